@@ -1,0 +1,32 @@
+"""The default backend: a fixed order of others."""
+
+from collections.abc import Collection
+
+from svmkit.backends.base import Backend, Result, Settings
+from svmkit.backends.clarabel import Clarabel
+from svmkit.backends.cvxopt import CVXOPT
+from svmkit.backends.qpsolvers import QPSolvers
+from svmkit.core.limits import Deadline
+from svmkit.core.problem import Problem
+
+
+class Auto(Backend):
+    """Tries backends until one passes svmkit's check.
+
+    Cone programs go to Clarabel first; LPs and QPs go to PIQP (through qpsolvers) first. The other
+    of the two follows, then CVXOPT.
+    """
+
+    name = "auto"
+    package = "svmkit"
+    kinds = frozenset({"LP", "QP", "SOCP"})
+
+    def options(self) -> Collection[str]:
+        return ()
+
+    def order(self, problem: Problem) -> list[Backend]:
+        first = [Clarabel(), QPSolvers()]
+        return [*(first if problem.cones else reversed(first)), CVXOPT()]
+
+    def run(self, problem: Problem, settings: Settings, deadline: Deadline) -> Result:
+        return self.order(problem)[0].run(problem, settings, deadline)

@@ -1,0 +1,69 @@
+"""Clarabel: an interior-point method for cone programs."""
+
+import time
+from collections.abc import Collection
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.backends.base import Backend, Result, Settings, attribute_names
+from svmkit.core.limits import Deadline
+from svmkit.core.problem import Problem
+from svmkit.core.solution import Status
+
+STATUSES = {
+    "Solved": Status.OPTIMAL,
+    "AlmostSolved": Status.INACCURATE,
+    "PrimalInfeasible": Status.INFEASIBLE,
+    "AlmostPrimalInfeasible": Status.INFEASIBLE,
+    "DualInfeasible": Status.UNBOUNDED,
+    "AlmostDualInfeasible": Status.UNBOUNDED,
+    "MaxIterations": Status.LIMIT,
+    "MaxTime": Status.LIMIT,
+}
+
+
+class Clarabel(Backend):
+    name = package = "clarabel"
+    kinds = frozenset({"LP", "QP", "SOCP"})
+    ladder = (
+        {},
+        {
+            "tol_gap_abs": 1e-12,
+            "tol_gap_rel": 1e-12,
+            "tol_feas": 1e-12,
+            "tol_infeas_abs": 1e-14,
+            "tol_infeas_rel": 1e-14,
+            "static_regularization_constant": 1e-12,
+            "max_iter": 500,
+        },
+    )
+
+    def options(self) -> Collection[str]:
+        import clarabel
+
+        return attribute_names(clarabel.DefaultSettings())
+
+    def run(self, problem: Problem, settings: Settings, deadline: Deadline) -> Result:
+        import clarabel
+
+        options = clarabel.DefaultSettings()
+        defaults = {"verbose": False, "time_limit": deadline.remaining or np.inf, "max_threads": 1}
+        for key, value in {**defaults, **settings}.items():
+            setattr(options, key, value)
+        G, h = problem.bound_rows()
+        cones = [
+            clarabel.ZeroConeT(problem.n_equalities),
+            clarabel.NonnegativeConeT(problem.n_linear - problem.n_equalities),
+            *(clarabel.SecondOrderConeT(cone.size) for cone in problem.cones),
+            clarabel.NonnegativeConeT(len(h)),
+        ]
+        # Clarabel reads any compressed matrix as CSC, without checking.
+        P, A = sp.csc_array(problem.P), sp.vstack([problem.A, G]).tocsc()
+        b = np.concatenate([problem.b, h])
+
+        start = time.perf_counter()
+        answer = clarabel.DefaultSolver(P, problem.q, A, b, cones, options).solve()
+        seconds, native = time.perf_counter() - start, str(answer.status)
+        x, z = np.array(answer.x), np.array(answer.z[: len(problem.b)])
+        return Result(STATUSES.get(native, Status.FAILED), native, x, z, seconds)

@@ -1,0 +1,79 @@
+"""CVXOPT: interior-point methods for cone programs."""
+
+import time
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.backends.base import Backend, Result, Settings
+from svmkit.core.limits import Deadline
+from svmkit.core.problem import Problem
+from svmkit.core.solution import Status
+from svmkit.core.types import Matrix
+
+STATUSES = {
+    "optimal": Status.OPTIMAL,
+    "primal infeasible": Status.INFEASIBLE,
+    "dual infeasible": Status.UNBOUNDED,
+    "unknown": Status.INACCURATE,
+}
+
+
+class CVXOPT(Backend):
+    name = package = "cvxopt"
+    kinds = frozenset({"LP", "QP", "SOCP"})
+    ladder = (
+        {"abstol": 1e-8, "reltol": 1e-8, "feastol": 1e-8},
+        # Dependent rows or columns need both of these; neither works alone.
+        {"kktsolver": "ldl", "kktreg": 1e-9, "refinement": 2},
+        # Near the limit of precision an iterate can leave the cone, and then no point comes back.
+        {"abstol": 1e-5, "reltol": 1e-5, "feastol": 1e-5, "maxiters": 30},
+    )
+
+    def options(self) -> Collection[str]:
+        return ["abstol", "feastol", "kktreg", "kktsolver", "maxiters", "refinement", "reltol", "show_progress"]
+
+    def memory(self, problem: Problem) -> float:
+        # Its factorisations for cones, and its "ldl" rung, are dense.
+        size = 2 * problem.n_variables + len(problem.b)
+        return super().memory(problem) + 8.0 * size**2
+
+    def run(self, problem: Problem, settings: Settings, deadline: Deadline) -> Result:
+        import cvxopt
+        import cvxopt.solvers
+
+        equalities = problem.n_equalities
+        bounds, limits = problem.bound_rows()
+        # The first row, 0 ≤ 1, spares coneqp its separate path for no inequalities, which
+        # reports "optimal" unchecked.
+        G = sp.vstack([sp.csr_array((1, problem.n_variables)), bounds, problem.A[equalities:]])
+        h = np.concatenate([[1.0], limits, problem.b[equalities:]])
+        A, b = problem.equalities()
+        sizes = [cone.size for cone in problem.cones]
+        dims = {"l": len(h) - sum(sizes), "q": sizes, "s": []}
+        data = (cvxopt.matrix(problem.q), _matrix(G), cvxopt.matrix(h), dims, _matrix(A), cvxopt.matrix(b))
+        options = {"show_progress": False, **settings}
+        keywords = {"kktsolver": options.pop("kktsolver", None), "options": options}
+
+        start = time.perf_counter()
+        if problem.P.diagonal().any():
+            answer = cvxopt.solvers.coneqp(_matrix(problem.P), *data, **keywords)
+        else:
+            answer = cvxopt.solvers.conelp(*data, **keywords)
+        seconds, native = time.perf_counter() - start, answer["status"]
+        status = STATUSES.get(native, Status.FAILED)
+        if answer["x"] is None or answer["z"] is None:
+            return Result(status, native, solve_time=seconds)
+        x, y, z = (np.array(answer[key]).ravel() for key in "xyz")
+        return Result(status, native, x, np.concatenate([y, z[1 + len(limits) :]]), seconds)
+
+
+def _matrix(M: Matrix) -> Any:
+    import cvxopt
+
+    if not sp.issparse(M):
+        return cvxopt.matrix(M)
+    M = sp.coo_array(M.tocsc())
+    return cvxopt.spmatrix(M.data.tolist(), M.row.tolist(), M.col.tolist(), M.shape)

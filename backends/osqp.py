@@ -1,0 +1,70 @@
+"""OSQP: an operator-splitting method for quadratic programs."""
+
+import time
+from collections.abc import Collection
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.backends.base import GLOBAL_STATE, Backend, Result, Settings, attribute_names
+from svmkit.core.limits import Deadline
+from svmkit.core.problem import Problem
+from svmkit.core.solution import Status
+
+STATUSES = {
+    1: Status.OPTIMAL,
+    2: Status.INACCURATE,
+    3: Status.INFEASIBLE,
+    4: Status.INFEASIBLE,
+    5: Status.UNBOUNDED,
+    6: Status.UNBOUNDED,
+    7: Status.LIMIT,
+    8: Status.LIMIT,
+}
+INTERRUPTED = 10
+
+
+def _rung(eps: float, max_iter: int, eps_infeasible: float, **more: object) -> Settings:
+    # Frequent updates of rho are what stall OSQP on SVMs. Its polishing prints, and svmkit's
+    # refinement does the same job.
+    tolerances = {"eps_abs": eps, "eps_rel": eps, "eps_prim_inf": eps_infeasible, "eps_dual_inf": eps_infeasible}
+    return {**tolerances, "max_iter": max_iter, "adaptive_rho_interval": 1000, "polishing": False, **more}
+
+
+class OSQP(Backend):
+    name = package = "osqp"
+    ladder = (
+        _rung(1e-5, 4_000, 1e-7),
+        _rung(1e-7, 40_000, 1e-12),
+        _rung(1e-9, 200_000, 1e-14, adaptive_rho=False),
+    )
+
+    def options(self) -> Collection[str]:
+        import osqp
+
+        return attribute_names(osqp.OSQP().ext.OSQPSettings)
+
+    def run(self, problem: Problem, settings: Settings, deadline: Deadline) -> Result:
+        import osqp
+
+        G, h = problem.bound_rows()
+        # The last row, 0 = 0, is always active: polishing prints a line when none is.
+        A = sp.csc_matrix(sp.vstack([problem.A, G, sp.csr_array((1, problem.n_variables))]))
+        upper = np.concatenate([problem.b, h, [0.0]])
+        lower = upper.copy()
+        lower[problem.n_equalities : -1] = -np.inf
+        P = sp.csc_matrix(sp.triu(problem.P))
+        limit = {"time_limit": deadline.remaining} if deadline.remaining else {}
+
+        # OSQP swaps the process's SIGINT handler, and overlapping solves would lose the original.
+        with GLOBAL_STATE:
+            start = time.perf_counter()
+            solver = osqp.OSQP()
+            solver.setup(P, problem.q.copy(), A, lower, upper, **{"verbose": False, **limit, **settings})
+            answer = solver.solve(raise_error=False)
+            seconds = time.perf_counter() - start
+        if answer.info.status_val == INTERRUPTED:
+            raise KeyboardInterrupt
+        status = STATUSES.get(answer.info.status_val, Status.FAILED)
+        x, z = np.array(answer.x), np.array(answer.y[: len(problem.b)])
+        return Result(status, answer.info.status, x, z, seconds)

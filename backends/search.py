@@ -1,0 +1,121 @@
+"""The search for an answer that passes a check: solve, refine, rescale, climb the ladder."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from svmkit.backends.base import Backend, Settings
+from svmkit.backends.bridge import able_to_run
+from svmkit.backends.calls import call, usable_point
+from svmkit.core.errors import TooLargeError, UnsupportedProblemError
+from svmkit.core.limits import Deadline, require_memory
+from svmkit.core.problem import Problem
+from svmkit.core.refinement import refine
+from svmkit.core.scaling import Scaled, scale, whiten
+from svmkit.core.solution import Attempt, Solution, Status
+from svmkit.core.types import Array
+
+T = TypeVar("T")
+
+_MOST_RESCALINGS = 6
+# Errors below this are rounding, and no reason to prefer the solver's point to the refined one.
+_NEGLIGIBLE = 1e-12
+
+
+@dataclass(frozen=True)
+class Verdict(Generic[T]):
+    """A judge's view of a point: its error, what it made of it, and the objective's magnitude."""
+
+    error: float
+    answer: T
+    objective: float
+    size: float | None
+
+
+Judge = Callable[[Solution, Scaled], Verdict[T]]
+
+
+@dataclass
+class Search(Generic[T]):
+    """Iterating makes one backend call at a time; the caller stops when `best` is good enough.
+
+    `units` gives hints for scaling, given the expected `size` of the objective.
+    """
+
+    problem: Problem
+    backend: Backend
+    deadline: Deadline
+    judge: Judge[T]
+    units: Callable[[float | None], Mapping[str, Any]] = lambda size: {}
+    size: float | None = None
+    best: Verdict[T] | None = None
+    attempts: list[Attempt] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[Attempt]:
+        for backend in self._backends():
+            for settings in backend.rungs():
+                for whitened in (False, True):
+                    for _ in range(_MOST_RESCALINGS):
+                        size = self.size
+                        if self.attempts and self.deadline.passed:
+                            return
+                        if self._attempt(backend, settings, whitened):
+                            yield self.attempts[-1]
+                        if not self.size or (size and 1 / 30 < self.size / size < 30):
+                            break
+
+    def passed(self, tol: float) -> bool:
+        return self.best is not None and self.best.error <= tol
+
+    def _backends(self) -> Iterator[Backend]:
+        """Those that can take the problem. A refusal by the first of them is the caller's to see."""
+        problem = self.problem
+        for position, backend in enumerate(self.backend.order(problem)):
+            try:
+                backend = able_to_run(backend, problem)
+                require_memory(
+                    backend.memory(problem),
+                    f"On {backend.name}, a problem of {len(problem.b):,} rows and {problem.n_variables:,} variables",
+                    'Use reduce="auto", another backend, or less data.',
+                )
+            except (UnsupportedProblemError, TooLargeError):
+                if position == 0:
+                    raise
+            else:
+                yield backend
+
+    def _attempt(self, backend: Backend, settings: Settings, whitened: bool) -> bool:
+        start = time.perf_counter()
+        scaled = scale(self.problem, self.units(self.size), self.size)
+        rebased = whiten(scaled.problem) if whitened else None
+        if whitened and rebased is None:
+            return False
+        posed = scaled.problem if rebased is None else rebased.problem
+        result = call(backend, posed, settings, self.deadline)
+        translation = max(time.perf_counter() - start - result.solve_time, 0.0)
+        attempt = Attempt(backend.name, settings, result.status, result.native, translation, result.solve_time)
+
+        def judged(point: tuple[Array, Array], *route: str) -> Verdict[T]:
+            x, z = scaled.back(point[0] if rebased is None else rebased.basis @ point[0], point[1])
+            solution = Solution(self.problem, Status.INACCURATE, x, z, backend=backend.name, route=backend.route + route)
+            with np.errstate(all="ignore"):
+                verdict = self.judge(solution, scaled)
+            return replace(verdict, error=np.inf) if np.isnan(verdict.error) else verdict
+
+        if (point := usable_point(posed, result)) is not None:
+            verdict = judged(point)
+            attempt = replace(attempt, objective=verdict.objective, error=verdict.error)
+            if (point := refine(posed, *point, self.deadline)) is not None:
+                refined = judged(point, "refined")
+                attempt = replace(attempt, refined_error=refined.error)
+                if refined.error <= max(verdict.error, _NEGLIGIBLE):
+                    verdict = refined
+            if self.best is None or verdict.error <= self.best.error:
+                self.best = verdict
+            if verdict.size and 1e-150 < verdict.size < 1e150:
+                self.size = verdict.size
+        self.attempts.append(attempt)
+        return True

@@ -1,0 +1,119 @@
+"""A problem put together from parts: what every built-in formulation comes down to."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from svmkit.core.builder import ProblemBuilder
+from svmkit.core.matrices import largest, scaled
+from svmkit.core.problem import Problem, Sense
+from svmkit.core.solution import Solution
+from svmkit.core.types import Array
+from svmkit.formulations.constraints import Polyhedron
+from svmkit.formulations.losses import Loss, Ramp
+from svmkit.formulations.margins import UnitMargin
+from svmkit.formulations.penalties import Penalty
+from svmkit.formulations.rows import Point, Rows
+
+
+@dataclass(frozen=True)
+class Parts:
+    """min penalty(w) + Σ sᵢ loss(rᵢ) - reward · level, or with sense "max" its negative."""
+
+    penalty: Penalty
+    loss: Loss
+    margin: UnitMargin = field(default_factory=UnitMargin)
+    sense: Sense = "min"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Composite(Parts):
+    """Parts with their constraints, for a known number of features. Values are in "min" form."""
+
+    allowed: Polyhedron
+    intercept: bool
+
+    @cached_property
+    def ramps(self) -> tuple[Ramp, ...]:
+        return self.loss.ramps()
+
+    @cached_property
+    def must_separate(self) -> bool:
+        return any(ramp.is_hard for ramp in self.ramps)
+
+    @property
+    def n_features(self) -> int:
+        return int(self.allowed.A.shape[1])
+
+    def frame(self) -> ProblemBuilder:
+        """Everything but the rows."""
+        builder = ProblemBuilder(self.sense)
+        builder.variable("w", self.n_features)
+        free = np.inf if self.intercept else 0.0
+        builder.variable("b", lb=-free, ub=free)
+        self.margin.add_to(builder)
+        self.penalty.add_to(builder)
+        self.allowed.add_to(builder)
+        return builder
+
+    def build(self, rows: Rows) -> Problem:
+        """Each ramp asks that its u be at most a slack, which it then charges for."""
+        builder, n = self.frame(), len(rows)
+        for k, ramp in enumerate(self.ramps):
+            direction = ramp.sign * rows.sign * np.ones(n)
+            terms = {"w": scaled(rows.X, direction), "b": direction * self.intercept}
+            if self.margin.variable:
+                terms[self.margin.variable] = -ramp.sign
+            if ramp.cap < np.inf:
+                slack = builder.variable(numbered("slack", k), n, lb=0.0)
+                builder.linear_cost(slack, ramp.cap * rows.weight)
+                terms[slack] = 1.0
+            if ramp.softness:
+                slack = builder.variable(numbered("soft slack", k), n)
+                builder.quadratic_cost(slack, rows.weight / ramp.softness)
+                terms[slack] = 1.0
+            side = self.gain(ramp, rows)
+            if not rows.weight.all():
+                side = np.where(rows.weight > 0, side, -np.inf)
+            builder.at_least(numbered("margin", k), terms, side)
+        return builder.build()
+
+    def gain(self, ramp: Ramp, rows: Rows) -> Array:
+        """u at w = 0 and b = 0: what a unit of each row's multiplier adds to the dual objective."""
+        return ramp.excess(rows.residual_of(0.0, 0.0, self.margin.base))
+
+    def multipliers(self, solution: Solution) -> Array:
+        """One row of multipliers for each ramp."""
+        return np.array([solution.dual(numbered("margin", k)) for k in range(len(self.ramps))])
+
+    def embed(self, problem: Problem, rows: Rows, point: Point, a: Array) -> tuple[Array, Array]:
+        """(x, z) of `build`'s problem at a point and multipliers, for a penalty with no blocks."""
+        x, z, r = np.zeros(problem.n_variables), np.zeros(len(problem.b)), rows.residual(point)
+        values = {"w": point.w, "b": point.b, self.margin.variable: point.level}
+        for k, ramp in enumerate(self.ramps):
+            soft = ramp.softness * a[k] / rows.weight
+            values[numbered("soft slack", k)] = soft
+            values[numbered("slack", k)] = np.maximum(ramp.excess(r) - soft, 0.0)
+            z[problem.constraint(numbered("margin", k)).span] = a[k]
+        for block in problem.variables:
+            x[block.span] = values[block.name]
+        return x, z
+
+    def alpha(self, a: Array) -> Array:
+        """Each row's net multiplier."""
+        return np.asarray(np.array([ramp.sign for ramp in self.ramps]) @ a)
+
+    def regulariser(self, point: Point) -> float:
+        """The part of the objective that involves no row."""
+        return self.penalty.value(point.w) - self.margin.reward * point.level
+
+    def cost(self, r: Array, weight: Array) -> tuple[float, float]:
+        """The loss on rows with residuals r, and the largest violation of a hard ramp."""
+        hard = [largest(np.maximum(ramp.excess(r), 0) * (weight > 0)) for ramp in self.ramps if ramp.is_hard]
+        return sum(ramp.total(r, weight) for ramp in self.ramps), max(hard, default=0.0)
+
+
+def numbered(name: str, k: int) -> str:
+    """The name of a block that belongs to ramp k."""
+    return f"{name} {k + 1}" if k else name

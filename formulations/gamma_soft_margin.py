@@ -1,0 +1,32 @@
+"""The soft margin with an unsquared norm."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from svmkit.core.checks import check_number
+from svmkit.core.types import Array
+from svmkit.formulations.base import Composed, Tradeoff
+from svmkit.formulations.composite import Parts
+from svmkit.formulations.losses import Hinge
+from svmkit.formulations.penalties import (
+    L2Norm,
+)
+
+
+@dataclass(frozen=True, repr=False)
+class GammaSoftMargin(Composed):
+    """min ‖w‖₂ + γ Σ sᵢ max(0, 1 - yᵢf(xᵢ)). An SOCP.
+
+    A small γ gives w = 0 exactly. Otherwise the optimum is that of the C-SVM with C = γ‖w‖.
+    """
+
+    gamma: float = 1.0
+    name = "gamma-soft-margin"
+
+    def parts(self, totals: Array) -> Parts:
+        check_number("gamma", self.gamma)
+        return Parts(L2Norm(), Hinge(self.gamma))
+
+    @classmethod
+    def matching(cls, tradeoff: Tradeoff, **options: Any) -> Self:
+        return cls(tradeoff.C / tradeoff.length, **options)

@@ -1,0 +1,53 @@
+"""The ν-SVM."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from svmkit.core.checks import check_number
+from svmkit.core.errors import DataError
+from svmkit.core.types import Array
+from svmkit.formulations.base import Composed, Tradeoff
+from svmkit.formulations.composite import Parts
+from svmkit.formulations.losses import Hinge
+from svmkit.formulations.margins import FreeMargin
+from svmkit.formulations.penalties import (
+    SquaredL2Norm,
+)
+from svmkit.formulations.rows import Point
+
+
+@dataclass(frozen=True)
+class _Normalised(FreeMargin):
+    def decision(self, point: Point) -> tuple[float, float]:
+        return 1 / point.level if point.level > 0 else 1.0, 0.0
+
+
+@dataclass(frozen=True, repr=False)
+class NuSoftMargin(Composed):
+    """min ½‖w‖² - νSρ + Σ sᵢ max(0, ρ - yᵢf(xᵢ)), with S = Σ sᵢ. A QP.
+
+    At most a share ν of the rows lies inside the margin, and at least ν are support vectors. As
+    in LIBSVM, the model is the optimum divided by ρ, so that its margin lies at ±1.
+    """
+
+    nu: float = 0.5
+    name = "nu-soft-margin"
+
+    def parts(self, totals: Array) -> Parts:
+        check_number("nu", self.nu, high=1.0)
+        most = 2 * totals.min() / totals.sum()
+        if self.intercept and self.nu > most * (1 + 1e-14):
+            raise DataError(
+                f"nu = {self.nu:g} is infeasible for these classes: it must lie in (0, {most:.6g}], "
+                "up to twice the smaller class's share of the weight."
+            )
+        if not all(constraint.is_homogeneous for constraint in self.constraints):
+            raise DataError(
+                "The ν model is rescaled after solving, so the sides of its constraints must be 0 "
+                "or infinite. Use SoftMargin for others."
+            )
+        return Parts(SquaredL2Norm(), Hinge(1.0), _Normalised("rho", self.nu * totals.sum()))
+
+    @classmethod
+    def matching(cls, tradeoff: Tradeoff, **options: Any) -> Self:
+        return cls(min(tradeoff.nu, 1.0), **options)

@@ -1,0 +1,42 @@
+"""The one-class SVM."""
+
+from dataclasses import dataclass, field
+
+from svmkit.core.checks import check_number
+from svmkit.core.types import Array
+from svmkit.formulations.base import Composed
+from svmkit.formulations.composite import Parts
+from svmkit.formulations.losses import Hinge, Task
+from svmkit.formulations.margins import FreeMargin
+from svmkit.formulations.penalties import (
+    SquaredL2Norm,
+)
+from svmkit.formulations.rows import Point
+
+
+@dataclass(frozen=True)
+class _Threshold(FreeMargin):
+    def decision(self, point: Point) -> tuple[float, float]:
+        return 1.0, -point.level
+
+
+@dataclass(frozen=True, repr=False)
+class OneClass(Composed):
+    """min ½‖w‖² - νSρ + Σ sᵢ max(0, ρ - w·xᵢ), with S = Σ sᵢ. A QP that needs no y.
+
+    The decision value is w·x - ρ, scaled as in LIBSVM, and is negative for at most a share ν of
+    the rows. `predict` gives 1 for inliers and -1 for outliers.
+    """
+
+    nu: float = 0.5
+    # ρ already is the offset.
+    intercept: bool = field(default=False, init=False, kw_only=True)
+    name = "one-class"
+
+    @property
+    def task(self) -> Task:
+        return "one-class"
+
+    def parts(self, totals: Array) -> Parts:
+        check_number("nu", self.nu, high=1.0)
+        return Parts(SquaredL2Norm(), Hinge(1.0), _Threshold("rho", self.nu * totals.sum()))

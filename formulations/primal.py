@@ -1,0 +1,125 @@
+"""The primal half of the certificate: the best feasible point that a solver's w leads to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmkit.core.matrices import largest
+from svmkit.core.types import EPS, Array
+from svmkit.formulations.composite import Composite
+from svmkit.formulations.offsets import best_interval
+from svmkit.formulations.rows import Point, Rows
+
+# A weight whose effect on f is below this share of the largest effect is rounding noise.
+_NOISE = 1e-12
+
+
+@dataclass(frozen=True)
+class Primal:
+    """A point, its objective in "min" form, and its largest relative violation of a constraint.
+
+    `ends` holds (b, level) at the two ends of the optimal set for this w; the point lies midway.
+    """
+
+    point: Point
+    ends: tuple[tuple[float, float], ...]
+    objective: float
+    violation: float
+
+    @property
+    def b_interval(self) -> tuple[float, float]:
+        return min(b for b, _ in self.ends), max(b for b, _ in self.ends)
+
+
+def placed(composite: Composite, rows: Rows, w: Array, spread: Array) -> Primal:
+    """w with its best intercept and level. These come from the data, never from the solver."""
+    scores = rows.scores(w)
+    ends = _offsets(composite, rows, scores, composite.margin.level(w))
+    b, level = ((first + second) / 2 for first, second in zip(*ends, strict=True))
+    r = rows.residual_of(scores, b, level)
+    if composite.must_separate and composite.margin.reward:
+        level, r = level - r.max(), r - r.max()
+    point = Point(w, b, level)
+    loss, violation = composite.cost(r, rows.weight)
+    violation = max(violation, violation_of(composite, w, spread))
+    return Primal(point, ends, composite.regulariser(point) + loss, violation)
+
+
+def violation_of(composite: Composite, w: Array, spread: Array) -> float:
+    """The largest relative violation of a constraint on w."""
+    outside = float(np.linalg.norm(w)) / composite.penalty.radius - 1 - 4 * EPS
+    return max(composite.allowed.violation(w, _noise(w, spread)), outside)
+
+
+def cleaned(composite: Composite, w: Array, spread: Array) -> Array:
+    """w with exact zeros, and exactly on its bounds, where only rounding says otherwise."""
+    if composite.penalty.is_sparse or composite.margin.is_sparse:
+        w = np.where(np.abs(w * spread) > _NOISE * largest(w * spread), w, 0.0)
+    return _clipped(composite, w, spread)
+
+
+def _offsets(
+    composite: Composite, rows: Rows, scores: Array, level: float
+) -> tuple[tuple[float, float], ...]:
+    r, ramps, reward = rows.residual_of(scores, 0.0, level), composite.ramps, composite.margin.reward
+    if not reward:
+        interval = best_interval(ramps, r, rows.sign, rows.weight) if composite.intercept else (0.0, 0.0)
+        return tuple((b, level) for b in interval)
+    if not composite.intercept:
+        return tuple((0.0, end) for end in best_interval(ramps, r, -1.0, rows.weight, -reward))
+    # Each class has its own threshold, level - y b, and the two are independent.
+    positive, negative = (
+        best_interval(ramps, r[side], -1.0, rows.weight[side], -reward / 2)
+        for side in (rows.y > 0, rows.y < 0)
+    )
+    pairs = ((positive[1], negative[0]), (positive[0], negative[1]))
+    return tuple(((minus - plus) / 2, (minus + plus) / 2) for plus, minus in pairs)
+
+
+def _noise(w: Array, spread: Array) -> Array:
+    return np.asarray(_NOISE * np.minimum(largest(w * spread) / spread, largest(w)))
+
+
+def settled(composite: Composite, rows: Rows, w: Array, spread: Array, zero: Primal | None) -> Primal:
+    """The best of: w cleared of noise; that stretched to be just feasible; and `zero`, w = 0."""
+    best = placed(composite, rows, cleaned(composite, w, spread), spread)
+    stretched = _stretched(composite, rows, best, spread)
+    if stretched is not None and stretched.violation <= max(best.violation, _NOISE):
+        if stretched.objective <= best.objective or stretched.violation < best.violation:
+            best = stretched
+    if zero is not None and zero.objective <= best.objective + 1e-13 * abs(best.objective):
+        return zero
+    return best
+
+
+def at_zero(composite: Composite, rows: Rows, spread: Array) -> Primal | None:
+    """The best point with w = 0, where that could be an answer."""
+    if composite.must_separate or not composite.allowed.holds_zero:
+        return None
+    return placed(composite, rows, np.zeros(composite.n_features), spread)
+
+
+def _clipped(composite: Composite, w: Array, spread: Array) -> Array:
+    return composite.allowed.clip(w, _noise(w, spread)) if len(composite.allowed) else w
+
+
+def _stretched(composite: Composite, rows: Rows, primal: Primal, spread: Array) -> Primal | None:
+    """w scaled to fill its ball, or else, if it separates, until the least margin is just above 1."""
+    w = primal.point.w
+    if composite.penalty.radius < np.inf and w.any():
+        w = w * (composite.penalty.radius / np.linalg.norm(w))
+        return placed(composite, rows, _clipped(composite, w, spread), spread)
+    if not rows.signed or composite.margin.reward:
+        return None
+    least = 1 - rows.residual(primal.point).max()
+    if not least > 0:
+        return None
+    # Enough room that the same rows, summed in another order, still clear the margin.
+    room = min(8 * EPS * (1 + (np.abs(w) @ spread + abs(primal.point.b)) / least), 1e-8)
+    for _ in range(4):
+        result = placed(composite, rows, _clipped(composite, w * ((1 + room) / least), spread), spread)
+        short = rows.residual(result.point).max()
+        if not 0 < short < 1e-3 or len(composite.allowed):
+            break
+        room += 2 * short
+    return result

@@ -1,0 +1,39 @@
+"""Any penalty with any loss."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from svmkit.core.errors import DataError
+from svmkit.core.types import Array
+from svmkit.formulations.base import Composed
+from svmkit.formulations.composite import Parts
+from svmkit.formulations.losses import Loss, Task
+from svmkit.formulations.penalties import (
+    Penalty,
+)
+
+
+@dataclass(frozen=True, repr=False, init=False)
+class Regularized(Composed):
+    """min penalty(w) + Σ sᵢ loss(rᵢ), subject to the constraints on w."""
+
+    penalty: Penalty
+    loss: Loss
+
+    def __init__(
+        self, penalty: Penalty, loss: Loss, constraints: Any = (), intercept: bool = True, *, kernel: Any = None
+    ) -> None:
+        # Written out, so that the shared keywords may also be given by position.
+        object.__setattr__(self, "penalty", penalty)
+        object.__setattr__(self, "loss", loss)
+        super().__init__(kernel=kernel, constraints=constraints, intercept=intercept)
+
+    @property
+    def task(self) -> Task:
+        return self.loss.task
+
+    def parts(self, totals: Array) -> Parts:
+        for name, part, kind in (("penalty", self.penalty, Penalty), ("loss", self.loss, Loss)):
+            if not isinstance(part, kind):
+                raise DataError(f"{name} must be a {kind.__name__} object, not {part!r}.")
+        return Parts(self.penalty, self.loss)

@@ -1,0 +1,21 @@
+"""The least total slack."""
+
+from dataclasses import dataclass
+
+from svmkit.core.types import Array
+from svmkit.formulations.base import Composed
+from svmkit.formulations.composite import Parts
+from svmkit.formulations.losses import Hinge
+from svmkit.formulations.penalties import (
+    NoPenalty,
+)
+
+
+@dataclass(frozen=True, repr=False)
+class SlackLP(Composed):
+    """min Σ sᵢ max(0, 1 - yᵢf(xᵢ)). An LP, whose optimum is 0 exactly on separable data."""
+
+    name = "slack-lp"
+
+    def parts(self, totals: Array) -> Parts:
+        return Parts(NoPenalty(), Hinge(1.0))

@@ -1,0 +1,27 @@
+"""The C-SVM."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from svmkit.core.types import Array
+from svmkit.formulations.base import Composed, Tradeoff
+from svmkit.formulations.composite import Parts
+from svmkit.formulations.losses import Hinge
+from svmkit.formulations.penalties import (
+    SquaredL2Norm,
+)
+
+
+@dataclass(frozen=True, repr=False)
+class SoftMargin(Composed):
+    """min ½‖w‖² + C Σ sᵢ max(0, 1 - yᵢf(xᵢ)). A QP."""
+
+    C: float = 1.0
+    name = "soft-margin"
+
+    def parts(self, totals: Array) -> Parts:
+        return Parts(SquaredL2Norm(), Hinge(self.C))
+
+    @classmethod
+    def matching(cls, tradeoff: Tradeoff, **options: Any) -> Self:
+        return cls(tradeoff.C, **options)

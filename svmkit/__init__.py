@@ -1,0 +1,50 @@
+"""State an SVM once, solve it with any solver, and get a certified answer."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from svmkit import backends as backends
+from svmkit import formulations as formulations
+from svmkit import kernels as kernels
+from svmkit.backends.solving import solve as solve
+from svmkit.core.builder import ProblemBuilder as ProblemBuilder
+from svmkit.core.errors import DataError as DataError
+from svmkit.core.errors import NotCertifiedError as NotCertifiedError
+from svmkit.core.errors import NotSeparableError as NotSeparableError
+from svmkit.core.errors import SvmkitError as SvmkitError
+from svmkit.core.errors import TooLargeError as TooLargeError
+from svmkit.core.errors import UnsupportedProblemError as UnsupportedProblemError
+from svmkit.core.errors import ZeroWeightsWarning as ZeroWeightsWarning
+from svmkit.core.problem import Problem as Problem
+from svmkit.core.solution import Solution as Solution
+from svmkit.core.solution import Status as Status
+from svmkit.fitting.api import fit as fit
+from svmkit.model import Certificate as Certificate
+from svmkit.model import Model as Model
+from svmkit.model import MulticlassModel as MulticlassModel
+
+if TYPE_CHECKING:
+    from svmkit import datasets as datasets
+
+# These load pandas, scikit-learn or matplotlib, so they wait until they are used.
+_LAZY = {
+    "SVMClassifier": "svmkit.estimators",
+    "SVMRegressor": "svmkit.estimators",
+    "compare": "svmkit.study.comparison",
+    "datasets": "svmkit.datasets",
+    "load": "svmkit.model.file",
+    "plots": "svmkit.plots",
+    "regularization_path": "svmkit.study.path",
+    "testing": "svmkit.testing",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'svmkit' has no attribute {name!r}")
+    module = import_module(_LAZY[name])
+    return module if _LAZY[name].endswith(f".{name}") else getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})

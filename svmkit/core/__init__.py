@@ -1,0 +1,1 @@
+"""The neutral problem, and what can be done with one without a solver."""

@@ -1,0 +1,71 @@
+"""Operations that read the same on a dense array and on a CSR array."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.core.types import Array, Matrix
+
+
+def dense(M: Matrix) -> Array:
+    return np.asarray(M.toarray() if sp.issparse(M) else M)
+
+
+def stored(M: Matrix) -> int:
+    """The number of entries that M holds in memory."""
+    return int(M.nnz if sp.issparse(M) else M.size)
+
+
+def row_of_entries(M: Matrix) -> Array:
+    """The row of each stored entry of a CSR array."""
+    return np.repeat(np.arange(M.shape[0]), np.diff(M.indptr))
+
+
+def scaled(M: Matrix, rows: Array, columns: Array | None = None) -> Matrix:
+    """diag(rows) M diag(columns)."""
+    if not sp.issparse(M):
+        return M * rows[:, None] if columns is None else M * rows[:, None] * columns
+    values = M.data * np.repeat(rows, np.diff(M.indptr))
+    if columns is not None:
+        values *= columns[M.indices]
+    return sp.csr_array((values, M.indices, M.indptr), shape=M.shape)
+
+
+def group_max(groups: Array, values: Array, count: int) -> Array:
+    """The largest of the non-negative `values` in each group; 0 for an empty one."""
+    largest = np.zeros(count)
+    np.maximum.at(largest, groups, values)
+    return largest
+
+
+def stack(blocks: list[Matrix]) -> Matrix:
+    """The blocks one above the other, sparse if any of them is."""
+    if any(sp.issparse(block) for block in blocks):
+        return sp.vstack([sp.csr_array(block) for block in blocks], format="csr")
+    return np.vstack(blocks)
+
+
+def largest(values: Array) -> float:
+    """‖values‖∞, and 0 for no values."""
+    return float(np.abs(values).max(initial=0.0))
+
+
+def distinct_rows(M: Matrix, tag: Array | None = None) -> tuple[Array, Array]:
+    """One representative of each set of equal rows with equal tags, and each row's set.
+
+    Rows are grouped by a random projection and then compared, so unequal rows never merge.
+    """
+    n = M.shape[0]
+    direction = np.random.default_rng(0).random(M.shape[1]) + 1
+    # einsum sums every row in the same order; BLAS does not.
+    key = M @ direction if sp.issparse(M) else np.einsum("ij,j->i", M, direction)
+    order = np.argsort(key, kind="stable") if tag is None else np.lexsort((key, tag))
+    repeats = np.zeros(n, bool)
+    repeats[1:] = np.diff(key[order]) == 0
+    if tag is not None:
+        repeats[1:] &= np.diff(tag[order]) == 0
+    if len(suspects := np.flatnonzero(repeats)):
+        repeats[suspects] = (M[order[suspects]] != M[order[suspects - 1]]).sum(axis=1) == 0
+    leader = np.empty(n, np.intp)
+    leader[order] = order[~repeats][np.cumsum(~repeats) - 1]
+    is_first = leader == np.arange(n)
+    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[leader]

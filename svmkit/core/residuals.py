@@ -1,0 +1,72 @@
+"""How far a point is from optimal, worked out from the problem's data alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmkit.core.cones import project_duals
+from svmkit.core.matrices import largest
+from svmkit.core.problem import Problem
+from svmkit.core.types import Array
+
+# A sum may miss by this share of its terms through rounding alone. Anything more counts, and is
+# set against the constant side: against the terms, a large offset would hide a wrong answer.
+ROUNDING = 1e-13
+_TERMS = 1e-7
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Relative violations of the constraints, of stationarity and of complementarity."""
+
+    primal: float = np.inf
+    dual: float = np.inf
+    gap: float = np.inf
+
+    @property
+    def worst(self) -> float:
+        return float(np.nan_to_num(np.max([self.primal, self.dual, self.gap]), nan=np.inf))
+
+
+def bound_duals(problem: Problem, x: Array, z: Array) -> Array:
+    """The multipliers of the bounds: what stationarity asks for, where a bound can supply it."""
+    pull = -(problem.P @ x + problem.q + z @ problem.A)
+    return np.where(np.isfinite(np.where(pull > 0, problem.ub, problem.lb)), pull, 0.0)
+
+
+def residuals(problem: Problem, x: Array, z: Array) -> Residuals:
+    """The residuals of x, within its bounds, and valid multipliers z, on a well scaled problem."""
+    A, P, magnitude = problem.A, problem.P, abs(problem.A)
+    x_size, z_size = np.abs(x) + 0.01 * largest(x), np.abs(z) + 0.01 * largest(z)
+
+    slack = problem.b - A @ x
+    row_terms = magnitude @ x_size + np.abs(problem.b)
+    for cone in problem.cones:
+        row_terms[cone.span] = np.linalg.norm(row_terms[cone.span])
+    primal = _relative(project_duals(problem, -slack), np.abs(problem.b), row_terms)
+
+    curvature, box = P @ x, bound_duals(problem, x, z)
+    stationarity = curvature + problem.q + z @ A + box
+    column_terms = abs(P) @ x_size + np.abs(problem.q) + z_size @ magnitude
+    dual = _relative(stationarity, np.abs(problem.q) + np.abs(curvature), column_terms)
+
+    # A bound's multiplier at rounding level is no multiplier, however far away the bound is.
+    held = np.abs(box) > ROUNDING * column_terms
+    distance = np.where(box > 0, problem.ub - x, x - problem.lb)[held]
+    products = z * slack
+    gap = (
+        np.abs(products[: problem.n_linear]).sum()
+        + sum(abs(products[cone.span].sum()) for cone in problem.cones)
+        + np.abs(box[held]) @ distance
+        + np.abs(stationarity) @ np.abs(x)
+    )
+    terms = np.abs(x) @ (abs(P) @ np.abs(x) + np.abs(problem.q) + np.abs(z) @ magnitude)
+    value = x @ (curvature / 2 + problem.q)
+    size = min(abs(value), abs(value + problem.constant))
+    rounding = ROUNDING / 50 * terms
+    return Residuals(primal, dual, 0.0 if gap <= rounding else float(gap / max(size, 1e-300)))
+
+
+def _relative(violation: Array, side: Array, terms: Array) -> float:
+    excess = np.maximum(np.abs(violation) - ROUNDING * terms, 0.0)
+    return largest(excess / np.maximum(side + _TERMS * terms, 1e-300))

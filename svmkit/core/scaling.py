@@ -1,0 +1,168 @@
+"""Exact changes of variables that put a problem in units of about 1, each with its way back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+
+from svmkit.core.matrices import dense, group_max, largest, row_of_entries, scaled
+from svmkit.core.problem import Problem
+from svmkit.core.types import EPS, Array, Matrix
+
+_MOST_WHITENED_ENTRIES = 2e7
+_MOST_WHITENED_COLUMNS = 1500
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """`problem` has variables x / units, rows times `rows` and the objective times `factor`."""
+
+    problem: Problem
+    units: Array
+    rows: Array
+    factor: float
+
+    def forward(self, x: Array, z: Array) -> tuple[Array, Array]:
+        return x / self.units, z * self.factor / self.rows
+
+    def back(self, x: Array, z: Array) -> tuple[Array, Array]:
+        return x * self.units, z * self.rows / self.factor
+
+
+def scale(problem: Problem, hints: Mapping[str, Any], size: float | None) -> Scaled:
+    """Scale by powers of two, which round nothing.
+
+    `hints` gives the expected magnitude of some variable blocks, and `size` that of the objective.
+    No variable's unit is larger than would alone cost `size`.
+    """
+    A = problem.A
+    row, column, value = row_of_entries(A), A.indices, np.abs(A.data)
+    units = _hinted(problem, hints, row, value) if hints else _equilibrated(problem, row, value)
+    cost, curvature = np.abs(problem.q), problem.P.diagonal()
+    if size:
+        with np.errstate(divide="ignore", over="ignore"):
+            units = np.minimum(units, np.minimum(size / cost, np.sqrt(2 * size / np.abs(curvature))))
+    units = _power_of_two(_tied(problem, units, row, value))
+
+    extent = np.maximum(group_max(row, value * units[column], len(problem.b)), np.abs(problem.b))
+    for cone in problem.cones:
+        extent[cone.span] = extent[cone.span].max()
+    rows = 1 / _power_of_two(extent)
+    # An objective of one for each constraint puts the multipliers near 1.
+    count = max(problem.n_linear, 1) if hints else 1
+    typical = size / count if size else max(largest(cost * units), largest(curvature * units**2))
+    factor = float(1 / _power_of_two(np.array(typical)))
+    result = replace(
+        problem,
+        P=scaled(problem.P, factor * units, units),
+        q=factor * units * problem.q,
+        A=scaled(A, rows, units),
+        b=rows * problem.b,
+        lb=problem.lb / units,
+        ub=problem.ub / units,
+        constant=factor * problem.constant,
+    )
+    return Scaled(result, units, rows, factor)
+
+
+def _power_of_two(values: Array) -> Array:
+    usable = (values > 0) & np.isfinite(values)
+    return np.asarray(np.exp2(np.round(np.log2(np.where(usable, values, 1.0)))))
+
+
+def _hinted(problem: Problem, hints: Mapping[str, Any], row: Array, value: Array) -> Array:
+    """The hinted units; any other variable matches the largest hinted term that it meets."""
+    units = np.zeros(problem.n_variables)
+    for block in problem.variables:
+        units[block.span] = hints.get(block.name, 0.0)
+    if not units.all():
+        column = problem.A.indices
+        extent = group_max(row, value * units[column], len(problem.b))
+        for cone in problem.cones:
+            extent[cone.span] = extent[cone.span].max()
+        units = np.where(units > 0, units, group_max(column, extent[row] / value, len(units)))
+    return np.where(units > 0, units, 1.0)
+
+
+def _equilibrated(problem: Problem, row: Array, value: Array) -> Array:
+    """Units that bring the geometric mean of each linear row and each column to 1."""
+    m, n = len(problem.b), problem.n_variables
+    linear = row < problem.n_linear
+    row, column, logs = row[linear], problem.A.indices[linear], np.log2(value[linear])
+    in_row, in_column = np.bincount(row, minlength=m), np.bincount(column, minlength=n)
+    row_logs = np.zeros(m)
+    for _ in range(6):
+        unit_logs = -np.bincount(column, logs + row_logs[row], n) / np.maximum(in_column, 1)
+        row_logs = -np.bincount(row, logs + unit_logs[column], m) / np.maximum(in_row, 1)
+    units = np.exp2(unit_logs)
+
+    # That leaves one common factor, which the sides, the bounds or else the costs settle.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rest = np.abs(problem.q / problem.P.diagonal())
+    sides = (problem.b * np.exp2(row_logs))[in_row > 0]
+    bounds = np.r_[problem.lb / units, problem.ub / units]
+    for evidence in (sides, bounds, rest / units):
+        known = np.abs(evidence[np.isfinite(evidence) & (evidence != 0)])
+        if len(known):
+            units *= np.quantile(known, 0.5, method="lower")
+            break
+    return np.where((in_column == 0) & np.isfinite(rest) & (rest > 0), rest, units)
+
+
+def _tied(problem: Problem, units: Array, row: Array, value: Array) -> Array:
+    """Hold the variables under a norm to the unit of its limit, in a cone or in |w| ≤ t."""
+    A, units = problem.A, units.copy()
+    first = A.indptr[:-1][(np.diff(A.indptr) == 2) & (problem.b == 0)]
+    first = first[row[first] < problem.n_linear]
+    for limit, other in ((first, first + 1), (first + 1, first)):
+        tied = (problem.q[A.indices[limit]] > 0) & (A.data[limit] < 0)
+        reach = (value[limit] * units[A.indices[limit]] / value[other])[tied]
+        np.minimum.at(units, A.indices[other][tied], reach)
+    for cone in problem.cones:
+        start, middle, stop = A.indptr[[cone.start, cone.start + 1, cone.start + cone.size]]
+        head = largest(value[start:middle] * units[A.indices[start:middle]])
+        if head := max(head, abs(problem.b[cone.start])):
+            np.minimum.at(units, A.indices[middle:stop], head / value[middle:stop])
+    return units
+
+
+@dataclass(frozen=True)
+class Whitened:
+    """`problem` has variables v with x = basis @ v; its rows and multipliers are unchanged."""
+
+    problem: Problem
+    basis: Matrix
+
+
+def whiten(problem: Problem) -> Whitened | None:
+    """Make the columns of the free, costless variables orthogonal, or None if that is too large.
+
+    Scaling cannot part nearly collinear columns, and solvers then stop far from the optimum with
+    tiny residuals. Directions at rounding level change nothing, and are fixed at 0.
+    """
+    free = np.flatnonzero(np.isinf(problem.lb) & np.isinf(problem.ub) & (problem.q == 0))
+    k, n = len(free), problem.n_variables
+    if not 1 < k <= _MOST_WHITENED_COLUMNS or k * len(problem.b) > _MOST_WHITENED_ENTRIES:
+        return None
+    values, vectors = scipy.linalg.eigh(dense(problem.P[free][:, free]))
+    columns = dense(problem.A[:, free])
+    stacked = np.vstack([columns, (vectors * np.sqrt(np.maximum(values, 0))).T])
+    lengths = _power_of_two(np.linalg.norm(stacked, axis=0))
+    _, singular, Vt = scipy.linalg.svd(stacked / lengths, full_matrices=False, lapack_driver="gesvd")
+    kept = singular > 16 * EPS * singular[0]
+    block = (Vt[kept] / lengths).T / singular[kept] * np.sqrt(len(stacked) / k)
+
+    others = np.setdiff1d(np.arange(n), free)
+    rows = np.r_[np.repeat(free, kept.sum()), others]
+    places = np.r_[np.tile(free[kept], k), others]
+    basis = sp.csr_array((np.r_[block.ravel(), np.ones(len(others))], (rows, places)), shape=(n, n))
+    idle = np.zeros(n)
+    idle[free[~kept]] = 1.0
+    P = basis.T @ sp.csr_array(problem.P) @ basis
+    P, A = sp.csr_array((P + P.T) / 2 + sp.diags_array(idle)), problem.A @ basis
+    P.sum_duplicates()
+    A.sum_duplicates()
+    return Whitened(replace(problem, P=P, A=A), basis)

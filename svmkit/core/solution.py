@@ -1,0 +1,76 @@
+"""What a solve returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from svmkit.core.errors import DataError
+from svmkit.core.problem import Problem
+from svmkit.core.residuals import Residuals, bound_duals
+from svmkit.core.types import Array
+
+
+class Status(StrEnum):
+    """From a solver, a claim. On a `Solution`, the first three have been verified."""
+
+    OPTIMAL = "optimal"
+    INFEASIBLE = "infeasible"
+    UNBOUNDED = "unbounded"
+    INACCURATE = "inaccurate"
+    LIMIT = "limit"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One call of a backend, with the solver's own verdict.
+
+    `error` is svmkit's measure (the certified gap, or the worst residual) of the solver's point,
+    and `refined_error` that of the refined point; None where there was no such point.
+    """
+
+    backend: str
+    settings: Mapping[str, Any]
+    status: Status
+    native: str
+    translate_time: float
+    solve_time: float
+    objective: float | None = None
+    error: float | None = None
+    refined_error: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A status and, unless the problem is infeasible or unbounded, the best point found."""
+
+    problem: Problem = field(repr=False)
+    status: Status
+    x: Array | None = None
+    z: Array | None = field(default=None, repr=False)
+    residuals: Residuals = field(default_factory=Residuals)
+    backend: str = ""
+    route: tuple[str, ...] = ()
+    attempts: tuple[Attempt, ...] = field(default=(), repr=False)
+
+    @property
+    def objective(self) -> float | None:
+        """The objective in the problem's own sense; None without a point."""
+        return None if self.x is None else self.problem.objective(self.x)
+
+    def __getitem__(self, name: str) -> Array:
+        """The values of a variable block."""
+        return self._point()[0][self.problem.variable(name).span]
+
+    def dual(self, name: str) -> Array:
+        """The multipliers of a constraint block, or of the bounds of a variable block."""
+        x, z = self._point()
+        if any(block.name == name for block in self.problem.variables):
+            return bound_duals(self.problem, x, z)[self.problem.variable(name).span]
+        return z[self.problem.constraint(name).span]
+
+    def _point(self) -> tuple[Array, Array]:
+        if self.x is None or self.z is None:
+            raise DataError(f"This solution has no point: its status is {self.status}.")
+        return self.x, self.z

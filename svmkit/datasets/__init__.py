@@ -1,0 +1,1 @@
+"""Worked examples, bundled real data and data files."""

@@ -1,0 +1,1 @@
+"""From data to a certified model: check, centre, reduce, build, solve, certify."""

@@ -1,0 +1,164 @@
+"""The one way in which fitting reads rows: passes over chunks, each returning something small."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.core.features import centred, row_blocks
+from svmkit.core.matrices import stack, stored
+from svmkit.core.threads import thread_map
+from svmkit.core.types import Array, Matrix
+from svmkit.formulations.rows import Point, Rows
+
+T = TypeVar("T")
+
+# Data this small is converted once. Larger data is converted chunk by chunk, in every pass.
+_MOST_COPIED_ENTRIES = 2**20
+
+
+@dataclass
+class Chunk:
+    """A run of rows from row number `start`, for the length of one pass."""
+
+    raw: Matrix
+    y: Array
+    weight: Array
+    signed: bool
+    start: int
+    centre: Array | None = None
+    memo: list[tuple[Array, Array]] = field(default_factory=list)
+    """The latest products with X, which consecutive passes often share."""
+
+    @cached_property
+    def X(self) -> Matrix:
+        return centred(self.raw, self.centre)
+
+    def scores(self, w: Array) -> Array:
+        for known, scores in self.memo:
+            if known is w:
+                return scores
+        scores = self.X @ w
+        self.memo[:] = [(w, scores), *self.memo[:2]]
+        return scores
+
+    def residual(self, point: Point) -> Array:
+        rows = Rows(None, self.y, self.weight, self.signed)
+        return rows.residual_of(self.scores(point.w), point.b, point.level)
+
+    def take(self, index: Array) -> Rows:
+        """Some rows, by their positions in the chunk."""
+        X = self.raw[index] if sp.issparse(self.raw) else self.raw.take(index, axis=0) if self.raw.flags.c_contiguous else self.raw[index]
+        return Rows(centred(X, self.centre), self.y[index], self.weight[index], self.signed)
+
+    def positions(self, numbers: Array) -> tuple[Array, slice]:
+        """Of sorted row numbers, those in this chunk: their positions here, and among `numbers`."""
+        span = slice(*np.searchsorted(numbers, [self.start, self.start + len(self.y)]))
+        return numbers[span] - self.start, span
+
+    def groups(self) -> list[Array]:
+        """Each row's weight within each class: -1 then 1, or the one group of a regression."""
+        if not self.signed:
+            return [self.weight]
+        positive = self.weight * (self.y > 0)
+        return [self.weight - positive, positive]
+
+
+class Data(ABC):
+    """n weighted rows of d features, wherever they lie. y is ±1 if `signed`."""
+
+    n: int
+    d: int
+    signed: bool
+    is_sparse: bool = False
+    is_local: bool = False
+
+    @abstractmethod
+    def map(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+        """One pass: `function(chunk, *arguments)` for each chunk that has rows, in order."""
+
+    @abstractmethod
+    def columns(self, function: Callable[..., tuple[Array, ...]], *arguments: Any) -> tuple[Any, ...]:
+        """Like `map`, for a function that returns arrays with one value for each row."""
+
+    @abstractmethod
+    def shifted(self, centre: Array | None, y_centre: float) -> "Data":
+        """The same rows, read as X - centre and y - y_centre."""
+
+
+class LocalData(Data):
+    """Rows in memory or in a memory-mapped file."""
+
+    is_local = True
+
+    def __init__(self, rows: Rows, centre: Array | None = None) -> None:
+        self.source, self.signed, self.is_sparse = rows, rows.signed, sp.issparse(rows.X)
+        X = rows.X
+        self.n, self.d = X.shape
+        if stored(X) <= _MOST_COPIED_ENTRIES:
+            X, centre = centred(X, centre), None
+        self.X, self.centre = X, centre
+        self._chunks = [
+            Chunk(_view(X, span), rows.y[span], rows.weight[span], rows.signed, span.start, centre)
+            for span in row_blocks(X)
+        ]
+
+    def map(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+        # A copy of the chunk, so that its converted X is dropped after the pass.
+        return thread_map(lambda chunk: function(replace(chunk), *arguments), self._chunks)
+
+    def columns(self, function: Callable[..., tuple[Array, ...]], *arguments: Any) -> tuple[Any, ...]:
+        return tuple(np.concatenate(parts) for parts in zip(*self.map(function, *arguments), strict=True))
+
+    def shifted(self, centre: Array | None, y_centre: float) -> "LocalData":
+        if centre is None and not y_centre:
+            return self
+        return LocalData(replace(self.source, y=self.source.y - y_centre), centre)
+
+    def weighted_rows(self) -> tuple[Rows, Array]:
+        """All rows of positive weight as one matrix, and their numbers."""
+        rows, numbers = replace(self.source, X=self.X), np.flatnonzero(self.source.weight)
+        rows = rows if len(numbers) == self.n else rows[numbers]
+        return replace(rows, X=centred(rows.X, self.centre)), numbers
+
+
+def _view(X: Matrix, span: slice) -> Matrix:
+    """X[span] without a copy, which SciPy's own slicing would make."""
+    if not sp.issparse(X):
+        return X[span]
+    view = sp.csr_array((span.stop - span.start, X.shape[1]), dtype=X.dtype)
+    first, last = X.indptr[span.start], X.indptr[span.stop]
+    view.data, view.indices = X.data[first:last], X.indices[first:last]
+    view.indptr = X.indptr[span.start : span.stop + 1] - first
+    return view
+
+
+def joined(parts: list[Rows]) -> Rows:
+    if len(parts) == 1:
+        return parts[0]
+    y, weight = (np.concatenate([getattr(part, name) for part in parts]) for name in ("y", "weight"))
+    return Rows(stack([part.X for part in parts]), y, weight, parts[0].signed)
+
+
+def sample(data: Data, totals: Array, size: int) -> Rows:
+    """About `size` rows, drawn within each class in proportion to weight, with the same totals."""
+    shares = np.sqrt(totals / totals.sum())
+    steps = totals / np.maximum(size * shares / shares.sum(), 1.0)
+    steps = np.r_[np.inf, steps] if data.signed and len(totals) == 1 else steps
+    return joined(data.map(_sample, steps))
+
+
+def _sample(chunk: Chunk, steps: Array) -> Rows:
+    random = np.random.default_rng(chunk.start)
+    weight = np.zeros(len(chunk.y))
+    for group, step in zip(chunk.groups(), steps, strict=True):
+        reached = np.cumsum(group)
+        if count := int(np.ceil(reached[-1] / step)):
+            marks = (np.arange(count) + random.uniform(0.001, 0.999, count)) * (reached[-1] / count)
+            np.add.at(weight, np.searchsorted(reached, marks), reached[-1] / count)
+    index = np.flatnonzero(weight)
+    return replace(chunk.take(index), weight=weight[index])

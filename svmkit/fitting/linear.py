@@ -1,0 +1,128 @@
+"""Fitting a linear model, by the route that suits the shape of the data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmkit.core.errors import NotSeparableError, UnsupportedProblemError
+from svmkit.core.limits import require_memory
+from svmkit.core.matrices import stored
+from svmkit.core.types import Array
+from svmkit.fitting.assembly import assembled, certified, row_values
+from svmkit.fitting.conditioning import Scales, measured
+from svmkit.fitting.data import Chunk, Data, LocalData
+from svmkit.fitting.dataset import Binary
+from svmkit.fitting.decomposition import Decomposition, has_dual
+from svmkit.fitting.direct import Answer, Examiner, Outcome
+from svmkit.fitting.feasibility import allowed_start
+from svmkit.fitting.options import Options
+from svmkit.fitting.reduction import Shares, can_reduce, reduced
+from svmkit.fitting.separability import renumbered, separator, solved
+from svmkit.formulations.base import Composed
+from svmkit.formulations.composite import Composite
+from svmkit.formulations.rows import Point, Rows
+from svmkit.kernels import Linear
+from svmkit.model.functions import LinearFunction
+from svmkit.model.single import Model
+
+# Row reduction forms d x d matrices, and pays once there are several rows for each feature.
+_MOST_REDUCED_FEATURES = 2000
+_FEWEST_REDUCED_ROWS, _ROWS_PER_FEATURE = 400, 4
+_FEWEST_WIDE_FEATURES = 500
+
+
+def fit_linear(formulation: Composed, binary: Binary, options: Options) -> Model:
+    composite = formulation.compose(binary.data.d, binary.totals)
+    key = ("scales", composite.intercept)
+    if key not in binary.memory:
+        scales = measured(binary.data, binary.totals, centre=composite.intercept)
+        binary.memory[key] = scales, binary.data.shifted(scales.centre, scales.y_centre)
+    scales, data = binary.memory[key]
+    start = allowed_start(composite, options)
+
+    if not formulation.solves_dual and _reduces(composite, data, options):
+        outcome, rows, shares = reduced(composite, data, binary, scales, start, options)
+    elif isinstance(data, LocalData):
+        outcome, rows, shares = _whole(formulation, composite, data, scales, start, options)
+    else:
+        raise UnsupportedProblemError(
+            f"{formulation!r} cannot run on distributed data here: that needs row reduction, so a "
+            f"primal formulation, at most {_MOST_REDUCED_FEATURES} features and reduce left on. "
+            "Call .compute() on the data if it fits in memory."
+        )
+    if outcome.answer is None:
+        return certified(None, outcome.attempts, options)
+    point = outcome.answer.primal.point
+    values = data.columns(_row_values, composite, point, scales, shares(outcome.answer.bound.a))
+
+    def function(factor: float, offset: float) -> LinearFunction:
+        return LinearFunction(factor * point.w + 0.0, offset, scales.centre)
+
+    model = assembled(formulation, binary, composite, scales, options, outcome.answer, outcome.attempts, function, values, rows)
+    return certified(model, outcome.attempts, options)
+
+
+def _reduces(composite: Composite, data: Data, options: Options) -> bool:
+    if not options.reduce or data.d > _MOST_REDUCED_FEATURES or not can_reduce(composite):
+        return False
+    pays = data.n >= max(_FEWEST_REDUCED_ROWS, _ROWS_PER_FEATURE * data.d)
+    wide = data.d > max(data.n, _FEWEST_WIDE_FEATURES)
+    return pays or not data.is_local or (options.reduce != "auto" and not wide)
+
+
+@dataclass(frozen=True)
+class _Known:
+    """Multipliers that are known row by row."""
+
+    numbers: Array
+    alpha: Array
+
+    def __call__(self, chunk: Chunk) -> Array:
+        positions, span = chunk.positions(self.numbers)
+        return np.bincount(positions, self.alpha[span], len(chunk.y))
+
+
+def _whole(
+    formulation: Composed, composite: Composite, data: LocalData, scales: Scales, start: Array, options: Options
+) -> tuple[Outcome, Rows, Shares]:
+    wide = options.reduce and data.d > _FEWEST_WIDE_FEATURES and has_dual(composite)
+    dual = formulation.solves_dual or wide
+    if not dual:
+        require_memory(
+            300.0 * len(composite.ramps) * (stored(data.X) + 10 * data.n),
+            f"Handing the solver all {data.n:,} rows of {data.d:,} features",
+            'Use reduce="auto".' if not options.reduce else "Use fewer rows or features.",
+        )
+    rows, numbers = data.weighted_rows()
+    try:
+        outcome = _by_dual(composite, rows, scales, options) if dual else Outcome(None, ())
+        if outcome.error(composite) > options.tol and not (dual and (formulation.solves_dual or options.deadline.passed)):
+            options.progress.update(f"Solving on all {len(rows):,} rows")
+            plain = solved(composite, rows, scales, options, start if start.any() else None)
+            best = min(plain, outcome, key=lambda candidate: candidate.error(composite))
+            outcome = replace(best, attempts=outcome.attempts + plain.attempts)
+    except NotSeparableError as error:
+        raise renumbered(error, numbers, data.n, scales.centre) from None
+    return outcome, rows, lambda a: _Known(numbers, composite.alpha(a))
+
+
+def _by_dual(composite: Composite, rows: Rows, scales: Scales, options: Options) -> Outcome:
+    examiner = Examiner(composite, rows, scales)
+
+    def certify(state: Decomposition) -> Answer:
+        return examiner.answer(state.beta @ rows.X / state.ridge, state.multipliers, np.empty(0))
+
+    outcome = Decomposition(composite, rows, Linear(), rows.X, certify, options).run()
+    if outcome.error(composite) <= min(options.tol, 1e-10) or options.deadline.passed:
+        return outcome
+    if outcome.answer is not None and rows.X.shape[1] <= _FEWEST_WIDE_FEATURES and stored(rows.X) < 1e7:
+        outcome = replace(outcome, answer=examiner.refined(outcome.answer, options))
+    if composite.must_separate and outcome.error(composite) > options.tol:
+        separator(composite, rows, scales, options)
+    return outcome
+
+
+def _row_values(chunk: Chunk, composite: Composite, point: Point, scales: Scales, alpha: Callable[[Chunk], Array]) -> tuple[Array, ...]:
+    rows = Rows(None, chunk.y, chunk.weight, chunk.signed)
+    return row_values(composite, point, scales, rows, chunk.residual(point), alpha(chunk))

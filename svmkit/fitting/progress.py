@@ -1,0 +1,42 @@
+"""A line on the terminal that shows what a long fit is doing."""
+
+import sys
+import time
+from typing import Any
+
+_QUIET_SECONDS = 1.5
+
+
+class Progress:
+    """`show` is True, False, or None for: on a terminal, once the fit has taken a while."""
+
+    def __init__(self, show: bool | None = False) -> None:
+        on_terminal = show is None and sys.stderr is not None and sys.stderr.isatty()
+        self._from = time.monotonic() + (0 if show else _QUIET_SECONDS if on_terminal else float("inf"))
+        self._display: Any = None
+
+    def update(self, text: str) -> None:
+        if time.monotonic() < self._from:
+            return
+        if self._display is None:
+            from rich import progress
+            from rich.console import Console
+
+            console = Console(stderr=True)
+            self._display = progress.Progress(
+                progress.SpinnerColumn(),
+                progress.TextColumn("{task.description}", markup=False),
+                progress.TimeElapsedColumn(),
+                console=console,
+                transient=console.is_terminal,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._display.add_task(text, total=None)
+            self._display.start()
+        self._display.update(self._display.task_ids[0], description=text)
+
+    def close(self) -> None:
+        if self._display is not None:
+            self._display.stop()
+            self._display = None

@@ -1,0 +1,89 @@
+"""Row reduction: guess, solve on the band, check all rows, and grow the band until none crosses."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from svmkit.core.errors import NotSeparableError
+from svmkit.core.solution import Attempt
+from svmkit.core.types import Array
+from svmkit.fitting.band import Band, crossings
+from svmkit.fitting.conditioning import Scales
+from svmkit.fitting.data import Chunk, Data
+from svmkit.fitting.dataset import Binary
+from svmkit.fitting.direct import Answer, Outcome
+from svmkit.fitting.guess import TRACE, Descent, Guess
+from svmkit.fitting.options import Options
+from svmkit.fitting.separability import renumbered, solved
+from svmkit.fitting.smooth import finished_smooth
+from svmkit.formulations.composite import Composite
+from svmkit.formulations.rows import Point, Rows
+
+Shares = Callable[[Array], Callable[[Chunk], Array]]
+"""From the multipliers of the rows that were solved on, to those of any chunk."""
+
+# Once certified, so many more rounds are spent on reaching the optimum itself.
+_EXTRA_ROUNDS = 2
+
+
+def can_reduce(composite: Composite) -> bool:
+    """Losses that are all kinks, or all curves."""
+    return len({(bool(ramp.softness), ramp.is_hard) for ramp in composite.ramps}) == 1
+
+
+def reduced(
+    composite: Composite, data: Data, binary: Binary, scales: Scales, start: Array, options: Options
+) -> tuple[Outcome, Rows, Shares]:
+    descent = Descent(composite, scales, binary.totals, options)
+    key = ("guess", type(composite.loss), type(composite.margin), composite.allowed.constraints, composite.intercept)
+    with np.errstate(all="ignore"):
+        guess = descent.run(data, start, binary.memory.get(key))
+    if not np.isfinite(np.r_[guess.point.w, guess.point.b, guess.point.level]).all():
+        guess = Guess(Point(start, 0.0, composite.margin.level(start)), descent.unit)
+    elif descent.handover is not None and guess.point.w.any():
+        binary.memory[key] = replace(descent.handover, point=guess.point)
+    if descent.is_smooth:
+        return finished_smooth(descent, data, guess)
+    outcome, band = _on_bands(composite, data, scales, guess, options)
+    return outcome, band.rows, band.multipliers
+
+
+def _on_bands(composite: Composite, data: Data, scales: Scales, guess: Guess, options: Options) -> tuple[Outcome, Band]:
+    """Every round keeps at least one more row, and all that cross up to as many as it has."""
+    point, d = guess.point, data.d
+    if composite.penalty.radius < np.inf and point.w.any():
+        factor = composite.penalty.radius / np.linalg.norm(point.w)
+        point = Point(factor * point.w, factor * point.b, factor * point.level)
+    size = int(min(1.4 * max(guess.count, d) + 12, 10 * d + 200))
+    band = Band.nearest(composite, data, point, guess.width, size)
+    attempts: list[Attempt] = []
+    best, best_band, extra = Outcome(None, ()), band, _EXTRA_ROUNDS
+    while True:
+        options.progress.update(f"Solving on {len(band.rows):,} of {data.n:,} rows")
+        try:
+            outcome = solved(composite, band.rows, scales, options, point.w)
+        except NotSeparableError as error:
+            raise renumbered(error, band.representatives, data.n, scales.centre) from None
+        attempts += outcome.attempts
+        if outcome.answer is None:
+            break
+        answer, crossed = _checked(composite, data, band, outcome.answer)
+        TRACE.append(("final", len(band.rows), len(crossed), answer.error(composite), len(outcome.attempts)))
+        if best.answer is None or answer.error(composite) <= best.error(composite):
+            best, best_band = Outcome(answer, ()), band
+        extra -= best.error(composite) <= options.tol
+        # If the backend could not certify the band, more rows will not help it.
+        stuck = outcome.error(composite) > max(options.tol, answer.error(composite) / 10)
+        if not len(crossed) or extra < 0 or stuck or options.deadline.passed:
+            break
+        band = band.grown(data, crossed)
+    return replace(best, attempts=tuple(attempts)), best_band
+
+
+def _checked(composite: Composite, data: Data, band: Band, answer: Answer) -> tuple[Answer, Array]:
+    """The answer with its objective on all rows. Its bound holds for them as it is."""
+    primal = answer.primal
+    found = crossings(data, band, primal.point, len(band.numbers), primal.ends)
+    primal = replace(primal, objective=composite.regulariser(primal.point) + found.loss, violation=max(primal.violation, found.violation / (abs(primal.point.level) or 1.0)))
+    return replace(answer, primal=primal, route=("reduced", *answer.route)), found.numbers

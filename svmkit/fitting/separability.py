@@ -1,0 +1,90 @@
+"""The verdict "not separable", which needs a proof and never rests on a solver's word.
+
+The slack LP always has an optimum. If that is positive, its multipliers weight the two classes to
+the same mean, and that point lies in both convex hulls.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmkit.core.errors import NotSeparableError
+from svmkit.core.types import Array
+from svmkit.fitting.conditioning import Scales
+from svmkit.fitting.direct import Answer, Examiner, Outcome, outcome_of
+from svmkit.fitting.options import Options
+from svmkit.formulations.composite import Composite
+from svmkit.formulations.constraints import Polyhedron
+from svmkit.formulations.rows import Rows
+from svmkit.formulations.slack_lp import SlackLP
+
+SUGGESTION = "Use a soft margin, such as SoftMargin(C=1) or GammaSoftMargin(gamma=1)."
+
+
+def solved(composite: Composite, rows: Rows, scales: Scales, options: Options, guess: Array | None = None) -> Outcome:
+    """Search until certified. A hard form that misses at first is tested for separability."""
+    examiner = Examiner(composite, rows, scales)
+    if guess is not None:
+        examiner.primal(guess)
+    search = examiner.search(options)
+    tested = not composite.must_separate
+    for _ in search:
+        if search.passed(options.tol):
+            break
+        if not tested:
+            tested = True
+            if (w := separator(composite, rows, scales, options)) is not None:
+                examiner.primal(w)
+                search.size = examiner.size
+        if composite.must_separate and composite.margin.reward and search.best and search.best.answer.bound.value > 0:
+            raise _constrained(composite)
+    return outcome_of(search)
+
+
+def separator(composite: Composite, rows: Rows, scales: Scales, options: Options) -> Array | None:
+    """An allowed w that separates the rows, or None if undecided. Raises if there is none."""
+    rows = replace(rows, weight=np.ones(len(rows)))
+    plain = SlackLP().compose(composite.n_features, np.ones(2))
+    answer = _least_slack(plain, rows, scales, options)
+    if answer is not None and answer.bound.value > 0:
+        a = answer.bound.a[0]
+        weights = a / np.where(rows.y > 0, a[rows.y > 0].sum(), a[rows.y < 0].sum())
+        raise NotSeparableError(
+            "The classes are not separable: their convex hulls meet (the proof is in this error's "
+            f".weights and .point). {SUGGESTION}",
+            weights,
+            weights @ rows.X / 2,
+        )
+    if len(composite.allowed) or not composite.intercept:
+        allowed: Polyhedron = composite.allowed
+        # With a free level any positive margin will do, so only the sides at 0 surely bind.
+        allowed = allowed.homogeneous_part() if composite.margin.reward else allowed
+        answer = _least_slack(replace(plain, allowed=allowed, intercept=composite.intercept), rows, scales, options)
+        if answer is not None and answer.bound.value > 1e-9:
+            raise _constrained(composite)
+    return answer.primal.point.w if answer is not None and answer.primal.objective < 1e-9 else None
+
+
+def _least_slack(composite: Composite, rows: Rows, scales: Scales, options: Options) -> Answer | None:
+    search = Examiner(composite, rows, scales).search(options)
+    for _ in search:
+        if search.passed(1e-6):
+            return outcome_of(search).answer
+    return None
+
+
+def _constrained(composite: Composite) -> NotSeparableError:
+    causes = ["the constraints on w"] * bool(len(composite.allowed)) + ["intercept=False"] * (not composite.intercept)
+    margin = "" if composite.margin.reward else " with y f(x) ≥ 1"
+    return NotSeparableError(
+        f"Under {' and '.join(causes)}, no allowed hyperplane separates the data{margin}. Relax that. {SUGGESTION}"
+    )
+
+
+def renumbered(error: NotSeparableError, numbers: Array, n: int, centre: Array | None = None) -> NotSeparableError:
+    """The same proof, in the numbering and the coordinates of the n rows that these came from."""
+    if error.weights is not None:
+        error.weights = np.bincount(numbers, error.weights, n)
+    if error.point is not None and centre is not None:
+        error.point = error.point + centre
+    return error

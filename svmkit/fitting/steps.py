@@ -1,0 +1,60 @@
+"""The Newton step: the penalty and constraints as they are, with a quadratic model of the loss."""
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from svmkit.backends.search import Search
+from svmkit.backends.solving import by_residuals
+from svmkit.core.solution import Solution
+from svmkit.core.types import Array
+from svmkit.fitting.conditioning import Scales
+from svmkit.fitting.options import Options
+from svmkit.formulations.composite import Composite
+from svmkit.formulations.rows import Point
+
+
+def is_ridge(composite: Composite) -> bool:
+    """Whether the step is a linear system, with no need of a backend."""
+    return composite.penalty.ridge(1.0) is not None and not len(composite.allowed) and not composite.margin.depends_on_w
+
+
+def ridge_step(composite: Composite, point: Point, hessian: Array, gradient: Array) -> tuple[Point, float]:
+    """The step, and its squared length in the norm of the model."""
+    d = len(point.w)
+    ridge = composite.penalty.ridge(float(np.linalg.norm(point.w))) or 0.0
+    H, g = hessian.copy(), gradient.copy()
+    H.flat[: d * (d + 3) : d + 3] += ridge
+    g[:d] += ridge * point.w
+    g[-1] -= composite.margin.reward
+    for fixed, j in ((not composite.intercept, d), (not composite.margin.reward, d + 1)):
+        if fixed:
+            H[j] = H[:, j] = g[j] = 0.0
+            H[j, j] = 1.0
+    _, step, info = dposv(H.T, -g, overwrite_a=True)
+    if info:
+        step = np.zeros(d + 2)
+    return Point(step[:d], step[d], step[d + 1]), float(-g @ step)
+
+
+def step_search(
+    composite: Composite, point: Point, hessian: Array, gradient: Array, scales: Scales, size: float, options: Options
+) -> Search[Solution]:
+    """The step as a small `Problem` in the new point, for the backend."""
+    margin, builder = composite.margin, composite.frame()
+    names = ["w", "b", margin.variable] if margin.variable else ["w", "b"]
+    here = np.r_[point.w, point.b, point.level - margin.base][: len(point.w) + len(names) - 1]
+    H = hessian[: len(here), : len(here)]
+    builder.quadratic_cost(names, builder.sign * H, trusted=True)
+    cost = builder.sign * (gradient[: len(here)] - H @ here)
+    for name, part in zip(names, np.split(cost, [len(point.w), len(point.w) + 1]), strict=False):
+        builder.linear_cost(name, part)
+    # The model's curvature sets the units of f, whatever the objective's size.
+    unit = scales.unit(composite, size)
+    units = {"w": unit / scales.spread, **dict.fromkeys(names[1:], unit)}
+    return Search(builder.build(), options.backend, options.deadline, by_residuals, lambda _: units)
+
+
+def point_of(composite: Composite, solution: Solution) -> Point:
+    margin, w = composite.margin, solution["w"]
+    level = float(solution[margin.variable][0]) if margin.variable and margin.reward else margin.level(w)
+    return Point(w, float(solution["b"][0]), level)

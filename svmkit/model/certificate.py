@@ -1,0 +1,44 @@
+"""The evidence that a model is optimal."""
+
+import math
+from dataclasses import dataclass
+
+# An infeasible point can undercut the optimum by its violation times a multiplier, so violations
+# are held to a tolerance this much tighter than the gap's.
+_FEASIBILITY = 1e3
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """The optimum lies between `objective`, recomputed on the caller's rows, and `bound`.
+
+    `primal_residual` is the largest relative violation of a constraint. `dual_residual` is how far
+    the solver's multipliers were from feasible; the bound uses them only after repair.
+    """
+
+    objective: float
+    bound: float
+    primal_residual: float = 0.0
+    dual_residual: float = 0.0
+    tol: float = 1e-6
+
+    @property
+    def gap(self) -> float:
+        """|objective - bound| / |objective|, and 0 when the two are equal."""
+        if self.objective == self.bound:
+            return 0.0
+        gap = abs(self.objective - self.bound) / abs(self.objective) if self.objective else math.inf
+        return math.inf if math.isnan(gap) else gap
+
+    @property
+    def error(self) -> float:
+        """The one number that is held to `tol`."""
+        return max(self.gap, _FEASIBILITY * self.primal_residual)
+
+    @property
+    def passed(self) -> bool:
+        return self.error <= self.tol
+
+    def __repr__(self) -> str:
+        verdict = "passed" if self.passed else "not passed"
+        return f"Certificate({verdict}, objective={self.objective:.10g}, bound={self.bound:.10g}, gap={self.gap:.1e})"

@@ -1,0 +1,95 @@
+"""More than two classes, from binary models."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import combinations
+from typing import Any, Literal
+
+import numpy as np
+
+from svmkit.core.features import row_blocks
+from svmkit.core.types import Array, Matrix
+from svmkit.model.certificate import Certificate
+from svmkit.model.functions import KernelFunction, merged
+from svmkit.model.predictor import Predictor
+from svmkit.model.single import Model
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MulticlassModel(Predictor):
+    """`models` maps each pair of labels ("ovo"), or each label ("ovr"), to its binary model."""
+
+    classes: Array
+    multiclass: Literal["ovo", "ovr"]
+    models: dict[Any, Model]
+
+    @property
+    def certificate(self) -> Certificate:
+        """The worst of the binary models' certificates."""
+        return max((model.certificate for model in self.models.values()), key=lambda c: c.error)
+
+    @property
+    def objective(self) -> float:
+        """The sum over the binary models."""
+        return sum(model.objective for model in self.models.values())
+
+    @property
+    def margin(self) -> float:
+        """The narrowest of the binary models' margins."""
+        return min(model.margin for model in self.models.values())
+
+    @property
+    def w(self) -> Array:
+        """One row for each binary model."""
+        return np.array([model.w for model in self.models.values()])
+
+    @property
+    def b(self) -> Array:
+        return np.array([model.b for model in self.models.values()])
+
+    @property
+    def support(self) -> Array:
+        """The rows that support any binary model."""
+        masks = (model.rows.spread(model.rows.is_support) for model in self.models.values())
+        return np.flatnonzero(reduce(np.logical_or, masks))
+
+    @property
+    def backend(self) -> str:
+        return ", ".join(dict.fromkeys(model.backend for model in self.models.values()))
+
+    @property
+    def route(self) -> tuple[str, ...]:
+        steps = (step for model in self.models.values() for step in model.route)
+        return (self.multiclass, *dict.fromkeys(steps))
+
+    def for_prediction(self) -> "MulticlassModel":
+        return replace(self, models={key: model.for_prediction() for key, model in self.models.items()})
+
+    @cached_property
+    def _shared(self) -> KernelFunction | None:
+        return merged([model.function for model in self.models.values()])
+
+    def _scores(self, X: Matrix) -> Array:
+        return np.concatenate([self._combine(X[rows]) for rows in row_blocks(X)])
+
+    def _combine(self, X: Matrix) -> Array:
+        if self._shared is None:
+            scores = np.column_stack([model.function(X) for model in self.models.values()])
+        else:
+            scores = self._shared(X)
+        if self.multiclass == "ovr":
+            return scores
+        votes, confidence = np.zeros((2, X.shape[0], len(self.classes)))
+        for (first, second), score in zip(combinations(range(len(self.classes)), 2), scores.T, strict=True):
+            votes[:, second] += score > 0
+            votes[:, first] += score <= 0
+            confidence[:, second] += score
+            confidence[:, first] -= score
+        # Squeezed into (-1/3, 1/3), confidence breaks ties and never outweighs a vote.
+        return np.asarray(votes + confidence / (3 * (np.abs(confidence) + 1)))
+
+    def __repr__(self) -> str:
+        return (
+            f"MulticlassModel({self.formulation!r}, {self.multiclass}, {len(self.classes)} classes, "
+            f"backend={self.backend!r}, gap={self.certificate.gap:.1e})"
+        )

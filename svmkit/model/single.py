@@ -1,0 +1,118 @@
+"""A model with one decision function: two classes, one class, or regression."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from svmkit.core.errors import DataError, SvmkitError
+from svmkit.core.solution import Attempt
+from svmkit.core.types import Array, Matrix
+from svmkit.formulations.base import Composed, Tradeoff
+from svmkit.model.certificate import Certificate
+from svmkit.model.functions import KernelFunction, LinearFunction
+from svmkit.model.predictor import Predictor
+
+F = TypeVar("F", bound=Composed)
+
+SUPPORT_TOLERANCE = 1e-6
+"""A row is on the margin if it misses it by no more than this share of the margin's level."""
+
+
+class NoWeightsError(SvmkitError, AttributeError):
+    """A kernel model was asked for w."""
+
+
+@dataclass(frozen=True, eq=False)
+class RowValues:
+    """Values for the training rows. With an `index`, they cover only those of the caller's `n` rows."""
+
+    alpha: Array
+    slack: Array
+    is_support: Array
+    index: Array | None = None
+    n: int = 0
+
+    def spread(self, values: Array) -> Array:
+        if self.index is None:
+            return values
+        everywhere = np.zeros(self.n, dtype=values.dtype)
+        everywhere[self.index] = values
+        return everywhere
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Predictor):
+    """A fitted model. `classes[1]`, the larger label, is the positive one.
+
+    `margin` is the half-width of the slab. Every b in `b_interval` is optimal, and `b` is the
+    midpoint. `multipliers` has an array for each constraint, positive at ub and negative at lb.
+    `route` lists the steps that `backend` took, and `attempts` each of its calls.
+    """
+
+    function: LinearFunction | KernelFunction
+    certificate: Certificate
+    margin: float
+    b_interval: tuple[float, float]
+    backend: str
+    route: tuple[str, ...]
+    rows: RowValues
+    multipliers: tuple[Array, ...] = ()
+    tradeoff: Tradeoff | None = None
+    attempts: tuple[Attempt, ...] = field(default=())
+
+    @property
+    def w(self) -> Array:
+        if isinstance(self.function, KernelFunction):
+            raise NoWeightsError(
+                f"A model with the kernel {self.function.kernel} has no w: it lives in the kernel's "
+                "feature space. Use decision_function, or alpha and support."
+            )
+        return self.function.w
+
+    @property
+    def b(self) -> float:
+        return self.function.b
+
+    @property
+    def objective(self) -> float:
+        return self.certificate.objective
+
+    @property
+    def alpha(self) -> Array:
+        """Each row's multiplier; for regression, positive above the tube and negative below."""
+        return self.rows.spread(self.rows.alpha)
+
+    @property
+    def slack(self) -> Array:
+        """How far each row falls short of the margin, or lies outside the tube."""
+        return self.rows.spread(self.rows.slack)
+
+    @property
+    def support(self) -> Array:
+        """The numbers of the rows of positive weight on or inside the margin."""
+        return np.flatnonzero(self.rows.spread(self.rows.is_support))
+
+    def equivalent(self, kind: type[F]) -> F:
+        """The `SoftMargin`, `GammaSoftMargin` or `NuSoftMargin` that has this model as an optimum."""
+        if not (isinstance(kind, type) and issubclass(kind, Composed)):
+            raise DataError(f"equivalent takes a formulation class, such as GammaSoftMargin, not {kind!r}.")
+        if self.margin == np.inf:
+            raise DataError("This model has w = 0, and no single parameter corresponds to that.")
+        if self.tradeoff is None:
+            raise DataError(f"{self.formulation!r} has no equivalent: it is not a hinge loss with a penalty on ‖w‖₂.")
+        options: dict[str, Any] = {name: getattr(self.formulation, name) for name in ("kernel", "constraints", "intercept")}
+        return kind.matching(self.tradeoff, **options)
+
+    def for_prediction(self) -> "Model":
+        nothing = np.empty(0)
+        return replace(self, rows=RowValues(nothing, nothing, nothing), attempts=())
+
+    def _scores(self, X: Matrix) -> Array:
+        return self.function(X)
+
+    def __repr__(self) -> str:
+        return (
+            f"Model({self.formulation!r}, backend={self.backend!r}, objective={self.objective:.10g}, "
+            f"gap={self.certificate.gap:.1e}, route={self.route})"
+        )
