@@ -1,1 +1,6 @@
-"""Worked examples, bundled real data and data files."""
+"""Data to try things on, and readers for the files that people have."""
+
+from svmkit.datasets.synthetic import correlated as correlated
+from svmkit.datasets.synthetic import overlapping as overlapping
+from svmkit.datasets.synthetic import separable as separable
+from svmkit.datasets.synthetic import two_blobs as two_blobs
