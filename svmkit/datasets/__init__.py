@@ -1,5 +1,6 @@
 """Data to try things on, and readers for the files that people have."""
 
+from svmkit.datasets.loading import load as load
 from svmkit.datasets.synthetic import correlated as correlated
 from svmkit.datasets.synthetic import overlapping as overlapping
 from svmkit.datasets.synthetic import separable as separable
