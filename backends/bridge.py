@@ -137,7 +137,7 @@ class _Search:
             here, step = there, np.sign(step) * min(1.2 * reach, 4 * abs(step) + 1)
 
     def excess(self, log_weight: float) -> float:
-        """log(‖u‖ / what the optimum requires) at the optimum of the QP for this λ."""
+        """±log(‖u‖ / what the optimum requires) for this λ, signed so that it falls as λ rises."""
         if log_weight not in self.seen:
             self.seen[log_weight] = self._solve(float(np.exp(log_weight)))
         return self.seen[log_weight]
@@ -168,4 +168,5 @@ class _Search:
         # u = 0 solves the QP for every λ, and so the problem itself.
         if abs(excess) <= _CLOSE or length <= 1e-14 * required or self.deadline.passed:
             raise _Stop
-        return float(np.clip(excess, -_RANGE, _RANGE))
+        # A norm in the objective asks for a length that falls with λ faster than ‖u‖ does.
+        return float(np.clip(excess if norm.epigraph is None else -excess, -_RANGE, _RANGE))

@@ -3,9 +3,10 @@
 A solver's point suggests which constraints are active, and the optimality conditions on those are
 a linear system. Solving it as a Newton step on the augmented Lagrangian
 
-    f(x) + ‖Π(z + σ(Ax - b))‖² / 2σ,        Π = projection onto valid multipliers,
+    f(x) + ‖Π(z + σ(Ax - b))‖² / 2σ + δ‖x - x₀‖² / 2,     Π = projection onto valid multipliers,
 
-with an exact line search, also corrects a wrong guess and tolerates dependent rows. The number of
+with an exact line search, also corrects a wrong guess and tolerates dependent rows; the pull δ
+keeps x from drifting where the optimum is not unique. The number of
 steps is bounded: this finishes a solver's work and does not replace it.
 """
 
@@ -20,8 +21,11 @@ from svmkit.core.problem import Problem
 from svmkit.core.residuals import bound_duals
 from svmkit.core.types import EPS, Array
 
-_MOST_STEPS = 80
-_FIRST_PENALTY, _GROWTH, _LAST_PENALTY = 1e3, 100.0, 1e9
+TRACE = False
+_MOST_STEPS, _MOST_STAGES = 80, 12
+# (σ, δ) of each stage; the last is repeated.
+_STAGES = ((1e4, 1e-6), (1e7, 1e-8), (1e8, 1e-10), (1e9, 1e-12))
+_ROUNDING = 8 * EPS
 # Projection onto a cone subtracts terms this many times its result.
 _CONE_PENALTY = 100.0
 
@@ -53,23 +57,29 @@ class _Refinement:
         self.steps = 0
 
     def run(self, deadline: Deadline) -> tuple[Array, Array]:
-        penalty, previous = _FIRST_PENALTY, np.inf
-        while self.steps < _MOST_STEPS and not deadline.passed:
+        best, least, previous = (self.x, self.z), np.inf, np.inf
+        for stage in range(_MOST_STAGES):
+            penalty, pull = (self.dual_unit * value for value in _STAGES[min(stage, len(_STAGES) - 1)])
             excess = self._rows(self.x) - self.side
-            sigma = self._penalties(penalty * self.dual_unit, excess)
-            z = self._minimise(self.z + sigma * excess, sigma, deadline)
+            sigma = self._penalties(penalty, excess)
+            z, error = self._minimise(self.z + sigma * excess, sigma, pull, deadline)
             x_size = np.abs(self.x) + 0.01 * largest(self.x) + 1e-9
             terms = np.concatenate([self.A_size @ x_size, x_size[self.bounded]]) + np.abs(self.side)
             for cone in self.problem.cones:
                 terms[cone.span] = _CONE_PENALTY * terms[cone.span].max()
-            violation = largest((z - self.z) / sigma / (terms + 1e-300))
+            error = max(error, largest((z - self.z) / sigma / (terms + 1e-300)))
             self.z = z
-            if violation <= 4 * EPS or (violation <= 1e-13 and violation > previous / 2):
+            TRACE and print("  viol", error)
+            if error < least or least > 1e-8:
+                best, least = (self.x, z), error
+            stalled = previous / 2 < error <= 1e-13
+            if error <= 2 * _ROUNDING or stalled or self.steps >= _MOST_STEPS or deadline.passed:
                 break
-            penalty, previous = min(penalty * _GROWTH, _LAST_PENALTY), violation
-        held = self.z[self.m :] > 0
-        self.x[self.bounded[held]] = (self.signs * self.side[self.m :])[held]
-        return np.clip(self.x, self.problem.lb, self.problem.ub), self.z[: self.m]
+            previous = error
+        x, z = best
+        held = z[self.m :] > 0
+        x[self.bounded[held]] = (self.signs * self.side[self.m :])[held]
+        return np.clip(x, self.problem.lb, self.problem.ub), z[: self.m]
 
     def _rows(self, x: Array) -> Array:
         return np.concatenate([self.problem.A @ x, self.signs * x[self.bounded]])
@@ -86,35 +96,41 @@ class _Refinement:
                 sigma[cone.span] = min(penalty, _CONE_PENALTY * pull / np.linalg.norm(slack))
         return sigma
 
-    def _minimise(self, t: Array, sigma: Array, deadline: Deadline) -> Array:
-        """Move x to the minimum for the present multipliers, and return the next multipliers.
+    def _minimise(self, t: Array, sigma: Array, pull: float, deadline: Deadline) -> tuple[Array, float]:
+        """Move x to one stage's minimum. Returns the next multipliers and their relative residual.
 
         t = z + σ(Ax - b) is updated by increments: recomputing it would multiply rounding by σ.
         """
-        problem, m, previous = self.problem, self.m, np.inf
-        self.steps += 1
+        problem, m, previous, step, damped = self.problem, self.m, np.inf, 0.0, False
+        moved, curvature = np.zeros(len(self.x)), self.P_size @ np.abs(self.x) + np.abs(problem.q)
         while True:
             z = project_duals(problem, t)
-            gradient = problem.P @ self.x + problem.q + self.At @ z[:m]
-            gradient += self._on_bounds(self.signs * z[m:])
-            terms = self.P_size @ np.abs(self.x) + np.abs(problem.q) + self._on_bounds(z[m:])
-            terms += self.At_size @ (np.abs(z[:m]) + 1e-3 * largest(z[:m]) + 1e-20)
-            error = largest(gradient / (terms + 1e-300))
-            stalled = previous / 2 < error <= (1e-12 if problem.cones else 1e-14)
-            if error <= 2 * EPS or stalled or self.steps > _MOST_STEPS or deadline.passed:
-                return z
-            self.steps += previous < np.inf
-            previous = error
+            residual = problem.P @ self.x + problem.q + self.At @ z[:m] + self._on_bounds(self.signs * z[m:])
+            gradient = residual + pull * moved
+            terms = curvature + self._on_bounds(z[m:]) + 1e-20 * self.dual_unit
+            terms += self.At_size @ (np.abs(z[:m]) + 0.01 * largest(z[:m]))
+            error, final = largest(gradient / terms), largest(residual / terms)
+            stalled = previous / 2 < error <= 1e-9 and step == 1
+            # While the pull still shows in the residual, the next stage will move x anyway.
+            enough = previous < np.inf and error <= min(1e-3 * final, 1e-10)
+            done = error <= _ROUNDING or enough or (stalled and (damped or error <= 1e-14))
+            if done or self.steps >= _MOST_STEPS or deadline.passed:
+                return z, final
+            # Rounding moves x along flat directions, and σ turns each move into new rounding.
+            damped = damped or stalled
+            self.steps, previous = self.steps + 1, error
 
             weights, extra = self._curvature(t, z, sigma)
-            damping = np.clip(1e-4 * largest(gradient), 1e-11 * self.dual_unit, 1e-3)
+            damping = 1e-3 * self.dual_unit if damped else max(min(1e-4 * largest(gradient), 1e-3), pull)
             dx = self.system.factor(damping + self._on_bounds(weights[m:]), weights[:m], extra)(-gradient)
             change = self._rows(dx)
-            step = self._line_search(t, z, sigma * change, change, gradient @ dx, dx @ (problem.P @ dx))
+            bend = dx @ (problem.P @ dx + pull * dx)
+            step = self._line_search(t, z, sigma * change, change, gradient @ dx, bend)
+            step = min(step, 1.0) if damped else step
+            TRACE and print(self.steps, f"{sigma[0]:.0e} err {error:.1e} g {largest(gradient):.1e} dx {largest(dx):.1e} step {step:.2e} act {np.count_nonzero(z)} x {largest(self.x):.1e}")
             if step == 0:
-                return z
-            self.x += step * dx
-            t = t + step * sigma * change
+                return z, final
+            self.x, moved, t = self.x + step * dx, moved + step * dx, t + step * sigma * change
 
     def _curvature(self, t: Array, z: Array, sigma: Array) -> tuple[Array, list[tuple[float, Array]]]:
         """σ times the Jacobian of Π at t: a diagonal, and two rank-one terms for each cone."""
