@@ -9,11 +9,13 @@ from typing import Any, Literal
 from svmkit.backends.base import Backend
 from svmkit.backends.registry import get_backend
 from svmkit.core.checks import check_choice, check_number
+from svmkit.core.distributed import is_distributed
 from svmkit.core.errors import DataError, ZeroWeightsWarning
 from svmkit.core.limits import Deadline
 from svmkit.core.threads import single_blas_thread
 from svmkit.fitting.binary import fit_binary, shared_memory
 from svmkit.fitting.dataset import Dataset, local_dataset
+from svmkit.fitting.distributed import distributed_dataset
 from svmkit.fitting.multiclass import fit_multiclass
 from svmkit.fitting.options import Options
 from svmkit.fitting.progress import Progress
@@ -116,7 +118,8 @@ def check_formulation(formulation: Any) -> None:
 
 
 def _dataset(task: Task, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> Dataset:
-    return local_dataset(task, X, y, sample_weight, class_weight)
+    read = distributed_dataset if is_distributed(X) else local_dataset
+    return read(task, X, y, sample_weight, class_weight)
 
 
 def _warn_of_zero(model: Model | MulticlassModel) -> None:

@@ -1,1 +1,9 @@
-"""Plots."""
+"""Pictures of models, problems and studies. Each function takes `ax=` and returns its axes."""
+
+from svmkit.plots.decision import boundary as boundary
+from svmkit.plots.decision import margins as margins
+from svmkit.plots.decision import side_by_side as side_by_side
+from svmkit.plots.geometry import not_separable as not_separable
+from svmkit.plots.geometry import problem as problem
+from svmkit.plots.studies import comparison as comparison
+from svmkit.plots.studies import path as path

@@ -1,0 +1,194 @@
+"""Any formulation and backend as a scikit-learn estimator."""
+
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from svmkit.backends.base import Backend
+from svmkit.core.distributed import is_distributed
+from svmkit.core.errors import DataError
+from svmkit.core.types import Array
+from svmkit.fitting.api import check_formulation, fit
+from svmkit.formulations.base import Formulation
+from svmkit.formulations.epsilon_svr import EpsilonSVR
+from svmkit.formulations.losses import Task
+from svmkit.formulations.parameters import parameters, with_parameters
+from svmkit.formulations.soft_margin import SoftMargin
+from svmkit.kernels import Precomputed
+
+_PREFIX = "formulation__"
+
+
+class _SVM(BaseEstimator):  # type: ignore[misc]
+    """Every parameter but `formulation` is the argument of `svmkit.fit` with that name."""
+
+    formulation: Formulation | None
+    _default: ClassVar[Formulation]
+    _task: ClassVar[Task]
+
+    @property
+    def _formulation(self) -> Formulation:
+        return self._default if self.formulation is None else self.formulation
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With `deep`, also the formulation's, such as `formulation__kernel__gamma`."""
+        nested = parameters(self._formulation) if deep else {}
+        return super().get_params(deep) | {_PREFIX + key: v for key, v in nested.items()}  # type: ignore[no-any-return]
+
+    def set_params(self, **params: Any) -> Self:
+        """A formulation is frozen, so a change to one of its parameters replaces it."""
+        own = {key: value for key, value in params.items() if not key.startswith(_PREFIX)}
+        nested = {key.removeprefix(_PREFIX): params[key] for key in params if key not in own}
+        if nested:
+            base = own.get("formulation", self.formulation)
+            own["formulation"] = with_parameters(self._default if base is None else base, nested)
+        super().set_params(**own)
+        return self
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit `model_`, a certified svmkit model, or raise as `svmkit.fit` does."""
+        formulation = self._formulation
+        check_formulation(formulation)
+        if (task := getattr(formulation, "task", "classification")) != self._task:
+            raise DataError(
+                f"{type(self).__name__} needs a formulation for {self._task}, such as "
+                f"{self._default!r}, but {formulation!r} is for {task}."
+            )
+        # scikit-learn's checks would gather Dask data on this machine.
+        lazy = is_distributed(X)
+        if not lazy:
+            numeric = task == "regression"
+            X, y = validate_data(self, X, y, accept_sparse="csr", y_numeric=numeric)
+            if not numeric:
+                check_classification_targets(y)
+        options = self.get_params(deep=False) | {"formulation": formulation}
+        self.model_ = fit(X=X, y=y, sample_weight=sample_weight, **options)
+        if lazy:
+            self._note_columns(self.model_.schema.n_features, self.model_.schema.columns)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        X = self._checked(X)
+        predicted: Array = self.model_.predict(X)
+        return predicted
+
+    @property
+    def intercept_(self) -> Array:
+        """b, one for each binary model."""
+        check_is_fitted(self)
+        return np.atleast_1d(self.model_.b)
+
+    @property
+    def support_(self) -> Array:
+        """The numbers of the support vectors among the training rows, in increasing order."""
+        check_is_fitted(self)
+        support: Array = self.model_.support
+        return support
+
+    def _note_columns(self, count: int, names: tuple[str, ...] | None) -> None:
+        self.n_features_in_ = count
+        vars(self).pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _checked(self, X: Any) -> Any:
+        check_is_fitted(self)
+        if not is_distributed(X):
+            return validate_data(self, X, accept_sparse="csr", reset=False)
+        # The model may have been fitted on a bare array, and then cannot compare names itself.
+        names = list(getattr(self, "feature_names_in_", ()))
+        if names and list(map(str, getattr(X, "columns", names))) != names:
+            raise DataError(f"X has the columns {list(X.columns)}, but was fitted on {names}.")
+        return X
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        # Tells cross-validation to cut the columns of a kernel matrix along with its rows.
+        tags.input_tags.pairwise = isinstance(getattr(self.formulation, "kernel", 0), Precomputed)
+        return tags
+
+
+class SVMClassifier(ClassifierMixin, _SVM):  # type: ignore[misc]
+    """A classifier; `formulation=None` means `SoftMargin()`. See `svmkit.fit` for the rest."""
+
+    _default = SoftMargin()
+    _task = "classification"
+
+    def __init__(
+        self,
+        formulation: Formulation | None = None,
+        backend: str | Backend = "auto",
+        *,
+        tol: float = 1e-6,
+        time_limit: float | None = None,
+        class_weight: Any = None,
+        reduce: bool | Literal["auto"] = "auto",
+        multiclass: Literal["ovo", "ovr"] = "ovo",
+        n_jobs: int | None = None,
+        progress: bool | None = False,
+    ) -> None:
+        self.formulation = formulation
+        self.backend = backend
+        self.tol = tol
+        self.time_limit = time_limit
+        self.class_weight = class_weight
+        self.reduce = reduce
+        self.multiclass = multiclass
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def decision_function(self, X: Any) -> Array:
+        """Positive for `classes_[1]`; with more than two classes, one column for each."""
+        X = self._checked(X)
+        scores: Array = self.model_.decision_function(X)
+        return scores
+
+    @property
+    def classes_(self) -> Array:
+        check_is_fitted(self)
+        classes: Array = self.model_.classes
+        return classes
+
+    @property
+    def coef_(self) -> Array:
+        """w, one row for each binary model. A kernel model has none."""
+        check_is_fitted(self)
+        return np.atleast_2d(self.model_.w)
+
+
+class SVMRegressor(RegressorMixin, _SVM):  # type: ignore[misc]
+    """A regressor; `formulation=None` means `EpsilonSVR()`. See `svmkit.fit` for the rest."""
+
+    _default = EpsilonSVR()
+    _task = "regression"
+
+    def __init__(
+        self,
+        formulation: Formulation | None = None,
+        backend: str | Backend = "auto",
+        *,
+        tol: float = 1e-6,
+        time_limit: float | None = None,
+        reduce: bool | Literal["auto"] = "auto",
+        progress: bool | None = False,
+    ) -> None:
+        self.formulation = formulation
+        self.backend = backend
+        self.tol = tol
+        self.time_limit = time_limit
+        self.reduce = reduce
+        self.progress = progress
+
+    @property
+    def coef_(self) -> Array:
+        """w. A kernel model has none."""
+        check_is_fitted(self)
+        w: Array = self.model_.w
+        return w

@@ -1,0 +1,146 @@
+"""The geometry behind an answer: a problem's feasible region, and a proof of inseparability."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from svmkit.backends.solving import solve
+from svmkit.core.checks import as_floats
+from svmkit.core.errors import DataError, NotSeparableError
+from svmkit.core.features import column_names
+from svmkit.core.matrices import dense
+from svmkit.core.problem import Problem
+from svmkit.core.solution import Solution, Status
+from svmkit.core.targets import as_labels, distinct
+from svmkit.core.types import Array
+from svmkit.plots import canvas
+from svmkit.plots.canvas import INK, colour
+
+_STAR: dict[str, Any] = {"marker": "*", "ms": 17, "mfc": "#F0E442", "mec": INK, "ls": ""}
+
+
+def problem(
+    problem: Problem, solution: Solution | None = None, *, limits: Any = None, ax: Any = None
+) -> Any:
+    """A problem in two variables: the objective's contours, the feasible region and the optimum.
+
+    It is solved if no `solution` is given. `limits` is ((left, right), (bottom, top)).
+    """
+    if problem.n_variables != 2:
+        raise DataError(f"Only two variables can be drawn; the problem has {problem.n_variables}.")
+    solution = solve(problem) if solution is None else solution
+    x = solution.x if solution.status == Status.OPTIMAL else None
+    limits = _around(problem, x) if limits is None else as_floats("limits", limits)
+    if limits.shape != (2, 2) or not (limits[:, 0] < limits[:, 1]).all():
+        raise DataError("limits must be ((left, right), (bottom, top)), each pair increasing.")
+    ax = canvas.axes(ax, (6.8, 4.5))
+    u, v, nodes = canvas.grid(limits)
+    value = (nodes * (0.5 * nodes @ dense(problem.P) + problem.q)).sum(axis=1) + problem.constant
+    value = (value if problem.sense == "min" else -value).reshape(u.shape)
+    entries = []
+    if np.ptp(value):
+        ax.clabel(ax.contour(u, v, value, 10, colors="#888888", linewidths=0.7), fontsize="x-small")
+        entries.append((canvas.line(color="#888888", lw=0.7), "objective"))
+
+    def trace(heights: Array, level: float, label: str, **style: Any) -> None:
+        if heights.min() < level < heights.max():
+            drawn = {"colors": style["color"], "linewidths": style["lw"], "linestyles": "-"}
+            ax.contour(u, v, heights.reshape(u.shape), [level], **drawn)
+            if label not in [name for _, name in entries]:
+                entries.append((canvas.line(**style), label))
+
+    if len(rooms := _rooms(problem, nodes)):
+        room = rooms.min(axis=0).reshape(u.shape)
+        if room.max() > 0:
+            ax.contourf(u, v, room, [0.0, room.max()], colors=[colour(0)], alpha=0.2)
+            label = "inequalities hold" if problem.n_equalities else "feasible"
+            entries.append((canvas.line(color=colour(0), alpha=0.2, lw=8), label))
+        for each in rooms:
+            trace(each, 0.0, "constraint", color=colour(0), lw=1.2)
+    A, b = problem.equalities()
+    for row, side in zip(dense(A), b, strict=True):
+        trace(nodes @ row, side, "equality", color=colour(2), lw=2.0)
+    title = f"{problem.kind}: {solution.status}"
+    if x is not None:
+        trace(value, problem.objective(x), "optimal value", color=colour(1), lw=1.4)
+        entries.append((ax.plot(*x, zorder=5, **_STAR)[0], f"optimum ({x[0]:.4g}, {x[1]:.4g})"))
+        title += f", objective {problem.objective(x):.6g}"
+    first, last = problem.variables[0].name, problem.variables[-1].name
+    names = (f"{first}₁", f"{first}₂") if first == last else (first, last)
+    canvas.name_axes(ax, *names, title)
+    ax.set(xlim=limits[0], ylim=limits[1])
+    canvas.legend(ax, entries, **canvas.BESIDE)
+    return ax
+
+
+def _rooms(problem: Problem, nodes: Array) -> Array:
+    """For each inequality, bound and cone, a value at each node that is ≥ 0 where it holds."""
+    rooms = []
+    for G, h in (problem.inequalities(), problem.bound_rows()):
+        for row, side in zip(dense(G), h, strict=True):
+            if side < np.inf and (row.any() or side < 0):
+                rooms.append((side - nodes @ row) / (np.linalg.norm(row) or 1.0))
+    for cone in problem.cones:
+        s = problem.b[cone.span] - nodes @ dense(problem.A[cone.span]).T
+        rooms.append(s[:, 0] - np.linalg.norm(s[:, 1:], axis=1))
+    return np.array(rooms)
+
+
+def _around(problem: Problem, x: Array | None) -> Array:
+    """A square that holds the optimum, the free minimum and the nearest constraints."""
+    centre = np.zeros(2) if x is None else x
+    free = np.linalg.lstsq(dense(problem.P), -problem.q)[0]
+    distances = np.abs(_rooms(problem, centre[None])).ravel()
+    distances = np.sort(distances[distances > 1e-6 * (1 + np.abs(centre).max())])[:3]
+    radius = 1.5 * (max([np.abs(free - centre).max(), *distances]) or 1.0)
+    radius = radius if radius > 1e-6 * np.abs(centre).max() else np.abs(centre).max()
+    return np.column_stack([centre - radius, centre + radius])
+
+
+def not_separable(error: NotSeparableError, X: Any, y: Any, *, ax: Any = None) -> Any:
+    """The proof in a `NotSeparableError`: one point that is a weighted mean of either class.
+
+    Rows are ringed by their weight in the proof. More than two features are projected on the two
+    main directions of those rows, which keeps every weighted mean.
+    """
+    if error.point is None or error.weights is None:
+        raise DataError(
+            "This error has no point to draw: it comes from a kernel fit, or it is the "
+            "constraints that prevent separation."
+        )
+    points, weights = canvas.checked(X), error.weights
+    if points.shape != (len(weights), len(error.point)):
+        raise DataError(f"X has shape {points.shape}, so it is not the data of this error.")
+    labels, used = as_labels(y, len(points)), weights > 1e-9 * weights.max()
+    classes, d = distinct(labels)[0], points.shape[1]
+    names, common = column_names(X) or ("x₁", "x₂"), error.point
+    if d != 2:
+        # With one feature there is no second direction, and the padding keeps that axis at 0.
+        directions = np.linalg.svd(points[used] - common, full_matrices=False)[2][:2]
+        basis = np.eye(1, 2) if d == 1 else directions.T
+        points, common = points @ basis, common @ basis
+        names = (names[0], "") if d == 1 else ("first direction", "second direction")
+    ax = canvas.axes(ax)
+    entries = canvas.draw_classes(ax, points, labels, classes)
+    for k, label in enumerate(classes):
+        own = labels == label
+        if (own & used).any():
+            ax.fill(*_hull(points[own]).T, color=colour(k), alpha=0.13, lw=1.0)
+        for row in points[own & used]:
+            ax.plot(*np.array([row, common]).T, color=colour(k), lw=1.2, zorder=4)
+    size = 2 * canvas.area(len(points)) + 300 * weights[used]
+    ax.scatter(*points[used].T, s=size, facecolors="none", edgecolors=INK, lw=0.8, zorder=4)
+    entries.append((canvas.line(marker="o", ms=9, mfc="none", mec=INK, ls=""), "rows of the proof"))
+    entries.append((ax.plot(*common, zorder=5, **_STAR)[0], "point in both hulls"))
+    canvas.name_axes(ax, names[0], names[1], "Not separable: the convex hulls meet")
+    canvas.legend(ax, entries)
+    return ax
+
+
+def _hull(points: Array) -> Array:
+    if len(points) < 3:
+        return points
+    # Joggled, so that points on one line have a hull too.
+    unit = (points - points.mean(axis=0)) / np.where(np.ptp(points, 0) > 0, np.ptp(points, 0), 1)
+    return points[ConvexHull(unit, qhull_options="QJ").vertices] if unit.any() else points[:1]

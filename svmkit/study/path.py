@@ -1,0 +1,90 @@
+"""One formulation fitted over a range of one parameter."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from svmkit.backends.base import Backend
+from svmkit.core.distributed import is_distributed
+from svmkit.core.errors import DataError
+from svmkit.fitting.api import check_formulation, fit_each
+from svmkit.formulations.base import Formulation
+from svmkit.formulations.parameters import with_parameters
+from svmkit.model.multiclass import MulticlassModel
+from svmkit.model.single import Model
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RegularizationPath:
+    """`models[k]` is the certified model at `values[k]` of the parameter `param`."""
+
+    param: str
+    values: tuple[Any, ...]
+    models: tuple[Model | MulticlassModel, ...]
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """One row for each value. On Dask data, counting the support vectors reads the rows."""
+        pairs = zip(self.values, self.models, strict=True)
+        return pd.DataFrame([{self.param: value, **_figures(model)} for value, model in pairs])
+
+    def plot(self, column: str | None = None, *, ax: Any = None) -> Any:
+        """The weights along the path, or a column of `frame`. See `svmkit.plots.path`."""
+        from svmkit.plots import path
+
+        return path(self, column, ax=ax)
+
+    def __repr__(self) -> str:
+        first, last = self.values[0], self.values[-1]
+        return f"RegularizationPath({len(self.models)} models, {self.param} from {first} to {last})"
+
+
+def regularization_path(
+    formulation: Formulation,
+    X: Any,
+    y: Any = None,
+    param: str = "C",
+    *,
+    values: Iterable[Any],
+    backend: str | Backend = "auto",
+    **options: Any,
+) -> RegularizationPath:
+    """Fit `formulation` at each of `values`, checking the data once and reusing each solution.
+
+    Args:
+        param: The parameter to vary. A nested one is written "kernel.gamma" or "loss__C".
+        values: Fitted in the order given; neighbours that lie close together share the most work.
+        options: The keywords of `fit`. A `time_limit` covers the whole path.
+
+    Raises:
+        What `fit` raises, at the first value that has no certified model.
+    """
+    check_formulation(formulation)
+    if not isinstance(param, str):
+        raise DataError(f'param must be a name such as "C" or "kernel.gamma", not {param!r}.')
+    if isinstance(values, str) or not np.iterable(values):
+        raise DataError(f"values must list the values of {param}, not {values!r}.")
+    values = tuple(value.item() if isinstance(value, np.generic) else value for value in values)
+    if not values:
+        raise DataError(f"values is empty: give at least one value of {param}.")
+    formulations = [with_parameters(formulation, {param: value}) for value in values]
+    if len({getattr(each, "task", None) for each in formulations}) > 1:
+        raise DataError(f"The values of {param} mix classification and regression.")
+    models = fit_each(formulations, X, y, backend, **options)
+    return RegularizationPath(param, values, tuple(models))
+
+
+def _figures(model: Model | MulticlassModel) -> dict[str, Any]:
+    support: Any = model.support
+    figures = {
+        "objective": model.objective,
+        "gap": model.certificate.gap,
+        "margin": model.margin,
+        "n_support": int((support >= 0).sum()) if is_distributed(support) else len(support),
+    }
+    if hasattr(model, "w"):
+        figures["n_nonzero"] = int(np.atleast_2d(model.w).any(axis=0).sum())
+    return figures
