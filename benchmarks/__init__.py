@@ -1,0 +1,1 @@
+"""svmkit's benchmark suite: `python -m benchmarks --help`, and docs/benchmarks.md."""

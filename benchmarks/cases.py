@@ -1,0 +1,86 @@
+"""What is measured, and what a measurement holds."""
+
+from dataclasses import dataclass
+from math import nan
+from typing import Literal
+
+from benchmarks.data import DataSet
+
+TOLERANCE = 1e-6
+"""An answer passes if its objective is this close to the best known, relatively."""
+LOOSE_TOLERANCE = 1e-3
+"""A second level, for tools whose defaults do not aim at the first."""
+
+Mode = Literal["fit", "fit and predict", "X @ w", "path", "separate fits", "cluster"]
+
+
+@dataclass(frozen=True)
+class Effort:
+    """A run may take `time_limit` seconds. Runs repeat until `repeats` or `budget` seconds."""
+
+    time_limit: float
+    repeats: int
+    budget: float
+
+
+@dataclass(frozen=True)
+class Tool:
+    """One of svmkit's backends, or a peer.
+
+    `plugin` is the `module:Class` of a backend that is not registered. `digest` stands for a
+    backend's source, so that editing it retires its saved rows.
+    """
+
+    name: str
+    is_peer: bool = False
+    plugin: str = ""
+    digest: str = ""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One measurement. Suites that ask for equal cases share it."""
+
+    data: DataSet
+    formulation: str
+    tool: Tool
+    effort: Effort
+    reduce: bool = True
+    mode: Mode = "fit"
+
+    def __str__(self) -> str:
+        return f"{self.data.name}, {self.formulation}, {self.tool.name}"
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """What came of a case. Times are seconds and sizes are bytes; NaN is "not measured".
+
+    `status` is ok, uncertified, error, crash, timeout, memory or skipped. `objective` is the
+    suite's own score of the returned model, always to be minimised. The `first_` fields and
+    `refined_error` describe the backend's first call.
+    """
+
+    status: str
+    message: str = ""
+    rows: float = nan
+    features: float = nan
+    runs: float = nan
+    seconds: float = nan
+    build_seconds: float = nan
+    translate_seconds: float = nan
+    solve_seconds: float = nan
+    predict_seconds: float = nan
+    objective: float = nan
+    certified_error: float = nan
+    route: str = ""
+    calls: float = nan
+    first_status: str = ""
+    first_native: str = ""
+    first_error: float = nan
+    refined_error: float = nan
+    data_bytes: float = nan
+    peak_bytes: float = nan
+    extra_bytes: float = nan
+    passes: float = nan
+    client_bytes: float = nan

@@ -1,0 +1,110 @@
+"""Putting the sections together, and writing them out."""
+
+import re
+from base64 import b64encode
+from datetime import UTC, datetime
+
+import jinja2
+from rich import box
+from rich.console import Console
+from rich.table import Column
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from benchmarks.environment import hardware, versions
+from benchmarks.plan import Plan
+from benchmarks.report import peers, scaling, solvers, targets
+from benchmarks.report.parts import Section, Table, failure
+from benchmarks.scores import Results
+from benchmarks.store import Store
+
+_STYLES = {"good": "green", "bad": "red", "faint": "dim", "": ""}
+
+
+def publish(plan: Plan, results: Results, profile: str, store: Store, console: Console) -> None:
+    sections = _sections(plan, results)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("benchmarks.report", "."),
+        autoescape=jinja2.select_autoescape(["html.j2"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(base64=lambda data: b64encode(data).decode(), literal=_literal)
+    subtitle = (
+        f"The {profile} profile: {len(plan.cases)} cases, "
+        f"reported on {datetime.now(UTC):%Y-%m-%d}, fingerprint {store.fingerprint}."
+    )
+    files = [store.path.with_name(name) for name in ("report.html", "summary.md")]
+    for path in files:
+        page = templates.get_template(f"{path.name}.j2").render(
+            sections=sections, subtitle=subtitle
+        )
+        path.write_text(page, encoding="utf-8")
+
+    if plan.targets:
+        console.print(_for_terminal("Targets", targets.overview(plan.targets, results)))
+    for section in sections:
+        for table in section.tables:
+            if table.headline:
+                console.print(_for_terminal(f"{section.title}: {table.title.lower()}", table))
+    statuses = results.frame(plan.cases)["status"].value_counts()
+    console.print(f"Cases: {', '.join(f'{n} {status}' for status, n in statuses.items())}.")
+    console.print(f"Wrote {store.path}, {files[0]} and {files[1]}.", soft_wrap=True)
+
+
+def _sections(plan: Plan, results: Results) -> list[Section]:
+    sections = []
+    if "solvers" in plan.suites:
+        sections.append(solvers.section(results.frame(plan.suites["solvers"])))
+    if "peers" in plan.suites:
+        sections.append(peers.section(results.frame(plan.suites["peers"])))
+    if axes := {axis: plan.suites[axis] for axis in ("rows", "features") if axis in plan.suites}:
+        sections.append(scaling.section(axes, results))
+    if plan.targets:
+        sections.append(targets.section(plan.targets, results))
+    return [*sections, *_failures(results), _machine()]
+
+
+def _failures(results: Results) -> list[Section]:
+    """Cases that fail alike, such as all those on an absent file, share a line."""
+    alike: dict[tuple[str, str, str], tuple[dict[str, None], dict[str, None]]] = {}
+    for row in results.rows.values():
+        if row["status"] != "ok" or not (row["passed"] or row["is_peer"]):
+            key = (row["data"], failure(row).text, row["message"][:300])
+            formulations, tools = alike.setdefault(key, ({}, {}))
+            formulations[row["formulation"]] = tools[row["tool"]] = None
+    rows = [
+        [data, ", ".join(formulations), ", ".join(tools), status, message]
+        for (data, status, message), (formulations, tools) in alike.items()
+    ]
+    table = Table("Reasons", "", ["data", "formulation", "tool", "outcome", "reason"], rows, 5)
+    return [Section("Failures and skips", "", [table])] if rows else []
+
+
+def _machine() -> Section:
+    tables = [
+        Table("Hardware", "", ["part", "value"], list(hardware().items()), 2),
+        Table("Versions", "", ["package", "version"], list(versions().items()), 2),
+    ]
+    return Section(
+        "Machine", "Times hold for this machine, and only if it was otherwise idle.", tables
+    )
+
+
+def _literal(text: str) -> str:
+    """Text that Markdown shows as it is, on one line."""
+    return re.sub(r"([\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(text.split()))
+
+
+def _for_terminal(title: str, table: Table) -> RichTable:
+    columns = [
+        Column(Text(name), justify="left" if k < table.labels else "right")
+        for k, name in enumerate(table.columns)
+    ]
+    shown = RichTable(
+        *columns, title=Text(title, "bold"), title_justify="left", box=box.SIMPLE_HEAD
+    )
+    for row in table.cells:
+        shown.add_row(*(Text(cell.text, _STYLES[cell.tone]) for cell in row))
+    return shown

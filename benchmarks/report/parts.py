@@ -1,0 +1,72 @@
+"""What a report is made of, and how its numbers are written."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import isfinite, isnan
+from typing import Any, NamedTuple
+
+Row = Mapping[str, Any]
+
+
+class Cell(NamedTuple):
+    """`tone` is "good", "bad", "faint" or empty."""
+
+    text: str
+    tone: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `labels` columns are text and the rest figures. The terminal shows `headline`s."""
+
+    title: str
+    note: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell | str]]
+    labels: int = 1
+    headline: bool = False
+
+    @property
+    def cells(self) -> list[list[Cell]]:
+        return [[c if isinstance(c, Cell) else Cell(c) for c in row] for row in self.rows]
+
+
+class Picture(NamedTuple):
+    caption: str
+    svg: bytes
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    introduction: str
+    tables: Sequence[Table]
+    pictures: Sequence[Picture] = ()
+
+
+def number(value: float, unit: str = "") -> str:
+    """Three significant digits, and never an exponent for a large value."""
+    if not isfinite(value):
+        return "-"
+    return f"{value:,.0f}{unit}" if abs(value) >= 100 else f"{value:.3g}{unit}"
+
+
+def duration(seconds: float) -> str:
+    return number(seconds, " s") if seconds >= 1 else number(seconds * 1e3, " ms")
+
+
+def accuracy(error: float) -> str:
+    return "-" if isnan(error) else "0" if error == 0 else f"{error:.0e}"
+
+
+def share(value: float) -> str:
+    return "-" if isnan(value) else f"{value:.0%}"
+
+
+def failure(row: Row) -> Cell:
+    """Why a row has no time that counts."""
+    if row["status"] == "ok":
+        return Cell(f"gap {accuracy(row['gap'])}", "bad")
+    if row["status"] == "timeout":
+        return Cell(f"> {duration(row['time_limit'])}", "bad")
+    return Cell(row["status"], "faint" if row["status"] == "skipped" else "bad")

@@ -1,0 +1,61 @@
+"""The peers section: svmkit's default beside the tools that a user would otherwise pick."""
+
+import pandas as pd
+
+from benchmarks.cases import LOOSE_TOLERANCE, TOLERANCE
+from benchmarks.peers import PEERS
+from benchmarks.report.parts import Cell, Picture, Row, Section, Table, accuracy, duration, failure
+from benchmarks.report.plots import performance_profiles
+from benchmarks.scores import shifted_mean, time_ratios
+
+_LEVELS = {"passed": accuracy(TOLERANCE), "passed_loosely": accuracy(LOOSE_TOLERANCE)}
+_INTRODUCTION = (
+    "The C-SVM with C = 1, each tool at its defaults. The suite scores every returned model on "
+    "½‖w‖² + C Σ max(0, 1 - y f(x)), with the intercept free."
+)
+
+
+def section(frame: pd.DataFrame) -> Section:
+    frame = frame.assign(tool=frame["tool"].replace("auto", "svmkit"))
+    ran = frame[frame["status"] != "skipped"]
+    notes = [[name, PEERS[name].note] for name in frame["tool"].unique() if name in PEERS]
+    tables = [_times(frame), Table("What each peer solves", "", ["peer", "method"], notes, 2)]
+    if ran.empty:
+        return Section("Peers", _INTRODUCTION, tables)
+    panels = {f"gap within {level}": time_ratios(ran, passed) for passed, level in _LEVELS.items()}
+    picture = performance_profiles(panels, list(ran["tool"].unique()))
+    caption = "Performance profiles at two levels of accuracy. Higher and further left is better."
+    return Section("Peers", _INTRODUCTION, [_summary(ran), *tables], [Picture(caption, picture)])
+
+
+def _summary(frame: pd.DataFrame) -> Table:
+    rows = []
+    for tool, own in frame.groupby("tool", sort=False):
+        row = [tool]
+        for passed in _LEVELS:
+            row += [f"{own[passed].sum()}/{len(own)}", duration(shifted_mean(own, passed))]
+        rows.append([*row, accuracy(own["gap"].max())])
+    columns = [text for level in _LEVELS.values() for text in (f"within {level}", "mean time")]
+    note = "In each shifted geometric mean, an answer outside that gap costs the time limit."
+    return Table("Success and speed", note, ["tool", *columns, "worst gap"], rows, headline=True)
+
+
+def _times(frame: pd.DataFrame) -> Table:
+    def cell(row: Row, best: float) -> Cell:
+        if row["status"] != "ok":
+            return failure(row)
+        tone = "good" if row["seconds"] == best else "" if row["passed_loosely"] else "bad"
+        return Cell(f"{duration(row['seconds'])} ({accuracy(row['gap'])})", tone)
+
+    rows = [
+        [
+            data,
+            *(
+                cell(row, same["seconds"][same["passed_loosely"]].min())
+                for row in same.to_dict("records")
+            ),
+        ]
+        for data, same in frame.groupby("data", sort=False)
+    ]
+    note = f"The quickest answer within {_LEVELS['passed_loosely']} is marked."
+    return Table("Time (and gap) on each data set", note, ["data", *frame["tool"].unique()], rows)

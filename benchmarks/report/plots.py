@@ -1,0 +1,95 @@
+"""The figures, as SVG."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from io import BytesIO
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
+
+_STYLE: dict[Any, Any] = {
+    # A user's name with dollar signs in it is not a formula.
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.25,
+}
+_COLOURS = ("#111111", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c564b")
+_DASHES = ("-", "--", "-.", ":")
+_MARKERS = "os^vDPX*"
+
+
+def performance_profiles(panels: Mapping[str, pd.DataFrame], tools: Sequence[str]) -> bytes:
+    """Each panel's frame is problems by tools, of times over the best time."""
+    svg = BytesIO()
+    with _figure(svg, 1, len(panels), tools, markers=False) as axes:
+        for ax, (title, ratios) in zip(axes, panels.items(), strict=True):
+            values = ratios.to_numpy()
+            right = 1.5 * values[np.isfinite(values)].max(initial=7.0)
+            for tool in ratios.columns:
+                steps = np.unique(np.r_[1.0, ratios[tool][ratios[tool] < right], right])
+                within = [(ratios[tool] <= step).mean() for step in steps]
+                ax.step(steps, within, where="post", **_look(tools.index(tool), markers=False))
+            ax.set(xscale="log", xlim=(1, right), ylim=(-0.02, 1.04), title=title)
+            ax.set_xlabel("time over the best time")
+            _plain_ticks(ax.xaxis)
+            ax.yaxis.set_major_formatter(PercentFormatter(1.0))
+        axes[0].set_ylabel("problems passed")
+    return svg.getvalue()
+
+
+def scaling_curves(frames: Mapping[str, pd.DataFrame], tools: Sequence[str]) -> bytes:
+    """One column of panels for each axis, whose frame has that axis's name as a column."""
+    svg = BytesIO()
+    with _figure(svg, 2, len(frames), tools, markers=True) as axes:
+        panels = iter(axes)
+        for column, unit, label in (
+            ("seconds", 1.0, "seconds"),
+            ("extra_bytes", 1e6, "extra memory, MB"),
+        ):
+            for (axis, frame), ax in zip(frames.items(), panels, strict=False):
+                for tool, own in frame[frame[column] > 0].groupby("tool"):
+                    ax.plot(own[axis], own[column] / unit, **_look(tools.index(tool), markers=True))
+                ax.set(xlabel=axis, ylabel=label)
+                if ax.lines:
+                    ax.set(xscale="log", yscale="log", xticks=sorted(set(frame[axis])))
+                    _plain_ticks(ax.xaxis)
+                    _plain_ticks(ax.yaxis)
+    return svg.getvalue()
+
+
+@contextmanager
+def _figure(
+    svg: BytesIO, rows: int, columns: int, tools: Sequence[str], *, markers: bool
+) -> Iterator[list[Any]]:
+    with mpl.rc_context(_STYLE):
+        figure = Figure(figsize=(10.5, 0.5 + 3.0 * rows), layout="constrained")
+        yield list(figure.subplots(rows, columns, squeeze=False).flat)
+        handles = [Line2D([], [], **_look(k, markers=markers)) for k in range(len(tools))]
+        figure.legend(handles, tools, loc="outside lower center", ncols=8, frameon=False)
+        figure.savefig(svg, format="svg")
+
+
+def _look(k: int, *, markers: bool) -> dict[str, Any]:
+    return {
+        "color": _COLOURS[k % len(_COLOURS)],
+        "linestyle": _DASHES[(k + k // len(_COLOURS)) % len(_DASHES)],
+        "marker": _MARKERS[k % len(_MARKERS)] if markers else "",
+        "markersize": 4,
+    }
+
+
+def _plain_ticks(axis: Any) -> None:
+    """The default labels of a log axis are formulas, which are switched off."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    low, high = axis.get_view_interval()
+    few = FuncFormatter(lambda value, _: f"{value:,.10g}" if f"{value:e}"[0] in "25" else "")
+    axis.set_minor_formatter(few if high < 100 * low and axis.axis_name == "y" else NullFormatter())

@@ -1,0 +1,153 @@
+"""The solvers section: which backend suits which kind of problem."""
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.cases import TOLERANCE
+from benchmarks.objectives import STANDARD, TASKS
+from benchmarks.report.parts import (
+    Cell,
+    Picture,
+    Section,
+    Table,
+    accuracy,
+    duration,
+    failure,
+    share,
+)
+from benchmarks.report.plots import performance_profiles
+from benchmarks.scores import SHIFT, shifted_mean, time_ratios
+from svmkit.backends import Auto
+
+_INTRODUCTION = (
+    "Each formulation on each backend, with row reduction off so that the solver gets every row. "
+    "A solver without cones runs an SOCP through svmkit's bridge, as a sequence of QPs."
+)
+
+
+def section(frame: pd.DataFrame) -> Section:
+    ran = frame[frame["status"] != "skipped"]
+    if ran.empty:
+        return Section("Solvers", _INTRODUCTION, [_times(frame)])
+    kinds = {kind: own for kind in ("LP", "QP", "SOCP") if len(own := ran[ran["kind"] == kind])}
+    profiles = performance_profiles(
+        {kind: time_ratios(own) for kind, own in kinds.items()}, list(ran["tool"].unique())
+    )
+    return Section(
+        "Solvers",
+        _INTRODUCTION,
+        [_ranking(kinds), _summary(kinds), _stages(kinds), _by_data_kind(ran), _times(frame)],
+        [
+            Picture(
+                "Performance profiles: the share of problems that a backend passed within "
+                "a factor of the best time. Higher and further left is better.",
+                profiles,
+            )
+        ],
+    )
+
+
+def ranked(frame: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    """Each tool with its rows: the most reliable first, and of equals the quickest."""
+    return sorted(
+        frame.groupby("tool"), key=lambda pair: (-pair[1]["passed"].mean(), shifted_mean(pair[1]))
+    )
+
+
+def _ranking(kinds: dict[str, pd.DataFrame]) -> Table:
+    rows = []
+    for kind, frame in kinds.items():
+        task = next(TASKS[name] for name in STANDARD if TASKS[name].kind == kind)
+        order = Auto().order(task.formulation.build(np.eye(2), np.array([-1, 1])))
+        measured = [tool for tool, own in ranked(frame) if tool != "auto" and own["passed"].any()]
+        rows.append(
+            [kind, ", ".join(measured) or "-", ", ".join(backend.name for backend in order)]
+        )
+    note = "Backends by the share of problems passed, then by mean time."
+    return Table("Which backend", note, ["kind", "measured order", "auto's order"], rows, 3, True)
+
+
+def _summary(kinds: dict[str, pd.DataFrame]) -> Table:
+    rows: list[list[Cell | str]] = []
+    for kind, frame in kinds.items():
+        best = min(shifted_mean(own) for _, own in ranked(frame))
+        for tool, own in ranked(frame):
+            mean, passed = shifted_mean(own), own["passed"]
+            rows.append(
+                [
+                    kind,
+                    tool,
+                    Cell(f"{passed.sum()}/{len(own)}", "" if passed.all() else "bad"),
+                    Cell(duration(mean), "good" if mean == best and passed.any() else ""),
+                    f"{mean / best:.2f}",
+                    share(own["verdict_true"].mean()),
+                ]
+            )
+    note = (
+        f"The mean is geometric, shifted by {duration(SHIFT)}; a failure costs the time limit. "
+        "A first verdict is true if the solver said optimal exactly when its own point was "
+        f"certified to {TOLERANCE:g}."
+    )
+    columns = ["kind", "backend", "passed", "mean time", "over best", "first verdict true"]
+    return Table("Success and speed", note, columns, rows, 2, True)
+
+
+def _stages(kinds: dict[str, pd.DataFrame]) -> Table:
+    rows = []
+    for kind, frame in kinds.items():
+        for tool, own in ranked(frame):
+            stages = own[["build_seconds", "translate_seconds", "solve_seconds"]]
+            rest = (own["seconds"] - stages.sum(axis=1, skipna=False)).clip(lower=0)
+            errors = [
+                own[name].dropna() for name in ("first_error", "refined_error", "certified_error")
+            ]
+            times = [part.dropna() for part in (*(stages[name] for name in stages), rest)]
+            medians = [duration(part.median()) if len(part) else "-" for part in times]
+            spans = [
+                f"{accuracy(e.median())} / {accuracy(e.max())}" if len(e) else "-" for e in errors
+            ]
+            rows.append([kind, tool, *medians, *spans])
+    note = (
+        "Times are medians over the problems; the rest is svmkit's checks, refinement and "
+        "certificate. Errors are certified, as median / worst: of the solver's first point, of "
+        "that point after refinement, and of the model returned."
+    )
+    columns = [
+        "kind",
+        "backend",
+        "build",
+        "translate",
+        "solve",
+        "rest",
+        "first error",
+        "refined",
+        "final",
+    ]
+    return Table("Where the time and the accuracy come from", note, columns, rows, 2)
+
+
+def _by_data_kind(frame: pd.DataFrame) -> Table:
+    tools = list(frame["tool"].unique())
+    rows = []
+    for kind, same in frame.groupby("data_kind", sort=False):
+        cells = [Cell(kind)]
+        for own in (same[same["tool"] == tool] for tool in tools):
+            text = f"{own['passed'].sum()}/{len(own)}, {duration(shifted_mean(own))}"
+            cells.append(Cell(text, "" if own["passed"].all() else "bad"))
+        rows.append(cells)
+    return Table("By kind of data", "Problems passed, and the mean time.", ["data", *tools], rows)
+
+
+def _times(frame: pd.DataFrame) -> Table:
+    rows = []
+    for (data, formulation), same in frame.groupby(["data", "formulation"], sort=False):
+        best = same["seconds"][same["passed"] & (same["tool"] != "auto")].min()
+        cells = [
+            Cell(duration(row["seconds"]), "good" if row["seconds"] == best else "")
+            if row["passed"]
+            else failure(row)
+            for row in same.to_dict("records")
+        ]
+        rows.append([data, formulation, *cells])
+    note = "The time of fit. The quickest named backend is marked."
+    return Table("Every problem", note, ["data", "formulation", *frame["tool"].unique()], rows, 2)

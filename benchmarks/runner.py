@@ -1,0 +1,61 @@
+"""Measuring the cases that have no row yet."""
+
+from functools import partial
+from importlib.util import find_spec
+from itertools import groupby
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from benchmarks import cluster, measure
+from benchmarks.cases import Case, Measurement
+from benchmarks.isolation import isolated
+from benchmarks.peers import PEERS
+from benchmarks.store import Store
+
+
+def run(cases: list[Case], store: Store, console: Console, *, fresh: bool = False) -> None:
+    pending = [case for case in cases if fresh or case not in store]
+    if saved := len(cases) - len(pending):
+        console.print(f"Resuming: {saved} of {len(cases)} cases are already measured.")
+    label = TextColumn("{task.description}", markup=False)
+    # Redrawn between cases only, so that drawing takes no time from the child.
+    with Progress(
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        label,
+        console=console,
+        auto_refresh=False,
+    ) as bar:
+        task = bar.add_task("", total=len(cases), completed=saved)
+        for _, same_data in groupby(pending, key=lambda case: case.data):
+            with TemporaryDirectory(prefix="data-", dir=store.path.parent) as folder:
+                path, prepared = Path(folder).resolve() / "data", None
+                for case in same_data:
+                    bar.update(task, description=str(case), refresh=True)
+                    prepared = prepared or _prepared(case, path, store.memory_limit)
+                    ready = prepared.status == "ok"
+                    store[case] = _measured(case, path, store.memory_limit) if ready else prepared
+                    bar.advance(task)
+        bar.update(task, description="done", refresh=True)
+
+
+def _prepared(case: Case, path: Path, memory_limit: float) -> Measurement:
+    if case.data.absent:
+        return Measurement("skipped", case.data.absent)
+    job = cluster.prepare if case.mode == "cluster" else measure.prepare
+    return isolated(partial(job, case.data, path), memory_limit)
+
+
+def _measured(case: Case, path: Path, memory_limit: float) -> Measurement:
+    if case.tool.is_peer:
+        peer = PEERS[case.tool.name]
+        if not find_spec(package := peer.module.partition(".")[0]):
+            return Measurement(
+                "skipped", f"{package} is not installed; the {peer.extra} extra has it"
+            )
+    job = cluster.measure if case.mode == "cluster" else measure.measure
+    return isolated(partial(job, case, path), memory_limit)

@@ -1,0 +1,76 @@
+"""The raw CSV: a row is saved as it comes, and read back only by the code that made it."""
+
+import csv
+import hashlib
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from benchmarks.cases import Case, Measurement
+from benchmarks.objectives import TASKS
+
+# A spreadsheet runs a cell that starts with one of these as a formula.
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+
+
+def describe(case: Case) -> dict[str, Any]:
+    return {
+        "data": case.data.name,
+        "data_kind": case.data.kind,
+        "formulation": case.formulation,
+        "kind": TASKS[case.formulation].kind,
+        "tool": case.tool.name,
+        "is_peer": case.tool.is_peer,
+        "reduce": case.reduce,
+        "mode": case.mode,
+        "time_limit": case.effort.time_limit,
+    }
+
+
+class Store:
+    """The rows in `path`. A file with another fingerprint is set aside as `*.old.csv`."""
+
+    def __init__(self, path: Path, fingerprint: str, memory_limit: float) -> None:
+        self.path, self.fingerprint, self.memory_limit = path, fingerprint, memory_limit
+        self._rows: dict[str, dict[str, Any]] = {}
+        if path.exists():
+            with path.open(newline="", encoding="utf-8") as file:
+                rows = list(csv.DictReader(file))
+            if all(row.get("fingerprint") == fingerprint for row in rows):
+                self._rows = {row["key"]: row for row in rows}
+            else:
+                path.replace(path.with_suffix(".old.csv"))
+
+    def __contains__(self, case: Case) -> bool:
+        return self._key(case) in self._rows
+
+    def __getitem__(self, case: Case) -> Measurement:
+        row = self._rows[self._key(case)]
+        values: dict[str, Any] = {
+            f.name: row[f.name]
+            if f.type is str
+            else float(row[f.name] if row[f.name] != "" else "nan")
+            for f in fields(Measurement)
+        }
+        return Measurement(**values)
+
+    def __setitem__(self, case: Case, measurement: Measurement) -> None:
+        key = self._key(case)
+        row = {**describe(case), **asdict(measurement), "fingerprint": self.fingerprint, "key": key}
+        self._rows[key] = {name: _cell(value) for name, value in row.items()}
+        # Written whole and renamed, so that an interruption cannot leave half a row.
+        partial = self.path.with_suffix(".partial")
+        with partial.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, list(row))
+            writer.writeheader()
+            writer.writerows(self._rows.values())
+        partial.replace(self.path)
+
+    def _key(self, case: Case) -> str:
+        return hashlib.sha256(repr((case, self.memory_limit)).encode()).hexdigest()[:16]
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return f"'{value}" if value.lstrip(" ").startswith(_FORMULA) else value
+    return "" if value != value else value
