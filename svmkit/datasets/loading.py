@@ -1,15 +1,137 @@
-"""Bundled data sets by name."""
+"""One way in for every source of data: a bundled name, an svmlight file or a delimited table."""
 
+import os
+import warnings
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import fields, replace
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
+from svmkit.core.checks import check_choice
+from svmkit.core.errors import DataError
+from svmkit.core.types import Matrix
+from svmkit.datasets.bundled import BUNDLED, read_bundled
+from svmkit.datasets.data import Data, ReadOptions
+from svmkit.datasets.lines import Line, read_lines
+from svmkit.datasets.svmlight import is_svmlight, read_svmlight
+from svmkit.datasets.tables import read_table
+from svmkit.model.atomic import FilePath
+from svmkit.model.layout import Layout, SvmlightLayout, TableLayout
+from svmkit.model.predictor import Predictor
 
-def load(name_or_path: Any) -> tuple[Any, Any]:
-    import sklearn.datasets
+_FIRST_LINES = 200
 
-    from svmkit.datasets import synthetic
 
-    if name_or_path in ("two_blobs", "separable", "overlapping"):
-        return getattr(synthetic, name_or_path)()
-    if name_or_path in ("breast_cancer", "diabetes", "digits", "iris", "wine"):
-        return getattr(sklearn.datasets, f"load_{name_or_path}")(return_X_y=True)
-    return sklearn.datasets.load_svmlight_file(name_or_path)
+def load(
+    name_or_path: FilePath, like: FilePath | Data | Predictor | None = None, **options: Any
+) -> tuple[Matrix, Any]:
+    """(X, y) of a bundled data set, an svmlight file (X is then sparse) or a delimited table.
+
+    Args:
+        name_or_path: One of `BUNDLED`, or a file, which may be compressed.
+        like: For a test file: the training file, its `Data`, or a model. X then has the same
+            columns, encoding and index base. Further svmlight features are cut off, which matters
+            only to an RBF kernel; to keep them, load both files with the same `n_features`.
+        options: Those of `ReadOptions`, such as `label="species"` or `drop_missing=True`.
+
+    y is None for a file without labels. Whatever `read` would note is raised as a warning, but
+    for the rows that `drop_missing` was asked to drop.
+    """
+    try:
+        if isinstance(like, str | os.PathLike):
+            like = read(like, **options)
+        data = read(name_or_path, like, **options)
+    except DataError as error:
+        if " --" in str(error):
+            error.add_note("In Python these options are keywords: --one-hot a is one_hot='a'.")
+        raise
+    if data.labelled is not None:
+        raise DataError(
+            f"{name_or_path}: Some rows have no label. Pass label=False to load X alone."
+        )
+    for note in data.notes:
+        if not note.startswith(("Dropped", "The file has")):
+            warnings.warn(f"{name_or_path}: {note}", stacklevel=2)
+    if isinstance(data.layout, SvmlightLayout) and data.X.shape[1] > data.layout.n_features:
+        return data.X[:, : data.layout.n_features], data.y
+    return data.X, data.y
+
+
+def read(name_or_path: FilePath, like: Data | Predictor | None = None, **options: Any) -> Data:
+    """As `load`, but with the layout and the notes, and with all of an svmlight file's features."""
+    for name in options:
+        check_choice("option", name, [option.name for option in fields(ReadOptions)])
+    settings, path = ReadOptions(**options), Path(os.path.expanduser(name_or_path))
+    if isinstance(name_or_path, str) and name_or_path in BUNDLED and not path.is_file():
+        settings.allow_only((), "a bundled data set")
+        return _matched(read_bundled(name_or_path), like)
+    if not path.exists():
+        raise DataError(
+            f"{name_or_path}: No such file. The bundled data sets are {', '.join(BUNDLED)}."
+        )
+    try:
+        with closing(read_lines(path, settings.encoding, settings.skip)) as lines:
+            first = list(islice(lines, _FIRST_LINES))
+            if not first:
+                raise DataError(
+                    "The file is empty" + " below the skipped lines" * bool(settings.skip) + "."
+                )
+            return _read_file(
+                chain(first, lines), _is_svmlight(first, settings, like), settings, like
+            )
+    except DataError as error:
+        error.args = (f"{name_or_path}: {error}",)
+        raise
+
+
+def _layout(like: Data | Predictor | None) -> Layout | None:
+    return like.schema.layout if isinstance(like, Predictor) else like and like.layout
+
+
+def _is_svmlight(first: list[Line], options: ReadOptions, like: Data | Predictor | None) -> bool:
+    # Rows that are all zero have only a label.
+    bare = isinstance(_layout(like), SvmlightLayout) and all(
+        text.strip().lstrip("+-").isdigit() for _, text in first
+    )
+    return options.sep is None and (bare or is_svmlight(first))
+
+
+def _read_file(
+    lines: Iterable[Line], sparse: bool, options: ReadOptions, like: Data | Predictor | None
+) -> Data:
+    layout = _layout(like)
+    if layout is None and isinstance(like, Predictor):
+        return _read_for_plain_model(lines, sparse, options, like)
+    if sparse and not isinstance(layout, TableLayout):
+        return read_svmlight(lines, options, layout)
+    if not sparse and not isinstance(layout, SvmlightLayout):
+        return read_table(lines, options, layout)
+    kinds = ("a table", "an svmlight file")
+    raise DataError(f"This is {kinds[sparse]}, but the training data was {kinds[not sparse]}.")
+
+
+def _read_for_plain_model(
+    lines: Iterable[Line], sparse: bool, options: ReadOptions, model: Predictor
+) -> Data:
+    """A model that was fitted on arrays knows only its width, and perhaps its columns' names."""
+    d, names = model.schema.n_features, model.schema.columns
+    if sparse:
+        data = read_svmlight(lines, options, SvmlightLayout(1, d))
+        note = "The model does not know its index base, so 1 was assumed; --index-base sets it."
+        return data if options.index_base is not None else replace(data, notes=(*data.notes, note))
+    inputs = names or tuple(f"column{j + 1}" for j in range(d))
+    label = "label" + "_" * max(map(len, inputs)) * ("label" in inputs)
+    as_text = model.classes is not None and model.classes.dtype.kind not in "biuf"
+    layout = TableLayout((*inputs, label), inputs, label, {}, names is not None, as_text)
+    return read_table(lines, options, layout)
+
+
+def _matched(data: Data, like: Data | Predictor | None) -> Data:
+    """A bundled set, if its columns are the training data's."""
+    layout = _layout(like)
+    assert isinstance(data.layout, TableLayout)
+    if layout is not None and getattr(layout, "features", None) != data.layout.features:
+        raise DataError("This bundled data set has other columns than the training data.")
+    return data

@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
+from svmkit.core.errors import DataError
 from svmkit.core.features import centred, row_blocks
 from svmkit.core.matrices import distinct_rows, stack
 from svmkit.core.threads import thread_map
@@ -27,6 +29,10 @@ class LinearFunction:
     def __call__(self, X: Matrix) -> Array:
         blocks = thread_map(lambda rows: centred(X[rows], self.centre) @ self.w, row_blocks(X))
         return np.asarray(np.concatenate(blocks) + self.offset)
+
+    def widened(self, d: int) -> "LinearFunction":
+        centre = None if self.centre is None else padded(self.centre, d)
+        return replace(self, w=padded(self.w, d), centre=centre)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +58,20 @@ class KernelFunction:
             for rows in row_blocks(X)
         ]
         return np.asarray(np.concatenate(blocks) + self.offset)
+
+    def widened(self, d: int) -> "KernelFunction":
+        if self.landmarks.ndim == 1:
+            raise DataError("A precomputed kernel matrix needs one column for each training row.")
+        centre = None if self.centre is None else padded(self.centre, d)
+        return replace(self, landmarks=padded(self.landmarks, d), centre=centre)
+
+
+def padded(M: Matrix, d: int) -> Matrix:
+    """A vector or a matrix with columns of zeros added, up to d."""
+    if sp.issparse(M):
+        M = sp.csr_array(M)
+        return sp.csr_array((M.data, M.indices, M.indptr), shape=(M.shape[0], d))
+    return np.pad(M, [(0, 0)] * (M.ndim - 1) + [(0, d - M.shape[-1])])
 
 
 def merged(functions: list[LinearFunction | KernelFunction]) -> KernelFunction | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import combinations
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from svmkit.core.types import Array, Matrix
 from svmkit.model.certificate import Certificate
 from svmkit.model.functions import KernelFunction, merged
 from svmkit.model.predictor import Predictor
+from svmkit.model.schema import Schema
 from svmkit.model.single import Model
 
 
@@ -63,7 +64,13 @@ class MulticlassModel(Predictor):
         return (self.multiclass, *dict.fromkeys(steps))
 
     def for_prediction(self) -> "MulticlassModel":
-        return replace(self, models={key: model.for_prediction() for key, model in self.models.items()})
+        return replace(
+            self, models={key: model.for_prediction() for key, model in self.models.items()}
+        )
+
+    def _with_schema(self, schema: Schema) -> Self:
+        models = {key: model._with_schema(schema) for key, model in self.models.items()}
+        return replace(self, schema=schema, models=models)
 
     @cached_property
     def _shared(self) -> KernelFunction | None:
@@ -80,7 +87,9 @@ class MulticlassModel(Predictor):
         if self.multiclass == "ovr":
             return scores
         votes, confidence = np.zeros((2, X.shape[0], len(self.classes)))
-        for (first, second), score in zip(combinations(range(len(self.classes)), 2), scores.T, strict=True):
+        for (first, second), score in zip(
+            combinations(range(len(self.classes)), 2), scores.T, strict=True
+        ):
             votes[:, second] += score > 0
             votes[:, first] += score <= 0
             confidence[:, second] += score

@@ -1,8 +1,8 @@
 """What every model can do with new rows."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from svmkit.core.errors import DataError
 from svmkit.core.targets import as_labels, as_reals, as_weights
 from svmkit.core.types import Array, Matrix
 from svmkit.formulations.losses import Task
+from svmkit.model.atomic import FilePath
+from svmkit.model.layout import Layout, TableLayout, listed
+from svmkit.model.scaling import Scaling
 from svmkit.model.schema import Schema
 
 
@@ -40,10 +43,17 @@ class Predictor(ABC):
         """Labels, or for regression the fitted values."""
         if is_distributed(X):
             return map_rows(self.for_prediction().predict, X)
-        scores = self.decision_function(X)
+        return self.labels_of(self.decision_function(X))
+
+    def labels_of(self, scores: Array) -> Array:
+        """The predictions that belong to these decision values."""
         if self.classes is None:
             return scores
-        return np.asarray(self.classes[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)])
+        return np.asarray(
+            self.classes[
+                scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)
+            ]
+        )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, or for regression R²."""
@@ -58,8 +68,44 @@ class Predictor(ABC):
             return float(r2_score(as_reals("y", y, n), predicted, sample_weight=weight))
         labels = as_labels(y, n)
         if isinstance(labels[0], str) != isinstance(predicted[0], str):
-            raise DataError(f"y holds labels such as {labels[:1].tolist()[0]!r}, but the model's classes are {self.classes.tolist()}.")
+            raise DataError(
+                f"y holds labels such as {labels[:1].tolist()[0]!r}, but the model's classes are "
+                f"[{listed(self.classes.tolist())}]."
+            )
         return float(np.average(predicted == labels, weights=weight))
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to a file that `svmkit.load` reads. The file holds no code."""
+        from svmkit.model.file import save
+
+        save(self, path)
+
+    def with_input(self, scaling: Scaling | None = None, layout: Layout | None = None) -> Self:
+        """The model, taking rows as they were before this encoding and scaling of its features.
+
+        `w`, `b` and `margin` still refer to the scaled features.
+        """
+        schema = self.schema
+        if scaling is not None and (schema.scaling or len(scaling.shift) != schema.n_features):
+            raise DataError("The model is scaled already, or has other columns than the scaling.")
+        if isinstance(layout, TableLayout):
+            schema = replace(schema, columns=layout.features)
+        schema = replace(schema, scaling=scaling or schema.scaling, layout=layout or schema.layout)
+        return self._with_schema(schema)
+
+    def widened(self, d: int) -> Self:
+        """The model for d columns, the further ones having been 0 in every training row.
+
+        Cutting them off the new rows would not do: an RBF kernel's distances include them.
+        """
+        if d <= self.schema.n_features:
+            return self
+        scaling = self.schema.scaling and self.schema.scaling.widened(d)
+        return self._with_schema(Schema(d, scaling=scaling))
+
+    @abstractmethod
+    def _with_schema(self, schema: Schema) -> Self:
+        """The same model, for at least as many features."""
 
     @abstractmethod
     def for_prediction(self) -> "Predictor":

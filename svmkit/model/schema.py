@@ -6,31 +6,61 @@ from typing import Any
 from svmkit.core.errors import DataError
 from svmkit.core.features import Columns, as_features, check_finite, column_names, row_blocks
 from svmkit.core.types import Matrix
+from svmkit.model.layout import Layout, TableLayout, listed
+from svmkit.model.scaling import Scaling
 
 
 @dataclass(frozen=True)
 class Schema:
+    """New rows are encoded by `layout`, matched to `columns`, and then mapped by `scaling`."""
+
     n_features: int
     columns: Columns = None
+    scaling: Scaling | None = None
+    layout: Layout | None = None
 
     def features(self, X: Any) -> Matrix:
-        """X checked, with named columns put in the fitted order."""
+        """X checked, and in the form that the model was fitted on."""
         names = column_names(X)
-        order = None if self.columns is None or names in (None, self.columns) else self._order(names)
+        if isinstance(self.layout, TableLayout) and self._is_raw_table(X, names):
+            X, names = _encoded(self.layout, X), self.columns
+        order = None
+        if names is not None and self.columns is not None and names != self.columns:
+            order = _order(names, self.columns)
         X = as_features(X)
         if X.shape[1] != self.n_features:
-            raise DataError(f"X has {X.shape[1]} columns, but the model was fitted on {self.n_features}.")
+            raise DataError(
+                f"X has {X.shape[1]} columns, but the model was fitted on {self.n_features}."
+            )
         for rows in row_blocks(X):
             check_finite(X[rows], names, rows.start)
-        return X if order is None else X[:, order]
+        X = X if order is None else X[:, order]
+        return X if self.scaling is None else self.scaling(X)
 
-    def _order(self, names: Columns) -> list[int]:
-        assert names is not None and self.columns is not None
-        position, fitted = {name: j for j, name in enumerate(names)}, set(self.columns)
-        missing = [name for name in self.columns if name not in position]
-        unknown = [name for name in names if name not in fitted]
-        if missing or unknown:
-            raise DataError(f"X has other columns than the model was fitted on. Missing: {missing}. Unexpected: {unknown}.")
-        if len(position) < len(names) or len(fitted) < len(self.columns):
-            raise DataError("X has its columns in another order, and repeated names cannot be matched.")
-        return [position[name] for name in self.columns]
+    def _is_raw_table(self, X: Any, names: Columns) -> bool:
+        return hasattr(X, "iloc") and names is not None and set(names) != set(self.columns or ())
+
+
+def _encoded(layout: TableLayout, frame: Any) -> Matrix:
+    names = [str(name).strip() for name in frame.columns]
+    if unmatched := [name for name in layout.inputs if names.count(name) != 1]:
+        raise DataError(f"X must have one column of each of these names: {listed(unmatched)}.")
+    frame, columns = frame.set_axis(names, axis=1), {}
+    for name in layout.inputs:
+        is_text = name in layout.categories
+        columns[name] = frame[name].to_numpy() if is_text else as_features(frame[[name]])[:, 0]
+    return layout.encode(columns, "row {}".format)
+
+
+def _order(names: tuple[str, ...], fitted: tuple[str, ...]) -> list[int]:
+    position, known = {name: j for j, name in enumerate(names)}, set(fitted)
+    missing = [name for name in fitted if name not in position]
+    unknown = [name for name in names if name not in known]
+    if missing or unknown:
+        raise DataError(
+            "X has other columns than the model was fitted on. "
+            f"Missing: [{listed(missing)}]. Unexpected: [{listed(unknown)}]."
+        )
+    if len(position) < len(names) or len(known) < len(fitted):
+        raise DataError("X has its columns in another order, and repeated names cannot be matched.")
+    return [position[name] for name in fitted]

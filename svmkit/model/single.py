@@ -1,7 +1,7 @@
 """A model with one decision function: two classes, one class, or regression."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from svmkit.formulations.base import Composed, Tradeoff
 from svmkit.model.certificate import Certificate
 from svmkit.model.functions import KernelFunction, LinearFunction
 from svmkit.model.predictor import Predictor
+from svmkit.model.schema import Schema
 
 F = TypeVar("F", bound=Composed)
 
@@ -96,17 +97,28 @@ class Model(Predictor):
     def equivalent(self, kind: type[F]) -> F:
         """The `SoftMargin`, `GammaSoftMargin` or `NuSoftMargin` that has this model as an optimum."""
         if not (isinstance(kind, type) and issubclass(kind, Composed)):
-            raise DataError(f"equivalent takes a formulation class, such as GammaSoftMargin, not {kind!r}.")
+            raise DataError(
+                f"equivalent takes a formulation class, such as GammaSoftMargin, not {kind!r}."
+            )
         if self.margin == np.inf:
             raise DataError("This model has w = 0, and no single parameter corresponds to that.")
-        if self.tradeoff is None:
-            raise DataError(f"{self.formulation!r} has no equivalent: it is not a hinge loss with a penalty on ‖w‖₂.")
-        options: dict[str, Any] = {name: getattr(self.formulation, name) for name in ("kernel", "constraints", "intercept")}
+        if self.tradeoff is None or not isinstance(self.formulation, Composed):
+            raise DataError(
+                f"{self.formulation!r} has no equivalent: it is not a hinge loss with a penalty on ‖w‖₂."
+            )
+        options: dict[str, Any] = {
+            name: getattr(self.formulation, name) for name in ("kernel", "constraints", "intercept")
+        }
         return kind.matching(self.tradeoff, **options)
 
     def for_prediction(self) -> "Model":
         nothing = np.empty(0)
         return replace(self, rows=RowValues(nothing, nothing, nothing), attempts=())
+
+    def _with_schema(self, schema: Schema) -> Self:
+        same = schema.n_features == self.schema.n_features
+        function = self.function if same else self.function.widened(schema.n_features)
+        return replace(self, schema=schema, function=function)
 
     def _scores(self, X: Matrix) -> Array:
         return self.function(X)

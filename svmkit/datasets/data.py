@@ -1,0 +1,86 @@
+"""What a reader returns, and the options that it takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from numbers import Integral
+
+from svmkit.core.checks import check_choice
+from svmkit.core.errors import DataError
+from svmkit.core.types import Array, Matrix
+from svmkit.model.layout import Layout
+
+Column = str | int
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Features and labels, with the `layout` that reads another file alike.
+
+    `rows` numbers the rows of X as in the file, from 1. In a file to predict, rows may lack a
+    label: `y` then has one entry for each row in `labelled`, or is None if there is none.
+    `notes` says what was left out, and what looks like a slip.
+    """
+
+    X: Matrix
+    y: Array | None
+    layout: Layout
+    rows: Array
+    labelled: Array | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The command line's options of the same names. A column is a name, or a number from 1.
+
+    Args:
+        label: The column of labels; by default the last, and none if False.
+        drop: Columns to leave out.
+        one_hot: Columns of categories, each value of which becomes a 0/1 feature.
+        drop_missing: Whether to leave out rows with a gap, which are otherwise refused.
+        missing: Values that mark a gap, besides an empty cell and NA.
+        sep: The separator, "tab", or "space" for any run of blanks; by default DuckDB finds it.
+        decimal: The decimal mark, "." or ",".
+        header: Whether the first row names the columns; by default DuckDB finds out.
+        skip: The number of lines to ignore at the top.
+        encoding: Any codec that Python knows.
+        index_base: An svmlight file's first index; by default 0 if that occurs, and otherwise 1.
+        n_features: The width of an svmlight file whose last features are all zero.
+    """
+
+    label: Column | bool | None = None
+    drop: Column | Sequence[Column] = ()
+    one_hot: Column | Sequence[Column] = ()
+    drop_missing: bool = False
+    missing: str | Sequence[str] = ()
+    sep: str | None = None
+    decimal: str = "."
+    header: bool | None = None
+    skip: int = 0
+    encoding: str = "utf-8"
+    index_base: int | None = None
+    n_features: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("--decimal", self.decimal, (".", ","))
+        if not isinstance(self.skip, Integral) or self.skip < 0:
+            raise DataError(f"--skip takes a number of lines, not {self.skip!r}.")
+        if self.index_base not in (None, 0, 1):
+            raise DataError(f"--index-base is 0 or 1, not {self.index_base!r}.")
+        if self.sep == "":
+            raise DataError("--sep takes a character, 'tab' or 'space'.")
+
+    def allow_only(self, names: Sequence[str], source: str) -> None:
+        """Refuse the options that `source` would ignore."""
+        for option in fields(self):
+            if option.name not in names and getattr(self, option.name) not in (option.default, []):
+                raise DataError(f"--{option.name.replace('_', '-')} does not apply to {source}.")
+
+
+def several(value: Column | Sequence[Column]) -> list[Column]:
+    """The values of an option that may be given once or many times."""
+    return [value] if isinstance(value, str | int) else list(value)
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"

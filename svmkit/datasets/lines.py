@@ -1,0 +1,38 @@
+"""A file's lines as text, whatever its compression, encoding and line ends."""
+
+import bz2
+import gzip
+import lzma
+import zlib
+from collections.abc import Callable, Generator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from svmkit.core.errors import DataError
+
+Line = tuple[int, str]
+
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+def read_lines(path: Path, encoding: str, skip: int) -> Generator[Line, None, None]:
+    """The lines after the first `skip` that are not blank, each with its number in the file."""
+    try:
+        with OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding=encoding) as stream:
+            for number, line in islice(enumerate(stream, 1), skip, None):
+                if "\0" in line:
+                    raise UnicodeError(f"line {number} holds a NUL character")
+                if (text := line.lstrip("\ufeff")).strip():
+                    yield number, text
+    except LookupError:
+        raise DataError(f"--encoding {encoding!r} is unknown. Try cp1252 or utf-16.") from None
+    except UnicodeError as error:
+        raise DataError(
+            f"The file is not {encoding} text ({getattr(error, 'reason', error)}). Name its "
+            "encoding, such as --encoding cp1252 or --encoding utf-16. A workbook must first be "
+            "saved as CSV, and a compressed file's name must end in .gz, .bz2 or .xz."
+        ) from error
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise DataError(f"The file cannot be read: {reason}.") from error

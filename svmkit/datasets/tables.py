@@ -1,0 +1,140 @@
+"""From a table's columns to features and labels. Nothing is dropped without a word."""
+
+import re
+import shlex
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from svmkit.core.errors import DataError
+from svmkit.core.types import Array
+from svmkit.datasets.cells import read_cells
+from svmkit.datasets.data import Data, ReadOptions, count
+from svmkit.datasets.grid import Grid, as_grid
+from svmkit.datasets.lines import Line
+from svmkit.datasets.roles import assign_roles, match_roles
+from svmkit.datasets.svmlight import whole_numbers
+from svmkit.model.layout import TableLayout, category, listed
+
+_GROUPED = re.compile(r"[+-]?\d[\d.,'\s]*")
+
+
+def read_table(lines: Iterable[Line], options: ReadOptions, like: TableLayout | None) -> Data:
+    """With `like`, the columns are matched to that layout, and rows may lack a label."""
+    for name in ("index_base", "n_features"):
+        if getattr(options, name) is not None:
+            raise DataError(f"--{name.replace('_', '-')} applies to svmlight files, not to tables.")
+    with read_cells(lines, options) as cells:
+        grid = as_grid(cells, options.header, like.inputs if like and like.has_header else ())
+        if like is None:
+            layout = assign_roles(grid, options)
+        else:
+            layout = like
+            grid = match_roles(grid, like, options)
+        label = layout.label if layout.label in grid.columns else None
+        numeric = [name for name in layout.inputs if name not in layout.categories]
+        _refuse_text(grid, numeric, options, can_encode=like is None)
+        needed = [*layout.inputs, *([label] if label and like is None else [])]
+        kept = _complete_rows(grid, needed, options)
+        columns = {name: grid.numbers(name)[kept] for name in numeric}
+        columns |= {name: grid.text(name)[kept] for name in layout.categories}
+        if like is None:
+            layout = replace(
+                layout,
+                categories={
+                    name: _categories(grid, name, columns[name]) for name in layout.categories
+                },
+            )
+        X = layout.encode(columns, lambda i: grid.place(kept[i]))
+        y = labelled = None
+        if label and len(labelled := np.flatnonzero(~np.isnan(grid.numbers(label)[kept]))):
+            y = _labels(grid, label, kept[labelled], layout.text_labels, options)
+        partial = y is not None and len(y) < len(kept)
+        return Data(X, y, layout, kept + 1, labelled if partial else None, tuple(grid.notes))
+
+
+def _refuse_text(grid: Grid, names: list[str], options: ReadOptions, can_encode: bool) -> None:
+    faulty = [name for name in names if np.isinf(grid.numbers(name)).any()]
+    if not faulty:
+        return
+    name = next((name for name in faulty if not grid.is_text(name)), faulty[0])
+    text = np.isinf(grid.numbers(name))
+    i = int(text.argmax())
+    value = grid.text(name)[i]
+    if _GROUPED.fullmatch(value):
+        other = "," if options.decimal == "." else "."
+        remedy = (
+            f"If {other!r} is the decimal mark, pass --decimal {other!r}. Numbers must be saved "
+            "without thousands separators."
+        )
+    elif re.search(r"\d[;\t| ]+[+-]?\d", value) and options.sep is None and not grid.has_header:
+        remedy = "Name the separator with --sep, and a decimal comma with --decimal ','."
+    elif grid.is_text(name) and can_encode:
+        words = shlex.quote(",".join(filter(grid.is_text, faulty)))
+        remedy = f"Encode text with --one-hot {words}, leave it out with --drop, or name it as the --label."
+    elif i < 5 and text[: i + 1].all() and len(faulty) > 1:
+        line = grid.cells.lines[grid.rows[int(text.argmin()) - 1]]
+        remedy = (
+            f"If line {line} is the header, leave out what is above it with --skip {line - 1}. If "
+            "it holds units, delete it."
+        )
+    else:
+        gap = shlex.quote(value[:40])
+        remedy = f"Mend it, or if it marks a gap, pass --missing {gap} --drop-missing."
+    raise DataError(
+        f"Column {name!r} holds {value[:40]!r} in {grid.place(i)}, which is not a finite number. {remedy}"
+    )
+
+
+def _complete_rows(grid: Grid, names: list[str], options: ReadOptions) -> Array:
+    gaps = np.column_stack([np.isnan(grid.numbers(name)) for name in names])
+    if gaps.all(axis=0).any():
+        name = names[gaps.all(axis=0).argmax()]
+        raise DataError(
+            f"Column {name!r} has no value in any row. Fill it in, or fit with --drop {shlex.quote(name)}."
+        )
+    incomplete = np.flatnonzero(gaps.any(axis=1))
+    if len(incomplete) == len(gaps):
+        raise DataError("Every row has a gap. Leave out the emptiest columns with --drop.")
+    if len(incomplete) and not options.drop_missing:
+        i = incomplete[0]
+        raise DataError(
+            f"Column {names[gaps[i].argmax()]!r} has a missing value in {grid.place(i)}. Fill it in, "
+            f"or pass --drop-missing to leave out the {count(len(incomplete), 'row')} with a gap."
+        )
+    if len(incomplete):
+        rows = listed((incomplete + 1).tolist())
+        grid.notes.append(f"Dropped {count(len(incomplete), 'row')} with a missing value: {rows}.")
+    return np.flatnonzero(~gaps.any(axis=1))
+
+
+def _categories(grid: Grid, name: str, values: Array) -> tuple[str, ...]:
+    found = sorted({category(value) for value in set(values)})
+    _note_near_duplicates(grid, name, found)
+    return tuple(found)
+
+
+def _labels(grid: Grid, name: str, rows: Array, as_text: bool, options: ReadOptions) -> Array:
+    if not as_text:
+        _refuse_text(grid, [name], options, can_encode=False)
+        return whole_numbers(grid.numbers(name)[rows])
+    labels = grid.text(name)[rows]
+    _note_near_duplicates(grid, name, sorted(set(labels)))
+    if not grid.has_header and len(labels) > 5 and (labels == labels[0]).sum() == 1:
+        grid.notes.append(
+            f"Only the first row has the label {labels[0]!r}. If it is a header, pass --header."
+        )
+    return labels.astype(str)
+
+
+def _note_near_duplicates(grid: Grid, name: str, values: list[str]) -> None:
+    seen: dict[str, str] = {}
+    for value in values:
+        key = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+        if seen.setdefault(key, value) != value:
+            grid.notes.append(
+                f"Column {name!r} has both {seen[key]!r} and {value!r}, which count as different values."
+            )
+            return

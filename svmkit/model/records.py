@@ -1,0 +1,213 @@
+"""A model as the tree of plain values that a model file holds, and the way back.
+
+Every key is spelt out, so that renaming an attribute cannot change the format.
+"""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from svmkit.core.errors import DataError
+from svmkit.core.solution import Attempt, Status
+from svmkit.core.types import Array
+from svmkit.formulations.base import Tradeoff
+from svmkit.kernels import Precomputed
+from svmkit.model.certificate import Certificate
+from svmkit.model.functions import KernelFunction, LinearFunction
+from svmkit.model.layout import Layout, SvmlightLayout, TableLayout
+from svmkit.model.multiclass import MulticlassModel
+from svmkit.model.predictor import Predictor
+from svmkit.model.scaling import Scaling
+from svmkit.model.schema import Schema
+from svmkit.model.single import Model, RowValues
+from svmkit.model.statement import formulation_from, formulation_record, kernel_from, kernel_record
+
+Record = dict[str, Any]
+
+_CERTIFICATE = ("objective", "bound", "primal_residual", "dual_residual", "tol")
+_ROWS = ("alpha", "slack", "is_support", "index", "n")
+_ATTEMPT = (
+    "backend",
+    "native",
+    "translate_time",
+    "solve_time",
+    "objective",
+    "error",
+    "refined_error",
+)
+
+
+def model_record(model: Predictor) -> Record:
+    assert isinstance(model, Model | MulticlassModel)
+    parts = [model] if isinstance(model, Model) else list(model.models.values())
+    return {
+        "formulation": formulation_record(model.formulation),
+        "schema": _schema_record(model.schema),
+        "classes": _classes_record(model.classes),
+        "multiclass": None if isinstance(model, Model) else model.multiclass,
+        "models": [_binary_record(part) for part in parts],
+    }
+
+
+def model_from(record: Record) -> Model | MulticlassModel:
+    formulation, schema = formulation_from(record["formulation"]), _schema_from(record["schema"])
+    classes = None if record["classes"] is None else _classes_from(record["classes"])
+    _require((classes is None) == (formulation.task == "regression"), "classes")
+    if (scheme := record["multiclass"]) is None:
+        (part,) = record["models"]
+        _require(classes is None or len(classes) == 2, "classes")
+        return _binary_from(part, formulation, schema, classes)
+    assert classes is not None
+    _require(scheme in ("ovo", "ovr") and len(classes) > 2, "multiclass")
+    labels = classes.tolist()
+    sides: dict[Any, Array] = {label: np.array([False, True]) for label in labels}
+    if scheme == "ovo":
+        pairs = combinations(range(len(labels)), 2)
+        sides = {(labels[i], labels[j]): classes[[i, j]] for i, j in pairs}
+    models = {
+        key: _binary_from(part, formulation, schema, sides[key])
+        for key, part in zip(sides, record["models"], strict=True)
+    }
+    return MulticlassModel(formulation, schema, classes, scheme, models)
+
+
+def _require(condition: Any, what: str) -> None:
+    if not condition:
+        raise ValueError(f"{what} does not fit the rest")
+
+
+def _picked(source: Any, *names: str) -> Record:
+    return {name: getattr(source, name) for name in names}
+
+
+def _vector(record: Record, name: str, size: int) -> Array:
+    values = np.asarray(record[name], dtype=np.float64)
+    _require(values.shape == (size,) and np.isfinite(values).all(), name)
+    return values
+
+
+def _classes_record(classes: Array | None) -> Any:
+    if classes is None or classes.dtype.kind not in "OT":
+        return classes
+    labels = classes.tolist()
+    for label in labels:
+        if type(label) not in (str, int, float, bool):
+            raise DataError(
+                f"A label of type {type(label).__name__} cannot be saved, because a model file "
+                "holds no code. Fit with the labels as numbers or strings."
+            )
+    return labels
+
+
+def _classes_from(record: Any) -> Array:
+    classes = np.array(record, dtype=object if isinstance(record, list) else None)
+    _require(classes.ndim == 1, "classes")
+    return classes
+
+
+def _schema_record(schema: Schema) -> Record:
+    layout = None
+    if isinstance(schema.layout, SvmlightLayout):
+        layout = {"kind": "svmlight", **_picked(schema.layout, "index_base", "n_features")}
+    elif schema.layout is not None:
+        names = ("columns", "inputs", "label", "has_header", "text_labels")
+        # Pairs, so that no column's name becomes a key of the document.
+        categories = list(schema.layout.categories.items())
+        layout = {"kind": "table", **_picked(schema.layout, *names), "categories": categories}
+    scaling = schema.scaling and _picked(schema.scaling, "kind", "shift", "spread")
+    return {**_picked(schema, "n_features", "columns"), "scaling": scaling, "layout": layout}
+
+
+def _schema_from(record: Record) -> Schema:
+    d, columns, scaling = int(record["n_features"]), record["columns"], record["scaling"]
+    _require(columns is None or len(columns) == d, "columns")
+    if scaling is not None:
+        scaling = Scaling(
+            scaling["kind"], _vector(scaling, "shift", d), _vector(scaling, "spread", d)
+        )
+        _require((scaling.spread > 0).all(), "spread")
+    layout = None if record["layout"] is None else _layout_from(record["layout"], d)
+    return Schema(d, None if columns is None else tuple(columns), scaling, layout)
+
+
+def _layout_from(record: Record, d: int) -> Layout:
+    if record["kind"] == "svmlight":
+        _require(record["index_base"] in (0, 1) and record["n_features"] == d, "layout")
+        return SvmlightLayout(record["index_base"], d)
+    layout = TableLayout(
+        tuple(record["columns"]),
+        tuple(record["inputs"]),
+        record["label"],
+        {name: tuple(values) for name, values in record["categories"]},
+        record["has_header"],
+        record["text_labels"],
+    )
+    _require(len(layout.features) == d and set(layout.inputs) <= set(layout.columns), "layout")
+    return layout
+
+
+def _binary_record(model: Model) -> Record:
+    function = _picked(model.function, "offset", "centre")
+    if isinstance(model.function, LinearFunction):
+        function["w"] = model.function.w
+    else:
+        function["kernel"] = kernel_record(model.function.kernel)
+        function |= _picked(model.function, "landmarks", "coefficients")
+    return {
+        "function": function,
+        "certificate": _picked(model.certificate, *_CERTIFICATE),
+        "rows": _picked(model.rows, *_ROWS),
+        "tradeoff": model.tradeoff and _picked(model.tradeoff, "C", "length", "nu"),
+        "attempts": [_attempt_record(attempt) for attempt in model.attempts],
+        **_picked(model, "margin", "b_interval", "backend", "route", "multipliers"),
+    }
+
+
+def _binary_from(record: Record, formulation: Any, schema: Schema, classes: Array | None) -> Model:
+    low, high = record["b_interval"]
+    return Model(
+        formulation=formulation,
+        schema=schema,
+        classes=classes,
+        function=_function_from(record["function"], schema.n_features),
+        certificate=Certificate(**{key: float(record["certificate"][key]) for key in _CERTIFICATE}),
+        margin=float(record["margin"]),
+        b_interval=(float(low), float(high)),
+        backend=str(record["backend"]),
+        route=tuple(record["route"]),
+        rows=RowValues(**{key: record["rows"][key] for key in _ROWS}),
+        multipliers=tuple(record["multipliers"]),
+        tradeoff=record["tradeoff"] and Tradeoff(**record["tradeoff"]),
+        attempts=tuple(_attempt_from(attempt) for attempt in record["attempts"]),
+    )
+
+
+def _function_from(record: Record, d: int) -> LinearFunction | KernelFunction:
+    offset = float(record["offset"])
+    _require(np.isfinite(offset), "offset")
+    centre = None if record["centre"] is None else _vector(record, "centre", d)
+    if "kernel" not in record:
+        return LinearFunction(_vector(record, "w", d), offset, centre)
+    kernel, landmarks = kernel_from(record["kernel"]), record["landmarks"]
+    if isinstance(kernel, Precomputed):
+        are_numbers = landmarks.ndim == 1 and landmarks.dtype.kind in "iu"
+        _require(are_numbers and ((landmarks >= 0) & (landmarks < d)).all(), "landmarks")
+    else:
+        _require(landmarks.shape[1:] == (d,) and np.isfinite(landmarks.sum()), "landmarks")
+    coefficients = _vector(record, "coefficients", landmarks.shape[0])
+    return KernelFunction(kernel, landmarks, coefficients, offset, centre)
+
+
+def _attempt_record(attempt: Attempt) -> Record:
+    # A solver's settings may be objects of its own, which are kept as text.
+    settings = [
+        (key, value if isinstance(value, str | int | float | None) else repr(value))
+        for key, value in attempt.settings.items()
+    ]
+    return {**_picked(attempt, *_ATTEMPT), "status": attempt.status.value, "settings": settings}
+
+
+def _attempt_from(record: Record) -> Attempt:
+    values = {key: record[key] for key in _ATTEMPT}
+    return Attempt(settings=dict(record["settings"]), status=Status(record["status"]), **values)

@@ -1,0 +1,74 @@
+"""Feature scaling that the user asked for. Unlike conditioning, it changes the problem."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.core.checks import check_choice
+from svmkit.core.features import as_features, check_finite, column_names, row_blocks
+from svmkit.core.limits import require_memory
+from svmkit.core.matrices import dense, scaled
+from svmkit.core.types import Array, Matrix
+
+SCALINGS = ("standard", "range", "maxabs")
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """x ↦ (x - shift) / spread, column by column."""
+
+    kind: str
+    shift: Array
+    spread: Array
+
+    @classmethod
+    def fitted(cls, kind: str, X: Any, weight: Array | None = None) -> Self:
+        """The map that standardises X, maps it onto [-1, 1], or divides it by its largest size.
+
+        Only "maxabs" keeps sparse data sparse. A row of weight k counts as k copies.
+        """
+        check_choice("scale", kind, SCALINGS)
+        columns, X = column_names(X), as_features(X)
+        check_finite(X, columns)
+        weight = np.ones(X.shape[0]) if weight is None else weight
+        if not weight.all():
+            X, weight = X[weight > 0], weight[weight > 0]
+        low, high = (dense(end).ravel().astype(float) for end in (X.min(axis=0), X.max(axis=0)))
+        if kind == "maxabs":
+            shift, spread = np.zeros(len(low)), np.maximum(-low, high)
+        elif kind == "range":
+            shift, spread = (low + high) / 2, (high - low) / 2
+        else:
+            _check_room(X)
+            share, blocks = weight / weight.sum(), row_blocks(X)
+            # Measured from `low`, a constant column has a spread of exactly 0, not of rounding.
+            shift = low + sum(share[rows] @ (dense(X[rows]) - low) for rows in blocks)
+            spread = np.sqrt(sum(share[rows] @ (dense(X[rows]) - shift) ** 2 for rows in blocks))
+        return cls(kind, shift, np.where(spread > 0, spread, 1.0))
+
+    def __call__(self, X: Any) -> Matrix:
+        X = as_features(X)
+        if sp.issparse(X) and not self.shift.any():
+            return scaled(X, np.ones(X.shape[0]), 1 / self.spread)
+        _check_room(X)
+        result = np.subtract(dense(X), self.shift, dtype=np.float64)
+        result /= self.spread
+        return result
+
+    def widened(self, d: int) -> Self:
+        """The same map on d columns, which leaves the new ones as they are."""
+        extra = (0, d - len(self.shift))
+        spread = np.pad(self.spread, extra, constant_values=1.0)
+        return replace(self, shift=np.pad(self.shift, extra), spread=spread)
+
+
+def _check_room(X: Matrix) -> None:
+    if sp.issparse(X):
+        n, d = X.shape
+        require_memory(
+            16.0 * n * d,
+            f"Shifting the columns makes this sparse {n:,} x {d:,} matrix dense, which",
+            'The scaling "maxabs" keeps it sparse.',
+        )
