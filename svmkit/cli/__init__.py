@@ -1,1 +1,51 @@
-"""The command line."""
+"""The `svmkit` command."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from svmkit.cli.backends import backends
+from svmkit.cli.compare import compare
+from svmkit.cli.fit import fit
+from svmkit.cli.output import say
+from svmkit.cli.predict import predict
+from svmkit.core.errors import SvmkitError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (compare, fit, predict, backends):
+    app.command()(_command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"svmkit {version('svmkit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """State an SVM once, solve it with any solver, and get a certified answer."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. An error is one message on stderr and exit status 1."""
+    try:
+        app(arguments, prog_name="svmkit")
+    except (SvmkitError, OSError, MemoryError) as error:
+        message = str(error) or "Out of memory."
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}."
+        say(f"Error: {message}", stderr=True, style="red")
+        sys.exit(1)

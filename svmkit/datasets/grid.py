@@ -82,8 +82,8 @@ def as_grid(cells: Cells, header: bool | None, expected: Sequence[str] = ()) -> 
         header = is_expected or _confirmed_header(cells, rows, top)
     if cells.above and not header:
         raise DataError(
-            f"The lines above line {line} do not have its {count(len(top), 'field')}. If they are a "
-            f"title, leave them out with --skip {cells.above}; otherwise mend the odd line."
+            f"The lines above line {line} do not have its {count(len(top), 'field')}. If they are "
+            f"a title, leave them out with --skip {cells.above}; otherwise mend the odd line."
         )
     if cells.above:
         notes.append(f"Skipped the text above the header, which is on line {line}.")
@@ -100,7 +100,8 @@ def as_grid(cells: Cells, header: bool | None, expected: Sequence[str] = ()) -> 
         )
     if header and (unnamed := [j + 1 for j in kept if not names[j]]):
         notes.append(
-            f"Column {listed(unnamed)} has no name on line {line}. If it numbers the rows, --drop it."
+            f"Column {listed(unnamed)} has no name on line {line}. "
+            "If it numbers the rows, --drop it."
         )
     return Grid(cells, dict(zip(columns, kept, strict=True)), rows, header, notes)
 

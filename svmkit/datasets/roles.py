@@ -30,7 +30,8 @@ def assign_roles(grid: Grid, options: ReadOptions) -> TableLayout:
     if len(grid.columns) == 1 and not inputs:
         raise DataError(
             f"Only one column was found, starting with {grid.cells.row(0)[0][:50]!r}. Name the "
-            "separator with --sep (such as ';' or space), close any open quote, or leave out a title with --skip."
+            "separator with --sep (such as ';' or space), close any open quote, or leave out a "
+            "title with --skip."
         )
     if not inputs:
         raise DataError("--drop and --label leave no column to be a feature.")
@@ -80,6 +81,7 @@ def _by_position(like: TableLayout, width: int) -> tuple[str, ...]:
         if len(names) == width:
             return names
     raise DataError(
-        f"Without a header columns are matched by position, but the table has {count(width, 'column')} "
-        f"and the training data had {len(like.columns)}, or {len(unlabelled)} without the label."
+        f"Without a header columns are matched by position, but the table has "
+        f"{count(width, 'column')} and the training data had {len(like.columns)}, "
+        f"or {len(unlabelled)} without the label."
     )

@@ -73,7 +73,10 @@ def _refuse_text(grid: Grid, names: list[str], options: ReadOptions, can_encode:
         remedy = "Name the separator with --sep, and a decimal comma with --decimal ','."
     elif grid.is_text(name) and can_encode:
         words = shlex.quote(",".join(filter(grid.is_text, faulty)))
-        remedy = f"Encode text with --one-hot {words}, leave it out with --drop, or name it as the --label."
+        remedy = (
+            f"Encode text with --one-hot {words}, leave it out with --drop, "
+            "or name it as the --label."
+        )
     elif i < 5 and text[: i + 1].all() and len(faulty) > 1:
         line = grid.cells.lines[grid.rows[int(text.argmin()) - 1]]
         remedy = (
@@ -84,7 +87,8 @@ def _refuse_text(grid: Grid, names: list[str], options: ReadOptions, can_encode:
         gap = shlex.quote(value[:40])
         remedy = f"Mend it, or if it marks a gap, pass --missing {gap} --drop-missing."
     raise DataError(
-        f"Column {name!r} holds {value[:40]!r} in {grid.place(i)}, which is not a finite number. {remedy}"
+        f"Column {name!r} holds {value[:40]!r} in {grid.place(i)}, "
+        f"which is not a finite number. {remedy}"
     )
 
 
@@ -93,7 +97,8 @@ def _complete_rows(grid: Grid, names: list[str], options: ReadOptions) -> Array:
     if gaps.all(axis=0).any():
         name = names[gaps.all(axis=0).argmax()]
         raise DataError(
-            f"Column {name!r} has no value in any row. Fill it in, or fit with --drop {shlex.quote(name)}."
+            f"Column {name!r} has no value in any row. "
+            f"Fill it in, or fit with --drop {shlex.quote(name)}."
         )
     incomplete = np.flatnonzero(gaps.any(axis=1))
     if len(incomplete) == len(gaps):
@@ -101,8 +106,9 @@ def _complete_rows(grid: Grid, names: list[str], options: ReadOptions) -> Array:
     if len(incomplete) and not options.drop_missing:
         i = incomplete[0]
         raise DataError(
-            f"Column {names[gaps[i].argmax()]!r} has a missing value in {grid.place(i)}. Fill it in, "
-            f"or pass --drop-missing to leave out the {count(len(incomplete), 'row')} with a gap."
+            f"Column {names[gaps[i].argmax()]!r} has a missing value in {grid.place(i)}. "
+            "Fill it in, or pass --drop-missing to leave out the "
+            f"{count(len(incomplete), 'row')} with a gap."
         )
     if len(incomplete):
         rows = listed((incomplete + 1).tolist())
@@ -135,6 +141,7 @@ def _note_near_duplicates(grid: Grid, name: str, values: list[str]) -> None:
         key = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
         if seen.setdefault(key, value) != value:
             grid.notes.append(
-                f"Column {name!r} has both {seen[key]!r} and {value!r}, which count as different values."
+                f"Column {name!r} has both {seen[key]!r} and {value!r}, "
+                "which count as different values."
             )
             return

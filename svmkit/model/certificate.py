@@ -41,4 +41,7 @@ class Certificate:
 
     def __repr__(self) -> str:
         verdict = "passed" if self.passed else "not passed"
-        return f"Certificate({verdict}, objective={self.objective:.10g}, bound={self.bound:.10g}, gap={self.gap:.1e})"
+        return (
+            f"Certificate({verdict}, objective={self.objective:.10g}, "
+            f"bound={self.bound:.10g}, gap={self.gap:.1e})"
+        )

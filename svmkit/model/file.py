@@ -44,7 +44,7 @@ def load(path: FilePath) -> Any:
         except Exception as error:
             raise DataError(
                 f"{path} is not an svmkit model file, or it is damaged "
-                f"({type(error).__name__}: {str(error):.200})."
+                f"({type(error).__name__}: {error!s:.200})."
             ) from error
 
 

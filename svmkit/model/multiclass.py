@@ -99,6 +99,6 @@ class MulticlassModel(Predictor):
 
     def __repr__(self) -> str:
         return (
-            f"MulticlassModel({self.formulation!r}, {self.multiclass}, {len(self.classes)} classes, "
-            f"backend={self.backend!r}, gap={self.certificate.gap:.1e})"
+            f"MulticlassModel({self.formulation!r}, {self.multiclass}, "
+            f"{len(self.classes)} classes, backend={self.backend!r}, gap={self.certificate.gap:.1e})"
         )

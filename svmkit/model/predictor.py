@@ -1,18 +1,19 @@
 """What every model can do with new rows."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from svmkit.core.distributed import is_distributed, map_rows
 from svmkit.core.errors import DataError
+from svmkit.core.features import Columns
 from svmkit.core.targets import as_labels, as_reals, as_weights
 from svmkit.core.types import Array, Matrix
 from svmkit.formulations.losses import Task
 from svmkit.model.atomic import FilePath
-from svmkit.model.layout import Layout, TableLayout, listed
+from svmkit.model.layout import Layout, SvmlightLayout, TableLayout, listed
 from svmkit.model.scaling import Scaling
 from svmkit.model.schema import Schema
 
@@ -80,18 +81,27 @@ class Predictor(ABC):
 
         save(self, path)
 
-    def with_input(self, scaling: Scaling | None = None, layout: Layout | None = None) -> Self:
+    def with_input(
+        self, scaling: Scaling | None = None, layout: Layout | None = None, columns: Columns = None
+    ) -> Self:
         """The model, taking rows as they were before this encoding and scaling of its features.
 
-        `w`, `b` and `margin` still refer to the scaled features.
+        `columns` names the features. `w`, `b` and `margin` still refer to the scaled ones.
         """
-        schema = self.schema
-        if scaling is not None and (schema.scaling or len(scaling.shift) != schema.n_features):
-            raise DataError("The model is scaled already, or has other columns than the scaling.")
-        if isinstance(layout, TableLayout):
-            schema = replace(schema, columns=layout.features)
-        schema = replace(schema, scaling=scaling or schema.scaling, layout=layout or schema.layout)
-        return self._with_schema(schema)
+        own = self.schema
+        columns = layout.features if isinstance(layout, TableLayout) else columns or own.columns
+        if scaling and own.scaling:
+            raise DataError("The model has a scaling already.")
+        widths = {
+            len(values) for values in (columns, scaling and scaling.shift) if values is not None
+        }
+        if isinstance(layout, SvmlightLayout):
+            widths.add(layout.n_features)
+        if other := widths - {own.n_features}:
+            raise DataError(f"The model has {own.n_features} features, not {other.pop()}.")
+        return self._with_schema(
+            Schema(own.n_features, columns, scaling or own.scaling, layout or own.layout)
+        )
 
     def widened(self, d: int) -> Self:
         """The model for d columns, the further ones having been 0 in every training row.

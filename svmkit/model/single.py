@@ -26,7 +26,7 @@ class NoWeightsError(SvmkitError, AttributeError):
 
 @dataclass(frozen=True, eq=False)
 class RowValues:
-    """Values for the training rows. With an `index`, they cover only those of the caller's `n` rows."""
+    """Values for the training rows; with an `index`, for only those of the caller's `n` rows."""
 
     alpha: Array
     slack: Array
@@ -66,8 +66,8 @@ class Model(Predictor):
     def w(self) -> Array:
         if isinstance(self.function, KernelFunction):
             raise NoWeightsError(
-                f"A model with the kernel {self.function.kernel} has no w: it lives in the kernel's "
-                "feature space. Use decision_function, or alpha and support."
+                f"A model with the kernel {self.function.kernel} has no w: it lives in the "
+                "kernel's feature space. Use decision_function, or alpha and support."
             )
         return self.function.w
 
@@ -95,7 +95,7 @@ class Model(Predictor):
         return np.flatnonzero(self.rows.spread(self.rows.is_support))
 
     def equivalent(self, kind: type[F]) -> F:
-        """The `SoftMargin`, `GammaSoftMargin` or `NuSoftMargin` that has this model as an optimum."""
+        """The `SoftMargin`, `GammaSoftMargin` or `NuSoftMargin` with this model as an optimum."""
         if not (isinstance(kind, type) and issubclass(kind, Composed)):
             raise DataError(
                 f"equivalent takes a formulation class, such as GammaSoftMargin, not {kind!r}."
@@ -104,7 +104,8 @@ class Model(Predictor):
             raise DataError("This model has w = 0, and no single parameter corresponds to that.")
         if self.tradeoff is None or not isinstance(self.formulation, Composed):
             raise DataError(
-                f"{self.formulation!r} has no equivalent: it is not a hinge loss with a penalty on ‖w‖₂."
+                f"{self.formulation!r} has no equivalent: "
+                "it is not a hinge loss with a penalty on ‖w‖₂."
             )
         options: dict[str, Any] = {
             name: getattr(self.formulation, name) for name in ("kernel", "constraints", "intercept")
@@ -125,6 +126,6 @@ class Model(Predictor):
 
     def __repr__(self) -> str:
         return (
-            f"Model({self.formulation!r}, backend={self.backend!r}, objective={self.objective:.10g}, "
-            f"gap={self.certificate.gap:.1e}, route={self.route})"
+            f"Model({self.formulation!r}, backend={self.backend!r}, "
+            f"objective={self.objective:.10g}, gap={self.certificate.gap:.1e}, route={self.route})"
         )

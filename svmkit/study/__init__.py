@@ -1,1 +1,1 @@
-"""Comparisons and regularisation paths."""
+"""Studies of many fits: comparisons and regularisation paths."""

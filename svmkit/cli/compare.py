@@ -1,0 +1,121 @@
+"""`svmkit compare`."""
+
+import json
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from svmkit.backends.registry import get_backend
+from svmkit.cli import options
+from svmkit.cli.output import check_output, describe, line_width, show, write_stdout
+from svmkit.core.checks import check_choice
+from svmkit.core.errors import DataError, SvmkitError
+from svmkit.datasets.loading import read
+from svmkit.model.atomic import replacing
+from svmkit.study.names import parse_formulation
+
+_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+
+@options.reads_data()
+def compare(
+    source: options.Source,
+    formulation: Annotated[
+        list[str] | None,
+        Option(
+            "--formulation",
+            "-f",
+            metavar="NAME",
+            help=f"Repeatable; by default the standard five. {options.FORMULATION_HELP}",
+        ),
+    ] = None,
+    backend: Annotated[
+        list[str] | None,
+        Option(
+            "--backend",
+            "-b",
+            metavar="NAME",
+            help=f"Repeatable; by default all five. {options.BACKEND_HELP}",
+        ),
+    ] = None,
+    scale: options.Scale = None,
+    cv: Annotated[int | None, Option(metavar="K", min=2, help="Cross-validate on K folds.")] = None,
+    test: Annotated[
+        str | None, Option(metavar="FILE", help="Score each model on this file.")
+    ] = None,
+    scoring: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A scikit-learn scorer for --cv and --test, such as roc_auc."),
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the comparison: .png, .svg or .pdf.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print a JSON list of rows.")] = False,
+    tol: options.Tolerance = 1e-6,
+    time_limit: options.TimeLimit = None,
+    balanced: options.Balanced = False,
+    multiclass: options.Multiclass = options.Scheme.ovo,
+    jobs: options.Jobs = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Fit formulations on backends, and show how the results compare."""
+    from svmkit.study.comparison import compare as run
+    from svmkit.study.trials import NOT_SEPARABLE, OPTIMAL
+
+    formulations = [parse_formulation(text) for text in formulation or ()]
+    backends = [get_backend(name) for name in backend or ()]
+    if plot is not None:
+        check_output(plot, source, test)
+        check_choice("--plot file type", plot.suffix.lower(), _PICTURES)
+        if find_spec("matplotlib") is None:
+            raise DataError("--plot needs matplotlib: pip install 'svmkit[plot]'.")
+    task = formulations[0].task if formulations else "classification"
+    data, held_out = read(source, **reading), None
+    describe(source, data, classes=task == "classification", stderr=as_json)
+    if test is not None:
+        rows = read(test, data, **(reading if Path(test).exists() else {}))
+        describe(test, rows, classes=task == "classification", stderr=as_json)
+        if rows.y is None or rows.labelled is not None:
+            raise DataError(f"{test}: --test needs a label in every row.")
+        held_out = rows.X, rows.y
+    # Labels other than ±1 say nothing about outliers.
+    unlabelled = task == "one-class" and (data.y is None or not set(data.y.tolist()) <= {-1, 1})
+    result = run(
+        data.X,
+        None if unlabelled else data.y,
+        formulations or None,
+        backends or None,
+        scale=scale and scale.value,
+        cv=cv,
+        scoring=scoring,
+        test=held_out,
+        n_jobs=jobs,
+        tol=tol,
+        time_limit=time_limit,
+        class_weight="balanced" if balanced else None,
+        multiclass=multiclass.value,
+    )
+    if as_json:
+        write_stdout(json.dumps(result.records(), indent=2, allow_nan=False).encode() + b"\n")
+    else:
+        show("\n" + result.to_text(line_width(piped=80)))
+    if plot is not None:
+        _draw(result, plot)
+    if not result.frame["status"].isin([OPTIMAL, NOT_SEPARABLE]).any():
+        raise SvmkitError("No fit succeeded; each row's note says why.")
+
+
+def _draw(result: Any, path: Path) -> None:
+    import matplotlib
+    import numpy as np
+
+    matplotlib.use("agg")
+    from matplotlib import pyplot
+
+    figure = np.ravel(result.plot())[0].figure
+    with replacing(path) as stream:
+        figure.savefig(stream, format=path.suffix[1:].lower(), dpi=150, bbox_inches="tight")
+    pyplot.close(figure)

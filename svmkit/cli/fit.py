@@ -1,0 +1,82 @@
+"""`svmkit fit`."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from svmkit.backends.registry import get_backend
+from svmkit.cli import options
+from svmkit.cli.output import check_output, describe, say, score_line
+from svmkit.core.errors import DataError, ZeroWeightsWarning
+from svmkit.datasets.data import Data, count
+from svmkit.datasets.loading import read
+from svmkit.fitting import api
+from svmkit.kernels import Precomputed
+from svmkit.model.scaling import Scaling
+from svmkit.study.names import formulation_name, parse_formulation
+
+
+@options.reads_data()
+def fit(
+    source: options.Source,
+    formulation: Annotated[
+        str, Option("--formulation", "-f", metavar="NAME", help=options.FORMULATION_HELP)
+    ] = "soft-margin",
+    backend: Annotated[
+        str, Option("--backend", "-b", metavar="NAME", help=options.BACKEND_HELP)
+    ] = "auto",
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model to this file.")
+    ] = None,
+    scale: options.Scale = None,
+    tol: options.Tolerance = 1e-6,
+    time_limit: options.TimeLimit = None,
+    balanced: options.Balanced = False,
+    multiclass: options.Multiclass = options.Scheme.ovo,
+    jobs: options.Jobs = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Fit one certified model, and save it with its columns, encoding and scaling."""
+    problem, solver = parse_formulation(formulation), get_backend(backend)
+    if output is not None:
+        check_output(output, source)
+    if scale and problem.kernel == Precomputed():
+        raise DataError("A precomputed kernel matrix has no features to scale.")
+    data = read(source, **reading)
+    describe(source, data, classes=problem.task == "classification")
+    scaling = Scaling.fitted(scale.value, data.X) if scale else None
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ZeroWeightsWarning)
+        model = api.fit(
+            problem,
+            data.X if scaling is None else scaling(data.X),
+            None if problem.task == "one-class" else data.y,
+            solver,
+            tol=tol,
+            time_limit=time_limit,
+            class_weight="balanced" if balanced else None,
+            multiclass=multiclass.value,
+            n_jobs=jobs,
+        ).with_input(scaling, data.layout)
+    for warning in caught:
+        say(f"Warning: {warning.message}", stderr=True, style="yellow")
+    # Saved first, so that a reader who closes the pipe early does not cost the model.
+    if output is not None:
+        model.save(output)
+    say(_summary(model, data))
+    say("Not saved: add -o MODEL to keep it." if output is None else f"Saved {output}.")
+
+
+def _summary(model: Any, data: Data) -> str:
+    route = f" ({', '.join(model.route)})" * bool(model.route)
+    lines = [
+        f"Fitted {formulation_name(model.formulation)} with {model.backend}{route}.",
+        f"Certified: objective {model.objective:.10g}, gap {model.certificate.gap:.1e}.",
+        f"Margin {model.margin:.4g}, {count(len(model.support), 'support vector')}.",
+    ]
+    if data.y is not None and (score := score_line(model, model.predict(data.X), data.y)):
+        lines.append(f"{score} on the training rows.")
+    return "\n".join(lines)

@@ -1,0 +1,125 @@
+"""What the commands print and write. Users' text is never read as markup or as a formula."""
+
+import csv
+import io
+import os
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+from rich.text import Text
+
+from svmkit.core.errors import DataError
+from svmkit.datasets.data import Data, count
+from svmkit.model.layout import SvmlightLayout, listed
+from svmkit.study.display import wrapped
+
+_COLOURS = {
+    r" optimal | agree\b": "green",
+    r" not separable ": "yellow",
+    r" (not certified|unsupported|too large|failed|DISAGREE)\b": "red",
+}
+_UNLIMITED = 10_000
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+def line_width(stderr: bool = False, piped: int = _UNLIMITED) -> int:
+    """A terminal's width. Piped, a message is not broken, so that it can be searched."""
+    console = Console(stderr=stderr)
+    return console.width if console.is_terminal else piped
+
+
+def say(text: str, *, stderr: bool = False, style: str = "") -> None:
+    """Print a message, wrapped for a terminal."""
+    _print(wrapped(text, line_width(stderr), indent="  "), stderr, style, {})
+
+
+def show(table: str) -> None:
+    """Print text that is already laid out."""
+    _print(table, False, "", _COLOURS)
+
+
+def _print(text: str, stderr: bool, style: str, colours: dict[str, str]) -> None:
+    console = Console(stderr=stderr)
+    styled = Text(text.encode(console.encoding, "backslashreplace").decode(console.encoding), style)
+    for pattern, colour in colours.items():
+        styled.highlight_regex(pattern, colour)
+    console.print(styled, soft_wrap=True)
+
+
+def describe(source: str, data: Data, *, classes: bool, stderr: bool = False) -> None:
+    """Say what was read: rows, features, the label column and the classes."""
+    layout, (n, d) = data.layout, data.X.shape
+    if data.y is None:
+        form = "no labels"
+    elif isinstance(layout, SvmlightLayout):
+        form = f"svmlight with indices from {layout.index_base}"
+    else:
+        form = f"label column {layout.label!r}"
+    lines = [f"Read {source}: {count(n, 'row')}, {count(d, 'feature')}, {form}."]
+    if not isinstance(layout, SvmlightLayout) and layout.categories:
+        sizes = (f"{name!r} ({len(values)})" for name, values in layout.categories.items())
+        lines.append(f"One-hot: {', '.join(sizes)}.")
+    if data.y is not None and classes:
+        labels, sizes_ = np.unique(data.y, return_counts=True)
+        shown = [
+            f"{label!r:.60} ({size:,})"
+            for label, size in zip(labels.tolist()[:12], sizes_, strict=False)
+        ]
+        more = f" and {len(labels) - len(shown):,} more" * (len(labels) > len(shown))
+        lines.append(f"Classes: {', '.join(shown)}{more}.")
+    say("\n".join([*lines, *data.notes]), stderr=stderr)
+
+
+def score_line(model: Any, predicted: Any, y: Any) -> str | None:
+    """The accuracy or R², or None where the labels say nothing about the model."""
+    if model.classes is None:
+        from sklearn.metrics import r2_score, root_mean_squared_error
+
+        if y.dtype.kind == "U":
+            return None
+        error = f"RMSE {root_mean_squared_error(y, predicted):.6g}"
+        return f"R2 {r2_score(y, predicted):.4f}, {error}" if len(y) > 1 else error
+    if (y.dtype.kind == "U") != (predicted.dtype.kind == "U"):
+        y, predicted = y.astype(str), predicted.astype(str)
+    known = {*model.classes.tolist(), *map(str, model.classes)}
+    unknown = [label for label in np.unique(y).tolist() if label not in known]
+    if unknown and model.task == "one-class":
+        return None
+    right = int((predicted == y).sum())
+    line = f"Accuracy {right / len(y):.3%} ({right}/{len(y)})"
+    return line + f"; the model has no class {listed(unknown)}" * bool(unknown)
+
+
+def check_output(path: Path, *inputs: str | Path | None) -> None:
+    """Refuse, before any work, a file that cannot be written or that the command reads."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise DataError(f"{path} cannot be written: it is a folder, or its folder does not exist.")
+    for source in inputs:
+        if source and path.is_file() and os.path.exists(source) and path.samefile(source):
+            raise DataError(f"{path} is an input of this command; give the output another name.")
+
+
+def as_cell(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    risky = isinstance(value, str) and len(value) > 1 and value.lstrip()[:1] in ("=", "+", "-", "@")
+    return f"'{value}" if risky and not _NUMBER.fullmatch(value) else value
+
+
+def csv_bytes(header: list[str], rows: Iterable[Iterable[Any]]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows(rows)
+    return text.getvalue().encode()
+
+
+def write_stdout(content: bytes) -> None:
+    """UTF-8 whatever the locale, as in a file."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()

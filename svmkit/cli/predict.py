@@ -1,0 +1,70 @@
+"""`svmkit predict`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import scipy.sparse as sp
+from typer import Argument, Option
+
+from svmkit.cli import options
+from svmkit.cli.output import (
+    as_cell,
+    check_output,
+    csv_bytes,
+    describe,
+    say,
+    score_line,
+    write_stdout,
+)
+from svmkit.core.types import Array
+from svmkit.datasets.data import count
+from svmkit.datasets.loading import read
+from svmkit.model.atomic import replacing
+from svmkit.model.file import load
+
+
+@options.reads_data("drop", "one_hot")
+def predict(
+    model_file: Annotated[
+        Path, Argument(metavar="MODEL", help="A file saved by svmkit fit or model.save.")
+    ],
+    source: options.Source,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Write the CSV here instead of to stdout."),
+    ] = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Write labels and scores as CSV, and report the accuracy if DATA has labels."""
+    if output is not None:
+        check_output(output, source, model_file)
+    model = load(model_file)
+    data, csv_on_stdout = read(source, model, **reading), output is None
+    describe(source, data, classes=model.task == "classification", stderr=csv_on_stdout)
+    if sp.issparse(data.X):
+        model = model.widened(data.X.shape[1])
+    scores = model.decision_function(data.X)
+    predicted = model.labels_of(scores)
+    content = _table(model.classes, data.rows, predicted, scores)
+    if output is None:
+        write_stdout(content)
+    else:
+        with replacing(output) as stream:
+            stream.write(content)
+        say(f"Wrote {count(len(predicted), 'prediction')} to {output}.")
+    known = predicted if data.labelled is None else predicted[data.labelled]
+    if data.y is not None and (score := score_line(model, known, data.y)):
+        say(f"{score}.", stderr=csv_on_stdout)
+
+
+def _table(classes: Array | None, rows: Array, predicted: Array, scores: Array) -> bytes:
+    if classes is None:
+        return csv_bytes(["row", "prediction"], zip(rows.tolist(), predicted.tolist(), strict=True))
+    names = ["score"] if scores.ndim == 1 else [f"score_{label}" for label in classes.tolist()]
+    columns = [
+        rows.tolist(),
+        map(as_cell, predicted.tolist()),
+        *scores.reshape(len(rows), -1).T.tolist(),
+    ]
+    return csv_bytes(["row", "label", *names], zip(*columns, strict=True))

@@ -1,0 +1,109 @@
+"""Tables and paragraphs, set as plain text or as HTML. Nothing is ever cut short."""
+
+import re
+import textwrap
+from dataclasses import dataclass
+from html import escape
+from itertools import accumulate
+
+
+@dataclass(frozen=True)
+class Table:
+    """`align` has "<" or ">" for each column. A row of one cell is a heading for those below it."""
+
+    title: str
+    header: list[str]
+    align: str
+    rows: list[list[str]]
+
+
+Block = Table | str
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelt out, so that it cannot steer a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def wrapped(text: str, width: int, indent: str = "") -> str:
+    """Lines broken at spaces only, so that options and file names can be copied."""
+    return "\n".join(
+        textwrap.fill(
+            line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+        )
+        for line in printable(text).splitlines()
+    )
+
+
+def as_text(blocks: list[Block], width: int) -> str:
+    return "\n\n".join(
+        wrapped(block, width) if isinstance(block, str) else _table_text(block, width)
+        for block in blocks
+    )
+
+
+def _table_text(table: Table, width: int) -> str:
+    rows = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
+    full = [row for row in rows if len(row) > 1]
+    # As in a spreadsheet, text runs on into the empty cells to its right.
+    sizes = [
+        max(len(row[j]) for row in full if row is full[0] or not _has_room(row, j, side))
+        for j, side in enumerate(table.align)
+    ]
+    indent = int(len(full) < len(rows))
+    gap = 2 if indent + sum(sizes) + 2 * (len(sizes) - 1) <= width else 1
+    starts = list(accumulate((size + gap for size in sizes), initial=indent))
+    lines = [wrapped(table.title, width)] if table.title else []
+    for row in rows:
+        if len(row) == 1:
+            lines.append(row[0])
+            continue
+        line, last = "", _folded(row[-1], width - starts[-2])
+        for cell, side, size, start in zip(
+            [*row[:-1], last[0]], table.align, sizes, starts, strict=False
+        ):
+            if cell:
+                line = f"{line} " * bool(line)
+                line = f"{line:{start}}{cell:{side}{size}}".rstrip()
+        lines += [line, *(" " * starts[-2] + piece for piece in last[1:])]
+    return "\n".join(lines)
+
+
+def _has_room(row: list[str], j: int, side: str) -> bool:
+    return side == "<" and j > 0 and row[j + 1 : j + 3] == ["", ""]
+
+
+def _folded(cell: str, room: int) -> list[str]:
+    """A cell in pieces of at most `room` characters, as far as its commas allow."""
+    pieces = [""]
+    for word in re.findall(r"[^,]*,|[^,]+", cell):
+        if pieces[-1] and len(pieces[-1] + word) > room:
+            pieces.append("")
+        pieces[-1] += word
+    return pieces
+
+
+def as_html(blocks: list[Block]) -> str:
+    parts = (
+        f"<p>{escape(block)}</p>" if isinstance(block, str) else _table_html(block)
+        for block in blocks
+    )
+    # These classes keep MathJax from reading a name with dollar signs as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _table_html(table: Table) -> str:
+    def line(tag: str, row: list[str]) -> str:
+        if len(row) == 1:
+            span = f'colspan="{len(table.header)}" style="text-align:left"'
+            return f"<tr><th {span}>{escape(row[0])}</th></tr>"
+        sides = ("left" if side == "<" else "right" for side in table.align)
+        cells = (
+            f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>'
+            for cell, side in zip(row, sides, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    title = f"<p>{escape(table.title)}</p>" if table.title else ""
+    body = "".join(line("td", row) for row in table.rows)
+    return f"{title}<table><thead>{line('th', table.header)}</thead><tbody>{body}</tbody></table>"

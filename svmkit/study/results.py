@@ -1,0 +1,107 @@
+"""The result of a comparison."""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from svmkit.study.display import as_html, as_text
+from svmkit.study.report import report
+from svmkit.study.trials import NOT_SEPARABLE, OPTIMAL
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """`frame` has one row for each formulation and backend, and `models` the certified models.
+
+    `scoring` names what the columns `cv_mean`, `cv_std` and `test_score` measure. The column
+    `angle` is in degrees, from the hyperplane of the first certified row.
+    """
+
+    frame: pd.DataFrame
+    models: dict[tuple[str, str], Any]
+    scoring: str
+    tol: float
+
+    @classmethod
+    def from_rows(
+        cls,
+        rows: list[dict[str, Any]],
+        models: dict[tuple[str, str], Any],
+        scoring: str,
+        tol: float,
+    ) -> Self:
+        return cls(pd.DataFrame(rows).astype({"n_support": "Int64"}), models, scoring, tol)
+
+    @property
+    def agreement(self) -> pd.DataFrame:
+        """How closely the backends agree, with one row for each formulation.
+
+        `spread` is the relative range of the objectives, and `angle` the widest between two
+        backends' hyperplanes. `agree` holds if at least one backend reached a verdict, all that
+        did reached the same, and the spread is within what their certificates allow.
+        """
+        rows = {}
+        for name, group in self.frame.groupby("formulation", sort=False):
+            models = [model for (own, _), model in self.models.items() if own == name]
+            objectives = np.array([model.objective for model in models])
+            spread = np.ptp(objectives) / (np.abs(objectives).max() or 1.0) if models else math.nan
+            angles = [angle_between(*pair) for pair in combinations(models, 2)]
+            verdicts = set(group["status"]) & {OPTIMAL, NOT_SEPARABLE}
+            rows[name] = {
+                "backends": len(group),
+                "certified": len(models),
+                "not_separable": int((group["status"] == NOT_SEPARABLE).sum()),
+                "spread": spread,
+                "angle": max(angles, default=math.nan),
+                "agree": len(verdicts) == 1 and not spread > 2 * self.tol,
+            }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("formulation")
+
+    @property
+    def angles(self) -> pd.DataFrame:
+        """The degrees between formulations' hyperplanes, each from its first certified backend."""
+        first: dict[str, Any] = {}
+        for (name, _), model in self.models.items():
+            first.setdefault(name, model)
+        angles = [[angle_between(a, b) for b in first.values()] for a in first.values()]
+        return pd.DataFrame(angles, index=list(first), columns=list(first))
+
+    def records(self) -> list[dict[str, Any]]:
+        """The rows as values that strict JSON allows: None for one that is absent or infinite."""
+        return [
+            {
+                key: None if isinstance(value, float) and not math.isfinite(value) else value
+                for key, value in row.items()
+            }
+            for row in self.frame.to_dict("records")
+        ]
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the comparison with matplotlib."""
+        from svmkit.plots import comparison
+
+        return comparison(self.frame, ax=ax)
+
+    def to_text(self, width: int = 80) -> str:
+        return as_text(report(self.frame, self.agreement, self.scoring), width)
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return as_html(report(self.frame, self.agreement, self.scoring))
+
+
+def angle_between(first: Any, second: Any) -> float:
+    """Degrees between two models' w; of multiclass models, the widest. NaN if either has no w."""
+    u, v = (np.atleast_2d(getattr(model, "w", 0.0)) for model in (first, second))
+    if not (u.any(axis=1).all() and v.any(axis=1).all()):
+        return math.nan
+    u, v = (w / np.linalg.norm(w, axis=1, keepdims=True) for w in (u, v))
+    # arccos would lose half the digits of a small angle.
+    halves = np.arctan2(np.linalg.norm(u - v, axis=1), np.linalg.norm(u + v, axis=1))
+    return math.degrees(2 * halves.max())

@@ -1,0 +1,93 @@
+"""The rows that a comparison fits and scores, and their folds."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.core.errors import DataError
+from svmkit.core.features import Columns, as_features, check_finite, column_names
+from svmkit.core.targets import as_labels, as_reals, as_weights, distinct
+from svmkit.core.types import Array, Matrix
+from svmkit.formulations.losses import Task
+from svmkit.model.functions import padded
+from svmkit.model.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """`is_gram` says that X is a precomputed kernel matrix."""
+
+    X: Matrix
+    y: Any
+    weight: Any = None
+    columns: Columns = None
+    is_gram: bool = False
+
+    def take(self, rows: Array, columns: Array | None = None) -> "Sample":
+        """Some rows; of a kernel matrix, against the training rows `columns` or themselves."""
+        X, names = self.X[rows], self.columns
+        if self.is_gram:
+            X, names = X[:, rows if columns is None else columns], None
+        y, weight = (None if values is None else values[rows] for values in (self.y, self.weight))
+        return replace(self, X=X, y=y, weight=weight, columns=names)
+
+
+def training_sample(task: Task, X: Any, y: Any, sample_weight: Any, is_gram: bool) -> Sample:
+    columns, X = column_names(X), as_features(X)
+    check_finite(X, columns)
+    n = X.shape[0]
+    y = None if y is None and task == "one-class" else _targets(task, y, n)
+    weight = None if sample_weight is None else as_weights(sample_weight, n)
+    return Sample(X, y, weight, columns, is_gram)
+
+
+def held_out_sample(task: Task, test: Any, train: Sample) -> Sample:
+    """The test rows, in the training columns. Sparse ones may be narrower or wider."""
+    if not isinstance(test, tuple | list) or len(test) != 2:
+        raise DataError("test must be a pair (X, y).")
+    X, d = test[0], train.X.shape[1]
+    try:
+        if sp.issparse(X) and not train.is_gram:
+            d = max(d, X.shape[1])
+            X = padded(X, d)
+        X = Schema(d, train.columns).features(X)
+        y = _targets(task, test[1], X.shape[0])
+    except DataError as error:
+        raise DataError(f"In the test data: {error}") from error
+    if task == "classification" and not set(y.tolist()) & set(np.unique(train.y).tolist()):
+        raise DataError(
+            f"No test label, such as {y[:1].tolist()[0]!r}, occurs in the training data."
+        )
+    return Sample(X, y)
+
+
+def folds(cv: Any, task: Task, data: Sample, seed: int) -> list[tuple[Array, Array]]:
+    """A number of shuffled folds, stratified for classes; or a splitter's; or the given ones."""
+    from sklearn.model_selection import KFold, StratifiedKFold, check_cv
+
+    y = data.y
+    if task == "classification":
+        labels, y = distinct(y)
+        counts = np.bincount(y)
+        if isinstance(cv, Integral) and counts.min() < cv:
+            raise DataError(
+                f"cv = {cv} needs that many rows in every class, but "
+                f"{labels.tolist()[counts.argmin()]!r} has {counts.min()}."
+            )
+    try:
+        if isinstance(cv, Integral):
+            kind = StratifiedKFold if task == "classification" else KFold
+            cv = kind(cv, shuffle=True, random_state=seed)
+        pairs = [(np.asarray(a), np.asarray(b)) for a, b in check_cv(cv).split(data.X, y)]
+    except ValueError as error:
+        raise DataError(f"cv cannot split the data: {error}") from error
+    if not pairs:
+        raise DataError("cv gave no folds.")
+    return pairs
+
+
+def _targets(task: Task, y: Any, n: int) -> Array:
+    return as_reals("y", y, n) if task == "regression" else as_labels(y, n)
