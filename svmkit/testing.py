@@ -1,0 +1,243 @@
+"""`check_backend`: one conformance suite for every backend.
+
+`solve` repairs poor answers and diagnoses infeasibility by itself, so it would hide a broken
+adapter. Each case therefore also looks at what `Backend.run` returns, on every rung of the ladder.
+"""
+
+import ctypes
+import os
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.backends.base import Backend, Result
+from svmkit.backends.calls import call
+from svmkit.backends.registry import get_backend
+from svmkit.backends.solving import solve
+from svmkit.core.builder import ProblemBuilder
+from svmkit.core.cones import project_duals
+from svmkit.core.errors import SvmkitError
+from svmkit.core.limits import Deadline
+from svmkit.core.matrices import largest
+from svmkit.core.problem import Problem
+from svmkit.core.solution import Status
+from svmkit.core.types import Array
+
+__all__ = ["check_backend"]
+
+# The cases hold numbers near 1, so a wrong translation misses by about 1. One rung must be _NEAR;
+# a loose rung may claim success further off, but not beyond _FAR.
+_NEAR, _FAR = 1e-3, 5e-2
+_TOL = 1e-6
+_VERDICTS = (Status.OPTIMAL, Status.INFEASIBLE, Status.UNBOUNDED)
+
+
+@dataclass(frozen=True)
+class _Case:
+    """A problem and its answer: one optimal x and z, where it has an optimum."""
+
+    name: str
+    problem: Problem
+    status: Status = Status.OPTIMAL
+    x: Any = None
+    z: Any = None
+    unique: bool = True
+    bridged: bool = False
+
+
+def check_backend(backend: str | Backend) -> None:
+    """Raise `AssertionError`, listing every fault, unless the backend conforms.
+
+    It covers known optima, the order and signs of multipliers, infeasible and unbounded problems,
+    no constraints, rank deficiency, cones (native or bridged), a time limit, and silence. The
+    process's output is captured meanwhile, so do not call it beside other threads that print.
+    """
+    backend = get_backend(backend)
+    faults: list[str] = []
+    for case in _cases():
+        kind = case.problem.kind
+        if not (kind in backend.kinds or (case.bridged and "QP" in backend.kinds)):
+            continue
+        found: list[str] = []
+        with _silence(found):
+            for acting in backend.order(case.problem):
+                if kind in acting.kinds:
+                    found += _faults_of_run(acting, case)
+            found += _faults_of_solve(backend, case)
+        faults += [f"{case.name}: {fault}" for fault in dict.fromkeys(found)]
+    if not backend.kinds & {"LP", "QP", "SOCP"}:
+        faults.append(f'kinds must hold "LP", "QP" or "SOCP", not {set(backend.kinds)}')
+    if faults:
+        raise AssertionError("\n- ".join([f"{backend.name} does not conform:", *faults]))
+
+
+def _faults_of_run(backend: Backend, case: _Case) -> Iterator[str]:
+    for deadline, limit in ((Deadline(), ""), (Deadline(600.0), "with a time limit, ")):
+        misses: list[str | None] = []
+        for rung in backend.rungs():
+            problem, settings = deepcopy(case.problem), deepcopy(rung)
+            result = call(backend, problem, settings, deadline)
+            if not (isinstance(result, Result) and isinstance(result.status, Status)):
+                yield f"run must return a Result that holds a Status, not {result!r}"
+                return
+            if not _same(problem, case.problem) or settings != rung:
+                yield "run changed its arguments"
+            if result.status in _VERDICTS and result.status != case.status:
+                yield f"run claims {result.status} ({result.native}), but it is {case.status}"
+            elif result.status == Status.OPTIMAL and (miss := _miss(case, result, _FAR)):
+                yield f"run claims optimal, but {miss}"
+            if result.status != Status.OPTIMAL:
+                misses.append(f"run returned {result.status} ({result.native})")
+            elif case.status == Status.OPTIMAL:
+                misses.append(_miss(case, result, _NEAR))
+        if case.status == Status.OPTIMAL and None not in misses:
+            yield f"{limit}no rung of the ladder solves it: {misses[-1] if misses else 'no rungs'}"
+            return
+
+
+def _miss(case: _Case, result: Result, tolerance: float) -> str | None:
+    """What is wrong with the result's point, if anything."""
+    problem = case.problem
+    for name, value, size in (("x", result.x, len(problem.q)), ("z", result.z, len(problem.b))):
+        shape = None if value is None else np.shape(value)
+        if shape != (size,) and (size or value is not None):
+            return f"{name} must have shape {(size,)}, not {shape}"
+    x, z = np.asarray(result.x), np.asarray(() if result.z is None else result.z)
+    if not case.unique:
+        error = _kkt_error(problem, x, z)
+        return None if error <= tolerance else f"x and z miss optimality by {error:.2g}"
+    for name, value, known in (("x", x, case.x), ("z", z, case.z)):
+        if not np.allclose(value, known, rtol=0, atol=tolerance):
+            flipped = name == "z" and np.allclose(abs(z), np.abs(known), rtol=0, atol=tolerance)
+            hint = " (the signs belong to f(x) + zᵀ(Ax - b))" * flipped
+            return f"{name} is {value.round(4).tolist()}, not {np.asarray(known).tolist()}{hint}"
+    return None
+
+
+def _kkt_error(problem: Problem, x: Array, z: Array) -> float:
+    slack, gradient = problem.b - problem.A @ x, problem.P @ x + problem.q + z @ problem.A
+    primal = x - np.clip(x - gradient, problem.lb, problem.ub)
+    return largest(np.concatenate([primal, z - project_duals(problem, z - slack)]))
+
+
+def _faults_of_solve(backend: Backend, case: _Case) -> Iterator[str]:
+    try:
+        solution = solve(deepcopy(case.problem), backend, tol=_TOL)
+    except (SvmkitError, AttributeError, ValueError) as error:
+        yield f"solve raised {error!r}"
+        return
+    if solution.status != case.status:
+        yield f"solve returned {solution.status}, not {case.status}"
+    elif solution.objective is not None:
+        known = case.problem.objective(np.array(case.x, dtype=np.float64))
+        if not abs(solution.objective - known) <= _TOL * abs(known):
+            yield f"solve found the objective {solution.objective:.9g}, not {known:.9g}"
+
+
+def _same(first: Problem, second: Problem) -> bool:
+    pairs = ((getattr(first, n), getattr(second, n)) for n in ("P", "q", "A", "b", "lb", "ub"))
+    return all((a != b).sum() == 0 for a, b in pairs)
+
+
+@contextmanager
+def _silence(faults: list[str]) -> Iterator[None]:
+    """Record as faults whatever is printed, from Python or from C, and any warning."""
+    with (
+        tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as file,
+        warnings.catch_warnings(record=True) as caught,
+    ):
+        warnings.simplefilter("always")
+        _flush()
+        saved = {number: os.dup(number) for number in (1, 2)}
+        try:
+            for number in saved:
+                os.dup2(file.fileno(), number)
+            with redirect_stdout(file), redirect_stderr(file):
+                yield
+        finally:
+            _flush()
+            for number, original in saved.items():
+                os.dup2(original, number)
+                os.close(original)
+        file.seek(0)
+        if text := file.read():
+            faults.append(f"it printed {text[:80]!r}")
+    faults += [f"it warned: {warning.message}" for warning in caught]
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if stream is not None:
+            stream.flush()
+    if os.name == "posix":
+        # C libraries keep a buffer of their own.
+        ctypes.CDLL(None).fflush(None)
+
+
+def _cases() -> Iterator[_Case]:
+    """Each q is -Px - Aᵀz less the bounds' multipliers, for the x and z that are given with it."""
+    qp, inf = Problem.qp, np.inf
+    # P has off-diagonal entries and G is square and unsymmetric, so that a triangle that is
+    # dropped or doubled, or a matrix that is transposed, changes the answer.
+    P = np.array([[4.0, 1, 0], [1, 3, -1], [0, -1, 2]])
+    G, A, x = [[1, 2, 0], [0, -1, 1], [1, 0, -1]], [[1, 1, 1], [1, -1, 0]], [1, -1, 2]
+    yield _Case("no constraints", qp(P, [-3, 4, -5], constant=42), x=x, z=[])
+    yield _Case("inequalities", qp(P, [-5, 1, -6], G=G, h=[-1, 3, 1]), x=x, z=[2, 1, 0])
+    yield _Case("equalities", qp(sp.csr_array(P), [-2, 1, -6], A=A, b=[2, 2]), x=x, z=[1, -2])
+    yield _Case("bounds", qp(P, [-5, 5, -5], lb=[-inf, -1, 0], ub=[1, inf, 5]), x=x, z=[])
+    mixed = qp(P, [-4, 1, -6], G=G, h=[-1, 5, 1], A=A[:1], b=[2], ub=[inf, inf, 2])
+    yield _Case("all kinds of row", mixed, x=x, z=[-1, 2, 0, 0])
+    linear = qp(None, [-3, -5], G=[[1, 1], [1, 3], [1, 0]], h=[4, 6, 5], lb=0)
+    yield _Case("linear program", linear, x=[3, 1], z=[2, 1, 0])
+    linear = qp(None, [1, 2, 4], A=[[1, 1, 1]], b=[3], lb=0, ub=2)
+    yield _Case("linear program with an equality", linear, x=[2, 1, 0], z=[-2])
+    yield _Case("fixed variable", qp(P, [-3, 4, 1], lb=[-9, -9, 2], ub=[9, 9, 2]), x=x, z=[])
+    singular = qp(np.diag([1.0, 0]), [0, 2], G=[[-1, -1]], h=[-3])
+    yield _Case("singular P", singular, x=[2, 1], z=[2])
+
+    twins = qp(None, [1, 1, 0], G=[[-1, -1, 0], [1, 1, 0]], h=[-1, 3])
+    yield _Case("repeated and empty columns", twins, x=[1, 0, 0], unique=False)
+    twins = qp(np.eye(2), [0, 0], A=[[1, 1], [2, 2]], b=[2, 4])
+    yield _Case("repeated equalities", twins, x=[1, 1], unique=False)
+
+    apart = {"G": [[1, 1], [-1, -1]], "h": [1, -2]}
+    for kind, curvature in (("LP", None), ("QP", np.diag([1.0, 0]))):
+        infeasible = qp(curvature, [1, 1], lb=-5, ub=5, **apart)  # type: ignore[arg-type]
+        yield _Case(f"infeasible {kind}", infeasible, Status.INFEASIBLE)
+        unbounded = qp(curvature, [1, -1], G=[[1, -1]], h=[1], lb=0)
+        yield _Case(f"unbounded {kind}", unbounded, Status.UNBOUNDED)
+    yield from _cone_cases()
+
+
+def _cone_cases() -> Iterator[_Case]:
+    builder = ProblemBuilder()
+    builder.variable("x", 2)
+    builder.linear_cost(builder.variable("t"), 5.0)
+    builder.at_least("plane", {"x": np.array([[3.0, 4.0]])}, 25.0)
+    builder.norm_at_most("norm", {"x": 1.0}, {"t": 1.0})
+    yield _Case(
+        "norm in the objective", builder.build(), x=[3, 4, 5], z=[1, 5, -3, -4], bridged=True
+    )
+
+    builder = ProblemBuilder("max")
+    builder.linear_cost(builder.variable("x", 2), [3.0, 4.0])
+    builder.norm_at_most("ball", {"x": 1.0}, shift=[-1.0, 0.0], radius=5.0)
+    yield _Case("norm ball", builder.build(), x=[4, 4], z=[5, -3, -4], bridged=True)
+    builder.at_least("far", {"x": 1.0}, [9.0, 9.0])
+    yield _Case("infeasible cone", builder.build(), Status.INFEASIBLE, bridged=True)
+
+    builder = ProblemBuilder()
+    builder.quadratic_cost(builder.variable("x", 2), 1.0)
+    builder.linear_cost("x", [-1.2, -1.6])
+    builder.linear_cost(builder.variable("u"), 2.0)
+    builder.norm_at_most("first", {"x": 1.0}, radius=1.0)
+    builder.norm_at_most("second", {"u": 1.0}, radius=3.0)
+    yield _Case("two cones", builder.build(), x=[0.6, 0.8, -3], z=[1, -0.6, -0.8, 2, 2])

@@ -1,0 +1,107 @@
+"""Choosing a backend, and what a backend may do to the process around it."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from numpy.testing import assert_array_equal
+
+import svmkit
+from svmkit.backends import CVXOPT, CVXPY, OSQP, Clarabel, QPSolvers
+from svmkit.formulations import SoftMargin
+from tests.support import (
+    BACKENDS,
+    FIVE,
+    assert_same_model,
+    blobs,
+    blobs_for,
+    each,
+    each_backend,
+    run_python,
+)
+
+
+def test_the_five_backends_are_enrolled():
+    assert set(BACKENDS) >= {"clarabel", "cvxopt", "cvxpy", "osqp", "qpsolvers"}
+
+
+@pytest.mark.parametrize(
+    "backend", ["cvxpy:scs", "cvxpy:osqp", "cvxpy:cvxopt", "qpsolvers:highs", "qpsolvers:clarabel"]
+)
+@each(FIVE)
+def test_a_front_end_takes_any_installed_solver(formulation, backend):
+    X, y = blobs_for(formulation)
+    model = svmkit.fit(formulation, X, y, backend)
+    assert model.backend == backend
+    assert_same_model(model, svmkit.fit(formulation, X, y), X)
+
+
+def test_auto_says_which_backend_solved():
+    assert svmkit.fit(SoftMargin(), *blobs()).backend in BACKENDS
+
+
+@pytest.mark.parametrize(
+    ("backend", "valid"), [("gurobi", "osqp"), ("cvxpy:nope", "scs"), ("qpsolvers:nope", "piqp")]
+)
+def test_an_unknown_backend_lists_the_valid_ones(backend, valid):
+    with pytest.raises(svmkit.DataError, match=valid):
+        svmkit.fit(SoftMargin(), *blobs(), backend=backend)
+
+
+@pytest.mark.parametrize("kind", [CVXOPT, CVXPY, OSQP, Clarabel, QPSolvers])
+def test_an_unknown_option_lists_the_valid_ones(kind):
+    with pytest.raises(svmkit.DataError, match=r"'iterations'.*max_?iter"):
+        kind(iterations=5)
+
+
+def test_importing_svmkit_loads_nothing_heavy():
+    out, _ = run_python("import sys, svmkit; print(*sys.modules)")
+    solvers = {"clarabel", "cvxopt", "cvxpy", "highspy", "osqp", "piqp", "qpsolvers", "scs"}
+    assert not set(out.split()) & (solvers | {"dask", "matplotlib", "pandas", "sklearn"})
+
+
+@each_backend
+def test_a_backend_calls_its_own_library_silently_and_changes_no_global(backend):
+    code = """
+        import signal, sys, warnings
+        import cvxopt.solvers, numpy as np, svmkit, threadpoolctl
+        from svmkit.formulations import standard_formulations
+
+        def state():
+            pools = {p["filepath"]: p["num_threads"] for p in threadpoolctl.threadpool_info()}
+            return (
+                dict(cvxopt.solvers.options), np.geterr(), np.random.get_state()[1].tolist(),
+                signal.getsignal(signal.SIGINT), sys.stdout, sys.stderr,
+                *(pools[name] for name in libraries),
+            )
+
+        backend = sys.argv[1]
+        libraries = [pool["filepath"] for pool in threadpoolctl.threadpool_info()]
+        cvxopt.solvers.options["maxiters"] = 77
+        before = state()
+        svmkit.solve(svmkit.Problem.qp([[1]], [1], G=[[1]], h=[9]), backend)
+        svmkit.solve(svmkit.Problem.qp(None, [1], G=[[1]], h=[np.inf]), backend)
+        for formulation in standard_formulations():
+            for y in ([0, 0, 1, 1], [0, 1, 0, 1]):
+                try:
+                    svmkit.fit(formulation, [[0], [2], [6], [9]], y, backend)
+                except svmkit.NotSeparableError:
+                    pass
+        assert state() == before
+        assert backend in sys.modules
+        assert backend == "cvxpy" or "cvxpy" not in sys.modules
+    """
+    assert run_python(code, backend) == ("", "")
+
+
+def test_fits_from_several_threads_match_serial_ones(capfd):
+    jobs = [
+        (formulation, *blobs_for(formulation, n=80), backend)
+        for formulation in FIVE
+        for backend in [*BACKENDS, "cvxpy:cvxopt"]
+    ]
+    serial = [svmkit.fit(*job) for job in jobs]
+    with ThreadPoolExecutor(4) as pool:
+        threaded = list(pool.map(lambda job: svmkit.fit(*job), jobs))
+    for first, second in zip(serial, threaded, strict=True):
+        assert_array_equal([*first.w, first.b], [*second.w, second.b])
+    assert capfd.readouterr() == ("", "")
