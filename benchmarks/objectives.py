@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.metrics.pairwise import rbf_kernel
 
 from svmkit import formulations as f
+from svmkit.core.threads import thread_map
 from svmkit.core.types import Array
 from svmkit.kernels import RBF
 
@@ -92,9 +92,11 @@ def score_path(X: Any, y: Array, points: list[tuple[Array, float]]) -> float:
 
 
 def _kernel_sums(X: Array, c: Array) -> Array:
-    gamma = 1 / (X.shape[1] * X.var())
-    landmarks, c = X[c != 0], c[c != 0]
-    step = max(2**22 // len(c), 1)
-    return np.concatenate(
-        [rbf_kernel(X[i : i + step], landmarks, gamma=gamma) @ c for i in range(0, len(X), step)]
-    )
+    """Σⱼ cⱼ exp(-gamma ‖x - xⱼ‖²) for each row x, with the gamma that is called "scale"."""
+    Z = (X - X.mean(axis=0)) / np.sqrt(X.shape[1] * X.var())
+    squares, ones = (Z * Z).sum(axis=1, keepdims=True), np.ones((len(Z), 1))
+    # With these two extra columns, one product gives the whole exponent.
+    left, right = np.hstack([2 * Z, squares, ones]), np.hstack([Z, -ones, -squares])[c != 0].T
+    c = c[c != 0]
+    blocks = np.array_split(left, max(len(Z) * len(c) // 2**20, 1))
+    return np.concatenate(thread_map(lambda block: np.exp(block @ right) @ c, blocks))

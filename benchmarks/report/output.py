@@ -42,14 +42,14 @@ def publish(plan: Plan, results: Results, profile: str, store: Store, console: C
         )
         path.write_text(page, encoding="utf-8")
 
-    if plan.targets:
-        console.print(_for_terminal("Targets", targets.overview(plan.targets, results)))
     for section in sections:
         for table in section.tables:
             if table.headline:
-                console.print(_for_terminal(f"{section.title}: {table.title.lower()}", table))
+                console.print("", _for_terminal(f"{section.title}: {table.title.lower()}", table))
+    if plan.targets:
+        console.print("", _for_terminal("Targets", targets.overview(plan.targets, results)))
     statuses = results.frame(plan.cases)["status"].value_counts()
-    console.print(f"Cases: {', '.join(f'{n} {status}' for status, n in statuses.items())}.")
+    console.print(f"\nCases: {', '.join(f'{n} {status}' for status, n in statuses.items())}.")
     console.print(f"Wrote {store.path}, {files[0]} and {files[1]}.", soft_wrap=True)
 
 
@@ -59,7 +59,7 @@ def _sections(plan: Plan, results: Results) -> list[Section]:
         sections.append(solvers.section(results.frame(plan.suites["solvers"])))
     if "peers" in plan.suites:
         sections.append(peers.section(results.frame(plan.suites["peers"])))
-    if axes := {axis: plan.suites[axis] for axis in ("rows", "features") if axis in plan.suites}:
+    if axes := {axis: cases for axis, cases in plan.suites.items() if axis in ("rows", "features")}:
         sections.append(scaling.section(axes, results))
     if plan.targets:
         sections.append(targets.section(plan.targets, results))
@@ -97,13 +97,30 @@ def _literal(text: str) -> str:
     return re.sub(r"([\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(text.split()))
 
 
+def _longest_word(table: Table, column: int) -> int:
+    """Up to a limit, so that one long name cannot push the figures off a narrow terminal."""
+    return min(
+        max((len(w) for row in table.cells for w in row[column].text.split()), default=1), 12
+    )
+
+
 def _for_terminal(title: str, table: Table) -> RichTable:
     columns = [
-        Column(Text(name), justify="left" if k < table.labels else "right")
+        Column(
+            Text(name),
+            overflow="fold",
+            min_width=_longest_word(table, k),
+            justify="left" if k < table.labels else "right",
+        )
         for k, name in enumerate(table.columns)
     ]
     shown = RichTable(
-        *columns, title=Text(title, "bold"), title_justify="left", box=box.SIMPLE_HEAD
+        *columns,
+        title=Text(title, "bold"),
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
     )
     for row in table.cells:
         shown.add_row(*(Text(cell.text, _STYLES[cell.tone]) for cell in row))
