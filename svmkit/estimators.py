@@ -64,7 +64,7 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
             X, y = validate_data(self, X, y, accept_sparse="csr", y_numeric=numeric)
             if not numeric:
                 check_classification_targets(y)
-        options = self.get_params(deep=False) | {"formulation": formulation}
+        options: dict[str, Any] = self.get_params(deep=False) | {"formulation": formulation}
         self.model_ = fit(X=X, y=y, sample_weight=sample_weight, **options)
         if lazy:
             self._note_columns(self.model_.schema.n_features, self.model_.schema.columns)
@@ -88,11 +88,19 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
         support: Array = self.model_.support
         return support
 
+    def _score(self, in_memory: Any, X: Any, y: Any, sample_weight: Any) -> float:
+        if not is_distributed(X):
+            return float(in_memory(X, y, sample_weight))
+        # scikit-learn's metrics cannot take predictions of unknown length.
+        X = self._checked(X)
+        return float(self.model_.score(X, y, sample_weight))
+
     def _note_columns(self, count: int, names: tuple[str, ...] | None) -> None:
         self.n_features_in_ = count
-        vars(self).pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -150,6 +158,10 @@ class SVMClassifier(ClassifierMixin, _SVM):  # type: ignore[misc]
         scores: Array = self.model_.decision_function(X)
         return scores
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        return self._score(super().score, X, y, sample_weight)
+
     @property
     def classes_(self) -> Array:
         check_is_fitted(self)
@@ -185,6 +197,10 @@ class SVMRegressor(RegressorMixin, _SVM):  # type: ignore[misc]
         self.time_limit = time_limit
         self.reduce = reduce
         self.progress = progress
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²."""
+        return self._score(super().score, X, y, sample_weight)
 
     @property
     def coef_(self) -> Array:

@@ -24,7 +24,8 @@ def is_distributed(X: Any) -> bool:
 
 def partitions(name: str, values: Any) -> tuple[list[Any], list[float]]:
     """Each run of whole rows as a `Delayed`, and their lengths: NaN where Dask does not know."""
-    if not (hasattr(values, "to_delayed") and getattr(values, "ndim", 0)):
+    # Asked of the type, because a `Delayed` answers to any attribute.
+    if not (hasattr(type(values), "to_delayed") and getattr(values, "ndim", 0) > 0):
         raise DataError(
             f"{name} must be a Dask array, DataFrame or Series, not a {type(values).__name__}."
         )
@@ -39,7 +40,7 @@ def partitions(name: str, values: Any) -> tuple[list[Any], list[float]]:
 
 def width(X: Any) -> int:
     """The number of columns, found without reading any data."""
-    if getattr(X, "ndim", 2) != 2:
+    if X.ndim != 2:
         raise DataError(
             f"X must be 2-D, one row for each sample, but has {X.ndim} dimension(s). Use "
             "X[:, None] or X.to_frame() for one feature."

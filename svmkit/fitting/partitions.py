@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +31,9 @@ def aligned(X: Any, y: Any, sample_weight: Any) -> list[Partition]:
     n = edges["X"][-1]
     if not n:
         raise DataError("X has no rows.")
-    rows = [(k, *edges["X"][k : k + 2]) for k in np.flatnonzero(np.diff(edges["X"]))]
+    rows = [
+        (k, start, stop) for k, (start, stop) in enumerate(pairwise(edges["X"])) if stop > start
+    ]
     spans = [(start, stop) for _, start, stop in rows]
 
     def column(name: str) -> list[Any]:
@@ -82,7 +84,9 @@ def _cut(parts: list[Any], edges: list[int], start: int, stop: int) -> Any:
 def _joined(skip: int, size: int, *parts: Any) -> Array:
     # An empty partition often has the wrong type, which would spread to its neighbours.
     arrays = [_as_array(part) for part in parts if len(part)]
-    return (arrays[0] if len(arrays) == 1 else np.ma.concatenate(arrays))[skip : skip + size]
+    join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, arrays)) else np.concatenate
+    rows: Array = (arrays[0] if len(arrays) == 1 else join(arrays))[skip : skip + size]
+    return rows
 
 
 def _cut_local(name: str, values: Any, n: int, spans: list[tuple[int, int]]) -> list[Any]:

@@ -13,6 +13,8 @@ from svmkit.core.types import Array
 
 try:
     import matplotlib.pyplot as plt
+    from matplotlib.colors import LinearSegmentedColormap
+    from matplotlib.lines import Line2D
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         'Plots need matplotlib: pip install "svmkit[plot]".', name=error.name
@@ -20,6 +22,7 @@ except ModuleNotFoundError as error:
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F7F7F")
+SHADES = LinearSegmentedColormap.from_list("decision", ["#8FC1DD", "white", "#EDB88F"])
 INK = "#222222"
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.0, 1.0), "frameon": False}
@@ -108,4 +111,4 @@ def grid(limits: Array) -> tuple[Array, Array, Array]:
 
 def line(**style: Any) -> Any:
     """A line that exists only for the legend."""
-    return plt.Line2D([], [], **style)
+    return Line2D([], [], **style)

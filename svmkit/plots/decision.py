@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import LinearSegmentedColormap, to_rgba
 
 from svmkit.core.errors import DataError
 from svmkit.core.matrices import dense
@@ -13,7 +12,6 @@ from svmkit.core.types import Array
 from svmkit.plots import canvas
 from svmkit.plots.canvas import INK, colour
 
-_SHADES = LinearSegmentedColormap.from_list("decision", ["#8FC1DD", "white", "#EDB88F"])
 _BOUNDARY: dict[str, Any] = {"color": INK, "lw": 1.6}
 _EDGE: dict[str, Any] = {"color": INK, "lw": 0.9, "ls": "--"}
 Entries = list[tuple[Any, Any]]
@@ -48,6 +46,8 @@ def boundary(model: Any, X: Any, y: Any = None, *, support: bool = True, ax: Any
         entries += background(ax, model, points)
     if rings is not None:
         style = {"s": 4 * canvas.area(n), "facecolors": "none", "edgecolors": INK, "lw": 0.7}
+        # Hundreds of rings at full strength would hide the boundary.
+        style["alpha"] = float(np.clip(50 / max(len(rings), 1), 0.2, 1.0))
         entries.append((ax.scatter(*points[rings].T, zorder=4, **style), "support vectors"))
     limits = canvas.view(points)
     ax.set(xlim=limits[0], ylim=limits[1])
@@ -81,7 +81,7 @@ def margins(model: Any, X: Any, y: Any = None, *, bins: int = 40, ax: Any = None
     cuts = np.histogram_bin_edges(np.concatenate([*groups.values(), [0.0], edges]), bins)
     entries: Entries = []
     for k, (label, values) in enumerate(groups.items()):
-        style = {"facecolor": to_rgba(colour(k), 0.35), "edgecolor": colour(k), "lw": 1.2}
+        style = {"facecolor": (colour(k), 0.35), "edgecolor": colour(k), "lw": 1.2}
         entries.append((ax.stairs(np.histogram(values, cuts)[0], cuts, fill=True, **style), label))
     regression = model.task == "regression"
     entries.append((ax.axvline(0.0, **_BOUNDARY), "fit" if regression else "boundary"))
@@ -93,7 +93,12 @@ def margins(model: Any, X: Any, y: Any = None, *, bins: int = 40, ax: Any = None
 
 
 def side_by_side(
-    models: Iterable[Any] | Mapping[Any, Any], X: Any, y: Any = None, *, ax: Any = None
+    models: Iterable[Any] | Mapping[Any, Any],
+    X: Any,
+    y: Any = None,
+    *,
+    support: bool = True,
+    ax: Any = None,
 ) -> list[Any]:
     """A panel for each model fitted on X: its `boundary` if that can be drawn, else its `margins`.
 
@@ -105,13 +110,18 @@ def side_by_side(
         titled = [(model.formulation, model) for model in models]
     if not titled:
         raise DataError("models is empty.")
-    panels = canvas.panels(ax, len(titled))
+    panels, previous = canvas.panels(ax, len(titled)), None
     for panel, (title, model) in zip(panels, titled, strict=True):
-        flat = model.schema.n_features == (1 if model.task == "regression" else 2)
-        (boundary if flat else margins)(model, X, y, ax=panel)
+        if model.schema.n_features == (1 if model.task == "regression" else 2):
+            boundary(model, X, y, support=support, ax=panel)
+        else:
+            margins(model, X, y, ax=panel)
         panel.set_title(str(title), fontsize="medium", **canvas.PLAIN)
-        if panel is not panels[0]:
+        # A legend is worth its room only where it says something new.
+        labels = [text.get_text() for text in panel.get_legend().get_texts()]
+        if labels == previous:
             panel.get_legend().remove()
+        previous = labels
     return panels
 
 
@@ -160,7 +170,7 @@ def _shade(ax: Any, model: Any, points: Array) -> Entries:
     f = model.decision_function(nodes).reshape(u.shape)
     low, high = min(f.min(), 0.0), max(f.max(), 0.0)
     shade = np.where(f > 0, f / (high or 1.0), f / (-low or 1.0))
-    ax.contourf(u, v, shade, np.linspace(-1, 1, 17), cmap=_SHADES)
+    ax.contourf(u, v, shade, np.linspace(-1, 1, 17), cmap=canvas.SHADES)
     slab = [-_level(model), _level(model)] if model.task == "classification" else []
     entries: Entries = []
     for label, levels, style in (("boundary", [0.0], _BOUNDARY), ("slab", slab, _EDGE)):
@@ -183,7 +193,8 @@ def _regions(ax: Any, model: Any, points: Array) -> Entries:
 
 
 def _curve(ax: Any, model: Any, points: Array) -> Entries:
-    x = np.linspace(*canvas.view(points)[0], 400)
+    low, high = canvas.view(points)[0]
+    x = np.linspace(low, high, 400)
     f = model.predict(x[:, None])
     tube = [ax.plot(x, f + edge, **_EDGE)[0] for edge in _tube(model)]
     return [(ax.plot(x, f, **_BOUNDARY)[0], "fit"), *((edge, "tube") for edge in tube[:1])]

@@ -74,7 +74,7 @@ def path(path: Any, column: str | None = None, *, ax: Any = None) -> Any:
 
     Models without a single w (kernels, more than two classes) show `n_support` by default.
     """
-    if column is None and not all(np.ndim(getattr(m, "w", None)) == 1 for m in path.models):
+    if column is None and not all(np.ndim(getattr(m, "w", 0)) == 1 for m in path.models):
         column = "n_support"
     if column is None:
         curves = np.array([model.w for model in path.models])
