@@ -303,8 +303,8 @@ def test_data_that_is_no_table_or_changes_is_refused():
     [
         (F.SoftMargin(kernel=RBF()), {}, "compares rows with each other"),
         (F.SoftMargin(kernel=Precomputed()), {}, "compares rows with each other"),
-        (F.Dual(F.SoftMargin()), {}, "needs row reduction"),
-        (F.SoftMargin(), {"reduce": False}, "needs row reduction"),
+        (F.Dual(F.SoftMargin()), {}, "row reduction"),
+        (F.SoftMargin(), {"reduce": False}, "row reduction"),
     ],
 )
 def test_what_cannot_run_on_the_workers_is_refused(formulation, options, reason):
