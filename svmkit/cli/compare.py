@@ -76,7 +76,8 @@ def compare(
     data, held_out = read(source, **reading), None
     describe(source, data, classes=task == "classification", stderr=as_json)
     if test is not None:
-        rows = read(test, data, **(reading if Path(test).exists() else {}))
+        # The layout has the label's name; its number may differ in the second file.
+        rows = read(test, data, **{**reading, "label": None})
         describe(test, rows, classes=task == "classification", stderr=as_json)
         if rows.y is None or rows.labelled is not None:
             raise DataError(f"{test}: --test needs a label in every row.")

@@ -11,6 +11,7 @@ BUNDLED = ("breast_cancer", "diabetes", "digits", "iris", "wine", *_WORKED)
 
 
 def read_bundled(name: str) -> Data:
+    inputs: tuple[str, ...]
     if name in _WORKED:
         (X, y), inputs, label = _WORKED[name](), ("x1", "x2"), "label"
     else:

@@ -41,7 +41,8 @@ def load(
     """
     try:
         if isinstance(like, str | os.PathLike):
-            like = read(like, **options)
+            # The layout now has the label's name; its number may differ in the second file.
+            like, options = read(like, **options), {**options, "label": None}
         data = read(name_or_path, like, **options)
     except DataError as error:
         if " --" in str(error):
@@ -87,7 +88,9 @@ def read(name_or_path: FilePath, like: Data | Predictor | None = None, **options
 
 
 def _layout(like: Data | Predictor | None) -> Layout | None:
-    return like.schema.layout if isinstance(like, Predictor) else like and like.layout
+    if like is None:
+        return None
+    return like.schema.layout if isinstance(like, Predictor) else like.layout
 
 
 def _is_svmlight(first: list[Line], options: ReadOptions, like: Data | Predictor | None) -> bool:

@@ -70,6 +70,8 @@ def match_roles(grid: Grid, like: TableLayout, options: ReadOptions) -> Grid:
             grid.notes.append(f"The {lacking} has no header, so columns were matched by position.")
     if like.label is not None and options.label is not None:
         source[like.label] = None if options.label is False else grid.find("--label", options.label)
+    if like.label and source.get(like.label) in [source[name] for name in like.inputs]:
+        raise DataError(f"--label {options.label!r} is one of the model's features.")
     return replace(
         grid, columns={name: grid.columns[found] for name, found in source.items() if found}
     )

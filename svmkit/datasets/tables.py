@@ -124,7 +124,11 @@ def _categories(grid: Grid, name: str, values: Array) -> tuple[str, ...]:
 
 def _labels(grid: Grid, name: str, rows: Array, as_text: bool, options: ReadOptions) -> Array:
     if not as_text:
-        _refuse_text(grid, [name], options, can_encode=False)
+        try:
+            _refuse_text(grid, [name], options, can_encode=False)
+        except DataError as error:
+            hint = f"To fit with the labels as text, pass --one-hot {shlex.quote(name)}."
+            raise DataError(f"{error} {hint}") from None
         return whole_numbers(grid.numbers(name)[rows])
     labels = grid.text(name)[rows]
     _note_near_duplicates(grid, name, sorted(set(labels)))

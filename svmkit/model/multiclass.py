@@ -100,5 +100,6 @@ class MulticlassModel(Predictor):
     def __repr__(self) -> str:
         return (
             f"MulticlassModel({self.formulation!r}, {self.multiclass}, "
-            f"{len(self.classes)} classes, backend={self.backend!r}, gap={self.certificate.gap:.1e})"
+            f"{len(self.classes)} classes, backend={self.backend!r}, "
+            f"gap={self.certificate.gap:.1e})"
         )

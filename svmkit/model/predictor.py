@@ -34,13 +34,13 @@ class Predictor(ABC):
     def _scores(self, X: Matrix) -> Array:
         """Decision values of checked features."""
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any) -> Any:
         """f(x) for each row; with more than two classes, one column for each class."""
         if is_distributed(X):
             return map_rows(self.for_prediction().decision_function, X)
         return self._scores(self.schema.features(X))
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Any:
         """Labels, or for regression the fitted values."""
         if is_distributed(X):
             return map_rows(self.for_prediction().predict, X)
@@ -92,9 +92,9 @@ class Predictor(ABC):
         columns = layout.features if isinstance(layout, TableLayout) else columns or own.columns
         if scaling and own.scaling:
             raise DataError("The model has a scaling already.")
-        widths = {
-            len(values) for values in (columns, scaling and scaling.shift) if values is not None
-        }
+        widths = {len(columns)} if columns else set()
+        if scaling:
+            widths.add(len(scaling.shift))
         if isinstance(layout, SvmlightLayout):
             widths.add(layout.n_features)
         if other := widths - {own.n_features}:

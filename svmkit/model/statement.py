@@ -78,7 +78,7 @@ def _stated(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_stated(item) for item in value]
     name = type(value).__name__
-    if _own_classes().get(name) is not type(value):
+    if not is_dataclass(value) or _own_classes().get(name) is not type(value):
         raise _ForeignError
     arguments = {f.name: _stated(getattr(value, f.name)) for f in fields(value) if f.init}
     return {"class": name, "arguments": arguments}

@@ -47,7 +47,7 @@ def formulation_name(formulation: Any) -> str:
     with suppress(SvmkitError, AttributeError, TypeError):
         if parse_formulation(text := _spelt(formulation)) == formulation:
             return text
-    plain = type(formulation).__repr__ is object.__repr__
+    plain = repr(formulation) == object.__repr__(formulation)
     return type(formulation).__name__ if plain else repr(formulation)
 
 

@@ -81,7 +81,10 @@ def _agreement(agreement: pd.DataFrame) -> Table:
 
 def _scores(frame: pd.DataFrame, scoring: str) -> Table | None:
     """One line for each formulation, and more only where its backends' models differ."""
-    certified, form = frame[frame["status"] == OPTIMAL], ".3%" if scoring == "accuracy" else "#.5g"
+    certified, form = (
+        frame[frame["status"] == OPTIMAL],
+        ".3%" if scoring == "accuracy" else ".4f" if scoring == "r2" else "#.4g",
+    )
     titles = {"cv_mean": "cv mean", "cv_std": "cv sd", "test_score": "test", "angle": "degrees"}
     columns = [column for column in titles if column in frame and certified[column].notna().any()]
     if certified["formulation"].nunique() < 2 and "angle" in columns:

@@ -1,0 +1,150 @@
+import gzip
+
+import pytest
+
+from svmkit import DataError
+from svmkit.datasets import load, read
+
+CLEAN = "a,b,kind\n1.5,20,café\n2.5,10,tea\n3,40,tea\n"
+X, Y = [[1.5, 20], [2.5, 10], [3, 40]], ["café", "tea", "tea"]
+BODY = CLEAN.partition("\n")[2]
+MIXED = "id,site,mass,kind\n1,north,5,x\n2,south,6,y\n3,north,7,y\n"
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="data.csv"):
+        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return tmp_path / name
+
+    return write
+
+
+SAVED = {
+    "clean": (CLEAN, {}),
+    "semicolons": (CLEAN.replace(",", ";"), {}),
+    "tabs": (CLEAN.replace(",", "\t"), {}),
+    "bom and crlf": ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
+    "mixed line ends": (CLEAN.replace("\n", "\r\n", 2), {}),
+    "empty rows": ("\n" + CLEAN.replace("café\n", "café\n\n  \n,,\n") + ",,\n", {}),
+    "trailing separator": (CLEAN.replace("\n", ",\n"), {}),
+    "spaces": (CLEAN.replace(",", " , "), {}),
+    "quoted": ('"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1], {}),
+    "title": ("Drinks of 2020\n\n" + CLEAN, {}),
+    "padded title": ("Drinks,,\n" + CLEAN, {"skip": 1}),
+    "no header": (BODY, {}),
+    "no header, spaces": (BODY.replace(",", " , "), {}),
+    "decomposed accent": (CLEAN.replace("é", "e\u0301"), {}),
+    "decimal comma": (CLEAN.replace(",", ";").replace(".", ","), {"decimal": ","}),
+    "aligned": (CLEAN.replace(",", "   "), {"sep": "space"}),
+    "windows": (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
+    "utf-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+}
+
+
+@pytest.mark.parametrize(("text", "options"), SAVED.values(), ids=SAVED)
+def test_a_file_as_people_save_it_gives_the_clean_result(write, text, options):
+    data = read(write(text), **options)
+    assert (data.X.tolist(), data.y.tolist()) == (X, Y)
+
+
+REFUSED = {
+    "text": (CLEAN.replace("10", "ten"), r"'b' holds 'ten' in row 2 \(line 3\)"),
+    "spreadsheet error": (CLEAN.replace("2.5", "#N/A"), r"'a' holds '#N/A' in row 2"),
+    "infinity": (CLEAN.replace("2.5", "inf"), "'a' holds 'inf' in row 2"),
+    "gap": (
+        CLEAN.replace("\n2.5,10", "\n\n2.5,"),
+        r"'b' has a missing value in row 2 \(line 4\).*--drop-missing",
+    ),
+    "NA label": (CLEAN.replace("10,tea", "10,NA"), "'kind' has a missing value in row 2"),
+    "row of NA": (CLEAN + "NA,NA,NA\n", "missing value in row 4"),
+    "after a cell of two lines": ('a,y\n1,"p\nq"\n2,r\n,r\n', r"row 3 \(line 5\)"),
+    "short row": (CLEAN.replace("2.5,", ""), "Line 3"),
+    "long row": (CLEAN.replace("2.5,", "2,5,"), "Line 3"),
+    "short first row": ("1,x\n" + BODY, "--skip 1"),
+    "word in the first row": (BODY.replace("20", "?"), "--header or --no-header"),
+    "padded title": ("Drinks,,\n" + CLEAN, "--skip 1"),
+    "decimal comma": (CLEAN.replace(",", ";").replace(".", ","), "--decimal ','"),
+    "thousands": (CLEAN.replace("20", '"1,020.5"'), "thousands"),
+    "spaces": (CLEAN.replace(",", " "), "--sep"),
+    "encoding": (CLEAN.encode("cp1252"), "--encoding"),
+    "text column": (MIXED, "--one-hot site"),
+    "stray text in numeric labels": ("a,y\n1,0\n2,?\n3,1\n", "'y' holds '\\?' in row 2"),
+    "repeated name": (CLEAN.replace("b,", "a,"), "'a' more than once"),
+    "header only": ("a,b,kind\n", "no rows"),
+}
+
+
+@pytest.mark.parametrize(("text", "message"), REFUSED.values(), ids=REFUSED)
+def test_a_fault_is_named(write, text, message):
+    with pytest.raises(DataError, match=message):
+        read(write(text))
+
+
+def test_a_thousands_point_is_not_read_as_a_decimal(write):
+    with pytest.raises(DataError, match=r"'1\.234' in row 2"):
+        read(write("a;y\n1,5;p\n1.234;q\n2,5;q\n"), decimal=",")
+
+
+def test_a_file_name_is_no_pattern(write):
+    write(CLEAN.replace("1.5", "9"), "it's 1.csv")
+    assert load(write(CLEAN, "it's [1].csv"))[0].tolist() == X
+
+
+def test_gzip(write):
+    assert load(write(gzip.compress(CLEAN.encode()), "data.csv.gz"))[0].tolist() == X
+
+
+def test_apostrophes_and_hashes_are_text(write):
+    assert load(write("y,a\n'p,1\nq',2\n#r,3\n"), label=1)[1].tolist() == ["'p", "q'", "#r"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [("1 2.0", [1, 2]), ("01 1", ["01", "1"]), ("TRUE FALSE", ["TRUE", "FALSE"])],
+)
+def test_labels_keep_their_spelling_unless_they_are_quantities(write, labels, expected):
+    assert load(write("a,y\n1,{}\n2,{}\n".format(*labels.split())))[1].tolist() == expected
+
+
+def test_label_drop_and_one_hot(write):
+    data = read(write(MIXED), label="mass", drop=1, one_hot="site,kind")
+    assert data.layout.features == ("site=north", "site=south", "kind=x", "kind=y")
+    assert (data.X.tolist(), data.y.tolist()) == (
+        [[1, 0, 1, 0], [0, 1, 0, 1], [1, 0, 0, 1]],
+        [5, 6, 7],
+    )
+    with pytest.raises(DataError, match=r"--label 'weight' is not a column.*'mass'"):
+        read(write(MIXED), label="weight")
+
+
+def test_dropped_rows_are_reported(write):
+    data = read(write(CLEAN + "NA,1,tea\n4,?,tea\n5,6,tea\n"), drop_missing=True, missing="?")
+    assert data.rows.tolist() == [1, 2, 3, 6]
+    assert data.notes == ("Dropped 2 rows with a missing value: 4, 5.",)
+
+
+def test_likely_slips_are_noted(write):
+    with pytest.warns(UserWarning, match="both 'Tea' and 'tea'"):
+        load(write(CLEAN + "1,1,Tea\n"))
+    with pytest.warns(UserWarning, match="Column 1 has no name"):
+        load(write(",a,y\n0,5,p\n1,6,q\n"))
+
+
+def test_a_second_table_is_matched_to_the_first(write):
+    train = read(write(MIXED, "train.csv"), drop="id", one_hot="site")
+    reordered = read(write("Mass,extra,site\n9,?,south\n"), train)
+    assert (reordered.X.tolist(), reordered.y) == ([[0, 1, 9]], None)
+    headless = read(write("7,south,9,x\n8,north,2,\n"), train)
+    assert headless.X.tolist() == [[0, 1, 9], [1, 0, 2]]
+    assert (headless.y.tolist(), headless.labelled.tolist()) == (["x"], [0])
+    with pytest.raises(DataError, match="needs the columns 'site'"):
+        read(write("mass,kind\n1,x\n"), train)
+    with pytest.raises(DataError, match="'site' holds 'west' in row 1"):
+        read(write("mass,site\n1,west\n"), train)
+
+
+def test_a_label_given_by_number_is_found_by_name_in_the_test_file(write):
+    train = write("y,a,b\n0,1,2\n1,3,4\n", "train.csv")
+    X_test, y_test = load(write("b,a,y\n7,8,1\n"), like=train, label=1)
+    assert (X_test.tolist(), y_test.tolist()) == ([[8, 7]], [1])
