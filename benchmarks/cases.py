@@ -77,6 +77,7 @@ class Measurement:
     calls: float = nan
     first_status: str = ""
     first_native: str = ""
+    first_objective: float = nan
     first_error: float = nan
     refined_error: float = nan
     data_bytes: float = nan

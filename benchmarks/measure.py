@@ -23,6 +23,7 @@ from benchmarks.objectives import PATH, TASKS, score, score_path
 from benchmarks.peers import PEERS
 from benchmarks.tools import backend_of
 from svmkit.core.types import Array
+from svmkit.formulations import RobustDiscrimination
 
 
 class Run(NamedTuple):
@@ -106,7 +107,9 @@ def _allowance(case: Case) -> float:
 
 def _warm_up(case: Case, fit: Callable[[Any, Array], Any], X: Any, y: Array, allow: Allow) -> None:
     """On a slice with rows of both signs, so that a slow tool is not paid for twice."""
-    count = min(max(len(y) // 20, 20), 500)
+    # svmkit needs enough rows to take the route that it will take on the clock.
+    reduces = case.reduce and not case.tool.is_peer
+    count = 500 if reduces else min(max(len(y) // 20, 20), 500)
     rows = np.concatenate([np.flatnonzero(side)[:count] for side in (y > 0, y <= 0)])
     allow("warming up", _allowance(case))
     # The slice is another problem, and its failure says nothing about the case.
@@ -131,7 +134,7 @@ def _scored(case: Case, result: Measurement, fitted: Any, X: Any, y: Array) -> M
     if fitted is None or case.mode == "X @ w":
         return result
     if case.tool.is_peer:
-        point = PEERS[case.tool.name].point(fitted, len(y))
+        point = PEERS[case.tool.name].point(fitted, X)
         return replace(result, objective=score(case.formulation, X, y, *point))
     if case.mode in ("path", "separate fits"):
         if result.status != "ok":
@@ -162,11 +165,13 @@ def with_attempts(result: Measurement, model: svmkit.Model) -> Measurement:
     if not model.attempts:
         return result
     first = model.attempts[0]
+    sign = -1.0 if isinstance(model.formulation, RobustDiscrimination) else 1.0
     errors = [error for error in (first.error, first.refined_error) if error is not None]
     return replace(
         result,
         first_status=str(first.status),
         first_native=first.native,
+        first_objective=nan if first.objective is None else sign * first.objective,
         first_error=nan if first.error is None else first.error,
         # svmkit keeps the solver's own point where refinement does not improve on it.
         refined_error=min(errors, default=nan),

@@ -15,11 +15,11 @@ Point = tuple[Array, float]
 
 @dataclass(frozen=True)
 class Peer:
-    """`fit(formulation, X, y)` is timed; `point(fitted, n)` reads off (w, b) afterwards."""
+    """`fit(formulation, X, y)` is timed; `point(fitted, X)` reads off (w, b) afterwards."""
 
     module: str
     fit: Callable[[str, Any, Array], Any]
-    point: Callable[[Any, int], Point]
+    point: Callable[[Any, Any], Point]
     note: str
     extra: str = "bench"
 
@@ -92,17 +92,19 @@ def _cvxopt(formulation: str, X: Any, y: Array) -> Point:
     return x[:d], float(x[d])
 
 
-def _estimator_point(estimator: Any, n: int) -> Point:
+def _estimator_point(estimator: Any, X: Any) -> Point:
     def flat(values: Any) -> Array:
         return np.ravel(values.toarray() if sp.issparse(values) else values)
 
     b = float(flat(estimator.intercept_)[0])
-    if getattr(estimator, "kernel", None) == "rbf":
-        return np.bincount(estimator.support_, flat(estimator.dual_coef_), n), b
-    return flat(estimator.coef_), b
+    if not hasattr(estimator, "kernel"):
+        return flat(estimator.coef_), b
+    # Not coef_: on sparse data intelex's lacks the last columns if no support vector uses them.
+    c = np.bincount(estimator.support_, flat(estimator.dual_coef_), X.shape[0])
+    return c if estimator.kernel == "rbf" else c @ X, b
 
 
-def _as_returned(point: Point, n: int) -> Point:
+def _as_returned(point: Point, X: Any) -> Point:
     return point
 
 

@@ -65,7 +65,7 @@ def quick() -> Profile:
         row_steps=(1_000, 10_000, 100_000),
         features_held=10,
         feature_steps=(5, 50),
-        rows_held=2_000,
+        rows_held=10_000,
         scaling_effort=Effort(time_limit=3, repeats=3, budget=0.3),
     )
 

@@ -18,17 +18,19 @@ from benchmarks.store import Store
 
 def run(cases: list[Case], store: Store, console: Console, *, fresh: bool = False) -> None:
     pending = [case for case in cases if fresh or case not in store]
+    if store.set_aside:
+        console.print(f"Rows from other code, versions or hardware moved to {store.set_aside}.")
     if saved := len(cases) - len(pending):
         console.print(f"Resuming: {saved} of {len(cases)} cases are already measured.")
     label = TextColumn("{task.description}", markup=False)
-    # Redrawn between cases only, so that drawing takes no time from the child.
+    # Redrawn seldom, so that drawing takes next to no time from the child.
     with Progress(
         BarColumn(),
         MofNCompleteColumn(),
         TimeElapsedColumn(),
         label,
         console=console,
-        auto_refresh=False,
+        refresh_per_second=1,
     ) as bar:
         task = bar.add_task("", total=len(cases), completed=saved)
         for _, same_data in groupby(pending, key=lambda case: case.data):
@@ -36,18 +38,23 @@ def run(cases: list[Case], store: Store, console: Console, *, fresh: bool = Fals
                 path, prepared = Path(folder).resolve() / "data", None
                 for case in same_data:
                     bar.update(task, description=str(case), refresh=True)
-                    prepared = prepared or _prepared(case, path, store.memory_limit)
+                    prepared = prepared or _prepared(case, path, store.memory_limit, console)
                     ready = prepared.status == "ok"
                     store[case] = _measured(case, path, store.memory_limit) if ready else prepared
                     bar.advance(task)
         bar.update(task, description="done", refresh=True)
 
 
-def _prepared(case: Case, path: Path, memory_limit: float) -> Measurement:
+def _prepared(case: Case, path: Path, memory_limit: float, console: Console) -> Measurement:
     if case.data.absent:
         return Measurement("skipped", case.data.absent)
     job = cluster.prepare if case.mode == "cluster" else measure.prepare
-    return isolated(partial(job, case.data, path), memory_limit)
+    result = isolated(partial(job, case.data, path), memory_limit)
+    if result.status == "ok":
+        return result
+    # Skipped, because data that cannot be read is no failure of a solver.
+    console.print(f"Skipping {case.data.name}. {result.message}")
+    return Measurement("skipped", result.message)
 
 
 def _measured(case: Case, path: Path, memory_limit: float) -> Measurement:

@@ -48,11 +48,12 @@ def _problem(case: Case) -> Any:
 
 
 def _judged(case: Case, m: Measurement, best: float) -> dict[str, Any]:
-    gap = (m.objective - best) / max(abs(best), _SMALLEST_OBJECTIVE)
+    scale = max(abs(best), _SMALLEST_OBJECTIVE)
+    gap, first_gap = (m.objective - best) / scale, abs(m.first_objective - best) / scale
     finished = m.status == "ok"
     # Every problem here has an optimum, so "infeasible" and "unbounded" are always false.
     verdict_true = m.first_status not in ("infeasible", "unbounded") and (
-        (m.first_status == "optimal") == (m.first_error <= TOLERANCE)
+        (m.first_status == "optimal") == (first_gap <= TOLERANCE)
     )
     return {
         **describe(case),
@@ -60,7 +61,9 @@ def _judged(case: Case, m: Measurement, best: float) -> dict[str, Any]:
         "gap": gap,
         "passed": finished and (gap <= TOLERANCE or case.mode == "X @ w"),
         "passed_loosely": finished and gap <= LOOSE_TOLERANCE,
-        "verdict_true": float(verdict_true) if m.first_status else nan,
+        "first_gap": first_gap,
+        "verdict_true": float(verdict_true) if m.first_status and np.isfinite(best) else nan,
+        "said_optimal": float(m.first_status == "optimal") if m.first_status else nan,
         "extra_share": m.extra_bytes / m.data_bytes if m.data_bytes else nan,
     }
 

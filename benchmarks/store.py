@@ -33,13 +33,14 @@ class Store:
     def __init__(self, path: Path, fingerprint: str, memory_limit: float) -> None:
         self.path, self.fingerprint, self.memory_limit = path, fingerprint, memory_limit
         self._rows: dict[str, dict[str, Any]] = {}
+        self.set_aside: Path | None = None
         if path.exists():
             with path.open(newline="", encoding="utf-8") as file:
                 rows = list(csv.DictReader(file))
             if all(row.get("fingerprint") == fingerprint for row in rows):
                 self._rows = {row["key"]: row for row in rows}
             else:
-                path.replace(path.with_suffix(".old.csv"))
+                self.set_aside = path.replace(path.with_suffix(".old.csv"))
 
     def __contains__(self, case: Case) -> bool:
         return self._key(case) in self._rows

@@ -1,3 +1,4 @@
+import asyncio
 import csv
 import os
 import re
@@ -18,7 +19,7 @@ import svmkit
 from benchmarks import cluster, environment, measure, runner
 from benchmarks.cases import Case, Effort, Measurement, Tool
 from benchmarks.cli import app
-from benchmarks.data import generated, make, public
+from benchmarks.data import generated, make, public, users_file
 from benchmarks.isolation import isolated, resident_bytes
 from benchmarks.objectives import STANDARD, TASKS, score
 from benchmarks.peers import PEERS
@@ -179,13 +180,16 @@ def test_the_fingerprint_follows_code_versions_and_blas_settings(tmp_path, monke
     assert len(set(seen)) == 4
 
 
-def test_absent_data_and_peers_are_skipped_with_a_reason(tmp_path, monkeypatch):
+def test_absent_or_broken_data_and_absent_peers_are_skipped_with_a_reason(tmp_path, monkeypatch):
     monkeypatch.setenv("SVMKIT_DATA", str(tmp_path))
     monkeypatch.setitem(PEERS, "SVC", replace(PEERS["SVC"], module="not_a_package.svm"))
     absent = replace(CASE, data=public("libsvm/a1a", "sparse"))
     store = Store(tmp_path / "results.csv", "a", inf)
-    runner.run([absent, PEER], store, quiet())
-    assert store[absent].status == store[PEER].status == "skipped"
+    (tmp_path / "one.csv").write_text("1,2,1\n3,4,1\n5,6,1\n")
+    broken = replace(CASE, data=users_file(tmp_path / "one.csv"))
+    runner.run([absent, broken, PEER], store, quiet())
+    assert {store[case].status for case in (absent, broken, PEER)} == {"skipped"}
+    assert "DataError" in store[broken].message
     assert "SVMKIT_DATA" in store[absent].message
     assert "not_a_package is not installed" in store[PEER].message
 
@@ -228,7 +232,9 @@ def test_the_suites_objective_is_the_formulations(name, tmp_path):
     optimum = svmkit.fit(TASKS[name].formulation, *make(data)).objective
     case = Case(data, name, DEFAULT, EFFORT)
     expected = pytest.approx(-optimum if name == "max-t" else optimum, rel=1e-6)
-    assert in_process(case, tmp_path).objective == expected
+    result = in_process(case, tmp_path)
+    assert result.objective == expected
+    assert name == "rbf" or result.first_objective == expected
     if name in STANDARD:
         plain = replace(case, tool=Tool("plain-cvxpy", is_peer=True))
         assert in_process(plain, tmp_path).objective == expected
@@ -248,15 +254,13 @@ def test_a_kernel_peer_is_scored_by_its_own_decision_function():
     c = svc.dual_coef_[0]
     norm = c @ rbf_kernel(svc.support_vectors_, gamma=1 / (3 * X.var())) @ c
     expected = norm / 2 + np.maximum(1 - y * svc.decision_function(X), 0).sum()
-    assert score("rbf", X, y, *PEERS["SVC"].point(svc, len(y))) == pytest.approx(
-        expected, rel=1e-10
-    )
+    assert score("rbf", X, y, *PEERS["SVC"].point(svc, X)) == pytest.approx(expected, rel=1e-10)
 
 
 @pytest.mark.parametrize("name", ["LinearSVC", "ReHLine", "plain-cvxopt"])
 def test_linear_peers_solve_their_stated_problem(name):
     X, y = make(CASE.data)
-    w, b = PEERS[name].point(PEERS[name].fit("soft-margin", X, y), len(y))
+    w, b = PEERS[name].point(PEERS[name].fit("soft-margin", X, y), X)
     found, formulation = score("soft-margin", X, y, w, b), TASKS["soft-margin"].formulation
     if "penalises the intercept" in PEERS[name].note:
         found, formulation = found + b**2 / 2, replace(formulation, intercept=False)
@@ -279,6 +283,31 @@ def test_passes_over_distributed_data_are_counted_at_the_source(tmp_path):
     for array in (X, y, X @ np.ones(3)):
         assert len(array.compute(scheduler="sync")) == 410
     assert (folder / "reads").stat().st_size == 2 * X.numblocks[0]
+
+
+def test_bytes_are_counted_as_they_arrive():
+    from distributed.comm import connect, listen
+
+    async def send(comm):
+        await comm.write({"data": np.random.default_rng(0).bytes(500_000)})
+        await comm.close()
+
+    async def receive():
+        async with listen("tcp://127.0.0.1:0", send) as listener:
+            comm = await connect(listener.contact_address)
+            await comm.read()
+            await comm.close()
+
+    with cluster.received_bytes() as sizes:
+        asyncio.run(receive())
+    assert 500_000 <= sum(sizes) < 501_000
+
+
+def test_a_linear_svc_is_scored_by_its_own_decision_function_on_sparse_data():
+    X, y = make(generated("sparse", 30, 2_000))
+    svc = PEERS["SVC"].fit("soft-margin", X, y)
+    w, b = PEERS["SVC"].point(svc, X)
+    assert X @ w + b == pytest.approx(svc.decision_function(X))
 
 
 def test_a_certificate_does_not_pass_an_answer_that_a_peer_beats():

@@ -3,6 +3,7 @@
 import re
 from base64 import b64encode
 from datetime import UTC, datetime
+from textwrap import fill
 
 import jinja2
 from rich import box
@@ -97,22 +98,15 @@ def _literal(text: str) -> str:
     return re.sub(r"([\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(text.split()))
 
 
-def _longest_word(table: Table, column: int) -> int:
-    """Up to a limit, so that one long name cannot push the figures off a narrow terminal."""
-    return min(
-        max((len(w) for row in table.cells for w in row[column].text.split()), default=1), 12
-    )
-
-
 def _for_terminal(title: str, table: Table) -> RichTable:
+    # Headings are wrapped first, or they would take the width that the cells need.
+    headings = [
+        Text(fill(name, 9, break_long_words=False, break_on_hyphens=False))
+        for name in table.columns
+    ]
     columns = [
-        Column(
-            Text(name),
-            overflow="fold",
-            min_width=_longest_word(table, k),
-            justify="left" if k < table.labels else "right",
-        )
-        for k, name in enumerate(table.columns)
+        Column(heading, overflow="fold", justify="left" if k < table.labels else "right")
+        for k, heading in enumerate(headings)
     ]
     shown = RichTable(
         *columns,

@@ -10,8 +10,8 @@ from benchmarks.scores import shifted_mean, time_ratios
 
 _LEVELS = {"passed": accuracy(TOLERANCE), "passed_loosely": accuracy(LOOSE_TOLERANCE)}
 _INTRODUCTION = (
-    "The C-SVM with C = 1, each tool at its defaults. The suite scores every returned model on "
-    "½‖w‖² + C Σ max(0, 1 - y f(x)), with the intercept free."
+    "The C-SVM, ½‖w‖² + Σ max(0, 1 - y f(x)) with a free intercept. Each tool runs at its "
+    "defaults, and the suite scores every returned model on that objective."
 )
 
 

@@ -61,6 +61,7 @@ def scaling_curves(frames: Mapping[str, pd.DataFrame], tools: Sequence[str]) -> 
                 ax.set(xlabel=axis, ylabel=label)
                 if ax.lines:
                     ax.set(xscale="log", yscale="log", xticks=sorted(set(frame[axis])))
+                    ax.set_xticks([], minor=True)
                     _plain_ticks(ax.xaxis)
                     _plain_ticks(ax.yaxis)
     return svg.getvalue()

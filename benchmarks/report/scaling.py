@@ -53,7 +53,7 @@ def _table(frame: pd.DataFrame, axis: str) -> Table:
     return Table(
         f"More {axis}, with {frame[other].iloc[0]:,} {other}",
         f"An exponent is p in a least-squares fit of {axis}^p; fixed costs pull it down. "
-        "Memory below 1 MB is left out of the fit.",
+        "Memory below 1 MB is left out of it.",
         [
             "tool",
             *(f"{size:,}" for size in frame[axis].unique()),

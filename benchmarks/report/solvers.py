@@ -19,6 +19,12 @@ from benchmarks.report.plots import performance_profiles
 from benchmarks.scores import SHIFT, shifted_mean, time_ratios
 from svmkit.backends import Auto
 
+_ERRORS = {
+    "first_gap": "first gap",
+    "first_error": "first, certified",
+    "refined_error": "refined, certified",
+    "certified_error": "final, certified",
+}
 _INTRODUCTION = (
     "Each formulation on each backend, with row reduction off so that the solver gets every row. "
     "A solver without cones runs an SOCP through svmkit's bridge, as a sequence of QPs."
@@ -80,15 +86,24 @@ def _summary(kinds: dict[str, pd.DataFrame]) -> Table:
                     Cell(f"{passed.sum()}/{len(own)}", "" if passed.all() else "bad"),
                     Cell(duration(mean), "good" if mean == best and passed.any() else ""),
                     f"{mean / best:.2f}",
+                    share(own["said_optimal"].mean()),
                     share(own["verdict_true"].mean()),
                 ]
             )
     note = (
         f"The mean is geometric, shifted by {duration(SHIFT)}; a failure costs the time limit. "
-        "A first verdict is true if the solver said optimal exactly when its own point was "
-        f"certified to {TOLERANCE:g}."
+        "The last two columns are about the solver's first call. Its verdict is true if it said "
+        f"optimal exactly when its own point had a gap within {TOLERANCE:g}."
     )
-    columns = ["kind", "backend", "passed", "mean time", "over best", "first verdict true"]
+    columns = [
+        "kind",
+        "backend",
+        "passed",
+        "mean time",
+        "over best",
+        "said optimal",
+        "verdict true",
+    ]
     return Table("Success and speed", note, columns, rows, 2, True)
 
 
@@ -98,9 +113,7 @@ def _stages(kinds: dict[str, pd.DataFrame]) -> Table:
         for tool, own in ranked(frame):
             stages = own[["build_seconds", "translate_seconds", "solve_seconds"]]
             rest = (own["seconds"] - stages.sum(axis=1, skipna=False)).clip(lower=0)
-            errors = [
-                own[name].dropna() for name in ("first_error", "refined_error", "certified_error")
-            ]
+            errors = [own[name].dropna() for name in _ERRORS]
             times = [part.dropna() for part in (*(stages[name] for name in stages), rest)]
             medians = [duration(part.median()) if len(part) else "-" for part in times]
             spans = [
@@ -109,20 +122,12 @@ def _stages(kinds: dict[str, pd.DataFrame]) -> Table:
             rows.append([kind, tool, *medians, *spans])
     note = (
         "Times are medians over the problems; the rest is svmkit's checks, refinement and "
-        "certificate. Errors are certified, as median / worst: of the solver's first point, of "
-        "that point after refinement, and of the model returned."
+        "certificate. Accuracy is median / worst: the gap of the solver's first point, then what "
+        "svmkit could certify for that point, after refining it, and for the model returned. A "
+        "certified error of 1 means that the multipliers gave no bound, as is usual in an LP until "
+        "they are refined. The bridge refines its QPs, so its first point is already refined."
     )
-    columns = [
-        "kind",
-        "backend",
-        "build",
-        "translate",
-        "solve",
-        "rest",
-        "first error",
-        "refined",
-        "final",
-    ]
+    columns = ["kind", "backend", "build", "translate", "solve", "rest", *_ERRORS.values()]
     return Table("Where the time and the accuracy come from", note, columns, rows, 2)
 
 
