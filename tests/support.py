@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer, load_svmlight_file
 
 import svmkit
-from svmkit.backends import Clarabel, builtin_names
+from svmkit.backends import Clarabel, QPSolvers, builtin_names
 from svmkit.formulations import (
     GammaSoftMargin,
     HardMargin,
@@ -156,10 +156,8 @@ class Tampered(Clarabel):
         return self.change(super().run(problem, settings, deadline))
 
 
-class Recording(Clarabel):
-    """Clarabel, keeping every problem that it is handed."""
-
-    name = "recording"
+class Recording(QPSolvers):
+    """qpsolvers, keeping every problem that it is handed."""
 
     def __init__(self):
         super().__init__()

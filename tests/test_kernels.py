@@ -176,7 +176,9 @@ def test_a_kernel_without_meaning_is_refused(formulation):
 
 @each(FOUR)
 def test_many_rows_are_solved_in_blocks_without_the_whole_matrix(formulation):
-    X, y = rings(n=5000) if formulation in HARD else blobs(n=5000)
+    X, y = rings(n=5000)
+    if formulation not in HARD:
+        y[:50] *= -1
     backend = Recording()
     tracemalloc.start()
     try:

@@ -1,8 +1,12 @@
 """Row reduction gives the plain fit's model, on awkward data too, in little memory."""
 
+import itertools
+import sys
+import time
 import tracemalloc
 
 import numpy as np
+import psutil
 import pytest
 import scipy.sparse as sp
 from hypothesis import given
@@ -198,8 +202,6 @@ def test_wide_sparse_data_forms_no_square_matrix(formulation):
 
 
 def test_a_huge_plain_solve_is_refused_with_its_size_and_the_way_out(monkeypatch):
-    import psutil
-
     memory = psutil.virtual_memory()._replace(total=2**29, available=2**29)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
     backend = Recording()
@@ -220,3 +222,11 @@ def test_off_a_terminal_progress_shows_only_on_request(progress, capfd):
     svmkit.fit(F.SoftMargin(), *blobs(n=5000), progress=progress)
     out, err = capfd.readouterr()
     assert (out, bool(err)) == ("", bool(progress))
+
+
+def test_a_long_fit_shows_progress_on_a_terminal(capsys, monkeypatch):
+    minutes = itertools.count(step=60)
+    monkeypatch.setattr(time, "monotonic", lambda: next(minutes))
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    svmkit.fit(F.SoftMargin(), *blobs(n=5000))
+    assert capsys.readouterr().err
