@@ -7,10 +7,10 @@ demo: .venv/.runtime
 	$(BIN)/svmkit compare breast_cancer --scale standard
 
 test: .venv/.dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 -m "not slow"
 
 test-long: .venv/.dev
-	$(BIN)/pytest -n 2 -m hypothesis --hypothesis-profile long
+	$(BIN)/pytest -n 2 -m "hypothesis or slow" --hypothesis-profile long
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

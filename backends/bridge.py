@@ -16,7 +16,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.optimize import brentq
 
 from svmkit.backends.base import Backend, Result, Settings
 from svmkit.backends.calls import call, polished, usable_point
@@ -24,6 +23,7 @@ from svmkit.backends.registry import backend_names, get_backend
 from svmkit.core.errors import UnsupportedProblemError
 from svmkit.core.limits import Deadline
 from svmkit.core.problem import Problem
+from svmkit.core.roots import rising_root
 from svmkit.core.solution import Status
 from svmkit.core.types import Array
 
@@ -65,7 +65,9 @@ class _Norm:
         j, slope = int(head.indices[0]), -float(head.data[0])
         least = radius + slope * (problem.lb[j] if slope > 0 else problem.ub[j])
         most = problem.ub[j] if slope > 0 else problem.lb[j]
-        alone = head.nnz == 1 and (problem.A.indices == j).sum() == 1 and not problem.P.diagonal()[j]
+        alone = (
+            head.nnz == 1 and (problem.A.indices == j).sum() == 1 and not problem.P.diagonal()[j]
+        )
         if alone and least <= 0 and np.isinf(most) and problem.q[j] / slope >= 0:
             return _Norm(radius, j, slope, float(problem.q[j] / slope))
         return None
@@ -109,11 +111,16 @@ class _Search:
         if norm.epigraph is not None:
             q[norm.epigraph], lb[norm.epigraph], ub[norm.epigraph] = 0.0, -1.0, 1.0
         self.linear = replace(
-            problem, q=q, lb=lb, ub=ub, A=problem.A[:rows], b=problem.b[:rows], constraints=problem.constraints[:-1]
+            problem,
+            q=q,
+            lb=lb,
+            ub=ub,
+            A=problem.A[:rows],
+            b=problem.b[:rows],
+            constraints=problem.constraints[:-1],
         )
         self.result = Result(Status.INFEASIBLE, "the ball has a negative radius")
         self.seconds = 0.0
-        self.seen: dict[float, float] = {}
 
     def run(self) -> None:
         norm = self.norm
@@ -123,34 +130,18 @@ class _Search:
             self.excess(-np.inf)
             return
         first = float(np.log(norm.cost or max(np.abs(self.linear.q).max(), 1.0)))
-        here, step = first, self.excess(first)
-        # The excess falls no faster than log λ rises, so a step of its size never overshoots.
-        while True:
-            there = float(np.clip(here + step, first - _RANGE, first + _RANGE))
-            if self.excess(there) * self.excess(here) < 0:
-                brentq(self.excess, here, there, xtol=_CLOSE, maxiter=30, disp=False)
-                return
-            if abs(there - first) >= _RANGE - 1e-9:
-                return
-            fall = (self.excess(here) - self.excess(there)) / (there - here)
-            reach = abs(self.excess(there)) / max(fall, 1e-9)
-            here, step = there, np.sign(step) * min(1.2 * reach, 4 * abs(step) + 1)
+        rising_root(self.excess, first, first - _RANGE, first + _RANGE, xtol=_CLOSE)
 
     def excess(self, log_weight: float) -> float:
-        """±log(‖u‖ / what the optimum requires) for this λ, signed so that it falls as λ rises."""
-        if log_weight not in self.seen:
-            self.seen[log_weight] = self._solve(float(np.exp(log_weight)))
-        return self.seen[log_weight]
-
-    def _solve(self, weight: float) -> float:
-        norm, linear = self.norm, self.linear
+        """±log(‖u‖ / what the optimum requires) for this λ, signed so that it rises with λ."""
+        norm, linear, weight = self.norm, self.linear, float(np.exp(log_weight))
         P = sp.csr_array(linear.P + weight * self.gram)
         qp = replace(linear, P=P, q=linear.q + weight * (self.g @ self.F))
         result = call(self.inner, qp, self.settings, self.deadline)
         self.seconds += result.solve_time
         point = usable_point(qp, result)
         if point is None:
-            if not self.seen:
+            if self.result.x is None:
                 self.result = result
             raise _Stop
         # The root is only as sharp as each ‖u‖.
@@ -169,4 +160,4 @@ class _Search:
         if abs(excess) <= _CLOSE or length <= 1e-14 * required or self.deadline.passed:
             raise _Stop
         # A norm in the objective asks for a length that falls with λ faster than ‖u‖ does.
-        return float(np.clip(excess if norm.epigraph is None else -excess, -_RANGE, _RANGE))
+        return float(np.clip(-excess if norm.epigraph is None else excess, -_RANGE, _RANGE))

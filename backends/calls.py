@@ -39,5 +39,7 @@ def usable_point(problem: Problem, result: Result) -> tuple[Array, Array] | None
     return np.clip(x, problem.lb, problem.ub), project_duals(problem, z)
 
 
-def polished(problem: Problem, point: tuple[Array, Array], deadline: Deadline) -> tuple[Array, Array]:
+def polished(
+    problem: Problem, point: tuple[Array, Array], deadline: Deadline
+) -> tuple[Array, Array]:
     return refine(problem, *point, deadline) or point

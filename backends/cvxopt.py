@@ -33,7 +33,16 @@ class CVXOPT(Backend):
     )
 
     def options(self) -> Collection[str]:
-        return ["abstol", "feastol", "kktreg", "kktsolver", "maxiters", "refinement", "reltol", "show_progress"]
+        return [
+            "abstol",
+            "feastol",
+            "kktreg",
+            "kktsolver",
+            "maxiters",
+            "refinement",
+            "reltol",
+            "show_progress",
+        ]
 
     def memory(self, problem: Problem) -> float:
         # Its factorisations for cones, and its "ldl" rung, are dense.
@@ -53,7 +62,14 @@ class CVXOPT(Backend):
         A, b = problem.equalities()
         sizes = [cone.size for cone in problem.cones]
         dims = {"l": len(h) - sum(sizes), "q": sizes, "s": []}
-        data = (cvxopt.matrix(problem.q), _matrix(G), cvxopt.matrix(h), dims, _matrix(A), cvxopt.matrix(b))
+        data = (
+            cvxopt.matrix(problem.q),
+            _matrix(G),
+            cvxopt.matrix(h),
+            dims,
+            _matrix(A),
+            cvxopt.matrix(b),
+        )
         options = {"show_progress": False, **settings}
         keywords = {"kktsolver": options.pop("kktsolver", None), "options": options}
 

@@ -72,7 +72,11 @@ def _model(problem: Problem) -> tuple[Any, Any, list[Any]]:
     objective = problem.q @ x
     if problem.P.diagonal().any():
         objective += cp.quad_form(x, problem.P / 2, assume_PSD=True)
-    (A, b), (G, h), (bounds, limits) = problem.equalities(), problem.inequalities(), problem.bound_rows()
+    (A, b), (G, h), (bounds, limits) = (
+        problem.equalities(),
+        problem.inequalities(),
+        problem.bound_rows(),
+    )
     rows = ([A @ x == b] if len(b) else []) + ([G @ x <= h] if len(h) else [])
     for cone in problem.cones:
         slack = problem.b[cone.span] - problem.A[cone.span] @ x

@@ -26,9 +26,17 @@ _LADDERS: dict[str, tuple[Settings, ...]] = {
         {"eps_abs": 1e-9, "eps_rel": 1e-9, "eps_infeas": 1e-12, "max_iters": 100_000},
     ),
     # HiGHS's QP method can cycle, and by default it has no iteration limit.
-    "highs": ({"qp_iteration_limit": 20_000}, {"qp_iteration_limit": 200_000, "small_matrix_value": 1e-12}),
+    "highs": (
+        {"qp_iteration_limit": 20_000},
+        {"qp_iteration_limit": 200_000, "small_matrix_value": 1e-12},
+    ),
 }
-_TIME_LIMITS = {"clarabel": "time_limit", "highs": "time_limit", "osqp": "time_limit", "scs": "time_limit_secs"}
+_TIME_LIMITS = {
+    "clarabel": "time_limit",
+    "highs": "time_limit",
+    "osqp": "time_limit",
+    "scs": "time_limit_secs",
+}
 
 
 class FrontEnd(Backend):

@@ -27,8 +27,19 @@ INTERRUPTED = 10
 def _rung(eps: float, max_iter: int, eps_infeasible: float, **more: object) -> Settings:
     # Frequent updates of rho are what stall OSQP on SVMs. Its polishing prints, and svmkit's
     # refinement does the same job.
-    tolerances = {"eps_abs": eps, "eps_rel": eps, "eps_prim_inf": eps_infeasible, "eps_dual_inf": eps_infeasible}
-    return {**tolerances, "max_iter": max_iter, "adaptive_rho_interval": 1000, "polishing": False, **more}
+    tolerances = {
+        "eps_abs": eps,
+        "eps_rel": eps,
+        "eps_prim_inf": eps_infeasible,
+        "eps_dual_inf": eps_infeasible,
+    }
+    return {
+        **tolerances,
+        "max_iter": max_iter,
+        "adaptive_rho_interval": 1000,
+        "polishing": False,
+        **more,
+    }
 
 
 class OSQP(Backend):
@@ -60,7 +71,9 @@ class OSQP(Backend):
         with GLOBAL_STATE:
             start = time.perf_counter()
             solver = osqp.OSQP()
-            solver.setup(P, problem.q.copy(), A, lower, upper, **{"verbose": False, **limit, **settings})
+            solver.setup(
+                P, problem.q.copy(), A, lower, upper, **{"verbose": False, **limit, **settings}
+            )
             answer = solver.solve(raise_error=False)
             seconds = time.perf_counter() - start
         if answer.info.status_val == INTERRUPTED:

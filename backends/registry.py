@@ -26,7 +26,11 @@ def builtin_names() -> list[str]:
 
 def backend_names() -> list[str]:
     """Every backend's name, with `auto` and the installed plug-ins."""
-    return ["auto", *builtin_names(), *sorted(entry_points(group=ENTRY_POINTS).names - set(_builtins()))]
+    return [
+        "auto",
+        *builtin_names(),
+        *sorted(entry_points(group=ENTRY_POINTS).names - set(_builtins())),
+    ]
 
 
 def get_backend(backend: str | Backend) -> Backend:

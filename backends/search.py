@@ -96,11 +96,20 @@ class Search(Generic[T]):
         posed = scaled.problem if rebased is None else rebased.problem
         result = call(backend, posed, settings, self.deadline)
         translation = max(time.perf_counter() - start - result.solve_time, 0.0)
-        attempt = Attempt(backend.name, settings, result.status, result.native, translation, result.solve_time)
+        attempt = Attempt(
+            backend.name, settings, result.status, result.native, translation, result.solve_time
+        )
 
         def judged(point: tuple[Array, Array], *route: str) -> Verdict[T]:
             x, z = scaled.back(point[0] if rebased is None else rebased.basis @ point[0], point[1])
-            solution = Solution(self.problem, Status.INACCURATE, x, z, backend=backend.name, route=backend.route + route)
+            solution = Solution(
+                self.problem,
+                Status.INACCURATE,
+                x,
+                z,
+                backend=backend.name,
+                route=backend.route + route,
+            )
             with np.errstate(all="ignore"):
                 verdict = self.judge(solution, scaled)
             return replace(verdict, error=np.inf) if np.isnan(verdict.error) else verdict

@@ -69,7 +69,9 @@ class Composed(Formulation):
         if self.kernel is None:
             return
         if self.constraints:
-            raise _Meaningless("Constraints act on w, which a kernel model does not have. Drop the kernel or the constraints.")
+            raise _Meaningless(
+                "Constraints act on w, which a kernel model does not have. Drop the kernel or the constraints."
+            )
         if not (parts.penalty.ridge(1.0) and parts.margin.is_radial):
             raise _Meaningless(
                 f"A kernel has no meaning for {type(self).__name__} as given: it needs a problem "
@@ -78,7 +80,9 @@ class Composed(Formulation):
 
     def compose(self, d: int, totals: Array) -> Composite:
         parts = self.parts(totals)
-        return Composite(**vars(parts), allowed=Polyhedron(self.constraints, d), intercept=self.intercept)
+        return Composite(
+            **vars(parts), allowed=Polyhedron(self.constraints, d), intercept=self.intercept
+        )
 
     def build(self, X: Any, y: Any = None, sample_weight: Any = None) -> Problem:
         if self.has_kernel:
@@ -95,7 +99,9 @@ class Composed(Formulation):
 
     def __repr__(self) -> str:
         own = [f for f in fields(self) if not f.kw_only]
-        shown = own + [f for f in fields(self) if f.kw_only and f.init and getattr(self, f.name) != f.default]
+        shown = own + [
+            f for f in fields(self) if f.kw_only and f.init and getattr(self, f.name) != f.default
+        ]
         return f"{type(self).__name__}({', '.join(f'{f.name}={getattr(self, f.name)!r}' for f in shown)})"
 
 
@@ -113,7 +119,9 @@ def as_rows(task: Task, X: Any, y: Any, sample_weight: Any) -> Rows:
         labels, codes = distinct(as_labels(y, n))
         check_classes(labels, np.bincount(codes), np.bincount(codes, weight))
         if len(labels) > 2:
-            raise DataError(f"y has {len(labels)} classes, and one problem takes two; fit takes any number.")
+            raise DataError(
+                f"y has {len(labels)} classes, and one problem takes two; fit takes any number."
+            )
         y = 2.0 * codes - 1
     else:
         y = as_reals("y", y, n) if task == "regression" else np.ones(n)

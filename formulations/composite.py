@@ -110,7 +110,11 @@ class Composite(Parts):
 
     def cost(self, r: Array, weight: Array) -> tuple[float, float]:
         """The loss on rows with residuals r, and the largest violation of a hard ramp."""
-        hard = [largest(np.maximum(ramp.excess(r), 0) * (weight > 0)) for ramp in self.ramps if ramp.is_hard]
+        hard = [
+            largest(np.maximum(ramp.excess(r), 0) * (weight > 0))
+            for ramp in self.ramps
+            if ramp.is_hard
+        ]
         return sum(ramp.total(r, weight) for ramp in self.ramps), max(hard, default=0.0)
 
 

@@ -40,10 +40,14 @@ class Constraint(ABC):
             side = getattr(self, name)
             self._keep(name, as_floats(name, default if side is None else side, infinite=True))
         if max(self.lb.ndim, self.ub.ndim) > 1 or len({self.lb.size, self.ub.size} - {1}) > 1:
-            raise DataError(f"lb and ub must be numbers or vectors of one length, not {self.lb.shape} and {self.ub.shape}.")
+            raise DataError(
+                f"lb and ub must be numbers or vectors of one length, not {self.lb.shape} and {self.ub.shape}."
+            )
         empty = np.atleast_1d((self.lb > self.ub) | (self.lb == np.inf) | (self.ub == -np.inf))
         if empty.any():
-            raise DataError(f"The constraints are contradictory: in entry {empty.argmax()} no value lies between lb and ub.")
+            raise DataError(
+                f"The constraints are contradictory: in entry {empty.argmax()} no value lies between lb and ub."
+            )
 
     def _keep(self, name: str, array: Array) -> None:
         array.flags.writeable = False
@@ -61,7 +65,10 @@ class Constraint(ABC):
 
     def __repr__(self) -> str:
         values = {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
-        shown = (f"{name}={a.tolist() if a.size <= 8 else f'<{a.size} values>'}" for name, a in values.items())
+        shown = (
+            f"{name}={a.tolist() if a.size <= 8 else f'<{a.size} values>'}"
+            for name, a in values.items()
+        )
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
@@ -88,7 +95,9 @@ class LinearConstraint(Constraint):
     ub: Any = np.inf
 
     def __post_init__(self) -> None:
-        self._keep("A", np.atleast_2d(as_floats("A", dense(self.A) if sp.issparse(self.A) else self.A)))
+        self._keep(
+            "A", np.atleast_2d(as_floats("A", dense(self.A) if sp.issparse(self.A) else self.A))
+        )
         super().__post_init__()
 
     def matrix(self, d: int) -> Matrix:
@@ -98,10 +107,18 @@ class LinearConstraint(Constraint):
 
 
 def as_constraints(constraints: Any) -> tuple[Constraint, ...]:
-    items = tuple(constraints) if isinstance(constraints, Iterable) else () if constraints is None else (constraints,)
+    items = (
+        tuple(constraints)
+        if isinstance(constraints, Iterable)
+        else ()
+        if constraints is None
+        else (constraints,)
+    )
     for item in items:
         if not isinstance(item, Constraint):
-            raise DataError(f"constraints must hold svmkit's Bounds or LinearConstraint, not {item!r}.")
+            raise DataError(
+                f"constraints must hold svmkit's Bounds or LinearConstraint, not {item!r}."
+            )
     return items
 
 
@@ -117,7 +134,15 @@ class Polyhedron:
                 raise DataError(f"lb and ub of {constraint} must have 1 or {size} entries.")
         self.A = sp.vstack(matrices, format="csr") if matrices else np.empty((0, d))
         self.lb, self.ub = (
-            np.concatenate([[], *(np.broadcast_to(getattr(c, side), n) for c, n in zip(constraints, self.sizes, strict=True))])
+            np.concatenate(
+                [
+                    [],
+                    *(
+                        np.broadcast_to(getattr(c, side), n)
+                        for c, n in zip(constraints, self.sizes, strict=True)
+                    ),
+                ]
+            )
             for side in ("lb", "ub")
         )
         equal = self.lb == self.ub

@@ -74,7 +74,12 @@ class Dual(Composed):
     def __post_init__(self) -> None:
         primal = self.primal
         parts = primal.parts(np.ones(2)) if isinstance(primal, Composed) else None
-        if parts is None or parts.penalty != SquaredL2Norm() or parts.margin.depends_on_w or primal.constraints:
+        if (
+            parts is None
+            or parts.penalty != SquaredL2Norm()
+            or parts.margin.depends_on_w
+            or primal.constraints
+        ):
             raise DataError(
                 f"Dual takes a QP with the penalty ½‖w‖² and no constraints, such as SoftMargin() or HardMargin(), not {primal!r}."
             )
@@ -96,8 +101,12 @@ class Dual(Composed):
         rows = as_rows(self.task, X, y, sample_weight)
         form = DualForm(self.compose(1, class_totals(self.task, rows)), rows)
         size = len(form.row)
-        require_memory(40.0 * size**2, f"The whole dual QP in {size:,} variables", "fit solves it in blocks.")
+        require_memory(
+            40.0 * size**2, f"The whole dual QP in {size:,} variables", "fit solves it in blocks."
+        )
         kernel = (self.kernel or Linear()).resolved(rows.X, rows.weight)
         K = kernel(rows.X[form.row], kernel.landmarks(rows.X[form.row], form.row))
         zeros = np.zeros(size)
-        return form.block(np.arange(size), K if kernel.always_semidefinite else clipped(K), zeros, zeros)
+        return form.block(
+            np.arange(size), K if kernel.always_semidefinite else clipped(K), zeros, zeros
+        )

@@ -34,17 +34,21 @@ class Bound:
 
 def caps(composite: Composite, rows: Rows) -> Array:
     """The largest multiplier of each ramp and row."""
-    return np.array([
-        np.where(rows.weight > 0, np.inf, 0.0) if ramp.cap == np.inf else ramp.cap * rows.weight
-        for ramp in composite.ramps
-    ])
+    return np.array(
+        [
+            np.where(rows.weight > 0, np.inf, 0.0) if ramp.cap == np.inf else ramp.cap * rows.weight
+            for ramp in composite.ramps
+        ]
+    )
 
 
 def repaired(composite: Composite, rows: Rows, a: Array) -> Array:
     """Multipliers near `a` that meet the conditions above."""
     cap = caps(composite, rows)
     a = np.clip(a, 0.0, cap)
-    up = np.array([np.broadcast_to(ramp.sign * rows.sign > 0, len(rows)) for ramp in composite.ramps])
+    up = np.array(
+        [np.broadcast_to(ramp.sign * rows.sign > 0, len(rows)) for ramp in composite.ramps]
+    )
     groups = [up, ~up] if composite.intercept else [np.ones_like(up)]
     totals = [a[group].sum() for group in groups]
     target = composite.margin.reward / len(groups) or min(totals)
@@ -59,7 +63,9 @@ def repaired(composite: Composite, rows: Rows, a: Array) -> Array:
     return a
 
 
-def bounded(composite: Composite, rows: Rows, a: Array, mu: Array, w: Array, spread: Array) -> Bound:
+def bounded(
+    composite: Composite, rows: Rows, a: Array, mu: Array, w: Array, spread: Array
+) -> Bound:
     """The bound from the repaired multipliers. w only prices the rounding that is forgiven in v."""
     a, allowed = repaired(composite, rows, a), composite.allowed
     alpha = composite.alpha(a)

@@ -63,6 +63,10 @@ def _feasible_interval(ramp: Ramp, r: Array, sign: Array, tilt: float) -> tuple[
     """A hard ramp: as far as allowed against the tilt, or midway between the nearest rows."""
     rising = -ramp.sign * sign
     kink = -rising * ramp.excess(r)
-    ends = [extreme(side) for extreme, side in ((np.max, kink[rising < 0]), (np.min, kink[rising > 0])) if len(side)]
+    ends = [
+        extreme(side)
+        for extreme, side in ((np.max, kink[rising < 0]), (np.min, kink[rising > 0]))
+        if len(side)
+    ]
     b = float(ends[0] if tilt > 0 else ends[-1] if tilt < 0 else np.mean(ends))
     return b, b

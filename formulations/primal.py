@@ -61,9 +61,15 @@ def cleaned(composite: Composite, w: Array, spread: Array) -> Array:
 def _offsets(
     composite: Composite, rows: Rows, scores: Array, level: float
 ) -> tuple[tuple[float, float], ...]:
-    r, ramps, reward = rows.residual_of(scores, 0.0, level), composite.ramps, composite.margin.reward
+    r, ramps, reward = (
+        rows.residual_of(scores, 0.0, level),
+        composite.ramps,
+        composite.margin.reward,
+    )
     if not reward:
-        interval = best_interval(ramps, r, rows.sign, rows.weight) if composite.intercept else (0.0, 0.0)
+        interval = (
+            best_interval(ramps, r, rows.sign, rows.weight) if composite.intercept else (0.0, 0.0)
+        )
         return tuple((b, level) for b in interval)
     if not composite.intercept:
         return tuple((0.0, end) for end in best_interval(ramps, r, -1.0, rows.weight, -reward))
@@ -80,7 +86,9 @@ def _noise(w: Array, spread: Array) -> Array:
     return np.asarray(_NOISE * np.minimum(largest(w * spread) / spread, largest(w)))
 
 
-def settled(composite: Composite, rows: Rows, w: Array, spread: Array, zero: Primal | None) -> Primal:
+def settled(
+    composite: Composite, rows: Rows, w: Array, spread: Array, zero: Primal | None
+) -> Primal:
     """The best of: w cleared of noise; that stretched to be just feasible; and `zero`, w = 0."""
     best = placed(composite, rows, cleaned(composite, w, spread), spread)
     stretched = _stretched(composite, rows, best, spread)
@@ -117,7 +125,9 @@ def _stretched(composite: Composite, rows: Rows, primal: Primal, spread: Array) 
     # Enough room that the same rows, summed in another order, still clear the margin.
     room = min(8 * EPS * (1 + (np.abs(w) @ spread + abs(primal.point.b)) / least), 1e-8)
     for _ in range(4):
-        result = placed(composite, rows, _clipped(composite, w * ((1 + room) / least), spread), spread)
+        result = placed(
+            composite, rows, _clipped(composite, w * ((1 + room) / least), spread), spread
+        )
         short = rows.residual(result.point).max()
         if not 0 < short < 1e-3 or len(composite.allowed):
             break

@@ -21,7 +21,13 @@ class Regularized(Composed):
     loss: Loss
 
     def __init__(
-        self, penalty: Penalty, loss: Loss, constraints: Any = (), intercept: bool = True, *, kernel: Any = None
+        self,
+        penalty: Penalty,
+        loss: Loss,
+        constraints: Any = (),
+        intercept: bool = True,
+        *,
+        kernel: Any = None,
     ) -> None:
         # Written out, so that the shared keywords may also be given by position.
         object.__setattr__(self, "penalty", penalty)

@@ -43,6 +43,11 @@ class Kernel(ABC):
         """What stands in later calls for the training rows X, which have these row numbers."""
         return X
 
+    def diagonal(self, X: Matrix, landmarks: Matrix) -> Array:
+        """k(x, x) for each training row."""
+        parts = (slice(i, i + 128) for i in range(0, X.shape[0], 128))
+        return np.concatenate([self(X[part], landmarks[part]).diagonal() for part in parts])
+
     def apply(self, X: Matrix, landmarks: Matrix, coefficients: Array) -> Array:
         """k(X, landmarks) @ coefficients, in bounded memory."""
         m, n = X.shape[0], landmarks.shape[0]
@@ -122,7 +127,11 @@ class Polynomial(Kernel):
     name = "polynomial"
 
     def __post_init__(self) -> None:
-        if not isinstance(self.degree, Integral) or isinstance(self.degree, bool) or self.degree < 1:
+        if (
+            not isinstance(self.degree, Integral)
+            or isinstance(self.degree, bool)
+            or self.degree < 1
+        ):
             raise DataError(f"degree must be a whole number of at least 1, not {self.degree!r}.")
         _check_gamma(self.gamma)
         check_number("coef0", self.coef0, low=-np.inf)
@@ -176,6 +185,9 @@ class RBF(Kernel):
                 exponent[i, j] = -gamma * _squared_lengths(X[i] - landmarks[j])
         return np.asarray(np.exp(np.maximum(exponent, -700.0, out=exponent), out=exponent))
 
+    def diagonal(self, X: Matrix, landmarks: Matrix) -> Array:
+        return np.ones(X.shape[0])
+
     @staticmethod
     def _cancels(left: Array, right: Array) -> bool:
         """Whether ‖x‖² + ‖z‖² - 2x·z loses digits, so that near pairs need their differences."""
@@ -203,7 +215,9 @@ class RBF(Kernel):
                 tile = np.matmul(rows, columns, out=buffer[: len(rows)])
                 if underflows:
                     np.maximum(tile, -700.0, out=tile)
-                result[i : i + height] += np.exp(tile, out=tile) @ coefficients[j : j + _TILE_COLUMNS]
+                result[i : i + height] += (
+                    np.exp(tile, out=tile) @ coefficients[j : j + _TILE_COLUMNS]
+                )
         return result
 
 
@@ -237,15 +251,22 @@ class Custom(Kernel):
     name = "custom"
 
     def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
-        K, shape = dense(self.function(X.copy(), landmarks.copy())), (X.shape[0], landmarks.shape[0])
+        K, shape = (
+            dense(self.function(X.copy(), landmarks.copy())),
+            (X.shape[0], landmarks.shape[0]),
+        )
         if K.shape != shape:
-            raise DataError(f"The kernel must take two matrices of rows and return shape {shape}, not {K.shape}.")
+            raise DataError(
+                f"The kernel must take two matrices of rows and return shape {shape}, not {K.shape}."
+            )
         if not np.isfinite(K).all():
             raise DataError("The kernel returned NaN or infinity.")
         return K.astype(np.float64)
 
 
-KERNELS: dict[str, type[Kernel]] = {kind.name: kind for kind in (Linear, Polynomial, Precomputed, RBF)}
+KERNELS: dict[str, type[Kernel]] = {
+    kind.name: kind for kind in (Linear, Polynomial, Precomputed, RBF)
+}
 
 
 def as_kernel(kernel: Any) -> Kernel | None:

@@ -96,7 +96,13 @@ class ProblemBuilder:
         self._add(name, "inequality", terms, side, -1.0)
 
     def norm_at_most(
-        self, name: str, terms: Terms, limit: Terms | None = None, *, shift: Any = 0.0, radius: float = 0.0
+        self,
+        name: str,
+        terms: Terms,
+        limit: Terms | None = None,
+        *,
+        shift: Any = 0.0,
+        radius: float = 0.0,
     ) -> None:
         """‖terms + shift‖₂ ≤ limit + radius, where `limit` is one row of terms."""
         self._claim(name)

@@ -60,8 +60,14 @@ def check_finite(X: Matrix, columns: Columns = None, first_row: int = 0) -> None
     else:
         row, column = bad[0]
     what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
-    remedy = f"Values must be within ±{LARGEST_VALUE:g}." if np.isfinite(value) else "Drop the row or impute a value."
-    raise DataError(f"X holds {what} in row {first_row + row}, column {_label(columns, column)}. {remedy}")
+    remedy = (
+        f"Values must be within ±{LARGEST_VALUE:g}."
+        if np.isfinite(value)
+        else "Drop the row or impute a value."
+    )
+    raise DataError(
+        f"X holds {what} in row {first_row + row}, column {_label(columns, column)}. {remedy}"
+    )
 
 
 def row_blocks(X: Matrix) -> list[slice]:
@@ -104,7 +110,9 @@ def _check_shape(shape: tuple[int, ...]) -> None:
 
 
 def _from_frame(frame: Any) -> Matrix:
-    if len(frame.columns) and all(hasattr(dtype, "fill_value") and dtype.fill_value == 0 for dtype in frame.dtypes):
+    if len(frame.columns) and all(
+        hasattr(dtype, "fill_value") and dtype.fill_value == 0 for dtype in frame.dtypes
+    ):
         return sp.csr_array(frame.sparse.to_coo())
     for name, dtype in frame.dtypes.items():
         if dtype.kind in "mMc":
@@ -122,8 +130,14 @@ def _from_array(X: Any) -> Array:
     except ValueError as error:
         widths = [np.size(row) for row in X]
         row = next((i for i, width in enumerate(widths) if width != widths[0]), 0)
-        raise DataError(f"Row {row} of X has {widths[row]} values, but row 0 has {widths[0]}.") from error
-    return _from_objects(array, column_names(X)) if array.dtype.kind in "OUST" and array.ndim == 2 else array
+        raise DataError(
+            f"Row {row} of X has {widths[row]} values, but row 0 has {widths[0]}."
+        ) from error
+    return (
+        _from_objects(array, column_names(X))
+        if array.dtype.kind in "OUST" and array.ndim == 2
+        else array
+    )
 
 
 def _from_objects(array: Array, columns: Columns) -> Array:

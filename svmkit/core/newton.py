@@ -47,7 +47,9 @@ class NewtonSystem:
             self.A = np.zeros((len(problem.b), k))
             self.A[row[kept], (np.cumsum(is_core) - 1)[A.indices[kept]]] = A.data[kept]
             diagonal = np.diag(self.curvature[self.core])
-            self.P = dense(P if k == n else P[self.core][:, self.core]) if coupled.any() else diagonal
+            self.P = (
+                dense(P if k == n else P[self.core][:, self.core]) if coupled.any() else diagonal
+            )
         else:
             self.A, self.P = A[:, self.core], P[self.core][:, self.core]
 
@@ -64,7 +66,9 @@ class NewtonSystem:
         added = [np.sqrt(weight) * (c @ self.A) for weight, c in extra if weight > 0]
         removed = [np.sqrt(-weight) * (c @ self.A) for weight, c in extra if weight < 0]
         method = _dense_factor if self.is_dense else _sparse_factor
-        solve_core = _downdated(method(self.P, h[core], self.A[active], left[active], added), removed)
+        solve_core = _downdated(
+            method(self.P, h[core], self.A[active], left[active], added), removed
+        )
 
         def solve(rhs: Array) -> Array:
             pushed = np.zeros(len(weights))

@@ -138,7 +138,9 @@ class Problem:
             bounded = block.kind == "variable" and (
                 np.isfinite(self.lb[block.span]).any() or np.isfinite(self.ub[block.span]).any()
             )
-            lines.append(f"  {block.kind:<10} {block.name} [{block.size}]" + " bounded" * bool(bounded))
+            lines.append(
+                f"  {block.kind:<10} {block.name} [{block.size}]" + " bounded" * bool(bounded)
+            )
         return "\n".join(lines)
 
 

@@ -59,7 +59,9 @@ class _Refinement:
     def run(self, deadline: Deadline) -> tuple[Array, Array]:
         best, least, previous = (self.x, self.z), np.inf, np.inf
         for stage in range(_MOST_STAGES):
-            penalty, pull = (self.dual_unit * value for value in _STAGES[min(stage, len(_STAGES) - 1)])
+            penalty, pull = (
+                self.dual_unit * value for value in _STAGES[min(stage, len(_STAGES) - 1)]
+            )
             excess = self._rows(self.x) - self.side
             sigma = self._penalties(penalty, excess)
             z, error = self._minimise(self.z + sigma * excess, sigma, pull, deadline)
@@ -96,7 +98,9 @@ class _Refinement:
                 sigma[cone.span] = min(penalty, _CONE_PENALTY * pull / np.linalg.norm(slack))
         return sigma
 
-    def _minimise(self, t: Array, sigma: Array, pull: float, deadline: Deadline) -> tuple[Array, float]:
+    def _minimise(
+        self, t: Array, sigma: Array, pull: float, deadline: Deadline
+    ) -> tuple[Array, float]:
         """Move x to one stage's minimum. Returns the next multipliers and their relative residual.
 
         t = z + σ(Ax - b) is updated by increments: recomputing it would multiply rounding by σ.
@@ -105,7 +109,12 @@ class _Refinement:
         moved, curvature = np.zeros(len(self.x)), self.P_size @ np.abs(self.x) + np.abs(problem.q)
         while True:
             z = project_duals(problem, t)
-            residual = problem.P @ self.x + problem.q + self.At @ z[:m] + self._on_bounds(self.signs * z[m:])
+            residual = (
+                problem.P @ self.x
+                + problem.q
+                + self.At @ z[:m]
+                + self._on_bounds(self.signs * z[m:])
+            )
             gradient = residual + pull * moved
             terms = curvature + self._on_bounds(z[m:]) + 1e-20 * self.dual_unit
             terms += self.At_size @ (np.abs(z[:m]) + 0.01 * largest(z[:m]))
@@ -121,18 +130,27 @@ class _Refinement:
             self.steps, previous = self.steps + 1, error
 
             weights, extra = self._curvature(t, z, sigma)
-            damping = 1e-3 * self.dual_unit if damped else max(min(1e-4 * largest(gradient), 1e-3), pull)
-            dx = self.system.factor(damping + self._on_bounds(weights[m:]), weights[:m], extra)(-gradient)
+            damping = (
+                1e-3 * self.dual_unit if damped else max(min(1e-4 * largest(gradient), 1e-3), pull)
+            )
+            dx = self.system.factor(damping + self._on_bounds(weights[m:]), weights[:m], extra)(
+                -gradient
+            )
             change = self._rows(dx)
             bend = dx @ (problem.P @ dx + pull * dx)
             step = self._line_search(t, z, sigma * change, change, gradient @ dx, bend)
             step = min(step, 1.0) if damped else step
-            TRACE and print(self.steps, f"{sigma[0]:.0e} err {error:.1e} g {largest(gradient):.1e} dx {largest(dx):.1e} step {step:.2e} act {np.count_nonzero(z)} x {largest(self.x):.1e}")
+            TRACE and print(
+                self.steps,
+                f"{sigma[0]:.0e} err {error:.1e} g {largest(gradient):.1e} dx {largest(dx):.1e} step {step:.2e} act {np.count_nonzero(z)} x {largest(self.x):.1e}",
+            )
             if step == 0:
                 return z, final
             self.x, moved, t = self.x + step * dx, moved + step * dx, t + step * sigma * change
 
-    def _curvature(self, t: Array, z: Array, sigma: Array) -> tuple[Array, list[tuple[float, Array]]]:
+    def _curvature(
+        self, t: Array, z: Array, sigma: Array
+    ) -> tuple[Array, list[tuple[float, Array]]]:
         """σ times the Jacobian of Π at t: a diagonal, and two rank-one terms for each cone."""
         weights, extra = sigma * (z > 0), []
         weights[: self.problem.n_equalities] = sigma[: self.problem.n_equalities]

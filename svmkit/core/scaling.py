@@ -44,7 +44,9 @@ def scale(problem: Problem, hints: Mapping[str, Any], size: float | None) -> Sca
     cost, curvature = np.abs(problem.q), problem.P.diagonal()
     if size:
         with np.errstate(divide="ignore", over="ignore"):
-            units = np.minimum(units, np.minimum(size / cost, np.sqrt(2 * size / np.abs(curvature))))
+            units = np.minimum(
+                units, np.minimum(size / cost, np.sqrt(2 * size / np.abs(curvature)))
+            )
     units = _power_of_two(_tied(problem, units, row, value))
 
     extent = np.maximum(group_max(row, value * units[column], len(problem.b)), np.abs(problem.b))
@@ -151,7 +153,9 @@ def whiten(problem: Problem) -> Whitened | None:
     columns = dense(problem.A[:, free])
     stacked = np.vstack([columns, (vectors * np.sqrt(np.maximum(values, 0))).T])
     lengths = _power_of_two(np.linalg.norm(stacked, axis=0))
-    _, singular, Vt = scipy.linalg.svd(stacked / lengths, full_matrices=False, lapack_driver="gesvd")
+    _, singular, Vt = scipy.linalg.svd(
+        stacked / lengths, full_matrices=False, lapack_driver="gesvd"
+    )
     kept = singular > 16 * EPS * singular[0]
     block = (Vt[kept] / lengths).T / singular[kept] * np.sqrt(len(stacked) / k)
 

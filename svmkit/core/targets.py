@@ -87,7 +87,9 @@ def check_classes(labels: Array, counts: Array, totals: Array) -> None:
         raise DataError("Every row has weight zero: sample_weight or class_weight leaves no data.")
     if len(present) == 1:
         among = " among the rows of positive weight" * (len(labels) > 1)
-        raise DataError(f"y has only one class{among}, {present.tolist()[0]!r}; a classifier needs two or more.")
+        raise DataError(
+            f"y has only one class{among}, {present.tolist()[0]!r}; a classifier needs two or more."
+        )
     k = len(present)
     if k > 2 and labels.dtype.kind in "iuf":
         fractional = labels.dtype.kind == "f" and (present != np.round(present)).any()

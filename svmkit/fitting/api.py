@@ -66,8 +66,18 @@ def fit(
         NotCertifiedError: If no answer passed; it carries the best model so far.
     """
     (model,) = fit_each(
-        [formulation], X, y, backend, tol=tol, time_limit=time_limit, sample_weight=sample_weight, class_weight=class_weight,
-        reduce=reduce, multiclass=multiclass, n_jobs=n_jobs, progress=progress,
+        [formulation],
+        X,
+        y,
+        backend,
+        tol=tol,
+        time_limit=time_limit,
+        sample_weight=sample_weight,
+        class_weight=class_weight,
+        reduce=reduce,
+        multiclass=multiclass,
+        n_jobs=n_jobs,
+        progress=progress,
     )
     return model
 
@@ -114,7 +124,9 @@ def fit_each(
 
 def check_formulation(formulation: Any) -> None:
     if isinstance(formulation, type) or not callable(getattr(formulation, "build", None)):
-        raise DataError(f"formulation must be an object such as SoftMargin(C=1), not {formulation!r:.80}.")
+        raise DataError(
+            f"formulation must be an object such as SoftMargin(C=1), not {formulation!r:.80}."
+        )
 
 
 def _dataset(task: Task, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> Dataset:

@@ -26,19 +26,30 @@ from svmkit.model.single import SUPPORT_TOLERANCE, Model, RowValues
 def fit_as_built(formulation: Any, binary: Binary, options: Options) -> Model:
     data, name = binary.data, type(formulation).__name__
     if not isinstance(data, LocalData):
-        raise UnsupportedProblemError(f"{name} has only `build`, which needs all rows in memory. Call .compute() on the data.")
+        raise UnsupportedProblemError(
+            f"{name} has only `build`, which needs all rows in memory. Call .compute() on the data."
+        )
     rows, numbers = data.weighted_rows()
     weights = {} if (rows.weight == 1).all() else {"sample_weight": rows.weight.copy()}
     if weights and "sample_weight" not in signature(formulation.build).parameters:
-        raise DataError(f"{name}.build takes no sample_weight, so it cannot be fitted with weights.")
+        raise DataError(
+            f"{name}.build takes no sample_weight, so it cannot be fitted with weights."
+        )
     problem = formulation.build(rows.X.copy(), rows.y.copy(), **weights)
     if not isinstance(problem, Problem) or problem.variable("w").size != data.d:
-        raise DataError(f'{name}.build must return a Problem whose block "w" has one entry for each feature.')
+        raise DataError(
+            f'{name}.build must return a Problem whose block "w" has one entry for each feature.'
+        )
     solution = verified_solve(problem, options.backend, options.tol, options.deadline)
     if solution.status in (Status.INFEASIBLE, Status.UNBOUNDED):
         if solution.status == Status.INFEASIBLE and len(binary.totals) == 2:
             try:
-                separator(HardMargin().compose(data.d, binary.totals), rows, measured(data, binary.totals, centre=False), options)
+                separator(
+                    HardMargin().compose(data.d, binary.totals),
+                    rows,
+                    measured(data, binary.totals, centre=False),
+                    options,
+                )
             except NotSeparableError as error:
                 error.args = (f"The problem that {name} built is infeasible. {error}",)
                 raise renumbered(error, numbers, data.n) from None
@@ -47,7 +58,9 @@ def fit_as_built(formulation: Any, binary: Binary, options: Options) -> Model:
         return certified(None, solution.attempts, options)
 
     blocks = {block.name: block.size for block in problem.variables + problem.constraints}
-    function = LinearFunction(solution["w"].copy(), float(solution["b"][0]) if "b" in blocks else 0.0)
+    function = LinearFunction(
+        solution["w"].copy(), float(solution["b"][0]) if "b" in blocks else 0.0
+    )
     r = replace(data.source, X=data.X).residual(Point(function.w, function.b, 1.0))
     slack = np.maximum(r, 0.0) if data.signed else np.abs(r)
     alpha = np.full(data.n, np.nan)
@@ -63,7 +76,13 @@ def fit_as_built(formulation: Any, binary: Binary, options: Options) -> Model:
         schema=binary.schema,
         classes=binary.classes,
         function=function,
-        certificate=Certificate(objective, bound if objective or found.worst > options.tol else 0.0, 0.0, found.dual, options.tol),
+        certificate=Certificate(
+            objective,
+            bound if objective or found.worst > options.tol else 0.0,
+            0.0,
+            found.dual,
+            options.tol,
+        ),
         margin=1 / length if length else np.inf,
         b_interval=(function.b, function.b),
         backend=solution.backend,

@@ -22,7 +22,9 @@ Function = Callable[[float, float], LinearFunction | KernelFunction]
 """Makes the decision function, given a factor for w and the offset."""
 
 
-def row_values(composite: Composite, point: Point, scales: Scales, rows: Rows, r: Array, alpha: Array) -> tuple[Array, Array, Array]:
+def row_values(
+    composite: Composite, point: Point, scales: Scales, rows: Rows, r: Array, alpha: Array
+) -> tuple[Array, Array, Array]:
     """α, slack and membership of the support, for rows with residuals r, on the model's scale."""
     factor = composite.margin.decision(point)[0]
     excess = [ramp.excess(r) for ramp in composite.ramps]
@@ -30,18 +32,31 @@ def row_values(composite: Composite, point: Point, scales: Scales, rows: Rows, r
     slack = np.maximum(r, 0.0) * (rows.y != 0) if rows.signed else np.maximum(nearest, 0.0)
     tolerance = SUPPORT_TOLERANCE * (abs(point.level) if rows.signed else scales.y_spread)
     is_support = (nearest >= -tolerance) & (rows.weight > 0)
-    return (alpha, slack, is_support) if factor == 1 else (factor * alpha, factor * slack, is_support)
+    return (
+        (alpha, slack, is_support) if factor == 1 else (factor * alpha, factor * slack, is_support)
+    )
 
 
 def assembled(
-    formulation: Any, binary: Binary, composite: Composite, scales: Scales, options: Options,
-    answer: Answer, attempts: tuple[Attempt, ...], function: Function, values: tuple[Array, ...], rows: Rows,
+    formulation: Any,
+    binary: Binary,
+    composite: Composite,
+    scales: Scales,
+    options: Options,
+    answer: Answer,
+    attempts: tuple[Attempt, ...],
+    function: Function,
+    values: tuple[Array, ...],
+    rows: Rows,
 ) -> Model:
     """`rows` are those that the answer's multipliers belong to."""
     point = answer.primal.point
     factor, shift = composite.margin.decision(point)
     decision = function(factor, factor * point.b + shift + scales.y_centre)
-    ends = [factor * (b - point.b) + composite.margin.decision(point._replace(level=level))[1] - shift for b, level in answer.primal.ends]
+    ends = [
+        factor * (b - point.b) + composite.margin.decision(point._replace(level=level))[1] - shift
+        for b, level in answer.primal.ends
+    ]
     alpha, slack, is_support = values
     return Model(
         formulation=formulation,
@@ -66,13 +81,24 @@ def _tradeoff(composite: Composite, answer: Answer, rows: Rows, total: float) ->
     ridge = composite.penalty.ridge(length)
     hinge = not (others or ramp.softness or ramp.offset) and ramp.sign > 0
     plain = not composite.margin.depends_on_w and composite.penalty.radius == np.inf
-    if not (hinge and plain and ridge and length and point.level > 0 and composite.loss.task == "classification"):
+    if not (
+        hinge
+        and plain
+        and ridge
+        and length
+        and point.level > 0
+        and composite.loss.task == "classification"
+    ):
         return None
     if composite.margin.decision(point)[1]:
         return None
     # A hard margin is the C-SVM for every C that its multipliers do not reach.
     cap = float((a / rows.weight).max()) if ramp.is_hard else ramp.cap
-    return Tradeoff(cap / (ridge * point.level), length / point.level, float(a.sum() / (cap * total))) if cap else None
+    return (
+        Tradeoff(cap / (ridge * point.level), length / point.level, float(a.sum() / (cap * total)))
+        if cap
+        else None
+    )
 
 
 def certified(model: Model | None, attempts: tuple[Attempt, ...], options: Options) -> Model:

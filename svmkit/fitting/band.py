@@ -21,6 +21,11 @@ from svmkit.formulations.rows import Point, Rows
 _ON_KINK = 1e-10
 
 
+def largest_band(d: int) -> int:
+    """The most rows that a first band keeps; further ties are merged."""
+    return 10 * d + 1500
+
+
 @dataclass(frozen=True)
 class Partition:
     """Assigns rows to pieces by their residuals at `point`, blending within `width` of a kink."""
@@ -32,6 +37,11 @@ class Partition:
     @property
     def kinks(self) -> list[float]:
         return sorted({ramp.sign * ramp.offset for ramp in self.composite.ramps})
+
+    @property
+    def reach(self) -> float:
+        """The distance within which a row is worth keeping."""
+        return -np.inf if self.composite.must_separate else 0.8 * self.width
 
     def beyond(self, r: Array) -> list[Array]:
         """For each kink, the share of each row that counts as lying above it."""
@@ -77,10 +87,13 @@ class Band:
 
     @staticmethod
     def nearest(composite: Composite, data: Data, point: Point, width: float, count: int) -> "Band":
-        """Keep the `count` rows nearest to a kink, and the nearest few of each class."""
-        partition = Partition(composite, point, width)
-        numbers, distance, y = (np.concatenate(part) for part in zip(*data.map(_nearest, partition, count), strict=True))
-        chosen = [_smallest(distance, count)]
+        """Keep the `count` rows nearest to a kink, those in the zone, and a few of each class."""
+        partition, most = Partition(composite, point, width), max(count, largest_band(data.d))
+        numbers, distance, y = (
+            np.concatenate(part)
+            for part in zip(*data.map(_nearest, partition, count, most), strict=True)
+        )
+        chosen = [_smallest(distance, np.clip((distance < partition.reach).sum(), count, most))]
         for side in (y > 0, y < 0) if data.signed else ():
             chosen.append(np.flatnonzero(side)[_smallest(distance[side], 2)])
         return _gathered(data, partition, np.unique(numbers[np.concatenate(chosen)]), -np.inf)
@@ -111,21 +124,31 @@ class SharedOut:
 
     def __call__(self, chunk: Chunk) -> Array:
         rate = np.zeros(len(chunk.y))
-        for share, rates in zip(self.partition.shares(chunk.residual(self.partition.point)), self.merged, strict=True):
-            rate += share * (rates.mean() + (rates[-1] - rates[0]) / 2 * chunk.y if rates[0] != rates[-1] else rates[0])
+        for share, rates in zip(
+            self.partition.shares(chunk.residual(self.partition.point)), self.merged, strict=True
+        ):
+            rate += share * (
+                rates.mean() + (rates[-1] - rates[0]) / 2 * chunk.y
+                if rates[0] != rates[-1]
+                else rates[0]
+            )
         positions, span = chunk.positions(self.numbers)
         rate[positions] = self.kept[span]
         return np.asarray(rate * chunk.weight)
 
 
 def _smallest(values: Array, count: int) -> Array:
-    return np.arange(len(values)) if count >= len(values) else np.argpartition(values, count)[:count]
+    return (
+        np.arange(len(values)) if count >= len(values) else np.argpartition(values, count)[:count]
+    )
 
 
-def _nearest(chunk: Chunk, partition: Partition, count: int) -> tuple[Array, Array, Array]:
+def _nearest(
+    chunk: Chunk, partition: Partition, count: int, most: int
+) -> tuple[Array, Array, Array]:
     distance = partition.distance(chunk.residual(partition.point))
     distance[chunk.weight == 0] = np.inf
-    index = _smallest(distance, count)
+    index = _smallest(distance, np.clip(np.count_nonzero(distance < partition.reach), count, most))
     for sign in (-1, 1) if chunk.signed else ():
         if (chunk.y[index] == sign).sum() < 2:
             side = np.flatnonzero(chunk.y == sign)
@@ -149,7 +172,9 @@ def _gathered(data: Data, partition: Partition, numbers: Array, radius: float) -
     return Band(partition, rows, np.concatenate(found), group, merged)
 
 
-def _gather(chunk: Chunk, partition: Partition, numbers: Array, radius: float) -> tuple[Rows, Array, Array]:
+def _gather(
+    chunk: Chunk, partition: Partition, numbers: Array, radius: float
+) -> tuple[Rows, Array, Array]:
     r, groups = chunk.residual(partition.point), chunk.groups()
     index = chunk.positions(numbers)[0]
     if radius > -np.inf:
@@ -179,23 +204,42 @@ def crossings(
 
     `ends` holds other (b, level) at which they must stay on it too.
     """
-    losses, violations, numbers, moments = zip(*data.map(_crossings, band.partition, band.numbers, point, most, ends), strict=True)
-    return Crossings(sum(losses), max(violations), np.concatenate(numbers)[_smallest(np.concatenate(moments), most)])
+    losses, violations, numbers, moments = zip(
+        *data.map(_crossings, band.partition, band.numbers, point, most, ends), strict=True
+    )
+    return Crossings(
+        sum(losses),
+        max(violations),
+        np.concatenate(numbers)[_smallest(np.concatenate(moments), most)],
+    )
 
 
 def _crossings(
-    chunk: Chunk, partition: Partition, kept: Array, point: Point, most: int, ends: tuple[tuple[float, float], ...]
+    chunk: Chunk,
+    partition: Partition,
+    kept: Array,
+    point: Point,
+    most: int,
+    ends: tuple[tuple[float, float], ...],
 ) -> tuple[float, float, Array, Array]:
     before, r = chunk.residual(partition.point), chunk.residual(point)
     tolerance = _ON_KINK * (abs(point.level) if chunk.signed else np.abs(chunk.y).mean())
-    others = [point._replace(b=b, level=level) for b, level in ends if abs(b - point.b) + abs(level - point.level) > tolerance]
+    others = [
+        point._replace(b=b, level=level)
+        for b, level in ends
+        if abs(b - point.b) + abs(level - point.level) > tolerance
+    ]
     crossed = np.zeros(len(r), bool)
     for after in (r, *map(chunk.residual, others)):
         for kink, above in zip(partition.kinks, partition.beyond(before), strict=True):
-            crossed |= ((after > kink + tolerance) & (above < 1)) | ((after < kink - tolerance) & (above > 0))
+            crossed |= ((after > kink + tolerance) & (above < 1)) | (
+                (after < kink - tolerance) & (above > 0)
+            )
     crossed[chunk.positions(kept)[0]] = False
     index = np.flatnonzero(crossed)
     index = index[chunk.weight[index] > 0]
-    moment = partition.distance(before[index]) / (np.abs(r[index] - before[index]) + tolerance + 1e-300)
+    moment = partition.distance(before[index]) / (
+        np.abs(r[index] - before[index]) + tolerance + 1e-300
+    )
     first = _smallest(moment, most)
     return *partition.composite.cost(r, chunk.weight), index[first] + chunk.start, moment[first]

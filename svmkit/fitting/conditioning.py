@@ -34,17 +34,28 @@ class Scales:
 
     def first_size(self, composite: Composite) -> float:
         """With a free level: the objective if the classes lay about half a spread apart."""
-        return composite.penalty.conjugate(np.array([composite.margin.reward * self.spread.max() / 4]))[1]
+        return composite.penalty.conjugate(
+            np.array([composite.margin.reward * self.spread.max() / 4])
+        )[1]
 
     def units(self, composite: Composite, size: float | None) -> dict[str, Any]:
         unit = self.unit(composite, size)
-        slacks = [numbered(name, k) for name in ("slack", "soft slack") for k in range(len(composite.ramps))]
-        return {**dict.fromkeys(["b", composite.margin.variable or "b", *slacks], unit), "w": unit / self.spread}
+        slacks = [
+            numbered(name, k)
+            for name in ("slack", "soft slack")
+            for k in range(len(composite.ramps))
+        ]
+        return {
+            **dict.fromkeys(["b", composite.margin.variable or "b", *slacks], unit),
+            "w": unit / self.spread,
+        }
 
 
 def measured(data: Data, totals: Array, *, centre: bool) -> Scales:
     """Medians and quantiles of a sample, so that outliers do not set the units."""
-    if isinstance(data, LocalData) and (data.n <= 2 * _SAMPLE or (data.is_sparse and data.n <= 20 * _SAMPLE)):
+    if isinstance(data, LocalData) and (
+        data.n <= 2 * _SAMPLE or (data.is_sparse and data.n <= 20 * _SAMPLE)
+    ):
         rows = data.weighted_rows()[0]
     else:
         rows = sample(data, totals, _SAMPLE)
@@ -55,8 +66,15 @@ def measured(data: Data, totals: Array, *, centre: bool) -> Scales:
         spread[unseen] = np.max(data.map(_reach, unseen, middle), axis=0)
     middle = np.where(np.abs(middle) > _NEAR * spread, middle, 0.0)
     typical = np.exp(np.log(spread[spread > 0]).mean()) if spread.any() else 1.0
-    y_centre, y_spread = (0.0, 1.0) if rows.signed else (value[0] for value in _location(rows.y[:, None], centre))
-    return Scales(np.where(spread > 0, spread, typical), float(y_spread or 1.0), middle if middle.any() else None, float(y_centre))
+    y_centre, y_spread = (
+        (0.0, 1.0) if rows.signed else (value[0] for value in _location(rows.y[:, None], centre))
+    )
+    return Scales(
+        np.where(spread > 0, spread, typical),
+        float(y_spread or 1.0),
+        middle if middle.any() else None,
+        float(y_centre),
+    )
 
 
 def of_rows(rows: Rows, like: Scales) -> Scales:
@@ -85,7 +103,9 @@ def _location(X: Matrix, centre: bool) -> tuple[Array, Array]:
 def _reach(chunk: Chunk, columns: Array, middle: Array) -> Array:
     X = chunk.raw
     if not sp.issparse(X):
-        return np.asarray(np.abs(X[:, columns][chunk.weight > 0] - middle[columns]).max(axis=0, initial=0.0))
+        return np.asarray(
+            np.abs(X[:, columns][chunk.weight > 0] - middle[columns]).max(axis=0, initial=0.0)
+        )
     X = centred(X, middle if middle.any() else None)
     values = np.abs(X.data) * np.repeat(chunk.weight > 0, np.diff(X.indptr))
     return group_max(X.indices, values, X.shape[1])[columns]

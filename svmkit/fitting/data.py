@@ -52,7 +52,13 @@ class Chunk:
 
     def take(self, index: Array) -> Rows:
         """Some rows, by their positions in the chunk."""
-        X = self.raw[index] if sp.issparse(self.raw) else self.raw.take(index, axis=0) if self.raw.flags.c_contiguous else self.raw[index]
+        X = (
+            self.raw[index]
+            if sp.issparse(self.raw)
+            else self.raw.take(index, axis=0)
+            if self.raw.flags.c_contiguous
+            else self.raw[index]
+        )
         return Rows(centred(X, self.centre), self.y[index], self.weight[index], self.signed)
 
     def positions(self, numbers: Array) -> tuple[Array, slice]:
@@ -82,7 +88,9 @@ class Data(ABC):
         """One pass: `function(chunk, *arguments)` for each chunk that has rows, in order."""
 
     @abstractmethod
-    def columns(self, function: Callable[..., tuple[Array, ...]], *arguments: Any) -> tuple[Any, ...]:
+    def columns(
+        self, function: Callable[..., tuple[Array, ...]], *arguments: Any
+    ) -> tuple[Any, ...]:
         """Like `map`, for a function that returns arrays with one value for each row."""
 
     @abstractmethod
@@ -111,8 +119,12 @@ class LocalData(Data):
         # A copy of the chunk, so that its converted X is dropped after the pass.
         return thread_map(lambda chunk: function(replace(chunk), *arguments), self._chunks)
 
-    def columns(self, function: Callable[..., tuple[Array, ...]], *arguments: Any) -> tuple[Any, ...]:
-        return tuple(np.concatenate(parts) for parts in zip(*self.map(function, *arguments), strict=True))
+    def columns(
+        self, function: Callable[..., tuple[Array, ...]], *arguments: Any
+    ) -> tuple[Any, ...]:
+        return tuple(
+            np.concatenate(parts) for parts in zip(*self.map(function, *arguments), strict=True)
+        )
 
     def shifted(self, centre: Array | None, y_centre: float) -> "LocalData":
         if centre is None and not y_centre:
@@ -140,7 +152,9 @@ def _view(X: Matrix, span: slice) -> Matrix:
 def joined(parts: list[Rows]) -> Rows:
     if len(parts) == 1:
         return parts[0]
-    y, weight = (np.concatenate([getattr(part, name) for part in parts]) for name in ("y", "weight"))
+    y, weight = (
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("y", "weight")
+    )
     return Rows(stack([part.X for part in parts]), y, weight, parts[0].signed)
 
 
@@ -153,12 +167,20 @@ def sample(data: Data, totals: Array, size: int) -> Rows:
 
 
 def _sample(chunk: Chunk, steps: Array) -> Rows:
-    random = np.random.default_rng(chunk.start)
-    weight = np.zeros(len(chunk.y))
-    for group, step in zip(chunk.groups(), steps, strict=True):
-        reached = np.cumsum(group)
-        if count := int(np.ceil(reached[-1] / step)):
-            marks = (np.arange(count) + random.uniform(0.001, 0.999, count)) * (reached[-1] / count)
-            np.add.at(weight, np.searchsorted(reached, marks), reached[-1] / count)
-    index = np.flatnonzero(weight)
-    return replace(chunk.take(index), weight=weight[index])
+    draws = [
+        systematic(group, int(np.ceil(group.sum() / step)), chunk.start)
+        for group, step in zip(chunk.groups(), steps, strict=True)
+    ]
+    index, weight = (np.concatenate(part) for part in zip(*draws, strict=True))
+    return replace(chunk.take(index), weight=weight)
+
+
+def systematic(weight: Array, count: int, seed: int) -> tuple[Array, Array]:
+    """One random position from each of `count` runs of equal weight, and what each stands for."""
+    if not count:
+        return np.empty(0, np.intp), np.empty(0)
+    reached = np.cumsum(weight)
+    step = reached[-1] / count
+    marks = (np.arange(count) + np.random.default_rng(seed).uniform(0.001, 0.999, count)) * step
+    index, repeats = np.unique(np.searchsorted(reached, marks), return_counts=True)
+    return index, repeats * step

@@ -68,7 +68,12 @@ class Dataset(ABC):
         assert self.classes is not None
         signs = np.zeros(len(self.totals))
         signs[[first, second]] = -1.0, 1.0
-        return Binary(self.data(signs), self.totals[[first, second]], self.schema, self.classes[[first, second]])
+        return Binary(
+            self.data(signs),
+            self.totals[[first, second]],
+            self.schema,
+            self.classes[[first, second]],
+        )
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,9 @@ class LocalDataset(Dataset):
         return replace(Dataset.pair(part, first, second), index=index, n=len(self.y))
 
 
-def local_dataset(task: Task, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> LocalDataset:
+def local_dataset(
+    task: Task, X: Any, y: Any, sample_weight: Any, class_weight: Any
+) -> LocalDataset:
     columns, X = column_names(X), as_features(X)
     n, d = X.shape
     weight, schema = as_weights(sample_weight, n), Schema(d, columns)
@@ -107,9 +114,13 @@ def local_dataset(task: Task, X: Any, y: Any, sample_weight: Any, class_weight: 
         dataset = LocalDataset(task, schema, labels[present], totals[present], X, codes, weight)
     else:
         check_unlabelled(class_weight, weight.sum())
-        y, classes = (as_reals("y", y, n), None) if task == "regression" else (np.ones(n), np.array([-1, 1]))
+        y, classes = (
+            (as_reals("y", y, n), None) if task == "regression" else (np.ones(n), np.array([-1, 1]))
+        )
         dataset = LocalDataset(task, schema, classes, np.array([weight.sum()]), X, y, weight)
-    LocalData(Rows(X, dataset.y, weight)).map(lambda chunk: check_finite(chunk.raw, columns, chunk.start))
+    LocalData(Rows(X, dataset.y, weight)).map(
+        lambda chunk: check_finite(chunk.raw, columns, chunk.start)
+    )
     return dataset
 
 

@@ -1,6 +1,7 @@
 """Solving a composite on rows in memory: build, search, certify."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,13 @@ class Answer:
         violation = self.primal.violation
         if composite.must_separate and not self.primal.point.level > 0:
             violation = max(violation, 1.0)
-        return Certificate(sign * self.primal.objective, sign * self.bound.value, violation, self.bound.residual, tol)
+        return Certificate(
+            sign * self.primal.objective,
+            sign * self.bound.value,
+            violation,
+            self.bound.residual,
+            tol,
+        )
 
     def error(self, composite: Composite) -> float:
         return self.certificate(composite).error
@@ -48,12 +55,19 @@ class Outcome:
     def error(self, composite: Composite) -> float:
         return np.inf if self.answer is None else self.answer.error(composite)
 
+    def or_better(self, other: "Outcome", composite: Composite) -> "Outcome":
+        """The better answer of the two, with the calls of both."""
+        keep = other.answer is None or self.error(composite) < other.error(composite)
+        return Outcome(self.answer if keep else other.answer, self.attempts + other.attempts)
+
 
 class Examiner:
     """Certifies points on one set of rows, and learns the magnitude of the optimum from them."""
 
     def __init__(self, composite: Composite, rows: Rows, scales: Scales) -> None:
         self.composite, self.rows, self.scales = composite, rows, scales
+        self.stretch = 1.0
+        """A factor on the units, for a margin far thinner than the spread of the data."""
         self.zero = at_zero(composite, rows, scales.spread)
         self._size = np.inf if self.zero is None or composite.margin.reward else self.zero.objective
 
@@ -79,17 +93,28 @@ class Examiner:
 
     def judge(self, solution: Solution, scaled: Scaled) -> Verdict[Answer]:
         composite = self.composite
-        answer = self.answer(solution["w"], composite.multipliers(solution), composite.allowed.multipliers(solution))
+        answer = self.answer(
+            solution["w"], composite.multipliers(solution), composite.allowed.multipliers(solution)
+        )
         answer = replace(answer, backend=solution.backend, route=solution.route)
         certificate = answer.certificate(composite)
         return Verdict(certificate.error, answer, certificate.objective, self.size)
 
     def search(self, options: Options) -> Search[Answer]:
-        composite, scales = self.composite, self.scales
         return Search(
-            composite.build(self.rows), options.backend, options.deadline, self.judge,
-            lambda size: scales.units(composite, size), self.size,
+            self.composite.build(self.rows),
+            options.backend,
+            options.deadline,
+            self.judge,
+            self._units,
+            self.size,
         )
+
+    def _units(self, size: float | None) -> dict[str, Any]:
+        return {
+            name: self.stretch * unit
+            for name, unit in self.scales.units(self.composite, size).items()
+        }
 
     def refined(self, answer: Answer, options: Options) -> Answer:
         """An answer from the dual, refined on the primal's active set, where w loses no digits."""
@@ -100,10 +125,12 @@ class Examiner:
         result = refine(scaled.problem, *scaled.forward(x, z), options.deadline)
         if result is None:
             return answer
-        solution = Solution(problem, Status.INACCURATE, *scaled.back(*result), backend=answer.backend)
+        solution = Solution(
+            problem, Status.INACCURATE, *scaled.back(*result), backend=answer.backend
+        )
         better = replace(self.judge(solution, scaled).answer, route=(*answer.route, "refined"))
         return min(better, answer, key=lambda candidate: candidate.error(composite))
 
 
-def outcome_of(search: Search[Answer], before: tuple[Attempt, ...] = ()) -> Outcome:
-    return Outcome(search.best.answer if search.best else None, (*search.attempts, *before))
+def outcome_of(search: Search[Answer]) -> Outcome:
+    return Outcome(search.best.answer if search.best else None, tuple(search.attempts))

@@ -1,6 +1,5 @@
 """Whether the constraints on w allow any w at all."""
 
-
 import numpy as np
 
 from svmkit.backends.solving import verified_solve
@@ -26,5 +25,7 @@ def allowed_start(composite: Composite, options: Options) -> Array:
     if solution.status != Status.OPTIMAL:
         return zero
     if np.linalg.norm(solution["w"]) > composite.penalty.radius * (1 + 1e-9):
-        raise DataError(f"The constraints are contradictory: none of the w that they allow has ‖w‖₂ ≤ {composite.penalty.radius:g}.")
+        raise DataError(
+            f"The constraints are contradictory: none of the w that they allow has ‖w‖₂ ≤ {composite.penalty.radius:g}."
+        )
     return solution["w"]

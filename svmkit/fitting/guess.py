@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from svmkit.core.types import Array
-from svmkit.fitting.band import Band, crossings
+from svmkit.fitting.band import Band, crossings, largest_band
 from svmkit.fitting.conditioning import Scales
 from svmkit.fitting.data import Data, LocalData, sample
 from svmkit.fitting.options import Options
@@ -37,7 +37,9 @@ class Guess:
 
 
 class Descent:
-    def __init__(self, composite: Composite, scales: Scales, totals: Array, options: Options) -> None:
+    def __init__(
+        self, composite: Composite, scales: Scales, totals: Array, options: Options
+    ) -> None:
         self.composite, self.scales, self.totals, self.options = composite, scales, totals, options
         self.d = composite.n_features
         self.is_smooth = all(ramp.softness for ramp in composite.ramps)
@@ -48,8 +50,14 @@ class Descent:
     def run(self, data: Data, start: Array, warm: Guess | None = None) -> Guess:
         if warm is None:
             hard = self.composite.must_separate
-            width = np.median(self.scales.spread) ** 2 * self.totals.sum() / 100 if hard else 3 * self.unit
-            warm = self._from_sample(data, Guess(Point(start, 0.0, self.composite.margin.level(start)), width))
+            width = (
+                np.median(self.scales.spread) ** 2 * self.totals.sum() / 100
+                if hard
+                else 3 * self.unit
+            )
+            warm = self._from_sample(
+                data, Guess(Point(start, 0.0, self.composite.margin.level(start)), width)
+            )
         return self._descend(data, warm, 2 * self.d + 20)
 
     def _from_sample(self, data: Data, start: Guess) -> Guess:
@@ -68,14 +76,26 @@ class Descent:
         for _ in range(_MOST_STEPS):
             if self.options.deadline.passed:
                 break
-            self.options.progress.update(f"Finding the margin: {state.count:,} of {data.n:,} rows are near it")
+            self.options.progress.update(
+                f"Finding the margin: {state.count:,} of {data.n:,} rows are near it"
+            )
             step, decrement = self._step(point, state, width)
-            TRACE.append((data.n, width, state.count, decrement / max(self._tolerance(state, width), 1e-300), cautious))
+            TRACE.append((data.n, width, state.count, decrement, cautious))
             next_width = width
-            if decrement <= self._tolerance(state, width):
+            if decrement <= self._tolerance(point, state, width):
                 counts.append(state.count)
-                if self.is_smooth or state.count <= target or self._exhausted(point, width, counts):
-                    return Guess(_moved(point, step, 1.0) if state.count > self.d else point, width, state.count)
+                narrow = rough or self.composite.must_separate or width < 0.1 * self._unit(point)
+                if (
+                    self.is_smooth
+                    or (narrow and state.count <= target)
+                    or self._exhausted(point, width, counts)
+                ):
+                    point = _moved(point, step, 1.0) if state.count > self.d else point
+                    return (
+                        Guess(point, width)
+                        if rough
+                        else self._finished(data, point, width, state.count)
+                    )
                 next_width = width / _SHRINK
                 step = self._step(point, state, width, next_width)[0]
                 if not narrowed and self._is_worth_narrowing(data, state.count):
@@ -86,22 +106,45 @@ class Descent:
                         return guess
             point, state, cautious = self._advance(data, point, state, step, next_width, cautious)
             width = next_width
-            if state is None:
-                return Guess(point, width, counts[-1] if counts else 0)
         return Guess(point, width, state.count)
 
-    def _tolerance(self, state: Survey, width: float) -> float:
+    def _finished(self, data: Data, point: Point, width: float, count: int) -> Guess:
+        """Ties beyond the band's size are merged by their shares, which must then be accurate."""
+        if count > largest_band(self.d) and not (self.is_smooth or self.composite.must_separate):
+            state, cautious = self._survey(data, point, width, data.n), False
+            for _ in range(8):
+                step, decrement = self._step(point, state, width)
+                if (
+                    decrement <= state.stiffness * (width / count) ** 2
+                    or self.options.deadline.passed
+                ):
+                    break
+                point, state, cautious = self._advance(
+                    data, point, state, step, width, cautious, data.n
+                )
+        return Guess(point, width, count)
+
+    def _tolerance(self, point: Point, state: Survey, width: float) -> float:
         """The decrement at which a step moves the rows by a small part of the zone's width."""
         if self.is_smooth or self.composite.must_separate:
             return (1e-9 if self.is_smooth else 0.05) * state.value
-        return 0.02 * state.stiffness * width**2
+        zone, objective = (
+            0.02 * state.stiffness * width**2,
+            abs(self._regulariser(point)) + state.value,
+        )
+        # On separable data the objective may be far below the cost of one row, or even 0.
+        return min(zone, 0.05 * objective + 1e-3 * zone / max(state.count, 1))
 
     def _exhausted(self, point: Point, width: float, counts: list[int]) -> bool:
         stalled = len(counts) > 2 and counts[-1] > 0.9 * counts[-3]
         if self.composite.must_separate:
             return len(counts) > 30 or (len(counts) > 6 and counts[-1] >= counts[-7])
-        unit = max(abs(point.level), 1e-6 * self.unit) if self.composite.margin.reward else self.unit
-        return width < (1e-4 if stalled else 1e-8) * unit
+        return width < (1e-4 if stalled else 1e-8) * self._unit(point)
+
+    def _unit(self, point: Point) -> float:
+        return (
+            max(abs(point.level), 1e-3 * self.unit) if self.composite.margin.reward else self.unit
+        )
 
     def _is_worth_narrowing(self, data: Data, count: int) -> bool:
         fits = 2 * count * self.d <= _MOST_LOCAL_ENTRIES or (data.is_local and count < data.n / 16)
@@ -121,39 +164,42 @@ class Descent:
             start = Guess(guess.point, np.sqrt(guess.width * start.width))
         return None
 
-    def _survey(self, data: Data, point: Point, width: float) -> Survey:
-        most = data.n if self.is_smooth or data.is_sparse else 30 * self.d + 1000
+    def _survey(self, data: Data, point: Point, width: float, most: int = 0) -> Survey:
+        most = most or (data.n if self.is_smooth or data.is_sparse else 30 * self.d + 1000)
         return survey(data, point, smoothed(self.composite.ramps, width), most)
 
     def damped(self, state: Survey, width: float) -> Array:
         """The Hessian, kept definite where the zone holds too few rows."""
         softness = min(ramp.softness for ramp in smoothed(self.composite.ramps, width))
-        one_row = (state.stiffness / state.count if state.count else self.totals.sum() / softness / 100)
+        one_row = (
+            state.stiffness / state.count if state.count else self.totals.sum() / softness / 100
+        )
         hessian = state.hessian.copy()
         floor = 1e-9 if self.is_smooth or self.composite.must_separate else 1e-4
-        hessian.flat[:: self.d + 3] += 1e-13 * hessian.diagonal() + floor * one_row * np.r_[self.scales.spread**2, 1, 1]
+        hessian.flat[:: self.d + 3] += (
+            1e-13 * hessian.diagonal() + floor * one_row * np.r_[self.scales.spread**2, 1, 1]
+        )
         return hessian
 
-    def _step(self, point: Point, state: Survey, width: float, next_width: float | None = None) -> tuple[Point, float]:
+    def _step(
+        self, point: Point, state: Survey, width: float, next_width: float | None = None
+    ) -> tuple[Point, float]:
         """With `next_width`, the step also follows the optimum's path to that width."""
         composite, hessian, gradient = self.composite, self.damped(state, width), state.gradient
         if next_width is not None:
             gradient = gradient + state.drift * (next_width / width - 1)
-        if is_ridge(composite) and (point.w.any() or composite.penalty.ridge(0.0) == composite.penalty.ridge(1.0)):
-            return ridge_step(composite, point, hessian, gradient)
+        step = Point(np.zeros(self.d), 0.0, 0.0)
         if is_ridge(composite):
-            # ‖w‖ has no gradient at 0, so leave from a point of typical length.
-            away = point._replace(w=np.full(self.d, self.unit / np.linalg.norm(self.scales.spread)))
-            step, decrement = ridge_step(composite, away, hessian, gradient - np.r_[away.w / np.linalg.norm(away.w), 0, 0])
-            return step, decrement
-        size = abs(composite.regulariser(point) + state.value)
-        search = step_search(composite, point, hessian, gradient, self.scales, size, self.options)
-        for _ in search:
-            if search.best is not None:
+            step = ridge_step(composite, point, hessian, gradient)
+        else:
+            size = abs(composite.regulariser(point) + state.value)
+            search = step_search(
+                composite, point, hessian, gradient, self.scales, size, self.options
+            )
+            if any(search.best for _ in search) and search.best:
                 step = _moved(point_of(composite, search.best.answer), point, -1.0)
-                vector = np.r_[step.w, step.b, step.level]
-                return step, float(vector @ hessian @ vector)
-        return Point(np.zeros(self.d), 0.0, 0.0), 0.0
+        vector = np.concatenate([step.w, [step.b, step.level]])
+        return step, float(vector @ hessian @ vector)
 
     def _regulariser(self, point: Point) -> float:
         composite = self.composite
@@ -161,17 +207,24 @@ class Descent:
         return composite.regulariser(point) + stand_in * float(point.w @ point.w) / 2
 
     def _advance(
-        self, data: Data, point: Point, state: Survey, step: Point, width: float, cautious: bool
+        self,
+        data: Data,
+        point: Point,
+        state: Survey,
+        step: Point,
+        width: float,
+        cautious: bool,
+        most: int = 0,
     ) -> tuple[Point, Survey, bool]:
         """Take the whole step if that lowers the objective; otherwise search along it."""
         if not cautious:
             trial = _moved(point, step, 1.0)
-            found = self._survey(data, trial, width)
+            found = self._survey(data, trial, width, most)
             if self._regulariser(trial) + found.value < self._regulariser(point) + state.value:
                 return trial, found, False
         length = self._line_search(data, point, step, smoothed(self.composite.ramps, width))
         point = _moved(point, step, length)
-        return point, self._survey(data, point, width), length < 0.5
+        return point, self._survey(data, point, width, most), length < 0.5
 
     def _line_search(self, data: Data, point: Point, step: Point, ramps: tuple[Ramp, ...]) -> float:
         known: dict[float, float] = {}
@@ -179,8 +232,12 @@ class Descent:
         def derivative(log_length: float) -> float:
             if log_length not in known:
                 length = float(np.exp(log_length))
-                near, far = (self._regulariser(_moved(point, step, length * k)) for k in (0.99, 1.0))
-                known[log_length] = sum(data.map(slope, point, step, ramps, length)) + (far - near) / (0.01 * length)
+                near, far = (
+                    self._regulariser(_moved(point, step, length * k)) for k in (0.99, 1.0)
+                )
+                known[log_length] = sum(data.map(slope, point, step, ramps, length)) + (
+                    far - near
+                ) / (0.01 * length)
             return known[log_length]
 
         if derivative(0.0) <= 0:
@@ -194,4 +251,6 @@ class Descent:
 
 
 def _moved(point: Point, step: Point, length: float) -> Point:
-    return Point(point.w + length * step.w, point.b + length * step.b, point.level + length * step.level)
+    return Point(
+        point.w + length * step.w, point.b + length * step.b, point.level + length * step.level
+    )

@@ -39,18 +39,9 @@ def fit_linear(formulation: Composed, binary: Binary, options: Options) -> Model
         scales = measured(binary.data, binary.totals, centre=composite.intercept)
         binary.memory[key] = scales, binary.data.shifted(scales.centre, scales.y_centre)
     scales, data = binary.memory[key]
-    start = allowed_start(composite, options)
-
-    if not formulation.solves_dual and _reduces(composite, data, options):
-        outcome, rows, shares = reduced(composite, data, binary, scales, start, options)
-    elif isinstance(data, LocalData):
-        outcome, rows, shares = _whole(formulation, composite, data, scales, start, options)
-    else:
-        raise UnsupportedProblemError(
-            f"{formulation!r} cannot run on distributed data here: that needs row reduction, so a "
-            f"primal formulation, at most {_MOST_REDUCED_FEATURES} features and reduce left on. "
-            "Call .compute() on the data if it fits in memory."
-        )
+    outcome, rows, shares = solve_linear(
+        composite, replace(binary, data=data), scales, options, dual=formulation.solves_dual
+    )
     if outcome.answer is None:
         return certified(None, outcome.attempts, options)
     point = outcome.answer.primal.point
@@ -59,8 +50,35 @@ def fit_linear(formulation: Composed, binary: Binary, options: Options) -> Model
     def function(factor: float, offset: float) -> LinearFunction:
         return LinearFunction(factor * point.w + 0.0, offset, scales.centre)
 
-    model = assembled(formulation, binary, composite, scales, options, outcome.answer, outcome.attempts, function, values, rows)
+    model = assembled(
+        formulation,
+        binary,
+        composite,
+        scales,
+        options,
+        outcome.answer,
+        outcome.attempts,
+        function,
+        values,
+        rows,
+    )
     return certified(model, outcome.attempts, options)
+
+
+def solve_linear(
+    composite: Composite, binary: Binary, scales: Scales, options: Options, *, dual: bool = False
+) -> tuple[Outcome, Rows, Shares]:
+    """The outcome, the rows that its multipliers belong to, and the way from those to all rows."""
+    data, start = binary.data, allowed_start(composite, options)
+    if not dual and _reduces(composite, data, options):
+        return reduced(composite, binary, scales, start, options)
+    if not isinstance(data, LocalData):
+        raise UnsupportedProblemError(
+            "Distributed data is fitted by row reduction, which needs a primal formulation, at most "
+            f"{_MOST_REDUCED_FEATURES} features and reduce left on. Call .compute() on the data if "
+            "it fits in memory."
+        )
+    return _whole(composite, data, scales, start, options, only_dual=dual)
 
 
 def _reduces(composite: Composite, data: Data, options: Options) -> bool:
@@ -84,10 +102,16 @@ class _Known:
 
 
 def _whole(
-    formulation: Composed, composite: Composite, data: LocalData, scales: Scales, start: Array, options: Options
+    composite: Composite,
+    data: LocalData,
+    scales: Scales,
+    start: Array,
+    options: Options,
+    *,
+    only_dual: bool,
 ) -> tuple[Outcome, Rows, Shares]:
     wide = options.reduce and data.d > _FEWEST_WIDE_FEATURES and has_dual(composite)
-    dual = formulation.solves_dual or wide
+    dual = only_dual or wide
     if not dual:
         require_memory(
             300.0 * len(composite.ramps) * (stored(data.X) + 10 * data.n),
@@ -97,11 +121,12 @@ def _whole(
     rows, numbers = data.weighted_rows()
     try:
         outcome = _by_dual(composite, rows, scales, options) if dual else Outcome(None, ())
-        if outcome.error(composite) > options.tol and not (dual and (formulation.solves_dual or options.deadline.passed)):
+        if outcome.error(composite) > options.tol and not (
+            dual and (only_dual or options.deadline.passed)
+        ):
             options.progress.update(f"Solving on all {len(rows):,} rows")
             plain = solved(composite, rows, scales, options, start if start.any() else None)
-            best = min(plain, outcome, key=lambda candidate: candidate.error(composite))
-            outcome = replace(best, attempts=outcome.attempts + plain.attempts)
+            outcome = outcome.or_better(plain, composite)
     except NotSeparableError as error:
         raise renumbered(error, numbers, data.n, scales.centre) from None
     return outcome, rows, lambda a: _Known(numbers, composite.alpha(a))
@@ -113,16 +138,27 @@ def _by_dual(composite: Composite, rows: Rows, scales: Scales, options: Options)
     def certify(state: Decomposition) -> Answer:
         return examiner.answer(state.beta @ rows.X / state.ridge, state.multipliers, np.empty(0))
 
-    outcome = Decomposition(composite, rows, Linear(), rows.X, certify, options).run()
+    def test(state: Decomposition) -> None:
+        separator(composite, rows, scales, options)
+
+    outcome = Decomposition(composite, rows, Linear(), rows.X, certify, test, options).run()
     if outcome.error(composite) <= min(options.tol, 1e-10) or options.deadline.passed:
         return outcome
-    if outcome.answer is not None and rows.X.shape[1] <= _FEWEST_WIDE_FEATURES and stored(rows.X) < 1e7:
+    if (
+        outcome.answer is not None
+        and rows.X.shape[1] <= _FEWEST_WIDE_FEATURES
+        and stored(rows.X) < 1e7
+    ):
         outcome = replace(outcome, answer=examiner.refined(outcome.answer, options))
-    if composite.must_separate and outcome.error(composite) > options.tol:
-        separator(composite, rows, scales, options)
     return outcome
 
 
-def _row_values(chunk: Chunk, composite: Composite, point: Point, scales: Scales, alpha: Callable[[Chunk], Array]) -> tuple[Array, ...]:
+def _row_values(
+    chunk: Chunk,
+    composite: Composite,
+    point: Point,
+    scales: Scales,
+    alpha: Callable[[Chunk], Array],
+) -> tuple[Array, ...]:
     rows = Rows(None, chunk.y, chunk.weight, chunk.signed)
     return row_values(composite, point, scales, rows, chunk.residual(point), alpha(chunk))

@@ -15,12 +15,19 @@ from svmkit.model.single import Model
 
 
 def fit_multiclass(
-    formulation: Any, dataset: Dataset, options: Options, scheme: Literal["ovo", "ovr"], n_jobs: int | None
+    formulation: Any,
+    dataset: Dataset,
+    options: Options,
+    scheme: Literal["ovo", "ovr"],
+    n_jobs: int | None,
 ) -> MulticlassModel:
     from joblib import Parallel, delayed
 
     assert dataset.classes is not None
-    labels, memory = dataset.classes.tolist(), shared_memory(formulation, dataset.one_against_rest(0))
+    labels, memory = (
+        dataset.classes.tolist(),
+        shared_memory(formulation, dataset.one_against_rest(0)),
+    )
     if scheme == "ovo":
         pairs = list(combinations(range(len(labels)), 2))
         keys: list[Any] = [(labels[i], labels[j]) for i, j in pairs]
@@ -30,9 +37,14 @@ def fit_multiclass(
         keys, names = labels, [f"Class {label!r} against the rest" for label in labels]
         parts = (dataset.one_against_rest(k) for k in range(len(labels)))
     quiet = replace(options, progress=Progress())
-    jobs = (delayed(_fit)(formulation, replace(part, memory=dict(memory)), quiet, name) for part, name in zip(parts, names, strict=True))
+    jobs = (
+        delayed(_fit)(formulation, replace(part, memory=dict(memory)), quiet, name)
+        for part, name in zip(parts, names, strict=True)
+    )
     # Distributed data is already read in parallel, by tasks that need the caller's client.
-    workers = Parallel(n_jobs, return_as="generator", backend=None if dataset.is_local else "sequential")
+    workers = Parallel(
+        n_jobs, return_as="generator", backend=None if dataset.is_local else "sequential"
+    )
     models, misses = {}, []
     for key, result in zip(keys, workers(jobs), strict=True):
         if isinstance(result, NotCertifiedError):
@@ -46,13 +58,19 @@ def fit_multiclass(
     return model
 
 
-def _fit(formulation: Any, binary: Binary, options: Options, name: str) -> Model | NotCertifiedError:
+def _fit(
+    formulation: Any, binary: Binary, options: Options, name: str
+) -> Model | NotCertifiedError:
     """An uncertified model is returned within its error, so that the others can still be fitted."""
     try:
         return fit_binary(formulation, binary, options)
     except SvmkitError as error:
         error.args = (f"{name}: {error}",)
-        if isinstance(error, NotCertifiedError) and error.model is not None and not options.deadline.passed:
+        if (
+            isinstance(error, NotCertifiedError)
+            and error.model is not None
+            and not options.deadline.passed
+        ):
             return error
         if isinstance(error, NotCertifiedError):
             error.model = None

@@ -12,7 +12,9 @@ class Progress:
 
     def __init__(self, show: bool | None = False) -> None:
         on_terminal = show is None and sys.stderr is not None and sys.stderr.isatty()
-        self._from = time.monotonic() + (0 if show else _QUIET_SECONDS if on_terminal else float("inf"))
+        self._from = time.monotonic() + (
+            0 if show else _QUIET_SECONDS if on_terminal else float("inf")
+        )
         self._display: Any = None
 
     def update(self, text: str) -> None:

@@ -18,6 +18,7 @@ from svmkit.fitting.options import Options
 from svmkit.fitting.separability import renumbered, solved
 from svmkit.fitting.smooth import finished_smooth
 from svmkit.formulations.composite import Composite
+from svmkit.formulations.duality import caps
 from svmkit.formulations.rows import Point, Rows
 
 Shares = Callable[[Array], Callable[[Chunk], Array]]
@@ -33,10 +34,16 @@ def can_reduce(composite: Composite) -> bool:
 
 
 def reduced(
-    composite: Composite, data: Data, binary: Binary, scales: Scales, start: Array, options: Options
+    composite: Composite, binary: Binary, scales: Scales, start: Array, options: Options
 ) -> tuple[Outcome, Rows, Shares]:
-    descent = Descent(composite, scales, binary.totals, options)
-    key = ("guess", type(composite.loss), type(composite.margin), composite.allowed.constraints, composite.intercept)
+    data, descent = binary.data, Descent(composite, scales, binary.totals, options)
+    key = (
+        "guess",
+        type(composite.loss),
+        type(composite.margin),
+        composite.allowed.constraints,
+        composite.intercept,
+    )
     with np.errstate(all="ignore"):
         guess = descent.run(data, start, binary.memory.get(key))
     if not np.isfinite(np.r_[guess.point.w, guess.point.b, guess.point.level]).all():
@@ -49,7 +56,9 @@ def reduced(
     return outcome, band.rows, band.multipliers
 
 
-def _on_bands(composite: Composite, data: Data, scales: Scales, guess: Guess, options: Options) -> tuple[Outcome, Band]:
+def _on_bands(
+    composite: Composite, data: Data, scales: Scales, guess: Guess, options: Options
+) -> tuple[Outcome, Band]:
     """Every round keeps at least one more row, and all that cross up to as many as it has."""
     point, d = guess.point, data.d
     if composite.penalty.radius < np.inf and point.w.any():
@@ -57,6 +66,9 @@ def _on_bands(composite: Composite, data: Data, scales: Scales, guess: Guess, op
         point = Point(factor * point.w, factor * point.b, factor * point.level)
     size = int(min(1.4 * max(guess.count, d) + 12, 10 * d + 200))
     band = Band.nearest(composite, data, point, guess.width, size)
+    while not _is_bounded(composite, band.rows) and size < data.n:
+        size *= 2
+        band = Band.nearest(composite, data, point, guess.width, size)
     attempts: list[Attempt] = []
     best, best_band, extra = Outcome(None, ()), band, _EXTRA_ROUNDS
     while True:
@@ -69,7 +81,9 @@ def _on_bands(composite: Composite, data: Data, scales: Scales, guess: Guess, op
         if outcome.answer is None:
             break
         answer, crossed = _checked(composite, data, band, outcome.answer)
-        TRACE.append(("final", len(band.rows), len(crossed), answer.error(composite), len(outcome.attempts)))
+        TRACE.append(
+            ("final", len(band.rows), len(crossed), answer.error(composite), len(outcome.attempts))
+        )
         if best.answer is None or answer.error(composite) <= best.error(composite):
             best, best_band = Outcome(answer, ()), band
         extra -= best.error(composite) <= options.tol
@@ -81,9 +95,20 @@ def _on_bands(composite: Composite, data: Data, scales: Scales, guess: Guess, op
     return replace(best, attempts=tuple(attempts)), best_band
 
 
+def _is_bounded(composite: Composite, rows: Rows) -> bool:
+    """A free level runs away unless the rows' multipliers can add up to its reward."""
+    sides = (rows.y > 0, rows.y < 0) if composite.intercept else (rows.y != 0,)
+    needed = composite.margin.reward / len(sides) * (1 - 1e-13)
+    return not needed or all(caps(composite, rows)[:, side].sum() >= needed for side in sides)
+
+
 def _checked(composite: Composite, data: Data, band: Band, answer: Answer) -> tuple[Answer, Array]:
     """The answer with its objective on all rows. Its bound holds for them as it is."""
     primal = answer.primal
     found = crossings(data, band, primal.point, len(band.numbers), primal.ends)
-    primal = replace(primal, objective=composite.regulariser(primal.point) + found.loss, violation=max(primal.violation, found.violation / (abs(primal.point.level) or 1.0)))
+    primal = replace(
+        primal,
+        objective=composite.regulariser(primal.point) + found.loss,
+        violation=max(primal.violation, found.violation / (abs(primal.point.level) or 1.0)),
+    )
     return replace(answer, primal=primal, route=("reduced", *answer.route)), found.numbers

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmkit.core.errors import NotSeparableError
+from svmkit.core.matrices import largest
 from svmkit.core.types import Array
 from svmkit.fitting.conditioning import Scales
 from svmkit.fitting.direct import Answer, Examiner, Outcome, outcome_of
@@ -21,7 +22,9 @@ from svmkit.formulations.slack_lp import SlackLP
 SUGGESTION = "Use a soft margin, such as SoftMargin(C=1) or GammaSoftMargin(gamma=1)."
 
 
-def solved(composite: Composite, rows: Rows, scales: Scales, options: Options, guess: Array | None = None) -> Outcome:
+def solved(
+    composite: Composite, rows: Rows, scales: Scales, options: Options, guess: Array | None = None
+) -> Outcome:
     """Search until certified. A hard form that misses at first is tested for separability."""
     examiner = Examiner(composite, rows, scales)
     if guess is not None:
@@ -29,14 +32,22 @@ def solved(composite: Composite, rows: Rows, scales: Scales, options: Options, g
     search = examiner.search(options)
     tested = not composite.must_separate
     for _ in search:
-        if search.passed(options.tol):
+        if search.passed(options.tol) or options.deadline.passed:
             break
         if not tested:
             tested = True
             if (w := separator(composite, rows, scales, options)) is not None:
                 examiner.primal(w)
-                search.size = examiner.size
-        if composite.must_separate and composite.margin.reward and search.best and search.best.answer.bound.value > 0:
+                search.size, examiner.stretch = (
+                    examiner.size,
+                    max(largest(w * scales.spread), 1.0) ** 0.5,
+                )
+        if (
+            composite.must_separate
+            and composite.margin.reward
+            and search.best
+            and search.best.answer.bound.value > 0
+        ):
             raise _constrained(composite)
     return outcome_of(search)
 
@@ -59,13 +70,19 @@ def separator(composite: Composite, rows: Rows, scales: Scales, options: Options
         allowed: Polyhedron = composite.allowed
         # With a free level any positive margin will do, so only the sides at 0 surely bind.
         allowed = allowed.homogeneous_part() if composite.margin.reward else allowed
-        answer = _least_slack(replace(plain, allowed=allowed, intercept=composite.intercept), rows, scales, options)
+        answer = _least_slack(
+            replace(plain, allowed=allowed, intercept=composite.intercept), rows, scales, options
+        )
         if answer is not None and answer.bound.value > 1e-9:
             raise _constrained(composite)
     return answer.primal.point.w if answer is not None and answer.primal.objective < 1e-9 else None
 
 
-def _least_slack(composite: Composite, rows: Rows, scales: Scales, options: Options) -> Answer | None:
+def _least_slack(
+    composite: Composite, rows: Rows, scales: Scales, options: Options
+) -> Answer | None:
+    if options.deadline.passed:
+        return None
     search = Examiner(composite, rows, scales).search(options)
     for _ in search:
         if search.passed(1e-6):
@@ -74,14 +91,18 @@ def _least_slack(composite: Composite, rows: Rows, scales: Scales, options: Opti
 
 
 def _constrained(composite: Composite) -> NotSeparableError:
-    causes = ["the constraints on w"] * bool(len(composite.allowed)) + ["intercept=False"] * (not composite.intercept)
+    causes = ["the constraints on w"] * bool(len(composite.allowed)) + ["intercept=False"] * (
+        not composite.intercept
+    )
     margin = "" if composite.margin.reward else " with y f(x) ≥ 1"
     return NotSeparableError(
         f"Under {' and '.join(causes)}, no allowed hyperplane separates the data{margin}. Relax that. {SUGGESTION}"
     )
 
 
-def renumbered(error: NotSeparableError, numbers: Array, n: int, centre: Array | None = None) -> NotSeparableError:
+def renumbered(
+    error: NotSeparableError, numbers: Array, n: int, centre: Array | None = None
+) -> NotSeparableError:
     """The same proof, in the numbering and the coordinates of the n rows that these came from."""
     if error.weights is not None:
         error.weights = np.bincount(numbers, error.weights, n)

@@ -35,14 +35,18 @@ class _Slopes:
         return np.asarray(self.composite.alpha(a) * chunk.weight)
 
 
-def finished_smooth(descent: Descent, data: Data, guess: Guess) -> tuple[Outcome, Rows, Callable[[Array], _Slopes]]:
+def finished_smooth(
+    descent: Descent, data: Data, guess: Guess
+) -> tuple[Outcome, Rows, Callable[[Array], _Slopes]]:
     composite, scales, options = descent.composite, descent.scales, descent.options
     point, attempts = guess.point, list[Attempt]()
     best, best_rows = Outcome(None, ()), Rows(None, np.empty(0), np.empty(0))
     for _ in range(_MOST_ROUNDS):
         state = survey(data, point, composite.ramps, data.n)
         size = composite.regulariser(point) + state.value
-        search = step_search(composite, point, descent.damped(state, 1.0), state.gradient, scales, size, options)
+        search = step_search(
+            composite, point, descent.damped(state, 1.0), state.gradient, scales, size, options
+        )
         for _attempt in search:
             if search.passed(1e-6):
                 break
@@ -55,8 +59,12 @@ def finished_smooth(descent: Descent, data: Data, guess: Guess) -> tuple[Outcome
         losses, sums = zip(*data.map(_tangents, composite, point), strict=True)
         rows, a = _as_rows(np.sum(sums, axis=0), data.signed)
         violation = violation_of(composite, point.w, scales.spread)
-        primal = Primal(point, ((point.b, point.level),), composite.regulariser(point) + sum(losses), violation)
-        bound = bounded(composite, rows, a, composite.allowed.multipliers(solution), point.w, scales.spread)
+        primal = Primal(
+            point, ((point.b, point.level),), composite.regulariser(point) + sum(losses), violation
+        )
+        bound = bounded(
+            composite, rows, a, composite.allowed.multipliers(solution), point.w, scales.spread
+        )
         answer = Answer(primal, bound, solution.backend, ("reduced", *solution.route))
         if best.answer is None or answer.error(composite) < best.error(composite):
             best, best_rows = Outcome(answer, ()), rows
@@ -83,4 +91,6 @@ def _as_rows(sums: Array, signed: bool) -> tuple[Rows, Array]:
     total, mean = used[:, -1], used / used[:, -1:]
     a = np.zeros((len(sums), len(total)))
     a[ramp, np.arange(len(total))] = total
-    return Rows(mean[:, :-3], np.sign(mean[:, -3]) if signed else mean[:, -3], total / mean[:, -2], signed), a
+    return Rows(
+        mean[:, :-3], np.sign(mean[:, -3]) if signed else mean[:, -3], total / mean[:, -2], signed
+    ), a

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from svmkit.core.matrices import dense, scaled
 from svmkit.core.types import Array
-from svmkit.fitting.data import Chunk, Data
+from svmkit.fitting.data import Chunk, Data, systematic
 from svmkit.formulations.losses import Ramp
 from svmkit.formulations.rows import Point
 
@@ -41,11 +41,13 @@ class Survey:
     stiffness: float
 
     def __add__(self, other: "Survey") -> "Survey":
-        return Survey(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Survey(
+            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
 
 def survey(data: Data, point: Point, ramps: tuple[Ramp, ...], most: int) -> Survey:
-    """The Hessian comes from about `most` rows of the zone, at the least."""
+    """Where the zone holds many more than `most` rows, the Hessian comes from a sample of them."""
     first, *others = data.map(_survey, point, ramps, most / data.n)
     return sum(others, first)
 
@@ -63,7 +65,9 @@ def _survey(chunk: Chunk, point: Point, ramps: tuple[Ramp, ...], share: float) -
         alpha = (pull if ramp is ramps[0] else alpha + pull) if ramp.sign > 0 else alpha - pull
         zone = zone[weight[zone] > 0]
         middle = ramp.cap / 2 if ramp.cap < np.inf else 0.0
-        zones.append((zone, weight[zone] / ramp.softness, ramp.sign * (middle * weight[zone] - pull[zone])))
+        zones.append(
+            (zone, weight[zone] / ramp.softness, ramp.sign * (middle * weight[zone] - pull[zone]))
+        )
     zone, curvature, drift = (np.concatenate(parts) for parts in zip(*zones, strict=True))
     assert isinstance(alpha, np.ndarray)
     signed = alpha * chunk.y if chunk.signed else alpha
@@ -73,9 +77,17 @@ def _survey(chunk: Chunk, point: Point, ramps: tuple[Ramp, ...], share: float) -
         v = signed @ chunk.X
     gradient = np.concatenate([-v, [-signed.sum(), alpha.sum()]])
 
-    stride = max(int(len(zone) / (share * len(r) + 200)), 1)
-    hessian, drift = _second_order(chunk, zone[::stride], stride * curvature[::stride], stride * drift[::stride])
-    return Survey(float(value), gradient, hessian, drift, len(zone), float(curvature.sum()))
+    count, most = len(zone), int(share * len(r)) + 200
+    if count > 2 * most:
+        drawn, weights = systematic(curvature, most, chunk.start)
+        zone, drift, curvature = zone[drawn], drift[drawn] * weights / curvature[drawn], weights
+    return Survey(
+        float(value),
+        gradient,
+        *_second_order(chunk, zone, curvature, drift),
+        count,
+        float(curvature.sum()),
+    )
 
 
 def _second_order(chunk: Chunk, zone: Array, curvature: Array, drift: Array) -> tuple[Array, Array]:
