@@ -146,6 +146,7 @@ def test_zero_weights_are_a_plain_warning(run):
         ("compare two_blobs -f soft-margin -b osqp --time-limit 1e-9", "No fit succeeded"),
         ("fit overlapping -f hard-margin -o m.svm", "not separable"),
         ("fit t.csv", "--one-hot kind,site"),
+        ("fit diabetes", "use -f epsilon-svr"),
         ("fit t.csv -o t.csv", "is an input"),
         ("fit iris -o nowhere/m.svm", "folder does not exist"),
         ("predict t.csv t.csv", "not an svmkit model"),

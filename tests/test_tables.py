@@ -148,3 +148,16 @@ def test_a_label_given_by_number_is_found_by_name_in_the_test_file(write):
     train = write("y,a,b\n0,1,2\n1,3,4\n", "train.csv")
     X_test, y_test = load(write("b,a,y\n7,8,1\n"), like=train, label=1)
     assert (X_test.tolist(), y_test.tolist()) == ([[8, 7]], [1])
+
+
+def test_a_title_taken_for_the_header_is_pointed_out(write):
+    with pytest.raises(DataError, match="line 3 is the header, pass --skip 2"):
+        read(write("Drinks,,\n,,\n" + CLEAN), label="kind")
+
+
+def test_a_long_table_keeps_its_order(write):
+    # More rows than one of DuckDB's row groups, which it reads in parallel.
+    n = 130_000
+    X, y = load(write("a,y\n" + "".join(f"{k},c{k % 7}\n" for k in range(n))))
+    assert X[:, 0].tolist() == list(range(n))
+    assert y.tolist() == [f"c{k % 7}" for k in range(n)]

@@ -20,15 +20,17 @@ _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _TRIMMED = "nfc_normalize(trim({}, ' \t\u00a0'))"
 # A gap becomes NaN, and anything else that is no finite number becomes infinity.
+# All cells go through one expression: one for each of thousands of columns takes long to plan.
 _NUMBERS = """
     SELECT CASE
-        WHEN COLUMNS(*) IS NULL OR list_contains($gaps, COLUMNS(*)) THEN 'nan'::DOUBLE
+        WHEN cell IS NULL OR list_contains($gaps, cell) THEN 'nan'::DOUBLE
         ELSE coalesce(
-            TRY_CAST(translate(COLUMNS(*), $marks, '.,') AS DOUBLE),
-            CASE lower(COLUMNS(*)) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END,
+            TRY_CAST(translate(cell, $marks, '.,') AS DOUBLE),
+            CASE lower(cell) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END,
             'inf'::DOUBLE
         )
-    END FROM cells
+    END AS number
+    FROM (SELECT unnest(list_value(*COLUMNS(*))) AS cell FROM cells)
 """
 
 
@@ -139,7 +141,7 @@ def _cells(
         )
     values = {"gaps": gaps, "marks": ".," if options.decimal == "." else ",."}
     found = database.execute(_NUMBERS, values).fetchnumpy()
-    numbers = np.column_stack(list(found.values()))
+    numbers = found["number"].reshape(-1, len(columns))
     starts = above + np.arange(len(numbers))
     if len(starts) < len(lines) - above:
         # Some quoted cells span lines.

@@ -54,8 +54,16 @@ class Grid:
                 return name
         raise DataError(
             f"{option} {column!r} is not a column. Give a number from 1, or one of "
-            f"{listed(self.columns, 40)}."
+            f"{listed(self.columns, 40)}.{self.header_hint(str(column))}"
         )
+
+    def header_hint(self, name: str) -> str:
+        """The way out when a name is missing because a title was taken for the header."""
+        for i in self.rows[:10]:
+            if name in self.cells.row(i) and not name.isdigit():
+                line = self.cells.lines[i]
+                return f" If line {line} is the header, pass --skip {line - 1} --header."
+        return ""
 
     def find_all(self, option: str, columns: Column | Sequence[Column]) -> list[str]:
         """As `find`, for an option that is repeated or lists its columns with commas."""

@@ -56,6 +56,7 @@ def match_roles(grid: Grid, like: TableLayout, options: ReadOptions) -> Grid:
         if missing := [name for name, found in source.items() if found is None]:
             raise DataError(
                 f"The model needs the columns {listed(missing)}, but the table has {listed(own)}."
+                + grid.header_hint(missing[0])
             )
         if len(set(source.values())) < len(source):
             raise DataError(

@@ -25,6 +25,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
+def without_attributes(message: str) -> str:
+    """An error's message for a reader who does not have the error object that it points to."""
+    return re.sub(r" \(the proof[^)]*\)| The best model so far.*", "", message)
+
+
 def wrapped(text: str, width: int, indent: str = "") -> str:
     """Lines broken at spaces only, so that options and file names can be copied."""
     return "\n".join(

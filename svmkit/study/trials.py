@@ -1,7 +1,6 @@
 """One timed fit of a comparison. It runs in whichever process joblib sends it to."""
 
 import math
-import re
 import time
 import warnings
 from collections.abc import Iterator
@@ -23,6 +22,7 @@ from svmkit.core.errors import (
 from svmkit.fitting.api import fit
 from svmkit.formulations import GammaSoftMargin, SoftMargin
 from svmkit.model.scaling import Scaling
+from svmkit.study.display import without_attributes
 from svmkit.study.samples import Sample
 from svmkit.study.scoring import Scorer
 
@@ -98,9 +98,7 @@ class Trial:
             note = (
                 str(error) if isinstance(error, SvmkitError) else f"{type(error).__name__}: {error}"
             )
-            # A row keeps the message, and not the error that it may point to.
-            note = re.sub(r" \(the proof[^)]*\)| The best model so far.*", "", note)
-            return Outcome(status, time.perf_counter() - start, note=note)
+            return Outcome(status, time.perf_counter() - start, note=without_attributes(note))
         seconds = time.perf_counter() - start
         return Outcome(
             OPTIMAL,
