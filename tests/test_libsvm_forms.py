@@ -11,7 +11,7 @@ from tests.support import TOL, assert_near, blobs, each_backend, reference_data,
 
 kernels = pytest.mark.parametrize(("kernel", "name"), [(None, "linear"), (RBF(), "rbf")])
 FORMS = {
-    "nu": (NuSoftMargin, NuSVC, {"nu": 0.75}),
+    "nu": (NuSoftMargin, NuSVC, {"nu": 0.7}),
     "svr": (EpsilonSVR, SVR, {"C": 0.5, "epsilon": 0.2}),
     "one-class": (OneClass, OneClassSVM, {"nu": 0.3}),
 }

@@ -103,13 +103,3 @@ def test_solve_passes_on_no_false_verdict(formulation, lie):
 def test_a_named_backend_that_fails_is_not_swapped_for_another():
     with pytest.raises(svmkit.NotCertifiedError, match="ZeroDivisionError"):
         svmkit.fit(F.SoftMargin(), *blobs(), Tampered(LIES["crash"]))
-
-
-def test_a_refusal_carries_the_best_model_so_far():
-    X, y = blobs(n=2000)
-    formulation = F.SoftMargin(10, kernel=RBF())
-    with pytest.raises(svmkit.NotCertifiedError) as caught:
-        svmkit.fit(formulation, X, y, Tampered(lambda result: result), time_limit=1e-9)
-    model = caught.value.model
-    assert model.certificate.bound <= svmkit.fit(formulation, X, y).objective < model.objective
-    assert model.predict(X).shape == y.shape

@@ -1,6 +1,7 @@
 """`time_limit` and Ctrl-C."""
 
 import sys
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -8,28 +9,56 @@ import pytest
 
 import svmkit
 from svmkit import Status
-from svmkit.backends import Result
+from svmkit.backends import Result, get_backend
 from svmkit.formulations import SoftMargin
 from svmkit.kernels import RBF
 from tests.support import BACKENDS, FIVE, Tampered, blobs, blobs_for, each, each_backend, run_python
 
 
+@pytest.fixture
+def slowed(monkeypatch):
+    """Makes each call of a backend take an hour by the clock, and returns the list of its calls."""
+    calls, now = [], time.time
+    monkeypatch.setattr(time, "time", lambda: now() + 3600 * len(calls))
+
+    def slow_down(backend):
+        run = backend.run
+
+        def slow_run(problem, settings, deadline):
+            result = run(problem, settings, deadline)
+            calls.append(result)
+            return result
+
+        backend.run = slow_run
+        return calls
+
+    return slow_down
+
+
 @each_backend
-def test_a_time_limit_stops_a_fit_of_many_solver_calls(backend):
-    with pytest.raises(svmkit.NotCertifiedError, match="time_limit"):
-        svmkit.fit(SoftMargin(10, kernel=RBF()), *blobs(3000), backend, time_limit=1e-9)
+def test_a_time_limit_stops_a_long_fit_with_the_best_model_so_far(backend, slowed):
+    X, y = blobs(1000, d=10)
+    formulation, backend = SoftMargin(kernel=RBF()), get_backend(backend)
+    optimum = svmkit.fit(formulation, X, y).objective
+    calls = slowed(backend)
+    with pytest.raises(svmkit.NotCertifiedError, match="time_limit") as caught:
+        svmkit.fit(formulation, X, y, backend, time_limit=600)
+    model = caught.value.model
+    assert len(calls) == 1
+    assert model.certificate.bound < optimum < model.objective
+    assert model.predict(X).shape == y.shape
 
 
 @each(FIVE)
 @pytest.mark.parametrize("reduce", [False, True])
-def test_no_second_call_starts_after_the_limit(formulation, reduce):
-    calls = []
-    failing = Tampered(lambda result: calls.append(result) or Result(Status.LIMIT, "out of time"))
+def test_no_second_call_starts_after_the_limit(formulation, reduce, slowed):
+    failing = Tampered(lambda result: Result(Status.LIMIT, "out of time"))
+    calls = slowed(failing)
     with pytest.raises(svmkit.NotCertifiedError, match="time_limit"):
         svmkit.fit(
-            formulation, *blobs_for(formulation, 500), failing, time_limit=1e-9, reduce=reduce
+            formulation, *blobs_for(formulation, 500), failing, time_limit=600, reduce=reduce
         )
-    assert len(calls) <= 1
+    assert len(calls) == 1
 
 
 def test_solve_reports_a_limit():
