@@ -4,10 +4,10 @@ import time
 from collections.abc import Collection
 
 import numpy as np
-import scipy.sparse as sp
 
 from svmkit.backends.base import Backend, Result, Settings, attribute_names
 from svmkit.core.limits import Deadline
+from svmkit.core.matrices import symmetric_csc
 from svmkit.core.problem import Problem
 from svmkit.core.solution import Status
 
@@ -51,19 +51,18 @@ class Clarabel(Backend):
         defaults = {"verbose": False, "time_limit": deadline.remaining or np.inf, "max_threads": 1}
         for key, value in {**defaults, **settings}.items():
             setattr(options, key, value)
-        G, h = problem.bound_rows()
+        A, b = problem.with_bounds()
         cones = [
             clarabel.ZeroConeT(problem.n_equalities),
             clarabel.NonnegativeConeT(problem.n_linear - problem.n_equalities),
             *(clarabel.SecondOrderConeT(cone.size) for cone in problem.cones),
-            clarabel.NonnegativeConeT(len(h)),
+            clarabel.NonnegativeConeT(len(b) - len(problem.b)),
         ]
         # Clarabel reads any compressed matrix as CSC, without checking.
-        P, A = sp.csc_array(problem.P), sp.vstack([problem.A, G]).tocsc()
-        b = np.concatenate([problem.b, h])
+        P, A = symmetric_csc(problem.P), A.tocsc()
 
         start = time.perf_counter()
         answer = clarabel.DefaultSolver(P, problem.q, A, b, cones, options).solve()
         seconds, native = time.perf_counter() - start, str(answer.status)
-        x, z = np.array(answer.x), np.array(answer.z[: len(problem.b)])
+        x, z = np.array(answer.x, float), np.array(answer.z[: len(problem.b)], float)
         return Result(STATUSES.get(native, Status.FAILED), native, x, z, seconds)

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.backends.base import Backend, Result, Settings
+from svmkit.backends.cvxopt_kkt import sparse_kkt
 from svmkit.core.limits import Deadline
 from svmkit.core.problem import Problem
 from svmkit.core.solution import Status
@@ -19,6 +20,7 @@ STATUSES = {
     "dual infeasible": Status.UNBOUNDED,
     "unknown": Status.INACCURATE,
 }
+_LARGEST_DENSE = 1200
 
 
 class CVXOPT(Backend):
@@ -45,9 +47,7 @@ class CVXOPT(Backend):
         ]
 
     def memory(self, problem: Problem) -> float:
-        # Its factorisations for cones, and its "ldl" rung, are dense.
-        size = 2 * problem.n_variables + len(problem.b)
-        return super().memory(problem) + 8.0 * size**2
+        return super().memory(problem) + sum(100.0 * cone.size**2 for cone in problem.cones)
 
     def run(self, problem: Problem, settings: Settings, deadline: Deadline) -> Result:
         import cvxopt
@@ -71,7 +71,12 @@ class CVXOPT(Backend):
             cvxopt.matrix(b),
         )
         options = {"show_progress": False, **settings}
-        keywords = {"kktsolver": options.pop("kktsolver", None), "options": options}
+        kktsolver = options.pop("kktsolver", None)
+        is_dense = kktsolver == "ldl" or problem.cones
+        if is_dense and "kktsolver" not in self.settings and sum(G.shape) > _LARGEST_DENSE:
+            kktsolver = sparse_kkt(problem.P, A, G)
+            options = {"refinement": 2, **options}
+        keywords = {"kktsolver": kktsolver, "options": options}
 
         start = time.perf_counter()
         if problem.P.diagonal().any():

@@ -19,7 +19,14 @@ _LADDERS: dict[str, tuple[Settings, ...]] = {
     "cvxopt": (CVXOPT.ladder[0], CVXOPT.ladder[-1]),
     "piqp": (
         {},
-        {"eps_abs": 1e-11, "eps_rel": 1e-12, "reg_lower_limit": 1e-13, "max_iter": 1000},
+        {
+            "eps_abs": 1e-11,
+            "eps_rel": 1e-12,
+            "reg_lower_limit": 1e-13,
+            "eps_primal_inf": 1e-13,
+            "eps_dual_inf": 1e-13,
+            "max_iter": 1000,
+        },
     ),
     "scs": (
         {"eps_abs": 1e-5, "eps_rel": 1e-5, "max_iters": 5_000},

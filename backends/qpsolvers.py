@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from svmkit.backends.base import GLOBAL_STATE, Result, Settings
 from svmkit.backends.front_end import FrontEnd, forward_interrupt
 from svmkit.core.limits import Deadline
-from svmkit.core.matrices import dense, stored
+from svmkit.core.matrices import dense, stored, symmetric_csc
 from svmkit.core.problem import Problem
 from svmkit.core.solution import Status
 
@@ -55,8 +55,13 @@ class QPSolvers(FrontEnd):
         use_dense = self.solver in qpsolvers.dense_solvers and (
             filled or self.solver not in qpsolvers.sparse_solvers
         )
-        convert = (lambda M: np.array(dense(M), order="F")) if use_dense else sp.csc_matrix
-        (A, b), (G, h) = problem.equalities(), problem.inequalities()
+        convert = (
+            (lambda M: np.array(dense(M), order="F"))
+            if use_dense
+            else lambda M: sp.csc_matrix(M.tocsc())
+        )
+        A, b = problem.equalities() if problem.n_equalities else (None, np.empty(0))
+        G, h = problem.inequalities()
         rows = len(h)
         # Several of its adapters mishandle bounds that are infinite, or come without G.
         bounds = {"lb": problem.lb.copy(), "ub": problem.ub.copy()}
@@ -65,7 +70,7 @@ class QPSolvers(FrontEnd):
             G = sp.vstack([G, bound_rows, sp.csr_array((1, problem.n_variables))])
             h, bounds = np.concatenate([h, limits, [1.0]]), {}
         model = qpsolvers.Problem(
-            convert(problem.P.copy()),
+            convert(problem.P) if use_dense else symmetric_csc(problem.P),
             problem.q.copy(),
             *((convert(G), h.copy()) if len(h) else (None, None)),
             *((convert(A), b.copy()) if len(b) else (None, None)),

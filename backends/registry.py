@@ -49,4 +49,5 @@ def get_backend(backend: str | Backend) -> Backend:
         return kind()
     if not issubclass(kind, FrontEnd):
         raise DataError(f"{name} takes no solver after a colon; cvxpy and qpsolvers do.")
-    return kind(solver)
+    front_end: type[FrontEnd] = kind
+    return front_end(solver)

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 _MOST_RESCALINGS = 6
 # Errors below this are rounding, and no reason to prefer the solver's point to the refined one.
-_NEGLIGIBLE = 1e-12
+_NEGLIGIBLE = 1e-11
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ Judge = Callable[[Solution, Scaled], Verdict[T]]
 class Search(Generic[T]):
     """Iterating makes one backend call at a time; the caller stops when `best` is good enough.
 
-    `units` gives hints for scaling, given the expected `size` of the objective.
+    `units` gives hints for scaling, given the expected `size` of the objective. The solver's own
+    point is judged only if the refined one falls short, or for an `audit`.
     """
 
     problem: Problem
@@ -51,6 +52,7 @@ class Search(Generic[T]):
     judge: Judge[T]
     units: Callable[[float | None], Mapping[str, Any]] = lambda size: {}
     size: float | None = None
+    audit: bool = False
     best: Verdict[T] | None = None
     attempts: list[Attempt] = field(default_factory=list)
 
@@ -115,13 +117,14 @@ class Search(Generic[T]):
             return replace(verdict, error=np.inf) if np.isnan(verdict.error) else verdict
 
         if (point := usable_point(posed, result)) is not None:
-            verdict = judged(point)
-            attempt = replace(attempt, objective=verdict.objective, error=verdict.error)
-            if (point := refine(posed, *point, self.deadline)) is not None:
-                refined = judged(point, "refined")
-                attempt = replace(attempt, refined_error=refined.error)
-                if refined.error <= max(verdict.error, _NEGLIGIBLE):
-                    verdict = refined
+            better = refine(posed, *point, self.deadline)
+            verdict = None if better is None else judged(better, "refined")
+            attempt = replace(attempt, refined_error=verdict.error if verdict else None)
+            if verdict is None or verdict.error > _NEGLIGIBLE or self.audit:
+                own = judged(point)
+                attempt = replace(attempt, objective=own.objective, error=own.error)
+                if verdict is None or verdict.error > max(own.error, _NEGLIGIBLE):
+                    verdict = own
             if self.best is None or verdict.error <= self.best.error:
                 self.best = verdict
             if verdict.size and 1e-150 < verdict.size < 1e150:

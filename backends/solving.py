@@ -47,7 +47,7 @@ def verified_solve(
     """`solve` on checked arguments. Without `diagnose`, it looks for an optimum only."""
     if (problem.lb > problem.ub).any():
         return Solution(problem, Status.INFEASIBLE, backend=backend.name)
-    search = Search(problem, backend, deadline, by_residuals)
+    search = Search(problem, backend, deadline, by_residuals, audit=True)
     status = None
     for count, attempt in enumerate(search):
         if search.passed(tol):
@@ -67,11 +67,10 @@ def verified_solve(
 
 
 def by_residuals(solution: Solution, scaled: Scaled) -> Verdict[Solution]:
-    assert solution.x is not None and solution.z is not None
     posed = scaled.problem
-    x, z = scaled.forward(solution.x, solution.z)
+    x, z = scaled.forward(*solution.point())
     found = residuals(posed, x, z)
-    if found.worst > 0:
+    if found.worst > 1e-12:
         # An optimum of exactly 0 passes a relative test only with exact zeros.
         tidy_x = np.clip(x * (np.abs(x) > 1e-13 * max(largest(x), 1.0)), posed.lb, posed.ub)
         tidy_z = z if largest(z) > 1e-9 else np.zeros_like(z)

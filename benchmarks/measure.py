@@ -91,6 +91,7 @@ def _fitter(case: Case) -> Callable[[Any, Array], Any]:
         "time_limit": case.effort.time_limit,
         "reduce": "auto" if case.reduce else False,
         "progress": False,
+        "audit": not case.reduce,
     }
     if case.mode == "path":
         path = svmkit.regularization_path

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from svmkit.core.checks import check_choice
+from svmkit.core.checks import check_choice, use_python_numbers
 from svmkit.core.errors import DataError, UnsupportedProblemError
 from svmkit.core.features import as_features, centred, check_finite, column_names
 from svmkit.core.problem import Problem
@@ -62,6 +62,7 @@ class Composed(Formulation):
         return self.kernel is not None and self.kernel != Linear()
 
     def __post_init__(self) -> None:
+        use_python_numbers(self)
         object.__setattr__(self, "kernel", as_kernel(self.kernel))
         object.__setattr__(self, "constraints", as_constraints(self.constraints))
         check_choice("intercept", self.intercept, (True, False))

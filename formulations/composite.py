@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -57,9 +58,9 @@ class Composite(Parts):
         self.allowed.add_to(builder)
         return builder
 
-    def build(self, rows: Rows) -> Problem:
+    def build(self, rows: Rows, builder: ProblemBuilder | None = None) -> Problem:
         """Each ramp asks that its u be at most a slack, which it then charges for."""
-        builder, n = self.frame(), len(rows)
+        builder, n = builder or self.frame(), len(rows)
         for k, ramp in enumerate(self.ramps):
             direction = ramp.sign * rows.sign * np.ones(n)
             terms = {"w": scaled(rows.X, direction), "b": direction * self.intercept}
@@ -79,6 +80,16 @@ class Composite(Parts):
             builder.at_least(numbered("margin", k), terms, side)
         return builder.build()
 
+    def tilted_frame(self, rows: Rows, a: Array) -> ProblemBuilder:
+        """`frame` plus the cost, up to a constant, of rows whose multipliers are fixed at `a`."""
+        builder, alpha = self.frame(), self.alpha(a)
+        pull = alpha * rows.sign
+        builder.linear_cost("w", -(pull @ rows.X))
+        builder.linear_cost("b", -pull.sum() * self.intercept)
+        if self.margin.variable:
+            builder.linear_cost(self.margin.variable, alpha.sum())
+        return builder
+
     def gain(self, ramp: Ramp, rows: Rows) -> Array:
         """u at w = 0 and b = 0: what a unit of each row's multiplier adds to the dual objective."""
         return ramp.excess(rows.residual_of(0.0, 0.0, self.margin.base))
@@ -90,7 +101,11 @@ class Composite(Parts):
     def embed(self, problem: Problem, rows: Rows, point: Point, a: Array) -> tuple[Array, Array]:
         """(x, z) of `build`'s problem at a point and multipliers, for a penalty with no blocks."""
         x, z, r = np.zeros(problem.n_variables), np.zeros(len(problem.b)), rows.residual(point)
-        values = {"w": point.w, "b": point.b, self.margin.variable: point.level}
+        values: dict[str | None, Any] = {
+            "w": point.w,
+            "b": point.b,
+            self.margin.variable: point.level,
+        }
         for k, ramp in enumerate(self.ramps):
             soft = ramp.softness * a[k] / rows.weight
             values[numbered("soft slack", k)] = soft

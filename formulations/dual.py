@@ -40,18 +40,19 @@ class DualForm:
         if composite.margin.reward:
             self.equalities["mass"] = (np.ones(len(self.row)), composite.margin.reward)
 
-    def block(self, index: Array, K: Array, a: Array, scores: Array) -> Problem:
-        """The problem in the variables `index`, the others staying at `a`.
+    def block(self, index: Array, K: Array, a: Array, scores: Array, ridge: float = 1.0) -> Problem:
+        """The problem in the variables `index`, the others staying at `a`, with K / ridge for K.
 
         K is the kernel matrix of those variables' rows, and `scores` is Kβ on the same rows.
         """
         direction, own = self.direction[index], a[index]
-        Q = K * direction[:, None] * direction
+        Q = K * direction
+        Q *= -direction[:, None] / ridge
         builder = ProblemBuilder("max")
         builder.variable("alpha", len(index), lb=0.0, ub=self.cap[index])
-        builder.linear_cost("alpha", self.gain[index] - direction * scores + Q @ own)
-        Q.flat[:: len(index) + 1] += self.softness[index]
-        builder.quadratic_cost("alpha", -Q, trusted=True)
+        builder.linear_cost("alpha", self.gain[index] - direction * scores / ridge - Q @ own)
+        Q.flat[:: len(index) + 1] -= self.softness[index]
+        builder.quadratic_cost("alpha", Q, trusted=True)
         for name, (row, total) in self.equalities.items():
             whole = len(index) == len(a)
             builder.equal(name, {"alpha": row[index][None]}, total if whole else row[index] @ own)

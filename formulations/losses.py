@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from svmkit.core.checks import check_number
+from svmkit.core.checks import check_number, use_python_numbers
 from svmkit.core.types import Array
 
 Task = Literal["classification", "regression", "one-class"]
@@ -24,6 +24,9 @@ class Ramp:
     softness: float = 0.0
     sign: float = 1.0
     offset: float = 0.0
+
+    def __post_init__(self) -> None:
+        use_python_numbers(self)
 
     @property
     def is_hard(self) -> bool:
@@ -61,6 +64,7 @@ class _Weighted(Loss):
     C: float = 1.0
 
     def __post_init__(self) -> None:
+        use_python_numbers(self)
         check_number("C", self.C)
 
 

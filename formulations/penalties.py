@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmkit.core.builder import ProblemBuilder
-from svmkit.core.checks import check_number
+from svmkit.core.checks import check_number, use_python_numbers
 from svmkit.core.matrices import largest
 from svmkit.core.types import Array
 
@@ -117,6 +117,7 @@ class ElasticNet(Penalty):
     l1_ratio: float = 0.5
 
     def __post_init__(self) -> None:
+        use_python_numbers(self)
         check_number("l1_ratio", self.l1_ratio, high=1.0, closed=True)
 
     def value(self, w: Array) -> float:

@@ -1,8 +1,11 @@
 """Weighted rows, and a linear function on them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
+from svmkit.core.matrices import distinct_rows
 from svmkit.core.types import Array, Matrix
 
 
@@ -31,6 +34,13 @@ class Rows:
 
     def __getitem__(self, index: Array | slice) -> "Rows":
         return Rows(self.X[index], self.y[index], self.weight[index], self.signed)
+
+    def distinct(self) -> tuple["Rows", Array, Array]:
+        """Equal rows as one with their summed weight; one copy of each; and each row's place."""
+        first, group = distinct_rows(self.X, self.y)
+        if len(first) == len(self):
+            return self, first, group
+        return replace(self[first], weight=np.bincount(group, self.weight)), first, group
 
     @property
     def sign(self) -> Array | float:

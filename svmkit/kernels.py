@@ -16,8 +16,7 @@ from svmkit.core.threads import thread_map
 from svmkit.core.types import Array, Matrix
 
 _TILE_ENTRIES, _TILE_COLUMNS, _TASK_ENTRIES = 2**16, 512, 2**20
-# Up to this width, a dense product of sparse rows is the faster one.
-_NARROW = 400
+_MOST_DENSE_ENTRIES = 2**23
 
 
 class Kernel(ABC):
@@ -51,25 +50,29 @@ class Kernel(ABC):
     def apply(self, X: Matrix, landmarks: Matrix, coefficients: Array) -> Array:
         """k(X, landmarks) @ coefficients, in bounded memory."""
         m, n = X.shape[0], landmarks.shape[0]
-        result = np.zeros((m, *coefficients.shape[1:]))
-        height = max(_TASK_ENTRIES // max(n, 1), 256)
+        if not (m and n):
+            return np.zeros((m, *coefficients.shape[1:]))
+        product = self._product(landmarks, coefficients)
+        # An even number of equal tasks, each of at most a thousand rows or so.
+        count = 1 if m * n < _TASK_ENTRIES / 4 else 2 * -(-m // max(2 * _TASK_ENTRIES // n, 2048))
+        spans = [slice(m * k // count, m * (k + 1) // count) for k in range(min(count, m))]
+        return np.concatenate(
+            thread_map(lambda span: product(X[span]), spans if m >= count else [slice(m)])
+        )
 
-        def task(start: int) -> None:
-            rows = slice(start, start + height)
-            result[rows] = self._apply(X[rows], landmarks, coefficients)
+    def _product(self, landmarks: Matrix, coefficients: Array) -> Callable[[Matrix], Array]:
+        parts = [slice(j, j + 2048) for j in range(0, len(coefficients), 2048)]
+        pairs = [(landmarks[part], coefficients[part]) for part in parts]
+        return lambda X: np.asarray(sum(self(X, Z) @ weights for Z, weights in pairs))
 
-        if n:
-            thread_map(task, range(0, m, height))
-        return result
 
-    def _apply(self, X: Matrix, landmarks: Matrix, coefficients: Array) -> Array:
-        parts = (slice(j, j + 4096) for j in range(0, len(coefficients), 4096))
-        return np.asarray(sum(self(X, landmarks[part]) @ coefficients[part] for part in parts))
+def _is_very_sparse(X: Matrix) -> bool:
+    """Whether a sparse product is faster than making these rows dense."""
+    return bool(sp.issparse(X) and X.nnz < 0.08 * X.shape[0] * X.shape[1])
 
 
 def _products(X: Matrix, Z: Matrix) -> Array:
-    if X.shape[1] <= _NARROW:
-        X, Z = dense(X), dense(Z)
+    X, Z = (M if _is_very_sparse(M) else dense(M) for M in (X, Z))
     return dense(X @ Z.T)
 
 
@@ -193,32 +196,45 @@ class RBF(Kernel):
         """Whether ‖x‖² + ‖z‖² - 2x·z loses digits, so that near pairs need their differences."""
         return min(largest(left), largest(right)) > 1e3
 
-    def _apply(self, X: Matrix, landmarks: Matrix, coefficients: Array) -> Array:
-        if X.shape[1] > _NARROW:
-            return super()._apply(X, landmarks, coefficients)
-        X, Z, gamma = dense(X), dense(landmarks), float(self.gamma)
-        left, right = gamma * _squared_lengths(X), gamma * _squared_lengths(Z)
-        if self._cancels(left, right):
-            return super()._apply(X, Z, coefficients)
+    def _product(self, landmarks: Matrix, coefficients: Array) -> Callable[[Matrix], Array]:
+        n, d = landmarks.shape
+        if sp.issparse(landmarks) and (d > 2000 or n * d > _MOST_DENSE_ENTRIES):
+            return super()._product(landmarks, coefficients)
+        Z, gamma = dense(landmarks), float(self.gamma)
+        careful, right = super()._product(landmarks, coefficients), gamma * _squared_lengths(Z)
         # With two more columns, one matrix product gives the whole exponent.
-        A = np.column_stack([X, left, np.ones(len(X))])
-        B = np.column_stack([2 * gamma * Z, np.full(len(Z), -1.0), -right])
-        # exp() is slow where it underflows.
-        underflows = (largest(left) ** 0.5 + largest(right) ** 0.5) ** 2 > 700
-        result = np.zeros((len(X), *coefficients.shape[1:]))
+        B = np.vstack([2 * gamma * Z.T, np.full(len(Z), -1.0), -right])
+        parts = [slice(j, j + _TILE_COLUMNS) for j in range(0, len(Z), _TILE_COLUMNS)]
+        tiles = [(np.ascontiguousarray(B[:, part]), coefficients[part]) for part in parts]
         height = _TILE_ENTRIES // min(len(Z), _TILE_COLUMNS)
-        for j in range(0, len(Z), _TILE_COLUMNS):
-            columns = np.ascontiguousarray(B[j : j + _TILE_COLUMNS].T)
-            buffer = np.empty((min(height, len(X)), columns.shape[1]))
-            for i in range(0, len(X), height):
+
+        def product(X: Matrix) -> Array:
+            X = X if _is_very_sparse(X) else dense(X)
+            left = gamma * _squared_lengths(X)
+            if self._cancels(left, right):
+                return careful(X)
+            m, extra = len(left), np.column_stack([left, np.ones(len(left))])
+            A = (
+                sp.hstack([X, sp.csr_array(extra)], format="csr")
+                if sp.issparse(X)
+                else np.hstack([X, extra])
+            )
+            # exp() is slow where it underflows.
+            underflows = (largest(left) ** 0.5 + largest(right) ** 0.5) ** 2 > 700
+            result, buffer = np.zeros((m, *coefficients.shape[1:])), np.empty(_TILE_ENTRIES)
+            for i in range(0, m, height):
                 rows = A[i : i + height]
-                tile = np.matmul(rows, columns, out=buffer[: len(rows)])
-                if underflows:
-                    np.maximum(tile, -700.0, out=tile)
-                result[i : i + height] += (
-                    np.exp(tile, out=tile) @ coefficients[j : j + _TILE_COLUMNS]
-                )
-        return result
+                for columns, weights in tiles:
+                    out = buffer[: rows.shape[0] * len(weights)].reshape(-1, len(weights))
+                    tile = (
+                        rows @ columns if sp.issparse(rows) else np.matmul(rows, columns, out=out)
+                    )
+                    if underflows:
+                        np.maximum(tile, -700.0, out=tile)
+                    result[i : i + height] += np.dot(np.exp(tile, out=tile), weights)
+            return result
+
+        return product
 
 
 @dataclass(frozen=True)

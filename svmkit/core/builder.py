@@ -176,13 +176,9 @@ class ProblemBuilder:
 
     def _hessian(self) -> Matrix:
         n = self._width
-        if any(isinstance(Q, np.ndarray) and Q.shape == (n, n) for _, Q in self._quadratics):
-            P = np.zeros((n, n))
-            for index, Q in self._quadratics:
-                whole = np.array_equal(index, np.arange(n))
-                P[... if whole else np.ix_(index, index)] += (
-                    np.diag(Q) if Q.ndim == 1 else Q.toarray() if sp.issparse(Q) else Q
-                )
+        index, Q = self._quadratics[0] if len(self._quadratics) == 1 else (None, None)
+        if isinstance(Q, np.ndarray) and Q.ndim == 2 and np.array_equal(index, np.arange(n)):  # type: ignore[arg-type]
+            P = Q
         else:
             entries = []
             for index, Q in self._quadratics:
@@ -223,9 +219,16 @@ def _nonzeros(M: Matrix) -> _Entries:
 
 
 def _assemble(entries: list[_Entries], shape: tuple[int, int]) -> Matrix:
-    if not entries:
-        return sp.csr_array(shape)
-    rows, columns, values = (np.concatenate(part) for part in zip(*entries, strict=True))
-    M = sp.csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape=shape)
-    M.eliminate_zeros()
+    """Straight to CSR: the way through SciPy's COO would be most of the cost of a small build."""
+    nothing = _Entries(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))
+    rows, columns, values = (np.concatenate(part) for part in zip(nothing, *entries, strict=True))
+    order = rows.argsort(kind="stable")
+    starts = np.concatenate([[0], np.bincount(rows, minlength=shape[0]).cumsum()])
+    index = np.int32 if len(values) < 2**31 else np.int64
+    M = sp.csr_array(
+        (values[order], columns[order].astype(index), starts.astype(index)), shape=shape
+    )
+    M.sum_duplicates()
+    if not M.data.all():
+        M.eliminate_zeros()
     return M

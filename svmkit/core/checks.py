@@ -40,3 +40,10 @@ def as_floats(name: str, value: Any, *, infinite: bool = False) -> Array:
         position = ", ".join(map(str, np.argwhere(np.atleast_1d(bad))[0]))
         raise DataError(f"{name}[{position}] is {array[bad].flat[0]}.")
     return array
+
+
+def use_python_numbers(frozen: Any) -> None:
+    """Unwrap a dataclass's NumPy scalars: a float32 parameter would make all arithmetic float32."""
+    for name, value in vars(frozen).items():
+        if isinstance(value, np.generic):
+            object.__setattr__(frozen, name, value.item())

@@ -1,6 +1,7 @@
 """The caller's X as a matrix that svmkit can read, without copying or changing it."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -73,9 +74,9 @@ def check_finite(X: Matrix, columns: Columns = None, first_row: int = 0) -> None
 def row_blocks(X: Matrix) -> list[slice]:
     """Runs of rows of about equal length, each small enough to stay in the processor's cache."""
     n = X.shape[0]
-    count = max(-(-stored(X) // _BLOCK_ENTRIES), -(-n // _BLOCK_ROWS), 1)
-    edges = np.linspace(0, n, min(count, max(n, 1)) + 1).astype(int).tolist()
-    return [slice(*pair) for pair in zip(edges, edges[1:], strict=False)]
+    count = max(min(-(-stored(X) // _BLOCK_ENTRIES), n), -(-n // _BLOCK_ROWS), 1)
+    edges = [n * k // count for k in range(count + 1)]
+    return [slice(*pair) for pair in pairwise(edges)]
 
 
 def centred(X: Matrix, centre: Array | None) -> Matrix:
@@ -124,7 +125,7 @@ def _from_frame(frame: Any) -> Matrix:
 
 def _from_array(X: Any) -> Array:
     if np.ma.isMaskedArray(X):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     try:
         array = np.asarray(X)
     except ValueError as error:

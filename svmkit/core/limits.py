@@ -18,7 +18,7 @@ class Deadline:
             check_number("time_limit", time_limit)
         self.time_limit = time_limit
         # The wall clock, since a deadline travels to worker processes.
-        self._end = math.inf if time_limit is None else time.time() + time_limit
+        self._end = math.inf if time_limit is None else time.time() + float(time_limit)
 
     @property
     def passed(self) -> bool:

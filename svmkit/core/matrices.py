@@ -1,7 +1,11 @@
 """Operations that read the same on a dense array and on a CSR array."""
 
+from copy import copy
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
+import scipy.sparse.linalg
 
 from svmkit.core.types import Array, Matrix
 
@@ -17,7 +21,7 @@ def stored(M: Matrix) -> int:
 
 def row_of_entries(M: Matrix) -> Array:
     """The row of each stored entry of a CSR array."""
-    return np.repeat(np.arange(M.shape[0]), np.diff(M.indptr))
+    return np.arange(M.shape[0]).repeat(M.indptr[1:] - M.indptr[:-1])
 
 
 def scaled(M: Matrix, rows: Array, columns: Array | None = None) -> Matrix:
@@ -27,7 +31,37 @@ def scaled(M: Matrix, rows: Array, columns: Array | None = None) -> Matrix:
     values = M.data * np.repeat(rows, np.diff(M.indptr))
     if columns is not None:
         values *= columns[M.indices]
-    return sp.csr_array((values, M.indices, M.indptr), shape=M.shape)
+    return _with_values(M, values)
+
+
+def symmetric_csc(P: Matrix) -> Matrix:
+    """A symmetric matrix in CSC form, which has the same arrays as its CSR form."""
+    return (
+        sp.csc_matrix((P.data.copy(), P.indices, P.indptr), P.shape)
+        if sp.issparse(P)
+        else sp.csc_matrix(P)
+    )
+
+
+def magnitudes(M: Matrix) -> Matrix:
+    """|M|, entry by entry."""
+    return _with_values(M, np.abs(M.data)) if sp.issparse(M) else np.abs(M)
+
+
+def transposed_product(M: Matrix, z: Array) -> Array:
+    """Mᵀz for a CSR array. On a small one, SciPy spends longer on transposing than on this."""
+    if M.nnz > 5000:
+        return np.asarray(M.T @ z)
+    return np.bincount(
+        M.indices, M.data * z.repeat(M.indptr[1:] - M.indptr[:-1]), M.shape[1]
+    ).astype(np.float64, copy=False)
+
+
+def _with_values(M: Matrix, values: Array) -> Matrix:
+    """SciPy's constructor would check the shared index arrays again, which dominates a small fit."""
+    result = copy(M)
+    result.data = values
+    return result
 
 
 def group_max(groups: Array, values: Array, count: int) -> Array:
@@ -69,3 +103,23 @@ def distinct_rows(M: Matrix, tag: Array | None = None) -> tuple[Array, Array]:
     leader[order] = order[~repeats][np.cumsum(~repeats) - 1]
     is_first = leader == np.arange(n)
     return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[leader]
+
+
+def smallest(values: Array, count: int) -> Array:
+    """The positions of the `count` smallest values, in no order."""
+    if count >= len(values):
+        return np.arange(len(values))
+    return np.argpartition(values, count)[:count]
+
+
+def symmetric_lu(M: Matrix) -> Any:
+    """Sparse LU with diagonal pivots, which is LDLᵀ. M must be definite or quasi-definite."""
+    try:
+        return scipy.sparse.linalg.splu(
+            sp.csc_array(M),
+            permc_spec="MMD_AT_PLUS_A",
+            diag_pivot_thresh=0.0,
+            options={"SymmetricMode": True},
+        )
+    except RuntimeError as error:
+        raise np.linalg.LinAlgError(str(error)) from error

@@ -7,12 +7,10 @@ row only, such as a slack, is eliminated first; for an SVM that leaves w and b.
 from collections.abc import Callable
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse as sp
-import scipy.sparse.linalg
 from scipy.linalg.lapack import dpotrf, dpotrs, dtpqrt
 
-from svmkit.core.matrices import dense, row_of_entries
+from svmkit.core.matrices import dense, row_of_entries, symmetric_lu
 from svmkit.core.problem import Problem
 from svmkit.core.types import Array, Matrix
 
@@ -54,7 +52,7 @@ class NewtonSystem:
             self.A, self.P = A[:, self.core], P[self.core][:, self.core]
 
     def factor(self, h: Array, weights: Array, extra: list[tuple[float, Array]]) -> Solve:
-        """`extra` adds terms weight · ccᵀ, with c = Aᵀ(combination) of cone rows, of either sign."""
+        """`extra` adds terms weight · AᵀccᵀA of either sign, for combinations c of cone rows."""
         own, own_row, a, core = self.own, self.own_row, self.own_value, self.core
         stiffness = self.curvature[own] + h[own]
         pivot = stiffness + weights[own_row] * a * a
@@ -101,12 +99,7 @@ def _sparse_factor(P: Matrix, h: Array, A: Matrix, weights: Array, added: list[A
     A = sp.vstack([A, *(sp.csr_array(row[None]) for row in added)])
     softness = sp.diags_array(np.r_[1 / weights, np.ones(len(added))])
     K = sp.block_array([[P + sp.diags_array(h), A.T], [A, -softness]], format="csc")
-    try:
-        lu = scipy.sparse.linalg.splu(
-            K, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True}
-        )
-    except RuntimeError as error:
-        raise np.linalg.LinAlgError(str(error)) from error
+    lu = symmetric_lu(K)
 
     def solve(rhs: Array) -> Array:
         padded = np.concatenate([rhs, np.zeros((A.shape[0], *rhs.shape[1:]))])

@@ -59,7 +59,7 @@ class Problem:
 
     def __post_init__(self) -> None:
         for M in (self.P, self.q, self.A, self.b, self.lb, self.ub):
-            (M.data if sp.issparse(M) else M).flags.writeable = False
+            np.asarray(M.data if sp.issparse(M) else M).flags.writeable = False
 
     @staticmethod
     def qp(
@@ -105,20 +105,46 @@ class Problem:
 
     def equalities(self) -> tuple[Matrix, Array]:
         """(A, b) with Ax = b."""
-        return self.A[: self.n_equalities], self.b[: self.n_equalities]
+        return self._rows(0, self.n_equalities)
 
     def inequalities(self) -> tuple[Matrix, Array]:
         """(G, h) with Gx ≤ h."""
-        rows = slice(self.n_equalities, self.n_linear)
-        return self.A[rows], self.b[rows]
+        return self._rows(self.n_equalities, self.n_linear)
 
     def bound_rows(self) -> tuple[Matrix, Array]:
-        """(G, h) with Gx ≤ h for the finite bounds, for solvers that take none."""
-        upper, lower = np.flatnonzero(self.ub < np.inf), np.flatnonzero(self.lb > -np.inf)
-        signs = np.r_[np.ones(len(upper)), -np.ones(len(lower))]
-        shape = (len(signs), self.n_variables)
-        G = sp.csr_array((signs, np.r_[upper, lower], np.arange(len(signs) + 1)), shape=shape)
-        return G, np.r_[self.ub[upper], -self.lb[lower]]
+        """(G, h) with Gx ≤ h for the finite bounds."""
+        A, b = self.with_bounds()
+        return A[len(self.b) :], b[len(self.b) :]
+
+    def with_bounds(self) -> tuple[Matrix, Array]:
+        """(A, b) followed by the finite bounds as inequalities, for solvers that take no bounds."""
+        A, (columns, signs, sides) = self.A, self.finite_bounds()
+        starts = np.concatenate([A.indptr, A.nnz + 1 + np.arange(len(sides), dtype=A.indptr.dtype)])
+        entries = (
+            np.concatenate([A.data, signs]),
+            np.concatenate([A.indices, columns], dtype=A.indices.dtype),
+            starts,
+        )
+        return sp.csr_array(entries, shape=(len(starts) - 1, A.shape[1])), np.concatenate(
+            [self.b, sides]
+        )
+
+    def finite_bounds(self) -> tuple[Array, Array, Array]:
+        """(j, sign, side) with sign · x[j] ≤ side."""
+        (upper,), (lower,) = (self.ub < np.inf).nonzero(), (self.lb > -np.inf).nonzero()
+        signs = np.concatenate([np.ones(len(upper)), -np.ones(len(lower))])
+        return (
+            np.concatenate([upper, lower]),
+            signs,
+            np.concatenate([self.ub[upper], -self.lb[lower]]),
+        )
+
+    def _rows(self, start: int, stop: int) -> tuple[Matrix, Array]:
+        return (
+            (self.A, self.b)
+            if stop - start == len(self.b)
+            else (self.A[start:stop], self.b[start:stop])
+        )
 
     def variable(self, name: str) -> Block:
         return _find("variable", name, self.variables)

@@ -10,33 +10,37 @@ keeps x from drifting where the optimum is not unique. The number of
 steps is bounded: this finishes a solver's work and does not replace it.
 """
 
+from contextlib import suppress
+
 import numpy as np
 from scipy.optimize import brentq
 
+from svmkit.core.box import is_dense_box, refine_box
 from svmkit.core.cones import project_duals
 from svmkit.core.limits import Deadline
-from svmkit.core.matrices import largest
+from svmkit.core.matrices import largest, magnitudes, transposed_product
 from svmkit.core.newton import NewtonSystem
 from svmkit.core.problem import Problem
 from svmkit.core.residuals import bound_duals
 from svmkit.core.types import EPS, Array
 
-TRACE = False
 _MOST_STEPS, _MOST_STAGES = 80, 12
-# (σ, δ) of each stage; the last is repeated.
-_STAGES = ((1e4, 1e-6), (1e7, 1e-8), (1e8, 1e-10), (1e9, 1e-12))
+# σ, δ, and a cone's σ relative to its multiplier, for each stage; the last is repeated. A cone's
+# must end low, because its projection subtracts terms that many times the result.
+_STAGES = ((1e4, 1e-6, 1e4), (1e7, 1e-8, 1e4), (1e8, 1e-10, 100.0), (1e9, 1e-12, 100.0))
 _ROUNDING = 8 * EPS
-# Projection onto a cone subtracts terms this many times its result.
-_CONE_PENALTY = 100.0
 
 
 def refine(problem: Problem, x: Array, z: Array, deadline: Deadline) -> tuple[Array, Array] | None:
     """The refined (x, z) of a well scaled problem, or None if the linear algebra breaks down."""
-    try:
-        with np.errstate(over="raise", invalid="raise", divide="raise"):
+    breakdown = (np.linalg.LinAlgError, FloatingPointError)
+    with np.errstate(over="raise", invalid="raise", divide="raise"):
+        with suppress(*breakdown):
+            if is_dense_box(problem) and (point := refine_box(problem, x, z, deadline)):
+                return point
+        with suppress(*breakdown):
             return _Refinement(problem, x, z).run(deadline)
-    except (np.linalg.LinAlgError, FloatingPointError):
-        return None
+    return None
 
 
 class _Refinement:
@@ -44,38 +48,40 @@ class _Refinement:
 
     def __init__(self, problem: Problem, x: Array, z: Array) -> None:
         self.problem, self.system, self.m = problem, NewtonSystem(problem), len(problem.b)
-        upper, lower = np.flatnonzero(problem.ub < np.inf), np.flatnonzero(problem.lb > -np.inf)
-        self.bounded = np.concatenate([upper, lower])
-        self.signs = np.repeat([1.0, -1.0], [len(upper), len(lower)])
-        self.side = np.concatenate([problem.b, problem.ub[upper], -problem.lb[lower]])
-        self.At, self.A_size, self.P_size = problem.A.T, abs(problem.A), abs(problem.P)
-        self.At_size = self.A_size.T
+        self.bounded, self.signs, sides = problem.finite_bounds()
+        self.side = np.concatenate([problem.b, sides])
+        self.A_size, self.P_size = magnitudes(problem.A), magnitudes(problem.P)
         self.x = x.copy()
         box = np.maximum(self.signs * bound_duals(problem, x, z)[self.bounded], 0.0)
         self.z = np.concatenate([z, box])
-        self.dual_unit = float(np.clip(largest(self.z), 1e-6, 1.0))
+        # The median, since merged rows have multipliers far above those that decide the answer.
+        pulls = np.abs(self.z)
+        pulls = np.sort(pulls[pulls > np.abs(self._rows(x) - self.side) + 1e-9 * largest(pulls)])
+        self.dual_unit = min(max(float(pulls[len(pulls) // 2]) if len(pulls) else 0.0, 1e-6), 1.0)
         self.steps = 0
 
     def run(self, deadline: Deadline) -> tuple[Array, Array]:
         best, least, previous = (self.x, self.z), np.inf, np.inf
         for stage in range(_MOST_STAGES):
-            penalty, pull = (
-                self.dual_unit * value for value in _STAGES[min(stage, len(_STAGES) - 1)]
-            )
-            excess = self._rows(self.x) - self.side
-            sigma = self._penalties(penalty, excess)
+            penalty, pull, cone_penalty = _STAGES[min(stage, len(_STAGES) - 1)]
+            pull, excess = pull * self.dual_unit, self._rows(self.x) - self.side
+            sigma = self._penalties(penalty * self.dual_unit, cone_penalty, excess)
             z, error = self._minimise(self.z + sigma * excess, sigma, pull, deadline)
             x_size = np.abs(self.x) + 0.01 * largest(self.x) + 1e-9
             terms = np.concatenate([self.A_size @ x_size, x_size[self.bounded]]) + np.abs(self.side)
             for cone in self.problem.cones:
-                terms[cone.span] = _CONE_PENALTY * terms[cone.span].max()
+                terms[cone.span] = 10 * terms[cone.span].max()
             error = max(error, largest((z - self.z) / sigma / (terms + 1e-300)))
             self.z = z
-            TRACE and print("  viol", error)
             if error < least or least > 1e-8:
                 best, least = (self.x, z), error
             stalled = previous / 2 < error <= 1e-13
-            if error <= 2 * _ROUNDING or stalled or self.steps >= _MOST_STEPS or deadline.passed:
+            if (
+                error <= (5e-14 if self.problem.cones else 2 * _ROUNDING)
+                or stalled
+                or self.steps >= _MOST_STEPS
+                or deadline.passed
+            ):
                 break
             previous = error
         x, z = best
@@ -89,13 +95,13 @@ class _Refinement:
     def _on_bounds(self, values: Array) -> Array:
         return np.bincount(self.bounded, values, self.problem.n_variables)
 
-    def _penalties(self, penalty: float, excess: Array) -> Array:
+    def _penalties(self, penalty: float, cone_penalty: float, excess: Array) -> Array:
         sigma = np.full(len(excess), penalty)
         for cone in self.problem.cones:
             slack = -excess[cone.span]
             pull = max(self.z[cone.start], 1e-3 * penalty * (np.linalg.norm(slack[1:]) - slack[0]))
             if pull > 0 and slack.any():
-                sigma[cone.span] = min(penalty, _CONE_PENALTY * pull / np.linalg.norm(slack))
+                sigma[cone.span] = min(penalty, cone_penalty * pull / np.linalg.norm(slack))
         return sigma
 
     def _minimise(
@@ -106,47 +112,42 @@ class _Refinement:
         t = z + σ(Ax - b) is updated by increments: recomputing it would multiply rounding by σ.
         """
         problem, m, previous, step, damped = self.problem, self.m, np.inf, 0.0, False
-        moved, curvature = np.zeros(len(self.x)), self.P_size @ np.abs(self.x) + np.abs(problem.q)
+        z, moved = project_duals(problem, t), np.zeros(len(self.x))
         while True:
-            z = project_duals(problem, t)
-            residual = (
-                problem.P @ self.x
-                + problem.q
-                + self.At @ z[:m]
-                + self._on_bounds(self.signs * z[m:])
-            )
+            residual = problem.P @ self.x + problem.q + transposed_product(problem.A, z[:m])
+            residual += self._on_bounds(self.signs * z[m:])
             gradient = residual + pull * moved
-            terms = curvature + self._on_bounds(z[m:]) + 1e-20 * self.dual_unit
-            terms += self.At_size @ (np.abs(z[:m]) + 0.01 * largest(z[:m]))
+            terms = self._terms(z)
             error, final = largest(gradient / terms), largest(residual / terms)
-            stalled = previous / 2 < error <= 1e-9 and step == 1
+            stalled = previous / 2 < error <= 1e-9 and step > 0.3
             # While the pull still shows in the residual, the next stage will move x anyway.
             enough = previous < np.inf and error <= min(1e-3 * final, 1e-10)
-            done = error <= _ROUNDING or enough or (stalled and (damped or error <= 1e-14))
+            close = error <= (5e-14 if problem.cones and step > 0.3 else _ROUNDING)
+            done = close or enough or (stalled and (damped or error <= 1e-14))
             if done or self.steps >= _MOST_STEPS or deadline.passed:
                 return z, final
             # Rounding moves x along flat directions, and σ turns each move into new rounding.
-            damped = damped or stalled
-            self.steps, previous = self.steps + 1, error
+            self.steps, previous, damped = self.steps + 1, error, damped or stalled
+            damping = max(min(1e-4 * largest(gradient), 1e-3), pull)
+            damping = 1e-3 * self.dual_unit if damped else damping
 
             weights, extra = self._curvature(t, z, sigma)
-            damping = (
-                1e-3 * self.dual_unit if damped else max(min(1e-4 * largest(gradient), 1e-3), pull)
-            )
-            dx = self.system.factor(damping + self._on_bounds(weights[m:]), weights[:m], extra)(
-                -gradient
-            )
-            change = self._rows(dx)
-            bend = dx @ (problem.P @ dx + pull * dx)
+            solve = self.system.factor(damping + self._on_bounds(weights[m:]), weights[:m], extra)
+            dx = solve(-gradient)
+            change, bend = self._rows(dx), dx @ (problem.P @ dx + pull * dx)
             step = self._line_search(t, z, sigma * change, change, gradient @ dx, bend)
             step = min(step, 1.0) if damped else step
-            TRACE and print(
-                self.steps,
-                f"{sigma[0]:.0e} err {error:.1e} g {largest(gradient):.1e} dx {largest(dx):.1e} step {step:.2e} act {np.count_nonzero(z)} x {largest(self.x):.1e}",
-            )
             if step == 0:
                 return z, final
             self.x, moved, t = self.x + step * dx, moved + step * dx, t + step * sigma * change
+            z = project_duals(problem, t)
+
+    def _terms(self, z: Array) -> Array:
+        """The magnitude of the terms in each entry of the gradient."""
+        rows = np.abs(z[: self.m])
+        terms = self.P_size @ np.abs(self.x) + np.abs(self.problem.q) + self._on_bounds(z[self.m :])
+        terms += transposed_product(self.A_size, rows + 0.01 * largest(rows))
+        return np.asarray(terms + 1e-20 * self.dual_unit)
 
     def _curvature(
         self, t: Array, z: Array, sigma: Array

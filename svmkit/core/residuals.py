@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmkit.core.cones import project_duals
-from svmkit.core.matrices import largest
+from svmkit.core.matrices import largest, magnitudes, transposed_product
 from svmkit.core.problem import Problem
 from svmkit.core.types import Array
 
@@ -30,13 +30,14 @@ class Residuals:
 
 def bound_duals(problem: Problem, x: Array, z: Array) -> Array:
     """The multipliers of the bounds: what stationarity asks for, where a bound can supply it."""
-    pull = -(problem.P @ x + problem.q + z @ problem.A)
+    pull = -(problem.P @ x + problem.q + transposed_product(problem.A, z))
     return np.where(np.isfinite(np.where(pull > 0, problem.ub, problem.lb)), pull, 0.0)
 
 
 def residuals(problem: Problem, x: Array, z: Array) -> Residuals:
     """The residuals of x, within its bounds, and valid multipliers z, on a well scaled problem."""
-    A, P, magnitude = problem.A, problem.P, abs(problem.A)
+    A, P, magnitude = problem.A, problem.P, magnitudes(problem.A)
+    P_size = magnitudes(P)
     x_size, z_size = np.abs(x) + 0.01 * largest(x), np.abs(z) + 0.01 * largest(z)
 
     slack = problem.b - A @ x
@@ -46,8 +47,8 @@ def residuals(problem: Problem, x: Array, z: Array) -> Residuals:
     primal = _relative(project_duals(problem, -slack), np.abs(problem.b), row_terms)
 
     curvature, box = P @ x, bound_duals(problem, x, z)
-    stationarity = curvature + problem.q + z @ A + box
-    column_terms = abs(P) @ x_size + np.abs(problem.q) + z_size @ magnitude
+    stationarity = curvature + problem.q + transposed_product(A, z) + box
+    column_terms = P_size @ x_size + np.abs(problem.q) + transposed_product(magnitude, z_size)
     dual = _relative(stationarity, np.abs(problem.q) + np.abs(curvature), column_terms)
 
     # A bound's multiplier at rounding level is no multiplier, however far away the bound is.
@@ -60,7 +61,9 @@ def residuals(problem: Problem, x: Array, z: Array) -> Residuals:
         + np.abs(box[held]) @ distance
         + np.abs(stationarity) @ np.abs(x)
     )
-    terms = np.abs(x) @ (abs(P) @ np.abs(x) + np.abs(problem.q) + np.abs(z) @ magnitude)
+    terms = np.abs(x) @ (P_size @ np.abs(x) + np.abs(problem.q)) + np.abs(z) @ (
+        magnitude @ np.abs(x)
+    )
     value = x @ (curvature / 2 + problem.q)
     size = min(abs(value), abs(value + problem.constant))
     rounding = ROUNDING / 50 * terms

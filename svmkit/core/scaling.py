@@ -119,7 +119,7 @@ def _tied(problem: Problem, units: Array, row: Array, value: Array) -> Array:
     A, units = problem.A, units.copy()
     first = A.indptr[:-1][(np.diff(A.indptr) == 2) & (problem.b == 0)]
     first = first[row[first] < problem.n_linear]
-    for limit, other in ((first, first + 1), (first + 1, first)):
+    for limit, other in ((first, first + 1), (first + 1, first)) if len(first) else ():
         tied = (problem.q[A.indices[limit]] > 0) & (A.data[limit] < 0)
         reach = (value[limit] * units[A.indices[limit]] / value[other])[tied]
         np.minimum.at(units, A.indices[other][tied], reach)

@@ -27,7 +27,8 @@ class Attempt:
     """One call of a backend, with the solver's own verdict.
 
     `error` is svmkit's measure (the certified gap, or the worst residual) of the solver's point,
-    and `refined_error` that of the refined point; None where there was no such point.
+    and `refined_error` that of the refined point; None where there was no such point. Unless asked
+    to `audit`, `fit` does not measure the solver's point when the refined one is exact.
     """
 
     backend: str
@@ -61,16 +62,17 @@ class Solution:
 
     def __getitem__(self, name: str) -> Array:
         """The values of a variable block."""
-        return self._point()[0][self.problem.variable(name).span]
+        return self.point()[0][self.problem.variable(name).span]
 
     def dual(self, name: str) -> Array:
         """The multipliers of a constraint block, or of the bounds of a variable block."""
-        x, z = self._point()
+        x, z = self.point()
         if any(block.name == name for block in self.problem.variables):
             return bound_duals(self.problem, x, z)[self.problem.variable(name).span]
         return z[self.problem.constraint(name).span]
 
-    def _point(self) -> tuple[Array, Array]:
+    def point(self) -> tuple[Array, Array]:
+        """(x, z), or `DataError` if there is none."""
         if self.x is None or self.z is None:
             raise DataError(f"This solution has no point: its status is {self.status}.")
         return self.x, self.z

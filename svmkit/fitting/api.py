@@ -39,6 +39,7 @@ def fit(
     multiclass: Literal["ovo", "ovr"] = "ovo",
     n_jobs: int | None = None,
     progress: bool | None = None,
+    audit: bool = False,
 ) -> Any:
     """Fit a model that is optimal to `tol`, or raise an error that says why not.
 
@@ -55,6 +56,7 @@ def fit(
         multiclass: With more than two classes, fit each pair or each class against the rest.
         n_jobs: How many of those binary fits joblib runs at once.
         progress: Whether to show progress; by default, for long fits on a terminal.
+        audit: Whether `model.attempts` always has the error of the solver's point before refinement.
 
     Returns:
         A `Model`, or a `MulticlassModel` for more than two classes.
@@ -78,6 +80,7 @@ def fit(
         multiclass=multiclass,
         n_jobs=n_jobs,
         progress=progress,
+        audit=audit,
     )
     return model
 
@@ -96,6 +99,7 @@ def fit_each(
     multiclass: Literal["ovo", "ovr"] = "ovo",
     n_jobs: int | None = None,
     progress: bool | None = None,
+    audit: bool = False,
 ) -> list[Model | MulticlassModel]:
     """`fit` for formulations of one task on the same data, each starting from the one before."""
     check_number("tol", tol, high=1.0)
@@ -103,13 +107,15 @@ def fit_each(
     check_choice("multiclass", multiclass, ("ovo", "ovr"))
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise DataError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
-    options = Options(get_backend(backend), tol, Deadline(time_limit), reduce, Progress(progress))
+    options = Options(
+        get_backend(backend), float(tol), Deadline(time_limit), reduce, Progress(progress), audit
+    )
     formulations = list(formulations)
     for formulation in formulations:
         check_formulation(formulation)
     models: list[Model | MulticlassModel] = []
     with closing(options.progress), single_blas_thread():
-        task = getattr(formulations[0], "task", "classification")
+        task: Task = getattr(formulations[0], "task", "classification")
         dataset = _dataset(task, X, y, sample_weight, class_weight)
         whole = dataset.whole() if len(dataset.totals) <= 2 else None
         for formulation in formulations:

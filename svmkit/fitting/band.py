@@ -7,11 +7,12 @@ shared between the two pieces in any proportion, so even ties need not all be ke
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmkit.core.matrices import distinct_rows
+from svmkit.core.matrices import smallest
 from svmkit.core.types import Array
 from svmkit.fitting.data import Chunk, Data, joined
 from svmkit.formulations.composite import Composite
@@ -22,8 +23,8 @@ _ON_KINK = 1e-10
 
 
 def largest_band(d: int) -> int:
-    """The most rows that a first band keeps; further ties are merged."""
-    return 10 * d + 1500
+    """The most distinct rows that a first band keeps; further ties are merged."""
+    return 10 * d + 200
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,19 @@ class Partition:
         """For each piece with a slope, the share of each row that lies on it."""
         if self.composite.must_separate:
             return []
-        above, kinks = [1.0, *self.beyond(r), 0.0], self.kinks
+        above: list[Any] = [1.0, *self.beyond(r), 0.0]
+        return [
+            np.asarray(above[p] - above[p + 1]) for p in np.flatnonzero(self.slopes.any(axis=0))
+        ]
+
+    @cached_property
+    def slopes(self) -> Array:
+        """For each ramp and piece, the multiplier of a row of weight 1 that lies there."""
+        kinks = self.kinks
         inside = np.convolve([kinks[0] - 2, *kinks, kinks[-1] + 2], [0.5, 0.5], "valid")
-        sloped = np.any([ramp.excess(inside) > 0 for ramp in self.composite.ramps], axis=0)
-        return [np.asarray(above[p] - above[p + 1]) for p in np.flatnonzero(sloped)]
+        return np.array(
+            [np.where(ramp.excess(inside) > 0, ramp.cap, 0.0) for ramp in self.composite.ramps]
+        )
 
     def distance(self, r: Array) -> Array:
         """How far each row is from the nearest kink; negative beyond a hard one."""
@@ -86,16 +96,22 @@ class Band:
         return _gathered(data, Partition(composite, point, radius), np.empty(0, np.intp), radius)
 
     @staticmethod
-    def nearest(composite: Composite, data: Data, point: Point, width: float, count: int) -> "Band":
-        """Keep the `count` rows nearest to a kink, those in the zone, and a few of each class."""
-        partition, most = Partition(composite, point, width), max(count, largest_band(data.d))
+    def nearest(
+        composite: Composite, data: Data, point: Point, width: float, count: int, most: int
+    ) -> "Band":
+        """Keep the `count` rows nearest to a kink, a few of each class, and up to `most` in all
+        if more lie within reach.
+        """
+        partition, most = Partition(composite, point, width), max(count, most)
         numbers, distance, y = (
             np.concatenate(part)
             for part in zip(*data.map(_nearest, partition, count, most), strict=True)
         )
-        chosen = [_smallest(distance, np.clip((distance < partition.reach).sum(), count, most))]
+        chosen = [
+            smallest(distance, min(max(int((distance < partition.reach).sum()), count), most))
+        ]
         for side in (y > 0, y < 0) if data.signed else ():
-            chosen.append(np.flatnonzero(side)[_smallest(distance[side], 2)])
+            chosen.append(np.flatnonzero(side)[smallest(distance[side], 2)])
         return _gathered(data, partition, np.unique(numbers[np.concatenate(chosen)]), -np.inf)
 
     def grown(self, data: Data, numbers: Array) -> "Band":
@@ -105,6 +121,13 @@ class Band:
     def representatives(self) -> Array:
         """For each distinct kept row, the number of one of its copies."""
         return self.numbers[np.unique(self.group, return_index=True)[1]]
+
+    @property
+    def merged_multipliers(self) -> Array:
+        """Those of the merged rows, for each ramp, if they stay on their pieces."""
+        slopes, piece = self.partition.slopes, np.nonzero(self.merged)[0]
+        weight = self.rows.weight[len(self.rows) - len(piece) :]
+        return np.asarray(slopes[:, slopes.any(axis=0)][:, piece] * weight)
 
     def multipliers(self, a: Array) -> "SharedOut":
         rates = self.partition.composite.alpha(a) / self.rows.weight
@@ -137,32 +160,23 @@ class SharedOut:
         return np.asarray(rate * chunk.weight)
 
 
-def _smallest(values: Array, count: int) -> Array:
-    return (
-        np.arange(len(values)) if count >= len(values) else np.argpartition(values, count)[:count]
-    )
-
-
 def _nearest(
     chunk: Chunk, partition: Partition, count: int, most: int
 ) -> tuple[Array, Array, Array]:
     distance = partition.distance(chunk.residual(partition.point))
     distance[chunk.weight == 0] = np.inf
-    index = _smallest(distance, np.clip(np.count_nonzero(distance < partition.reach), count, most))
+    index = smallest(distance, min(max(int((distance < partition.reach).sum()), count), most))
     for sign in (-1, 1) if chunk.signed else ():
         if (chunk.y[index] == sign).sum() < 2:
             side = np.flatnonzero(chunk.y == sign)
-            index = np.union1d(index, side[_smallest(distance[side], 2)])
+            index = np.union1d(index, side[smallest(distance[side], 2)])
     index = index[distance[index] < np.inf]
     return index + chunk.start, distance[index], chunk.y[index]
 
 
 def _gathered(data: Data, partition: Partition, numbers: Array, radius: float) -> Band:
     kept, found, sums = zip(*data.map(_gather, partition, numbers, radius), strict=True)
-    rows, total = joined(list(kept)), np.sum(sums, axis=0)
-    first, group = distinct_rows(rows.X, rows.y)
-    if len(first) < len(rows):
-        rows = Rows(rows.X[first], rows.y[first], np.bincount(group, rows.weight), rows.signed)
+    (rows, _, group), total = joined(list(kept)).distinct(), np.sum(sums, axis=0)
     merged = total[..., -1] > 0
     if merged.any():
         weight = total[merged][:, -1]
@@ -210,7 +224,7 @@ def crossings(
     return Crossings(
         sum(losses),
         max(violations),
-        np.concatenate(numbers)[_smallest(np.concatenate(moments), most)],
+        np.concatenate(numbers)[smallest(np.concatenate(moments), most)],
     )
 
 
@@ -241,5 +255,5 @@ def _crossings(
     moment = partition.distance(before[index]) / (
         np.abs(r[index] - before[index]) + tolerance + 1e-300
     )
-    first = _smallest(moment, most)
+    first = smallest(moment, most)
     return *partition.composite.cost(r, chunk.weight), index[first] + chunk.start, moment[first]

@@ -42,7 +42,7 @@ class Chunk:
         for known, scores in self.memo:
             if known is w:
                 return scores
-        scores = self.X @ w
+        scores = np.asarray(self.X @ w)
         self.memo[:] = [(w, scores), *self.memo[:2]]
         return scores
 
@@ -111,7 +111,9 @@ class LocalData(Data):
             X, centre = centred(X, centre), None
         self.X, self.centre = X, centre
         self._chunks = [
-            Chunk(_view(X, span), rows.y[span], rows.weight[span], rows.signed, span.start, centre)
+            Chunk(
+                row_view(X, span), rows.y[span], rows.weight[span], rows.signed, span.start, centre
+            )
             for span in row_blocks(X)
         ]
 
@@ -138,7 +140,7 @@ class LocalData(Data):
         return replace(rows, X=centred(rows.X, self.centre)), numbers
 
 
-def _view(X: Matrix, span: slice) -> Matrix:
+def row_view(X: Matrix, span: slice) -> Matrix:
     """X[span] without a copy, which SciPy's own slicing would make."""
     if not sp.issparse(X):
         return X[span]

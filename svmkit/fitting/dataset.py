@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from svmkit.core.errors import DataError
-from svmkit.core.features import as_features, check_finite, column_names
+from svmkit.core.features import as_features, check_finite, column_names, row_blocks
 from svmkit.core.targets import (
     as_labels,
     as_reals,
@@ -16,8 +16,9 @@ from svmkit.core.targets import (
     class_factors,
     distinct,
 )
+from svmkit.core.threads import thread_map
 from svmkit.core.types import Array, Matrix
-from svmkit.fitting.data import Data, LocalData
+from svmkit.fitting.data import Data, LocalData, row_view
 from svmkit.formulations.losses import Task
 from svmkit.formulations.rows import Rows
 from svmkit.model.schema import Schema
@@ -118,9 +119,7 @@ def local_dataset(
             (as_reals("y", y, n), None) if task == "regression" else (np.ones(n), np.array([-1, 1]))
         )
         dataset = LocalDataset(task, schema, classes, np.array([weight.sum()]), X, y, weight)
-    LocalData(Rows(X, dataset.y, weight)).map(
-        lambda chunk: check_finite(chunk.raw, columns, chunk.start)
-    )
+    thread_map(lambda span: check_finite(row_view(X, span), columns, span.start), row_blocks(X))
     return dataset
 
 

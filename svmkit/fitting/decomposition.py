@@ -1,8 +1,8 @@
 """The dual, solved block by block, with no n x n matrix.
 
-The backend solves for a few hundred multipliers at a time: the worst violators, and free ones kept
-from the block before. Rows that are safely at a bound are shrunk away, and their scores are brought
-up to date between epochs. A penalty other than ½‖w‖² is matched by a search over λ in λ‖w‖²/2.
+The backend solves for a few hundred multipliers at a time. Rows that are safely at a bound are
+shrunk away for an epoch, and the certificate is checked on all rows between epochs. A penalty other
+than ½‖w‖² is matched by a search over λ in λ‖w‖²/2.
 """
 
 from collections.abc import Callable
@@ -13,44 +13,31 @@ import numpy as np
 
 from svmkit.backends.search import Search
 from svmkit.backends.solving import by_residuals
-from svmkit.core.matrices import largest
-from svmkit.core.problem import Problem
 from svmkit.core.refinement import refine
 from svmkit.core.roots import rising_root
 from svmkit.core.scaling import scale
 from svmkit.core.solution import Attempt, Solution, Status
-from svmkit.core.types import Array, Matrix
+from svmkit.core.types import Array
 from svmkit.fitting.data import systematic
 from svmkit.fitting.direct import Answer, Outcome
+from svmkit.fitting.dual_state import DualState
 from svmkit.fitting.options import Options
+from svmkit.fitting.selection import next_block
 from svmkit.formulations.composite import Composite
-from svmkit.formulations.dual import DualForm
-from svmkit.formulations.duality import repaired
-from svmkit.formulations.gram import clipped
-from svmkit.formulations.rows import Rows
-from svmkit.kernels import Kernel
 
-_WHOLE, _BLOCK, _LARGEST_BLOCK = 600, 200, 3000
+_WHOLE, _BLOCK, _LARGEST_BLOCK = 600, 240, 3000
+_FEWEST_SAMPLED_ROWS = 2500
 _MOST_EPOCHS = 200
-# A gap this small is the optimum itself, not merely a certified point.
+# A relative gap or violation this small is the optimum itself, not merely a certified point.
 _EXACT = 1e-11
-TRACE = []
-POWER = 0.1
-PART = 100
-FEWEST = 2500
-BAND = 0.3
-FRAC = 4
-RIDGE = 1
-ROUGH = 0.3
-GOAL = 5
+# Violations, in units of the margin: where a sample's fit stops, and how far from the margin that
+# fit's verdict on a row is trusted at first.
+_ROUGH, _TRUSTED = 0.6, 0.2
 
 
 def has_dual(composite: Composite) -> bool:
-    return (
-        bool(composite.penalty.ridge(1.0))
-        and not len(composite.allowed)
-        and not composite.margin.depends_on_w
-    )
+    radial = composite.penalty.ridge(1.0)
+    return bool(radial) and not len(composite.allowed) and not composite.margin.depends_on_w
 
 
 class _Done(Exception):
@@ -58,282 +45,142 @@ class _Done(Exception):
 
 
 class Decomposition:
-    """`landmarks[i]` stands for row i as the kernel's second argument."""
+    """`certify` judges a state. `test_separability` raises if a hard form has no solution."""
 
     def __init__(
         self,
-        composite: Composite,
-        rows: Rows,
-        kernel: Kernel,
-        landmarks: Matrix,
-        certify: Callable[["Decomposition"], Answer],
-        test_separability: Callable[["Decomposition"], None] | None,
+        state: DualState,
+        certify: Callable[[DualState], Answer],
+        test_separability: Callable[[DualState], None],
         options: Options,
     ) -> None:
-        self.composite, self.rows, self.kernel, self.landmarks = composite, rows, kernel, landmarks
-        self.certify, self.options, self.form = certify, options, DualForm(composite, rows)
-        self.untested = [test_separability] if composite.must_separate and test_separability else []
-        self.random = np.random.default_rng(0)
-        self.a = np.zeros(len(self.form.row))
-        self.first_active: Array | None = None
-        self.scores = np.zeros(len(rows))
-        """Kβ. Between epochs it is exact for every row."""
-        self.ridge, self.b, self.level = 1.0, 0.0, 0.0
-        self.size = len(self.a) if len(self.a) <= _WHOLE else _BLOCK
-        self.block = np.empty(0, np.intp)
-        self.kernel_size, self.failures, self.spare = 0.0, 0, 2
-        self.travel = 0.0
-        """Σ|Δβ| since the scores were last computed afresh, which bounds their rounding."""
+        self.state, self.certify, self.options = state, certify, options
+        self.composite, self.n = state.composite, len(state.a)
+        self.untested = [test_separability] * self.composite.must_separate
+        self.size = self.n if self.n <= _WHOLE else _BLOCK
+        self.block, self.random = np.empty(0, np.intp), np.random.default_rng(0)
         self.best: Answer | None = None
         self.attempts: list[Attempt] = []
-        self.backend, self.route = "", ["dual"] + ["decomposed"] * (self.size < len(self.a))
-
-    @property
-    def multipliers(self) -> Array:
-        return self.a.reshape(-1, len(self.rows))
-
-    @property
-    def beta(self) -> Array:
-        return np.bincount(self.form.row, self.form.direction * self.a, len(self.rows))
-
-    def refresh(self) -> None:
-        self.scores, self.travel = self._product(self.rows.X, self.beta), 0.0
+        self.backend, self.route = (
+            options.backend.name,
+            ["dual"] + ["decomposed"] * (self.size < self.n),
+        )
+        self.failures, self.spare_epochs = 0, 2
 
     def run(self) -> Outcome:
-        penalty = self.composite.penalty
+        state = self.state
 
         def mismatch(log_ridge: float) -> float:
-            self.ridge = float(np.exp(log_ridge))
-            self._epochs()
-            length = np.sqrt(max(self.beta @ self.scores, 0.0)) / self.ridge
-            return log_ridge - float(np.log(penalty.ridge(length) or 1.0))
+            state.ridge = float(np.exp(log_ridge))
+            self._epochs(_EXACT, self._examine)
+            length = max(float(state.beta @ state.scores), 0.0) ** 0.5 / state.ridge
+            suited = self.composite.penalty.ridge(length) or 1.0
+            return float(np.clip(log_ridge - np.log(suited), -5, 5))
 
         with suppress(_Done):
             self._start()
-            rising_root(
-                lambda log_ridge: min(max(mismatch(log_ridge), -5), 5), 0.0, -40, 40, xtol=1e-13
-            )
+            self._examine()
+            rising_root(mismatch, 0.0, -40, 40, xtol=1e-13)
+        if self.best is None:
+            with suppress(_Done):
+                state.unshrink()
+                self._examine()
         outcome = Outcome(self.best, tuple(self.attempts))
         if outcome.error(self.composite) > self.options.tol:
             self._suspect()
         return outcome
 
-    def _suspect(self) -> None:
-        """At the first sign of trouble, a hard form's rows are tested: its dual may be unbounded."""
-        if self.untested and not self.options.deadline.passed:
-            self.untested.pop()(self)
-
     def _start(self) -> None:
-        """Rows that a fit on a sample finds inside the margin start at their caps."""
-        form, n = self.form, len(self.rows)
-        excess, mass = self.random.random(len(self.a)), 0.0
-        sides = (
-            [form.direction == sign for sign in (-1, 1)]
-            if self.composite.intercept
-            else [form.direction != 0]
-        )
-        if n >= FEWEST and np.isfinite(form.cap).all() and not form.softness.any():
-            excess = self._sample_excess()
-            mass = float(form.cap @ (excess > 0))
-            self.first_active = np.flatnonzero(
-                np.abs(excess)
-                <= max(BAND * self._unit(), np.quantile(np.abs(excess), self.size / len(excess)))
+        """Where a fit on a sample can tell, rows inside the margin start at their caps."""
+        state, form = self.state, self.state.form
+        capped = np.isfinite(form.cap).all() and not form.softness.any()
+        if len(state.rows) < _FEWEST_SAMPLED_ROWS or not capped:
+            state.fill(self.random.random(self.n), 0.0)
+            self._by_backend(
+                next_block(state, state.violations(), self.block, self.size, self.random)
             )
-        share = min(
-            (self.composite.margin.reward or mass) / len(sides),
-            *(form.cap[side].sum() for side in sides),
-        )
-        for side in sides if share else ():
-            order = np.flatnonzero(side)[np.argsort(-excess[side])]
-            cap = np.minimum(form.cap[order], share)
-            self.a[order] = np.clip(share - (np.cumsum(cap) - cap), 0.0, cap)
-        self.refresh()
+            return
+        excess = self._excess_from_sample()
+        reach = max(_TRUSTED * state.unit, np.quantile(np.abs(excess), self.size / self.n))
+        state.shrink(np.flatnonzero(np.abs(excess) <= reach))
+        state.fill(excess, float(form.cap @ (excess > 0)))
+        self._epoch(0.3 * state.unit)
 
-    def _sample_excess(self) -> Array:
-        """Each variable's u under a rough fit on a quarter of the rows, with the same total weight."""
+    def _excess_from_sample(self) -> Array:
+        """Each variable's u under a rough fit on a quarter of the rows."""
+        state, rows = self.state, self.state.rows
         groups = (
-            [self.rows.weight * (self.rows.y == sign) for sign in (-1, 1)]
-            if self.rows.signed
-            else [self.rows.weight]
+            [rows.weight * (rows.y == sign) for sign in (-1, 1)] if rows.signed else [rows.weight]
         )
-        draws = [systematic(group, -(-np.count_nonzero(group) // FRAC), 0) for group in groups]
+        draws = [systematic(group, -(-int((group > 0).sum()) // 4), 0) for group in groups]
         index, weight = (np.concatenate(part) for part in zip(*draws, strict=True))
-        part = replace(self.rows[index], weight=weight)
-        rough = Decomposition(
+        rough = DualState(
             self.composite,
-            part,
-            self.kernel,
-            self.landmarks[index],
-            self.certify,
-            None,
-            self.options,
+            replace(rows[index], weight=weight),
+            state.kernel,
+            state.landmarks[index],
         )
-        rough.ridge = self.ridge * RIDGE
-        rough._start()
+        # A stronger penalty damps the sample's noise.
+        rough.ridge = 3 * state.ridge
+        fit = Decomposition(rough, self.certify, lambda state: None, self.options)
         with suppress(_Done):
-            rough._epochs(enough=ROUGH)
-        self.attempts, self.level = self.attempts + rough.attempts, rough.level
-        f = rough._product(self.rows.X, rough.beta) / rough.ridge + rough.b
-        return np.asarray(self.form.gain + rough.level - self.form.direction * f[self.form.row])
+            fit._start()
+            fit._epochs(_ROUGH, lambda: None)
+        self.attempts, state.level = self.attempts + fit.attempts, rough.level
+        f = rough.product(rows.X, rough.beta) / rough.ridge + rough.b
+        return np.asarray(state.form.gain + rough.level - state.form.direction * f[state.form.row])
 
-    def _product(self, X: Matrix, beta: Array) -> Array:
-        used = np.flatnonzero(beta)
-        return self.kernel.apply(X, self.landmarks[used], beta[used])
-
-    def _gradient(self, index: Array | slice) -> Array:
-        """Of the Lagrangian: positive where a should rise, and negative where it should fall."""
-        form = self.form
-        f = self.scores[form.row[index]] / self.ridge + self.b
-        return np.asarray(
-            form.gain[index]
-            + self.level
-            - form.direction[index] * f
-            - form.softness[index] * self.a[index]
-        )
-
-    def _violations(self, index: Array | slice) -> Array:
-        """Positive where a variable should move, and negative by its room where it need not."""
-        gradient, a = self._gradient(index), self.a[index]
-        return np.where(
-            a <= 0, gradient, np.where(a >= self.form.cap[index], -gradient, np.abs(gradient))
-        )
-
-    def _epochs(self, enough: float = 0.0) -> None:
-        """Solve the dual for the present λ. Raises `_Done` once the fit needs no more."""
-        everything, worst, slow = np.arange(len(self.a)), [], 0
+    def _epochs(self, goal: float, examine: Callable[[], None]) -> None:
+        """Bring the worst violation down to `goal` times the unit, for the present λ."""
+        state, previous, slow = self.state, np.inf, 0
         for epoch in range(_MOST_EPOCHS):
-            violation = self._violations(slice(None))
-            worst.append(violation.max())
-            unit = self._unit()
-            if epoch and (
-                worst[-1] <= max(enough, 1e-11) * unit or (self.size == len(self.a) and epoch > 1)
-            ):
+            violation, unit = state.violations(), state.unit
+            worst, whole = violation.max(), self.size == self.n
+            if worst <= goal * unit or (whole and epoch > 1) or self.options.deadline.passed:
                 return
-            slow = slow + 1 if epoch > 1 and worst[-1] > worst[-2] / 2 else 0
+            previous, slow = worst, (slow + 1) * (worst > previous / 2)
             if slow > 2:
                 self._suspect()
-                if self.size >= min(len(self.a), _LARGEST_BLOCK) and slow > 10:
-                    return
                 if self.size < _LARGEST_BLOCK:
-                    self.size, slow = min(2 * self.size, len(self.a), _LARGEST_BLOCK), 0
-            if self.first_active is not None:
-                active, self.first_active = self.first_active, None
-                self._epoch(active, 0.3 * unit, finishing=False)
-            elif not len(self.block) or self.size == len(self.a):
-                self._epoch(everything, 0.0, finishing=False)
-            else:
-                active = np.flatnonzero(violation >= -min(worst[-1], 0.5 * unit))
-                self._epoch(
-                    active,
-                    max(worst[-1] / GOAL, enough * unit * 0.8),
-                    finishing=worst[-1] < 0.03 * unit,
-                )
-            if not enough:
-                self._examine()
-            elif self.options.deadline.passed:
-                return
+                    self.size, slow = min(2 * self.size, self.n, _LARGEST_BLOCK), 0
+                elif slow > 10:
+                    return
+            state.shrink(np.flatnonzero(whole | (violation >= -min(worst, 0.5 * unit))))
+            # Blocks converge slowly when the free variables outnumber them.
+            near = 0.2 if state.n_free > 2 * self.size else 0.02
+            self._epoch(max(worst / 5, 0.8 * goal * unit), finishing=worst < near * unit)
+            examine()
 
-    def _unit(self) -> float:
-        """The magnitude of f near the margin."""
-        return float(np.abs(self.form.gain).mean() + abs(self.level)) or 1.0
-
-    def _epoch(self, active: Array, goal: float, *, finishing: bool) -> None:
-        rows = np.unique(self.form.row[active])
-        X, before = (self.rows.X if len(rows) == len(self.rows) else self.rows.X[rows]), self.beta
-        try:
-            if finishing and self._finish(active, rows, X):
-                return
+    def _epoch(self, goal: float, *, finishing: bool = False) -> None:
+        """Work on the active variables until their worst violation is `goal`, then unshrink."""
+        state, active = self.state, self.state.active
+        if not (finishing and self._finish()):
             for count in range(2 * len(active) // self.size + 3):
-                violation = self._violations(active)
-                if count and (
-                    violation.max() <= goal
-                    or self.size == len(self.a)
-                    or self.options.deadline.passed
-                ):
+                violation = state.violations()
+                enough = violation.max() <= goal or len(active) <= self.size
+                if count and (enough or self.options.deadline.passed):
                     break
-                self.block = self._select(active, violation)
-                self._update(self.block, self._by_backend, rows, X)
-                if not goal:
-                    break
-        finally:
-            if len(rows) < len(self.rows):
-                others = np.setdiff1d(np.arange(len(self.rows)), rows, assume_unique=True)
-                self.scores[others] += self._product(self.rows.X[others], self.beta - before)
+                self._by_backend(next_block(state, violation, self.block, self.size, self.random))
+        state.unshrink()
 
-    def _finish(self, active: Array, rows: Array, X: Matrix) -> bool:
-        """Near the end, blocks converge slowly; refine all free variables together instead."""
+    def _finish(self) -> bool:
+        """Near the end, refine all the free variables together."""
+        state = self.state
         for _ in range(4):
-            violation = self._violations(active)
-            if violation.max() <= 1e-11 * self._unit():
-                return True
-            index = active[violation >= -violation.max() / 4]
-            if len(index) > _LARGEST_BLOCK or not self._update(index, self._by_refinement, rows, X):
+            violation = state.violations()
+            if violation.max() <= _EXACT * state.unit:
+                break
+            index = state.active[violation >= -violation.max() / 4]
+            if len(index) > _LARGEST_BLOCK or not self._by_refinement(index):
                 return False
         return True
 
-    def _select(self, active: Array, violation: Array) -> Array:
-        if len(active) <= self.size:
-            return active
-        a, cap, direction = self.a[active], self.form.cap[active], self.form.direction[active]
-        kept = self.block[
-            (self.a[self.block] > 0) & (self.a[self.block] < self.form.cap[self.block])
-        ]
-        kept = kept[-(self.size // 2) :]
-        # The equalities need partners: variables of each direction that can move each way.
-        gradient, chosen = self._gradient(active), []
-        for way, movable in ((1, a < cap), (-1, a > 0)):
-            for sign in (1, -1):
-                group = np.flatnonzero(movable & (direction == sign))
-                chosen.append(group[_largest(way * gradient[group], max(self.size // PART, 1))])
-        rising = direction * np.where(a <= 0, 1, np.where(a >= cap, -1, np.sign(gradient))) > 0
-        # The very worst violators are neighbours, and mending one mends them all; chance spreads them.
-        priority = np.where(
-            violation > 0, np.abs(violation) ** POWER * self.random.random(len(a)), violation
-        )
-        for group in (np.flatnonzero(rising), np.flatnonzero(~rising)):
-            chosen.append(group[_largest(priority[group], (self.size - len(kept)) // 2)])
-        fresh = np.setdiff1d(active[np.concatenate(chosen)], kept)
-        return np.concatenate([kept, fresh])
-
-    def _update(
-        self,
-        index: Array,
-        method: Callable[[Problem, Array], Solution | None],
-        rows: Array,
-        X: Matrix,
-    ) -> bool:
-        """Solve for the variables `index`, and update the scores of `rows`, whose features are X."""
-        form, own = self.form, self.form.row[index]
-        K = self.kernel(self.rows.X[own], self.landmarks[own])
-        K = K if self.kernel.always_semidefinite else clipped(K)
-        self.kernel_size = max(self.kernel_size, largest(K.diagonal()))
-        solution = method(
-            form.block(index, K / self.ridge, self.a, self.scores[own] / self.ridge), index
-        )
-        if solution is None:
-            return False
-        change = np.bincount(
-            own, form.direction[index] * (solution["alpha"] - self.a[index]), len(self.rows)
-        )
-        self.a[index] = solution["alpha"]
-        self.scores[rows] += self._product(X, change)
-        self.travel += np.abs(change).sum()
-        self.b = float(solution.dual("balance")[0]) if "balance" in form.equalities else 0.0
-        self.level = -float(solution.dual("mass")[0]) if "mass" in form.equalities else 0.0
-        self.route += solution.route
-        TRACE.append((method.__name__, len(index), len(rows), np.count_nonzero(change)))
-        return True
-
-    def _units(self, index: Array) -> dict[str, Array]:
-        typical = largest(self.a) or 100 * self._unit() * self.ridge / (self.kernel_size or 1.0)
-        return {"alpha": np.minimum(self.form.cap[index], typical)}
-
-    def _by_backend(self, problem: Problem, index: Array) -> Solution:
-        units = self._units(index)
+    def _by_backend(self, index: Array) -> None:
+        problem, units, options = self.state.problem(index), self.state.units(index), self.options
         search = Search(
             problem,
-            self.options.backend,
-            self.options.deadline,
+            options.backend,
+            options.deadline,
             by_residuals,
             lambda size: {} if size else units,
         )
@@ -344,59 +191,39 @@ class Decomposition:
         self.attempts += search.attempts
         if search.best is None or not search.best.answer.residuals.primal <= 1e-3:
             raise _Done
-        self.backend, solution = search.best.answer.backend, search.best.answer
-        if not search.passed(1e-3):
-            self.failures += 1
-        return solution
+        solution = search.best.answer
+        self.block, self.backend = index, solution.backend
+        self.failures += not search.passed(1e-3)
+        self.route += solution.route
+        self.state.move(index, solution)
 
-    def _by_refinement(self, problem: Problem, index: Array) -> Solution | None:
-        scaled = scale(problem, self._units(index), None)
-        duals = {"balance": self.b, "mass": -self.level}
-        z = np.array([duals[name] for name in self.form.equalities])
-        point = refine(scaled.problem, *scaled.forward(self.a[index], z), self.options.deadline)
-        if point is None:
-            return None
-        solution = Solution(problem, Status.INACCURATE, *scaled.back(*point), route=("refined",))
-        verdict = by_residuals(solution, scaled)
-        return verdict.answer if verdict.error <= 1e-6 else None
+    def _by_refinement(self, index: Array) -> bool:
+        state, problem = self.state, self.state.problem(index)
+        scaled = scale(problem, state.units(index), None)
+        start = scaled.forward(state.a[index], state.equality_duals())
+        if (point := refine(scaled.problem, *start, self.options.deadline)) is None:
+            return False
+        verdict = by_residuals(Solution(problem, Status.INACCURATE, *scaled.back(*point)), scaled)
+        if verdict.error <= 1e-6:
+            self.route.append("refined")
+            state.move(index, verdict.answer)
+        return verdict.error <= 1e-6
+
+    def _suspect(self) -> None:
+        """At the first sign of trouble a hard form is tested, since its dual may be unbounded."""
+        if self.untested and not self.options.deadline.passed:
+            self.untested.pop()(self.state)
 
     def _examine(self) -> None:
-        valid = repaired(self.composite, self.rows, self.multipliers).ravel()
-        drifted = largest(valid - self.a) > 1e-13 * largest(self.a)
-        if drifted:
-            self.a = valid
-        if drifted or self.travel > 100 * np.abs(self.beta).sum():
-            self.refresh()
+        state, options = self.state, self.options
+        state.repair()
         with np.errstate(all="ignore"):
-            answer = replace(
-                self.certify(self), backend=self.backend, route=tuple(dict.fromkeys(self.route))
-            )
+            answer = replace(self.certify(state), backend=self.backend, route=tuple(self.route))
         error = answer.error(self.composite)
-        TRACE.append(
-            (
-                "epoch",
-                error,
-                self._violations(slice(None)).max(),
-                self.ridge,
-                int(((self.a > 0) & (self.a < self.form.cap)).sum()),
-            )
-        )
-        self.options.progress.update(
-            f"Solving the dual: gap {error:.0e}, {np.count_nonzero(self.a):,} support vectors"
-        )
+        options.progress.update(f"Solving the dual: gap {error:.0e}")
         if self.best is None or error <= self.best.error(self.composite):
             self.best = answer
-        self.spare -= self.best.error(self.composite) <= self.options.tol
-        if (
-            error <= min(_EXACT, self.options.tol)
-            or self.spare < 0
-            or self.failures > 2
-            or self.options.deadline.passed
-        ):
+        self.spare_epochs -= self.best.error(self.composite) <= options.tol
+        finished = error <= min(_EXACT, options.tol) or self.spare_epochs < 0
+        if finished or self.failures > 2 or options.deadline.passed:
             raise _Done
-
-
-def _largest(values: Array, count: int) -> Array:
-    return (
-        np.arange(len(values)) if count >= len(values) else np.argpartition(-values, count)[:count]
-    )

@@ -1,7 +1,7 @@
 """Solving a composite on rows in memory: build, search, certify."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from svmkit.core.types import Array
 from svmkit.fitting.conditioning import Scales
 from svmkit.fitting.options import Options
 from svmkit.formulations.composite import Composite
-from svmkit.formulations.duality import Bound, bounded
+from svmkit.formulations.duality import Bound, bounded, caps
 from svmkit.formulations.primal import Primal, at_zero, settled
-from svmkit.formulations.rows import Rows
+from svmkit.formulations.rows import Point, Rows
 from svmkit.model.certificate import Certificate
 
 
@@ -66,8 +66,6 @@ class Examiner:
 
     def __init__(self, composite: Composite, rows: Rows, scales: Scales) -> None:
         self.composite, self.rows, self.scales = composite, rows, scales
-        self.stretch = 1.0
-        """A factor on the units, for a margin far thinner than the spread of the data."""
         self.zero = at_zero(composite, rows, scales.spread)
         self._size = np.inf if self.zero is None or composite.margin.reward else self.zero.objective
 
@@ -91,30 +89,52 @@ class Examiner:
             self._size = min(self._size, -bound.value)
         return Answer(primal, bound)
 
-    def judge(self, solution: Solution, scaled: Scaled) -> Verdict[Answer]:
+    def judge(
+        self, solution: Solution, scaled: Scaled, fixed: Array | None = None
+    ) -> Verdict[Answer]:
         composite = self.composite
-        answer = self.answer(
-            solution["w"], composite.multipliers(solution), composite.allowed.multipliers(solution)
-        )
+        a = composite.multipliers(solution)
+        a = a if fixed is None else np.hstack([a, fixed])
+        answer = self.answer(solution["w"], a, composite.allowed.multipliers(solution))
         answer = replace(answer, backend=solution.backend, route=solution.route)
         certificate = answer.certificate(composite)
         return Verdict(certificate.error, answer, certificate.objective, self.size)
 
     def search(self, options: Options) -> Search[Answer]:
+        problem, backend = self.composite.build(self.rows), options.backend
         return Search(
-            self.composite.build(self.rows),
-            options.backend,
+            problem,
+            backend,
             options.deadline,
             self.judge,
-            self._units,
+            partial(self.scales.units, self.composite),
             self.size,
+            options.audit,
         )
 
-    def _units(self, size: float | None) -> dict[str, Any]:
-        return {
-            name: self.stretch * unit
-            for name, unit in self.scales.units(self.composite, size).items()
-        }
+    def tilted(self, fixed: Array, guess: Point, options: Options) -> Outcome:
+        """One call, with the multipliers of the last rows fixed so that those are a linear cost.
+
+        As rows, merged ones outweigh the others a thousandfold, and a solver's relative tolerance
+        then no longer resolves the rows that decide the answer.
+        """
+        composite, split = self.composite, len(self.rows) - fixed.shape[1]
+        kept = self.rows[:split]
+        problem = composite.build(kept, composite.tilted_frame(self.rows[split:], fixed))
+        reward = composite.margin.reward
+        whole = reward * abs(guess.level) if reward else self.size
+        own = caps(composite, kept).sum() * self.scales.unit(composite, whole)
+        size = max(min(own, whole or own), composite.penalty.value(guess.w))
+
+        def judge(solution: Solution, scaled: Scaled) -> Verdict[Answer]:
+            return replace(self.judge(solution, scaled, fixed), size=None)
+
+        units = self.scales.units(composite, whole)
+        search = Search(
+            problem, options.backend, options.deadline, judge, lambda _: units, size, options.audit
+        )
+        next(iter(search))
+        return outcome_of(search)
 
     def refined(self, answer: Answer, options: Options) -> Answer:
         """An answer from the dual, refined on the primal's active set, where w loses no digits."""

@@ -24,7 +24,6 @@ _SHRINK = 4.0
 _MOST_STEPS = 150
 # The sample, and the rows near the margin, are held in memory up to this many entries.
 _MOST_LOCAL_ENTRIES = 1e7
-TRACE = []
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,6 @@ class Descent:
                 f"Finding the margin: {state.count:,} of {data.n:,} rows are near it"
             )
             step, decrement = self._step(point, state, width)
-            TRACE.append((data.n, width, state.count, decrement, cautious))
             next_width = width
             if decrement <= self._tolerance(point, state, width):
                 counts.append(state.count)
@@ -157,7 +155,6 @@ class Descent:
         for _ in range(4):
             guess = self._descend(LocalData(band.rows), start, target)
             crossed = crossings(data, band, guess.point, len(band.numbers)).numbers
-            TRACE.append(("crossed", data.n, len(band.rows), len(crossed)))
             if len(crossed) <= self.d / 10:
                 return guess
             band = band.grown(data, crossed)

@@ -35,12 +35,14 @@ def fit_kernel(formulation: Composed, binary: Binary, options: Options) -> Model
     kernel, scales = binary.memory["kernel"]
     composite = formulation.compose(1, binary.totals)
     data = data.shifted(scales.centre, scales.y_centre)
-    rows, numbers = data.weighted_rows()
-    landmarks = kernel.landmarks(rows.X, numbers if binary.index is None else binary.index[numbers])
+    present, numbers = data.weighted_rows()
+    rows, first, group = present.distinct()
+    own = numbers[first]
+    landmarks = kernel.landmarks(rows.X, own if binary.index is None else binary.index[own])
     try:
         outcome = KernelRoutes(formulation, binary, rows, kernel, landmarks, scales, options).run()
     except NotSeparableError as error:
-        raise renumbered(error, numbers, data.n) from None
+        raise renumbered(error, own, data.n) from None
     answer = outcome.answer
     if not isinstance(answer, Expansion):
         return certified(None, outcome.attempts, options)
@@ -49,17 +51,11 @@ def fit_kernel(formulation: Composed, binary: Binary, options: Options) -> Model
     used = np.flatnonzero(beta)
 
     scores, absent = np.empty(data.n), np.flatnonzero(data.source.weight == 0)
-    scores[numbers] = point.w[0] * answer.scores
+    scores[numbers] = point.w[0] * answer.scores[group]
     scores[absent] = kernel.apply(centred(data.X[absent], data.centre), landmarks[used], beta[used])
-    alpha = np.bincount(numbers, answer.alpha, data.n)
-    values = row_values(
-        composite,
-        point,
-        scales,
-        data.source,
-        data.source.residual_of(scores, point.b, point.level),
-        alpha,
-    )
+    alpha = np.bincount(numbers, (answer.alpha / rows.weight)[group] * present.weight, data.n)
+    r = data.source.residual_of(scores, point.b, point.level)
+    values = row_values(composite, point, scales, data.source, r, alpha)
 
     def function(factor: float, offset: float) -> KernelFunction:
         return KernelFunction(kernel, landmarks[used], factor * beta[used], offset, scales.centre)

@@ -12,13 +12,14 @@ import scipy.linalg
 
 from svmkit.core.convexity import is_semidefinite
 from svmkit.core.errors import NotSeparableError, TooLargeError
-from svmkit.core.matrices import distinct_rows, largest
+from svmkit.core.matrices import distinct_rows, largest, smallest
 from svmkit.core.types import EPS, Array, Matrix
 from svmkit.fitting.conditioning import Scales, of_rows
 from svmkit.fitting.data import LocalData
 from svmkit.fitting.dataset import Binary
 from svmkit.fitting.decomposition import Decomposition, has_dual
 from svmkit.fitting.direct import Answer, Examiner, Outcome
+from svmkit.fitting.dual_state import DualState
 from svmkit.fitting.linear import solve_linear
 from svmkit.fitting.options import Options
 from svmkit.fitting.separability import SUGGESTION, separator
@@ -80,17 +81,8 @@ class KernelRoutes:
             not self.formulation.solves_dual
         )
         if has_dual(composite):
-            routes.append(
-                Decomposition(
-                    composite,
-                    self.rows,
-                    self.kernel,
-                    self.landmarks,
-                    self._certify,
-                    self._test,
-                    options,
-                ).run
-            )
+            state = DualState(composite, self.rows, self.kernel, self.landmarks)
+            routes.append(Decomposition(state, self._certify, self._test, options).run)
         if small:
             routes.append(
                 lambda: self._by_factor(
@@ -128,12 +120,12 @@ class KernelRoutes:
         )
         return replace(bound, value=bound.value * new_k / k - (new_cost - cost))
 
-    def _certify(self, state: Decomposition) -> Answer:
+    def _certify(self, state: DualState) -> Answer:
         beta, composite = state.beta, self.composite
         blur = self._blur(beta)
         if state.travel and blur > 1e-3 * self.options.tol * abs(state.a @ state.form.gain) > 0:
             state.refresh()
-        length = np.sqrt(max(beta @ state.scores, blur, 1e-300))
+        length = max(float(beta @ state.scores), blur, 1e-300) ** 0.5
         line = replace(self.rows, X=state.scores[:, None] / length)
         examiner = Examiner(composite, line, of_rows(line, self.scales))
         answer = examiner.answer(np.array([length / state.ridge]), state.multipliers, np.empty(0))
@@ -184,7 +176,7 @@ class KernelRoutes:
         if exact and w.any():
             squared = pull @ self._product(pull) + self._blur(pull)
             bound = self._raised(bound, float(np.linalg.norm(pull @ L)), squared, alpha.sum())
-        length = float(np.sqrt(max(beta @ scores, 0.0)))
+        length = max(float(beta @ scores), 0.0) ** 0.5
         line = replace(self.rows, X=scores[:, None] / (length or 1.0))
         primal = settled(
             self.composite, line, np.array([length]), np.array([largest(line.X) or 1.0]), None
@@ -207,13 +199,11 @@ class KernelRoutes:
             pair = [np.argmax((group == clashes[0]) & (rows.y == sign)) for sign in (-1, 1)]
             raise self._verdict(np.bincount(pair, [1.0, 1.0], len(rows)))
 
-    def _test(self, state: Decomposition) -> None:
+    def _test(self, state: DualState) -> None:
         """Rows that cannot be separated prove the same of all rows."""
         if self.kernel.strictly_definite:
             return
-        index = np.union1d(
-            np.argsort(-state.a, kind="stable")[: _MOST_FACTORED_ROWS // 3], state.block
-        )
+        index = np.sort(smallest(-state.a - state.violations(), _MOST_FACTORED_ROWS // 3))
         features = replace(self.rows[index], X=factored(self._matrix(index)))
         composite = self.formulation.compose(features.X.shape[1], self.binary.totals)
         try:

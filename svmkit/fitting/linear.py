@@ -15,6 +15,7 @@ from svmkit.fitting.data import Chunk, Data, LocalData
 from svmkit.fitting.dataset import Binary
 from svmkit.fitting.decomposition import Decomposition, has_dual
 from svmkit.fitting.direct import Answer, Examiner, Outcome
+from svmkit.fitting.dual_state import DualState
 from svmkit.fitting.feasibility import allowed_start
 from svmkit.fitting.options import Options
 from svmkit.fitting.reduction import Shares, can_reduce, reduced
@@ -135,13 +136,15 @@ def _whole(
 def _by_dual(composite: Composite, rows: Rows, scales: Scales, options: Options) -> Outcome:
     examiner = Examiner(composite, rows, scales)
 
-    def certify(state: Decomposition) -> Answer:
+    def certify(state: DualState) -> Answer:
         return examiner.answer(state.beta @ rows.X / state.ridge, state.multipliers, np.empty(0))
 
-    def test(state: Decomposition) -> None:
+    def test(state: DualState) -> None:
         separator(composite, rows, scales, options)
 
-    outcome = Decomposition(composite, rows, Linear(), rows.X, certify, test, options).run()
+    outcome = Decomposition(
+        DualState(composite, rows, Linear(), rows.X), certify, test, options
+    ).run()
     if outcome.error(composite) <= min(options.tol, 1e-10) or options.deadline.passed:
         return outcome
     if (

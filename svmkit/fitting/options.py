@@ -15,3 +15,4 @@ class Options:
     deadline: Deadline
     reduce: bool | Literal["auto"] = "auto"
     progress: Progress = field(default_factory=Progress)
+    audit: bool = False

@@ -8,12 +8,12 @@ import numpy as np
 from svmkit.core.errors import NotSeparableError
 from svmkit.core.solution import Attempt
 from svmkit.core.types import Array
-from svmkit.fitting.band import Band, crossings
+from svmkit.fitting.band import Band, crossings, largest_band
 from svmkit.fitting.conditioning import Scales
 from svmkit.fitting.data import Chunk, Data
 from svmkit.fitting.dataset import Binary
-from svmkit.fitting.direct import Answer, Outcome
-from svmkit.fitting.guess import TRACE, Descent, Guess
+from svmkit.fitting.direct import Answer, Examiner, Outcome
+from svmkit.fitting.guess import Descent, Guess
 from svmkit.fitting.options import Options
 from svmkit.fitting.separability import renumbered, solved
 from svmkit.fitting.smooth import finished_smooth
@@ -64,26 +64,25 @@ def _on_bands(
     if composite.penalty.radius < np.inf and point.w.any():
         factor = composite.penalty.radius / np.linalg.norm(point.w)
         point = Point(factor * point.w, factor * point.b, factor * point.level)
-    size = int(min(1.4 * max(guess.count, d) + 12, 10 * d + 200))
-    band = Band.nearest(composite, data, point, guess.width, size)
+    size = int(min(1.4 * max(guess.count, d) + 12, largest_band(d)))
+    # The guess counts distinct rows. If those are few, more rows in the zone are only copies.
+    most = size if guess.count > largest_band(d) else 100 * size
+    band = Band.nearest(composite, data, point, guess.width, size, most)
     while not _is_bounded(composite, band.rows) and size < data.n:
         size *= 2
-        band = Band.nearest(composite, data, point, guess.width, size)
+        band = Band.nearest(composite, data, point, guess.width, size, most)
     attempts: list[Attempt] = []
     best, best_band, extra = Outcome(None, ()), band, _EXTRA_ROUNDS
     while True:
         options.progress.update(f"Solving on {len(band.rows):,} of {data.n:,} rows")
         try:
-            outcome = solved(composite, band.rows, scales, options, point.w)
+            outcome = _solved_on(band, scales, options)
         except NotSeparableError as error:
             raise renumbered(error, band.representatives, data.n, scales.centre) from None
         attempts += outcome.attempts
         if outcome.answer is None:
             break
         answer, crossed = _checked(composite, data, band, outcome.answer)
-        TRACE.append(
-            ("final", len(band.rows), len(crossed), answer.error(composite), len(outcome.attempts))
-        )
         if best.answer is None or answer.error(composite) <= best.error(composite):
             best, best_band = Outcome(answer, ()), band
         extra -= best.error(composite) <= options.tol
@@ -93,6 +92,21 @@ def _on_bands(
             break
         band = band.grown(data, crossed)
     return replace(best, attempts=tuple(attempts)), best_band
+
+
+def _solved_on(band: Band, scales: Scales, options: Options) -> Outcome:
+    """Merged rows are first tried as a linear cost, which is right if they stay on their pieces."""
+    composite, point, fixed = (
+        band.partition.composite,
+        band.partition.point,
+        band.merged_multipliers,
+    )
+    outcome = Outcome(None, ())
+    if 0 < fixed.shape[1] < len(band.rows):
+        outcome = Examiner(composite, band.rows, scales).tilted(fixed, point, options)
+        if outcome.error(composite) <= min(options.tol, 1e-10) or options.deadline.passed:
+            return outcome
+    return outcome.or_better(solved(composite, band.rows, scales, options, point.w), composite)
 
 
 def _is_bounded(composite: Composite, rows: Rows) -> bool:

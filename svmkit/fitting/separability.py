@@ -9,13 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from svmkit.core.errors import NotSeparableError
-from svmkit.core.matrices import largest
 from svmkit.core.types import Array
 from svmkit.fitting.conditioning import Scales
 from svmkit.fitting.direct import Answer, Examiner, Outcome, outcome_of
 from svmkit.fitting.options import Options
 from svmkit.formulations.composite import Composite
 from svmkit.formulations.constraints import Polyhedron
+from svmkit.formulations.penalties import SquaredL2Norm
+from svmkit.formulations.robust_discrimination import RobustDiscrimination
 from svmkit.formulations.rows import Rows
 from svmkit.formulations.slack_lp import SlackLP
 
@@ -38,10 +39,7 @@ def solved(
             tested = True
             if (w := separator(composite, rows, scales, options)) is not None:
                 examiner.primal(w)
-                search.size, examiner.stretch = (
-                    examiner.size,
-                    max(largest(w * scales.spread), 1.0) ** 0.5,
-                )
+                search.size = examiner.size
         if (
             composite.must_separate
             and composite.margin.reward
@@ -49,7 +47,33 @@ def solved(
             and search.best.answer.bound.value > 0
         ):
             raise _constrained(composite)
-    return outcome_of(search)
+    outcome = outcome_of(search)
+    if (
+        outcome.error(composite) > options.tol
+        and _has_slab_form(composite)
+        and not options.deadline.passed
+    ):
+        return outcome.or_better(_through_slab(examiner, options), composite)
+    return outcome
+
+
+def _has_slab_form(composite: Composite) -> bool:
+    homogeneous = all(constraint.is_homogeneous for constraint in composite.allowed.constraints)
+    return composite.must_separate and composite.penalty == SquaredL2Norm() and homogeneous
+
+
+def _through_slab(examiner: Examiner, options: Options) -> Outcome:
+    """The hard margin in the variables w/‖w‖ and t = 1/‖w‖.
+
+    A very thin margin looks like infeasibility to a solver, while max-t is always feasible.
+    """
+    slab = replace(examiner.composite, **vars(RobustDiscrimination().parts(np.ones(2))))
+    outcome = solved(slab, examiner.rows, examiner.scales, options)
+    if (found := outcome.answer) is None or not (t := found.primal.point.level) > 0:
+        return replace(outcome, answer=None)
+    answer = examiner.answer(found.primal.point.w / t, found.bound.a / t**2, found.bound.mu / t**2)
+    route = ("normalised", *found.route)
+    return replace(outcome, answer=replace(answer, backend=found.backend, route=route))
 
 
 def separator(composite: Composite, rows: Rows, scales: Scales, options: Options) -> Array | None:

@@ -54,22 +54,22 @@ def survey(data: Data, point: Point, ramps: tuple[Ramp, ...], most: int) -> Surv
 
 def _survey(chunk: Chunk, point: Point, ramps: tuple[Ramp, ...], share: float) -> Survey:
     r, weight = chunk.residual(point), chunk.weight
-    value, alpha, zones = 0.0, 0.0, []
+    value, pulls, zones = 0.0, [], []
     for ramp in ramps:
         u = ramp.excess(r)
         a = u / ramp.softness
         zone = np.flatnonzero((a > 0) & (a < ramp.cap))
         np.clip(a, 0.0, ramp.cap, out=a)
         pull = weight * a
-        value += pull @ u - ramp.softness / 2 * (pull @ a)
-        alpha = (pull if ramp is ramps[0] else alpha + pull) if ramp.sign > 0 else alpha - pull
+        value += float(pull @ u - ramp.softness / 2 * (pull @ a))
+        pulls.append(pull if ramp.sign > 0 else -pull)
         zone = zone[weight[zone] > 0]
         middle = ramp.cap / 2 if ramp.cap < np.inf else 0.0
         zones.append(
             (zone, weight[zone] / ramp.softness, ramp.sign * (middle * weight[zone] - pull[zone]))
         )
     zone, curvature, drift = (np.concatenate(parts) for parts in zip(*zones, strict=True))
-    assert isinstance(alpha, np.ndarray)
+    alpha = sum(pulls[1:], pulls[0])
     signed = alpha * chunk.y if chunk.signed else alpha
     if len(zone) < len(r) / 8 and all(ramp.cap == np.inf for ramp in ramps) and len(ramps) == 1:
         v = signed[zone] @ chunk.take(zone).X

@@ -1,0 +1,131 @@
+"""A point of the dual, with the scores that give its gradient."""
+
+import numpy as np
+
+from svmkit.core.matrices import largest
+from svmkit.core.problem import Problem
+from svmkit.core.solution import Solution
+from svmkit.core.types import Array, Matrix
+from svmkit.formulations.composite import Composite
+from svmkit.formulations.dual import DualForm
+from svmkit.formulations.duality import repaired
+from svmkit.formulations.gram import clipped
+from svmkit.formulations.rows import Rows
+from svmkit.kernels import Kernel
+
+
+class DualState:
+    """The multipliers `a` of the problem with penalty ridge · ‖w‖²/2, and `scores` = Kβ.
+
+    `landmarks[i]` stands for row i as the kernel's second argument. `b` and `level` are the latest
+    estimates of the equalities' multipliers. While rows are shrunk away, their scores are stale.
+    """
+
+    def __init__(self, composite: Composite, rows: Rows, kernel: Kernel, landmarks: Matrix) -> None:
+        self.composite, self.rows, self.kernel, self.landmarks = composite, rows, kernel, landmarks
+        self.form = DualForm(composite, rows)
+        self.a, self.scores = np.zeros(len(self.form.row)), np.zeros(len(rows))
+        self.ridge, self.b, self.level = 1.0, 0.0, 0.0
+        self.travel = 0.0
+        """Σ|Δβ| since the scores were computed afresh, which bounds their rounding."""
+        self._gain = float(np.abs(self.form.gain).mean())
+        self._kernel_size = 0.0
+        self.shrink(np.arange(len(self.a)))
+
+    @property
+    def multipliers(self) -> Array:
+        return self.a.reshape(-1, len(self.rows))
+
+    @property
+    def beta(self) -> Array:
+        return np.bincount(self.form.row, self.form.direction * self.a, len(self.rows))
+
+    @property
+    def unit(self) -> float:
+        """The magnitude of f near the margin."""
+        return self._gain + abs(self.level) or 1.0
+
+    @property
+    def n_free(self) -> int:
+        return int(((self.a > 0) & (self.a < self.form.cap)).sum())
+
+    def product(self, X: Matrix, beta: Array) -> Array:
+        used = np.flatnonzero(beta)
+        return self.kernel.apply(X, self.landmarks[used], beta[used])
+
+    def refresh(self) -> None:
+        self.scores, self.travel = self.product(self.rows.X, self.beta), 0.0
+
+    def repair(self) -> None:
+        """Remove what rounding, or a poor block, has added up to."""
+        valid = repaired(self.composite, self.rows, self.multipliers).ravel()
+        if drifted := largest(valid - self.a) > 1e-13 * largest(self.a):
+            self.a = valid
+        if drifted or self.travel > 100 * np.abs(self.beta).sum():
+            self.refresh()
+
+    def shrink(self, active: Array) -> None:
+        """Follow only the variables `active`, until `unshrink`."""
+        self.active, self._before = active, self.beta
+        followed = np.bincount(self.form.row[active], minlength=len(self.rows)) > 0
+        self._followed, self._stale = np.flatnonzero(followed), np.flatnonzero(~followed)
+        self._X = self.rows.X[self._followed] if len(self._stale) else self.rows.X
+
+    def unshrink(self) -> None:
+        if len(stale := self._stale):
+            self.scores[stale] += self.product(self.rows.X[stale], self.beta - self._before)
+        self.shrink(np.arange(len(self.a)))
+
+    def gradient(self) -> Array:
+        """Of the Lagrangian, for the active variables: positive where a should rise."""
+        form, index = self.form, self.active
+        f = self.scores[form.row[index]] / self.ridge + self.b
+        pull = form.gain[index] + self.level - form.direction[index] * f
+        return np.asarray(pull - form.softness[index] * self.a[index])
+
+    def violations(self) -> Array:
+        """Positive where an active variable should move, and negative by its room where not."""
+        gradient, a, cap = self.gradient(), self.a[self.active], self.form.cap[self.active]
+        return np.where(a <= 0, gradient, np.where(a >= cap, -gradient, np.abs(gradient)))
+
+    def problem(self, index: Array) -> Problem:
+        """The dual in the variables `index`, the others staying as they are."""
+        own = self.form.row[index]
+        K = self.kernel(self.rows.X[own], self.landmarks[own])
+        K = K if self.kernel.always_semidefinite else clipped(K)
+        self._kernel_size = max(self._kernel_size, largest(K.diagonal()))
+        return self.form.block(index, K, self.a, self.scores[own], self.ridge)
+
+    def units(self, index: Array) -> dict[str, Array]:
+        typical = largest(self.a) or 100 * self.unit * self.ridge / (self._kernel_size or 1.0)
+        return {"alpha": np.minimum(self.form.cap[index], typical)}
+
+    def equality_duals(self) -> Array:
+        duals = {"balance": self.b, "mass": -self.level}
+        return np.array([duals[name] for name in self.form.equalities])
+
+    def move(self, index: Array, solution: Solution) -> None:
+        """Adopt the solution of `problem(index)`."""
+        form = self.form
+        step = form.direction[index] * (solution["alpha"] - self.a[index])
+        self.a[index] = solution["alpha"]
+        moved = form.row[index[step != 0]]
+        self.scores[self._followed] += self.kernel.apply(
+            self._X, self.landmarks[moved], step[step != 0]
+        )
+        self.travel += np.abs(step).sum()
+        self.b = float(solution.dual("balance")[0]) if "balance" in form.equalities else 0.0
+        self.level = -float(solution.dual("mass")[0]) if "mass" in form.equalities else 0.0
+
+    def fill(self, excess: Array, mass: float) -> None:
+        """From 0, put the variables of largest `excess` at their caps, meeting the equalities."""
+        form = self.form
+        signs = ([-1], [1]) if self.composite.intercept else ([-1, 1],)
+        sides = [np.flatnonzero(np.isin(form.direction, sign)) for sign in signs]
+        share = (self.composite.margin.reward or mass) / len(sides)
+        share = min(share, *(form.cap[side].sum() for side in sides))
+        for side in sides if share else ():
+            order = side[np.argsort(-excess[side])]
+            cap = np.minimum(form.cap[order], share)
+            self.a[order] = np.clip(share - (np.cumsum(cap) - cap), 0.0, cap)
+        self.scores[self._followed] = self.product(self._X, self.beta)
