@@ -2,6 +2,7 @@
 
 import sys
 from importlib.metadata import entry_points
+from typing import cast
 
 from svmkit.backends.base import Backend
 from svmkit.backends.front_end import FrontEnd
@@ -49,5 +50,4 @@ def get_backend(backend: str | Backend) -> Backend:
         return kind()
     if not issubclass(kind, FrontEnd):
         raise DataError(f"{name} takes no solver after a colon; cvxpy and qpsolvers do.")
-    front_end: type[FrontEnd] = kind
-    return front_end(solver)
+    return cast("type[FrontEnd]", kind)(solver)

@@ -73,14 +73,15 @@ class Search(Generic[T]):
         return self.best is not None and self.best.error <= tol
 
     def _backends(self) -> Iterator[Backend]:
-        """Those that can take the problem. A refusal by the first of them is the caller's to see."""
+        """Those that can take the problem. A refusal by the first one is raised."""
         problem = self.problem
         for position, backend in enumerate(self.backend.order(problem)):
             try:
                 backend = able_to_run(backend, problem)
                 require_memory(
                     backend.memory(problem),
-                    f"On {backend.name}, a problem of {len(problem.b):,} rows and {problem.n_variables:,} variables",
+                    f"On {backend.name}, a problem of {len(problem.b):,} rows and "
+                    f"{problem.n_variables:,} variables",
                     'Use reduce="auto", another backend, or less data.',
                 )
             except (UnsupportedProblemError, TooLargeError):

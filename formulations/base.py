@@ -71,7 +71,8 @@ class Composed(Formulation):
             return
         if self.constraints:
             raise _Meaningless(
-                "Constraints act on w, which a kernel model does not have. Drop the kernel or the constraints."
+                "Constraints act on w, which a kernel model does not have. Drop the kernel or the "
+                "constraints."
             )
         if not (parts.penalty.ridge(1.0) and parts.margin.is_radial):
             raise _Meaningless(
@@ -103,7 +104,8 @@ class Composed(Formulation):
         shown = own + [
             f for f in fields(self) if f.kw_only and f.init and getattr(self, f.name) != f.default
         ]
-        return f"{type(self).__name__}({', '.join(f'{f.name}={getattr(self, f.name)!r}' for f in shown)})"
+        arguments = ", ".join(f"{f.name}={getattr(self, f.name)!r}" for f in shown)
+        return f"{type(self).__name__}({arguments})"
 
 
 class _Meaningless(UnsupportedProblemError, DataError):

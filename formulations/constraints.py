@@ -41,12 +41,14 @@ class Constraint(ABC):
             self._keep(name, as_floats(name, default if side is None else side, infinite=True))
         if max(self.lb.ndim, self.ub.ndim) > 1 or len({self.lb.size, self.ub.size} - {1}) > 1:
             raise DataError(
-                f"lb and ub must be numbers or vectors of one length, not {self.lb.shape} and {self.ub.shape}."
+                f"lb and ub must be numbers or vectors of one length, not {self.lb.shape} and "
+                f"{self.ub.shape}."
             )
         empty = np.atleast_1d((self.lb > self.ub) | (self.lb == np.inf) | (self.ub == -np.inf))
         if empty.any():
             raise DataError(
-                f"The constraints are contradictory: in entry {empty.argmax()} no value lies between lb and ub."
+                f"The constraints are contradictory: in entry {empty.argmax()} no value lies "
+                "between lb and ub."
             )
 
     def _keep(self, name: str, array: Array) -> None:

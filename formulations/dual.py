@@ -82,7 +82,8 @@ class Dual(Composed):
             or primal.constraints
         ):
             raise DataError(
-                f"Dual takes a QP with the penalty ½‖w‖² and no constraints, such as SoftMargin() or HardMargin(), not {primal!r}."
+                "Dual takes a QP with the penalty ½‖w‖² and no constraints, such as SoftMargin() "
+                f"or HardMargin(), not {primal!r}."
             )
         object.__setattr__(self, "kernel", primal.kernel)
         object.__setattr__(self, "intercept", primal.intercept)

@@ -26,7 +26,8 @@ def factored(K: Array) -> Array:
     values, vectors = scipy.linalg.eigh(symmetric(K), driver="evd")
     if values[0] < -_SINGLE * np.linalg.norm(values):
         raise DataError(
-            f"The kernel is not positive semidefinite: its matrix has the eigenvalue {values[0]:.6g} "
+            "The kernel is not positive semidefinite: its matrix has the eigenvalue "
+            f"{values[0]:.6g} "
             f"(the largest is {values[-1]:.6g}), so the problem is not convex. Use a valid kernel."
         )
     # Rounding moves eigenvalues both ways, and the lowest shows how far.

@@ -41,7 +41,12 @@ class UnitMargin:
 
     @property
     def depends_on_w(self) -> bool:
-        return False
+        return self.blur > 0
+
+    @property
+    def blur(self) -> float:
+        """How far a row may move, which adds to the spread of every feature."""
+        return 0.0
 
     def add_to(self, builder: ProblemBuilder) -> None:
         return
@@ -107,8 +112,8 @@ class UncertainMargin(UnitMargin):
         return bool(self.order == 2)
 
     @property
-    def depends_on_w(self) -> bool:
-        return True
+    def blur(self) -> float:
+        return self.radius
 
     def add_to(self, builder: ProblemBuilder) -> None:
         limit = (limit_l1 if self.order == 1 else limit_l2)(builder, "reach")

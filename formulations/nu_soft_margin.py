@@ -38,7 +38,8 @@ class NuSoftMargin(Composed):
         most = 2 * totals.min() / totals.sum()
         if self.intercept and self.nu > most * (1 + 1e-14):
             raise DataError(
-                f"nu = {self.nu:g} is infeasible for these classes: it must lie in (0, {most:.6g}], "
+                f"nu = {self.nu:g} is infeasible for these classes: it must lie in (0, "
+                f"{most:.6g}], "
                 "up to twice the smaller class's share of the weight."
             )
         if not all(constraint.is_homogeneous for constraint in self.constraints):

@@ -91,10 +91,10 @@ def settled(
 ) -> Primal:
     """The best of: w cleared of noise; that stretched to be just feasible; and `zero`, w = 0."""
     best = placed(composite, rows, cleaned(composite, w, spread), spread)
-    stretched = _stretched(composite, rows, best, spread)
-    if stretched is not None and stretched.violation <= max(best.violation, _NOISE):
-        if stretched.objective <= best.objective or stretched.violation < best.violation:
-            best = stretched
+    stretched = _stretched(composite, rows, best, spread) or best
+    allowed = stretched.violation <= max(best.violation, _NOISE)
+    if allowed and (stretched.objective <= best.objective or stretched.violation < best.violation):
+        best = stretched
     if zero is not None and zero.objective <= best.objective + 1e-13 * abs(best.objective):
         return zero
     return best
@@ -112,7 +112,7 @@ def _clipped(composite: Composite, w: Array, spread: Array) -> Array:
 
 
 def _stretched(composite: Composite, rows: Rows, primal: Primal, spread: Array) -> Primal | None:
-    """w scaled to fill its ball, or else, if it separates, until the least margin is just above 1."""
+    """w scaled to fill its ball or, if it separates, until the least margin is just above 1."""
     w = primal.point.w
     if composite.penalty.radius < np.inf and w.any():
         w = w * (composite.penalty.radius / np.linalg.norm(w))

@@ -273,7 +273,8 @@ class Custom(Kernel):
         )
         if K.shape != shape:
             raise DataError(
-                f"The kernel must take two matrices of rows and return shape {shape}, not {K.shape}."
+                f"The kernel must take two matrices of rows and return shape {shape}, not "
+                f"{K.shape}."
             )
         if not np.isfinite(K).all():
             raise DataError("The kernel returned NaN or infinity.")

@@ -58,7 +58,7 @@ def transposed_product(M: Matrix, z: Array) -> Array:
 
 
 def _with_values(M: Matrix, values: Array) -> Matrix:
-    """SciPy's constructor would check the shared index arrays again, which dominates a small fit."""
+    """SciPy's constructor would check the index arrays again, which dominates a small fit."""
     result = copy(M)
     result.data = values
     return result

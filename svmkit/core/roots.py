@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 def rising_root(
     function: Callable[[float], float], start: float, low: float, high: float, *, xtol: float
 ) -> float:
-    """The root of a costly function with a slope in [0, 1], or the end of [low, high] nearest to it.
+    """The root of a costly function with a slope in [0, 1], or the nearer end of [low, high].
 
     With such a slope, a first step of the function's own size never overshoots, and lands on the
     root when the slope is 1. SciPy's bracketing would evaluate on both sides of the start.

@@ -45,7 +45,7 @@ def fit(
 
     Args:
         formulation: The problem, such as `SoftMargin(C=1)`.
-        X: One row for each sample: an array, list, DataFrame, SciPy sparse matrix or Dask collection.
+        X: One row for each sample: an array, list, DataFrame, sparse matrix or Dask collection.
         y: Class labels of any sortable kind, targets for regression, or None for `OneClass`.
         backend: A name such as "osqp" or "cvxpy:scs", or a backend object with its settings.
         tol: The largest relative gap between the objective and a bound on the optimum.
@@ -56,7 +56,7 @@ def fit(
         multiclass: With more than two classes, fit each pair or each class against the rest.
         n_jobs: How many of those binary fits joblib runs at once.
         progress: Whether to show progress; by default, for long fits on a terminal.
-        audit: Whether `model.attempts` always has the error of the solver's point before refinement.
+        audit: Whether `model.attempts` always records the error before refinement too.
 
     Returns:
         A `Model`, or a `MulticlassModel` for more than two classes.
@@ -145,7 +145,8 @@ def _warn_of_zero(model: Model | MulticlassModel) -> None:
     if flat := [key for key, part in parts.items() if part.margin == float("inf")]:
         where = f" for {flat}" if isinstance(model, MulticlassModel) else ""
         warnings.warn(
-            f"The optimum of {model.formulation!r}{where} is w = 0, so every row gets the same score: "
+            f"The optimum of {model.formulation!r}{where} is w = 0, so every row gets the same "
+            "score: "
             "the penalty wins, because no direction lowers the loss by more than it costs. Raise "
             "C, gamma or nu, scale the features up, or use class_weight='balanced'.",
             ZeroWeightsWarning,

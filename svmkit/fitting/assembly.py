@@ -108,10 +108,13 @@ def certified(model: Model | None, attempts: tuple[Attempt, ...], options: Optio
     backend = options.backend
     if model is None:
         found = f"{backend.name} returned no usable point"
-    elif model.certificate.gap > options.tol:
-        found = f"the best model from {backend.name} has a gap of {model.certificate.gap:.1e}, above tol = {options.tol:g}"
     else:
-        found = f"the best model from {backend.name} violates a constraint by {model.certificate.primal_residual:.1e}"
+        gap, violation = model.certificate.gap, model.certificate.primal_residual
+        found = f"the best model from {backend.name} " + (
+            f"has a gap of {gap:.1e}, above tol = {options.tol:g}"
+            if gap > options.tol
+            else f"violates a constraint by {violation:.1e}"
+        )
     if options.deadline.passed:
         cause = f"The time_limit of {options.deadline.time_limit:g} s ran out; raise it."
     else:

@@ -47,7 +47,7 @@ class Scales:
         ]
         return {
             **dict.fromkeys(["b", composite.margin.variable or "b", *slacks], unit),
-            "w": unit / self.spread,
+            "w": unit / (self.spread + composite.margin.blur),
         }
 
 

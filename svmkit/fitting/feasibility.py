@@ -26,6 +26,7 @@ def allowed_start(composite: Composite, options: Options) -> Array:
         return zero
     if np.linalg.norm(solution["w"]) > composite.penalty.radius * (1 + 1e-9):
         raise DataError(
-            f"The constraints are contradictory: none of the w that they allow has ‖w‖₂ ≤ {composite.penalty.radius:g}."
+            "The constraints are contradictory: none of the w that they allow has ‖w‖₂ ≤ "
+            f"{composite.penalty.radius:g}."
         )
     return solution["w"]

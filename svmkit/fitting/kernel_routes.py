@@ -145,7 +145,7 @@ class KernelRoutes:
         return Outcome(None, ()) if L is None else self._by_factor(L, exact=True)
 
     def _by_factor(self, L: Array, *, exact: bool) -> Outcome:
-        """Solve the linear problem on L. If `exact`, LLᵀ is the kernel's matrix and not a repair."""
+        """Solve the linear problem on L. Unless `exact`, LLᵀ is a repair of the matrix."""
         features = replace(self.rows, X=L)
         data, composite = (
             LocalData(features),

@@ -75,7 +75,8 @@ def solve_linear(
         return reduced(composite, binary, scales, start, options)
     if not isinstance(data, LocalData):
         raise UnsupportedProblemError(
-            "Distributed data is fitted by row reduction, which needs a primal formulation, at most "
+            "Distributed data is fitted by row reduction, which needs a primal formulation, at "
+            "most "
             f"{_MOST_REDUCED_FEATURES} features and reduce left on. Call .compute() on the data if "
             "it fits in memory."
         )

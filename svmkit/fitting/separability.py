@@ -120,7 +120,8 @@ def _constrained(composite: Composite) -> NotSeparableError:
     )
     margin = "" if composite.margin.reward else " with y f(x) ≥ 1"
     return NotSeparableError(
-        f"Under {' and '.join(causes)}, no allowed hyperplane separates the data{margin}. Relax that. {SUGGESTION}"
+        f"Under {' and '.join(causes)}, no allowed hyperplane separates the data{margin}. Relax "
+        f"that. {SUGGESTION}"
     )
 
 

@@ -80,7 +80,7 @@ def step_search(
         builder.linear_cost(name, part)
     # The model's curvature sets the units of f, whatever the objective's size.
     unit = scales.unit(composite, size)
-    units = {"w": unit / scales.spread, **dict.fromkeys(names[1:], unit)}
+    units = {"w": unit / (scales.spread + margin.blur), **dict.fromkeys(names[1:], unit)}
     return Search(builder.build(), options.backend, options.deadline, by_residuals, lambda _: units)
 
 
