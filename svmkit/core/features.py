@@ -50,7 +50,7 @@ def check_finite(X: Matrix, columns: Columns = None, first_row: int = 0) -> None
         return
     flat = values.ravel("K")
     with np.errstate(all="ignore"):
-        if float(flat @ flat) < LARGEST_VALUE**2:
+        if float(np.dot(flat, flat)) < LARGEST_VALUE**2:
             return
     bad = np.argwhere(~(np.abs(values.astype(np.float64)) <= LARGEST_VALUE))
     if not len(bad):

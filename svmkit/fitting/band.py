@@ -6,13 +6,13 @@ the true one, and equals it if every row left out is still on its piece. A row a
 shared between the two pieces in any proportion, so even ties need not all be kept.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmkit.core.matrices import smallest
+from svmkit.core.matrices import largest, smallest
 from svmkit.core.types import Array
 from svmkit.fitting.data import Chunk, Data, joined
 from svmkit.formulations.composite import Composite
@@ -44,19 +44,15 @@ class Partition:
         """The distance within which a row is worth keeping."""
         return -np.inf if self.composite.must_separate else 0.8 * self.width
 
-    def beyond(self, r: Array) -> list[Array]:
-        """For each kink, the share of each row that counts as lying above it."""
-        if self.composite.must_separate:
-            return [np.zeros(len(r))]
-        return [np.clip((r - kink) / self.width + 0.5, 0.0, 1.0) for kink in self.kinks]
-
     def shares(self, r: Array) -> list[Array]:
         """For each piece with a slope, the share of each row that lies on it."""
         if self.composite.must_separate:
             return []
-        above: list[Any] = [1.0, *self.beyond(r), 0.0]
+        steps = (np.clip((r - kink) / self.width + 0.5, 0.0, 1.0) for kink in self.kinks)
+        above: list[Any] = [1.0, *steps, 0.0]
         return [
-            np.asarray(above[p] - above[p + 1]) for p in np.flatnonzero(self.slopes.any(axis=0))
+            np.asarray(above[p] - above[p + 1] if p < len(self.kinks) else above[p])
+            for p in np.flatnonzero(self.slopes.any(axis=0))
         ]
 
     @cached_property
@@ -113,6 +109,15 @@ class Band:
         for side in (y > 0, y < 0) if data.signed else ():
             chosen.append(np.flatnonzero(side)[smallest(distance[side], 2)])
         return _gathered(data, partition, np.unique(numbers[np.concatenate(chosen)]), -np.inf)
+
+    def under(self, composite: Composite) -> "Band":
+        """The same rows for another problem whose loss has the same kinks."""
+        return replace(self, partition=replace(self.partition, composite=composite))
+
+    def shift(self, point: Point) -> float:
+        """How far the kept rows move on the way to `point`, as a share of the width."""
+        change = self.rows.residual(point) - self.rows.residual(self.partition.point)
+        return largest(change) / self.partition.width
 
     def grown(self, data: Data, numbers: Array) -> "Band":
         return _gathered(data, self.partition, np.union1d(self.numbers, numbers), -np.inf)
@@ -199,7 +204,8 @@ def _gather(
         share[index] = 0.0
         for c, group in enumerate(groups):
             weight = share * group
-            sums[p, c] = np.r_[weight @ chunk.X, weight @ chunk.y, weight.sum()]
+            sums[p, c, :-2] = chunk.weighted_sum(weight)
+            sums[p, c, -2:] = np.dot(weight, chunk.y), weight.sum()
     return chunk.take(index), index + chunk.start, sums
 
 
@@ -245,10 +251,12 @@ def _crossings(
     ]
     crossed = np.zeros(len(r), bool)
     for after in (r, *map(chunk.residual, others)):
-        for kink, above in zip(partition.kinks, partition.beyond(before), strict=True):
-            crossed |= ((after > kink + tolerance) & (above < 1)) | (
-                (after < kink - tolerance) & (above > 0)
-            )
+        for kink in partition.kinks:
+            if partition.composite.must_separate:
+                crossed |= after > kink + tolerance
+            else:
+                crossed |= (after > kink + tolerance) & (before < kink + partition.width / 2)
+                crossed |= (after < kink - tolerance) & (before > kink - partition.width / 2)
     crossed[chunk.positions(kept)[0]] = False
     index = np.flatnonzero(crossed)
     index = index[chunk.weight[index] > 0]

@@ -46,6 +46,10 @@ class Chunk:
         self.memo[:] = [(w, scores), *self.memo[:2]]
         return scores
 
+    def weighted_sum(self, weight: Array) -> Array:
+        """Xᵀ weight. `np.dot` lets other threads run meanwhile, and `@` does not."""
+        return np.asarray(weight @ self.X if sp.issparse(self.raw) else np.dot(weight, self.X))
+
     def residual(self, point: Point) -> Array:
         rows = Rows(None, self.y, self.weight, self.signed)
         return rows.residual_of(self.scores(point.w), point.b, point.level)

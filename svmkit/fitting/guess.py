@@ -4,7 +4,7 @@ It starts on a sample, and moves to the rows near the margin once those are few.
 to be right: the guess only decides which rows the backend sees first.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq
@@ -22,6 +22,8 @@ from svmkit.formulations.rows import Point
 
 _SHRINK = 4.0
 _MOST_STEPS = 150
+# A move of this share of a band's width takes hardly a row outside it across a kink.
+_NEAR = 0.4
 # The sample, and the rows near the margin, are held in memory up to this many entries.
 _MOST_LOCAL_ENTRIES = 1e7
 
@@ -35,29 +37,49 @@ class Guess:
     count: int = 0
 
 
+@dataclass(frozen=True)
+class Warm:
+    """What a fit leaves for the next one on the same data and with the same kinks."""
+
+    point: Point
+    wide: Band | None
+    final: Band
+
+
 class Descent:
     def __init__(
         self, composite: Composite, scales: Scales, totals: Array, options: Options
     ) -> None:
         self.composite, self.scales, self.totals, self.options = composite, scales, totals, options
         self.d = composite.n_features
+        self.target = 2 * self.d + 20
+        """So few rows in the zone are a band that a backend solves quickly."""
         self.is_smooth = all(ramp.softness for ramp in composite.ramps)
         self.unit = scales.unit(composite, None)
-        self.handover: Guess | None = None
-        """The guess at which the rows near the margin took over: a good start for a similar fit."""
+        self.band: Band | None = None
+        """The rows near the margin that took over from all rows, which a similar fit can reuse."""
 
-    def run(self, data: Data, start: Array, warm: Guess | None = None) -> Guess:
-        if warm is None:
-            hard = self.composite.must_separate
-            width = (
-                np.median(self.scales.spread) ** 2 * self.totals.sum() / 100
-                if hard
-                else 3 * self.unit
+    def run(self, data: Data, start: Array, warm: Warm | None = None) -> Guess:
+        if warm is not None and warm.wide is not None:
+            band = replace(
+                warm.band, partition=replace(warm.band.partition, composite=self.composite)
             )
-            warm = self._from_sample(
-                data, Guess(Point(start, 0.0, self.composite.margin.level(start)), width)
-            )
-        return self._descend(data, warm, 2 * self.d + 20)
+            width = band.partition.width
+            guess = self._on_band(data, band, Guess(warm.point, width / _SHRINK), rounds=1)
+            return guess or self._descend(data, Guess(warm.point, width), self.target)
+        composite, width = self.composite, 3 * self.unit
+        if composite.must_separate:
+            width = np.median(self.scales.spread) ** 2 * self.totals.sum() / 100
+        first = Guess(Point(start, 0.0, composite.margin.level(start)), width)
+        return self._descend(data, self._from_sample(data, first), self.target)
+
+    def still_serves(self, band: Band) -> bool:
+        """Whether the optimum has moved so little that an earlier fit's band holds its rows."""
+        start = Guess(band.partition.point, band.partition.width)
+        return (
+            band.shift(self._descend(LocalData(band.rows), start, len(band.rows), rough=True).point)
+            < _NEAR
+        )
 
     def _from_sample(self, data: Data, start: Guess) -> Guess:
         size = int(min(data.n / 10, _MOST_LOCAL_ENTRIES / 4 / self.d))
@@ -65,7 +87,7 @@ class Descent:
             return start
         part = LocalData(sample(data, self.totals, size))
         # With fewer rows than this in the zone, sampling error would exceed the zone's width.
-        enough = 2 * self.d + 20 if self.composite.must_separate else int(np.sqrt(self.d * size))
+        enough = self.target if self.composite.must_separate else int(np.sqrt(self.d * size))
         return self._descend(part, self._from_sample(part, start), enough, rough=True)
 
     def _descend(self, data: Data, start: Guess, target: int, *, rough: bool = False) -> Guess:
@@ -98,8 +120,8 @@ class Descent:
                 step = self._step(point, state, width, next_width)[0]
                 if not narrowed and self._is_worth_narrowing(data, state.count):
                     narrowed = True
-                    self.handover = self.handover or Guess(point, width)
-                    guess = self._on_band(data, Guess(point, width), step, target)
+                    band = Band.within(self.composite, data, point, width)
+                    guess = self._on_band(data, band, Guess(_moved(point, step, 1.0), next_width))
                     if guess is not None:
                         return guess
             point, state, cautious = self._advance(data, point, state, step, next_width, cautious)
@@ -148,17 +170,22 @@ class Descent:
         fits = 2 * count * self.d <= _MOST_LOCAL_ENTRIES or (data.is_local and count < data.n / 16)
         return not self.composite.must_separate and data.n > 3000 and count < data.n / 6 and fits
 
-    def _on_band(self, data: Data, here: Guess, step: Point, target: int) -> Guess | None:
+    def _on_band(self, data: Data, band: Band, start: Guess, rounds: int = 4) -> Guess | None:
         """Go on with the rows near the margin, the others merged. None if too many then cross."""
-        band = Band.within(self.composite, data, here.point, here.width)
-        start = Guess(_moved(here.point, step, 1.0), here.width / _SHRINK)
-        for _ in range(4):
-            guess = self._descend(LocalData(band.rows), start, target)
-            crossed = crossings(data, band, guess.point, len(band.numbers)).numbers
+        for left in reversed(range(rounds)):
+            guess = self._descend(LocalData(band.rows), start, self.target)
+            near = band.shift(guess.point) < _NEAR
+            crossed = (
+                np.empty(0)
+                if near
+                else crossings(data, band, guess.point, len(band.numbers)).numbers
+            )
             if len(crossed) <= self.d / 10:
+                self.band = band
                 return guess
-            band = band.grown(data, crossed)
+            band = band.grown(data, crossed) if left else band
             start = Guess(guess.point, np.sqrt(guess.width * start.width))
+        self.band = None
         return None
 
     def _survey(self, data: Data, point: Point, width: float, most: int = 0) -> Survey:

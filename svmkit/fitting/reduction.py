@@ -13,7 +13,7 @@ from svmkit.fitting.conditioning import Scales
 from svmkit.fitting.data import Chunk, Data
 from svmkit.fitting.dataset import Binary
 from svmkit.fitting.direct import Answer, Examiner, Outcome
-from svmkit.fitting.guess import Descent, Guess
+from svmkit.fitting.guess import Descent, Guess, Warm
 from svmkit.fitting.options import Options
 from svmkit.fitting.separability import renumbered, solved
 from svmkit.fitting.smooth import finished_smooth
@@ -37,29 +37,27 @@ def reduced(
     composite: Composite, binary: Binary, scales: Scales, start: Array, options: Options
 ) -> tuple[Outcome, Rows, Shares]:
     data, descent = binary.data, Descent(composite, scales, binary.totals, options)
-    key = (
-        "guess",
-        type(composite.loss),
-        type(composite.margin),
-        composite.allowed.constraints,
-        composite.intercept,
+    kinks = tuple(
+        (ramp.sign, ramp.offset, ramp.cap < np.inf, not ramp.softness) for ramp in composite.ramps
     )
+    key = (kinks, type(composite.margin), composite.allowed.constraints, composite.intercept)
+    warm: Warm | None = binary.memory.get(key)
     with np.errstate(all="ignore"):
-        guess = descent.run(data, start, binary.memory.get(key))
-    if not np.isfinite(np.r_[guess.point.w, guess.point.b, guess.point.level]).all():
-        guess = Guess(Point(start, 0.0, composite.margin.level(start)), descent.unit)
-    elif descent.handover is not None and guess.point.w.any():
-        binary.memory[key] = replace(descent.handover, point=guess.point)
-    if descent.is_smooth:
-        return finished_smooth(descent, data, guess)
-    outcome, band = _on_bands(composite, data, scales, guess, options)
+        band = warm.final.under(composite) if warm else None
+        if band is None or not (_is_bounded(composite, band.rows) and descent.still_serves(band)):
+            guess = descent.run(data, start, warm)
+            if not np.isfinite(np.r_[guess.point.w, guess.point.b, guess.point.level]).all():
+                guess = Guess(Point(start, 0.0, composite.margin.level(start)), descent.unit)
+            if descent.is_smooth:
+                return finished_smooth(descent, data, guess)
+            band, warm = _first_band(composite, data, guess), None
+    outcome, band = _on_bands(data, band, scales, options)
+    if band.partition.point.w.any() and not composite.must_separate:
+        binary.memory[key] = Warm(band.partition.point, warm.wide if warm else descent.band, band)
     return outcome, band.rows, band.multipliers
 
 
-def _on_bands(
-    composite: Composite, data: Data, scales: Scales, guess: Guess, options: Options
-) -> tuple[Outcome, Band]:
-    """Every round keeps at least one more row, and all that cross up to as many as it has."""
+def _first_band(composite: Composite, data: Data, guess: Guess) -> Band:
     point, d = guess.point, data.d
     if composite.penalty.radius < np.inf and point.w.any():
         factor = composite.penalty.radius / np.linalg.norm(point.w)
@@ -71,6 +69,12 @@ def _on_bands(
     while not _is_bounded(composite, band.rows) and size < data.n:
         size *= 2
         band = Band.nearest(composite, data, point, guess.width, size, most)
+    return band
+
+
+def _on_bands(data: Data, band: Band, scales: Scales, options: Options) -> tuple[Outcome, Band]:
+    """Every round keeps at least one more row, and all that cross up to as many as it has."""
+    composite = band.partition.composite
     attempts: list[Attempt] = []
     best, best_band, extra = Outcome(None, ()), band, _EXTRA_ROUNDS
     while True:

@@ -80,7 +80,7 @@ def _tangents(chunk: Chunk, composite: Composite, point: Point) -> tuple[float, 
     for ramp in composite.ramps:
         rate = ramp.slope(ramp.excess(r))
         pulls = [group * rate for group in chunk.groups()]
-        sums.append([np.r_[a @ chunk.X, a @ chunk.y, a @ rate, a.sum()] for a in pulls])
+        sums.append([np.r_[chunk.weighted_sum(a), a @ chunk.y, a @ rate, a.sum()] for a in pulls])
     return composite.cost(r, chunk.weight)[0], np.array(sums)
 
 

@@ -74,7 +74,7 @@ def _survey(chunk: Chunk, point: Point, ramps: tuple[Ramp, ...], share: float) -
     if len(zone) < len(r) / 8 and all(ramp.cap == np.inf for ramp in ramps) and len(ramps) == 1:
         v = signed[zone] @ chunk.take(zone).X
     else:
-        v = signed @ chunk.X
+        v = chunk.weighted_sum(signed)
     gradient = np.concatenate([-v, [-signed.sum(), alpha.sum()]])
 
     count, most = len(zone), int(share * len(r)) + 200
