@@ -230,7 +230,7 @@ def test_the_suites_objective_is_the_formulations(name, tmp_path):
     recipe = "separable" if TASKS[name].must_separate else "correlated"
     data = generated("regression" if name == "epsilon-svr" else recipe, 60, 3)
     optimum = svmkit.fit(TASKS[name].formulation, *make(data)).objective
-    case = Case(data, name, DEFAULT, EFFORT, reduce=False)
+    case = Case(data, name, DEFAULT, EFFORT, reduce=name == "rbf")
     expected = pytest.approx(-optimum if name == "max-t" else optimum, rel=1e-6)
     result = in_process(case, tmp_path)
     assert result.objective == expected

@@ -85,6 +85,7 @@ class Band:
     numbers: Array
     group: Array
     merged: Array
+    is_inherited: bool = False
 
     @staticmethod
     def within(composite: Composite, data: Data, point: Point, radius: float) -> "Band":
@@ -109,6 +110,20 @@ class Band:
         for side in (y > 0, y < 0) if data.signed else ():
             chosen.append(np.flatnonzero(side)[smallest(distance[side], 2)])
         return _gathered(data, partition, np.unique(numbers[np.concatenate(chosen)]), -np.inf)
+
+    def narrowed(self, inner: "Band") -> "Band | None":
+        """`inner`, a band of this band's rows, in the numbering of all rows.
+
+        It takes the rows merged here to be still on their pieces. None if it keeps a merged row.
+        """
+        if inner.numbers.max(initial=0) >= len(self.rows) - self.merged.sum():
+            return None
+        place = np.full(len(self.rows), -1)
+        place[inner.numbers] = inner.group
+        group = place[self.group]
+        return replace(
+            inner, numbers=self.numbers[group >= 0], group=group[group >= 0], is_inherited=True
+        )
 
     def under(self, composite: Composite) -> "Band":
         """The same rows for another problem whose loss has the same kinks."""

@@ -4,7 +4,7 @@ It starts on a sample, and moves to the rows near the margin once those are few.
 to be right: the guess only decides which rows the backend sees first.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import brentq
@@ -22,6 +22,7 @@ from svmkit.formulations.rows import Point
 
 _SHRINK = 4.0
 _MOST_STEPS = 150
+_LEAST_DAMPING, _MOST_DAMPING = 1e-3, 0.3
 # A move of this share of a band's width takes hardly a row outside it across a kink.
 _NEAR = 0.4
 # The sample, and the rows near the margin, are held in memory up to this many entries.
@@ -39,11 +40,10 @@ class Guess:
 
 @dataclass(frozen=True)
 class Warm:
-    """What a fit leaves for the next one on the same data and with the same kinks."""
+    """What a fit leaves for the next one on the same data: where to start, and on which rows."""
 
-    point: Point
-    wide: Band | None
-    final: Band
+    start: Guess
+    band: Band
 
 
 class Descent:
@@ -54,32 +54,34 @@ class Descent:
         self.d = composite.n_features
         self.target = 2 * self.d + 20
         """So few rows in the zone are a band that a backend solves quickly."""
+        self.damping = _LEAST_DAMPING
+        """In rows of the zone. It rises when steps overshoot, as they do on rare features."""
         self.is_smooth = all(ramp.softness for ramp in composite.ramps)
         self.unit = scales.unit(composite, None)
+        self.none_crossed = False
         self.band: Band | None = None
         """The rows near the margin that took over from all rows, which a similar fit can reuse."""
 
     def run(self, data: Data, start: Array, warm: Warm | None = None) -> Guess:
-        if warm is not None and warm.wide is not None:
-            band = replace(
-                warm.band, partition=replace(warm.band.partition, composite=self.composite)
-            )
-            width = band.partition.width
-            guess = self._on_band(data, band, Guess(warm.point, width / _SHRINK), rounds=1)
-            return guess or self._descend(data, Guess(warm.point, width), self.target)
+        if warm is not None:
+            guess = self._on_band(data, warm.band.under(self.composite), warm.start, rounds=1)
+            wide = Guess(warm.start.point, warm.band.partition.width)
+            return guess or self._descend(data, wide, self.target)
         composite, width = self.composite, 3 * self.unit
         if composite.must_separate:
             width = np.median(self.scales.spread) ** 2 * self.totals.sum() / 100
         first = Guess(Point(start, 0.0, composite.margin.level(start)), width)
         return self._descend(data, self._from_sample(data, first), self.target)
 
-    def still_serves(self, band: Band) -> bool:
-        """Whether the optimum has moved so little that an earlier fit's band holds its rows."""
-        start = Guess(band.partition.point, band.partition.width)
-        return (
-            band.shift(self._descend(LocalData(band.rows), start, len(band.rows), rough=True).point)
-            < _NEAR
-        )
+    def handover(self, guess: Guess, previous: Warm | None) -> Warm | None:
+        """The next fit starts at a width that suits a move like the last one."""
+        if (band := self.band) is None or not guess.point.w.any():
+            return None
+        width = band.partition.width / _SHRINK
+        if previous is not None:
+            moved = band.rows.residual(guess.point) - band.rows.residual(previous.start.point)
+            width = min(max(4 * float(moved.std()), guess.width), width)
+        return Warm(Guess(guess.point, width), band)
 
     def _from_sample(self, data: Data, start: Guess) -> Guess:
         size = int(min(data.n / 10, _MOST_LOCAL_ENTRIES / 4 / self.d))
@@ -181,11 +183,11 @@ class Descent:
                 else crossings(data, band, guess.point, len(band.numbers)).numbers
             )
             if len(crossed) <= self.d / 10:
-                self.band = band
+                self.band, self.none_crossed = band, not len(crossed)
                 return guess
             band = band.grown(data, crossed) if left else band
             start = Guess(guess.point, np.sqrt(guess.width * start.width))
-        self.band = None
+        self.band, self.none_crossed = None, False
         return None
 
     def _survey(self, data: Data, point: Point, width: float, most: int = 0) -> Survey:
@@ -199,7 +201,7 @@ class Descent:
             state.stiffness / state.count if state.count else self.totals.sum() / softness / 100
         )
         hessian = state.hessian.copy()
-        floor = 1e-9 if self.is_smooth or self.composite.must_separate else 1e-4
+        floor = 1e-9 if self.is_smooth or self.composite.must_separate else self.damping
         hessian.flat[:: self.d + 3] += (
             1e-13 * hessian.diagonal() + floor * one_row * np.r_[self.scales.spread**2, 1, 1]
         )
@@ -245,9 +247,11 @@ class Descent:
             trial = _moved(point, step, 1.0)
             found = self._survey(data, trial, width, most)
             if self._regulariser(trial) + found.value < self._regulariser(point) + state.value:
+                self.damping = max(self.damping / 1.5, _LEAST_DAMPING)
                 return trial, found, False
         length = self._line_search(data, point, step, smoothed(self.composite.ramps, width))
         point = _moved(point, step, length)
+        self.damping = min(self.damping * 100, _MOST_DAMPING) if length < 0.5 else self.damping
         return point, self._survey(data, point, width, most), length < 0.5
 
     def _line_search(self, data: Data, point: Point, step: Point, ramps: tuple[Ramp, ...]) -> float:

@@ -10,10 +10,10 @@ from svmkit.core.solution import Attempt
 from svmkit.core.types import Array
 from svmkit.fitting.band import Band, crossings, largest_band
 from svmkit.fitting.conditioning import Scales
-from svmkit.fitting.data import Chunk, Data
+from svmkit.fitting.data import Chunk, Data, LocalData
 from svmkit.fitting.dataset import Binary
 from svmkit.fitting.direct import Answer, Examiner, Outcome
-from svmkit.fitting.guess import Descent, Guess, Warm
+from svmkit.fitting.guess import Descent, Guess
 from svmkit.fitting.options import Options
 from svmkit.fitting.separability import renumbered, solved
 from svmkit.fitting.smooth import finished_smooth
@@ -41,19 +41,21 @@ def reduced(
         (ramp.sign, ramp.offset, ramp.cap < np.inf, not ramp.softness) for ramp in composite.ramps
     )
     key = (kinks, type(composite.margin), composite.allowed.constraints, composite.intercept)
-    warm: Warm | None = binary.memory.get(key)
     with np.errstate(all="ignore"):
-        band = warm.final.under(composite) if warm else None
-        if band is None or not (_is_bounded(composite, band.rows) and descent.still_serves(band)):
-            guess = descent.run(data, start, warm)
-            if not np.isfinite(np.r_[guess.point.w, guess.point.b, guess.point.level]).all():
-                guess = Guess(Point(start, 0.0, composite.margin.level(start)), descent.unit)
-            if descent.is_smooth:
-                return finished_smooth(descent, data, guess)
-            band, warm = _first_band(composite, data, guess), None
-    outcome, band = _on_bands(data, band, scales, options)
-    if band.partition.point.w.any() and not composite.must_separate:
-        binary.memory[key] = Warm(band.partition.point, warm.wide if warm else descent.band, band)
+        guess = descent.run(data, start, binary.memory.get(key))
+    if not np.isfinite(np.r_[guess.point.w, guess.point.b, guess.point.level]).all():
+        guess, descent.band = (
+            Guess(Point(start, 0.0, composite.margin.level(start)), descent.unit),
+            None,
+        )
+    if descent.is_smooth:
+        return finished_smooth(descent, data, guess)
+    binary.memory[key] = descent.handover(guess, binary.memory.get(key))
+    wide = descent.band if descent.none_crossed else None
+    band = _first_band(composite, data if wide is None else LocalData(wide.rows), guess)
+    # A band cut from the wider one saves two passes.
+    inner = band if wide is None else wide.narrowed(band)
+    outcome, band = _on_bands(data, inner or _first_band(composite, data, guess), scales, options)
     return outcome, band.rows, band.multipliers
 
 
@@ -62,7 +64,8 @@ def _first_band(composite: Composite, data: Data, guess: Guess) -> Band:
     if composite.penalty.radius < np.inf and point.w.any():
         factor = composite.penalty.radius / np.linalg.norm(point.w)
         point = Point(factor * point.w, factor * point.b, factor * point.level)
-    size = int(min(1.4 * max(guess.count, d) + 12, largest_band(d)))
+    # Sparse rows cost the backend little, and their rare features are the hardest to guess.
+    size = int(min((3 if data.is_sparse else 1.4) * max(guess.count, d) + 12, largest_band(d)))
     # The guess counts distinct rows. If those are few, more rows in the zone are only copies.
     most = size if guess.count > largest_band(d) else 100 * size
     band = Band.nearest(composite, data, point, guess.width, size, most)
@@ -92,7 +95,9 @@ def _on_bands(data: Data, band: Band, scales: Scales, options: Options) -> tuple
         extra -= best.error(composite) <= options.tol
         # If the backend could not certify the band, more rows will not help it.
         stuck = outcome.error(composite) > max(options.tol, answer.error(composite) / 10)
-        if not len(crossed) or extra < 0 or stuck or options.deadline.passed:
+        # A band cut from a wider one may have merged a row on the wrong side; gathering mends it.
+        stale = band.is_inherited and answer.error(composite) > 2 * outcome.error(composite) + 1e-13
+        if not (len(crossed) or stale) or extra < 0 or stuck or options.deadline.passed:
             break
         band = band.grown(data, crossed)
     return replace(best, attempts=tuple(attempts)), best_band
