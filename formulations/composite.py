@@ -43,6 +43,10 @@ class Composite(Parts):
     def must_separate(self) -> bool:
         return any(ramp.is_hard for ramp in self.ramps)
 
+    @cached_property
+    def is_smooth(self) -> bool:
+        return all(ramp.softness for ramp in self.ramps)
+
     @property
     def n_features(self) -> int:
         return int(self.allowed.A.shape[1])

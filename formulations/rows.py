@@ -16,6 +16,11 @@ class Point(NamedTuple):
     b: float
     level: float
 
+    def moved(self, step: "Point", length: float = 1.0) -> "Point":
+        return Point(
+            self.w + length * step.w, self.b + length * step.b, self.level + length * step.level
+        )
+
 
 @dataclass(frozen=True)
 class Rows:

@@ -25,6 +25,13 @@ from svmkit.model import MulticlassModel as MulticlassModel
 
 if TYPE_CHECKING:
     from svmkit import datasets as datasets
+    from svmkit import plots as plots
+    from svmkit import testing as testing
+    from svmkit.estimators import SVMClassifier as SVMClassifier
+    from svmkit.estimators import SVMRegressor as SVMRegressor
+    from svmkit.model.file import load as load
+    from svmkit.study.comparison import compare as compare
+    from svmkit.study.path import regularization_path as regularization_path
 
 # These load pandas, scikit-learn or matplotlib, so they wait until they are used.
 _LAZY = {

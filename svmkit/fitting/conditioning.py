@@ -26,6 +26,7 @@ class Scales:
     y_spread: float = 1.0
     centre: Array | None = None
     y_centre: float = 0.0
+    row_weight: float = 1.0
 
     def unit(self, composite: Composite, size: float | None) -> float:
         """The expected magnitude of f near the margin."""
@@ -74,13 +75,14 @@ def measured(data: Data, totals: Array, *, centre: bool) -> Scales:
         float(y_spread or 1.0),
         middle if middle.any() else None,
         float(y_centre),
+        float(totals.sum() / data.n),
     )
 
 
 def of_rows(rows: Rows, like: Scales) -> Scales:
     """Scales for other features of the same targets, which need no centring."""
     spread = _location(rows.X, False)[1]
-    return Scales(np.where(spread > 0, spread, 1.0), like.y_spread)
+    return Scales(np.where(spread > 0, spread, 1.0), like.y_spread, row_weight=like.row_weight)
 
 
 def _location(X: Matrix, centre: bool) -> tuple[Array, Array]:

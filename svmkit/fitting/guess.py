@@ -7,22 +7,18 @@ to be right: the guess only decides which rows the backend sees first.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
 
 from svmkit.core.types import Array
 from svmkit.fitting.band import Band, crossings, largest_band
 from svmkit.fitting.conditioning import Scales
 from svmkit.fitting.data import Data, LocalData, sample
+from svmkit.fitting.newton import Newton
 from svmkit.fitting.options import Options
-from svmkit.fitting.smoothing import Survey, slope, smoothed, survey
-from svmkit.fitting.steps import is_ridge, point_of, ridge_step, step_search
 from svmkit.formulations.composite import Composite
-from svmkit.formulations.losses import Ramp
 from svmkit.formulations.rows import Point
 
 _SHRINK = 4.0
 _MOST_STEPS = 150
-_LEAST_DAMPING, _MOST_DAMPING = 1e-3, 0.3
 # A move of this share of a band's width takes hardly a row outside it across a kink.
 _NEAR = 0.4
 # The sample, and the rows near the margin, are held in memory up to this many entries.
@@ -47,6 +43,8 @@ class Warm:
 
 
 class Descent:
+    """The schedule of Newton's method: on which rows, and at which widths."""
+
     def __init__(
         self, composite: Composite, scales: Scales, totals: Array, options: Options
     ) -> None:
@@ -54,13 +52,10 @@ class Descent:
         self.d = composite.n_features
         self.target = 2 * self.d + 20
         """So few rows in the zone are a band that a backend solves quickly."""
-        self.damping = _LEAST_DAMPING
-        """In rows of the zone. It rises when steps overshoot, as they do on rare features."""
-        self.is_smooth = all(ramp.softness for ramp in composite.ramps)
         self.unit = scales.unit(composite, None)
-        self.none_crossed = False
         self.band: Band | None = None
         """The rows near the margin that took over from all rows, which a similar fit can reuse."""
+        self.none_crossed = False
 
     def run(self, data: Data, start: Array, warm: Warm | None = None) -> Guess:
         if warm is not None:
@@ -94,68 +89,47 @@ class Descent:
 
     def _descend(self, data: Data, start: Guess, target: int, *, rough: bool = False) -> Guess:
         """Shrink the width until at most `target` rows are in the zone, or only ties are left."""
-        point, width, counts = start.point, start.width, []
-        state, cautious, narrowed = self._survey(data, point, width), False, rough
+        composite, options, counts, narrowed = self.composite, self.options, [], rough
+        newton = Newton(composite, data, self.scales, options, start.point, start.width)
         for _ in range(_MOST_STEPS):
-            if self.options.deadline.passed:
+            if options.deadline.passed:
                 break
-            self.options.progress.update(
-                f"Finding the margin: {state.count:,} of {data.n:,} rows are near it"
-            )
-            step, decrement = self._step(point, state, width)
-            next_width = width
-            if decrement <= self._tolerance(point, state, width):
-                counts.append(state.count)
-                narrow = rough or self.composite.must_separate or width < 0.1 * self._unit(point)
-                if (
-                    self.is_smooth
-                    or (narrow and state.count <= target)
-                    or self._exhausted(point, width, counts)
-                ):
-                    point = _moved(point, step, 1.0) if state.count > self.d else point
-                    return (
-                        Guess(point, width)
-                        if rough
-                        else self._finished(data, point, width, state.count)
-                    )
-                next_width = width / _SHRINK
-                step = self._step(point, state, width, next_width)[0]
-                if not narrowed and self._is_worth_narrowing(data, state.count):
-                    narrowed = True
-                    band = Band.within(self.composite, data, point, width)
-                    guess = self._on_band(data, band, Guess(_moved(point, step, 1.0), next_width))
-                    if guess is not None:
-                        return guess
-            point, state, cautious = self._advance(data, point, state, step, next_width, cautious)
-            width = next_width
-        return Guess(point, width, state.count)
+            point, width, count = newton.point, newton.width, newton.state.count
+            options.progress.update(f"Finding the margin: {count:,} of {data.n:,} rows are near it")
+            step, decrement = newton.step(width)
+            if decrement > newton.tolerance:
+                newton.advance(step, width)
+                continue
+            counts.append(count)
+            narrow = rough or composite.must_separate or width < 0.1 * self._unit(point)
+            if (
+                composite.is_smooth
+                or (narrow and count <= target)
+                or self._exhausted(point, width, counts)
+            ):
+                guess = Guess(point.moved(step) if count > self.d else point, width, count)
+                return guess if rough else self._with_accurate_ties(data, guess)
+            step = newton.step(width / _SHRINK)[0]
+            if not narrowed and self._is_worth_narrowing(data, count):
+                band, narrowed = Band.within(composite, data, point, width), True
+                if found := self._on_band(data, band, Guess(point.moved(step), width / _SHRINK)):
+                    return found
+            newton.advance(step, width / _SHRINK)
+        return Guess(newton.point, newton.width, newton.state.count)
 
-    def _finished(self, data: Data, point: Point, width: float, count: int) -> Guess:
+    def _with_accurate_ties(self, data: Data, guess: Guess) -> Guess:
         """Ties beyond the band's size are merged by their shares, which must then be accurate."""
-        if count > largest_band(self.d) and not (self.is_smooth or self.composite.must_separate):
-            state, cautious = self._survey(data, point, width, data.n), False
-            for _ in range(8):
-                step, decrement = self._step(point, state, width)
-                if (
-                    decrement <= state.stiffness * (width / count) ** 2
-                    or self.options.deadline.passed
-                ):
-                    break
-                point, state, cautious = self._advance(
-                    data, point, state, step, width, cautious, data.n
-                )
-        return Guess(point, width, count)
-
-    def _tolerance(self, point: Point, state: Survey, width: float) -> float:
-        """The decrement at which a step moves the rows by a small part of the zone's width."""
-        if self.is_smooth or self.composite.must_separate:
-            return (1e-9 if self.is_smooth else 0.05) * state.value
-        zone, objective = (
-            0.02 * state.stiffness * width**2,
-            abs(self._regulariser(point)) + state.value,
-        )
-        # On separable data the objective may be far below the cost of one row, or even 0.
-        return min(zone, 0.05 * objective + 1e-3 * zone / max(state.count, 1))
+        composite, width = self.composite, guess.width
+        if guess.count <= largest_band(self.d) or composite.is_smooth or composite.must_separate:
+            return guess
+        newton = Newton(composite, data, self.scales, self.options, guess.point, width, exact=True)
+        for _ in range(12):
+            step, decrement = newton.step(width)
+            enough = newton.state.stiffness * (width / guess.count) ** 2
+            if decrement <= enough or self.options.deadline.passed:
+                break
+            newton.advance(step, width)
+        return Guess(newton.point, width, guess.count)
 
     def _exhausted(self, point: Point, width: float, counts: list[int]) -> bool:
         stalled = len(counts) > 2 and counts[-1] > 0.9 * counts[-3]
@@ -189,96 +163,3 @@ class Descent:
             start = Guess(guess.point, np.sqrt(guess.width * start.width))
         self.band, self.none_crossed = None, False
         return None
-
-    def _survey(self, data: Data, point: Point, width: float, most: int = 0) -> Survey:
-        most = most or (data.n if self.is_smooth or data.is_sparse else 30 * self.d + 1000)
-        return survey(data, point, smoothed(self.composite.ramps, width), most)
-
-    def damped(self, state: Survey, width: float) -> Array:
-        """The Hessian, kept definite where the zone holds too few rows."""
-        softness = min(ramp.softness for ramp in smoothed(self.composite.ramps, width))
-        one_row = (
-            state.stiffness / state.count if state.count else self.totals.sum() / softness / 100
-        )
-        hessian = state.hessian.copy()
-        floor = 1e-9 if self.is_smooth or self.composite.must_separate else self.damping
-        hessian.flat[:: self.d + 3] += (
-            1e-13 * hessian.diagonal() + floor * one_row * np.r_[self.scales.spread**2, 1, 1]
-        )
-        return hessian
-
-    def _step(
-        self, point: Point, state: Survey, width: float, next_width: float | None = None
-    ) -> tuple[Point, float]:
-        """With `next_width`, the step also follows the optimum's path to that width."""
-        composite, hessian, gradient = self.composite, self.damped(state, width), state.gradient
-        if next_width is not None:
-            gradient = gradient + state.drift * (next_width / width - 1)
-        step = Point(np.zeros(self.d), 0.0, 0.0)
-        if is_ridge(composite):
-            step = ridge_step(composite, point, hessian, gradient)
-        else:
-            size = abs(composite.regulariser(point) + state.value)
-            search = step_search(
-                composite, point, hessian, gradient, self.scales, size, self.options
-            )
-            if any(search.best for _ in search) and search.best:
-                step = _moved(point_of(composite, search.best.answer), point, -1.0)
-        vector = np.concatenate([step.w, [step.b, step.level]])
-        return step, float(vector @ hessian @ vector)
-
-    def _regulariser(self, point: Point) -> float:
-        composite = self.composite
-        stand_in = is_ridge(composite) and composite.penalty.radius < np.inf
-        return composite.regulariser(point) + stand_in * float(point.w @ point.w) / 2
-
-    def _advance(
-        self,
-        data: Data,
-        point: Point,
-        state: Survey,
-        step: Point,
-        width: float,
-        cautious: bool,
-        most: int = 0,
-    ) -> tuple[Point, Survey, bool]:
-        """Take the whole step if that lowers the objective; otherwise search along it."""
-        if not cautious:
-            trial = _moved(point, step, 1.0)
-            found = self._survey(data, trial, width, most)
-            if self._regulariser(trial) + found.value < self._regulariser(point) + state.value:
-                self.damping = max(self.damping / 1.5, _LEAST_DAMPING)
-                return trial, found, False
-        length = self._line_search(data, point, step, smoothed(self.composite.ramps, width))
-        point = _moved(point, step, length)
-        self.damping = min(self.damping * 100, _MOST_DAMPING) if length < 0.5 else self.damping
-        return point, self._survey(data, point, width, most), length < 0.5
-
-    def _line_search(self, data: Data, point: Point, step: Point, ramps: tuple[Ramp, ...]) -> float:
-        known: dict[float, float] = {}
-
-        def derivative(log_length: float) -> float:
-            if log_length not in known:
-                length = float(np.exp(log_length))
-                near, far = (
-                    self._regulariser(_moved(point, step, length * k)) for k in (0.99, 1.0)
-                )
-                known[log_length] = sum(data.map(slope, point, step, ramps, length)) + (
-                    far - near
-                ) / (0.01 * length)
-            return known[log_length]
-
-        if derivative(0.0) <= 0:
-            return 1.0
-        high, low = 0.0, -1.5
-        while derivative(low) > 0:
-            if low < -40:
-                return 0.0
-            high, low = low, 2 * low
-        return float(np.exp(brentq(derivative, low, high, xtol=0.05)))
-
-
-def _moved(point: Point, step: Point, length: float) -> Point:
-    return Point(
-        point.w + length * step.w, point.b + length * step.b, point.level + length * step.level
-    )

@@ -48,8 +48,8 @@ def reduced(
             Guess(Point(start, 0.0, composite.margin.level(start)), descent.unit),
             None,
         )
-    if descent.is_smooth:
-        return finished_smooth(descent, data, guess)
+    if composite.is_smooth:
+        return finished_smooth(composite, data, scales, options, guess.point)
     binary.memory[key] = descent.handover(guess, binary.memory.get(key))
     wide = descent.band if descent.none_crossed else None
     band = _first_band(composite, data if wide is None else LocalData(wide.rows), guess)

@@ -11,10 +11,11 @@ import numpy as np
 
 from svmkit.core.solution import Attempt
 from svmkit.core.types import Array
+from svmkit.fitting.conditioning import Scales
 from svmkit.fitting.data import Chunk, Data
 from svmkit.fitting.direct import Answer, Outcome
-from svmkit.fitting.guess import Descent, Guess
-from svmkit.fitting.smoothing import survey
+from svmkit.fitting.newton import Newton
+from svmkit.fitting.options import Options
 from svmkit.fitting.steps import point_of, step_search
 from svmkit.formulations.composite import Composite
 from svmkit.formulations.duality import bounded
@@ -36,16 +37,14 @@ class _Slopes:
 
 
 def finished_smooth(
-    descent: Descent, data: Data, guess: Guess
+    composite: Composite, data: Data, scales: Scales, options: Options, point: Point
 ) -> tuple[Outcome, Rows, Callable[[Array], _Slopes]]:
-    composite, scales, options = descent.composite, descent.scales, descent.options
-    point, attempts = guess.point, list[Attempt]()
+    attempts: list[Attempt] = []
     best, best_rows = Outcome(None, ()), Rows(None, np.empty(0), np.empty(0))
     for _ in range(_MOST_ROUNDS):
-        state = survey(data, point, composite.ramps, data.n)
-        size = composite.regulariser(point) + state.value
+        model = Newton(composite, data, scales, options, point, 1.0)
         search = step_search(
-            composite, point, descent.damped(state, 1.0), state.gradient, scales, size, options
+            composite, point, model.hessian, model.state.gradient, scales, model.size, options
         )
         for _attempt in search:
             if search.passed(1e-6):

@@ -1,0 +1,59 @@
+"""What a kernel is, and its product with coefficients in bounded memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar, Self
+
+import numpy as np
+
+from svmkit.core.threads import thread_map
+from svmkit.core.types import Array, Matrix
+
+TASK_ENTRIES = 2**20
+
+
+class Kernel(ABC):
+    """k(x, z). Calling it on m rows and on n landmarks gives the m x n matrix."""
+
+    name: ClassVar[str]
+    shift_invariant: ClassVar[bool] = False
+    strictly_definite: ClassVar[bool] = False
+    """Whether any distinct points can be separated."""
+
+    @abstractmethod
+    def __call__(self, X: Matrix, landmarks: Matrix) -> Array: ...
+
+    @property
+    def always_semidefinite(self) -> bool:
+        return False
+
+    def resolved(self, X: Matrix, weight: Array) -> Self:
+        """The kernel with its data-dependent settings fixed."""
+        return self
+
+    def landmarks(self, X: Matrix, numbers: Array) -> Matrix:
+        """What stands in later calls for the training rows X, which have these row numbers."""
+        return X
+
+    def diagonal(self, X: Matrix, landmarks: Matrix) -> Array:
+        """k(x, x) for each training row."""
+        parts = (slice(i, i + 128) for i in range(0, X.shape[0], 128))
+        return np.concatenate([self(X[part], landmarks[part]).diagonal() for part in parts])
+
+    def apply(self, X: Matrix, landmarks: Matrix, coefficients: Array) -> Array:
+        """k(X, landmarks) @ coefficients, in bounded memory."""
+        m, n = X.shape[0], landmarks.shape[0]
+        if not (m and n):
+            return np.zeros((m, *coefficients.shape[1:]))
+        product = self._product(landmarks, coefficients)
+        # An even number of equal tasks, each of at most a thousand rows or so.
+        count = 1 if m * n < TASK_ENTRIES / 4 else 2 * -(-m // max(2 * TASK_ENTRIES // n, 2048))
+        spans = [slice(m * k // count, m * (k + 1) // count) for k in range(min(count, m))]
+        return np.concatenate(
+            thread_map(lambda span: product(X[span]), spans if m >= count else [slice(m)])
+        )
+
+    def _product(self, landmarks: Matrix, coefficients: Array) -> Callable[[Matrix], Array]:
+        parts = [slice(j, j + 2048) for j in range(0, len(coefficients), 2048)]
+        pairs = [(landmarks[part], coefficients[part]) for part in parts]
+        return lambda X: np.asarray(sum(self(X, Z) @ weights for Z, weights in pairs))

@@ -1,0 +1,67 @@
+"""Kernels that depend on x·z."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+
+from svmkit.core.checks import check_number
+from svmkit.core.errors import DataError
+from svmkit.core.matrices import largest
+from svmkit.core.types import Array, Matrix
+from svmkit.kernels.base import Kernel
+from svmkit.kernels.geometry import check_gamma, products, resolved_gamma
+
+
+@dataclass(frozen=True)
+class Linear(Kernel):
+    """x·z. The model is the one without a kernel, and has `w`."""
+
+    name = "linear"
+
+    @property
+    def always_semidefinite(self) -> bool:
+        return True
+
+    def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
+        return products(X, landmarks)
+
+    def apply(self, X: Matrix, landmarks: Matrix, coefficients: Array) -> Array:
+        return np.asarray(X @ (landmarks.T @ coefficients))
+
+
+@dataclass(frozen=True)
+class Polynomial(Kernel):
+    """(gamma x·z + coef0) ** degree."""
+
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
+    name = "polynomial"
+
+    def __post_init__(self) -> None:
+        if (
+            not isinstance(self.degree, Integral)
+            or isinstance(self.degree, bool)
+            or self.degree < 1
+        ):
+            raise DataError(f"degree must be a whole number of at least 1, not {self.degree!r}.")
+        check_gamma(self.gamma)
+        check_number("coef0", self.coef0, low=-np.inf)
+
+    @property
+    def always_semidefinite(self) -> bool:
+        return self.coef0 >= 0
+
+    def resolved(self, X: Matrix, weight: Array) -> Self:
+        return replace(self, gamma=resolved_gamma(self.gamma, X, weight))
+
+    def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
+        base = float(self.gamma) * products(X, landmarks) + self.coef0
+        with np.errstate(over="ignore"):
+            # pow() on a negative base is many times slower.
+            K: Array = np.abs(base) ** self.degree
+        if not largest(K) < np.inf:
+            raise DataError(f"{self} overflows on this data. Scale the features, or lower gamma.")
+        return np.copysign(K, base, out=K) if self.degree % 2 else K

@@ -1,0 +1,45 @@
+"""Inner products, lengths and the scale gamma, for dense and sparse rows."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.core.checks import check_choice, check_number
+from svmkit.core.matrices import dense
+from svmkit.core.types import Array, Matrix
+
+
+def is_very_sparse(X: Matrix) -> bool:
+    """Whether a sparse product is faster than making these rows dense."""
+    return bool(sp.issparse(X) and X.nnz < 0.08 * X.shape[0] * X.shape[1])
+
+
+def products(X: Matrix, Z: Matrix) -> Array:
+    X, Z = (M if is_very_sparse(M) else dense(M) for M in (X, Z))
+    return dense(X @ Z.T)
+
+
+def squared_lengths(X: Matrix) -> Array:
+    return np.asarray(X.multiply(X).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", X, X))
+
+
+def check_gamma(gamma: float | str) -> None:
+    if isinstance(gamma, str):
+        check_choice("gamma", gamma, ("scale", "auto"))
+    else:
+        check_number("gamma", gamma)
+
+
+def resolved_gamma(gamma: float | str, X: Matrix, weight: Array) -> float:
+    """Where "auto" is 1/d and "scale" is 1/(d · the weighted variance of all entries)."""
+    if not isinstance(gamma, str):
+        return float(gamma)
+    d, share = X.shape[1], weight / weight.sum()
+    if gamma == "auto":
+        return float(1 / d)
+    mean = (share @ X).sum() / d
+    if sp.issparse(X):
+        counts = np.diff(X.indptr)
+        total = np.repeat(share, counts) @ (X.data - mean) ** 2 + share @ (d - counts) * mean**2
+    else:
+        total = share @ squared_lengths(X - mean)
+    return float(1 / total) if total > 0 else 1.0

@@ -1,0 +1,103 @@
+"""The Gaussian kernel, in tiles that fit the processor's cache."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.core.matrices import dense, largest
+from svmkit.core.types import Array, Matrix
+from svmkit.kernels.base import TASK_ENTRIES, Kernel
+from svmkit.kernels.geometry import (
+    check_gamma,
+    is_very_sparse,
+    products,
+    resolved_gamma,
+    squared_lengths,
+)
+
+_TILE_ENTRIES, _TILE_COLUMNS = 2**16, 512
+_MOST_DENSE_ENTRIES = 2**23
+
+
+@dataclass(frozen=True)
+class RBF(Kernel):
+    """exp(-gamma ‖x - z‖²)."""
+
+    gamma: float | str = "scale"
+    name = "rbf"
+    shift_invariant = strictly_definite = True
+
+    def __post_init__(self) -> None:
+        check_gamma(self.gamma)
+
+    @property
+    def always_semidefinite(self) -> bool:
+        return True
+
+    def resolved(self, X: Matrix, weight: Array) -> Self:
+        return replace(self, gamma=resolved_gamma(self.gamma, X, weight))
+
+    def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
+        gamma = float(self.gamma)
+        left, right = gamma * squared_lengths(X), gamma * squared_lengths(landmarks)
+        exponent = products(X, landmarks) * (2 * gamma)
+        exponent -= left[:, None]
+        exponent -= right
+        if self._cancels(left, right):
+            rows, columns = np.nonzero(exponent > -50 - 1e-14 * (left[:, None] + right))
+            step = TASK_ENTRIES // min(X.shape[1], 4096)
+            for k in range(0, len(rows), step):
+                i, j = rows[k : k + step], columns[k : k + step]
+                exponent[i, j] = -gamma * squared_lengths(X[i] - landmarks[j])
+        return np.asarray(np.exp(np.maximum(exponent, -700.0, out=exponent), out=exponent))
+
+    def diagonal(self, X: Matrix, landmarks: Matrix) -> Array:
+        return np.ones(X.shape[0])
+
+    @staticmethod
+    def _cancels(left: Array, right: Array) -> bool:
+        """Whether ‖x‖² + ‖z‖² - 2x·z loses digits, so that near pairs need their differences."""
+        return min(largest(left), largest(right)) > 1e3
+
+    def _product(self, landmarks: Matrix, coefficients: Array) -> Callable[[Matrix], Array]:
+        n, d = landmarks.shape
+        if sp.issparse(landmarks) and (d > 2000 or n * d > _MOST_DENSE_ENTRIES):
+            return super()._product(landmarks, coefficients)
+        Z, gamma = dense(landmarks), float(self.gamma)
+        careful, right = super()._product(landmarks, coefficients), gamma * squared_lengths(Z)
+        # With two more columns, one matrix product gives the whole exponent.
+        B = np.vstack([2 * gamma * Z.T, np.full(len(Z), -1.0), -right])
+        parts = [slice(j, j + _TILE_COLUMNS) for j in range(0, len(Z), _TILE_COLUMNS)]
+        tiles = [(np.ascontiguousarray(B[:, part]), coefficients[part]) for part in parts]
+        height = _TILE_ENTRIES // min(len(Z), _TILE_COLUMNS)
+
+        def product(X: Matrix) -> Array:
+            X = X if is_very_sparse(X) else dense(X)
+            left = gamma * squared_lengths(X)
+            if self._cancels(left, right):
+                return careful(X)
+            m, extra = len(left), np.column_stack([left, np.ones(len(left))])
+            A = (
+                sp.hstack([X, sp.csr_array(extra)], format="csr")
+                if sp.issparse(X)
+                else np.hstack([X, extra])
+            )
+            # exp() is slow where it underflows.
+            underflows = (largest(left) ** 0.5 + largest(right) ** 0.5) ** 2 > 700
+            result, buffer = np.zeros((m, *coefficients.shape[1:])), np.empty(_TILE_ENTRIES)
+            for i in range(0, m, height):
+                rows = A[i : i + height]
+                for columns, weights in tiles:
+                    out = buffer[: rows.shape[0] * len(weights)].reshape(-1, len(weights))
+                    tile = (
+                        rows @ columns if sp.issparse(rows) else np.matmul(rows, columns, out=out)
+                    )
+                    if underflows:
+                        np.maximum(tile, -700.0, out=tile)
+                    result[i : i + height] += np.dot(np.exp(tile, out=tile), weights)
+            return result
+
+        return product

@@ -1,0 +1,52 @@
+"""Kernels that the user supplies, as a matrix or as a function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from svmkit.core.errors import DataError
+from svmkit.core.matrices import dense
+from svmkit.core.types import Array, Matrix
+from svmkit.kernels.base import Kernel
+
+
+@dataclass(frozen=True)
+class Precomputed(Kernel):
+    """X is the kernel matrix: n x n to fit, and m x n, against the training rows, to predict."""
+
+    name = "precomputed"
+
+    def resolved(self, X: Matrix, weight: Array) -> Self:
+        if X.shape[0] != X.shape[1]:
+            raise DataError(f"With a precomputed kernel X must be square, but has shape {X.shape}.")
+        return self
+
+    def landmarks(self, X: Matrix, numbers: Array) -> Matrix:
+        return numbers
+
+    def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
+        return dense(X[:, landmarks]).astype(np.float64, copy=False)
+
+
+@dataclass(frozen=True)
+class Custom(Kernel):
+    """A user's function of two matrices of rows."""
+
+    function: Callable[[Matrix, Matrix], Any]
+    name = "custom"
+
+    def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
+        K, shape = (
+            dense(self.function(X.copy(), landmarks.copy())),
+            (X.shape[0], landmarks.shape[0]),
+        )
+        if K.shape != shape:
+            raise DataError(
+                f"The kernel must take two matrices of rows and return shape {shape}, not "
+                f"{K.shape}."
+            )
+        if not np.isfinite(K).all():
+            raise DataError("The kernel returned NaN or infinity.")
+        return K.astype(np.float64)
