@@ -198,3 +198,14 @@ def test_wine_quality_by_svr(run, data_dir):
 def test_published_accuracies(run, data_dir, train, test, options, score):
     run("fit", data_dir / "libsvm" / train, options, "-o m.svm")
     assert score in run("predict m.svm", data_dir / "libsvm" / test, "-o p.csv").out
+
+
+def test_the_notes_of_compare_give_remedies_as_options(run):
+    rows = json.loads(run("compare overlapping -f hard-margin -b osqp --json").out)
+    assert "-f soft-margin" in rows[0]["note"]
+
+
+@pytest.mark.parametrize("command", ["fit", "compare"])
+def test_regression_on_text_labels_names_the_option(run, command):
+    Path("words.csv").write_text("a,y\n1,p\n2,q\n")
+    assert "'p'. Name another column" in run(command, "words.csv -f epsilon-svr", status=1).err

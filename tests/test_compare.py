@@ -222,3 +222,10 @@ def test_formulations_as_text(text, formulation):
 def test_a_bad_text_is_explained(text, message):
     with pytest.raises(DataError, match=message):
         parse_formulation(text)
+
+
+def test_one_class_is_scored_only_against_outlier_labels():
+    X, y = svmkit.datasets.two_blobs()
+    assert svmkit.compare(X, y, "one-class:kernel=rbf", "clarabel").frame["accuracy"].isna().all()
+    with pytest.raises(svmkit.DataError, match="1 for inliers and -1 for outliers"):
+        svmkit.compare(X, None, "one-class:kernel=rbf", "clarabel", test=(X, y))

@@ -15,6 +15,7 @@ import pytest
 import scipy.sparse as sp
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import accuracy_score, r2_score
 
 import svmkit
 from svmkit import DataError, NotSeparableError, UnsupportedProblemError, fit
@@ -315,6 +316,30 @@ def test_what_cannot_run_on_the_workers_is_refused(formulation, options, reason)
 def test_a_kernel_model_predicts_on_dask_data():
     model = fit(F.SoftMargin(kernel=RBF(0.1)), X0[:100], Y0[:100])
     assert_allclose(model.decision_function(lazy(X0)).compute(), model.decision_function(X0))
+
+
+@pytest.mark.parametrize("task", ["labels", "regression"])
+def test_score_gathers_only_sums(task, monkeypatch):
+    y = np.where(T0 > 0, "yes", "no") if task == "labels" else T0 + 1e6
+    model = fit(F.SoftMargin() if task == "labels" else F.EpsilonSVR(), X0, y)
+    weight = np.arange(len(y)) // 500 * 1.5
+    metric = accuracy_score if task == "labels" else r2_score
+    expected = pytest.approx(metric(y, model.predict(X0), sample_weight=weight), rel=1e-9)
+    table = dd.from_pandas(pd.DataFrame(X0).assign(y=y), npartitions=3)
+    uneven = da.from_array(X0, chunks=((0, 700, 0, 500), 4))
+    monkeypatch.setattr(da.Array, "__array__", lambda *_, **__: pytest.fail("gathered"))
+    for X in (X0, uneven, table.drop(columns="y")):
+        for labels in (y, y.tolist()) + (lazy(y, 170), table["y"], table[["y"]]) * (X is not X0):
+            assert model.score(X, labels, weight) == expected
+    assert model.score(uneven, y, lazy(weight, 333)) == expected
+
+
+def test_errors_in_scoring_count_the_whole_collection():
+    model = fit(F.SoftMargin(), X0, Y0)
+    with pytest.raises(DataError, match="missing label in row 700"):
+        model.score(lazy(X0), lazy(spoilt(Y0.astype(float), np.nan), 1200))
+    with pytest.raises(DataError, match="X has 1200 rows but y has 1000"):
+        model.score(lazy(X0), lazy(Y0[:1000]))
 
 
 def test_estimators_and_paths_keep_dask_data_lazy():

@@ -82,12 +82,20 @@ def test_a_test_file_takes_the_training_files_index_base(write):
     assert svmkit.fit(SoftMargin(), X, y).decision_function(X_test) == pytest.approx([5 / 3])
 
 
-@pytest.mark.parametrize(
-    ("text", "row"), [("1 1:5\n", [5, 0, 0]), ("1 2:5 9:1\n", [0, 5, 0]), ("1\n", [0, 0, 0])]
-)
-def test_a_test_file_may_be_narrower_or_wider(write, text, row):
+@pytest.mark.parametrize(("text", "row"), [("1 1:5\n", [5, 0, 0]), ("1\n", [0, 0, 0])])
+def test_a_test_file_may_be_narrower(write, text, row):
     train = write("1 1:2 3:2\n-1 2:1\n", "train")
     assert datasets.load(write(text), like=train)[0].toarray().tolist() == [row]
+
+
+def test_a_wider_test_file_is_cut_with_a_warning_whose_remedy_works(write):
+    train, test = write("1 1:2 3:2\n-1 2:1\n", "train"), write("1 2:5 5:1\n")
+    model = svmkit.fit(SoftMargin(kernel="rbf"), *datasets.load(train))
+    for like in (train, datasets.read(train), model.with_input(layout=datasets.read(train).layout)):
+        with pytest.warns(UserWarning, match=r"Cut off 2 features.*RBF.*n_features=5"):
+            assert datasets.load(test, like=like)[0].toarray().tolist() == [[0, 5, 0]]
+        X, _ = datasets.load(test, like=like, n_features=5)
+        assert X.toarray().tolist() == [[0, 5, 0, 0, 1]]
 
 
 def test_index_zero_after_a_one_based_training_file(write):

@@ -206,6 +206,10 @@ def test_labels_stay_text():
 
 
 def test_without_matplotlib_the_error_names_the_extra():
-    code = "import sys; sys.modules['matplotlib'] = None; import svmkit.plots"
+    code = (
+        "import pydoc, sys; sys.modules['matplotlib'] = None; import svmkit;"
+        "print(pydoc.render_doc(svmkit)); svmkit.plots.problem(svmkit.Problem.qp(None, [0, 0]))"
+    )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "State an SVM once" in result.stdout
     assert "svmkit[plot]" in result.stderr.splitlines()[-1]

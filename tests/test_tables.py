@@ -71,6 +71,8 @@ REFUSED = {
     "text column": (MIXED, "--one-hot site"),
     "stray text in numeric labels": ("a,y\n1,0\n2,?\n3,1\n", "'y' holds '\\?' in row 2"),
     "repeated name": (CLEAN.replace("b,", "a,"), "'a' more than once"),
+    "padded title and a blank": ("T,,\nNA,,\n" + CLEAN, "line 3 is the header.*--skip 2"),
+    "joined files": (CLEAN + CLEAN, r"\(line 5\).*repeats the header"),
     "header only": ("a,b,kind\n", "no rows"),
 }
 
@@ -129,6 +131,12 @@ def test_likely_slips_are_noted(write):
         load(write(CLEAN + "1,1,Tea\n"))
     with pytest.warns(UserWarning, match="Column 1 has no name"):
         load(write(",a,y\n0,5,p\n1,6,q\n"))
+
+
+def test_rows_swallowed_by_stray_quotes_are_noted(write):
+    text = 'size,a,y\nbig,1,p\n"7 inch,2,p\nbig,3,q\n9 inch",4,q\nbig,5,q\n'
+    with pytest.warns(UserWarning, match="in 1 row, first from line 3"):
+        load(write(text), drop="size")
 
 
 def test_a_second_table_is_matched_to_the_first(write):

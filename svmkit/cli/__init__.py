@@ -9,19 +9,10 @@ import typer
 from svmkit.cli.backends import backends
 from svmkit.cli.compare import compare
 from svmkit.cli.fit import fit
-from svmkit.cli.output import say
+from svmkit.cli.output import as_options, say
 from svmkit.cli.predict import predict
 from svmkit.core.errors import SvmkitError
 from svmkit.study.display import without_attributes
-
-# The library's remedies, as they are spelt here.
-_AS_OPTIONS = {
-    "use EpsilonSVR": "use -f epsilon-svr",
-    "pass them as strings": "name the label column in --one-hot",
-    "SoftMargin(C=1) or GammaSoftMargin(gamma=1)": "-f soft-margin or -f gamma-soft-margin",
-    'backend="auto"': "-b auto",
-    "The time_limit": "The --time-limit",
-}
 
 app = typer.Typer(
     add_completion=False,
@@ -54,9 +45,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="svmkit")
     except (SvmkitError, OSError, MemoryError) as error:
-        message = without_attributes(str(error)) or "Out of memory."
-        for python, option in _AS_OPTIONS.items():
-            message = message.replace(python, option)
+        message = as_options(without_attributes(str(error))) or "Out of memory."
         if isinstance(error, OSError) and error.filename:
             message = f"{error.filename}: {error.strerror}."
         say(f"Error: {message}", stderr=True, style="red")

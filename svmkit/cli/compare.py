@@ -9,7 +9,8 @@ from typer import Option
 
 from svmkit.backends.registry import get_backend
 from svmkit.cli import options
-from svmkit.cli.output import check_output, describe, line_width, show, write_stdout
+from svmkit.cli.checks import check_output, check_targets
+from svmkit.cli.output import as_options, describe, line_width, show, write_stdout
 from svmkit.core.checks import check_choice
 from svmkit.core.errors import DataError, SvmkitError
 from svmkit.datasets.loading import read
@@ -75,6 +76,7 @@ def compare(
     task = formulations[0].task if formulations else "classification"
     data, held_out = read(source, **reading), None
     describe(source, data, classes=task == "classification", stderr=as_json)
+    check_targets(source, data, task)
     if test is not None:
         # The layout has the label's name; its number may differ in the second file.
         rows = read(test, data, **{**reading, "label": None})
@@ -82,11 +84,9 @@ def compare(
         if rows.y is None or rows.labelled is not None:
             raise DataError(f"{test}: --test needs a label in every row.")
         held_out = rows.X, rows.y
-    # Labels other than ±1 say nothing about outliers.
-    unlabelled = task == "one-class" and (data.y is None or not set(data.y.tolist()) <= {-1, 1})
     result = run(
         data.X,
-        None if unlabelled else data.y,
+        data.y,
         formulations or None,
         backends or None,
         scale=scale and scale.value,
@@ -99,6 +99,7 @@ def compare(
         class_weight="balanced" if balanced else None,
         multiclass=multiclass.value,
     )
+    result.frame["note"] = result.frame["note"].map(as_options)
     if as_json:
         write_stdout(json.dumps(result.records(), indent=2, allow_nan=False).encode() + b"\n")
     else:

@@ -8,7 +8,8 @@ from typer import Option
 
 from svmkit.backends.registry import get_backend
 from svmkit.cli import options
-from svmkit.cli.output import check_output, describe, say, score_line
+from svmkit.cli.checks import check_output, check_targets
+from svmkit.cli.output import describe, say, score_line
 from svmkit.core.errors import DataError, ZeroWeightsWarning
 from svmkit.datasets.data import Data, count
 from svmkit.datasets.loading import read
@@ -47,6 +48,7 @@ def fit(
         raise DataError("A precomputed kernel matrix has no features to scale.")
     data = read(source, **reading)
     describe(source, data, classes=problem.task == "classification")
+    check_targets(source, data, problem.task)
     scaling = Scaling.fitted(scale.value, data.X) if scale else None
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ZeroWeightsWarning)

@@ -2,18 +2,15 @@
 
 import csv
 import io
-import os
 import re
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from rich.console import Console
 from rich.text import Text
 
-from svmkit.core.errors import DataError
 from svmkit.datasets.data import Data, count
 from svmkit.model.layout import SvmlightLayout, listed
 from svmkit.study.display import wrapped
@@ -23,6 +20,13 @@ _COLOURS = {
     r" not separable ": "yellow",
     r" (not certified|unsupported|too large|failed|DISAGREE)\b": "red",
 }
+_AS_OPTIONS = {
+    "use EpsilonSVR": "use -f epsilon-svr",
+    "pass them as strings": "name the label column in --one-hot",
+    "SoftMargin(C=1) or GammaSoftMargin(gamma=1)": "-f soft-margin or -f gamma-soft-margin",
+    'backend="auto"': "-b auto",
+    "The time_limit": "The --time-limit",
+}
 _UNLIMITED = 10_000
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -31,6 +35,13 @@ def line_width(stderr: bool = False, piped: int = _UNLIMITED) -> int:
     """A terminal's width. Piped, a message is not broken, so that it can be searched."""
     console = Console(stderr=stderr)
     return console.width if console.is_terminal else piped
+
+
+def as_options(message: str) -> str:
+    """A message of the library, with its remedies spelt as on the command line."""
+    for python, option in _AS_OPTIONS.items():
+        message = message.replace(python, option)
+    return message
 
 
 def say(text: str, *, stderr: bool = False, style: str = "") -> None:
@@ -93,15 +104,6 @@ def score_line(model: Any, predicted: Any, y: Any) -> str | None:
     right = int((predicted == y).sum())
     line = f"Accuracy {right / len(y):.3%} ({right}/{len(y)})"
     return line + f"; the model has no class {listed(unknown)}" * bool(unknown)
-
-
-def check_output(path: Path, *inputs: str | Path | None) -> None:
-    """Refuse, before any work, a file that cannot be written or that the command reads."""
-    if path.is_dir() or not path.parent.is_dir():
-        raise DataError(f"{path} cannot be written: it is a folder, or its folder does not exist.")
-    for source in inputs:
-        if source and path.is_file() and os.path.exists(source) and path.samefile(source):
-            raise DataError(f"{path} is an input of this command; give the output another name.")
 
 
 def as_cell(value: Any) -> Any:

@@ -7,9 +7,9 @@ import scipy.sparse as sp
 from typer import Argument, Option
 
 from svmkit.cli import options
+from svmkit.cli.checks import check_output
 from svmkit.cli.output import (
     as_cell,
-    check_output,
     csv_bytes,
     describe,
     say,

@@ -39,6 +39,7 @@ class Cells:
     """Every row from the header down. In `numbers`, a gap is NaN and text is infinite.
 
     `lines` has the line on which each row starts, and `above` counts the lines above the first.
+    `spanning` lists the rows with a quoted cell that runs over a line end.
     """
 
     database: Any
@@ -46,6 +47,7 @@ class Cells:
     lines: Array
     has_header: bool
     above: int
+    spanning: Array
 
     def text(self, column: int) -> Array:
         """A column's cells without the spaces round them."""
@@ -142,12 +144,11 @@ def _cells(
     values = {"gaps": gaps, "marks": ".," if options.decimal == "." else ",."}
     found = database.execute(_NUMBERS, values).fetchnumpy()
     numbers = found["number"].reshape(-1, len(columns))
-    starts = above + np.arange(len(numbers))
+    starts, breaks = above + np.arange(len(numbers)), np.zeros(0)
     if len(starts) < len(lines) - above:
         # Some quoted cells span lines.
         query = "SELECT coalesce(len(string_split(COLUMNS(*), chr(10))) - 1, 0) FROM cells"
         breaks = np.sum(list(database.execute(query).fetchnumpy().values()), axis=0)
         starts += np.cumsum(breaks) - breaks
-    return Cells(
-        database, numbers, lines[starts], has_header, int(lines[above - 1]) if above else 0
-    )
+    skipped = int(lines[above - 1]) if above else 0
+    return Cells(database, numbers, lines[starts], has_header, skipped, np.flatnonzero(breaks))

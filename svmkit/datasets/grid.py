@@ -98,6 +98,11 @@ def as_grid(cells: Cells, header: bool | None, expected: Sequence[str] = ()) -> 
     names, rows = (top, rows[1:]) if header else ([""] * len(top), rows)
     if not len(rows):
         raise DataError(f"The table has a header, {listed(top, 5)}, but no rows.")
+    if len(spanning := np.intersect1d(cells.spanning, rows)):
+        notes.append(
+            f"A quoted cell runs over several lines in {count(len(spanning), 'row')}, first from "
+            f"line {cells.lines[spanning[0]]}. If that is a stray quote, it has swallowed rows."
+        )
     # A trailing separator makes a column with neither a name nor a value.
     kept = [j for j, name in enumerate(names) if name or not gaps[rows, j].all()]
     columns = [names[j] or f"column{j + 1}" for j in kept]

@@ -13,9 +13,9 @@ from svmkit.core.checks import check_choice
 from svmkit.core.errors import DataError
 from svmkit.core.types import Matrix
 from svmkit.datasets.bundled import BUNDLED, read_bundled
-from svmkit.datasets.data import Data, ReadOptions
+from svmkit.datasets.data import Data, ReadOptions, count
 from svmkit.datasets.lines import Line, read_lines
-from svmkit.datasets.svmlight import is_svmlight, read_svmlight
+from svmkit.datasets.svmlight import WIDER, is_svmlight, read_svmlight
 from svmkit.datasets.tables import read_table
 from svmkit.model.atomic import FilePath
 from svmkit.model.layout import Layout, SvmlightLayout, TableLayout
@@ -32,8 +32,8 @@ def load(
     Args:
         name_or_path: One of `BUNDLED`, or a file, which may be compressed.
         like: For a test file: the training file, its `Data`, or a model. X then has the same
-            columns, encoding and index base. Further svmlight features are cut off, which matters
-            only to an RBF kernel; to keep them, load both files with the same `n_features`.
+            columns, encoding and index base. Further svmlight features are cut off with a
+            warning, unless `n_features` makes room for them.
         options: Those of `ReadOptions`, such as `label="species"` or `drop_missing=True`.
 
     y is None for a file without labels. Whatever `read` would note is raised as a warning, but
@@ -52,12 +52,19 @@ def load(
         raise DataError(
             f"{name_or_path}: Some rows have no label. Pass label=False to load X alone."
         )
-    for note in data.notes:
-        if not note.startswith(("Dropped", "The file has")):
-            warnings.warn(f"{name_or_path}: {note}", stacklevel=2)
-    if isinstance(data.layout, SvmlightLayout) and data.X.shape[1] > data.layout.n_features:
-        return data.X[:, : data.layout.n_features], data.y
-    return data.X, data.y
+    X, notes = data.X, [note for note in data.notes if not note.startswith(("Dropped", WIDER))]
+    if isinstance(data.layout, SvmlightLayout):
+        d = max(data.layout.n_features, options.get("n_features") or 0)
+        if X.shape[1] > d:
+            notes.append(
+                f"Cut off {count(X.shape[1] - d, 'feature')} that the training data lacks, which "
+                "changes an RBF kernel's scores, though not a linear model's. To keep them, load "
+                f"both files with n_features={X.shape[1]}."
+            )
+            X = X[:, :d]
+    for note in notes:
+        warnings.warn(f"{name_or_path}: {note}", stacklevel=2)
+    return X, data.y
 
 
 def read(name_or_path: FilePath, like: Data | Predictor | None = None, **options: Any) -> Data:

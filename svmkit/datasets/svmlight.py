@@ -14,6 +14,7 @@ from svmkit.datasets.data import Data, ReadOptions, count
 from svmkit.datasets.lines import Line
 from svmkit.model.layout import SvmlightLayout
 
+WIDER = "The file has"
 _ROW = re.compile(r"\s*([\w.+-]+|[\d,]+)?(\s*\bqid:\d+)?(\s*(?<!\S)\d+:[\w.+-]+)+\s*(#.*\s*)?")
 _RENUMBER = "Renumber the features from 1, so that the unused indices disappear."
 _BYTES_PER_FEATURE = 160.0
@@ -78,7 +79,7 @@ def read_svmlight(lines: Iterable[Line], options: ReadOptions, like: SvmlightLay
     notes = []
     if like and d > like.n_features:
         notes.append(
-            f"The file has {count(d - like.n_features, 'feature')} more than the training data."
+            f"{WIDER} {count(d - like.n_features, 'feature')} more than the training data."
         )
     X, rows = sp.csr_array(parts, shape=(len(y), d)), np.arange(1, len(y) + 1)
     return Data(X, whole_numbers(y), like or SvmlightLayout(base, d), rows, notes=tuple(notes))

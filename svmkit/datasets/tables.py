@@ -60,7 +60,7 @@ def _refuse_text(grid: Grid, names: list[str], options: ReadOptions, can_encode:
     if not faulty:
         return
     name = next((name for name in faulty if not grid.is_text(name)), faulty[0])
-    text = np.isinf(grid.numbers(name))
+    text, is_number = np.isinf(grid.numbers(name)), np.isfinite(grid.numbers(name))
     i = int(text.argmax())
     value = grid.text(name)[i]
     if _GROUPED.fullmatch(value):
@@ -77,12 +77,14 @@ def _refuse_text(grid: Grid, names: list[str], options: ReadOptions, can_encode:
             f"Encode text with --one-hot {words}, leave it out with --drop, "
             "or name it as the --label."
         )
-    elif i < 5 and text[: i + 1].all() and len(faulty) > 1:
-        line = grid.cells.lines[grid.rows[int(text.argmin()) - 1]]
+    elif i < 5 and not is_number[:i].any() and len(faulty) > 1:
+        line = grid.cells.lines[grid.rows[np.flatnonzero(text[: is_number.argmax() or None])[-1]]]
         remedy = (
             f"If line {line} is the header, leave out what is above it with --skip {line - 1}. If "
             "it holds units, delete it."
         )
+    elif value == name:
+        remedy = "That line repeats the header, as where files were joined: delete it."
     else:
         gap = shlex.quote(value[:40])
         remedy = f"Mend it, or if it marks a gap, pass --missing {gap} --drop-missing."

@@ -2,20 +2,21 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from svmkit.core.distributed import is_distributed, map_rows
+from svmkit.core.distributed import is_distributed, map_rows, summaries
 from svmkit.core.errors import DataError
 from svmkit.core.features import Columns
-from svmkit.core.targets import as_labels, as_reals, as_weights
 from svmkit.core.types import Array, Matrix
 from svmkit.formulations.losses import Task
 from svmkit.model.atomic import FilePath
-from svmkit.model.layout import Layout, SvmlightLayout, TableLayout, listed
+from svmkit.model.layout import Layout, SvmlightLayout, TableLayout
 from svmkit.model.scaling import Scaling
 from svmkit.model.schema import Schema
+from svmkit.model.scores import overall, tally
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,22 +59,12 @@ class Predictor(ABC):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, or for regression R²."""
-        predicted = np.asarray(self.predict(X))
-        n = len(predicted)
-        weight = as_weights(sample_weight, n)
-        if not weight.any():
-            raise DataError("sample_weight is zero in every row.")
-        if self.classes is None:
-            from sklearn.metrics import r2_score
-
-            return float(r2_score(as_reals("y", y, n), predicted, sample_weight=weight))
-        labels = as_labels(y, n)
-        if isinstance(labels[0], str) != isinstance(predicted[0], str):
-            raise DataError(
-                f"y holds labels such as {labels[:1].tolist()[0]!r}, but the model's classes are "
-                f"[{listed(self.classes.tolist())}]."
-            )
-        return float(np.average(predicted == labels, weights=weight))
+        predicted, count = self.predict(X), partial(tally, self.classes)
+        if is_distributed(X):
+            tallies = summaries(count, predicted, y=y, sample_weight=sample_weight)
+        else:
+            tallies = [count(predicted, y, sample_weight)]
+        return overall(tallies, regression=self.classes is None)
 
     def save(self, path: FilePath) -> None:
         """Write the model to a file that `svmkit.load` reads. The file holds no code."""

@@ -11,18 +11,8 @@ from svmkit.core.features import as_features, check_finite, column_names
 from svmkit.core.matrices import dense
 from svmkit.core.types import Array
 
-try:
-    import matplotlib.pyplot as plt
-    from matplotlib.colors import LinearSegmentedColormap
-    from matplotlib.lines import Line2D
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        'Plots need matplotlib: pip install "svmkit[plot]".', name=error.name
-    ) from error
-
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F7F7F")
-SHADES = LinearSegmentedColormap.from_list("decision", ["#8FC1DD", "white", "#EDB88F"])
 INK = "#222222"
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.0, 1.0), "frameon": False}
@@ -30,12 +20,30 @@ _MARKERS = "os^Dv"
 _GRID = 300
 
 
+def _pyplot() -> Any:
+    """Imported on first use, so that `help(svmkit)` works without the extra."""
+    try:
+        from matplotlib import pyplot
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            'Plots need matplotlib: pip install "svmkit[plot]".', name=error.name
+        ) from error
+    return pyplot
+
+
+def shades() -> Any:
+    """The colour map from the first class through white to the second."""
+    from matplotlib.colors import LinearSegmentedColormap
+
+    return LinearSegmentedColormap.from_list("decision", ["#8FC1DD", "white", "#EDB88F"])
+
+
 def colour(k: int) -> str:
     return COLOURS[k % len(COLOURS)]
 
 
 def axes(ax: Any, size: tuple[float, float] = (6.0, 4.5)) -> Any:
-    return plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+    return _pyplot().subplots(figsize=size, layout="constrained")[1] if ax is None else ax
 
 
 def panels(ax: Any, count: int) -> list[Any]:
@@ -47,7 +55,7 @@ def panels(ax: Any, count: int) -> list[Any]:
         return given
     rows = -(-count // 3)
     columns = -(-count // rows)
-    figure = plt.figure(figsize=(4.0 * columns, 3.7 * rows), layout="constrained")
+    figure = _pyplot().figure(figsize=(4.0 * columns, 3.7 * rows), layout="constrained")
     return [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
 
 
@@ -111,4 +119,4 @@ def grid(limits: Array) -> tuple[Array, Array, Array]:
 
 def line(**style: Any) -> Any:
     """A line that exists only for the legend."""
-    return Line2D([], [], **style)
+    return _pyplot().Line2D([], [], **style)

@@ -170,7 +170,7 @@ def _shade(ax: Any, model: Any, points: Array) -> Entries:
     f = model.decision_function(nodes).reshape(u.shape)
     low, high = min(f.min(), 0.0), max(f.max(), 0.0)
     shade = np.where(f > 0, f / (high or 1.0), f / (-low or 1.0))
-    ax.contourf(u, v, shade, np.linspace(-1, 1, 17), cmap=canvas.SHADES)
+    ax.contourf(u, v, shade, np.linspace(-1, 1, 17), cmap=canvas.shades())
     slab = [-_level(model), _level(model)] if model.task == "classification" else []
     entries: Entries = []
     for label, levels, style in (("boundary", [0.0], _BOUNDARY), ("slab", slab, _EDGE)):

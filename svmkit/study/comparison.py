@@ -10,7 +10,7 @@ import numpy as np
 from svmkit.backends.base import Backend
 from svmkit.backends.registry import builtin_names, get_backend
 from svmkit.core.checks import check_choice, check_number
-from svmkit.core.distributed import is_distributed
+from svmkit.core.distributed import is_distributed, length
 from svmkit.core.errors import DataError
 from svmkit.core.limits import Deadline
 from svmkit.fitting.api import check_formulation
@@ -203,7 +203,7 @@ def _row(key: tuple[str, str], outcome: Outcome, fit_score: str) -> dict[str, An
         "objective": model.objective if model else math.nan,
         "gap": model.certificate.gap if model else math.nan,
         "margin": model.margin if model else math.nan,
-        "n_support": len(np.asarray(model.support)) if model else None,
+        "n_support": length(model.support) if model else None,
         fit_score: outcome.fit_score,
         "time": outcome.time,
         "route": ",".join(model.route) if model else "",

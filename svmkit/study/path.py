@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from svmkit.backends.base import Backend
-from svmkit.core.distributed import is_distributed
+from svmkit.core.distributed import length
 from svmkit.core.errors import DataError
 from svmkit.fitting.api import check_formulation, fit_each
 from svmkit.formulations.base import Formulation
@@ -78,12 +78,11 @@ def regularization_path(
 
 
 def _figures(model: Model | MulticlassModel) -> dict[str, Any]:
-    support: Any = model.support
     figures = {
         "objective": model.objective,
         "gap": model.certificate.gap,
         "margin": model.margin,
-        "n_support": int((support >= 0).sum()) if is_distributed(support) else len(support),
+        "n_support": length(model.support),
     }
     if hasattr(model, "w"):
         figures["n_nonzero"] = int(np.atleast_2d(model.w).any(axis=0).sum())

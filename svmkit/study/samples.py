@@ -39,9 +39,14 @@ def training_sample(task: Task, X: Any, y: Any, sample_weight: Any, is_gram: boo
     columns, X = column_names(X), as_features(X)
     check_finite(X, columns)
     n = X.shape[0]
-    y = None if y is None and task == "one-class" else _targets(task, y, n)
+    y = None if task == "one-class" and not _marks_outliers(y) else _targets(task, y, n)
     weight = None if sample_weight is None else as_weights(sample_weight, n)
     return Sample(X, y, weight, columns, is_gram)
+
+
+def _marks_outliers(y: Any) -> bool:
+    """Whether the labels are ±1. Any others say nothing about a one-class model."""
+    return y is not None and set(np.ravel(y).tolist()) <= {-1, 1}
 
 
 def held_out_sample(task: Task, test: Any, train: Sample) -> Sample:
@@ -61,6 +66,8 @@ def held_out_sample(task: Task, test: Any, train: Sample) -> Sample:
         raise DataError(
             f"No test label, such as {y[:1].tolist()[0]!r}, occurs in the training data."
         )
+    if task == "one-class" and not _marks_outliers(y):
+        raise DataError("The test labels must be 1 for inliers and -1 for outliers.")
     return Sample(X, y)
 
 

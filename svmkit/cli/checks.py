@@ -1,0 +1,26 @@
+"""What the commands refuse before they fit anything."""
+
+import os
+from pathlib import Path
+
+from svmkit.core.errors import DataError
+from svmkit.datasets.data import Data
+from svmkit.model.layout import listed
+
+
+def check_output(path: Path, *inputs: str | Path | None) -> None:
+    """Refuse, before any work, a file that cannot be written or that the command reads."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise DataError(f"{path} cannot be written: it is a folder, or its folder does not exist.")
+    for source in inputs:
+        if source and path.is_file() and os.path.exists(source) and path.samefile(source):
+            raise DataError(f"{path} is an input of this command; give the output another name.")
+
+
+def check_targets(source: str, data: Data, task: str) -> None:
+    """Refuse text where a regression needs numbers."""
+    if task == "regression" and data.y is not None and data.y.dtype.kind == "U":
+        raise DataError(
+            f"{source}: Regression needs numbers, but the label column holds text such as "
+            f"{listed(data.y[:1].tolist())}. Name another column with --label."
+        )
