@@ -334,6 +334,14 @@ def test_score_gathers_only_sums(task, monkeypatch):
     assert model.score(uneven, y, lazy(weight, 333)) == expected
 
 
+def test_a_model_with_categories_predicts_on_a_raw_dask_table(tmp_path):
+    table = pd.DataFrame({"site": ["north", "south"] * 4, "mass": range(8), "y": [0] * 4 + [1] * 4})
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    data = svmkit.datasets.read(tmp_path / "rows.csv", one_hot="site")
+    model = fit(F.HardMargin(), data.X, data.y).with_input(layout=data.layout)
+    assert_array_equal(model.predict(dd.from_pandas(table, npartitions=2)).compute(), data.y)
+
+
 def test_errors_in_scoring_count_the_whole_collection():
     model = fit(F.SoftMargin(), X0, Y0)
     with pytest.raises(DataError, match="missing label in row 700"):

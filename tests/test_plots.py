@@ -213,3 +213,10 @@ def test_without_matplotlib_the_error_names_the_extra():
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "State an SVM once" in result.stdout
     assert "svmkit[plot]" in result.stderr.splitlines()[-1]
+
+
+def test_a_model_with_a_scaling_is_drawn_in_the_original_units():
+    (model,) = svmkit.compare(X, y, "soft-margin", "clarabel", scale="standard").models.values()
+    ax = plots.boundary(model, X, y)
+    assert_array_equal(ax.collections[0].get_offsets(), X[y == model.classes[0]])
+    assert_allclose(model.decision_function(contours(ax)[0]), 0, atol=1e-9)

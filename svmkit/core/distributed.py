@@ -3,7 +3,7 @@
 import math
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -96,14 +96,18 @@ def counted_from(start: int, error: DataError) -> DataError:
     return type(error)(message)
 
 
-def map_rows(function: Callable[[Any], Array], X: Any) -> Any:
-    """`function` on each run of rows, as a lazy Dask array with one entry or row for each."""
+def map_rows(function: Callable[[Any], Array], X: Any, examples: Mapping[str, str]) -> Any:
+    """`function` on each run of rows, as a lazy Dask array with one entry or row for each.
+
+    `examples` has a valid value for each column that may not be 0.
+    """
     parts, lengths = partitions("X", X)
     probe: Any = np.zeros((1, width(X)))
     if hasattr(X, "columns"):
         import pandas as pd
 
-        probe = pd.DataFrame(probe, columns=X.columns)
+        row = [examples.get(str(name).strip(), 0.0) for name in X.columns]
+        probe = pd.DataFrame([row], columns=X.columns)
     # This gives the result's type, and reports wrong columns now rather than in a task.
     like = function(probe)
     starts = np.cumsum([0, *lengths]).tolist()

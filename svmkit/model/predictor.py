@@ -38,13 +38,13 @@ class Predictor(ABC):
     def decision_function(self, X: Any) -> Any:
         """f(x) for each row; with more than two classes, one column for each class."""
         if is_distributed(X):
-            return map_rows(self.for_prediction().decision_function, X)
+            return map_rows(self.for_prediction().decision_function, X, self.schema.examples)
         return self._scores(self.schema.features(X))
 
     def predict(self, X: Any) -> Any:
         """Labels, or for regression the fitted values."""
         if is_distributed(X):
-            return map_rows(self.for_prediction().predict, X)
+            return map_rows(self.for_prediction().predict, X, self.schema.examples)
         return self.labels_of(self.decision_function(X))
 
     def labels_of(self, scores: Array) -> Array:

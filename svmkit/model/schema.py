@@ -19,6 +19,12 @@ class Schema:
     scaling: Scaling | None = None
     layout: Layout | None = None
 
+    @property
+    def examples(self) -> dict[str, str]:
+        """One known value of each column of categories."""
+        categories = self.layout.categories if isinstance(self.layout, TableLayout) else {}
+        return {name: values[0] for name, values in categories.items()}
+
     def features(self, X: Any) -> Matrix:
         """X checked, and in the form that the model was fitted on."""
         names = column_names(X)

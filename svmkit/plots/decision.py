@@ -1,6 +1,7 @@
 """A model's decision function over its data."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,9 @@ def boundary(model: Any, X: Any, y: Any = None, *, support: bool = True, ax: Any
             f"boundary draws two features, or one for regression, but the model has {d}. "
             "Use plots.margins."
         )
-    points = dense(model.schema.features(canvas.in_memory(X))).astype(np.float64)
+    # Drawn in the caller's units, which are those that `decision_function` takes.
+    unscaled = replace(model.schema, scaling=None)
+    points = dense(unscaled.features(canvas.in_memory(X))).astype(np.float64)
     n = len(points)
     targets = _targets(model, y, n)
     rings = _support(model, n) if support else None
