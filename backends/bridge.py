@@ -65,9 +65,7 @@ class _Norm:
         j, slope = int(head.indices[0]), -float(head.data[0])
         least = radius + slope * (problem.lb[j] if slope > 0 else problem.ub[j])
         most = problem.ub[j] if slope > 0 else problem.lb[j]
-        alone = (
-            head.nnz == 1 and (problem.A.indices == j).sum() == 1 and not problem.P.diagonal()[j]
-        )
+        alone = head.nnz == 1 and (problem.A.indices == j).sum() == 1 and not problem.curvature[j]
         if alone and least <= 0 and np.isinf(most) and problem.q[j] / slope >= 0:
             return _Norm(radius, j, slope, float(problem.q[j] / slope))
         return None

@@ -79,7 +79,7 @@ class CVXOPT(Backend):
         keywords = {"kktsolver": kktsolver, "options": options}
 
         start = time.perf_counter()
-        if problem.P.diagonal().any():
+        if problem.curvature.any():
             answer = cvxopt.solvers.coneqp(_matrix(problem.P), *data, **keywords)
         else:
             answer = cvxopt.solvers.conelp(*data, **keywords)

@@ -70,7 +70,7 @@ def _model(problem: Problem) -> tuple[Any, Any, list[Any]]:
 
     x = cp.Variable(problem.n_variables)
     objective = problem.q @ x
-    if problem.P.diagonal().any():
+    if problem.curvature.any():
         objective += cp.quad_form(x, problem.P / 2, assume_PSD=True)
     (A, b), (G, h), (bounds, limits) = (
         problem.equalities(),

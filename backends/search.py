@@ -13,7 +13,7 @@ from svmkit.backends.calls import call, usable_point
 from svmkit.core.errors import TooLargeError, UnsupportedProblemError
 from svmkit.core.limits import Deadline, require_memory
 from svmkit.core.problem import Problem
-from svmkit.core.refinement import refine
+from svmkit.core.refinement import anchored, refine
 from svmkit.core.scaling import Scaled, scale, whiten
 from svmkit.core.solution import Attempt, Solution, Status
 from svmkit.core.types import Array
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 _MOST_RESCALINGS = 6
 # Errors below this are rounding, and no reason to prefer the solver's point to the refined one.
-_NEGLIGIBLE = 1e-11
+_NEGLIGIBLE, _DRIFTED = 1e-11, 1e-9
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class Search(Generic[T]):
     """Iterating makes one backend call at a time; the caller stops when `best` is good enough.
 
     `units` gives hints for scaling, given the expected `size` of the objective. The solver's own
-    point is judged only if the refined one falls short, or for an `audit`.
+    point is judged only if the refined one falls short, or for an `audit`. With `anchor`, a
+    shorter optimum is then tried too.
     """
 
     problem: Problem
@@ -53,6 +54,7 @@ class Search(Generic[T]):
     units: Callable[[float | None], Mapping[str, Any]] = lambda size: {}
     size: float | None = None
     audit: bool = False
+    anchor: bool = False
     best: Verdict[T] | None = None
     attempts: list[Attempt] = field(default_factory=list)
 
@@ -120,6 +122,14 @@ class Search(Generic[T]):
         if (point := usable_point(posed, result)) is not None:
             better = refine(posed, *point, self.deadline)
             verdict = None if better is None else judged(better, "refined")
+            if (
+                self.anchor
+                and better
+                and verdict
+                and verdict.error > _DRIFTED
+                and (near := anchored(posed, *better, self.deadline))
+            ):
+                verdict = min(verdict, judged(near, "refined"), key=lambda found: found.error)
             attempt = replace(attempt, refined_error=verdict.error if verdict else None)
             if verdict is None or verdict.error > _NEGLIGIBLE or self.audit:
                 own = judged(point)

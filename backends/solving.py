@@ -47,7 +47,7 @@ def verified_solve(
     """`solve` on checked arguments. Without `diagnose`, it looks for an optimum only."""
     if (problem.lb > problem.ub).any():
         return Solution(problem, Status.INFEASIBLE, backend=backend.name)
-    search = Search(problem, backend, deadline, by_residuals, audit=True)
+    search = Search(problem, backend, deadline, by_residuals, audit=True, anchor=True)
     status = None
     for count, attempt in enumerate(search):
         if search.passed(tol):

@@ -90,6 +90,10 @@ def settled(
     composite: Composite, rows: Rows, w: Array, spread: Array, zero: Primal | None
 ) -> Primal:
     """The best of: w cleared of noise; that stretched to be just feasible; and `zero`, w = 0."""
+    if composite.penalty.radius < np.inf and w.any():
+        # A separating w gains by filling its ball, if the constraints let it.
+        filled = cleaned(composite, w * (composite.penalty.radius / np.linalg.norm(w)), spread)
+        w = filled if violation_of(composite, filled, spread) <= _NOISE else w
     best = placed(composite, rows, cleaned(composite, w, spread), spread)
     stretched = _stretched(composite, rows, best, spread) or best
     allowed = stretched.violation <= max(best.violation, _NOISE)
@@ -112,11 +116,8 @@ def _clipped(composite: Composite, w: Array, spread: Array) -> Array:
 
 
 def _stretched(composite: Composite, rows: Rows, primal: Primal, spread: Array) -> Primal | None:
-    """w scaled to fill its ball or, if it separates, until the least margin is just above 1."""
+    """If w separates the rows: w scaled until the least margin is just above 1."""
     w = primal.point.w
-    if composite.penalty.radius < np.inf and w.any():
-        w = w * (composite.penalty.radius / np.linalg.norm(w))
-        return placed(composite, rows, _clipped(composite, w, spread), spread)
     if not rows.signed or composite.margin.reward:
         return None
     least = 1 - rows.residual(primal.point).max()

@@ -195,3 +195,30 @@ def test_many_rows_are_solved_in_blocks_without_the_whole_matrix(formulation):
     C = 1e6 if formulation in HARD else 1.0 if formulation == F.SoftMargin() else 1 / model.margin
     peer = SVC(C=C, gamma=0.5, tol=1e-6).fit(X, y)
     assert_near(model.decision_function(X[:500]) / level, peer.decision_function(X[:500]))
+
+
+def _noisy_plane(noise):
+    random = np.random.default_rng(5)
+    X = random.normal(size=(120, 4))
+    y = np.sign(X[:, 0] + X[:, 1] + noise * random.normal(size=120))
+    X[:, 0] += 0.2 * y * (not noise)
+    return X, y
+
+
+@pytest.mark.parametrize("kernel", [Polynomial(1, 1.0), lambda A, B: A @ B.T])
+@pytest.mark.parametrize(("kind", "noise"), [(F.SoftMargin, 0.5), (F.HardMargin, 0.0)])
+def test_features_lost_in_the_kernels_rounding_are_refused(kind, noise, kernel):
+    X, y = _noisy_plane(noise)
+    with pytest.raises(svmkit.NotCertifiedError, match="float64"):
+        svmkit.fit(kind(kernel=kernel), X * [1, 1, 1, 1e8], y)
+
+
+def test_one_far_row_does_not_hide_the_others():
+    X, y = _noisy_plane(0.0)
+    X[0] *= 1e3
+    ones = np.column_stack([X, np.ones(len(X))])
+    cubes = np.einsum("ni,nj,nk->nijk", ones, ones, ones).reshape(len(X), -1)
+    model = svmkit.fit(F.HardMargin(kernel=Polynomial(3, 1.0, 1.0)), X, y)
+    assert model.objective == pytest.approx(
+        svmkit.fit(F.HardMargin(), cubes, y).objective, rel=2e-6
+    )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.core.checks import as_floats, check_choice
+from svmkit.core.checks import check_choice
 from svmkit.core.convexity import is_semidefinite
 from svmkit.core.errors import DataError
 from svmkit.core.problem import Block, Kind, Problem, Sense
@@ -52,10 +52,9 @@ class ProblemBuilder:
     def variable(self, name: str, size: int = 1, *, lb: Any = -np.inf, ub: Any = np.inf) -> str:
         """Add a block of variables, and return its name."""
         self._claim(name)
-        lower = _vector("lb", as_floats("lb", lb, infinite=True), size)
-        upper = _vector("ub", as_floats("ub", ub, infinite=True), size)
-        if (lower == np.inf).any() or (upper == -np.inf).any():
-            raise DataError(f"The bounds of {name!r} hold lb = inf or ub = -inf.")
+        lower, upper = _vector("lb", lb, size), _vector("ub", ub, size)
+        if not ((lower < np.inf) & (upper > -np.inf)).all():
+            raise DataError(f"The bounds of {name!r} hold NaN, lb = inf or ub = -inf.")
         self._variables[name] = Block(name, "variable", self._width, size)
         self._bounds.append((lower, upper))
         self._cost[name] = np.zeros(size)
@@ -111,7 +110,9 @@ class ProblemBuilder:
         entries = self._entries(name, limit or {}, 1, -1.0) + [
             part._replace(rows=part.rows + 1) for part in self._entries(name, terms, size, -1.0)
         ]
-        self._rows.append(_Rows(name, "cone", entries, np.r_[radius, _vector(name, shift, size)]))
+        self._rows.append(
+            _Rows(name, "cone", entries, np.concatenate([[radius], _vector(name, shift, size)]))
+        )
 
     def build(self) -> Problem:
         if not self._width:
@@ -188,7 +189,7 @@ class ProblemBuilder:
         if not np.isfinite(P.data if sp.issparse(P) else P).all():
             raise DataError("P holds NaN or infinity.")
         if not self._unchecked:
-            convex = bool((P.diagonal() >= 0).all())
+            convex = not self._quadratics or bool((P.diagonal() >= 0).all())
         else:
             if abs(P - P.T).max() > 1e-6 * abs(P).max():
                 raise DataError("P is not symmetric. Give both triangles: (P + P.T) / 2.")

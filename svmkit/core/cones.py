@@ -8,7 +8,7 @@ from svmkit.core.types import Array
 
 def project_cone(v: Array) -> Array:
     """The nearest point to v = (t, u) with ‖u‖₂ ≤ t."""
-    t, norm = v[0], np.linalg.norm(v[1:])
+    t, norm = v[0], float(v[1:] @ v[1:]) ** 0.5
     if norm <= t:
         return v
     if norm <= -t:

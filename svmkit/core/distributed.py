@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -10,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from svmkit.core.errors import DataError
-from svmkit.core.targets import as_column
 from svmkit.core.types import Array
 
 # The two ways in which the checks of X, y and the weights name a row.
@@ -128,55 +126,5 @@ def _on_rows(function: Callable[[Any], Array], like: Array, X: Any, k: int, star
 
 def length(values: Any) -> int:
     """The number of rows of an array. Those of a Dask array are counted where they lie."""
-    return int((_sized(values) if is_distributed(values) else values).shape[0])
-
-
-def _sized(values: Any) -> Any:
-    """A Dask collection as an array that knows the lengths of its chunks."""
-    # Dask warns that it turns pandas' own types into objects, which suits labels.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        array = values.to_dask_array() if hasattr(type(values), "to_dask_array") else values
-    return array.copy().compute_chunk_sizes() if math.isnan(array.shape[0]) else array
-
-
-def summaries(function: Callable[..., Any], values: Any, **columns: Any) -> list[Any]:
-    """`function` of each run of a Dask array's rows, and of the same rows of each column.
-
-    A column is a Dask collection, an array in memory, or None. Only the results are gathered.
-    """
-    values = _sized(values)
-    edges = np.cumsum([0, *values.chunks[0]]).tolist()
-    if not edges[-1]:
-        raise DataError("X has no rows.")
-    runs = [_runs(name, column, edges) for name, column in {"X": values, **columns}.items()]
-    places = zip(edges, edges[1:], *runs, strict=False)
-    filled = [(start, *parts) for start, stop, *parts in places if stop > start]
-    results = computed(on_each(partial(_summary, function), filled))
-    for result in results:
-        if isinstance(result, DataError):
-            raise result
-    return results
-
-
-def _runs(name: str, column: Any, edges: list[int]) -> list[Any]:
-    import dask.array as da
-
-    n, lengths = edges[-1], tuple(np.diff(edges).tolist())
-    if column is None:
-        return [None] * len(lengths)
-    if not is_distributed(column):
-        as_column(name, column, n)
-        # As objects, a NaN among strings stays a missing value.
-        array = np.asanyarray(column, dtype=object if isinstance(column, list) else None)
-        column = da.from_array(array.ravel(), chunks=(lengths,), name=False, asarray=False)
-    if len(column := _sized(column)) != n:
-        raise DataError(f"X has {n} rows but {name} has {len(column)}.")
-    return partitions(name, column.rechunk({0: lengths}))[0]
-
-
-def _summary(function: Callable[..., Any], start: int, *parts: Any) -> Any:
-    """An error is returned, so that the first in the data is reported and not the quickest."""
-    try:
-        return function(*parts)
-    except DataError as error:
-        return counted_from(start, error)
+    unknown = is_distributed(values) and math.isnan(values.shape[0])
+    return int((values.copy().compute_chunk_sizes() if unknown else values).shape[0])

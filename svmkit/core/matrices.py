@@ -28,7 +28,7 @@ def scaled(M: Matrix, rows: Array, columns: Array | None = None) -> Matrix:
     """diag(rows) M diag(columns)."""
     if not sp.issparse(M):
         return M * rows[:, None] if columns is None else M * rows[:, None] * columns
-    values = M.data * np.repeat(rows, np.diff(M.indptr))
+    values = M.data * rows.repeat(M.indptr[1:] - M.indptr[:-1])
     if columns is not None:
         values *= columns[M.indices]
     return _with_values(M, values)
@@ -43,6 +43,11 @@ def symmetric_csc(P: Matrix) -> Matrix:
     )
 
 
+def product(M: Matrix, x: Array) -> Array:
+    """Mx, without SciPy's dispatch where M is empty, as P is in an LP or a cone program."""
+    return np.asarray(M @ x) if isinstance(M, np.ndarray) or len(M.data) else np.zeros(M.shape[0])
+
+
 def magnitudes(M: Matrix) -> Matrix:
     """|M|, entry by entry."""
     return _with_values(M, np.abs(M.data)) if sp.issparse(M) else np.abs(M)
@@ -50,7 +55,7 @@ def magnitudes(M: Matrix) -> Matrix:
 
 def transposed_product(M: Matrix, z: Array) -> Array:
     """Mᵀz for a CSR array. On a small one, SciPy spends longer on transposing than on this."""
-    if M.nnz > 5000:
+    if len(M.data) > 5000:
         return np.asarray(M.T @ z)
     return np.bincount(
         M.indices, M.data * z.repeat(M.indptr[1:] - M.indptr[:-1]), M.shape[1]
@@ -80,7 +85,7 @@ def stack(blocks: list[Matrix]) -> Matrix:
 
 def largest(values: Array) -> float:
     """‖values‖∞, and 0 for no values."""
-    return float(np.abs(values).max(initial=0.0))
+    return float(np.maximum.reduce(np.abs(values), None, initial=0.0))
 
 
 def distinct_rows(M: Matrix, tag: Array | None = None) -> tuple[Array, Array]:

@@ -25,12 +25,16 @@ class NewtonSystem:
 
     def __init__(self, problem: Problem) -> None:
         A, P, n = problem.A, problem.P, problem.n_variables
-        row, self.curvature = row_of_entries(A), P.diagonal()
-        coupled = np.diff(P.indptr) > (self.curvature != 0) if sp.issparse(P) else np.ones(n, bool)
+        row, self.curvature = row_of_entries(A), problem.curvature
+        coupled = (
+            P.indptr[1:] - P.indptr[:-1] > (self.curvature != 0)
+            if sp.issparse(P)
+            else np.ones(n, bool)
+        )
         alone = (np.bincount(A.indices, minlength=n) == 1) & ~coupled
         entries = np.flatnonzero(alone[A.indices] & (row < problem.n_linear))
         # One for each row, the last, since slacks follow the variables that they relax.
-        entries = entries[np.diff(row[entries], append=-1) != 0]
+        entries = entries[row[entries] != np.concatenate([row[entries[1:]], [-1]])[: len(entries)]]
         self.own, self.own_row, self.own_value = A.indices[entries], row[entries], A.data[entries]
 
         is_core = np.ones(n, bool)
@@ -88,7 +92,7 @@ def _dense_factor(P: Array, h: Array, A: Array, weights: Array, added: list[Arra
     R, info = dpotrf(M.T, overwrite_a=True)
     if info:
         raise np.linalg.LinAlgError("P is not positive semidefinite")
-    rows = np.vstack([A * np.sqrt(weights)[:, None], *added])
+    rows = np.concatenate([A * np.sqrt(weights)[:, None], *(row[None] for row in added)])
     if len(rows):
         R = dtpqrt(0, min(len(h), 16), R, rows, overwrite_a=True)[0]
     return lambda rhs: np.asarray(dpotrs(R, rhs)[0])
@@ -115,7 +119,8 @@ def _downdated(solve: Solve, removed: list[Array]) -> Solve:
     """Subtract ccᵀ for each c in `removed`, by the Woodbury identity."""
     if not removed:
         return solve
-    U = np.column_stack(removed)
+    U = np.array(removed).T
     V = solve(U)
-    inverse = np.linalg.inv((1 + 1e-10) * np.eye(len(removed)) - U.T @ V)
+    M = (1 + 1e-10) * np.eye(len(removed)) - U.T @ V
+    inverse = 1 / M if len(M) == 1 else np.linalg.inv(M)
     return lambda rhs: (y := solve(rhs)) + V @ (inverse @ (U.T @ y))

@@ -87,6 +87,11 @@ class Problem:
         return len(self.q)
 
     @cached_property
+    def curvature(self) -> Array:
+        """The diagonal of P."""
+        return np.asarray(self.P.diagonal())
+
+    @cached_property
     def n_equalities(self) -> int:
         return sum(block.size for block in self.constraints if block.kind == "equality")
 
@@ -101,7 +106,7 @@ class Problem:
 
     @cached_property
     def kind(self) -> Literal["LP", "QP", "SOCP"]:
-        return "SOCP" if self.cones else "QP" if self.P.diagonal().any() else "LP"
+        return "SOCP" if self.cones else "QP" if self.curvature.any() else "LP"
 
     def equalities(self) -> tuple[Matrix, Array]:
         """(A, b) with Ax = b."""
@@ -154,7 +159,7 @@ class Problem:
 
     def objective(self, x: Array) -> float:
         """The objective at x, in the problem's own sense."""
-        value = float(x @ (0.5 * (self.P @ x) + self.q)) + self.constant
+        value = float(x @ (0.5 * (self.P @ x) + self.q) + self.constant)
         return value if self.sense == "min" else -value
 
     def __repr__(self) -> str:

@@ -18,7 +18,9 @@ def standard_qp(
     cost = as_floats("q", q).ravel()
     n = len(cost)
     builder = ProblemBuilder()
-    builder.variable("x", n, lb=-np.inf if lb is None else lb, ub=np.inf if ub is None else ub)
+    lb = as_floats("lb", -np.inf if lb is None else lb, infinite=True)
+    ub = as_floats("ub", np.inf if ub is None else ub, infinite=True)
+    builder.variable("x", n, lb=lb, ub=ub)
     builder.linear_cost("x", cost, constant=float(as_floats("constant", constant)))
     if P is not None:
         builder.quadratic_cost("x", _matrix("P", P, n, n))

@@ -47,8 +47,8 @@ def steepest_ray(problem: Problem) -> Problem:
             ub[head[0]] = np.inf
     builder.variable("d", problem.n_variables, lb=lb, ub=ub)
     builder.linear_cost("d", problem.q)
-    curved = np.flatnonzero(problem.P.diagonal())
-    P = scaled(sp.csr_array(problem.P)[curved], 1 / problem.P.diagonal()[curved])
+    curved = np.flatnonzero(problem.curvature)
+    P = scaled(sp.csr_array(problem.P)[curved], 1 / problem.curvature[curved])
     for add, name, M in (
         (builder.equal, "flat", P),
         (builder.equal, "equalities", problem.equalities()[0]),

@@ -11,14 +11,16 @@ steps is bounded: this finishes a solver's work and does not replace it.
 """
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.optimize import brentq
 
 from svmkit.core.box import is_dense_box, refine_box
 from svmkit.core.cones import project_duals
 from svmkit.core.limits import Deadline
-from svmkit.core.matrices import largest, magnitudes, transposed_product
+from svmkit.core.matrices import largest, magnitudes, product, transposed_product
 from svmkit.core.newton import NewtonSystem
 from svmkit.core.problem import Problem
 from svmkit.core.residuals import bound_duals
@@ -41,6 +43,15 @@ def refine(problem: Problem, x: Array, z: Array, deadline: Deadline) -> tuple[Ar
         with suppress(*breakdown):
             return _Refinement(problem, x, z).run(deadline)
     return None
+
+
+def anchored(
+    problem: Problem, x: Array, z: Array, deadline: Deadline
+) -> tuple[Array, Array] | None:
+    """Refine towards a short optimum. Far out along a flat direction, rounding hides the gap."""
+    shift = sp.eye_array(len(x), format="csr") if sp.issparse(problem.P) else np.eye(len(x))
+    point = refine(replace(problem, P=problem.P + 1e-6 * shift), x, z, deadline)
+    return point and refine(problem, *point, deadline)
 
 
 class _Refinement:
@@ -114,7 +125,7 @@ class _Refinement:
         problem, m, previous, step, damped = self.problem, self.m, np.inf, 0.0, False
         z, moved = project_duals(problem, t), np.zeros(len(self.x))
         while True:
-            residual = problem.P @ self.x + problem.q + transposed_product(problem.A, z[:m])
+            residual = product(problem.P, self.x) + problem.q + transposed_product(problem.A, z[:m])
             residual += self._on_bounds(self.signs * z[m:])
             gradient = residual + pull * moved
             terms = self._terms(z)
@@ -134,7 +145,7 @@ class _Refinement:
             weights, extra = self._curvature(t, z, sigma)
             solve = self.system.factor(damping + self._on_bounds(weights[m:]), weights[:m], extra)
             dx = solve(-gradient)
-            change, bend = self._rows(dx), dx @ (problem.P @ dx + pull * dx)
+            change, bend = self._rows(dx), float(dx @ (product(problem.P, dx) + pull * dx))
             step = self._line_search(t, z, sigma * change, change, gradient @ dx, bend)
             step = min(step, 1.0) if damped else step
             if step == 0:
@@ -145,7 +156,11 @@ class _Refinement:
     def _terms(self, z: Array) -> Array:
         """The magnitude of the terms in each entry of the gradient."""
         rows = np.abs(z[: self.m])
-        terms = self.P_size @ np.abs(self.x) + np.abs(self.problem.q) + self._on_bounds(z[self.m :])
+        terms = (
+            product(self.P_size, np.abs(self.x))
+            + np.abs(self.problem.q)
+            + self._on_bounds(z[self.m :])
+        )
         terms += transposed_product(self.A_size, rows + 0.01 * largest(rows))
         return np.asarray(terms + 1e-20 * self.dual_unit)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmkit.core.cones import project_duals
-from svmkit.core.matrices import largest, magnitudes, transposed_product
+from svmkit.core.matrices import largest, magnitudes, product, transposed_product
 from svmkit.core.problem import Problem
 from svmkit.core.types import Array
 
@@ -13,6 +13,8 @@ from svmkit.core.types import Array
 # set against the constant side: against the terms, a large offset would hide a wrong answer.
 ROUNDING = 1e-13
 _TERMS = 1e-7
+# A point that has drifted further than this, in scaled units, earns no more allowance by it.
+_FARTHEST = 1e4
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Residuals:
 
 def bound_duals(problem: Problem, x: Array, z: Array) -> Array:
     """The multipliers of the bounds: what stationarity asks for, where a bound can supply it."""
-    pull = -(problem.P @ x + problem.q + transposed_product(problem.A, z))
+    pull = -(product(problem.P, x) + problem.q + transposed_product(problem.A, z))
     return np.where(np.isfinite(np.where(pull > 0, problem.ub, problem.lb)), pull, 0.0)
 
 
@@ -38,7 +40,7 @@ def residuals(problem: Problem, x: Array, z: Array) -> Residuals:
     """The residuals of x, within its bounds, and valid multipliers z, on a well scaled problem."""
     A, P, magnitude = problem.A, problem.P, magnitudes(problem.A)
     P_size = magnitudes(P)
-    x_size, z_size = np.abs(x) + 0.01 * largest(x), np.abs(z) + 0.01 * largest(z)
+    x_size, z_size = (np.minimum(np.abs(v) + 0.01 * largest(v), _FARTHEST) for v in (x, z))
 
     slack = problem.b - A @ x
     row_terms = magnitude @ x_size + np.abs(problem.b)
@@ -61,13 +63,21 @@ def residuals(problem: Problem, x: Array, z: Array) -> Residuals:
         + np.abs(box[held]) @ distance
         + np.abs(stationarity) @ np.abs(x)
     )
-    terms = np.abs(x) @ (P_size @ np.abs(x) + np.abs(problem.q)) + np.abs(z) @ (
-        magnitude @ np.abs(x)
+
+    def rounding(x: Array, z: Array) -> float:
+        return ROUNDING / 50 * float(x @ (P_size @ x + np.abs(problem.q)) + z @ (magnitude @ x))
+
+    value, allowance = (
+        abs(x @ (curvature / 2 + problem.q)),
+        rounding(np.minimum(np.abs(x), x_size), np.minimum(np.abs(z), z_size)),
     )
-    value = x @ (curvature / 2 + problem.q)
-    size = min(abs(value), abs(value + problem.constant))
-    rounding = ROUNDING / 50 * terms
-    return Residuals(primal, dual, 0.0 if gap <= rounding else float(gap / max(size, 1e-300)))
+    if max(gap, value) <= allowance:
+        # An optimum of 0, to rounding.
+        return Residuals(primal, dual, 0.0)
+    if gap > allowance:
+        value = min(value, abs(x @ (curvature / 2 + problem.q) + problem.constant))
+    gap += rounding(np.abs(x), np.abs(z)) / 10
+    return Residuals(primal, dual, float(gap / max(value, 1e-300)))
 
 
 def _relative(violation: Array, side: Array, terms: Array) -> float:

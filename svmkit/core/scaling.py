@@ -41,7 +41,7 @@ def scale(problem: Problem, hints: Mapping[str, Any], size: float | None) -> Sca
     A = problem.A
     row, column, value = row_of_entries(A), A.indices, np.abs(A.data)
     units = _hinted(problem, hints, row, value) if hints else _equilibrated(problem, row, value)
-    cost, curvature = np.abs(problem.q), problem.P.diagonal()
+    cost, curvature = np.abs(problem.q), problem.curvature
     if size:
         with np.errstate(divide="ignore", over="ignore"):
             units = np.minimum(
@@ -72,7 +72,7 @@ def scale(problem: Problem, hints: Mapping[str, Any], size: float | None) -> Sca
 
 def _power_of_two(values: Array) -> Array:
     usable = (values > 0) & np.isfinite(values)
-    return np.asarray(np.exp2(np.round(np.log2(np.where(usable, values, 1.0)))))
+    return np.asarray(np.exp2(np.rint(np.log2(np.where(usable, values, 1.0)))))
 
 
 def _hinted(problem: Problem, hints: Mapping[str, Any], row: Array, value: Array) -> Array:
@@ -103,7 +103,7 @@ def _equilibrated(problem: Problem, row: Array, value: Array) -> Array:
 
     # That leaves one common factor, which the sides, the bounds or else the costs settle.
     with np.errstate(divide="ignore", invalid="ignore"):
-        rest = np.abs(problem.q / problem.P.diagonal())
+        rest = np.abs(problem.q / problem.curvature)
     sides = (problem.b * np.exp2(row_logs))[in_row > 0]
     bounds = np.r_[problem.lb / units, problem.ub / units]
     for evidence in (sides, bounds, rest / units):
@@ -117,7 +117,7 @@ def _equilibrated(problem: Problem, row: Array, value: Array) -> Array:
 def _tied(problem: Problem, units: Array, row: Array, value: Array) -> Array:
     """Hold the variables under a norm to the unit of its limit, in a cone or in |w| ≤ t."""
     A, units = problem.A, units.copy()
-    first = A.indptr[:-1][(np.diff(A.indptr) == 2) & (problem.b == 0)]
+    first = A.indptr[:-1][(A.indptr[1:] - A.indptr[:-1] == 2) & (problem.b == 0)]
     first = first[row[first] < problem.n_linear]
     for limit, other in ((first, first + 1), (first + 1, first)) if len(first) else ():
         tied = (problem.q[A.indices[limit]] > 0) & (A.data[limit] < 0)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+import numpy as np
+
 from svmkit.core.errors import DataError
 from svmkit.core.problem import Problem
 from svmkit.core.residuals import Residuals, bound_duals
@@ -58,7 +60,8 @@ class Solution:
     @property
     def objective(self) -> float | None:
         """The objective in the problem's own sense; None without a point."""
-        return None if self.x is None else self.problem.objective(self.x)
+        # Extended precision, where there is any: the terms may cancel each other or the constant.
+        return None if self.x is None else self.problem.objective(self.x.astype(np.longdouble))
 
     def __getitem__(self, name: str) -> Array:
         """The values of a variable block."""

@@ -30,7 +30,17 @@ def as_column(name: str, values: Any, n: int) -> Array:
 
 
 def as_reals(name: str, values: Any, n: int) -> Array:
-    return as_floats(name, as_column(name, values, n))
+    column = as_column(name, values, n)
+    if column.dtype.kind in "OU":
+        import pandas as pd
+
+        text = pd.isna(pd.to_numeric(column.astype(object), errors="coerce"))
+        if text.any():
+            row = int(text.argmax())
+            raise DataError(
+                f"{name} holds no number in row {row}: {column[row : row + 1].tolist()[0]!r}."
+            )
+    return as_floats(name, column)
 
 
 def as_weights(sample_weight: Any, n: int) -> Array:
@@ -57,7 +67,7 @@ def as_labels(y: Any, n: int) -> Array:
         missing = ~np.isfinite(labels) if labels.dtype.kind in "fmM" else np.ma.getmask(y)
     if np.any(missing):
         row = int(np.argmax(missing))
-        raise DataError(f"y has a missing label in row {row}: {labels[row]}.")
+        raise DataError(f"y has a missing label in row {row}.")
     return labels
 
 

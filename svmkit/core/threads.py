@@ -20,7 +20,7 @@ U = TypeVar("U")
 
 _lock = threading.Lock()
 _users = 0
-_limiter: Any = None
+_saved: list[tuple[Any, int]] = []
 _width = 1
 
 
@@ -38,11 +38,13 @@ def _pool(process: int, width: int) -> ThreadPoolExecutor:
 @contextmanager
 def single_blas_thread() -> Iterator[None]:
     """Hold BLAS to one thread; the last of overlapping callers restores the setting."""
-    global _users, _limiter, _width
+    global _users, _saved, _width
     with _lock:
         if _users == 0:
-            _width = max((library.num_threads for library in _blas().lib_controllers), default=1)
-            _limiter = _blas().limit(limits=1)
+            _saved = [(library, library.num_threads) for library in _blas().lib_controllers]
+            _width = max((count for _, count in _saved), default=1)
+            for library, _ in _saved:
+                library.set_num_threads(1)
         _users += 1
     try:
         yield
@@ -50,7 +52,8 @@ def single_blas_thread() -> Iterator[None]:
         with _lock:
             _users -= 1
             if _users == 0:
-                _limiter.restore_original_limits()
+                for library, count in _saved:
+                    library.set_num_threads(count)
 
 
 def thread_map(function: Callable[[T], U], items: Sequence[T]) -> list[U]:

@@ -144,11 +144,16 @@ def _warn_of_zero(model: Model | MulticlassModel) -> None:
     parts = model.models if isinstance(model, MulticlassModel) else {None: model}
     if flat := [key for key, part in parts.items() if part.margin == float("inf")]:
         where = f" for {flat}" if isinstance(model, MulticlassModel) else ""
+        remedy = {
+            "classification": "Raise C, gamma or nu, scale the features up, or balance the "
+            "classes with class_weight.",
+            "regression": "Raise C, lower epsilon, or scale the features up.",
+            "one-class": "The rows surround the origin: raise nu, or use an RBF kernel.",
+        }[model.task]
         warnings.warn(
             f"The optimum of {model.formulation!r}{where} is w = 0, so every row gets the same "
-            "score: "
-            "the penalty wins, because no direction lowers the loss by more than it costs. Raise "
-            "C, gamma or nu, scale the features up, or use class_weight='balanced'.",
+            "score: no allowed direction lowers the loss by more than it adds to the penalty. "
+            f"{remedy}",
             ZeroWeightsWarning,
             stacklevel=4,
         )

@@ -15,8 +15,10 @@ from svmkit.model.single import Model
 
 def has_parts(formulation: Any) -> bool:
     """Whether the parts describe the problem, which they do not if a subclass rewrote `build`."""
+    if not isinstance(formulation, Composed):
+        return False
     owner = next(kind for kind in type(formulation).__mro__ if {"build", "parts"} & set(vars(kind)))
-    return isinstance(formulation, Composed) and "parts" in vars(owner)
+    return "parts" in vars(owner)
 
 
 def shared_memory(formulation: Any, whole: Binary) -> dict[Any, Any]:

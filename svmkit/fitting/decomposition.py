@@ -14,6 +14,7 @@ import numpy as np
 from svmkit.backends.search import Search
 from svmkit.backends.solving import by_residuals
 from svmkit.core.refinement import refine
+from svmkit.core.residuals import Residuals
 from svmkit.core.roots import rising_root
 from svmkit.core.scaling import scale
 from svmkit.core.solution import Attempt, Solution, Status
@@ -185,7 +186,11 @@ class Decomposition:
             lambda size: {} if size else units,
         )
         for _ in search:
-            if search.passed(1e-6):
+            # A block's own objective may be near 0, and its relative gap then means little.
+            found = search.best.answer.residuals if search.best else Residuals()
+            if found.worst <= 1e-6 or (
+                len(search.attempts) > 1 and max(found.primal, found.dual) <= 1e-9
+            ):
                 break
             self._suspect()
         self.attempts += search.attempts

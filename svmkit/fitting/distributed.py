@@ -13,10 +13,11 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.core.distributed import computed, concatenated, counted_from, on_each, width
+from svmkit.core.distributed import computed, concatenated, on_each, width
 from svmkit.core.errors import DataError
 from svmkit.core.features import Columns, as_features, check_finite, column_names
 from svmkit.core.matrices import stored
+from svmkit.core.partitions import Partition, aligned, summaries
 from svmkit.core.targets import (
     as_column,
     as_labels,
@@ -29,7 +30,6 @@ from svmkit.core.targets import (
 from svmkit.core.types import Array
 from svmkit.fitting.data import Chunk, Data
 from svmkit.fitting.dataset import Dataset, check_unlabelled
-from svmkit.fitting.partitions import Partition, aligned
 from svmkit.formulations.losses import Task
 from svmkit.model.schema import Schema
 
@@ -133,10 +133,7 @@ def distributed_dataset(
     """Check the data and count the classes, in one pass."""
     parts = aligned(X, None if task == "one-class" else y, sample_weight)
     schema = Schema(width(X), column_names(X))
-    found = computed(on_each(partial(_inspect, task, schema.columns), parts))
-    for result in found:
-        if isinstance(result, DataError):
-            raise result
+    found = summaries(partial(_inspect, task, schema.columns), parts)
     sparse, seen, counts, weights = zip(*found, strict=True)
     if task != "classification":
         totals, nothing = np.sum(weights, axis=0), np.empty(0)
@@ -159,21 +156,17 @@ def distributed_dataset(
 
 
 def _inspect(
-    task: Task, columns: Columns, start: int, size: int, X: Any, y: Any, weight: Any
-) -> tuple[bool, Array, Array, Array] | DataError:
-    """Whether X is sparse, and the labels with their counts and weights.
-
-    An error is returned, so that the caller reports the first in the data and not the quickest.
-    """
-    try:
-        X, weight = as_features(X), as_weights(weight, size)
-        if task == "regression":
-            as_reals("y", y, size)
-        labels, codes = distinct(as_labels(y, size) if task == "classification" else np.ones(size))
-        counts, totals = np.bincount(codes), np.bincount(codes, weight)
-        if np.count_nonzero(totals) > _MOST_SENT_LABELS:
-            check_classes(labels, counts, totals)
-        check_finite(X, columns)
-    except DataError as error:
-        return counted_from(start, error)
+    task: Task, columns: Columns, X: Any, y: Any, weight: Any
+) -> tuple[bool, Array, Array, Array]:
+    """Whether X is sparse, and the labels with their counts and weights."""
+    X = as_features(X)
+    size = X.shape[0]
+    weight = as_weights(weight, size)
+    if task == "regression":
+        as_reals("y", y, size)
+    labels, codes = distinct(as_labels(y, size) if task == "classification" else np.ones(size))
+    counts, totals = np.bincount(codes), np.bincount(codes, weight)
+    if np.count_nonzero(totals) > _MOST_SENT_LABELS:
+        check_classes(labels, counts, totals)
+    check_finite(X, columns)
     return sp.issparse(X), labels, counts, totals

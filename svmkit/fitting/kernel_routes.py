@@ -14,7 +14,7 @@ from svmkit.core.convexity import is_semidefinite
 from svmkit.core.errors import NotSeparableError, TooLargeError
 from svmkit.core.matrices import distinct_rows, largest, smallest
 from svmkit.core.types import EPS, Array, Matrix
-from svmkit.fitting.conditioning import Scales, of_rows
+from svmkit.fitting.conditioning import Scales, measured, of_rows
 from svmkit.fitting.data import LocalData
 from svmkit.fitting.dataset import Binary
 from svmkit.fitting.decomposition import Decomposition, has_dual
@@ -26,7 +26,7 @@ from svmkit.fitting.separability import SUGGESTION, separator
 from svmkit.formulations.base import Composed
 from svmkit.formulations.composite import Composite
 from svmkit.formulations.duality import Bound
-from svmkit.formulations.gram import clipped, factored, low_rank_factor, symmetric
+from svmkit.formulations.gram import clipped, ends_sharply, factored, low_rank_factor, symmetric
 from svmkit.formulations.primal import settled
 from svmkit.formulations.rows import Rows
 from svmkit.kernels import Kernel
@@ -92,7 +92,11 @@ class KernelRoutes:
         best = Outcome(None, ())
         for route in routes:
             best = best.or_better(route(), composite)
-            if best.error(composite) <= options.tol or options.deadline.passed:
+            if (
+                best.error(composite) <= options.tol
+                or options.deadline.passed
+                or self._is_hopeless(best)
+            ):
                 break
         if not (small or best.attempts or has_dual(composite)):
             raise TooLargeError(
@@ -100,6 +104,18 @@ class KernelRoutes:
                 f"matrix, on at most {_MOST_FACTORED_ROWS:,} rows; X has {n:,}. Use a sample."
             )
         return best
+
+    def _is_hopeless(self, outcome: Outcome) -> bool:
+        """A free margin so thin that the kernel's rounding alone exceeds the tolerance."""
+        answer = outcome.answer
+        if not (
+            isinstance(answer, Expansion)
+            and self.composite.margin.reward
+            and self.kernel.strictly_definite
+        ):
+            return False
+        pull = answer.alpha * self.rows.sign
+        return self._blur(pull) > self.options.tol * float(pull @ self._product(pull))
 
     def _matrix(self, index: Array | slice = slice(None)) -> Array:
         return self.kernel(self.rows.X[index], self.landmarks[index])
@@ -118,7 +134,8 @@ class KernelRoutes:
             self.composite.penalty.conjugate(self.composite.margin.shrink(np.array([v]), mass))
             for v in (length, np.sqrt(max(squared, length**2)))
         )
-        return replace(bound, value=bound.value * new_k / k - (new_cost - cost))
+        value = bound.value * new_k / k - (new_cost - cost)
+        return replace(bound, value=value if self.composite.margin.reward else max(value, 0.0))
 
     def _certify(self, state: DualState) -> Answer:
         beta, composite = state.beta, self.composite
@@ -162,7 +179,7 @@ class KernelRoutes:
                 options,
             )
         except NotSeparableError as error:
-            self._confirm(error, np.arange(len(L)))
+            self._confirm(error, np.arange(len(L)), L)
             return Outcome(None, ())
         if (answer := outcome.answer) is None:
             return outcome
@@ -173,9 +190,11 @@ class KernelRoutes:
         if w.any():
             beta[support] = scipy.linalg.lstsq(L[support].T, w)[0]
         scores = self._product(beta) if exact else L @ (beta @ L)
-        if exact and w.any():
-            squared = pull @ self._product(pull) + self._blur(pull)
-            bound = self._raised(bound, float(np.linalg.norm(pull @ L)), squared, alpha.sum())
+        # An optimum of exactly 0 leaves no room for rounding, so there the factor must be trusted.
+        if answer.primal.objective or not self._is_complete(L):
+            seen = float(np.linalg.norm(pull @ L))
+            squared = max(pull @ self._product(pull), seen**2) if exact else seen**2
+            bound = self._raised(bound, seen, squared + self._blur(pull), alpha.sum())
         length = max(float(beta @ scores), 0.0) ** 0.5
         line = replace(self.rows, X=scores[:, None] / (length or 1.0))
         primal = settled(
@@ -193,6 +212,12 @@ class KernelRoutes:
         )
         return replace(outcome, answer=expansion)
 
+    def _is_complete(self, L: Array) -> bool:
+        """Whether the kernel's rounding is unlikely to hide a direction of its feature space."""
+        scales = measured(LocalData(self.rows), self.binary.totals, centre=True)
+        reach = scales.spread + (0.0 if scales.centre is None else np.abs(scales.centre))
+        return ends_sharply(L) and self.kernel.resolves(reach.max() / scales.spread.min())
+
     def _refuse_clashes(self) -> None:
         rows, group = self.rows, distinct_rows(self.rows.X)[1]
         if len(clashes := np.intersect1d(group[rows.y > 0], group[rows.y < 0])):
@@ -209,11 +234,11 @@ class KernelRoutes:
         try:
             separator(composite, features, of_rows(features, self.scales), self.options)
         except NotSeparableError as error:
-            self._confirm(error, index)
+            self._confirm(error, index, features.X)
 
-    def _confirm(self, error: NotSeparableError, index: Array) -> None:
+    def _confirm(self, error: NotSeparableError, index: Array, L: Array) -> None:
         """Raise the verdict, unless it can come only from the factor's finite precision."""
-        if self.kernel.strictly_definite:
+        if self.kernel.strictly_definite or not self._is_complete(L):
             return
         if error.weights is None:
             raise error

@@ -99,9 +99,10 @@ class Newton:
                 return
         length = self._line_search(step)
         self.point, self._cautious = self.point.moved(step, length), length < 0.5
-        self.state = self._survey(self.point, width)
         if self._cautious:
-            self._damping = min(100 * self._damping, _MOST_DAMPING)
+            # With heavy tails a sample misses the few rows that hold most of the curvature.
+            self._damping, self._hessian_rows = min(100 * self._damping, _MOST_DAMPING), self.data.n
+        self.state = self._survey(self.point, width)
 
     def _survey(self, point: Point, width: float) -> Survey:
         return survey(self.data, point, smoothed(self.composite.ramps, width), self._hessian_rows)

@@ -27,6 +27,10 @@ class Kernel(ABC):
     def always_semidefinite(self) -> bool:
         return False
 
+    def resolves(self, ratio: float) -> bool:
+        """Whether a feature still shows in k beside one that is `ratio` times larger."""
+        return ratio <= 1e6
+
     def resolved(self, X: Matrix, weight: Array) -> Self:
         """The kernel with its data-dependent settings fixed."""
         return self

@@ -54,6 +54,9 @@ class Polynomial(Kernel):
     def always_semidefinite(self) -> bool:
         return self.coef0 >= 0
 
+    def resolves(self, ratio: float) -> bool:
+        return bool(ratio <= max(1e6 ** (1 / self.degree), 100))
+
     def resolved(self, X: Matrix, weight: Array) -> Self:
         return replace(self, gamma=resolved_gamma(self.gamma, X, weight))
 

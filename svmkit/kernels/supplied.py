@@ -18,6 +18,10 @@ class Precomputed(Kernel):
 
     name = "precomputed"
 
+    def resolves(self, ratio: float) -> bool:
+        # The matrix is the data, and nothing lies behind it.
+        return True
+
     def resolved(self, X: Matrix, weight: Array) -> Self:
         if X.shape[0] != X.shape[1]:
             raise DataError(f"With a precomputed kernel X must be square, but has shape {X.shape}.")

@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from svmkit.core.distributed import is_distributed, map_rows, summaries
+from svmkit.core.distributed import is_distributed, map_rows
 from svmkit.core.errors import DataError
 from svmkit.core.features import Columns
+from svmkit.core.partitions import aligned, summaries
 from svmkit.core.types import Array, Matrix
 from svmkit.formulations.losses import Task
 from svmkit.model.atomic import FilePath
@@ -61,7 +62,7 @@ class Predictor(ABC):
         """Accuracy, or for regression R²."""
         predicted, count = self.predict(X), partial(tally, self.classes)
         if is_distributed(X):
-            tallies = summaries(count, predicted, y=y, sample_weight=sample_weight)
+            tallies = summaries(count, aligned(predicted, y, sample_weight))
         else:
             tallies = [count(predicted, y, sample_weight)]
         return overall(tallies, regression=self.classes is None)

@@ -30,9 +30,7 @@ class Schema:
         names = column_names(X)
         if isinstance(self.layout, TableLayout) and self._is_raw_table(X, names):
             X, names = _encoded(self.layout, X), self.columns
-        order = None
-        if names is not None and self.columns is not None and names != self.columns:
-            order = _order(names, self.columns)
+        order = self._order_of(names) if hasattr(X, "columns") or names else None
         X = as_features(X)
         if X.shape[1] != self.n_features:
             raise DataError(
@@ -42,6 +40,16 @@ class Schema:
             check_finite(X[rows], names, rows.start)
         X = X if order is None else X[:, order]
         return X if self.scaling is None else self.scaling(X)
+
+    def _order_of(self, names: Columns) -> list[int] | None:
+        if names == self.columns:
+            return None
+        if names is not None and self.columns is not None:
+            return _order(names, self.columns)
+        # The default names 0, 1, 2... count as names only beside a reordering of themselves.
+        default = tuple(map(str, range(self.n_features)))
+        given, fitted = names or default, self.columns or default
+        return _order(given, fitted) if sorted(given) == sorted(fitted) else None
 
     def _is_raw_table(self, X: Any, names: Columns) -> bool:
         return hasattr(X, "iloc") and names is not None and set(names) != set(self.columns or ())

@@ -2,12 +2,14 @@
 
 import math
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmkit.core.distributed import computed, is_distributed, on_each, partitions
+from svmkit.core.distributed import computed, counted_from, is_distributed, on_each, partitions
 from svmkit.core.errors import DataError
 from svmkit.core.targets import as_column
 from svmkit.core.types import Array
@@ -51,6 +53,23 @@ def aligned(X: Any, y: Any, sample_weight: Any) -> list[Partition]:
             rows, column("y"), column("sample_weight"), strict=True
         )
     ]
+
+
+def summaries(function: Callable[..., Any], parts: list[Partition]) -> list[Any]:
+    """`function(X, y, weight)` of each partition. Only the results are gathered."""
+    results = computed(on_each(partial(_summary, function), parts))
+    for result in results:
+        if isinstance(result, DataError):
+            raise result
+    return results
+
+
+def _summary(function: Callable[..., Any], start: int, size: int, *columns: Any) -> Any:
+    """An error is returned, so that the first in the data is reported and not the quickest."""
+    try:
+        return function(*columns)
+    except DataError as error:
+        return counted_from(start, error)
 
 
 def _edges(lazy: dict[str, tuple[list[Any], list[float]]]) -> dict[str, list[int]]:
