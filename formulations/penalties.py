@@ -134,6 +134,9 @@ class ElasticNet(Penalty):
         beyond = np.maximum(np.abs(v) - self.l1_ratio, 0.0)
         return 1.0, float(beyond @ beyond) / (2 * (1 - self.l1_ratio))
 
+    def ridge(self, length: float) -> float | None:
+        return None if self.l1_ratio else 1.0
+
     @property
     def is_sparse(self) -> bool:
         return self.l1_ratio > 0

@@ -66,7 +66,9 @@ def blobs_for(formulation, n=40, d=3, seed=0):
 
 
 def datasets(separable=False):
-    return st.builds(blobs, st.integers(8, 40), st.integers(1, 5), seeds, st.just(separable))
+    # Each class has more rows than features. In a flat hull, rounding would decide the overlap.
+    sizes = st.integers(1, 5).flatmap(lambda d: st.tuples(st.integers(2 * d + 4, 40), st.just(d)))
+    return st.builds(lambda size, seed: blobs(*size, seed, separable), sizes, seeds)
 
 
 def rings(n=60, seed=0):

@@ -185,3 +185,19 @@ def test_the_certificate_holds_the_optimum_within_tol(tol, backend):
 )
 def test_the_gap_is_relative_however_small_the_objective(objective, bound, gap):
     assert svmkit.Certificate(objective, bound).gap == gap
+
+
+def test_numbered_columns_in_another_order_are_matched():
+    X, y = blobs()
+    frame = pd.DataFrame(X)
+    for fitted, given_later in ((frame, frame[[2, 0, 1]]), (frame[[2, 0, 1]], frame)):
+        model = svmkit.fit(SoftMargin(), fitted, y)
+        assert model.decision_function(given_later) == pytest.approx(
+            model.decision_function(fitted)
+        )
+
+
+def test_a_float32_parameter_does_not_lower_the_precision():
+    X, y = blobs()
+    single = svmkit.fit(SoftMargin(np.float32(2)), X, y)
+    assert single.objective == svmkit.fit(SoftMargin(2.0), X, y).objective

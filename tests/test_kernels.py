@@ -222,3 +222,9 @@ def test_one_far_row_does_not_hide_the_others():
     assert model.objective == pytest.approx(
         svmkit.fit(F.HardMargin(), cubes, y).objective, rel=2e-6
     )
+
+
+def test_a_large_entry_does_not_excuse_an_indefinite_block():
+    K = [[1, 4, 0], [4, 1, 0], [0, 0, 1e7]]
+    with pytest.raises(svmkit.DataError, match="eigenvalue -3"):
+        svmkit.fit(F.SoftMargin(kernel=Precomputed()), K, [-1, 1, 1])

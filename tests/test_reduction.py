@@ -230,3 +230,15 @@ def test_a_long_fit_shows_progress_on_a_terminal(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     svmkit.fit(F.SoftMargin(), *blobs(n=5000))
     assert capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "formulation", [F.SoftMargin(), F.L1SoftMargin(), F.EpsilonSVR()], ids=repr
+)
+def test_cauchy_features_end_on_a_small_band(formulation):
+    random = np.random.default_rng(3)
+    signal = random.normal(size=(20_000, 8))
+    y = np.sign(signal.sum(axis=1) + 2 * random.normal(size=len(signal)))
+    X, backend = signal + random.standard_cauchy(signal.shape), Recording()
+    assert svmkit.fit(formulation, X, y, backend).certificate.gap <= TOL
+    assert max(len(problem.b) for problem in backend.problems) < len(X) / 10

@@ -134,3 +134,24 @@ def test_all_backends_find_a_planted_optimum(kind, n, m, seed):
         pull = solution.z @ problem.A
         pull[:n] += solution.dual("x")
         assert_near(-pull, gradient, POINT, floor=1.0)
+
+
+DRIFTING = {
+    # Each has a flat direction, far along which rounding would hide the truth.
+    "infeasible": {
+        "P": np.outer([3, -1, -1], [3, -1, -1]),
+        "q": [2, -2, 0],
+        "G": [[2, -2, 1], [-2, 2, -1]],
+        "h": [1e4, -1e4 - 1],
+    },
+    "unbounded": {"P": [[1, -2], [-2, 4]], "q": [0, 2], "G": [[3, -6], [8, -16]], "h": [1, 2]},
+    "optimal": {"P": [[1, -3], [-3, 9]], "q": [9, -27], "lb": 0, "ub": 1e9},
+}
+
+
+@each_backend
+@pytest.mark.parametrize("status", DRIFTING)
+def test_a_far_away_point_earns_no_allowance(status, backend):
+    solution = svmkit.solve(svmkit.Problem.qp(**DRIFTING[status]), backend)
+    assert solution.status == status
+    assert solution.objective == (pytest.approx(-40.5) if status == "optimal" else None)

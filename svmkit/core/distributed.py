@@ -12,7 +12,7 @@ from svmkit.core.errors import DataError
 from svmkit.core.types import Array
 
 # The two ways in which the checks of X, y and the weights name a row.
-_ROW_NUMBER = re.compile(r"( in row |^\w+\[)(\d+)(?=, column |: |\] is )")
+_ROW_NUMBER = re.compile(r"( in row |^\w+\[)(\d+)(?=, column |: |\] is |\.$)")
 
 
 def is_distributed(X: Any) -> bool:

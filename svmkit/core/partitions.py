@@ -55,6 +55,14 @@ def aligned(X: Any, y: Any, sample_weight: Any) -> list[Partition]:
     ]
 
 
+def check_unchanged(X: Any, start: int, size: int) -> None:
+    if X.shape[0] != size:
+        raise DataError(
+            f"The partition of X at row {start} had {size} rows and now has {X.shape[0]}. "
+            "The data is read several times, so it must not change: persist it or save it."
+        )
+
+
 def summaries(function: Callable[..., Any], parts: list[Partition]) -> list[Any]:
     """`function(X, y, weight)` of each partition. Only the results are gathered."""
     results = computed(on_each(partial(_summary, function), parts))
@@ -66,6 +74,7 @@ def summaries(function: Callable[..., Any], parts: list[Partition]) -> list[Any]
 
 def _summary(function: Callable[..., Any], start: int, size: int, *columns: Any) -> Any:
     """An error is returned, so that the first in the data is reported and not the quickest."""
+    check_unchanged(columns[0], start, size)
     try:
         return function(*columns)
     except DataError as error:

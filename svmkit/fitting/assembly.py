@@ -117,7 +117,7 @@ def certified(model: Model | None, attempts: tuple[Attempt, ...], options: Optio
         )
     if options.deadline.passed:
         cause = f"The time_limit of {options.deadline.time_limit:g} s ran out; raise it."
-    elif model is not None and model.objective == 0 and abs(model.certificate.bound) > 0:
+    elif model is not None and model.objective == 0:
         cause = (
             "The margin is too close to 0 for float64's 16 digits to resolve: the classes overlap "
             "too much for this formulation. Raise nu, or use SoftMargin."

@@ -54,7 +54,9 @@ class Decomposition:
         certify: Callable[[DualState], Answer],
         test_separability: Callable[[DualState], None],
         options: Options,
+        is_hopeless: Callable[[Answer], bool] = lambda answer: False,
     ) -> None:
+        self.is_hopeless = is_hopeless
         self.state, self.certify, self.options = state, certify, options
         self.composite, self.n = state.composite, len(state.a)
         self.untested = [test_separability] * self.composite.must_separate
@@ -230,5 +232,6 @@ class Decomposition:
             self.best = answer
         self.spare_epochs -= self.best.error(self.composite) <= options.tol
         finished = error <= min(_EXACT, options.tol) or self.spare_epochs < 0
-        if finished or self.failures > 2 or options.deadline.passed:
+        stuck = self.failures > 2 or (error > 1e-3 and self.is_hopeless(answer))
+        if finished or stuck or options.deadline.passed:
             raise _Done

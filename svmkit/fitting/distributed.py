@@ -14,10 +14,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.core.distributed import computed, concatenated, on_each, width
-from svmkit.core.errors import DataError
 from svmkit.core.features import Columns, as_features, check_finite, column_names
 from svmkit.core.matrices import stored
-from svmkit.core.partitions import Partition, aligned, summaries
+from svmkit.core.partitions import Partition, aligned, check_unchanged, summaries
 from svmkit.core.targets import (
     as_column,
     as_labels,
@@ -53,11 +52,7 @@ class _Reader:
     y_centre: float = 0.0
 
     def __call__(self, start: int, size: int, X: Any, y: Any, weight: Any) -> list[Chunk]:
-        if X.shape[0] != size:
-            raise DataError(
-                f"The partition of X at row {start} had {size} rows and now has {X.shape[0]}. "
-                "A fit reads the data several times, so it must not change: persist it or save it."
-            )
+        check_unchanged(X, start, size)
         X, weight = as_features(X), as_weights(weight, size)
         if self.task == "classification":
             labels, codes = distinct(as_column("y", y, size))

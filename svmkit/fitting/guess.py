@@ -14,6 +14,7 @@ from svmkit.fitting.conditioning import Scales
 from svmkit.fitting.data import Data, LocalData, sample
 from svmkit.fitting.newton import Newton
 from svmkit.fitting.options import Options
+from svmkit.fitting.steps import is_ridge
 from svmkit.formulations.composite import Composite
 from svmkit.formulations.rows import Point
 
@@ -56,8 +57,13 @@ class Descent:
         self.band: Band | None = None
         """The rows near the margin that took over from all rows, which a similar fit can reuse."""
         self.none_crossed = False
+        self.work, self.budget = 0.0, 0.0
+        self.overhead = 2e5 if is_ridge(composite) else 5e6
+        """The cost of a step besides its pass, in entries of X. A backend's step costs more."""
 
     def run(self, data: Data, start: Array, warm: Warm | None = None) -> Guess:
+        # Far less than the plain solve would cost, so that a guess that goes astray does no harm.
+        self.budget = 2000.0 * data.n * self.d + 30 * self.overhead
         if warm is not None:
             guess = self._on_band(data, warm.band.under(self.composite), warm.start, rounds=1)
             wide = Guess(warm.start.point, warm.band.partition.width)
@@ -92,7 +98,8 @@ class Descent:
         composite, options, counts, narrowed = self.composite, self.options, [], rough
         newton = Newton(composite, data, self.scales, options, start.point, start.width)
         for _ in range(_MOST_STEPS):
-            if options.deadline.passed:
+            self.work += data.n * self.d + self.overhead
+            if options.deadline.passed or self.work > self.budget:
                 break
             point, width, count = newton.point, newton.width, newton.state.count
             options.progress.update(f"Finding the margin: {count:,} of {data.n:,} rows are near it")

@@ -12,7 +12,7 @@ import scipy.linalg
 
 from svmkit.core.convexity import is_semidefinite
 from svmkit.core.errors import NotSeparableError, TooLargeError
-from svmkit.core.matrices import distinct_rows, largest, smallest
+from svmkit.core.matrices import largest, smallest
 from svmkit.core.types import EPS, Array, Matrix
 from svmkit.fitting.conditioning import Scales, measured, of_rows
 from svmkit.fitting.data import LocalData
@@ -22,7 +22,7 @@ from svmkit.fitting.direct import Answer, Examiner, Outcome
 from svmkit.fitting.dual_state import DualState
 from svmkit.fitting.linear import solve_linear
 from svmkit.fitting.options import Options
-from svmkit.fitting.separability import SUGGESTION, separator
+from svmkit.fitting.separability import SUGGESTION, clash, separator
 from svmkit.formulations.base import Composed
 from svmkit.formulations.composite import Composite
 from svmkit.formulations.duality import Bound
@@ -71,8 +71,8 @@ class KernelRoutes:
             and not is_semidefinite(K := symmetric(self._matrix()))
         ):
             whole, exact = factored(K), False
-        if composite.must_separate:
-            self._refuse_clashes()
+        if composite.must_separate and (weights := clash(self.rows)) is not None:
+            raise self._verdict(weights)
         if not (small or self.kernel.always_semidefinite):
             clipped(self._matrix(np.linspace(0, n - 1, _MOST_FACTORED_ROWS // 6).astype(int)))
         if whole is not None and whole.shape[1] <= n / 2:
@@ -82,7 +82,9 @@ class KernelRoutes:
         )
         if has_dual(composite):
             state = DualState(composite, self.rows, self.kernel, self.landmarks)
-            routes.append(Decomposition(state, self._certify, self._test, options).run)
+            routes.append(
+                Decomposition(state, self._certify, self._test, options, self._is_hopeless).run
+            )
         if small:
             routes.append(
                 lambda: self._by_factor(
@@ -95,7 +97,7 @@ class KernelRoutes:
             if (
                 best.error(composite) <= options.tol
                 or options.deadline.passed
-                or self._is_hopeless(best)
+                or self._is_hopeless(best.answer)
             ):
                 break
         if not (small or best.attempts or has_dual(composite)):
@@ -105,17 +107,13 @@ class KernelRoutes:
             )
         return best
 
-    def _is_hopeless(self, outcome: Outcome) -> bool:
-        """A free margin so thin that the kernel's rounding alone exceeds the tolerance."""
-        answer = outcome.answer
-        if not (
-            isinstance(answer, Expansion)
-            and self.composite.margin.reward
-            and self.kernel.strictly_definite
-        ):
+    def _is_hopeless(self, answer: Answer | None) -> bool:
+        """A free margin so thin that the kernel's rounding alone is about the tolerance."""
+        is_thin = self.composite.margin.reward and self.kernel.strictly_definite
+        if not (is_thin and isinstance(answer, Expansion)):
             return False
         pull = answer.alpha * self.rows.sign
-        return self._blur(pull) > self.options.tol * float(pull @ self._product(pull))
+        return self._blur(pull) > 0.05 * self.options.tol * float(pull @ self._product(pull))
 
     def _matrix(self, index: Array | slice = slice(None)) -> Array:
         return self.kernel(self.rows.X[index], self.landmarks[index])
@@ -218,12 +216,6 @@ class KernelRoutes:
         reach = scales.spread + (0.0 if scales.centre is None else np.abs(scales.centre))
         return ends_sharply(L) and self.kernel.resolves(reach.max() / scales.spread.min())
 
-    def _refuse_clashes(self) -> None:
-        rows, group = self.rows, distinct_rows(self.rows.X)[1]
-        if len(clashes := np.intersect1d(group[rows.y > 0], group[rows.y < 0])):
-            pair = [np.argmax((group == clashes[0]) & (rows.y == sign)) for sign in (-1, 1)]
-            raise self._verdict(np.bincount(pair, [1.0, 1.0], len(rows)))
-
     def _test(self, state: DualState) -> None:
         """Rows that cannot be separated prove the same of all rows."""
         if self.kernel.strictly_definite:
@@ -246,7 +238,8 @@ class KernelRoutes:
 
     def _verdict(self, weights: Array) -> NotSeparableError:
         return NotSeparableError(
-            f"The classes are not separable with the kernel {self.kernel} (the proof is in this "
+            f"The classes are not separable with the kernel {self.kernel}, to the rounding of its "
+            "matrix (the proof is in this "
             f"error's .weights). {SUGGESTION}",
             weights,
         )

@@ -31,6 +31,8 @@ from svmkit.model.single import Model
 _MOST_REDUCED_FEATURES = 2000
 _FEWEST_REDUCED_ROWS, _ROWS_PER_FEATURE = 400, 4
 _FEWEST_WIDE_FEATURES = 500
+# If no band can be certified, data up to this size is tried whole.
+_MOST_RETRIED_ENTRIES = 200_000
 
 
 def fit_linear(formulation: Composed, binary: Binary, options: Options) -> Model:
@@ -72,7 +74,14 @@ def solve_linear(
     """The outcome, the rows that its multipliers belong to, and the way from those to all rows."""
     data, start = binary.data, allowed_start(composite, options)
     if not dual and _reduces(composite, data, options):
-        return reduced(composite, binary, scales, start, options)
+        first = reduced(composite, binary, scales, start, options)
+        is_small = isinstance(data, LocalData) and stored(data.X) <= _MOST_RETRIED_ENTRIES
+        if first[0].error(composite) <= options.tol or options.deadline.passed or not is_small:
+            return first
+        assert isinstance(data, LocalData)
+        outcome, rows, shares = _whole(composite, data, scales, start, options, only_dual=False)
+        best = first[0].or_better(outcome, composite)
+        return (best, rows, shares) if best.answer is outcome.answer else (best, *first[1:])
     if not isinstance(data, LocalData):
         raise UnsupportedProblemError(
             "Distributed data is fitted by row reduction, which needs a primal formulation, at "

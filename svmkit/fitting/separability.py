@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmkit.core.errors import NotSeparableError
+from svmkit.core.matrices import distinct_rows
 from svmkit.core.types import Array
 from svmkit.fitting.conditioning import Scales
 from svmkit.fitting.direct import Answer, Examiner, Outcome, outcome_of
@@ -80,10 +81,12 @@ def separator(composite: Composite, rows: Rows, scales: Scales, options: Options
     """An allowed w that separates the rows, or None if undecided. Raises if there is none."""
     rows = replace(rows, weight=np.ones(len(rows)))
     plain = SlackLP().compose(composite.n_features, np.ones(2))
-    answer = _least_slack(plain, rows, scales, options)
+    weights = clash(rows)
+    answer = _least_slack(plain, rows, scales, options) if weights is None else None
     if answer is not None and answer.bound.value > 0:
         a = answer.bound.a[0]
         weights = a / np.where(rows.y > 0, a[rows.y > 0].sum(), a[rows.y < 0].sum())
+    if weights is not None:
         raise NotSeparableError(
             "The classes are not separable: their convex hulls meet (the proof is in this error's "
             f".weights and .point). {SUGGESTION}",
@@ -102,6 +105,15 @@ def separator(composite: Composite, rows: Rows, scales: Scales, options: Options
     return answer.primal.point.w if answer is not None and answer.primal.objective < 1e-9 else None
 
 
+def clash(rows: Rows) -> Array | None:
+    """The simplest proof, if there is one: weight 1 on two equal rows with opposite labels."""
+    group = distinct_rows(rows.X)[1]
+    if not len(shared := np.intersect1d(group[rows.y > 0], group[rows.y < 0])):
+        return None
+    pair = [np.argmax((group == shared[0]) & (rows.y == sign)) for sign in (-1, 1)]
+    return np.bincount(pair, [1.0, 1.0], len(rows))
+
+
 def _least_slack(
     composite: Composite, rows: Rows, scales: Scales, options: Options
 ) -> Answer | None:
@@ -109,7 +121,8 @@ def _least_slack(
         return None
     search = Examiner(composite, rows, scales).search(options)
     for _ in search:
-        if search.passed(1e-6):
+        # Any positive bound is a proof, even where the optimum itself cannot be pinned down.
+        if search.passed(0.9):
             return outcome_of(search).answer
     return None
 
