@@ -27,12 +27,6 @@ class Clarabel(Backend):
     name = package = "clarabel"
     kinds = frozenset({"LP", "QP", "SOCP"})
     ladder = (
-        # svmkit scales before and refines after, so at first Clarabel need do neither.
-        {
-            "equilibrate_enable": False,
-            "iterative_refinement_enable": False,
-            "presolve_enable": False,
-        },
         {},
         {
             "tol_gap_abs": 1e-12,

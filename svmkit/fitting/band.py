@@ -129,9 +129,9 @@ class Band:
         """The same rows for another problem whose loss has the same kinks."""
         return replace(self, partition=replace(self.partition, composite=composite))
 
-    def shift(self, point: Point) -> float:
-        """How far the kept rows move on the way to `point`, as a share of the width."""
-        change = self.rows.residual(point) - self.rows.residual(self.partition.point)
+    def shift(self, origin: Point, point: Point) -> float:
+        """How far the kept rows move from one point to another, as a share of the width."""
+        change = self.rows.residual(point) - self.rows.residual(origin)
         return largest(change) / self.partition.width
 
     def grown(self, data: Data, numbers: Array) -> "Band":

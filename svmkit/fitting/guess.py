@@ -21,7 +21,7 @@ from svmkit.formulations.rows import Point
 _SHRINK = 4.0
 _MOST_STEPS = 150
 # A move of this share of a band's width takes hardly a row outside it across a kink.
-_NEAR = 0.4
+_NEAR = 0.75
 # The sample, and the rows near the margin, are held in memory up to this many entries.
 _MOST_LOCAL_ENTRIES = 1e7
 
@@ -51,7 +51,7 @@ class Descent:
     ) -> None:
         self.composite, self.scales, self.totals, self.options = composite, scales, totals, options
         self.d = composite.n_features
-        self.target = 2 * self.d + 20
+        self.target = 3 * self.d // 2 + 20
         """So few rows in the zone are a band that a backend solves quickly."""
         self.unit = scales.unit(composite, None)
         self.band: Band | None = None
@@ -65,7 +65,7 @@ class Descent:
         # Far less than the plain solve would cost, so that a guess that goes astray does no harm.
         self.budget = 2000.0 * data.n * self.d + 30 * self.overhead
         if warm is not None:
-            guess = self._on_band(data, warm.band.under(self.composite), warm.start, rounds=1)
+            guess = self._on_band(data, warm.band.under(self.composite), warm.start, is_warm=True)
             wide = Guess(warm.start.point, warm.band.partition.width)
             return guess or self._descend(data, wide, self.target)
         composite, width = self.composite, 3 * self.unit
@@ -153,11 +153,18 @@ class Descent:
         fits = 2 * count * self.d <= _MOST_LOCAL_ENTRIES or (data.is_local and count < data.n / 16)
         return not self.composite.must_separate and data.n > 3000 and count < data.n / 6 and fits
 
-    def _on_band(self, data: Data, band: Band, start: Guess, rounds: int = 4) -> Guess | None:
-        """Go on with the rows near the margin, the others merged. None if too many then cross."""
-        for left in reversed(range(rounds)):
+    def _on_band(
+        self, data: Data, band: Band, start: Guess, *, is_warm: bool = False
+    ) -> Guess | None:
+        """Go on with the rows near the margin, the others merged. None if too many then cross.
+
+        If `is_warm`, the band is an earlier fit's, and no row had crossed at its optimum `start`.
+        """
+        for left in reversed(range(1 if is_warm else 4)):
             guess = self._descend(LocalData(band.rows), start, self.target)
-            near = band.shift(guess.point) < _NEAR
+            near = band.shift(band.partition.point, guess.point) < _NEAR or (
+                is_warm and band.shift(start.point, guess.point) < _NEAR / 2
+            )
             crossed = (
                 np.empty(0)
                 if near

@@ -1,5 +1,6 @@
 """Damped Newton steps on a composite whose loss is smoothed over a width."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -9,7 +10,7 @@ from svmkit.core.types import Array
 from svmkit.fitting.conditioning import Scales
 from svmkit.fitting.data import Data
 from svmkit.fitting.options import Options
-from svmkit.fitting.smoothing import Survey, slope, smoothed, survey
+from svmkit.fitting.smoothing import Survey, slope_along, smoothed, survey
 from svmkit.fitting.steps import is_ridge, point_of, ridge_step, step_search
 from svmkit.formulations.composite import Composite
 from svmkit.formulations.rows import Point
@@ -113,14 +114,15 @@ class Newton:
         return composite.regulariser(point) + stand_in * float(point.w @ point.w) / 2
 
     def _line_search(self, step: Point) -> float:
-        point, ramps = self.point, smoothed(self.composite.ramps, self.width)
+        point = self.point
+        slope = slope_along(self.data, point, step, smoothed(self.composite.ramps, self.width))
 
         @cache
         def derivative(log_length: float) -> float:
             length = float(np.exp(log_length))
             near, far = (self._regulariser(point.moved(step, k * length)) for k in (0.99, 1.0))
-            loss = sum(self.data.map(slope, point, step, ramps, length))
-            return float(np.nan_to_num(loss + (far - near) / (0.01 * length), nan=1.0))
+            value = slope(length) + (far - near) / (0.01 * length)
+            return 1.0 if math.isnan(value) else value
 
         if derivative(0.0) <= 0:
             return 1.0

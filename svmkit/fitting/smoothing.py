@@ -1,5 +1,6 @@
 """Passes over the rows for Newton's method on a loss whose kinks are rounded off."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ from svmkit.formulations.losses import Ramp
 from svmkit.formulations.rows import Point
 
 _MOST_DENSE_ENTRIES = 2**20
+# Beyond this many, a line search works on a sample of the rows that bend the loss.
+_MOST_SEARCHED_ROWS = 500_000
 
 
 def smoothed(ramps: tuple[Ramp, ...], width: float) -> tuple[Ramp, ...]:
@@ -93,10 +96,11 @@ def _survey(chunk: Chunk, point: Point, ramps: tuple[Ramp, ...], share: float) -
 def _second_order(chunk: Chunk, zone: Array, curvature: Array, drift: Array) -> tuple[Array, Array]:
     rows = chunk.take(zone)
     X, d, sign = rows.X, rows.X.shape[1], rows.sign * np.ones(len(zone))
+    weights = np.sqrt(curvature)
+    root = scaled(X, weights)
     if sp.issparse(X) and X.shape[0] * d < min(_MOST_DENSE_ENTRIES, 40 * X.nnz + 20_000):
-        X = X.toarray()
-    root = scaled(X, np.sqrt(curvature))
-    on_x = np.array([curvature, -curvature * sign, -drift * sign]) @ X
+        root = root.toarray()
+    on_x = np.array([weights, -weights * sign, -drift * sign / weights]) @ root
     hessian = np.empty((d + 2, d + 2))
     hessian[:d, :d] = dense(root.T @ root)
     hessian[d:, :d], hessian[:d, d:] = on_x[:2], on_x[:2].T
@@ -105,10 +109,41 @@ def _second_order(chunk: Chunk, zone: Array, curvature: Array, drift: Array) -> 
     return hessian, np.concatenate([on_x[2], [-drift @ sign, drift.sum()]])
 
 
-def slope(chunk: Chunk, point: Point, step: Point, ramps: tuple[Ramp, ...], length: float) -> float:
-    """The derivative of the loss along `step`, at point + length · step."""
-    moved = chunk.scores(step.w) + step.b
-    change = step.level - chunk.y * moved if chunk.signed else -moved
-    r = chunk.residual(point) + length * change
-    change *= chunk.weight
-    return float(sum(ramp.sign * (ramp.slope(ramp.excess(r)) @ change) for ramp in ramps))
+def slope_along(
+    data: Data, point: Point, step: Point, ramps: tuple[Ramp, ...]
+) -> Callable[[float], float]:
+    """The loss's derivative at point + length · step, for lengths in [0, 1], from one pass.
+
+    A row that stays on one straight piece adds a constant, so only the others are kept.
+    """
+    share = _MOST_SEARCHED_ROWS / data.n
+    constants, found = zip(*data.map(_bending, point, step, ramps, share), strict=True)
+    lines = [np.concatenate(parts, axis=1) for parts in zip(*found, strict=True)]
+
+    def slope(length: float) -> float:
+        total = sum(constants)
+        for ramp, (u, change, pull) in zip(ramps, lines, strict=True):
+            total += ramp.slope(u + length * change) @ pull
+        return float(total)
+
+    return slope
+
+
+def _bending(
+    chunk: Chunk, point: Point, step: Point, ramps: tuple[Ramp, ...], share: float
+) -> tuple[float, list[Array]]:
+    moved, r = chunk.scores(step.w) + step.b, chunk.residual(point)
+    rate = step.level - chunk.y * moved if chunk.signed else -moved
+    constant, lines, most = 0.0, [], int(share * len(r)) + 200
+    for ramp in ramps:
+        u, change = ramp.excess(r), rate if ramp.sign > 0 else -rate
+        end, top, pull = u + change, ramp.cap * ramp.softness, change * chunk.weight
+        above = (u >= top) & (end >= top)
+        index = np.flatnonzero(((u > 0) | (end > 0)) & ~above)
+        constant += ramp.cap * float(np.dot(pull, above)) if top < np.inf else 0.0
+        pull = pull[index]
+        if len(index) > most and pull.any():
+            drawn, sizes = systematic(np.abs(pull), most, chunk.start)
+            index, pull = index[drawn], np.copysign(sizes, pull[drawn])
+        lines.append(np.array([u[index], change[index], pull]))
+    return constant, lines
