@@ -1,5 +1,7 @@
 """Penalty x loss x constraints, against the same problem written directly in cvxpy."""
 
+import warnings
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -50,7 +52,11 @@ CONSTRAINTS = {
 
 def optimum(objective, constraints=()):
     problem = cp.Problem(cp.Minimize(objective), list(constraints))
-    problem.solve(solver="CLARABEL")
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        problem.solve(solver="CLARABEL")
+    if problem.status == "optimal_inaccurate":
+        # The reference must be accurate, and Clarabel on its own sometimes stops short.
+        problem.solve(solver="SCS", eps=1e-9, max_iters=10**6)
     assert problem.status == "optimal"
     return problem.value
 

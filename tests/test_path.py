@@ -102,3 +102,17 @@ def test_an_uncertified_model_raises():
 
     with pytest.raises(NotCertifiedError, match="out of order"):
         regularization_path(F.SoftMargin(), X, y, values=[1, 2], backend=Broken())
+
+
+@pytest.mark.parametrize(
+    "values", [np.logspace(-3, 2, 12), [100, 1e-4, 1, 1.01, 1e-2]], ids=["smooth", "jumping"]
+)
+def test_reused_bands_give_each_row_its_own_multiplier(values):
+    X, y = correlated(30_000, 8)
+    signs = np.where(y > 0, 1.0, -1.0)
+    path = regularization_path(F.SoftMargin(), X, y, param="C", values=values)
+    for C, model in zip(path.values, path.models, strict=True):
+        margins = signs * model.decision_function(X)
+        assert (model.alpha * signs) @ X == pytest.approx(model.w, rel=1e-6)
+        assert model.alpha[margins < 1 - 1e-6] == pytest.approx(C)
+        assert not model.alpha[margins > 1 + 1e-6].any()
