@@ -228,3 +228,11 @@ def test_a_large_entry_does_not_excuse_an_indefinite_block():
     K = [[1, 4, 0], [4, 1, 0], [0, 0, 1e7]]
     with pytest.raises(svmkit.DataError, match="eigenvalue -3"):
         svmkit.fit(F.SoftMargin(kernel=Precomputed()), K, [-1, 1, 1])
+
+
+def test_the_gamma_form_decomposes_on_crowded_overlapping_rows():
+    X, y = blobs(5000)
+    model = svmkit.fit(F.GammaSoftMargin(kernel=RBF(0.5)), X, y)
+    assert "decomposed" in model.route
+    same = svmkit.fit(model.equivalent(F.SoftMargin), X, y)
+    assert same.decision_function(X) == pytest.approx(model.decision_function(X), abs=1e-3)

@@ -124,7 +124,8 @@ def fit_each(
             else:
                 whole.memory.update(shared_memory(formulation, whole))
                 models.append(fit_binary(formulation, whole, options))
-            _warn_of_zero(models[-1])
+            if note := zero_note(models[-1], named=True):
+                warnings.warn(note, ZeroWeightsWarning, stacklevel=3)
     return models
 
 
@@ -140,20 +141,21 @@ def _dataset(task: Task, X: Any, y: Any, sample_weight: Any, class_weight: Any) 
     return read(task, X, y, sample_weight, class_weight)
 
 
-def _warn_of_zero(model: Model | MulticlassModel) -> None:
+def zero_note(model: Model | MulticlassModel, *, named: bool = False) -> str:
+    """Why the model has w = 0 and what to do about it; empty if it has not."""
     parts = model.models if isinstance(model, MulticlassModel) else {None: model}
-    if flat := [key for key, part in parts.items() if part.margin == float("inf")]:
-        where = f" for {flat}" if isinstance(model, MulticlassModel) else ""
-        remedy = {
-            "classification": "Raise C, gamma or nu, scale the features up, or balance the "
-            "classes with class_weight.",
-            "regression": "Raise C, lower epsilon, or scale the features up.",
-            "one-class": "The rows surround the origin: raise nu, or use an RBF kernel.",
-        }[model.task]
-        warnings.warn(
-            f"The optimum of {model.formulation!r}{where} is w = 0, so every row gets the same "
-            "score: no allowed direction lowers the loss by more than it adds to the penalty. "
-            f"{remedy}",
-            ZeroWeightsWarning,
-            stacklevel=4,
-        )
+    if not (flat := [key for key, part in parts.items() if part.margin == float("inf")]):
+        return ""
+    of = f" of {model.formulation!r}" if named else ""
+    where = f" for {flat}" if isinstance(model, MulticlassModel) else ""
+    remedy = {
+        "classification": "Raise C, gamma or nu, scale the features up, or balance the "
+        "classes with class_weight.",
+        "regression": "Raise C, lower epsilon, or scale the features up.",
+        "one-class": "The rows surround the origin: raise nu, or use an RBF kernel.",
+    }[model.task]
+    return (
+        f"The optimum{of}{where} is w = 0, so every row gets the same "
+        "score: no allowed direction lowers the loss by more than it adds to the penalty. "
+        f"{remedy}"
+    )

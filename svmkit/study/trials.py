@@ -19,7 +19,7 @@ from svmkit.core.errors import (
     UnsupportedProblemError,
     ZeroWeightsWarning,
 )
-from svmkit.fitting.api import fit
+from svmkit.fitting.api import fit, zero_note
 from svmkit.formulations import GammaSoftMargin, SoftMargin
 from svmkit.model.scaling import Scaling
 from svmkit.study.display import without_attributes
@@ -104,7 +104,7 @@ class Trial:
             OPTIMAL,
             seconds,
             model.with_input(scaling, columns=train.columns),
-            note=_zero_note(model),
+            note=zero_note(model),
         )
 
 
@@ -112,17 +112,6 @@ class Trial:
 def no_zero_weights_warning() -> Iterator[None]:
     with warnings.catch_warnings(action="ignore", category=ZeroWeightsWarning):
         yield
-
-
-def _zero_note(model: Any) -> str:
-    parts = getattr(model, "models", {None: model})
-    if not (flat := [key for key, part in parts.items() if part.margin == math.inf]):
-        return ""
-    where = "" if flat == [None] else f" for {flat}"
-    return (
-        f"The optimum{where} is w = 0, so every row gets the same score: the penalty wins. Raise "
-        "C, gamma or nu, scale the features up, or balance the class weights."
-    )
 
 
 def _warm_up(backend: Backend) -> None:
