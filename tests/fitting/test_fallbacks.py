@@ -34,7 +34,7 @@ def test_a_dual_in_mixed_units_is_finished_on_the_primal(monkeypatch):
     X = X * [1e-2, 1, 1e2, 1e4]
     formulation = F.EpsilonSVR(1e3)
     assert fit(F.Dual(formulation), X, y).objective == close(fit(formulation, X, y).objective)
-    monkeypatch.setattr("svmkit.fitting.planner.MOST_REFINED_ENTRIES", 0)
+    monkeypatch.setattr("svmkit.fitting.planner.linear.MOST_REFINED_ENTRIES", 0)
     with pytest.raises(svmkit.NotCertifiedError):
         fit(F.Dual(formulation), X, y)
 

@@ -1,0 +1,1 @@
+"""svmkit's own compiled solver."""

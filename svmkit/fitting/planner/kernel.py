@@ -1,0 +1,83 @@
+"""The routes of a problem with a kernel."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from svmkit.base.errors import TooLargeError
+from svmkit.base.types import Array
+from svmkit.fitting.plan import Step
+from svmkit.fitting.planner.dual import dual_route, has_dual
+from svmkit.fitting.planner.linear import FEWEST_REDUCED_ROWS, ROWS_PER_FEATURE, LinearPlanner
+from svmkit.fitting.planner.route import Route, when
+from svmkit.risk.problem import RiskProblem
+from svmkit.solvers.choices import FirstOf, Only
+from svmkit.solvers.factoring import Factoring
+from svmkit.solvers.interface import RiskSolver
+from svmkit.solvers.reduction import BandCache
+
+MOST_LOW_RANK = 200
+"""Pivoted Cholesky stops after this many columns. A lower rank makes the dual degenerate."""
+MOST_FACTORED_ROWS = 3000
+"""The eigenvalues of a kernel matrix of this size take a few seconds."""
+
+
+def kernel_routes(planner: LinearPlanner, problem: RiskProblem, as_dual: bool) -> list[Route]:
+    test = f"the kernel matrix has a low rank, below {MOST_LOW_RANK} and half of its size"
+    solver, step = _factored(planner, problem, _low_rank_factor)
+    step = replace(step, reason="the rows' multipliers are then far from unique")
+    by_low_rank = Route(Only(test, _has_low_rank, solver), step)
+    if as_dual:
+        fallback = when(f"If that is not certified, and {test}", by_low_rank)
+        return [dual_route(planner.backend, problem, "the formulation asks for it"), fallback]
+    if has_dual(planner.backend, problem):
+        otherwise = "Otherwise, or if that is not certified"
+        main = dual_route(
+            planner.backend, problem, "with a kernel, w exists only as a sum over the rows"
+        )
+    else:
+        otherwise = "Otherwise"
+        solver, step = _factored(planner, problem, full_factor)
+        reason = f"the margin depends on w. This takes up to {MOST_FACTORED_ROWS:,} rows"
+        is_left = Only("the rank is high", lambda posed: not _has_low_rank(posed), solver)
+        main = Route(is_left, replace(step, reason=reason))
+    return [when(f"If {test}", by_low_rank), when(otherwise, main)]
+
+
+def _factored(
+    planner: LinearPlanner, problem: RiskProblem, factor: Callable[[RiskProblem], Array]
+) -> Route:
+    # The cached band belongs to the caller's features.
+    planner = replace(planner, bands=BandCache())
+
+    def on_factor(linear: RiskProblem) -> RiskSolver:
+        if planner.find_obstacle(linear) is not None:
+            return planner.direct(linear, "").solver
+        return FirstOf(tuple(route.solver for route in planner.routes(linear, False)))
+
+    branches = [planner.whole(problem, "").step]
+    is_forced = planner.reduce and planner.reduce != "auto"
+    if is_forced or (planner.reduce and problem.data.n >= FEWEST_REDUCED_ROWS):
+        test = "" if is_forced else f"If there are {ROWS_PER_FEATURE} rows for each column of L"
+        reduced = replace(planner.reduced(problem).step, reason="", when=test)
+        branches = [reduced, replace(branches[0], when="Otherwise, or after a miss")]
+    action = "Write the kernel matrix as LLᵀ, and fit L as linear data"
+    return Route(Factoring(factor, on_factor), Step("factored", action, branches=tuple(branches)))
+
+
+def _has_low_rank(problem: RiskProblem) -> bool:
+    return problem.spectrum.low_rank_factor(MOST_LOW_RANK) is not None
+
+
+def _low_rank_factor(problem: RiskProblem) -> Array:
+    L = problem.spectrum.low_rank_factor(MOST_LOW_RANK)
+    assert L is not None
+    return L
+
+
+def full_factor(problem: RiskProblem) -> Array:
+    if problem.data.n > MOST_FACTORED_ROWS:
+        raise TooLargeError(
+            "This formulation takes a kernel through a factor of the whole matrix, on at most "
+            f"{MOST_FACTORED_ROWS:,} rows; X has {problem.data.n:,}. Use a sample."
+        )
+    return problem.spectrum.full_factor.L

@@ -1,0 +1,139 @@
+"""The routes of a problem with no kernel."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from svmkit.backends.base import Backend
+from svmkit.base.errors import UnsupportedProblemError
+from svmkit.fitting.options import Reduce
+from svmkit.fitting.plan import Step
+from svmkit.fitting.planner.dual import dual_route, has_dual
+from svmkit.fitting.planner.route import Route, example_of, first_of, when
+from svmkit.risk.problem import RiskProblem
+from svmkit.solvers.choices import Restarting
+from svmkit.solvers.decomposition import PrimalRefining
+from svmkit.solvers.gathering import Gathering
+from svmkit.solvers.interface import RiskSolver
+from svmkit.solvers.normalising import Normalising
+from svmkit.solvers.reduction import BandCache, BandReduction, ProximalNewton
+from svmkit.solvers.separability import Separating
+from svmkit.solvers.whole import Whole
+
+FEWEST_REDUCED_ROWS = 400
+"""With fewer, a backend solves the whole problem sooner than the guess is made."""
+ROWS_PER_FEATURE = 4
+"""A band holds two or three rows for each feature, so with fewer than this it saves nothing."""
+MOST_REDUCED_FEATURES = 2000
+"""The guess factors a d x d matrix in every step."""
+FEWEST_WIDE_FEATURES = 500
+"""Beyond this, blocks of the dual are quicker than a backend's factorisation of the primal."""
+MOST_RETRIED_ENTRIES = 200_000
+"""Data up to this size is solved whole in about a second, so that is worth a try after a miss."""
+MOST_REFINED_ENTRIES = 10_000_000
+"""Refining an answer of the dual on the primal builds the whole primal."""
+
+
+@dataclass(frozen=True)
+class LinearPlanner:
+    backend: Backend
+    reduce: Reduce
+    bands: BandCache
+
+    def routes(self, problem: RiskProblem, as_dual: bool) -> list[Route]:
+        data = problem.data
+        obstacle = "the formulation asks for its dual" if as_dual else self.find_obstacle(problem)
+        if obstacle is None:
+            routes = [self.reduced(problem)]
+            if data.is_local and data.entries <= MOST_RETRIED_ENTRIES:
+                routes.append(when("If that is not certified", self.whole(problem, "")))
+            return routes
+        if not data.is_local:
+            raise UnsupportedProblemError(
+                f"Distributed data is fitted by row reduction, which cannot run here: {obstacle}. "
+                "Call .compute() on the data if it fits in memory."
+            )
+        if as_dual:
+            solver, step = dual_route(self.backend, problem, obstacle)
+            if data.d <= FEWEST_WIDE_FEATURES and data.entries < MOST_REFINED_ENTRIES:
+                solver = PrimalRefining(solver)
+            return [Route(Gathering(solver), step)]
+        if self.reduce and data.d > FEWEST_WIDE_FEATURES and has_dual(self.backend, problem):
+            reason = f"there are more than {FEWEST_WIDE_FEATURES} features, and {obstacle}"
+            solver, step = dual_route(self.backend, problem, reason)
+            fallback = when("If that is not certified", self.whole(problem, ""))
+            return [Route(Gathering(solver), step), fallback]
+        return [self.whole(problem, obstacle)]
+
+    def find_obstacle(self, problem: RiskProblem) -> str | None:
+        """Why row reduction is not the route, or None if it is."""
+        data = problem.data
+        if not self.reduce:
+            return "reduce=False turns row reduction off"
+        if data.d > MOST_REDUCED_FEATURES:
+            return f"row reduction takes at most {MOST_REDUCED_FEATURES:,} features"
+        if self._reduction(problem).refuses(problem):
+            return "row reduction takes no loss that mixes kinks, curves and hard constraints"
+        is_forced = self.reduce != "auto" and data.d <= max(data.n, FEWEST_WIDE_FEATURES)
+        if _reduction_pays(problem) or is_forced or not data.is_local:
+            return None
+        if self.reduce != "auto":
+            return "row reduction cannot help with more features than rows"
+        return (
+            f"row reduction pays only from {FEWEST_REDUCED_ROWS} rows and {ROWS_PER_FEATURE} for "
+            "each feature"
+        )
+
+    def _reduction(self, problem: RiskProblem) -> RiskSolver:
+        if problem.risk.is_smooth:
+            return ProximalNewton(self.backend)
+        return BandReduction(self.direct(problem, "").solver, self.backend, self.bands)
+
+    def reduced(self, problem: RiskProblem) -> Route:
+        if not problem.data.is_local:
+            reason = "the rows are distributed, and this reads them in a few passes"
+        elif _reduction_pays(problem):
+            reason = (
+                f"there are at least {FEWEST_REDUCED_ROWS} rows and {ROWS_PER_FEATURE} for each "
+                f"feature, and at most {MOST_REDUCED_FEATURES:,} features"
+            )
+        else:
+            reason = "reduce=True asks for it"
+        if problem.risk.is_smooth:
+            action = "Sum the rows into a quadratic model of the loss, solve it, and repeat"
+            step = Step("reduced", action, reason, example=partial(example_of, problem.risk))
+        else:
+            action = (
+                "Guess the margin, keep the band of rows near it and merge the others. Check each "
+                "answer on all rows, and grow the band until none crosses"
+            )
+            branches = self.direct(problem, "Solve the band").step.branches
+            step = Step("reduced", action, reason, branches=branches)
+        return Route(Restarting(self._reduction(problem)), replace(step, uses_start=True))
+
+    def whole(self, problem: RiskProblem, reason: str) -> Route:
+        solver, step = self.direct(problem, "Solve the problem on all rows at once")
+        first, *others = step.branches
+        step = replace(step, action="Keep all the rows") if others else first
+        return Route(Gathering(solver), replace(step, reason=reason))
+
+    def direct(self, problem: RiskProblem, action: str) -> Route:
+        """A backend on rows in memory, be they all the rows or a band."""
+        remedy = "Use fewer rows or features." if self.reduce else 'Use reduce="auto".'
+        solver: RiskSolver = Whole(self.backend, remedy)
+        if problem.risk.must_separate:
+            solver = Separating(solver)
+        routes = [Route(solver, Step("", action, example=partial(example_of, problem.risk)))]
+        if Normalising(solver).refuses(problem) is None:
+            step = Step(
+                "normalised",
+                "Solve it in the variables of max-t",
+                "a very thin margin looks infeasible to a solver",
+                "If that is not certified",
+                example=partial(example_of, Normalising.restate(problem.risk)),
+            )
+            routes.append(Route(Normalising(solver), step))
+        return first_of(routes, action)
+
+
+def _reduction_pays(problem: RiskProblem) -> bool:
+    return problem.data.n >= max(FEWEST_REDUCED_ROWS, ROWS_PER_FEATURE * problem.data.d)
