@@ -5,6 +5,7 @@ from svmkit.backends.base import Backend as Backend
 from svmkit.backends.base import Result as Result
 from svmkit.backends.base import Settings as Settings
 from svmkit.backends.clarabel import Clarabel as Clarabel
+from svmkit.backends.coordinate import Coordinate as Coordinate
 from svmkit.backends.cvxopt import CVXOPT as CVXOPT
 from svmkit.backends.cvxpy import CVXPY as CVXPY
 from svmkit.backends.osqp import OSQP as OSQP

@@ -4,7 +4,9 @@ from collections.abc import Collection
 
 from svmkit.backends.base import Backend, Result, Settings
 from svmkit.backends.clarabel import Clarabel
+from svmkit.backends.coordinate import Coordinate
 from svmkit.backends.cvxopt import CVXOPT
+from svmkit.backends.method import Method
 from svmkit.backends.qpsolvers import QPSolvers
 from svmkit.base.deadline import Deadline
 from svmkit.conic.problem import Problem
@@ -14,7 +16,7 @@ class Auto(Backend):
     """Tries backends until one passes svmkit's check.
 
     Cone programs go to Clarabel first; LPs and QPs go to PIQP (through qpsolvers) first. The other
-    of the two follows, then CVXOPT.
+    of the two follows, then CVXOPT. The planner may first ask for a method of `coordinate`.
     """
 
     name = "auto"
@@ -24,6 +26,9 @@ class Auto(Backend):
 
     def options(self) -> Collection[str]:
         return ()
+
+    def find_method(self, name: str) -> Method | None:
+        return Coordinate().find_method(name)
 
     def order(self, problem: Problem) -> list[Backend]:
         first = [Clarabel(), QPSolvers()]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, ClassVar
 
+from svmkit.backends.method import Method
 from svmkit.base.checks import check_choice
 from svmkit.base.deadline import Deadline
 from svmkit.base.matrices import count_entries
@@ -45,6 +46,8 @@ class Backend(ABC):
     """The distribution whose version is reported."""
     kinds: frozenset[str] = frozenset({"LP", "QP"})
     """The kinds of problem that `run` takes. Without "SOCP", cones go through the bridge."""
+    methods: ClassVar[tuple[type[Method], ...]] = ()
+    """Its own methods for the structured problem. Most backends have none."""
     ladder: tuple[Settings, ...] = ({},)
     """Settings to try in turn, until svmkit's check passes."""
     is_stoppable: ClassVar[bool] = False
@@ -73,6 +76,11 @@ class Backend(ABC):
     def order(self, problem: Problem) -> list["Backend"]:
         """The backends that act for this one, in turn. Only `auto` names others."""
         return [self]
+
+    def find_method(self, name: str) -> Method | None:
+        """The method that the planner knows by this name, if the backend offers one."""
+        offered = (kind(self.name, self.settings) for kind in self.methods if kind.name == name)
+        return next(offered, None)
 
     def rungs(self) -> list[Settings]:
         """The ladder with the explicit settings laid over it, without repeats."""

@@ -13,6 +13,7 @@ ENTRY_POINTS = "svmkit.backends"
 BUILTINS = {
     "auto": "svmkit.backends.auto:Auto",
     "clarabel": "svmkit.backends.clarabel:Clarabel",
+    "coordinate": "svmkit.backends.coordinate:Coordinate",
     "cvxopt": "svmkit.backends.cvxopt:CVXOPT",
     "cvxpy": "svmkit.backends.cvxpy:CVXPY",
     "osqp": "svmkit.backends.osqp:OSQP",
@@ -21,17 +22,13 @@ BUILTINS = {
 
 
 def builtin_names() -> list[str]:
-    """The solvers that come with svmkit, without `auto`."""
-    return sorted(set(BUILTINS) - {"auto"})
+    """The solver libraries that come with svmkit. `auto` and `coordinate` are svmkit's own."""
+    return sorted(set(BUILTINS) - {"auto", "coordinate"})
 
 
 def backend_names() -> list[str]:
     """Every backend's name, with `auto` and the installed plug-ins."""
-    return [
-        "auto",
-        *builtin_names(),
-        *sorted(entry_points(group=ENTRY_POINTS).names - set(BUILTINS)),
-    ]
+    return [*BUILTINS, *sorted(entry_points(group=ENTRY_POINTS).names - set(BUILTINS))]
 
 
 def get_backend(backend: str | Backend) -> Backend:

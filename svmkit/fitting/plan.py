@@ -23,7 +23,8 @@ class Step:
     """`name` is what the step adds to `model.route`, if anything.
 
     It is taken `when` that holds, and is followed by the first of its `branches` that certifies.
-    A step with no branches calls the backend, on problems of the same kind as `example()`.
+    A step with no branches calls the backend, on problems of the same kind as `example()`, or
+    runs a method of the backend that is named in `solver`.
     """
 
     name: str
@@ -35,6 +36,12 @@ class Step:
     uses_start: bool = False
     is_raw: bool = False
     """Whether its one call goes to the first backend, with no bridge."""
+    solver: str = ""
+
+    @property
+    def is_conic(self) -> bool:
+        """Whether every way through it ends in a conic problem."""
+        return not self.solver and all(branch.is_conic for branch in self.branches)
 
     @property
     def takes_start(self) -> bool:
@@ -47,12 +54,14 @@ class Step:
             problem = self.example()
             if reason := self._refusal(backend.order(problem)[0], problem):
                 raise UnsupportedProblemError(reason)
-        else:
+        elif not self.solver:
             sure = (branch for branch in self.branches if not branch.when.startswith("If"))
             next(sure).check_backend(backend)
 
     def paths(self, backend: Backend) -> Iterator[Path]:
         own = (self.name,) if self.name else ()
+        if self.solver:
+            yield own
         for branch in self.branches:
             yield from (own + rest for rest in branch.paths(backend))
         for _, is_bridged in self._calls(backend):
@@ -67,6 +76,8 @@ class Step:
         yield _bullet(f"{head}{name}{self.action}.{reason}", depth)
         for branch in self.branches:
             yield from branch.lines(backend, depth + 1)
+        if self.solver:
+            yield _bullet(f"The backend {self.solver} does this itself.", depth + 1)
         if self.example is not None:
             yield _bullet(self._backend_line(backend, self.example().kind), depth + 1)
 

@@ -33,13 +33,20 @@ def choose_route(
         return _raw(problem, options.backend, as_dual)
     planner = LinearPlanner(options.backend, options.reduce, bands)
     if problem.kernel is None:
-        route = first_of(planner.routes(problem, as_dual), "Centre and scale the data")
+        routes = _open_to(options.backend, planner.routes(problem, as_dual))
+        route = first_of(routes, "Centre and scale the data")
     else:
         solver, step = first_of(
             kernel_routes(planner, problem, as_dual), "Merge equal rows, and check the kernel"
         )
         route = Route(Gathering(KernelChecks(solver)), step)
     return _with_guards(route, problem, options.backend)
+
+
+def _open_to(backend: Backend, routes: list[Route]) -> list[Route]:
+    """Without those that need a conic solver, if the backend is none and has another way."""
+    own = [route for route in routes if not route.step.is_conic]
+    return own if own and not backend.kinds else routes
 
 
 def _raw(problem: RiskProblem, backend: Backend, as_dual: bool) -> Route:

@@ -1,0 +1,36 @@
+"""The backend that offers svmkit's own methods."""
+
+from collections.abc import Collection
+
+from svmkit.backends.base import Backend, Result, Settings
+from svmkit.backends.coordinate.linear_methods import LINEAR_METHODS
+from svmkit.backends.registry import backend_names, get_backend
+from svmkit.base.deadline import Deadline
+from svmkit.base.errors import UnsupportedProblemError
+from svmkit.conic.problem import Problem
+
+
+class Coordinate(Backend):
+    """Moves one or two variables at a time, on the rows themselves. It takes no conic problem."""
+
+    name = "coordinate"
+    package = "svmkit"
+    kinds = frozenset()
+    methods = (*LINEAR_METHODS,)
+
+    def options(self) -> Collection[str]:
+        return ()
+
+    def order(self, problem: Problem) -> list[Backend]:
+        raise _refusal(problem)
+
+    def run(self, problem: Problem, settings: Settings, deadline: Deadline) -> Result:
+        raise _refusal(problem)
+
+
+def _refusal(problem: Problem) -> UnsupportedProblemError:
+    able = [name for name in backend_names() if {*problem.kinds} <= get_backend(name).kinds]
+    return UnsupportedProblemError(
+        f"coordinate works on the rows of an SVM, and cannot take a general {problem.kind}. "
+        f"Use one of: {', '.join(able)}."
+    )

@@ -1,0 +1,109 @@
+"""How svmkit's inner loops are compiled: by Numba, on first use, and once for each installation.
+
+A module that uses `compiled` imports Numba, which takes longer than a small fit. So nothing imports
+such a module at its top, except another of its kind.
+
+Numba's cache notices a change to the file that holds a function, but not to the file of a function
+that it calls. So compiled functions that call each other share a file.
+"""
+
+import sys
+import threading
+import time
+from collections.abc import Callable
+from functools import cache
+from typing import Any, ParamSpec, TypeVar, cast
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_NOTICE = "svmkit is compiling its coordinate backend. This takes some seconds, and happens once."
+# Sums may be reordered, which lets them use vector instructions. Infinities keep their meaning.
+_ANY_ORDER = {"reassoc", "contract", "nsz"}
+
+
+class _Clock(threading.local):
+    """The time that this thread has spent on Numba's account. Its spans nest."""
+
+    seconds, _depth, _began = 0.0, 0, 0.0
+
+    def start(self) -> None:
+        if not self._depth:
+            self._began = time.perf_counter()
+        self._depth += 1
+
+    def stop(self) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self.seconds += time.perf_counter() - self._began
+
+
+_clock = _Clock()
+
+
+def compiled(function: Callable[P, T]) -> Callable[P, T]:
+    """`function` in machine code, with its arithmetic as written. It runs without the GIL.
+
+    Nothing can interrupt it, so it should return within a few hundredths of a second.
+    """
+    return _compile(function)
+
+
+def compiled_in_any_order(function: Callable[P, T]) -> Callable[P, T]:
+    """As `compiled`, for a function whose sums may be taken in any order."""
+    return _compile(function, fastmath=_ANY_ORDER)
+
+
+def compile_seconds() -> float:
+    """The time that this thread has spent importing Numba, compiling and reading its cache."""
+    return _clock.seconds
+
+
+def _compile(function: Callable[P, T], **options: object) -> Callable[P, T]:
+    # Division by 0 gives infinity, as in NumPy. A test for it would keep loops from vectorising.
+    dispatcher = _numba().njit(nogil=True, error_model="numpy", **options)(function)
+    try:
+        # The cache lies in NUMBA_CACHE_DIR, beside the source or in the user's cache folder,
+        # whichever is the first that can be written.
+        if not _numba().config.DISABLE_JIT:
+            dispatcher.enable_caching()
+    except RuntimeError:
+        # None can be, so each process compiles for itself.
+        pass
+    return cast(Callable[P, T], dispatcher)
+
+
+@cache
+def _numba() -> Any:
+    _clock.start()
+    try:
+        import numba
+        from numba.core import event
+    finally:
+        _clock.stop()
+
+    class Timing(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            _clock.start()
+
+        def on_end(self, _: object) -> None:
+            _clock.stop()
+
+    class Announcing(event.Listener):  # type: ignore[misc]
+        def on_start(self, compilation: Any) -> None:
+            if compilation.data["dispatcher"].py_func.__module__.startswith("svmkit."):
+                _announce()
+
+        def on_end(self, _: object) -> None:
+            return
+
+    event.register("numba:compiler_lock", Timing())
+    # This one is not sent for a function that is found in the cache.
+    event.register("numba:compile", Announcing())
+    return numba
+
+
+@cache
+def _announce() -> None:
+    if sys.stderr is not None and sys.stderr.isatty():
+        print(_NOTICE, file=sys.stderr, flush=True)

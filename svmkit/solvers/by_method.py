@@ -1,0 +1,75 @@
+"""A structured problem handed to one of a backend's own methods: run it, and certify it."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmkit.backends.method import Answer, Method
+from svmkit.base.compiling import compile_seconds
+from svmkit.conic.solution import Attempt
+from svmkit.risk.certificate import RiskCandidate, certify
+from svmkit.risk.certificate.kernel import certify_dual
+from svmkit.risk.iterate import RiskIterate
+from svmkit.risk.problem import RiskProblem
+from svmkit.solvers.interface import Context, RiskSolver
+
+
+@dataclass(frozen=True)
+class ByMethod(RiskSolver):
+    """A run is one attempt, however many answers it gives. Compiling counts as translation.
+
+    svmkit does nothing to an answer, so the certified gap is also the solver's own.
+    """
+
+    method: Method
+
+    def refuses(self, problem: RiskProblem) -> str | None:
+        return self.method.refuses(problem)
+
+    def solve(
+        self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
+    ) -> Iterator[RiskCandidate | None]:
+        method, place = self.method, None
+        context.progress.update(f"Solving on {problem.data.n:,} rows")
+        answers = method.run(problem, context.tol, context.deadline, start)
+        for answer, solving, compiling in _timed(answers):
+            with np.errstate(all="ignore"):
+                found = _certify(problem, answer)
+            attempt = Attempt(
+                method.backend,
+                method.settings,
+                answer.status,
+                answer.native,
+                compiling,
+                solving,
+                found.evidence.stated_objective,
+                found.error,
+                iterations=answer.iterations,
+            )
+            place = len(context.attempts) if place is None else place
+            context.attempts[place : place + 1] = [attempt]
+            context.progress.update(f"Solving on {problem.data.n:,} rows: gap {found.error:.0e}")
+            gap = found.evidence.gap
+            yield replace(found, backend=method.backend, route=(method.name,), solver_gap=gap)
+
+
+def _timed(answers: Iterator[Answer]) -> Iterator[tuple[Answer, float, float]]:
+    """Each answer, with the seconds that solving and compiling have taken so far."""
+    total = compiling = 0.0
+    while True:
+        began, compiled_before = time.perf_counter(), compile_seconds()
+        if (answer := next(answers, None)) is None:
+            return
+        total += time.perf_counter() - began
+        compiling += compile_seconds() - compiled_before
+        yield answer, total - compiling, compiling
+
+
+def _certify(problem: RiskProblem, answer: Answer) -> RiskCandidate:
+    if answer.w is not None:
+        return certify(problem, answer.w, answer.a, np.empty(0))
+    assert answer.scores is not None
+    beta = problem.risk.alpha(answer.a) * problem.rows.sign
+    return certify_dual(problem, answer.a, beta, answer.scores, answer.ridge)
