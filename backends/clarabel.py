@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Collection
 from functools import lru_cache
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,7 +13,6 @@ from svmkit.backends.base import Backend, Result, Settings, attribute_names
 from svmkit.base.deadline import Deadline
 from svmkit.base.matrices import symmetric_csc
 from svmkit.base.types import Matrix
-from svmkit.conic.cones import Cone
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Status
 
@@ -26,8 +26,12 @@ STATUSES = {
     "MaxIterations": Status.LIMIT,
     "MaxTime": Status.LIMIT,
 }
-CONES: dict[str, Callable[[ModuleType, Cone], object]] = {
-    "SOCP": lambda clarabel, cone: clarabel.SecondOrderConeT(cone.size),
+# For each kind, Clarabel's cones for a block of n of them.
+CONES: dict[str, Callable[[ModuleType, Any, int], list[object]]] = {
+    "SOCP": lambda clarabel, cone, n: [clarabel.SecondOrderConeT(cone.size)] * n,
+    "EXP": lambda clarabel, cone, n: [clarabel.ExponentialConeT()] * n,
+    "POW": lambda clarabel, cone, n: [*map(clarabel.PowerConeT, np.broadcast_to(cone.alpha, n))],
+    "SDP": lambda clarabel, cone, n: [clarabel.PSDTriangleConeT(cone.order)] * n,
 }
 
 
@@ -60,13 +64,14 @@ class Clarabel(Backend):
         for key, value in {**defaults, **settings}.items():
             setattr(options, key, value)
         A, b = problem.with_bounds()
-        native_cones = [CONES[each.cone.kind](clarabel, each.cone) for each in problem.cone_batches]
         cones = [
             clarabel.ZeroConeT(problem.n_equalities),
             clarabel.NonnegativeConeT(problem.n_linear - problem.n_equalities),
-            *problem.constraints.list_by_cone(native_cones),
-            clarabel.NonnegativeConeT(len(b) - len(problem.b)),
         ]
+        for block in problem.constraints:
+            if cone := block.cone:
+                cones += CONES[cone.kind](clarabel, cone, block.size // cone.size)
+        cones.append(clarabel.NonnegativeConeT(len(b) - len(problem.b)))
         is_linear = not problem.curvature.any()
         # Clarabel reads any compressed matrix as CSC, without checking.
         P = _make_zeros(len(problem.q)) if is_linear else symmetric_csc(problem.P)

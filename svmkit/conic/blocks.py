@@ -1,8 +1,9 @@
 """The named blocks of a problem, and where its equalities, inequalities and cones lie."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -45,12 +46,17 @@ class RowBlocks(tuple[Block, ...]):
 
     @cached_property
     def batches(self) -> tuple[ConeBatch, ...]:
-        starts: dict[Cone, list[int]] = {}
+        families: dict[Hashable, list[tuple[Cone, range]]] = {}
         for block in self:
             if cone := block.cone:
                 own = range(block.start, block.start + block.size, cone.size)
-                starts.setdefault(cone, []).extend(own)
-        return tuple(ConeBatch(cone, np.array(own)) for cone, own in starts.items())
+                families.setdefault(cone.family, []).append((cone, own))
+        batches = []
+        for members in families.values():
+            cones, starts = zip(*members, strict=True)
+            joined = cones[0].join(cones, [len(own) for own in starts])
+            batches.append(ConeBatch(joined, np.fromiter(chain(*starts), np.intp)))
+        return tuple(batches)
 
     @cached_property
     def second_order_cones(self) -> tuple[Block, ...]:

@@ -68,6 +68,11 @@ class ProblemBuilder(Draft):
         height = self._count_rows(name, terms)
         if height % cone.size:
             raise DataError(f"{name!r} has {height} rows, which is no multiple of {cone.size}.")
+        if cone.count not in (None, height // cone.size):
+            raise DataError(
+                f"{name!r} has rows for {height // cone.size} cones, and parameters for "
+                f"{cone.count}."
+            )
         if height:
             entries = self._list_entries(name, terms, height, -1.0)
             self._rows[name] = Rows("cone", entries, as_vector(name, shift, height).copy(), cone)

@@ -1,8 +1,9 @@
 """What a kind of cone must supply, and the batches in which equal cones are handled."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Spectrum(NamedTuple):
 
 @dataclass(frozen=True)
 class Cone(ABC):
-    """A closed convex cone K of `size` rows. Cones that compare equal form one batch.
+    """A closed convex cone K of `size` rows. The cones of one `family` form one batch.
 
     Each method takes an array of shape (count, size), with one row for each cone.
     """
@@ -48,9 +49,29 @@ class Cone(ABC):
         """The Jacobians of `project_dual`. Without them, refinement takes no Newton steps."""
         raise NotImplementedError
 
+    # The rest matters only to a kind whose parameter may differ within a batch, as an exponent.
+
+    @property
+    def count(self) -> int | None:
+        """For how many cones it has parameters, or None if it stands for any number."""
+        return None
+
+    @property
+    def family(self) -> Hashable:
+        return self
+
+    @classmethod
+    def join(cls, cones: Sequence[Self], counts: Sequence[int]) -> Self:
+        """One that stands for all these of one family, each as often as its count."""
+        return cones[0]
+
+    def select(self, kept: Array) -> Self:
+        """One that stands for only these of its cones."""
+        return self
+
 
 class ConeBatch:
-    """All the cones of a problem that equal `cone`, wherever their rows lie."""
+    """All the cones of a problem that are of one family, wherever their rows lie."""
 
     def __init__(self, cone: Cone, starts: Array) -> None:
         self.cone, self.starts, self.count = cone, starts, len(starts)

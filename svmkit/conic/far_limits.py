@@ -47,7 +47,10 @@ def without_far_limits(problem: Problem, units: Array) -> Relaxed:
     before = np.r_[0, np.cumsum(rows)].tolist()
     blocks = [
         replace(
-            block, start=before[block.start], size=before[block.span.stop] - before[block.start]
+            block,
+            start=before[block.start],
+            size=before[block.span.stop] - before[block.start],
+            cone=block.cone and block.cone.select(rows[block.span][:: block.cone.size]),
         )
         for block in problem.constraints
     ]

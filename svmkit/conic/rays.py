@@ -85,8 +85,9 @@ def steepest_ray(problem: Problem) -> Problem:
         add(name, {"d": M}, np.zeros(M.shape[0]))
     for number, batch in enumerate(problem.cone_batches):
         # Under a constant limit, the rows of a cone cannot move at all.
-        can_open = batch.take(in_limit).any(axis=1)
-        builder.in_cones(f"cones {number}", batch.cone, {"d": -A[batch.rows[can_open].ravel()]})
+        can_open = np.asarray(batch.take(in_limit).any(axis=1))
+        terms = {"d": -A[batch.rows[can_open].ravel()]}
+        builder.in_cones(f"cones {number}", batch.cone.select(can_open), terms)
         closed = batch.rows[~can_open][:, batch.cone.axis == 0].ravel()
         builder.equal(f"closed cones {number}", {"d": A[closed]}, np.zeros(len(closed)))
     return builder.build()
