@@ -1,0 +1,73 @@
+"""What is wrong with a cvxpy problem, said in the terms in which it was written."""
+
+import textwrap
+from typing import TYPE_CHECKING
+
+from svmkit.base.errors import DataError
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+# A constant with more entries is quoted by its shape, and a term is cut at this many characters.
+_MOST_QUOTED_ENTRIES, _LONGEST_QUOTE = 3, 160
+
+
+def check_problem(problem: "cp.Problem") -> None:
+    """Refuse anything but a continuous problem that cvxpy's rules show to be convex."""
+    import cvxpy as cp
+
+    if not isinstance(problem, cp.Problem):
+        raise DataError(f"This is no cvxpy.Problem, but a {type(problem).__name__}.")
+    if not problem.variables():
+        raise DataError("A problem needs at least one variable.")
+    for variable in problem.variables():
+        if kinds := [kind for kind in ("boolean", "integer") if variable.attributes[kind]]:
+            raise DataError(
+                f"The variable {variable.name()!r} is {kinds[0]}, and svmkit solves only convex "
+                "problems, without integers. Relax it to a range of real numbers."
+            )
+    for parameter in problem.parameters():
+        if parameter.value is None:
+            raise DataError(f"The cvxpy parameter {parameter.name()!r} has no value.")
+    for position, constraint in enumerate(problem.constraints):
+        if isinstance(constraint, cp.constraints.FiniteSet):
+            raise DataError(
+                f"Constraint {position} allows a finite set of values, and svmkit solves only "
+                "convex problems, without integers."
+            )
+    if not problem.objective.is_dcp():
+        raise _explain_curvature("The objective", problem.objective)
+    for position, constraint in enumerate(problem.constraints):
+        if not constraint.is_dcp():
+            raise _explain_curvature(f"Constraint {position}", constraint)
+
+
+def quote(term: "cp.Expression | cp.Constraint") -> str:
+    """The term as cvxpy prints it, on one line, with each large constant as its shape."""
+    import cvxpy as cp
+
+    shapes = {
+        id(constant): cp.Parameter(constant.shape, name=f"<{'x'.join(map(str, constant.shape))}>")
+        for constant in term.constants()
+        if constant.size > _MOST_QUOTED_ENTRIES
+    }
+    return textwrap.shorten(str(term.tree_copy(shapes)), _LONGEST_QUOTE, placeholder=" ...")
+
+
+def _explain_curvature(where: str, part: "cp.Minimize | cp.Maximize | cp.Constraint") -> DataError:
+    if broken := [argument for argument in part.args if not argument.is_dcp()]:
+        finding = f"{quote(_find_innermost(broken[0]))} is neither convex nor concave"
+    else:
+        sides = [f"{quote(side)} is {side.curvature.lower()}" for side in part.args]
+        finding = f"{' and '.join(sides)}, which {type(part).__name__} does not allow"
+    return DataError(
+        f"{where} is not convex by cvxpy's rules (DCP): {finding}. svmkit solves only convex "
+        "problems. If this one is convex, write it with cvxpy's atoms, such as sum_squares(w) "
+        "for w @ w."
+    )
+
+
+def _find_innermost(broken: "cp.Expression") -> "cp.Expression":
+    """A term of unknown curvature, all of whose arguments have a known one."""
+    inner = next((argument for argument in broken.args if not argument.is_dcp()), None)
+    return broken if inner is None else _find_innermost(inner)

@@ -1,0 +1,217 @@
+"""A cvxpy problem as the parts of a `Problem`: `Problem(*translate(cvxpy_problem).parts)`.
+
+cvxpy only translates. It is asked for the data that it would hand to Clarabel, whose standard form
+is that of `Problem`, and it maps a point of that form back to the user's variables.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import groupby
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.base.errors import DataError
+from svmkit.base.matrices import max_abs
+from svmkit.base.types import Array, Matrix
+from svmkit.conic.blocks import Block, Kind, RowBlocks
+from svmkit.conic.cones import Cone
+from svmkit.conic.cvxpy_checks import check_problem
+from svmkit.conic.draft import Parts
+from svmkit.conic.exponential import ExponentialCone
+from svmkit.conic.power import PowerCone
+from svmkit.conic.second_order import SecondOrderCone
+from svmkit.conic.semidefinite import SemidefiniteCone
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+    from cvxpy.reductions.solution import Solution
+    from cvxpy.reductions.solvers.conic_solvers.conic_solver import ConeDims, ConicSolver
+    from cvxpy.reductions.solvers.solving_chain import SolvingChain
+
+
+class _Limits(NamedTuple):
+    """Rows that hold one variable each: x[column] ≤ value where `is_upper`, and ≥ elsewhere."""
+
+    row: Array
+    column: Array
+    value: Array
+    is_upper: Array
+
+
+@dataclass(frozen=True)
+class Translation:
+    """`parts` has the rows `kept` of cvxpy's `n_rows`. The others became bounds, by `limits`.
+
+    A variable's block has its name, with a matrix in column order. The rows of the k-th constraint
+    are the block "constraint k", and those that cvxpy adds are "auxiliary 0" and so on.
+    """
+
+    source: "cp.Problem"
+    parts: Parts
+    chain: "SolvingChain"
+    inverse: list[object]
+    n_rows: int
+    kept: Array
+    limits: _Limits
+
+    def read_variables(self, x: Array) -> dict[int, Array]:
+        """The value of each of the source's variables at the point x, by the variable's id."""
+        values = self._invert(x, np.zeros(self.n_rows)).primal_vars
+        return {v.id: np.reshape(values[v.id], v.shape, order="F") for v in self.source.variables()}
+
+    def find_constraints(self, z: Array, lower: Array, upper: Array) -> list[int]:
+        """The positions of the source's constraints on which any of these multipliers lie."""
+        limits, (lb, ub) = self.limits, self.parts[4:6]
+        on_rows = np.zeros(self.n_rows)
+        on_rows[self.kept] = z
+        on_rows[limits.row] = np.where(
+            limits.is_upper,
+            upper[limits.column] * (limits.value == ub[limits.column]),
+            lower[limits.column] * (limits.value == lb[limits.column]),
+        )
+        duals = self._invert(np.zeros(len(lb)), on_rows).dual_vars
+        return [
+            position
+            for position, constraint in enumerate(self.source.constraints)
+            if max_abs(np.asarray(duals.get(constraint.id, 0.0)))
+        ]
+
+    def _invert(self, x: Array, z: Array) -> "Solution":
+        """cvxpy reads these fields of Clarabel's answer."""
+        answer = SimpleNamespace(
+            status="Solved", x=x, z=z, obj_val=0.0, solve_time=0.0, iterations=0
+        )
+        return self.chain.invert(answer, self.inverse)
+
+
+def translate(source: "cp.Problem") -> Translation:
+    """Raises `DataError` for a problem that is not convex, has integers, or holds NaN."""
+    import cvxpy as cp
+
+    check_problem(source)
+    try:
+        data, chain, inverse = source.get_problem_data(
+            _make_target(), ignore_dpp=True, solver_opts={}
+        )
+    except (ValueError, cp.SolverError) as error:
+        raise DataError(f"cvxpy cannot translate the problem: {error}") from error
+    # Only this object holds cvxpy's own copy of the data, which is larger than ours.
+    stuffed = data.pop("param_prob")
+    variables = _name_variables(source, stuffed.variables)
+    blocks = _name_rows(source, stuffed.constraints, data["dims"])
+    del stuffed
+
+    A, b, q = sp.csr_array(data.pop("A")), data["b"], data["c"]
+    A.eliminate_zeros()
+    P = sp.csr_array(data.get("P", (len(q), len(q))))
+    blocks, kept, limits = _split_off_limits(blocks, A, b)
+    lb, ub = np.full(len(q), -np.inf), np.full(len(q), np.inf)
+    np.maximum.at(lb, limits.column[~limits.is_upper], limits.value[~limits.is_upper])
+    np.minimum.at(ub, limits.column[limits.is_upper], limits.value[limits.is_upper])
+    n_rows, A, b = len(b), A[kept], b[kept]
+    _clear_idle_rows(A, b, blocks)
+    for what, values in (("constraints", A.data), ("constants", b), ("costs", np.r_[q, P.data])):
+        if not np.isfinite(values).all():
+            raise DataError(f"The problem's {what} hold NaN or infinity.")
+    parts: Parts = (
+        sp.csr_array((P + P.T) / 2),
+        q + 0.0,
+        A,
+        b,
+        lb,
+        ub,
+        variables,
+        blocks,
+        float(inverse[-1][cp.settings.OFFSET]),
+        "max" if isinstance(source.objective, cp.Maximize) else "min",
+    )
+    return Translation(source, parts, chain, inverse, n_rows, kept, limits)
+
+
+@cache
+def _make_target() -> "ConicSolver":
+    """Clarabel's interface without its n-dimensional power cone, which cvxpy then rewrites."""
+    import cvxpy as cp
+    from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
+
+    taken = [kind for kind in CLARABEL.SUPPORTED_CONSTRAINTS if kind is not cp.PowConeND]
+    members = {"SUPPORTED_CONSTRAINTS": taken, "name": lambda _: "SVMKIT"}
+    return type("Target", (CLARABEL,), members)()
+
+
+def _name_variables(source: "cp.Problem", columns: "list[cp.Variable]") -> tuple[Block, ...]:
+    """A variable with attributes has a stand-in, which keeps either its id or its name."""
+    given = {variable.id: variable.name() for variable in source.variables()}
+    blocks: dict[str, Block] = {}
+    start = 0
+    for variable in columns:
+        name = given.get(variable.id, variable.name())
+        name = f"{name} ({len(blocks)})" if name in blocks else name
+        blocks[name] = Block(name, "variable", start, variable.size)
+        start += variable.size
+    return tuple(blocks.values())
+
+
+def _name_rows(source: "cp.Problem", rows: "list[cp.Constraint]", dims: "ConeDims") -> list[Block]:
+    positions = {constraint.id: k for k, constraint in enumerate(source.constraints)}
+    cones, blocks, start, added = _list_cones(dims), [], 0, 0
+    for constraint in rows:
+        if constraint.id in positions:
+            name = f"constraint {positions[constraint.id]}"
+        else:
+            name, added = f"auxiliary {added}", added + 1
+        if start < dims.zero + dims.nonneg:
+            kind: Kind = "equality" if start < dims.zero else "inequality"
+            blocks.append(Block(name, kind, start, constraint.size))
+            start += constraint.size
+            continue
+        # One constraint may hold power cones of several exponents.
+        own = groupby(next(cones) for _ in range(constraint.num_cones()))
+        for number, (cone, run) in enumerate(own):
+            size = cone.size * len(list(run))
+            blocks.append(
+                Block(f"{name} ({number})" if number else name, "cone", start, size, cone)
+            )
+            start += size
+    return blocks
+
+
+def _list_cones(dims: "ConeDims") -> Iterator[Cone]:
+    """In the order of the rows."""
+    yield from (SecondOrderCone(int(size)) for size in dims.soc)
+    yield from (SemidefiniteCone(int(k * (k + 1) // 2)) for k in dims.psd)
+    yield from dims.exp * [ExponentialCone(3)]
+    yield from (PowerCone(3, float(alpha)) for alpha in dims.p3d)
+
+
+def _split_off_limits(blocks: list[Block], A: Matrix, b: Array) -> tuple[RowBlocks, Array, _Limits]:
+    """The blocks that stay, their rows, and the inequalities that only bound variables.
+
+    As bounds these cost a solver less, and leave a slack in one row, where it is eliminated first.
+    """
+    is_single = (np.diff(A.indptr) == 1) & (b > -np.inf)
+    is_limit, staying, start = np.zeros(len(b), bool), [], 0
+    for block in blocks:
+        if block.kind == "inequality" and is_single[block.span].all():
+            is_limit[block.span] = True
+        else:
+            staying.append(replace(block, start=start))
+            start += block.size
+    rows = np.flatnonzero(is_limit)
+    columns, coefficients = A.indices[A.indptr[rows]], A.data[A.indptr[rows]]
+    limits = _Limits(rows, columns, b[rows] / coefficients + 0.0, coefficients > 0)
+    return RowBlocks(staying), np.flatnonzero(~is_limit), limits
+
+
+def _clear_idle_rows(A: Matrix, b: Array, blocks: RowBlocks) -> None:
+    """An inequality with an infinite side becomes 0 ≤ 1, since solvers disagree on it."""
+    is_idle = b == np.inf
+    is_idle[: blocks.n_equalities] = is_idle[blocks.n_linear :] = False
+    if is_idle.any():
+        A.data[np.repeat(is_idle, np.diff(A.indptr))] = 0.0
+        A.eliminate_zeros()
+        b[is_idle] = 1.0
