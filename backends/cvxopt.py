@@ -11,6 +11,7 @@ from svmkit.backends.cvxopt_kkt import sparse_kkt
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import Matrix
 from svmkit.conic.problem import Problem
+from svmkit.conic.semidefinite import SemidefiniteCone
 from svmkit.conic.solution import Status
 
 STATUSES = {
@@ -21,11 +22,13 @@ STATUSES = {
 }
 # Beyond this many rows and variables, CVXOPT's dense factorisations take seconds.
 _LARGEST_DENSE = 1200
+# A semidefinite cone with more rows than this share of the variables fills a sparse system anyway.
+_LARGEST_BLOCK_SHARE = 0.25
 
 
 class CVXOPT(Backend):
     name = package = "cvxopt"
-    kinds = frozenset({"LP", "QP", "SOCP"})
+    kinds = frozenset({"LP", "QP", "SOCP", "SDP"})
     ladder = (
         {"abstol": 1e-8, "reltol": 1e-8, "feastol": 1e-8},
         # Dependent rows or columns need both of these; neither works alone.
@@ -48,6 +51,10 @@ class CVXOPT(Backend):
 
     def memory(self, problem: Problem) -> float:
         entries = sum(batch.count * batch.cone.size**2 for batch in problem.cone_batches)
+        if cones := _list_semidefinite(problem):
+            # Its dense solver scales every column of the full matrices.
+            height = len(problem.b) + sum(cone.size for cone in cones)
+            entries += 0 if _suits_sparse_kkt(problem) else height * problem.n_variables // 4
         return super().memory(problem) + 100.0 * entries
 
     def run(self, problem: Problem, settings: Settings, deadline: Deadline) -> Result:
@@ -61,8 +68,17 @@ class CVXOPT(Backend):
         G = sp.vstack([sp.csr_array((1, problem.n_variables)), bounds, problem.A[equalities:]])
         h = np.concatenate([[1.0], limits, problem.b[equalities:]])
         A, b = problem.equalities()
-        sizes = problem.constraints.list_by_cone([each.cone.size for each in problem.cone_batches])
-        dims = {"l": len(h) - sum(sizes), "q": sizes, "s": []}
+        semidefinite = _list_semidefinite(problem)
+        dims = {
+            "l": 1 + len(limits) + problem.n_linear - equalities,
+            "q": [cone.size for cone in problem.cones],
+            "s": [cone.order for cone in semidefinite],
+        }
+        if semidefinite:
+            # CVXOPT takes all the entries of each matrix.
+            others = sp.eye_array(len(h) - sum(cone.size for cone in semidefinite))
+            unpacking = sp.block_diag([others, *(c.unpacking for c in semidefinite)], format="csr")
+            G, h = unpacking @ G, unpacking @ h
         data = (
             cvxopt.matrix(problem.q),
             _convert(G),
@@ -74,7 +90,7 @@ class CVXOPT(Backend):
         options = {"show_progress": False, **settings}
         kktsolver = options.pop("kktsolver", None)
         is_dense = kktsolver == "ldl" or problem.cone_batches
-        if is_dense and "kktsolver" not in self.settings and sum(G.shape) > _LARGEST_DENSE:
+        if is_dense and "kktsolver" not in self.settings and _suits_sparse_kkt(problem):
             kktsolver = sparse_kkt(problem.P, A, G)
             options = {"refinement": 2, **options}
         keywords = {"kktsolver": kktsolver, "options": options}
@@ -89,8 +105,26 @@ class CVXOPT(Backend):
         if answer["x"] is None or answer["z"] is None:
             return Result(status, native, solve_time=seconds, iterations=iterations)
         x, y, z = (np.array(answer[key]).ravel() for key in "xyz")
+        if semidefinite:
+            z = z @ unpacking
         z = np.concatenate([y, z[1 + len(limits) :]])
         return Result(status, native, x, z, seconds, iterations)
+
+
+def _list_semidefinite(problem: Problem) -> list[SemidefiniteCone]:
+    """One for each cone, in the order of the rows."""
+    return [
+        block.cone
+        for block in problem.constraints
+        if isinstance(block.cone, SemidefiniteCone)
+        for _ in range(block.size // block.cone.size)
+    ]
+
+
+def _suits_sparse_kkt(problem: Problem) -> bool:
+    n, largest = problem.n_variables, max((c.size for c in _list_semidefinite(problem)), default=0)
+    height = 1 + len(problem.b) - problem.n_equalities + len(problem.finite_bounds()[0])
+    return height + n > _LARGEST_DENSE and largest <= _LARGEST_BLOCK_SHARE * n
 
 
 def _convert(M: Matrix) -> object:

@@ -15,7 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.matrices import symmetric_lu
-from svmkit.base.types import Matrix
+from svmkit.base.types import Array, Matrix
 
 # Makes the system quasi-definite whatever the rank of A; CVXOPT's refinement undoes it.
 _REGULARISATION = 1e-10
@@ -49,7 +49,10 @@ def sparse_kkt(P: Matrix, A: Matrix, G: Matrix) -> Callable[[Any], Callable[[Any
 
 
 def _invert_scaling(W: Any) -> Matrix:
-    """W⁻¹ is diagonal on inequalities, and (2JvvᵀJ - J) / β on a cone, with J = diag(1, -1, …)."""
+    """W⁻¹ is diagonal on inequalities, and (2JvvᵀJ - J) / β on a cone, with J = diag(1, -1, …).
+
+    On a semidefinite cone W is not symmetric, and this is W⁻ᵀ, which takes a matrix S to RᵀSR.
+    """
     sizes = np.array([len(v) for v in W["v"]], np.intp)
     starts = np.r_[0, sizes.cumsum()]
     J = -np.ones(starts[-1])
@@ -57,4 +60,14 @@ def _invert_scaling(W: Any) -> Matrix:
     v = np.concatenate([np.empty((0, 1)), *W["v"]]).ravel()
     U = sp.csr_array((J * v, np.arange(len(J)), starts), shape=(len(sizes), len(J)))
     on_cones = sp.diags_array(1 / np.repeat(W["beta"], sizes)) @ (2 * U.T @ U - sp.diags_array(J))
-    return sp.block_diag([sp.diags_array(np.array(W["di"]).ravel()), on_cones], format="csr")
+    on_rows = sp.diags_array(np.array(W["di"]).ravel())
+    on_matrices = (_form_congruence(np.array(R)) for R in W["rti"])
+    return sp.block_diag([on_rows, on_cones, *on_matrices], format="csr")
+
+
+def _form_congruence(R: Array) -> Matrix:
+    """The map from S to RᵀSR. CVXOPT stores S by columns, and fills only its lower triangle."""
+    k = len(R)
+    whole = np.kron(R.T, R.T).reshape(k * k, k, k)
+    folded = np.triu(whole) + np.triu(whole.mT, 1)
+    return sp.coo_array(folded.reshape(k * k, k * k))

@@ -1,19 +1,17 @@
 """CVXPY, with any solver that it has installed."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import nullcontext
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from svmkit.backends.base import GLOBAL_STATE, Result
 from svmkit.backends.front_end import FrontEnd, forward_interrupt
-from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Status
-from svmkit.conic.square_root import find_square_root
+from svmkit.conic.to_cvxpy import CONES, Stated, state_bounds, state_cost, state_rows
 
 STATUSES = {
     "optimal": Status.OPTIMAL,
@@ -24,10 +22,6 @@ STATUSES = {
     "unbounded": Status.UNBOUNDED,
     "unbounded_inaccurate": Status.UNBOUNDED,
     "user_limit": Status.LIMIT,
-}
-# For each kind, cvxpy's class of constraint, and that constraint on a matrix with a row a cone.
-CONES: dict[str, tuple[str, Callable[[ModuleType, Any], object]]] = {
-    "SOCP": ("SOC", lambda cp, slack: cp.SOC(slack[:, 0], slack[:, 1:], axis=1)),
 }
 # cvxpy hands these solvers only some settings, and drops any other without a word.
 _PASSED_ON = {
@@ -89,41 +83,22 @@ class CVXPY(FrontEnd):
         # The routes to mixed-integer solvers, such as GLPK_MI, bring back no multipliers.
         z = np.empty(len(problem.b)) if answer.dual_vars else None
         if z is not None:
-            for index, constraint in rows:
-                z[index] = np.ravel(answer.dual_vars[constraint.id])
+            for index, constraint, read_dual in rows:
+                z[index] = read_dual(answer.dual_vars[constraint.id])
         point = np.ravel(answer.primal_vars[x.id])
         return Result(status, answer.status, point, z, seconds, iterations)
 
 
-def _translate(problem: Problem, solver: str) -> tuple[Any, Any, list[tuple[slice | Array, Any]]]:
-    """The cvxpy problem, its variable, and the rows of A with the constraint for each."""
+def _translate(problem: Problem, solver: str) -> tuple[Any, Any, list[Stated]]:
+    """The cvxpy problem, its variable, and the constraints that stand for the rows of A."""
     import cvxpy as cp
 
-    x = cp.Variable(problem.n_variables)
-    objective = problem.q @ x
-    if problem.curvature.any():
-        if _takes_quadratic_cost(solver, problem):
-            objective += cp.quad_form(x, problem.P / 2, assume_PSD=True)
-        else:
-            # cvxpy would factor P for a cone itself, and it calls a singular P indefinite.
-            objective += cp.sum_squares(find_square_root(problem.P) @ x) / 2
-    (A, b), (G, h), (bounds, limits) = (
-        problem.equalities(),
-        problem.inequalities(),
-        problem.bound_rows(),
-    )
-    rows: list[tuple[slice | Array, Any]] = []
-    if len(b):
-        rows.append((slice(len(b)), A @ x == b))
-    if len(h):
-        rows.append((slice(len(b), problem.n_linear), G @ x <= h))
-    for batch in problem.cone_batches:
-        own = batch.rows.ravel()
-        slack = cp.reshape(problem.b[own] - problem.A[own] @ x, batch.rows.shape, order="C")
-        rows.append((own, CONES[batch.cone.kind][1](cp, slack)))
+    x, listing = cp.Variable(problem.n_variables), problem.as_listing()
+    cost = state_cost(listing, x, factored=not _takes_quadratic_cost(solver, problem))
+    rows = list(state_rows(listing, x))
+    constraints = [each.constraint for each in rows] + state_bounds(listing, x)
     # Several of cvxpy's solvers refuse a problem with no constraint.
-    others = [bounds @ x <= limits] if len(limits) else [] if rows else [0 * x[0] <= 1]
-    return cp.Problem(cp.Minimize(objective), [row for _, row in rows] + others), x, rows
+    return cp.Problem(cp.Minimize(cost), constraints or [0 * x[0] <= 1]), x, rows
 
 
 def _takes_quadratic_cost(solver: str, problem: Problem) -> bool:
@@ -135,10 +110,10 @@ def _takes_quadratic_cost(solver: str, problem: Problem) -> bool:
 
 
 def _find_kinds(solver: str) -> frozenset[str]:
-    import cvxpy
     from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
 
     taken = SOLVER_MAP_CONIC[solver].SUPPORTED_CONSTRAINTS if solver in SOLVER_MAP_CONIC else ()
-    cones = {kind for kind, (name, _) in CONES.items() if getattr(cvxpy, name) in taken}
+    names = {constraint.__name__ for constraint in taken}
+    cones = {kind for kind, notation in CONES.items() if names.intersection(notation.classes)}
     takes_qp = solver in SOLVER_MAP_QP or "SOCP" in cones
     return frozenset({"LP", "QP", *cones} if takes_qp else {"LP"})

@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -61,13 +61,13 @@ def check_backend(backend: str | Backend) -> None:
     backend = get_backend(backend)
     faults: list[str] = []
     for case in _make_cases():
-        kind = case.problem.kind
-        if not (kind in backend.kinds or (case.bridged and "QP" in backend.kinds)):
+        kinds = set(case.problem.kinds)
+        if not (kinds <= backend.kinds or (case.bridged and "QP" in backend.kinds)):
             continue
         found: list[str] = []
         with _silence(found):
             for acting in backend.order(case.problem):
-                if kind in acting.kinds:
+                if kinds <= acting.kinds:
                     found += _check_run(acting, case)
             found += _check_solve(backend, case)
         faults += [f"{case.name}: {fault}" for fault in dict.fromkeys(found)]
@@ -218,6 +218,7 @@ def _make_cases() -> Iterator[_Case]:
         unbounded = qp(curvature, [1, -1], G=[[1, -1]], h=[1], lb=0)
         yield _Case(f"unbounded {kind}", unbounded, Status.UNBOUNDED)
     yield from _make_cone_cases()
+    yield from _make_other_cone_cases()
 
 
 def _make_cone_cases() -> Iterator[_Case]:
@@ -252,3 +253,47 @@ def _make_cone_cases() -> Iterator[_Case]:
         builder.norms_at_most(f"{name} balls", {name: 1.0}, count=1 + (name == "c"), radius=1.0)
     x, z = [0.6, 0.8, 1, 0.8, -0.6, 0, 1], [5, -3, -4, 2, -2, 5, -4, 3, 1, 0, -1]
     yield _Case("cones of mixed sizes", builder.build(), x=x, z=z)
+
+
+def _make_other_cone_cases() -> Iterator[_Case]:
+    """No two rows of a cone can be swapped, and no matrix's triangle turned, without it showing."""
+
+    def add_exponential(builder: ProblemBuilder) -> tuple[list[float], list[float]]:
+        builder.linear_cost(builder.variable("logs", 2), [1.0, 2.0])
+        builder.exponential_cones("exponential", {"logs": 1.0}, [1, 2], [np.e**2, 2])
+        return [2, 0], [-1, 1, np.e**-2, -2, -2, 2]
+
+    def add_power(builder: ProblemBuilder) -> tuple[list[float], list[float]]:
+        builder.linear_cost(builder.variable("means", 2), [1.0, -1.0])
+        builder.power_cones("power", [8, 1], [1, 4], {"means": 1.0}, alpha=[1 / 3, 1 / 2])
+        return [2, -2], [1 / 12, 4 / 3, -1, 1, 1 / 4, 1]
+
+    def add_semidefinite(builder: ProblemBuilder) -> tuple[list[float], list[float]]:
+        # The least eigenvalue is 1, with the eigenvector v, and the multiplier is vvᵀ.
+        builder.linear_cost(builder.variable("least"), 1.0)
+        v, root = np.array([2, 3, 6]) / 7, np.sqrt(2)
+        matrix = 3 * np.eye(3) - 2 * np.outer(v, v)
+        builder.semidefinite("semidefinite", {"least": -np.eye(3).ravel()}, shift=matrix)
+        return [1], [entry / 49 for entry in (4, 6 * root, 9, 12 * root, 18 * root, 36)]
+
+    def add_ball(builder: ProblemBuilder) -> tuple[list[float], list[float]]:
+        builder.linear_cost(builder.variable("x", 2, lb=-9), [3.0, 4.0])
+        builder.norm_at_most("ball", {"x": 1.0}, radius=1.0)
+        return [0.6, 0.8], [5, -3, -4]
+
+    for name, parts in {
+        "exponential cones": [add_exponential],
+        "power cones": [add_power],
+        "semidefinite cone": [add_semidefinite],
+        "semidefinite cone after a ball": [add_ball, add_semidefinite],
+        "every kind of cone": [add_ball, add_power, add_semidefinite, add_exponential],
+    }.items():
+        builder = ProblemBuilder("max")
+        x, z = (
+            np.concatenate(v).tolist() for v in zip(*(add(builder) for add in parts), strict=True)
+        )
+        problem = builder.build()
+        yield _Case(name, problem, x=x, z=z)
+        if len(parts) == 1:
+            beyond = replace(problem, lb=np.full(len(x), 3.0))
+            yield _Case(f"infeasible {name}", beyond, Status.INFEASIBLE)

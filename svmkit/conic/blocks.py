@@ -1,10 +1,10 @@
 """The named blocks of a problem, and where its equalities, inequalities and cones lie."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from svmkit.conic.second_order import SecondOrderCone
 
 Kind = Literal["variable", "equality", "inequality", "cone"]
 Sense = Literal["min", "max"]
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -97,15 +96,6 @@ class RowBlocks(tuple[Block, ...]):
         pooled = values.copy()
         pooled[self.cone_starts] = operation.reduceat(values, self.cone_starts)
         return pooled[self.leaders]
-
-    def list_by_cone(self, items: Sequence[Item]) -> list[Item]:
-        """From one item for each batch, one for each cone, in the order of the rows."""
-        if len(items) < 2:
-            return [*items] * len(self.cone_starts)
-        batch_of_row = np.zeros(len(self.leaders), np.intp)
-        for number, batch in enumerate(self.batches):
-            batch_of_row[batch.starts] = number
-        return [items[number] for number in batch_of_row[self.cone_starts].tolist()]
 
     def project_duals(self, z: Array) -> Array:
         """The nearest valid multipliers. Entries after the last block count as inequalities."""

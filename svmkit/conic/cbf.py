@@ -5,10 +5,13 @@
 The problem's variables and rows come first and keep their numbers, with G = -A and h = b. All
 variables are free, and the bounds follow as rows. CBF has no quadratic cost, so ½xᵀPx becomes a
 last variable t in a last cone: with P = FᵀF, the rotated cone (t, 1, Fx) says 2t ≥ ‖Fx‖².
+
+Semidefinite cones are no rows in CBF, but matrix inequalities, given by their lower triangles.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,8 +19,8 @@ import scipy.sparse as sp
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.blocks import Block
-from svmkit.conic.cones import Cone
 from svmkit.conic.listing import Listing, label_blocks, list_nonzeros, zip_numbers
+from svmkit.conic.semidefinite import SemidefiniteCone
 from svmkit.conic.square_root import find_square_root
 
 
@@ -33,11 +36,16 @@ class Domain(NamedTuple):
     """The exponents of a power cone."""
 
 
-CONES: dict[str, Callable[[Cone], Domain]] = {
+CONES: dict[str, Callable[[Any], list[Domain]]] = {
     # Not every reader takes a norm of nothing.
-    "SOCP": lambda cone: Domain("Q" if cone.size > 1 else "L+"),
+    "SOCP": lambda cone: [Domain("Q" if cone.size > 1 else "L+")],
+    "EXP": lambda cone: [Domain("EXP", version=2, order=(2, 1, 0))],
+    "POW": lambda cone: [
+        Domain("POW", version=3, parameters=(alpha, 1 - alpha))
+        for alpha in cone.exponents.ravel().tolist()
+    ],
 }
-"""By the cone's `kind`."""
+"""By the cone's `kind`, one domain for all the cones of a block, or one for each."""
 
 _ZERO, _NONNEGATIVE, _ROTATED = Domain("L="), Domain("L+"), Domain("QR")
 
@@ -59,6 +67,18 @@ class _Rows(NamedTuple):
     runs: list[_Run]
 
 
+class _Matrices(NamedTuple):
+    """Gx + h holds the lower triangles of matrices that are positive semidefinite."""
+
+    G: Matrix
+    h: Array
+    places: Array
+    """(3, rows). For each row, the number of its matrix, and its row and column in that."""
+    orders: list[int]
+    titles: list[tuple[str, int]]
+    """The blocks, each with its number of matrices."""
+
+
 def format_cbf(problem: Listing) -> Iterator[str]:
     parts = [_state_constraints(problem), *_state_bounds(problem)]
     labelled = zip(label_blocks(problem.variables), problem.variables, strict=True)
@@ -69,29 +89,47 @@ def format_cbf(problem: Listing) -> Iterator[str]:
         variables.append(("the quadratic cost", 1))
         cost = np.append(cost, 1.0)
     rows = _stack_rows(parts, len(cost))
-    return _format_items(problem, variables, cost, rows)
+    return _format_items(problem, variables, cost, rows, _state_matrices(problem))
 
 
 def _state_constraints(problem: Listing) -> _Rows:
-    order, runs = np.arange(len(problem.b)), []
+    orders, runs = [np.empty(0, np.intp)], []
     for label, block in zip(label_blocks(problem.constraints), problem.constraints, strict=True):
-        if block.size:
-            domain, size = _find_domain(block), block.cone.size if block.cone else block.size
-            runs.append(_Run(f'"{label}"', domain, size, block.size // size))
-            if domain.order:
-                order[block.span] = order[block.span].reshape(-1, size)[:, domain.order].ravel()
+        if block.size and not isinstance(block.cone, SemidefiniteCone):
+            domains, size = _find_domains(block), block.cone.size if block.cone else block.size
+            copies = block.size // size // len(domains)
+            runs += [_Run(f'"{label}"', domain, size, copies) for domain in domains]
+            rows = block.start + np.arange(block.size).reshape(-1, size)
+            orders.append(rows[:, domains[0].order or slice(None)].ravel())
+    order = np.concatenate(orders)
     return _Rows(-problem.A[order], problem.b[order], runs)
 
 
-def _find_domain(block: Block) -> Domain:
+def _find_domains(block: Block) -> list[Domain]:
     if block.cone is None:
-        return _ZERO if block.kind == "equality" else _NONNEGATIVE
+        return [_ZERO if block.kind == "equality" else _NONNEGATIVE]
     if block.cone.kind not in CONES:
         raise UnsupportedProblemError(
             f"The block {block.name!r} is a cone ({block.cone.kind}) that svmkit cannot write as "
-            f"CBF. State it with cones of these kinds: {', '.join(CONES)}."
+            f"CBF. State it with cones of these kinds: {', '.join(CONES)}, SDP."
         )
     return CONES[block.cone.kind](block.cone)
+
+
+def _state_matrices(problem: Listing) -> _Matrices:
+    orders: list[int] = []
+    titles, places = [], [np.empty((5, 0))]
+    for label, block in zip(label_blocks(problem.constraints), problem.constraints, strict=True):
+        if isinstance(cone := block.cone, SemidefiniteCone):
+            titles.append((f'"{label}"', block.size // cone.size))
+            number, within = np.divmod(np.arange(block.size), cone.size)
+            own = (block.start + np.arange(block.size), len(orders) + number)
+            places.append(np.array([*own, *(part[within] for part in cone.triangle)]))
+            orders += [cone.order] * (block.size // cone.size)
+    table = np.concatenate(places, axis=1)
+    rows, factor = table[0].astype(np.intp), table[4]
+    G = sp.diags_array(-1 / factor) @ problem.A[rows]
+    return _Matrices(G, problem.b[rows] / factor, table[1:4].astype(np.intp), orders, titles)
 
 
 def _state_bounds(problem: Listing) -> Iterator[_Rows]:
@@ -124,10 +162,17 @@ def _stack_rows(parts: list[_Rows], width: int) -> _Rows:
 
 
 def _format_items(
-    problem: Listing, variables: list[tuple[str, int]], cost: Array, rows: _Rows
+    problem: Listing,
+    variables: list[tuple[str, int]],
+    cost: Array,
+    rows: _Rows,
+    matrices: _Matrices,
 ) -> Iterator[str]:
     yield from _format_comments("variables", variables)
-    yield from _format_comments("rows", ((run.title, run.size * run.copies) for run in rows.runs))
+    blocks = groupby(rows.runs, key=lambda run: run.title)
+    heights = ((title, sum(run.size * run.copies for run in runs)) for title, runs in blocks)
+    yield from _format_comments("rows", heights)
+    yield from _format_comments("matrix inequalities", matrices.titles)
     yield from _format_item("VER", max((run.domain.version for run in rows.runs), default=1))
     tables = _number_parameters(rows.runs)
     for name, table in tables.items():
@@ -135,6 +180,8 @@ def _format_items(
         yield from _format_item(f"{name}CONES", f"{len(table)} {sum(map(len, table))}", lines)
     yield from _format_item("OBJSENSE", problem.sense.upper())
     yield from _format_item("VAR", f"{len(cost)} 1", [f"F {len(cost)}"])
+    if matrices.orders:
+        yield from _format_item("PSDCON", len(matrices.orders), matrices.orders)
     if rows.runs:
         header = f"{len(rows.h)} {sum(run.copies for run in rows.runs)}"
         yield from _format_item("CON", header, _format_cones(rows.runs, tables))
@@ -145,6 +192,20 @@ def _format_items(
         triples = (f"{i} {j} {value}" for i, j, value in zip_numbers(*entries))
         yield from _format_item("ACOORD", len(entries[0]), triples)
     yield from _format_vector("BCOORD", rows.h)
+    yield from _format_matrices(matrices)
+
+
+def _format_matrices(matrices: _Matrices) -> Iterator[str]:
+    row, variable, value = list_nonzeros(matrices.G)
+    number, i, j = matrices.places[:, row]
+    (given,) = matrices.h.nonzero()
+    for keyword, columns in (
+        ("HCOORD", (number, variable, i, j, value)),
+        ("DCOORD", (*matrices.places[:, given], matrices.h[given])),
+    ):
+        if len(columns[0]):
+            lines = (" ".join(map(str, entry)) for entry in zip_numbers(*columns))
+            yield from _format_item(keyword, len(columns[0]), lines)
 
 
 def _format_comments(what: str, blocks: Iterable[tuple[str, int]]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""A rough estimate of how long a problem's linear algebra takes."""
+"""A rough estimate of the time and memory that a problem's linear algebra takes."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from svmkit.base.matrices import group_max, max_abs, row_of_entries
 from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
+from svmkit.conic.semidefinite import SemidefiniteCone
 
 # Fitted to PIQP and Clarabel on tall, wide and sparse SVMs, and right to a factor of about three.
 _PER_ENTRY, _PER_OPERATION, _PER_PAIR_IN_A_ROW = 1.5e-6, 3e-9, 1e-9
@@ -20,13 +21,17 @@ _WORTH_A_LOOK = 0.5
 _MOST_ENTRIES, _MOST_NEIGHBOURS = 1 / _PER_ENTRY, 200
 # Nested dissection of a grid takes about this many operations for each entry of its band.
 _PER_BAND_ENTRY = 10
+# Clarabel holds a block, its place in the system, a permuted copy and the factor, with indices.
+_BYTES_PER_BLOCK_ENTRY = 80.0
 
 
 def solve_seconds(problem: Problem) -> float:
     """Of an interior-point solve: passes over A, factorisations, and the search for an ordering."""
     A, P, n = problem.A, problem.P, problem.n_variables
+    in_blocks = _PER_OPERATION * _sum_dense_blocks(problem, 3) / 3
+    in_blocks += _PER_ENTRY * _sum_dense_blocks(problem, 2) / 2
     if A.nnz <= _FEW_ENTRIES and n <= _FEW_VARIABLES:
-        return float(_PER_ENTRY * A.nnz)
+        return float(_PER_ENTRY * A.nnz + in_blocks)
     in_row = np.diff(A.indptr).astype(np.float64)
     # Slacks, and rows such as |w| ≤ t, are eliminated without fill.
     is_shared = np.bincount(A.indices, minlength=n) > 1
@@ -40,8 +45,21 @@ def solve_seconds(problem: Problem) -> float:
     operations += coupled**3 / 3
     if _PER_OPERATION * operations > _WORTH_A_LOOK and not problem.cone_batches:
         operations = min(operations, _count_local_operations(problem))
-    return float(
-        _PER_ENTRY * A.nnz + _PER_OPERATION * operations + _PER_PAIR_IN_A_ROW * in_row @ in_row
+    passes = _PER_ENTRY * A.nnz + _PER_PAIR_IN_A_ROW * in_row @ in_row
+    return float(passes + _PER_OPERATION * operations + in_blocks)
+
+
+def block_bytes(problem: Problem) -> float:
+    """What an interior-point solver needs for the semidefinite cones, whatever their entries."""
+    return _BYTES_PER_BLOCK_ENTRY * _sum_dense_blocks(problem, 2)
+
+
+def _sum_dense_blocks(problem: Problem, power: int) -> float:
+    """The sum of size^power over the cones that fill a square of the solver's linear system."""
+    return sum(
+        batch.count * float(batch.cone.size) ** power
+        for batch in problem.cone_batches
+        if isinstance(batch.cone, SemidefiniteCone)
     )
 
 

@@ -1,4 +1,4 @@
-"""What the file formats share: the problem as they see it, its blocks' labels and its entries."""
+"""What the writers share: the problem as they see it, its blocks' labels and its entries."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple

@@ -4,7 +4,8 @@
     subject to  b - Ax ∈ K,   lb ≤ x ≤ ub
 
 The rows of A come in a fixed order: equalities (Ax = b), inequalities (Ax ≤ b), then second-order
-cones, each with its scalar first: b - Ax = (t, u) and ‖u‖₂ ≤ t. Cones of any other kind come last.
+cones, each with its scalar first: b - Ax = (t, u) and ‖u‖₂ ≤ t. Exponential, power and
+semidefinite cones come last; the module of each gives the order of its rows.
 
 The multipliers z belong to the Lagrangian f(x) + zᵀ(Ax - b): free on equalities, non-negative on
 inequalities, and in the dual cone on cones. A bound's multiplier is positive at ub and negative at
@@ -13,6 +14,7 @@ lb. A problem of sense "max" stores its negated objective, and its multipliers a
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse as sp
@@ -25,13 +27,18 @@ from svmkit.conic.blocks import Block, RowBlocks
 from svmkit.conic.blocks import Sense as Sense
 from svmkit.conic.cones import ConeBatch
 from svmkit.conic.export import write_problem
+from svmkit.conic.from_cvxpy import translate
 from svmkit.conic.listing import Listing
 from svmkit.conic.qp import assemble_qp
+from svmkit.conic.to_cvxpy import as_cvxpy_problem
+
+if TYPE_CHECKING:
+    import cvxpy as cp
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Problem:
-    """A convex LP, QP or SOCP. Make one with `Problem.qp` or a `ProblemBuilder`, which check it.
+    """A convex problem. `Problem.qp`, `Problem.from_cvxpy` and `ProblemBuilder` make and check one.
 
     A is a CSR array. P is symmetric, with both triangles, and is dense where it was given dense.
     """
@@ -70,6 +77,22 @@ class Problem:
         """
         return Problem(*assemble_qp(P, q, G, h, A, b, lb, ub, constant))
 
+    @staticmethod
+    def from_cvxpy(cvxpy_problem: "cp.Problem") -> "Problem":
+        """cvxpy's translation of a convex problem, with its sense and constant. Nothing is solved.
+
+        Each variable's block has its name, with a matrix in column order, and cvxpy adds others.
+        Raises `DataError` for a problem that is not convex or has integers.
+        """
+        return Problem(*translate(cvxpy_problem).parts)
+
+    def to_cvxpy(self) -> "cp.Problem":
+        """The same problem, with a vector of the same name for each block of variables."""
+        return as_cvxpy_problem(self.as_listing())
+
+    def as_listing(self) -> Listing:
+        return Listing(*(getattr(self, field) for field in Listing._fields))
+
     @property
     def n_variables(self) -> int:
         return len(self.q)
@@ -106,7 +129,7 @@ class Problem:
 
     @property
     def kind(self) -> str:
-        """The last of `kinds`: "LP", "QP", "SOCP", or that of another cone."""
+        """The last of `kinds`: "LP", "QP", "SOCP", "EXP", "POW" or "SDP"."""
         return self.kinds[-1]
 
     def equalities(self) -> tuple[Matrix, Array]:
@@ -183,7 +206,7 @@ class Problem:
 
         If the problem is refused or writing fails, an existing file stays as it was.
         """
-        write_problem(Listing(*(getattr(self, field) for field in Listing._fields)), path)
+        write_problem(self.as_listing(), path)
 
     def __repr__(self) -> str:
         verb = "minimise" if self.sense == "min" else "maximise"

@@ -43,26 +43,26 @@ class SemidefiniteCone(Cone):
     @cached_property
     def unpacking(self) -> Matrix:
         """Takes the rows to all k² entries. Its transpose packs a matrix's symmetric part."""
-        entries = self.unpack(np.ones((1, self.size))).ravel()
+        entries = self.unpack(np.ones(self.size)).ravel()
         (i, j, _), row = self.triangle, np.empty((self.order, self.order), np.intp)
         row[i, j] = row[j, i] = np.arange(self.size)
         return sp.csr_array((entries, row.ravel(), np.arange(row.size + 1)))
 
     def unpack(self, v: Array) -> Array:
-        """From (count, size), the matrices (count, k, k)."""
+        """From (..., size), the matrices (..., k, k)."""
         i, j, factor = self.triangle
-        matrices = np.empty((len(v), self.order, self.order))
-        matrices[:, i, j] = matrices[:, j, i] = v / factor
+        matrices = np.empty((*v.shape[:-1], self.order, self.order))
+        matrices[..., i, j] = matrices[..., j, i] = v / factor
         return matrices
 
     def pack(self, matrices: Array) -> Array:
         """The reverse of `unpack`."""
         i, j, factor = self.triangle
-        return np.asarray(matrices[:, i, j] * factor)
+        return np.asarray(matrices[..., i, j] * factor)
 
     @property
     def axis(self) -> Array:
-        return self.pack(np.eye(self.order)[None]).ravel()
+        return self.pack(np.eye(self.order))
 
     def measure_room(self, slack: Array) -> Array:
         room, is_finite = np.full(len(slack), np.nan), np.isfinite(slack).all(axis=1)

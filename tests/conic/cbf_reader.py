@@ -1,6 +1,7 @@
 """A strict reader of the Conic Benchmark Format, which shares no code with svmkit.
 
 A file states: optimise cᵀx + constant, with x in the cones of VAR and Ax + b in those of CON.
+Each matrix Σ xⱼHⱼ + D of PSDCON is positive semidefinite.
 """
 
 import re
@@ -12,8 +13,8 @@ import scipy.sparse as sp
 
 LONGEST_LINE = 509
 # The file's format comes first, then the problem's structure, then its data.
-GROUPS = {"VER": 0, "POWCONES": 1, "OBJSENSE": 1, "VAR": 1, "CON": 1}
-GROUPS |= dict.fromkeys(["OBJACOORD", "OBJBCOORD", "ACOORD", "BCOORD"], 2)
+GROUPS = {"VER": 0, "POWCONES": 1, "OBJSENSE": 1, "VAR": 1, "PSDCON": 1, "CON": 1}
+GROUPS |= dict.fromkeys(["OBJACOORD", "OBJBCOORD", "ACOORD", "BCOORD", "HCOORD", "DCOORD"], 2)
 SINCE_VERSION = {"EXP": 2, "POW": 3}
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
@@ -25,6 +26,9 @@ class Instance:
     variable_cones: list = field(default_factory=list)
     row_cones: list = field(default_factory=list)
     exponents: list = field(default_factory=list)
+    orders: list = field(default_factory=list)
+    H: dict = field(default_factory=dict)
+    D: dict = field(default_factory=dict)
     c: np.ndarray = None
     constant: float = 0.0
     A: sp.csr_array = None
@@ -51,6 +55,8 @@ def read_cbf(path):
     instance.c = _assemble(entries.get("OBJACOORD", {}), (n,)).toarray()
     instance.A = _assemble(entries.get("ACOORD", {}), (m, n)).tocsr()
     instance.b = _assemble(entries.get("BCOORD", {}), (m,)).toarray()
+    instance.H, instance.D = entries.get("HCOORD", {}), entries.get("DCOORD", {})
+    assert all(instance.orders[at[0]] > at[-2] >= at[-1] for at in [*instance.H, *instance.D])
     return instance
 
 
@@ -63,6 +69,8 @@ def _read_item(keyword, lines, instance, entries):
             instance.sense = sense
         case "OBJBCOORD", [constant]:
             instance.constant = _read_number(constant)
+        case "PSDCON", [count]:
+            instance.orders = [int(next(lines)) for _ in range(int(count))]
         case "POWCONES", [count, total]:
             for _ in range(int(count)):
                 length = int(next(lines))
@@ -76,7 +84,7 @@ def _read_item(keyword, lines, instance, entries):
                 assert instance.version >= SINCE_VERSION.get(name.split(":")[-1], 1)
                 cones.append((name, int(size)))
             assert sum(size for _, size in cones) == int(total)
-        case (("OBJACOORD" | "ACOORD" | "BCOORD"), [count]):
+        case (("OBJACOORD" | "ACOORD" | "BCOORD" | "HCOORD" | "DCOORD"), [count]):
             body = (next(lines).split() for _ in range(int(count)))
             entries[keyword] = {tuple(map(int, at)): _read_number(value) for *at, value in body}
             assert len(entries[keyword]) == int(count), "A place is given twice."
@@ -105,12 +113,26 @@ def solve_cbf(instance):
     T = sp.block_diag(maps, format="csr")
     A = T @ sp.vstack([sp.eye_array(n), instance.A])
     b = T @ np.concatenate([np.zeros(n), instance.b])
+    for number, order in enumerate(instance.orders):
+        G, h = _pack_matrix(instance, number, order)
+        A, b = sp.vstack([A, sp.csr_array(G)]), np.concatenate([b, h])
+        cones.append(clarabel.PSDTriangleConeT(order))
     settings = clarabel.DefaultSettings()
     settings.verbose = False
     cost = instance.c if instance.sense == "MIN" else -instance.c
     solver = clarabel.DefaultSolver(sp.csc_array((n, n)), cost, -A.tocsc(), b, cones, settings)
     answer = solver.solve()
     return str(answer.status), instance.c @ answer.x + instance.constant, np.array(answer.x)
+
+
+def _pack_matrix(instance, number, order):
+    """One matrix inequality in Clarabel's rows."""
+    rows = np.zeros((order * (order + 1) // 2, len(instance.c) + 1))
+    constants = {(k, -1, i, j): value for (k, i, j), value in instance.D.items()}
+    for (k, variable, i, j), value in (instance.H | constants).items():
+        if k == number:
+            rows[i * (i + 1) // 2 + j, variable] = value * (1 if i == j else np.sqrt(2))
+    return rows[:, :-1], rows[:, -1]
 
 
 def _translate_cone(name, size, exponents):

@@ -3,7 +3,7 @@
 import errno
 import os
 import tracemalloc
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from urllib.parse import unquote
 
 import highspy
@@ -16,7 +16,6 @@ from numpy.testing import assert_array_equal
 
 import svmkit
 from svmkit import DataError, Problem, ProblemBuilder, UnsupportedProblemError
-from svmkit.conic import cbf
 from svmkit.conic.second_order import SecondOrderCone
 from svmkit.formulations import (
     Dual,
@@ -313,41 +312,27 @@ def test_names_that_print_alike_stay_apart(folder):
     assert_same_optimum(problem, folder, expected)
 
 
-class Exponential(SecondOrderCone):
-    """(r, s, t) with s exp(r / s) ≤ t. The writer asks a cone for none of its geometry."""
-
-    kind = "exponential"
+class Unknown(SecondOrderCone):
+    kind = "unknown"
 
 
-@dataclass(frozen=True)
-class Power(SecondOrderCone):
-    """(s, t, r) with s^share t^(1 - share) ≥ |r|."""
-
-    share: float
-    kind = "power"
-
-
-def other_cones():
-    """x ≤ (log 5, log 7, 16^¼, 16^½, 81^¼)."""
-    builder = ProblemBuilder("max")
-    builder.linear_cost(builder.variable("x", 5), 1.0)
-    terms = {"x": np.kron(np.eye(2, 5), [[1], [0], [0]])}
-    builder.in_cones("logs", Exponential(3), terms, shift=[0, 1, 5, 0, 1, 7])
-    for j, share, base in [(2, 0.25, 16), (3, 0.5, 16), (4, 0.25, 81)]:
-        terms = {"x": np.outer([0, 0, 1], np.eye(5)[j])}
-        builder.in_cones(f"root {j}", Power(3, share), terms, shift=[base, 1, 0])
+def unknown_cone():
+    builder = ProblemBuilder()
+    builder.in_cones("odd", Unknown(3), {builder.variable("x", 3): 1.0})
     return builder.build()
 
 
-def test_a_new_kind_of_cone_takes_one_entry(folder, monkeypatch):
-    entries = {
-        "exponential": lambda cone: cbf.Domain("EXP", version=2, order=(2, 1, 0)),
-        "power": lambda cone: cbf.Domain("POW", version=3, parameters=(cone.share, 1 - cone.share)),
-    }
-    monkeypatch.setattr(cbf, "CONES", cbf.CONES | entries)
-    verdict, _, x = solve_file(write(other_cones(), folder, ".cbf"))
+def test_exponential_power_and_semidefinite_cones_are_written(folder):
+    builder = ProblemBuilder("max")
+    for name, size in (("logs", 2), ("roots", 3), ("s", 1), ("t", 1)):
+        builder.linear_cost(builder.variable(name, size, ub=9), 1.0)
+    builder.semidefinite("first", {"s": -np.eye(3).ravel()}, shift=np.diag([3, 3, 5]) + 1)
+    builder.exponential_cones("exp", {"logs": 1.0}, 1.0, [5, 7])
+    builder.semidefinite("second", {"t": [0, 1, 1, 0]}, shift=[[4, 1], [1, 9]])
+    builder.power_cones("pow", [16, 16, 81], 1.0, {"roots": 1.0}, alpha=[0.25, 0.5, 0.25])
+    verdict, _, x = solve_file(write(builder.build(), folder, ".cbf"))
     assert verdict == "optimal"
-    assert_near(x, [np.log(5), np.log(7), 2, 4, 3])
+    assert_near(x, [np.log(5), np.log(7), 2, 4, 3, 3, 5])
 
 
 def saddle():
@@ -363,7 +348,7 @@ LP = every_row()[0]
     ("problem", "name", "error", "words"),
     [
         (many_cones()[0], "old.mps", UnsupportedProblemError, r"'norms' is a cone.*\.cbf"),
-        (other_cones(), "old.cbf", UnsupportedProblemError, r"'logs' is a cone \(exponential\)"),
+        (unknown_cone(), "old.cbf", UnsupportedProblemError, r"'odd' is a cone \(unknown\)"),
         (saddle(), "old.cbf", DataError, "not positive semidefinite"),
         (replace(LP, constant=INF), "old.mps", DataError, "constant"),
         (LP, "old.lp", DataError, r"'old.lp'.*\.mps.*\.cbf"),

@@ -117,7 +117,10 @@ class Answer:
         violations = np.concatenate([on_equalities, _measure_misses(self.problem, self.slack)])
         return {
             "feasibility": (violations.max(initial=0), self.primal_limit),
-            "signs": (_measure_misses(self.problem, self.z).max(initial=0), self.dual_limit),
+            "signs": (
+                _measure_misses(self.problem, self.z, is_dual=True).max(initial=0),
+                self.dual_limit,
+            ),
             "stationarity": (norm(self.gradient, np.inf), self.dual_limit),
             "complementarity": (self.z @ self.slack, self.complementarity_limit),
         }
@@ -134,11 +137,30 @@ class Answer:
         )
 
 
-def _measure_misses(problem, values):
+def _measure_misses(problem, values, is_dual=False):
     """For each inequality, cone and bound, the least change to every entry that puts it right."""
     misses = [-values[problem.n_equalities : problem.n_linear], -values[len(problem.b) :]]
     for cone in problem.cones:
         t, u = values[cone.start], values[cone.span][1:]
         # A change of δ in each entry moves t by δ, and ‖u‖ by at most δ √len(u).
         misses.append([(norm(u) - t) / (1 + np.sqrt(len(u)))])
+    for block in problem.constraints:
+        if block.cone and block.cone.kind != "SOCP":
+            for v in values[block.span].reshape(-1, block.cone.size):
+                misses.append([_measure_miss(block.cone, v, is_dual)])
     return np.concatenate(misses)
+
+
+def _measure_miss(cone, v, is_dual):
+    """To first order, for points near the curved part of the boundary, as the planted ones are."""
+    if cone.kind == "SDP":
+        i, j = np.tril_indices(cone.order)
+        lower = np.zeros((cone.order, cone.order))
+        lower[i, j] = v / np.where(i == j, 1, np.sqrt(2))
+        return -np.linalg.eigvalsh(lower)[0] / cone.order
+    if cone.kind == "EXP":
+        x, y, z = (v[0] - v[1], -v[0], v[2]) if is_dual else v
+        return (x - y * np.log(z / y)) / (1 + is_dual) / (2 + abs(np.log(z / y)) + y / z)
+    shares = np.array([cone.alpha, 1 - cone.alpha])
+    mean = np.prod((v[:2] / (shares if is_dual else 1)) ** shares)
+    return (abs(v[2]) - mean) / (1 + mean * (shares / v[:2]).sum())

@@ -8,6 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit import Problem
+from svmkit.conic.exponential import ExponentialCone
+from svmkit.conic.power import PowerCone
+from svmkit.conic.semidefinite import SemidefiniteCone
 from svmkit.formulations import (
     Bounds,
     Dual,
@@ -49,10 +52,37 @@ def emit_problem(formulation, seed):
     return Case(formulation.build(X, y, weight))
 
 
-def plant_problem(kind, seed):
-    """An LP, QP or SOCP made to fit a drawn optimum: q is whatever makes that stationary.
+def plant_exponential(random):
+    """A cone, a point on its boundary, and the multiplier that is orthogonal to that."""
+    rho = random.uniform(-1, 1)
+    return ExponentialCone(3), np.r_[rho, 1, np.exp(rho)], np.r_[-1, rho - 1, np.exp(-rho)]
 
-    A lower bound, an upper bound, an equality, an inequality and an SOCP's first cone always bind,
+
+def plant_power(random):
+    alpha, (x, y), sign = (
+        random.uniform(0.1, 0.9),
+        random.uniform(0.5, 2, 2),
+        random.choice([-1, 1]),
+    )
+    mean = x**alpha * y ** (1 - alpha)
+    dual = np.r_[alpha * mean / x, (1 - alpha) * mean / y, -sign]
+    return PowerCone(3, alpha), np.r_[x, y, sign * mean], dual
+
+
+def plant_semidefinite(random):
+    k = random.integers(2, 5)
+    cone, Q = SemidefiniteCone(k * (k + 1) // 2), np.linalg.qr(random.normal(size=(k, k)))[0]
+    slack = (Q[:, 1:] * random.uniform(0.5, 2, k - 1)) @ Q[:, 1:].T
+    return cone, cone.pack(slack), cone.pack(np.outer(Q[:, 0], Q[:, 0]))
+
+
+PLANTERS = {"EXP": plant_exponential, "POW": plant_power, "SDP": plant_semidefinite}
+
+
+def plant_problem(kind, seed):
+    """A problem of this kind, made to fit a drawn optimum: q is whatever makes that stationary.
+
+    A lower bound, an upper bound, an equality, an inequality and the first cone always bind,
     with multipliers well above 0, so leaving any of them out moves the optimum.
     """
     random = np.random.default_rng(seed)
@@ -60,10 +90,14 @@ def plant_problem(kind, seed):
     n_at_lower, n_at_upper, n_equalities, n_tight = random.integers(1, 3, size=4)
     cone_sizes = random.integers(2, 5, size=random.integers(1, 5) if kind == "SOCP" else 0)
     cone_binds = [i == 0 or random.random() < 0.5 for i in range(len(cone_sizes))]
-    is_curved = kind == "QP" or (kind == "SOCP" and random.random() < 0.5)
+    is_curved = kind == "QP" or (kind != "LP" and random.random() < 0.5)
+    planted = (
+        [PLANTERS[kind](random) for _ in range(random.integers(1, 4))] if kind in PLANTERS else []
+    )
     # The binding constraints leave some directions free, and P curves those: the optimum is unique.
     n_free = random.integers(1, 4) if is_curved else 0
     n = n_at_lower + n_at_upper + n_equalities + n_tight + sum(cone_binds) + n_free
+    n += len(planted)
     x = random.normal(size=n)
 
     lb = np.where(random.random(n) < 0.5, x - draw_positive(n), -np.inf)
@@ -98,6 +132,11 @@ def plant_problem(kind, seed):
         )
         duals.append(binds * draw_positive() * np.r_[1, -direction])
 
+    for i, (cone, slack, dual) in enumerate(planted):
+        terms = random.normal(size=(cone.size, n))
+        builder.in_cones(f"cone {i}", cone, {"x": terms}, shift=slack - terms @ x)
+        duals.append(draw_positive() * dual)
+
     if is_curved:
         factor = random.normal(size=(n, random.integers(n_free, n + 1)))
         P = factor @ factor.T / factor.shape[1]
@@ -117,5 +156,5 @@ VARIANTS = {
 FORMULATIONS = {name: kind() for name, kind in formulation_classes().items()} | VARIANTS
 FAMILIES = {
     **{name: partial(emit_problem, formulation) for name, formulation in FORMULATIONS.items()},
-    **{f"random-{kind}": partial(plant_problem, kind) for kind in ("LP", "QP", "SOCP")},
+    **{f"random-{kind}": partial(plant_problem, kind) for kind in ("LP", "QP", "SOCP", *PLANTERS)},
 }

@@ -1,0 +1,120 @@
+"""A problem in cvxpy's notation, for `Problem.to_cvxpy` and for the cvxpy backend."""
+
+from collections.abc import Callable, Iterator
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from svmkit.base.errors import UnsupportedProblemError
+from svmkit.base.types import Array
+from svmkit.conic.cones import ConeBatch
+from svmkit.conic.listing import Listing
+from svmkit.conic.square_root import find_square_root
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+class Stated(NamedTuple):
+    """Some rows of A as a constraint of cvxpy's."""
+
+    rows: slice | Array
+    constraint: "cp.Constraint"
+    read_dual: Callable[[Array], Array] = np.ravel
+    """From what cvxpy's chain returns for the constraint, the multipliers of the rows."""
+
+
+def as_cvxpy_problem(problem: Listing) -> "cp.Problem":
+    import cvxpy as cp
+
+    x = cp.hstack([cp.Variable(b.size, name=str(b.name)) for b in problem.variables if b.size])
+    cost = state_cost(problem, x) + problem.constant
+    constraints = [each.constraint for each in state_rows(problem, x)] + state_bounds(problem, x)
+    objective = cp.Minimize(cost) if problem.sense == "min" else cp.Maximize(-cost)
+    return cp.Problem(objective, constraints)
+
+
+def state_cost(problem: Listing, x: "cp.Expression", *, factored: bool = True) -> "cp.Expression":
+    """Without the constant. Only a solver that takes a quadratic cost can do without a factor.
+
+    For any other, cvxpy would factor P itself, and it calls a singular P indefinite.
+    """
+    import cvxpy as cp
+
+    if not problem.P.diagonal().any():
+        return problem.q @ x
+    if factored:
+        return problem.q @ x + cp.sum_squares(find_square_root(problem.P) @ x) / 2
+    return problem.q @ x + cp.quad_form(x, problem.P / 2, assume_PSD=True)
+
+
+def state_rows(problem: Listing, x: "cp.Expression") -> Iterator[Stated]:
+    import cvxpy as cp
+
+    A, b, blocks = problem.A, problem.b, problem.constraints
+    if blocks.n_equalities:
+        rows = slice(blocks.n_equalities)
+        yield Stated(rows, A[rows] @ x == b[rows])
+    if blocks.n_linear > blocks.n_equalities:
+        rows = slice(blocks.n_equalities, blocks.n_linear)
+        yield Stated(rows, (A if rows.stop - rows.start == len(b) else A[rows]) @ x <= b[rows])
+    for batch in blocks.batches:
+        if batch.cone.kind not in CONES:
+            raise UnsupportedProblemError(
+                f"svmkit cannot state a cone of the kind {batch.cone.kind} in cvxpy. Use cones of "
+                f"these kinds: {', '.join(CONES)}."
+            )
+        yield from CONES[batch.cone.kind].state(cp, batch, lambda own: b[own] - A[own] @ x)
+
+
+def state_bounds(problem: Listing, x: "cp.Expression") -> "list[cp.Constraint]":
+    (upper,), (lower,) = (problem.ub < np.inf).nonzero(), (problem.lb > -np.inf).nonzero()
+    above = [x[upper] <= problem.ub[upper]] if len(upper) else []
+    return above + ([x[lower] >= problem.lb[lower]] if len(lower) else [])
+
+
+_Slack = Callable[[Array], "cp.Expression"]
+"""b - Ax on the given rows."""
+
+
+def _state_second_order(cp: ModuleType, batch: ConeBatch, slack: _Slack) -> Iterator[Stated]:
+    rows = batch.rows.ravel()
+    if batch.cone.size == 1:
+        yield Stated(rows, slack(rows) >= 0)
+    else:
+        by_cone = cp.reshape(slack(rows), batch.rows.shape, order="C")
+        yield Stated(rows, cp.SOC(by_cone[:, 0], by_cone[:, 1:], axis=1))
+
+
+def _state_exponential(cp: ModuleType, batch: ConeBatch, slack: _Slack) -> Iterator[Stated]:
+    yield Stated(batch.rows.ravel(), cp.ExpCone(*map(slack, batch.rows.T)))
+
+
+def _state_power(cp: ModuleType, batch: ConeBatch, slack: _Slack) -> Iterator[Stated]:
+    cone: Any = batch.cone
+    alpha = np.full(batch.count, cone.exponents)
+    # Unlike those of the other cones, these multipliers come with a column for each cone.
+    yield Stated(batch.rows.T.ravel(), cp.PowCone3D(*map(slack, batch.rows.T), alpha))
+
+
+def _state_semidefinite(cp: ModuleType, batch: ConeBatch, slack: _Slack) -> Iterator[Stated]:
+    cone: Any = batch.cone
+    for rows in batch.rows:
+        matrix = cp.reshape(cone.unpacking @ slack(rows), (cone.order, cone.order), order="C")
+        yield Stated(rows, cp.PSD(matrix), lambda dual: np.ravel(dual) @ cone.unpacking)
+
+
+class _Notation(NamedTuple):
+    classes: tuple[str, ...]
+    """A solver takes the cone if cvxpy lists one of these among its constraints."""
+    state: Callable[[ModuleType, ConeBatch, _Slack], Iterator[Stated]]
+
+
+CONES = {
+    "SOCP": _Notation(("SOC",), _state_second_order),
+    "EXP": _Notation(("ExpCone",), _state_exponential),
+    "POW": _Notation(("PowCone3D",), _state_power),
+    "SDP": _Notation(("PSD", "SvecPSD"), _state_semidefinite),
+}
+"""By the cone's `kind`."""
