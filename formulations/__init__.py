@@ -2,11 +2,14 @@
 
 from svmkit.conic.builder import ProblemBuilder as ProblemBuilder
 from svmkit.formulations.dual import Dual as Dual
+from svmkit.formulations.dwd import DWD as DWD
 from svmkit.formulations.epsilon_svr import EpsilonSVR as EpsilonSVR
 from svmkit.formulations.gamma_soft_margin import GammaSoftMargin as GammaSoftMargin
 from svmkit.formulations.hard_margin import HardMargin as HardMargin
 from svmkit.formulations.l1_soft_margin import L1SoftMargin as L1SoftMargin
+from svmkit.formulations.least_squares import LeastSquares as LeastSquares
 from svmkit.formulations.nu_soft_margin import NuSoftMargin as NuSoftMargin
+from svmkit.formulations.nu_svr import NuSVR as NuSVR
 from svmkit.formulations.one_class import OneClass as OneClass
 from svmkit.formulations.regularized import Regularized as Regularized
 from svmkit.formulations.robust_discrimination import RobustDiscrimination as RobustDiscrimination
@@ -18,11 +21,16 @@ from svmkit.risk.constraints import Constraint as Constraint
 from svmkit.risk.constraints import LinearConstraint as LinearConstraint
 from svmkit.risk.formulation import Composed as Composed
 from svmkit.risk.formulation import Formulation as Formulation
+from svmkit.risk.group_lasso import GroupLasso as GroupLasso
 from svmkit.risk.losses import EpsilonInsensitive as EpsilonInsensitive
 from svmkit.risk.losses import Hinge as Hinge
+from svmkit.risk.losses import Huber as Huber
+from svmkit.risk.losses import HuberHinge as HuberHinge
+from svmkit.risk.losses import Logistic as Logistic
 from svmkit.risk.losses import Loss as Loss
 from svmkit.risk.losses import Pinball as Pinball
-from svmkit.risk.losses import Ramp as Ramp
+from svmkit.risk.losses import Quantile as Quantile
+from svmkit.risk.losses import SquaredError as SquaredError
 from svmkit.risk.losses import SquaredHinge as SquaredHinge
 from svmkit.risk.objective import Parts as Parts
 from svmkit.risk.penalties import ElasticNet as ElasticNet
@@ -30,6 +38,7 @@ from svmkit.risk.penalties import L1Norm as L1Norm
 from svmkit.risk.penalties import L2Norm as L2Norm
 from svmkit.risk.penalties import Penalty as Penalty
 from svmkit.risk.penalties import SquaredL2Norm as SquaredL2Norm
+from svmkit.risk.ramps import Ramp as Ramp
 
 _STANDARD = ("hard-margin", "max-t", "slack-lp", "gamma-soft-margin", "soft-margin")
 

@@ -39,6 +39,7 @@ class Dual(Composed):
             parts is None
             or parts.penalty != SquaredL2Norm()
             or parts.margin.depends_on_w
+            or not all(ramp.is_quadratic for ramp in parts.loss.ramps())
             or primal.constraints
         ):
             raise DataError(

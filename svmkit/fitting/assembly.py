@@ -38,7 +38,9 @@ def assemble(
     ]
     unit = abs(point.level) if problem.data.signed else problem.statistics.y_spread
     tolerance = SUPPORT_TOLERANCE * unit
-    alpha, slack, is_support = problem.data.columns(_row_values, risk, iterate, tolerance)
+    alpha, slack, is_support = problem.data.columns(
+        _row_values, risk.at(point.level), iterate, tolerance
+    )
     return Model(
         formulation=formulation,
         schema=Schema(training_set.data.d, training_set.columns),
@@ -75,7 +77,10 @@ def _row_values(
     """α, slack and membership of the support, on the model's scale."""
     assert iterate.alpha is not None
     r, alpha = iterate.residuals(chunk), iterate.alpha(chunk)
-    is_support = (risk.largest_excess(r) >= -tolerance) & (chunk.weight > 0)
+    is_support = chunk.weight > 0
+    # A curve is nowhere flat, so under it every row is in the support.
+    if risk.is_quadratic:
+        is_support &= risk.largest_excess(r) >= -tolerance
     slack = risk.slack(r, chunk.signed)
     if chunk.signed:
         # A row of a class that this fit leaves out has y = 0.

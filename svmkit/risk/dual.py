@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array
 from svmkit.conic.builder import ProblemBuilder
@@ -20,6 +21,10 @@ class DualForm:
     """
 
     def __init__(self, risk: Risk, rows: Rows) -> None:
+        if not risk.is_quadratic:
+            raise UnsupportedProblemError(
+                f"The dual of the loss {risk.loss!r} is no QP. Fit the primal, without raw."
+            )
         n, ramps = len(rows), risk.ramps
         self.row = np.tile(np.arange(n), len(ramps))
         self.direction = np.concatenate([ramp.sign * rows.sign * np.ones(n) for ramp in ramps])

@@ -1,13 +1,16 @@
 """The best intercept for given scores: a convex problem in one variable, solved exactly."""
 
 import numpy as np
+from scipy.optimize import brentq
 
-from svmkit.base.types import Array
-from svmkit.risk.losses import Ramp
+from svmkit.base.types import EPS, Array
+from svmkit.risk.ramps import Ramp
 
 # A derivative within this share of its range counts as 0, so that rounding hides no flat stretch.
 # A sum of jumps is flat wherever two classes balance; one with soft ramps rarely is.
 _FLAT_AMONG_JUMPS, _FLAT_AMONG_BENDS = 1e-13, 1e-15
+# The search for a root doubles its reach so many times, which covers any scale of the scores.
+_MOST_DOUBLINGS = 200
 
 
 def best_interval(
@@ -20,6 +23,9 @@ def best_interval(
     sign = np.broadcast_to(sign, r.shape)
     if ramps[0].is_hard:
         return _feasible_interval(ramps[0], r, sign, tilt)
+    if not all(ramp.is_quadratic for ramp in ramps):
+        b = _find_root(ramps, r, sign, weight, tilt)
+        return b, b
     # The derivative runs linearly from after[i - 1] to before[i] at place[i], then jumps.
     place, before, after, noise = _trace_derivative(ramps, r, sign, weight, tilt)
     first = min(int(np.searchsorted(after, -noise)), len(place) - 1)
@@ -30,6 +36,23 @@ def best_interval(
         return b, b
     last = max(int(np.searchsorted(before, noise, "right")) - 1, first)
     return float(place[first]), float(place[last])
+
+
+def _find_root(ramps: tuple[Ramp, ...], r: Array, sign: Array, weight: Array, tilt: float) -> float:
+    """Where the derivative of a smooth loss is 0, or the end of the search if it is nowhere."""
+
+    def derivative(b: float) -> float:
+        slopes = sum(ramp.sign * ramp.slope(ramp.excess(r - sign * b)) for ramp in ramps)
+        return tilt - float(weight @ (sign * slopes))
+
+    near, far = 0.0, -float(np.sign(derivative(0.0)))
+    for _ in range(_MOST_DOUBLINGS):
+        if not derivative(far) * far < 0:
+            break
+        near, far = far, 2 * far
+    if not np.sign(derivative(near)) * derivative(far) < 0:
+        return far
+    return float(brentq(derivative, near, far, xtol=EPS, disp=False))
 
 
 def _trace_derivative(

@@ -9,58 +9,9 @@ import numpy as np
 
 from svmkit.base.checks import check_number, use_python_numbers
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array
 from svmkit.data.targets import Task
-
-
-@dataclass(frozen=True)
-class Ramp:
-    """The largest of a·u - softness·a²/2 over 0 ≤ a ≤ cap, where u = sign·r - offset.
-
-    With no softness that is cap·max(0, u), or the constraint u ≤ 0 if the cap is infinite. With
-    softness it starts as the parabola u²/(2 softness). The best a is the row's multiplier.
-    """
-
-    cap: float
-    softness: float = 0.0
-    sign: float = 1.0
-    offset: float = 0.0
-
-    def __post_init__(self) -> None:
-        use_python_numbers(self)
-        if self.cap != np.inf:
-            check_number("A Ramp's cap, unless infinite,", self.cap, closed=True)
-        check_number("A Ramp's softness", self.softness, closed=True)
-        check_number("A Ramp's offset", self.offset, low=-np.inf)
-        if self.sign not in (1, -1):
-            raise DataError(
-                f"A Ramp's sign must be 1 or -1, not {self.sign!r}; cap sets its slope."
-            )
-
-    @property
-    def is_hard(self) -> bool:
-        return self.cap == np.inf and not self.softness
-
-    def excess(self, r: Array) -> Array:
-        """u."""
-        u = r if self.sign > 0 else -r
-        return u - self.offset if self.offset else u
-
-    def slope(self, u: Array) -> Array:
-        """The best a of a soft ramp."""
-        return np.asarray(np.clip(u / self.softness, 0.0, self.cap))
-
-    def value(self, r: Array) -> Array:
-        """The loss of each row; a hard ramp costs nothing."""
-        u = self.excess(r)
-        if self.softness:
-            a = self.slope(u)
-            return np.asarray(a * (u - self.softness / 2 * a))
-        return np.zeros(len(r)) if self.is_hard else self.cap * np.maximum(u, 0.0)
-
-    def total(self, r: Array, weight: Array) -> float:
-        """The weighted sum over rows."""
-        return float(weight @ self.value(r))
+from svmkit.risk.curves import Reciprocal, Softplus
+from svmkit.risk.ramps import Ramp
 
 
 def check_loss_weight(name: str, value: float) -> None:
@@ -133,6 +84,77 @@ class EpsilonInsensitive(_Weighted):
 
     def ramps(self) -> tuple[Ramp, ...]:
         return tuple(Ramp(self.C, sign=sign, offset=self.epsilon) for sign in (1.0, -1.0))
+
+
+@dataclass(frozen=True)
+class Logistic(_Weighted):
+    """C log(1 + exp(-y f(x)))."""
+
+    def ramps(self) -> tuple[Ramp, ...]:
+        return (Softplus.with_cap(self.C),)
+
+
+@dataclass(frozen=True)
+class InverseMargin(_Weighted):
+    """The least 1/(m + ξ) + Cξ over ξ ≥ 0, where m = y f(x)."""
+
+    def ramps(self) -> tuple[Ramp, ...]:
+        return (Reciprocal.with_cap(self.C),)
+
+
+@dataclass(frozen=True)
+class HuberHinge(_Weighted):
+    """C h²/2δ up to h = δ, and C(h - δ/2) beyond, where h = max(0, r)."""
+
+    delta: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("delta", self.delta)
+
+    def ramps(self) -> tuple[Ramp, ...]:
+        return (Ramp(self.C, softness=self.delta / self.C),)
+
+
+@dataclass(frozen=True)
+class Quantile(_Weighted):
+    """C max(τr, (τ - 1)r), for regression on the τ-quantile of y."""
+
+    tau: float = 0.5
+    task = "regression"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (isinstance(self.tau, Real) and 0 < float(self.tau) < 1):
+            raise DataError(f"tau must be a number in (0, 1), not {self.tau!r}.")
+
+    def ramps(self) -> tuple[Ramp, ...]:
+        return Ramp(self.tau * self.C), Ramp((1 - self.tau) * self.C, sign=-1.0)
+
+
+@dataclass(frozen=True)
+class Huber(_Weighted):
+    """C r²/2 up to |r| = δ, and Cδ(|r| - δ/2) beyond, for regression."""
+
+    delta: float = 1.0
+    task = "regression"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("delta", self.delta)
+
+    def ramps(self) -> tuple[Ramp, ...]:
+        return tuple(Ramp(self.C * self.delta, 1 / self.C, sign) for sign in (1.0, -1.0))
+
+
+@dataclass(frozen=True)
+class SquaredError(_Weighted):
+    """C r²/2, for regression."""
+
+    task: ClassVar[Task] = "regression"
+
+    def ramps(self) -> tuple[Ramp, ...]:
+        return tuple(Ramp(np.inf, 1 / self.C, sign) for sign in (1.0, -1.0))
 
 
 @dataclass(frozen=True)

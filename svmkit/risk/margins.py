@@ -23,6 +23,15 @@ class UnitMargin:
     """The block that holds level - base, if that is not always 0."""
     radius = 0.0
     """How far a row may move, which adds to the spread of every feature."""
+    moves_kinks = False
+    """Whether the rows have real targets, and the level is added to the u of every ramp."""
+    target_factor = 0.0
+    """If not 0, each row's target is this times k(x, x), and moving all rows alike is harmless."""
+
+    @property
+    def sets_unit(self) -> bool:
+        """Whether only the free level gives f a scale. The optimum is then negative, or 0."""
+        return bool(self.reward) and not self.moves_kinks
 
     @property
     def is_sparse(self) -> bool:
@@ -52,6 +61,10 @@ class UnitMargin:
         """(k, c) such that the model's decision value is k f(x) + c."""
         return 1.0, 0.0
 
+    def name_values(self, point: Point) -> dict[str, float]:
+        """What the level means to the user."""
+        return {}
+
     def width(self, point: Point) -> float:
         """The half-width of the slab."""
         length = float(np.linalg.norm(point.w))
@@ -68,6 +81,16 @@ class FreeMargin(UnitMargin):
 
     def add_to(self, builder: ProblemBuilder) -> None:
         builder.linear_cost(builder.variable(self.variable), builder.sign * -self.reward)
+
+
+@dataclass(frozen=True)
+class FreeTube(FreeMargin):
+    """A free level on rows with real targets: u = sign·r + level, for ramps with no softness."""
+
+    moves_kinks = True
+
+    def width(self, point: Point) -> float:
+        return UnitMargin().width(point)
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,17 @@ import numpy as np
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
 from svmkit.base.matrices import max_abs, scale_matrix
-from svmkit.base.types import Array
+from svmkit.base.types import TINY, Array
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem, Sense
 from svmkit.data.rows import Point, Rows
 from svmkit.data.targets import Task
 from svmkit.risk.constraints import Polyhedron
-from svmkit.risk.losses import Loss, Ramp
+from svmkit.risk.losses import Loss
 from svmkit.risk.margins import UnitMargin
 from svmkit.risk.penalties import Penalty
+from svmkit.risk.ramps import Ramp, name_block
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,31 @@ class Risk(Parts):
 
     constraints: Polyhedron
     intercept: bool
+    lift: float = 0.0
+    """What `at` has added to the u of every ramp."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.penalty.check_features(self.n_features)
+
+    def at(self, level: float) -> "Risk":
+        """The risk whose ramps act on residuals at this level. Signed rows have it in r already."""
+        return replace(self, lift=level) if self.margin.moves_kinks else self
 
     @cached_property
     def ramps(self) -> tuple[Ramp, ...]:
-        return tuple(ramp for ramp in self.loss.ramps() if ramp.cap)
+        ramps = tuple(ramp for ramp in self.loss.ramps() if ramp.cap)
+        return tuple(ramp.lifted(self.lift) for ramp in ramps) if self.lift else ramps
+
+    @cached_property
+    def is_quadratic(self) -> bool:
+        """Whether the loss needs no cones, so that `DualForm` can state its dual."""
+        return all(ramp.is_quadratic for ramp in self.ramps)
+
+    @property
+    def has_firm_ball(self) -> bool:
+        """Whether w lies in a ball whose size matters. A separating w can be rescaled to fit."""
+        return self.penalty.radius < np.inf and not self.must_separate
 
     @cached_property
     def must_separate(self) -> bool:
@@ -60,6 +82,17 @@ class Risk(Parts):
     @cached_property
     def is_smooth(self) -> bool:
         return all(ramp.softness for ramp in self.ramps)
+
+    @cached_property
+    def is_parabola(self) -> bool:
+        """Whether the loss has the same curvature everywhere, as the squared error has."""
+        half = Ramp(np.inf, self.ramps[0].softness)
+        return self.is_smooth and self.ramps == (half, replace(half, sign=-1.0))
+
+    @cached_property
+    def narrowest_bend(self) -> float:
+        """The width below which smoothing leaves the loss as it is. With a kink that is 0."""
+        return min(ramp.bend for ramp in self.ramps) if self.is_smooth else 0.0
 
     @property
     def n_features(self) -> int:
@@ -92,15 +125,8 @@ class Risk(Parts):
             direction = ramp.sign * rows.sign * np.ones(n)
             terms = {"w": scale_matrix(rows.X, direction), "b": direction * self.intercept}
             if self.margin.variable:
-                terms[self.margin.variable] = -ramp.sign
-            if ramp.cap < np.inf:
-                slack = builder.variable(name_block("slack", k), n, lb=0.0)
-                builder.linear_cost(slack, ramp.cap * rows.weight)
-                terms[slack] = 1.0
-            if ramp.softness:
-                slack = builder.variable(name_block("soft slack", k), n)
-                builder.quadratic_cost(slack, rows.weight / ramp.softness)
-                terms[slack] = 1.0
+                terms[self.margin.variable] = -1.0 if self.margin.moves_kinks else -ramp.sign
+            terms |= dict.fromkeys(ramp.add_slacks(builder, k, rows.weight), 1.0)
             side = self.gain(ramp, rows)
             if not rows.weight.all():
                 side = np.where(rows.weight > 0, side, -np.inf)
@@ -114,7 +140,9 @@ class Risk(Parts):
         builder.linear_cost("w", -(pull @ rows.X))
         builder.linear_cost("b", -pull.sum() * self.intercept)
         if self.margin.variable:
-            builder.linear_cost(self.margin.variable, alpha.sum())
+            builder.linear_cost(
+                self.margin.variable, (a if self.margin.moves_kinks else alpha).sum()
+            )
         return builder
 
     def gain(self, ramp: Ramp, rows: Rows) -> Array:
@@ -156,6 +184,11 @@ class Risk(Parts):
         """Each row's net multiplier."""
         return np.asarray(np.array([ramp.sign for ramp in self.ramps]) @ a)
 
+    def price(self, a: Array, weight: Array) -> float:
+        """What the loss's conjugate takes off the dual objective, for multipliers `a`."""
+        pairs = zip(self.ramps, a / np.maximum(weight, TINY), strict=True)
+        return sum(float(weight @ ramp.price(rate)) for ramp, rate in pairs if ramp.softness)
+
     def regulariser(self, point: Point) -> float:
         """The part of the objective that involves no row."""
         return self.penalty.value(point.w) - self.margin.reward * point.level
@@ -181,8 +214,3 @@ class Risk(Parts):
             if ramp.is_hard
         ]
         return sum(ramp.total(r, weight) for ramp in self.ramps), max(hard, default=0.0)
-
-
-def name_block(name: str, k: int) -> str:
-    """The name of a block that belongs to ramp k."""
-    return f"{name} {k + 1}" if k else name

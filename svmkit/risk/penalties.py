@@ -1,11 +1,16 @@
 """Penalties Ω(w)."""
 
+import reprlib
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import scipy.sparse as sp
 
-from svmkit.base.checks import check_number, use_python_numbers
+from svmkit.base.checks import as_floats, check_number, use_python_numbers
+from svmkit.base.errors import DataError
 from svmkit.base.matrices import max_abs
 from svmkit.base.types import Array
 from svmkit.conic.builder import ProblemBuilder
@@ -34,6 +39,14 @@ class Penalty(ABC):
         Such a penalty gets kernels, and a faster first guess on large data.
         """
         return None
+
+    def check_features(self, d: int) -> None:
+        """Raise a `DataError` if Ω has no meaning for d features."""
+        return
+
+    def find_unpenalised(self, d: int) -> Array:
+        """The features that Ω ignores. Ω*(v) is finite only if v is 0 on them."""
+        return np.empty(0, np.intp)
 
     @property
     def is_sparse(self) -> bool:
@@ -95,20 +108,57 @@ class L2Norm(Penalty):
         return 1 / max(length, _SHORTEST)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class L1Norm(Penalty):
-    """‖w‖₁."""
+    """‖w‖₁, or Σ uⱼ|wⱼ| with one of the `weights` u for each feature. A 0 leaves it unpenalised."""
 
+    weights: Sequence[float] | Array | None = None
     is_sparse = True
 
+    def __post_init__(self) -> None:
+        if self.weights is None:
+            return
+        u = as_floats("L1Norm's weights", self.weights)
+        if u.ndim != 1 or not len(u):
+            raise DataError(
+                f"L1Norm's weights must be one number for each feature, not of shape {u.shape}."
+            )
+        if u.min() < 0:
+            raise DataError(f"L1Norm's weights must be 0 or more; entry {u.argmin()} is {u.min()}.")
+        # A tuple can be compared, hashed and saved.
+        object.__setattr__(self, "weights", tuple(u.tolist()))
+
+    @cached_property
+    def _u(self) -> Array:
+        return np.asarray(1.0 if self.weights is None else self.weights)
+
+    def check_features(self, d: int) -> None:
+        if self.weights is not None and len(self.weights) != d:
+            raise DataError(f"L1Norm has {len(self.weights)} weights, but X has {d} columns.")
+
+    def find_unpenalised(self, d: int) -> Array:
+        return np.flatnonzero(self._u == 0)
+
     def value(self, w: Array) -> float:
-        return float(np.abs(w).sum())
+        return float(np.abs(self._u * w).sum())
 
     def add_to(self, builder: ProblemBuilder) -> None:
-        builder.linear_cost(limit_l1(builder, "magnitude"), 1.0)
+        if self.weights is None:
+            builder.linear_cost(limit_l1(builder, "magnitude"), 1.0)
+        elif len(used := np.flatnonzero(self._u)):
+            # A magnitude that costs nothing would drift off, so those features get none.
+            pick, zeros = sp.eye_array(len(self._u), format="csr")[used], np.zeros(len(used))
+            builder.linear_cost(builder.variable("magnitude", len(used)), self._u[used])
+            builder.at_most("magnitude upper", {"w": pick, "magnitude": -1.0}, zeros)
+            builder.at_most("magnitude lower", {"w": -pick, "magnitude": -1.0}, zeros)
 
     def conjugate(self, v: Array) -> tuple[float, float]:
-        return 1 / max(max_abs(v), 1.0), 0.0
+        if v[self.find_unpenalised(len(v))].any():
+            return 0.0, 0.0
+        return 1 / max(max_abs(v / np.where(self._u > 0, self._u, 1.0)), 1.0), 0.0
+
+    def __repr__(self) -> str:
+        return f"L1Norm({'' if self.weights is None else f'weights={reprlib.repr(self.weights)}'})"
 
 
 @dataclass(frozen=True)
@@ -155,6 +205,9 @@ class NoPenalty(Penalty):
 
     def conjugate(self, v: Array) -> tuple[float, float]:
         return float(not v.any()), 0.0
+
+    def find_unpenalised(self, d: int) -> Array:
+        return np.arange(d)
 
     def ridge(self, length: float) -> float:
         return 0.0

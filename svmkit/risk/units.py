@@ -6,8 +6,8 @@
 import numpy as np
 
 from svmkit.base.types import Array
-from svmkit.risk.objective import name_block
 from svmkit.risk.problem import RiskProblem
+from svmkit.risk.ramps import name_block
 
 
 def first_size(problem: RiskProblem) -> float:
@@ -19,8 +19,8 @@ def first_size(problem: RiskProblem) -> float:
 
 def score_unit(problem: RiskProblem, size: float | None = None) -> float:
     """The magnitude of f near the margin."""
-    if reward := problem.risk.margin.reward:
-        return (size or first_size(problem)) / reward
+    if (margin := problem.risk.margin).sets_unit:
+        return (size or first_size(problem)) / margin.reward
     return problem.statistics.y_spread
 
 

@@ -40,10 +40,11 @@ class ClippingTargets(RiskSolver):
                 return
             reaches, losses = zip(*data.map(window.inspect, found.iterate), strict=True)
             # Within half the radius, every clipped row is well beyond the loss's last kink.
-            if max(reaches) <= window.radius / 2:
+            reach = max(reaches) + abs(problem.risk.at(found.iterate.point.level).lift)
+            if reach <= window.radius / 2:
                 yield _with_constant(found, sum(losses))
                 return
-            window = replace(window, radius=_SPREADS * max(reaches))
+            window = replace(window, radius=_SPREADS * reach)
         yield from self.inner.solve(problem, context, start)
 
 

@@ -56,7 +56,7 @@ class GapJudge(Judge[RiskCandidate]):
         """`w` is any guess at the optimum."""
         self.problem, self.conic, self._least_size = problem, conic, np.inf
         risk, rows, spread = problem.risk, problem.rows, problem.statistics.spread
-        if not risk.margin.reward:
+        if not risk.margin.sets_unit:
             self._learn_from(primal_at_zero(risk, rows, spread))
             self._learn_from(None if w is None else recover_primal(risk, rows, w, spread, None))
 
@@ -65,7 +65,7 @@ class GapJudge(Judge[RiskCandidate]):
         """An upper estimate of |optimum|."""
         if self._least_size < np.inf:
             return self._least_size
-        return first_size(self.problem) if self.problem.risk.margin.reward else None
+        return first_size(self.problem) if self.problem.risk.margin.sets_unit else None
 
     def units(self) -> Units:
         return variable_units(self.problem, self.size)
@@ -74,7 +74,7 @@ class GapJudge(Judge[RiskCandidate]):
         return certify(self.problem, *self.problem.risk.read(self.conic, iterate))
 
     def learn(self, found: RiskCandidate) -> None:
-        if not self.problem.risk.margin.reward:
+        if not self.problem.risk.margin.sets_unit:
             self._learn_from(found.evidence.primal)
         elif found.evidence.bound.value < 0:
             # With a free level the optimum is negative, so it is the bound that limits its size.

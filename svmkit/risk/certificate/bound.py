@@ -3,12 +3,13 @@
 With a multiplier a for each row and ramp, α their signed sum for each row, and μ for the
 constraints, weak duality gives
 
-    optimum ≥ Σ (a · gain - softness · a²/2s) - Ω*(v) - support(μ),    v = Σ αᵢ signᵢ xᵢ - Aᵀμ,
+    optimum ≥ Σ (a · gain - s · price(a/s)) - Ω*(v) - support(μ),    v = Σ αᵢ signᵢ xᵢ - Aᵀμ,
 
 provided that 0 ≤ a ≤ cap · s, that Σ αᵢ signᵢ = 0 if b is free, and that Σ αᵢ = reward if the
-level is free.
+level is free. With real targets that last sum is Σ a.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,8 +66,19 @@ def restore_dual_feasibility(risk: Risk, rows: Rows, a: Array) -> Array:
     return a
 
 
-def dual_bound(risk: Risk, rows: Rows, a: Array, mu: Array, point: Point, spread: Array) -> Bound:
-    """The bound from feasible multipliers. `point` only prices the rounding that is forgiven."""
+def dual_bound(
+    risk: Risk,
+    rows: Rows,
+    a: Array,
+    mu: Array,
+    point: Point,
+    spread: Array,
+    price: Callable[[Array], float] | None = None,
+) -> Bound:
+    """The bound from feasible multipliers. `point` only prices the rounding that is forgiven.
+
+    Where each row is a sum of many, `price` replaces `Risk.price`.
+    """
     constraints, alpha, row_mass = risk.constraints, risk.alpha(a), a.sum(axis=0)
     mass = float(row_mass.sum())
     pull = v = (alpha * rows.sign) @ rows.X
@@ -79,11 +91,10 @@ def dual_bound(risk: Risk, rows: Rows, a: Array, mu: Array, point: Point, spread
     k, conjugate = risk.penalty.conjugate(risk.margin.shrink(v - forgiven, alpha.sum()))
     value = -conjugate - k * (constraints.support(mu) + abs(forgiven @ point.w))
     rates = a / np.maximum(rows.weight, TINY)
-    for ramp, own, rate in zip(risk.ramps, a, rates, strict=True):
+    for ramp, own in zip(risk.ramps, a, strict=True):
         value += k * own @ risk.gain(ramp, rows)
-        if ramp.softness:
-            value -= k * k * ramp.softness / 2 * own @ rate
-    if not risk.margin.reward:
+    value -= price(k * a) if price else risk.price(k * a, rows.weight)
+    if not risk.margin.sets_unit:
         value = max(value, 0.0)
 
     error_in_scores = EPS * (terms @ np.abs(point.w) + mass * abs(point.b))

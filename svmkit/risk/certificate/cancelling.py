@@ -1,4 +1,4 @@
-"""Multipliers for a risk with no penalty, whose bound needs Σαyx = Aᵀμ exactly.
+"""Multipliers for a risk with unpenalised features, on which the bound needs Σαyx = Aᵀμ exactly.
 
 A solver meets that only to its tolerance, which by itself would leave no bound at all.
 """
@@ -19,17 +19,20 @@ _ROUNDS = 3
 
 
 def cancel_pull(risk: Risk, rows: Rows, a: Array, mu: Array) -> Array:
-    """The rows' feasible multipliers `a`, corrected so that their pull on w, Σαyx - Aᵀμ, is 0.
+    """The rows' feasible multipliers `a`, corrected so that their pull Σαyx - Aᵀμ is 0.
 
-    The correction is by least squares, and each multiplier moves in proportion to its room within
-    its limits. With too many features `a` stays as it is, and only a refined point has a bound.
+    That concerns the unpenalised features, or all if the penalty names none. The correction is by
+    least squares, and each multiplier moves in proportion to its room within its limits. With too
+    many such features `a` stays as it is, and only a refined point has a bound.
     """
-    X, d = rows.X, rows.X.shape[1]
-    if d > _MOST_FEATURES:
+    free = risk.penalty.find_unpenalised(risk.n_features)
+    columns = free if len(free) else slice(None)
+    X = rows.X[:, columns]
+    if X.shape[1] > _MOST_FEATURES:
         return a
     cap = risk.caps(rows)
     direction = np.array([ramp.sign * rows.sign * np.ones(len(rows)) for ramp in risk.ramps])
-    resisted = mu @ risk.constraints.A if len(risk.constraints) else 0.0
+    resisted = (mu @ risk.constraints.A)[columns] if len(risk.constraints) else 0.0
     for _ in range(_ROUNDS):
         room = np.minimum(a, cap - a)
         row_room = room.sum(axis=0)

@@ -65,7 +65,7 @@ def lower_bound(
     value = value_at(squared + rounding_error)
     return replace(
         bound,
-        value=value if risk.margin.reward else max(value, 0.0),
+        value=value if risk.margin.sets_unit else max(value, 0.0),
         rounding_error=max(bound.rounding_error, abs(value_at(squared) - value)),
         loss_pulls=squared > _CLEAR_OF_ROUNDING * rounding_error,
     )
@@ -74,7 +74,7 @@ def lower_bound(
 def is_hopeless(problem: RiskProblem, candidate: RiskCandidate, tol: float) -> bool:
     """A free margin so thin that the kernel's rounding alone is about the tolerance."""
     is_never_zero = problem.kernel is not None and problem.kernel.strictly_definite
-    if not (problem.risk.margin.reward and is_never_zero):
+    if not (problem.risk.margin.sets_unit and is_never_zero):
         return False
     bound = candidate.evidence.bound
     return bound.rounding_error > _HOPELESS * tol * abs(bound.value)

@@ -9,6 +9,7 @@ from svmkit.base.types import EPS, Array
 from svmkit.data.rows import Point, Rows
 from svmkit.risk.intercept import best_interval
 from svmkit.risk.objective import Risk
+from svmkit.risk.ramps import Ramp
 
 # A weight whose effect on f is below this share of the largest effect is rounding noise.
 _NOISE = 1e-12
@@ -36,7 +37,7 @@ def with_best_intercept(risk: Risk, rows: Rows, w: Array, spread: Array) -> Prim
     if risk.must_separate and risk.margin.reward:
         level, r = level - r.max(), r - r.max()
     point = Point(w, b, level)
-    loss, violation = risk.cost(r, rows.weight)
+    loss, violation = risk.at(level).cost(r, rows.weight)
     violation = max(violation, constraint_violation(risk, w, spread))
     return Primal(point, ends, risk.regulariser(point) + loss, violation)
 
@@ -54,6 +55,11 @@ def clear_noise(risk: Risk, w: Array, spread: Array) -> Array:
     return _clip(risk, w, spread)
 
 
+def pull_into_ball(risk: Risk, w: Array) -> Array:
+    """w, shortened if it is longer than the penalty allows."""
+    return w / max(float(np.linalg.norm(w)) / risk.penalty.radius, 1.0)
+
+
 def _best_ends(
     risk: Risk, rows: Rows, scores: Array, level: float
 ) -> tuple[tuple[float, float], ...]:
@@ -63,12 +69,18 @@ def _best_ends(
         return (0.0, level), (0.0, level)
     if not reward:
         return tuple((b, level) for b in best_interval(ramps, r, rows.sign, rows.weight))
+    weight, sign = rows.weight, rows.y
+    if risk.margin.moves_kinks:
+        # Each ramp of each row acts like a labelled row under the plain hinge.
+        r = np.concatenate([ramp.excess(r) for ramp in ramps])
+        weight, sign = risk.caps(rows).ravel(), np.repeat([ramp.sign for ramp in ramps], len(rows))
+        ramps = (Ramp(1.0),)
     if not risk.intercept:
-        return tuple((0.0, end) for end in best_interval(ramps, r, -1.0, rows.weight, -reward))
+        return tuple((0.0, end) for end in best_interval(ramps, r, -1.0, weight, -reward))
     # Each class has its own threshold, level - y b, and the two are independent.
     positive, negative = (
-        best_interval(ramps, r[side], -1.0, rows.weight[side], -reward / 2)
-        for side in (rows.y > 0, rows.y < 0)
+        best_interval(ramps, r[side], -1.0, weight[side], -reward / 2)
+        for side in (sign > 0, sign < 0)
     )
     pairs = ((positive[1], negative[0]), (positive[0], negative[1]))
     return tuple(((minus - plus) / 2, (minus + plus) / 2) for plus, minus in pairs)
@@ -80,7 +92,9 @@ def _noise(w: Array, spread: Array) -> Array:
 
 def recover_primal(risk: Risk, rows: Rows, w: Array, spread: Array, zero: Primal | None) -> Primal:
     """The best of: w cleared of noise; that stretched to be just feasible; and `zero`, w = 0."""
-    if risk.penalty.radius < np.inf and w.any():
+    if risk.has_firm_ball:
+        w = pull_into_ball(risk, w)
+    elif risk.penalty.radius < np.inf and w.any():
         # A separating w gains by filling its ball, if the constraints let it.
         filled = clear_noise(risk, w * (risk.penalty.radius / np.linalg.norm(w)), spread)
         w = filled if constraint_violation(risk, filled, spread) <= _NOISE else w
@@ -108,7 +122,7 @@ def _clip(risk: Risk, w: Array, spread: Array) -> Array:
 def _stretch(risk: Risk, rows: Rows, primal: Primal, spread: Array) -> Primal | None:
     """If w separates the rows: w scaled until the least margin is just above 1."""
     w = primal.point.w
-    if not rows.signed or risk.margin.reward:
+    if not rows.signed or risk.margin.reward or not risk.is_quadratic:
         return None
     least = 1 - rows.residual(primal.point).max()
     if not least > 0:

@@ -84,7 +84,8 @@ class Band:
 
     def movement(self, origin: Point, point: Point) -> float:
         """How far the kept rows move from one point to another, as a share of the width."""
-        return max_abs(self.rows.residual(point) - self.rows.residual(origin)) / self.pieces.width
+        moved = max_abs(self.rows.residual(point) - self.rows.residual(origin))
+        return (moved + self.pieces.kink_travel(origin, point)) / self.pieces.width
 
     @property
     def representatives(self) -> Array:

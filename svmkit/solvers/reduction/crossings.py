@@ -43,26 +43,30 @@ def _in_chunk(
     """The loss, the violation, the rows that cross, and how far along the way each does."""
     before, r = chunk.residual(pieces.point), chunk.residual(point)
     tolerance = _ON_KINK * (abs(point.level) if chunk.signed else np.abs(chunk.y).mean())
-    crossed = _has_crossed(pieces, before, r, tolerance)
+    crossed = _has_crossed(pieces, before, r, point.level, tolerance)
     for b, level in ends:
         if abs(b - point.b) + abs(level - point.level) > tolerance:
             at_end = chunk.residual(point._replace(b=b, level=level))
-            crossed |= _has_crossed(pieces, before, at_end, tolerance)
+            crossed |= _has_crossed(pieces, before, at_end, level, tolerance)
     crossed[chunk.positions(kept)[0]] = False
     index = np.flatnonzero(crossed)
     index = index[chunk.weight[index] > 0]
-    moment = pieces.distance(before[index]) / (np.abs(r[index] - before[index]) + tolerance + TINY)
+    travel = np.abs(r[index] - before[index]) + pieces.kink_travel(pieces.point, point)
+    moment = pieces.distance(before[index]) / (travel + tolerance + TINY)
     first = pick_smallest(moment, len(kept))
-    return *pieces.risk.cost(r, chunk.weight), index[first] + chunk.start, moment[first]
+    loss, violation = pieces.risk.at(point.level).cost(r, chunk.weight)
+    return loss, violation, index[first] + chunk.start, moment[first]
 
 
-def _has_crossed(pieces: Pieces, before: Array, after: Array, tolerance: float) -> Array:
+def _has_crossed(
+    pieces: Pieces, before: Array, after: Array, level: float, tolerance: float
+) -> Array:
     """Whether a row is now beyond a kink, though some share of it was merged on the other side."""
     crossed = np.zeros(len(after), bool)
-    for kink in pieces.kinks:
+    for old, kink in pieces.follow_kinks(level):
         if pieces.risk.must_separate:
             crossed |= after > kink + tolerance
         else:
-            crossed |= (after > kink + tolerance) & (before < kink + pieces.width / 2)
-            crossed |= (after < kink - tolerance) & (before > kink - pieces.width / 2)
+            crossed |= (after > kink + tolerance) & (before < old + pieces.width / 2)
+            crossed |= (after < kink - tolerance) & (before > old - pieces.width / 2)
     return crossed

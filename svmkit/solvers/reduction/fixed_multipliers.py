@@ -38,7 +38,7 @@ class FixingMultipliers(RiskSolver):
         risk, split = problem.risk, problem.data.n - self.fixed.shape[1]
         kept, merged = problem.rows[:split], problem.rows[split:]
         conic = risk.build(kept, risk.frame_with_fixed_multipliers(merged, self.fixed))
-        reward = risk.margin.reward
+        reward = risk.margin.reward * risk.margin.sets_unit
         whole_size = reward * abs(start.point.level) if reward else GapJudge(problem, conic).size
         kept_size = risk.caps(kept).sum() * score_unit(problem, whole_size)
         size = max(min(kept_size, whole_size or kept_size), risk.penalty.value(start.point.w))

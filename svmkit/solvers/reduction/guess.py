@@ -92,8 +92,13 @@ class Descent:
         self.band: Band | None = None
         """The rows near the margin that took over from all rows."""
         self.none_crossed = False
+        self.newton: Newton | None = None
+        """The latest descent's state, which holds a survey near the guess."""
         self._overhead = _RIDGE_OVERHEAD if is_ridge(self.risk) else _BACKEND_OVERHEAD
         self._budget = _BUDGET_PASSES * problem.data.n * self.d + 30 * self._overhead
+        if self.risk.is_smooth:
+            # Here the descent is no mere guess: it has to end near the optimum.
+            self._budget = np.inf
 
     def run(self, start: RiskIterate | None = None, cache: BandCache | None = None) -> Guess:
         """The guess, from `start` where that helps. `cache` is read, and then updated.
@@ -108,14 +113,14 @@ class Descent:
             else:
                 guess = (self._from_start(start.point) if start else None) or self._from_nothing()
         if not np.isfinite([*guess.point.w, guess.point.b, guess.point.level]).all():
-            guess, self.band = Guess(self._origin, self.unit), None
+            guess, self.band, self.newton = Guess(self.origin, self.unit), None, None
         if cache is not None:
             cache.guess = self._next_start(guess, earlier)
             cache.problem, cache.band = self.problem, self.band
         return guess
 
     @property
-    def _origin(self) -> Point:
+    def origin(self) -> Point:
         w = np.zeros(self.d) if self.problem.allowed_w is None else self.problem.allowed_w
         return Point(w, 0.0, self.risk.margin.level(w))
 
@@ -124,7 +129,7 @@ class Descent:
         if self.risk.must_separate:
             # Here the width is a softness, at which the loss and the penalty are of one size.
             width = np.median(problem.statistics.spread) ** 2 * problem.totals.sum() / 100
-        rough = self._on_sample(problem.data, Guess(self._origin, width))
+        rough = self._on_sample(problem.data, Guess(self.origin, width))
         return self._descend(problem.data, rough, self.target)
 
     def _from_band(self, band: Band, guess: Guess) -> Guess:
@@ -143,7 +148,8 @@ class Descent:
         whole_budget = self._budget
         if risk.is_smooth:
             self._budget = _START_STEPS * (data.n * self.d + self._overhead)
-            guess: Guess | None = self._descend(data, Guess(point, self.unit), self.target)
+            width = min(self.unit, risk.narrowest_bend)
+            guess: Guess | None = self._descend(data, Guess(point, width), self.target)
         else:
             guess = self._near(point)
         is_spent, self._budget = self._budget < 0, whole_budget
@@ -193,8 +199,9 @@ class Descent:
         """Shrink the width until at most `target` rows are in the zone, or only ties are left."""
         risk, context = self.risk, self.context
         newton = Newton(self.problem, data, self.backend, context, start.point, start.width)
+        self.newton = newton
         counts: list[int] = []
-        may_narrow = not is_rough
+        may_narrow = not (is_rough or risk.is_smooth)
         for _ in range(_MOST_STEPS):
             self._budget -= data.n * self.d + self._overhead
             if context.deadline.passed or self._budget < 0:
@@ -209,16 +216,19 @@ class Descent:
             # Converged at this width: stop, or shrink it.
             counts.append(count)
             is_narrow = is_rough or risk.must_separate or width < _NARROW * self._unit_at(point)
-            is_done = risk.is_smooth or (is_narrow and count <= target)
-            if is_done or self._only_ties_are_left(point, width, counts):
+            is_done = (is_narrow and count <= target) or self._only_ties_are_left(
+                point, width, counts
+            )
+            if width <= risk.narrowest_bend or (is_done and (is_rough or not risk.is_smooth)):
                 guess = Guess(point.move(step) if count > self.d else point, width, count)
                 return guess if is_rough else self._with_accurate_ties(data, guess)
-            step = newton.step(width / _SHRINK)[0]
+            narrower = max(width / _SHRINK, risk.narrowest_bend)
+            step = newton.step(narrower)[0]
             if may_narrow and self._is_worth_narrowing(data, count):
                 band, may_narrow = Band.within(risk, data, point, width), False
-                if found := self._on_band(data, band, Guess(point.move(step), width / _SHRINK)):
+                if found := self._on_band(data, band, Guess(point.move(step), narrower)):
                     return found
-            newton.advance(step, width / _SHRINK)
+            newton.advance(step, narrower)
         return Guess(newton.point, newton.width, newton.survey.count)
 
     def _on_band(
@@ -274,7 +284,7 @@ class Descent:
         return width < (_TIED_IF_STALLED if has_stalled else _TIED) * self._unit_at(point)
 
     def _unit_at(self, point: Point) -> float:
-        return max(abs(point.level), 1e-3 * self.unit) if self.risk.margin.reward else self.unit
+        return max(abs(point.level), 1e-3 * self.unit) if self.risk.margin.sets_unit else self.unit
 
     def _is_worth_narrowing(self, data: ChunkedData, count: int) -> bool:
         if self.risk.must_separate or data.n <= _FEWEST_NARROWED_ROWS or count >= data.n / 6:

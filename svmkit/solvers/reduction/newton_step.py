@@ -24,6 +24,10 @@ from svmkit.solvers.retry import Retry
 _CLOSE, _RANGE = 0.01, 150.0
 # At a λ of e to this power times the loss's curvature, w is 0 to rounding.
 _SWAMPING = 25.0
+# A w outside its ball would seem better than the optimum, so there log λ must be this accurate.
+_ON_BALL = 1e-11
+# Stands in for a length of 0 in a logarithm.
+_VANISHED = 1e-100
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,15 @@ def ridge_step(model: QuadraticModel) -> Point:
         difference = log_ridge - suited(w + step_at(np.exp(log_ridge)).w)
         return difference if abs(difference) > _CLOSE else 0.0
 
+    def room_in_ball(log_ridge: float) -> float:
+        length = float(np.linalg.norm(w + step_at(np.exp(log_ridge)).w))
+        return float(np.log(penalty.radius / max(length, _VANISHED)))
+
+    if risk.has_firm_ball:
+        # λ is the ball's multiplier, which is about the loss's pull for each unit of radius.
+        first = float(np.log(np.linalg.norm(gradient[:d]) / penalty.radius + _VANISHED))
+        root = rising_root(room_in_ball, first, first - _RANGE, first + _RANGE, xtol=_ON_BALL)
+        return step_at(np.exp(root))
     if penalty.ridge(1.0) == penalty.ridge(2.0):
         return step_at(penalty.ridge(1.0) or 0.0)
     highest = float(np.log(H.diagonal()[:d].max() + TINY)) + _SWAMPING

@@ -67,7 +67,8 @@ class BandReduction(RiskSolver):
                 extra_rounds -= passes(best, context.tol)
                 if extra_rounds < 0:
                     break
-            if best is not None and len(problem.totals) == 1 and problem.risk.margin.reward:
+            is_one_sided = len(problem.totals) == len(problem.risk.ramps) == 1
+            if best is not None and is_one_sided and problem.risk.margin.reward:
                 best = lower_threshold(problem, best)
         yield best
 
@@ -105,7 +106,7 @@ class BandReduction(RiskSolver):
 
 def _first_band(risk: Risk, data: ChunkedData, guess: Guess) -> Band:
     point, d = guess.point, data.d
-    if risk.penalty.radius < np.inf and point.w.any():
+    if risk.penalty.radius < np.inf and risk.must_separate and point.w.any():
         point = point.scale(risk.penalty.radius / float(np.linalg.norm(point.w)))
     spare = _SPARSE_SPARE if data.is_sparse else _DENSE_SPARE
     size = int(min(spare * max(guess.count, d) + _FURTHER_ROWS, largest_band(d)))
@@ -120,9 +121,10 @@ def _first_band(risk: Risk, data: ChunkedData, guess: Guess) -> Band:
 
 def _is_bounded(risk: Risk, rows: Rows) -> bool:
     """A free level runs away unless the rows' multipliers can add up to its reward."""
-    sides = (rows.y > 0, rows.y < 0) if risk.intercept else (rows.y != 0,)
+    pull = np.array([ramp.sign * rows.sign * np.ones(len(rows)) for ramp in risk.ramps])
+    sides = (pull > 0, pull < 0) if risk.intercept else (pull != 0,)
     needed = risk.margin.reward / len(sides) * (1 - 1e-13)
-    return not needed or all(risk.caps(rows)[:, side].sum() >= needed for side in sides)
+    return not needed or all(risk.caps(rows)[side].sum() >= needed for side in sides)
 
 
 def _check_all_rows(

@@ -24,7 +24,16 @@ class Pieces:
 
     @cached_property
     def kinks(self) -> list[float]:
-        return sorted({ramp.sign * ramp.offset for ramp in self.risk.ramps})
+        return sorted({kink for kink, _ in self.follow_kinks(self.point.level)})
+
+    def follow_kinks(self, level: float) -> set[tuple[float, float]]:
+        """Each kink's residual at `point`, and at another level."""
+        pairs = zip(self.risk.at(self.point.level).ramps, self.risk.at(level).ramps, strict=True)
+        return {(here.sign * here.offset, there.sign * there.offset) for here, there in pairs}
+
+    def kink_travel(self, origin: Point, point: Point) -> float:
+        """How far the kinks move from one point to another."""
+        return abs(point.level - origin.level) * self.risk.margin.moves_kinks
 
     @property
     def reach(self) -> float:
@@ -33,11 +42,10 @@ class Pieces:
     @cached_property
     def slopes(self) -> Array:
         """For each ramp and piece, the multiplier of a row of weight 1 that lies there."""
-        edges = [self.kinks[0] - 2, *self.kinks, self.kinks[-1] + 2]
+        edges = [-np.inf, *self.kinks, np.inf]
         middles = np.array([(low + high) / 2 for low, high in pairwise(edges)])
-        return np.array(
-            [np.where(ramp.excess(middles) > 0, ramp.cap, 0.0) for ramp in self.risk.ramps]
-        )
+        ramps = self.risk.at(self.point.level).ramps
+        return np.array([np.where(ramp.excess(middles) > 0, ramp.cap, 0.0) for ramp in ramps])
 
     def shares(self, r: Array) -> list[Array]:
         """For each piece with a slope, the share of each row that lies on it."""

@@ -12,7 +12,7 @@ from svmkit.base.types import Array
 from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.rows import Point
 from svmkit.data.sampling import draw_systematically
-from svmkit.risk.losses import Ramp
+from svmkit.risk.ramps import Ramp
 
 # Sparse rows in the zone are made dense up to this size, unless that is far more than they store.
 _MOST_DENSE_ENTRIES = 2**20
@@ -23,14 +23,17 @@ _MOST_SEARCHED_ROWS = 500_000
 
 
 def smooth(ramps: tuple[Ramp, ...], width: float) -> tuple[Ramp, ...]:
-    """A kink becomes a parabola of this width around it; a hard ramp gets this softness."""
+    """A kink or narrower bend becomes a parabola of this width; a hard ramp gets this softness."""
 
     def round_off(ramp: Ramp) -> Ramp:
         if ramp.is_hard:
-            return Ramp(ramp.cap, width, ramp.sign, ramp.offset)
-        return Ramp(ramp.cap, width / ramp.cap, ramp.sign, ramp.offset - width / 2)
+            return Ramp(ramp.cap, width, ramp.sign).lifted(-ramp.offset)
+        middle = ramp.offset + ramp.bend / 2
+        return Ramp(ramp.cap, width / ramp.cap, ramp.sign).lifted(width / 2 - middle)
 
-    return tuple(ramp if ramp.softness else round_off(ramp) for ramp in ramps)
+    return tuple(
+        ramp if ramp.softness and ramp.bend >= width else round_off(ramp) for ramp in ramps
+    )
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,13 @@ class _Zone(NamedTuple):
     positions: Array
     curvature: Array
     drift: Array
+    side: Array
+    """The sign of each one's ramp."""
 
 
 def _survey(chunk: Chunk, point: Point, ramps: tuple[Ramp, ...], share: float) -> Survey:
     r = chunk.residual(point)
-    values, alphas, zones = zip(
-        *(_survey_ramp(ramp, r, chunk.weight) for ramp in ramps), strict=True
-    )
+    values, alphas, zones = zip(*(_survey_ramp(ramp, r, chunk) for ramp in ramps), strict=True)
     alpha = sum(alphas[1:], alphas[0])
     zone = _Zone(*map(np.concatenate, zip(*zones, strict=True)))
     count = len(zone.positions)
@@ -83,46 +86,56 @@ def _survey(chunk: Chunk, point: Point, ramps: tuple[Ramp, ...], share: float) -
         v = pull[zone.positions] @ chunk.take(zone.positions).X
     else:
         v = chunk.weighted_sum(pull)
-    gradient = np.concatenate([-v, [-pull.sum(), alpha.sum()]])
+    # A signed row has the level in its residual, and any other in the u of each ramp.
+    by_level = alpha.sum() if chunk.signed else sum(abs(part.sum()) for part in alphas)
+    gradient = np.concatenate([-v, [-pull.sum(), by_level]])
 
     if count > 2 * (most := int(share * len(r)) + _FEWEST_DRAWN):
         drawn, curvature = draw_systematically(zone.curvature, most, chunk.start)
         drift = zone.drift[drawn] * curvature / zone.curvature[drawn]
-        zone = _Zone(zone.positions[drawn], curvature, drift)
+        zone = _Zone(zone.positions[drawn], curvature, drift, zone.side[drawn])
     hessian, drift = _sum_zone(chunk, zone)
     return Survey(sum(values), gradient, hessian, drift, count, float(zone.curvature.sum()))
 
 
-def _survey_ramp(ramp: Ramp, r: Array, weight: Array) -> tuple[float, Array, _Zone]:
+def _survey_ramp(ramp: Ramp, r: Array, chunk: Chunk) -> tuple[float, Array, _Zone]:
     """One ramp's loss, its signed multipliers, and its zone."""
-    u = ramp.excess(r)
+    u, weight = ramp.excess(r), chunk.weight
+    if not ramp.is_quadratic:
+        curvature = weight * ramp.curvature(u)
+        index = np.flatnonzero(curvature)
+        zone = _Zone(index, curvature[index], np.zeros(len(index)), np.full(len(index), ramp.sign))
+        return ramp.total(r, weight), ramp.sign * weight * ramp.slope(u), zone
     rate = u / ramp.softness
-    index = np.flatnonzero((rate > 0) & (rate < ramp.cap))
+    # Two ramps may meet at a target that is hit exactly, and one must count the curvature there.
+    has_begun = rate >= 0 if ramp.sign > 0 and not chunk.signed else rate > 0
+    index = np.flatnonzero(has_begun & (rate < ramp.cap))
     index = index[weight[index] > 0]
     a = weight * np.clip(rate, 0.0, ramp.cap, out=rate)
     value = float(a @ u - ramp.softness / 2 * (a @ rate))
     # As the width grows, each multiplier in the zone moves towards its value at the kink.
     at_kink = ramp.cap / 2 if ramp.cap < np.inf else 0.0
     drift = ramp.sign * (at_kink * weight[index] - a[index])
-    return value, a if ramp.sign > 0 else -a, _Zone(index, weight[index] / ramp.softness, drift)
+    zone = _Zone(index, weight[index] / ramp.softness, drift, np.full(len(index), ramp.sign))
+    return value, a if ramp.sign > 0 else -a, zone
 
 
 def _sum_zone(chunk: Chunk, zone: _Zone) -> tuple[Array, Array]:
     """The Hessian and the drift, in (w, b, level)."""
-    rows, (_, curvature, drift) = chunk.take(zone.positions), zone
+    rows, (_, curvature, drift, side) = chunk.take(zone.positions), zone
     (n, d), sign = rows.X.shape, rows.sign * np.ones(len(rows))
-    root = np.sqrt(curvature)
+    root, lean = np.sqrt(curvature), sign if chunk.signed else side
     scaled = scale_matrix(rows.X, root)
     if sp.issparse(scaled) and n * d < min(_MOST_DENSE_ENTRIES, 40 * scaled.nnz + 20_000):
         scaled = scaled.toarray()
-    with_b, with_level, drift_in_w = np.array([root, -root * sign, -drift * sign / root]) @ scaled
+    with_b, with_level, drift_in_w = np.array([root, -root * lean, -drift * sign / root]) @ scaled
     hessian = np.empty((d + 2, d + 2))
     hessian[:d, :d] = as_dense(scaled.T @ scaled)
     hessian[d, :d] = hessian[:d, d] = with_b
     hessian[d + 1, :d] = hessian[:d, d + 1] = with_level
     hessian[d, d] = hessian[d + 1, d + 1] = curvature.sum()
-    hessian[d, d + 1] = hessian[d + 1, d] = -curvature @ sign
-    return hessian, np.concatenate([drift_in_w, [-drift @ sign, drift.sum()]])
+    hessian[d, d + 1] = hessian[d + 1, d] = -curvature @ lean
+    return hessian, np.concatenate([drift_in_w, [-drift @ sign, drift @ (lean * sign)]])
 
 
 def slope_along(
@@ -154,9 +167,12 @@ def _find_bending(
     constant, lines, most = 0.0, [], int(share * len(r)) + _FEWEST_DRAWN
     for ramp in ramps:
         u, change = ramp.excess(r), rate if ramp.sign > 0 else -rate
-        end, top, pull = u + change, ramp.cap * ramp.softness, change * chunk.weight
+        if step.level and not chunk.signed:
+            change = change + step.level
+        bottom, top = 0.0 if ramp.is_quadratic else -np.inf, ramp.bend
+        end, pull = u + change, change * chunk.weight
         above = (u >= top) & (end >= top)
-        index = np.flatnonzero(((u > 0) | (end > 0)) & ~above)
+        index = np.flatnonzero(((u > bottom) | (end > bottom)) & ~above)
         constant += ramp.cap * float(np.dot(pull, above)) if top < np.inf else 0.0
         pull = pull[index]
         if len(index) > most and pull.any():

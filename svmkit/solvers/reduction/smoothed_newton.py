@@ -11,6 +11,7 @@ from svmkit.base.types import Array
 from svmkit.data.chunks import ChunkedData
 from svmkit.data.rows import Point
 from svmkit.risk.problem import RiskProblem
+from svmkit.risk.ramps import Ramp
 from svmkit.solvers.interface import Context
 from svmkit.solvers.reduction.newton_step import QuadraticModel, is_ridge, ridge_step
 from svmkit.solvers.reduction.smoothed_loss import Survey, slope_along, smooth, survey
@@ -45,9 +46,12 @@ class Newton:
         self.risk, self.point, self.width = problem.risk, point, width
         exact = exact or self.risk.is_smooth or data.is_sparse
         self._hessian_rows = data.n if exact else 30 * data.d + 1000
-        self._has_zone = not (self.risk.is_smooth or self.risk.must_separate)
         self._damping, self._is_cautious = _LEAST_DAMPING, False
         self.survey = self._survey_at(point)
+
+    @property
+    def _has_zone(self) -> bool:
+        return self.width > self.risk.narrowest_bend and not self.risk.must_separate
 
     @property
     def tolerance(self) -> float:
@@ -116,17 +120,21 @@ class Newton:
         return hessian
 
     def _survey_at(self, point: Point) -> Survey:
-        return survey(self.data, point, smooth(self.risk.ramps, self.width), self._hessian_rows)
+        return survey(self.data, point, self._ramps_at(point), self._hessian_rows)
+
+    def _ramps_at(self, point: Point) -> tuple[Ramp, ...]:
+        return smooth(self.risk.at(point.level).ramps, self.width)
 
     def _regulariser(self, point: Point) -> float:
-        """In ridge steps, ½‖w‖² stands in for a ball."""
-        has_stand_in = is_ridge(self.risk) and self.risk.penalty.radius < np.inf
+        """In ridge steps, ½‖w‖² stands in for the ball of a hard form."""
+        risk = self.risk
+        has_stand_in = is_ridge(risk) and risk.penalty.radius < np.inf and risk.must_separate
         return self.risk.regulariser(point) + has_stand_in * float(point.w @ point.w) / 2
 
     def _search_line(self, step: Point) -> float:
         """The length in [0, 1] at which the objective stops falling."""
         point = self.point
-        loss_slope = slope_along(self.data, point, step, smooth(self.risk.ramps, self.width))
+        loss_slope = slope_along(self.data, point, step, self._ramps_at(point))
 
         @cache
         def slope(log_length: float) -> float:

@@ -13,16 +13,19 @@ from svmkit.data.chunks import Chunk
 from svmkit.data.rows import Point
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.problem import RiskProblem
+from svmkit.risk.ramps import Ramp
 
 
 def lower_threshold(problem: RiskProblem, found: RiskCandidate) -> RiskCandidate:
     """ρ lowered until the rows outside weigh at most νS, which lowers the objective."""
     data, primal = problem.data, found.evidence.primal
-    point, allowed = primal.point, problem.risk.margin.reward
-    outside = sum(data.map(_weight_outside, point))
+    point = primal.point
+    (ramp,) = problem.risk.at(point.level).ramps
+    allowed = problem.risk.margin.reward / ramp.cap
+    outside = sum(data.map(_weight_outside, point, ramp))
     if outside <= allowed:
         return found
-    nearest = data.map(_nearest_outside, point, outside - allowed)
+    nearest = data.map(_nearest_outside, point, ramp, outside - allowed)
     slack, weight = (np.concatenate(parts) for parts in zip(*nearest, strict=True))
     slack, weight = _covering(slack, weight, outside - allowed)
     step = float(slack[-1])
@@ -32,18 +35,18 @@ def lower_threshold(problem: RiskProblem, found: RiskCandidate) -> RiskCandidate
         primal,
         point=point._replace(level=level),
         ends=((point.b, level),) * 2,
-        objective=primal.objective + allowed * step - saved_loss,
+        objective=primal.objective + ramp.cap * (allowed * step - saved_loss),
     )
     iterate = replace(found.iterate, point=primal.point)
     return replace(found, iterate=iterate, evidence=replace(found.evidence, primal=primal))
 
 
-def _weight_outside(chunk: Chunk, point: Point) -> float:
-    return float(chunk.weight @ (chunk.residual(point) > 0))
+def _weight_outside(chunk: Chunk, point: Point, ramp: Ramp) -> float:
+    return float(chunk.weight @ (ramp.excess(chunk.residual(point)) > 0))
 
 
-def _nearest_outside(chunk: Chunk, point: Point, excess: float) -> tuple[Array, Array]:
-    slack = chunk.residual(point)
+def _nearest_outside(chunk: Chunk, point: Point, ramp: Ramp, excess: float) -> tuple[Array, Array]:
+    slack = ramp.excess(chunk.residual(point))
     return _covering(slack[slack > 0], chunk.weight[slack > 0], excess)
 
 

@@ -1,0 +1,39 @@
+"""Support vector regression that finds the width of its own tube."""
+
+from dataclasses import dataclass
+
+from svmkit.base.checks import check_number
+from svmkit.base.types import Array
+from svmkit.data.rows import Point
+from svmkit.risk.formulation import Composed
+from svmkit.risk.losses import EpsilonInsensitive
+from svmkit.risk.margins import FreeTube
+from svmkit.risk.objective import Parts
+from svmkit.risk.penalties import SquaredL2Norm
+
+
+@dataclass(frozen=True)
+class _Tube(FreeTube):
+    def name_values(self, point: Point) -> dict[str, float]:
+        return {"epsilon": max(0.0, -point.level)}
+
+
+@dataclass(frozen=True, repr=False)
+class NuSVR(Composed):
+    """min ½‖w‖² + C Σ sᵢ(νε + max(0, |yᵢ - f(xᵢ)| - ε)) over w, b and ε ≥ 0. A QP.
+
+    At most a share ν of the rows lies outside the tube, and at least ν are support vectors. With
+    ν ≤ 1 a negative ε gains nothing, so the problem leaves it free.
+
+    Schölkopf, Smola, Williamson and Bartlett, "New support vector algorithms" (2000).
+    """
+
+    C: float = 1.0
+    nu: float = 0.5
+    name = "nu-svr"
+    task = "regression"
+
+    def parts(self, totals: Array) -> Parts:
+        check_number("nu", self.nu, high=1.0)
+        loss = EpsilonInsensitive(self.C, epsilon=0.0)
+        return Parts(SquaredL2Norm(), loss, _Tube("minus epsilon", self.C * self.nu * totals.sum()))
