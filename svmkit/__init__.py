@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from svmkit import backends as backends
 from svmkit import formulations as formulations
 from svmkit import kernels as kernels
+from svmkit import rules as rules
 from svmkit.base.errors import DataError as DataError
 from svmkit.base.errors import NotCertifiedError as NotCertifiedError
 from svmkit.base.errors import NotSeparableError as NotSeparableError
@@ -25,6 +26,7 @@ from svmkit.fitting.plan import Plan as Plan
 from svmkit.model import Certificate as Certificate
 from svmkit.model import Model as Model
 from svmkit.model import MulticlassModel as MulticlassModel
+from svmkit.notation import from_cvxpy as from_cvxpy
 from svmkit.solvers.verdict import solve as solve
 
 if TYPE_CHECKING:

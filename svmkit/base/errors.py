@@ -56,6 +56,10 @@ class SvmkitError(Exception):
     def remedy(self) -> Remedy | None:
         return next((part for part in self.message.parts if isinstance(part, Remedy)), None)
 
+    @classmethod
+    def with_remedy(cls, finding: str, remedy: str, on_command_line: str) -> Self:
+        return cls(Message(finding, Remedy(remedy, on_command_line)))
+
     def prepend(self, context: str) -> None:
         """Say where the error arose, keeping its type and its fields."""
         self.args = (Message(context, self.message),)
@@ -71,6 +75,10 @@ class TooLargeError(DataError):
 
 class UnsupportedProblemError(SvmkitError):
     """A problem that the chosen backend or route cannot express."""
+
+
+class Meaningless(UnsupportedProblemError, DataError):
+    """Arguments that make no problem together."""
 
 
 class NoModelError(SvmkitError, CreditsSolver):

@@ -102,13 +102,13 @@ def translate(source: "cp.Problem") -> Translation:
     # Only this object holds cvxpy's own copy of the data, which is larger than ours.
     stuffed = data.pop("param_prob")
     variables = _name_variables(source, stuffed.variables)
-    blocks = _name_rows(source, stuffed.constraints, data["dims"])
+    stated = _name_rows(source, stuffed.constraints, data["dims"])
     del stuffed
 
     A, b, q = sp.csr_array(data.pop("A")), data["b"], data["c"]
     A.eliminate_zeros()
     P = sp.csr_array(data.get("P", (len(q), len(q))))
-    blocks, kept, limits = _split_off_limits(blocks, A, b)
+    blocks, kept, limits = _split_off_limits(stated, A, b)
     lb, ub = np.full(len(q), -np.inf), np.full(len(q), np.inf)
     np.maximum.at(lb, limits.column[~limits.is_upper], limits.value[~limits.is_upper])
     np.minimum.at(ub, limits.column[limits.is_upper], limits.value[limits.is_upper])

@@ -1,11 +1,12 @@
 """The caller's training data, checked and encoded."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
 
+from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.threads import thread_map
 from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
 from svmkit.data.chunks import ChunkedData, LocalData, row_view
@@ -13,12 +14,13 @@ from svmkit.data.classes import encode_targets, weigh_classes
 from svmkit.data.features import Columns, as_features, check_finite, column_names, row_blocks
 from svmkit.data.pairing import pair_targets
 from svmkit.data.rows import Rows
+from svmkit.data.side import Side, SideLike, as_side, take_side
 from svmkit.data.targets import Task
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """The data of one binary fit. `totals` is the weight of each class, or of all rows.
+    """The data of one problem. `totals` is the weight of each class, or of all rows.
 
     If it holds only some of the caller's `n` rows, `numbers` says which.
     """
@@ -29,6 +31,7 @@ class TrainingSet:
     classes: Array | None
     numbers: Array | None = None
     n: int = 0
+    side: Side = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Dataset(ABC):
     columns: Columns
     classes: Array | None
     totals: Array
+    side: Side = field(default_factory=dict, kw_only=True)
     is_local: ClassVar[bool] = False
 
     @abstractmethod
@@ -51,19 +55,29 @@ class Dataset(ABC):
         return np.array([-1.0, 1.0]) if self.task == "classification" else None
 
     def whole(self) -> TrainingSet:
-        return TrainingSet(self.data(self.binary_signs), self.totals, self.columns, self.classes)
+        return self._with_signs(self.binary_signs, self.totals, self.classes)
 
     def one_against_rest(self, k: int) -> TrainingSet:
         signs = np.where(np.arange(len(self.totals)) == k, 1.0, -1.0)
         totals = np.array([self.totals[signs < 0].sum(), self.totals[k]])
-        return TrainingSet(self.data(signs), totals, self.columns, np.array([False, True]))
+        return self._with_signs(signs, totals, np.array([False, True]))
 
     def pair(self, first: int, second: int) -> TrainingSet:
         """Two classes."""
         assert self.classes is not None
         both, signs = [first, second], np.zeros(len(self.totals))
         signs[both] = -1.0, 1.0
-        return TrainingSet(self.data(signs), self.totals[both], self.columns, self.classes[both])
+        return self._with_signs(signs, self.totals[both], self.classes[both])
+
+    def joint(self) -> TrainingSet:
+        """All the classes at once, with y as each row's position among them."""
+        raise UnsupportedProblemError(
+            "A problem over all classes at once needs the rows in memory. Call .compute() on the "
+            "data."
+        )
+
+    def _with_signs(self, signs: Array | None, totals: Array, classes: Array | None) -> TrainingSet:
+        return TrainingSet(self.data(signs), totals, self.columns, classes, side=self.side)
 
 
 @dataclass(frozen=True)
@@ -83,11 +97,21 @@ class LocalDataset(Dataset):
     def pair(self, first: int, second: int) -> TrainingSet:
         index = np.flatnonzero((self.y == first) | (self.y == second))
         part = replace(self, X=self.X[index], y=self.y[index], weight=self.weight[index])
+        part = replace(part, side=take_side(self.side, index))
         return replace(Dataset.pair(part, first, second), numbers=index, n=len(self.y))
+
+    def joint(self) -> TrainingSet:
+        data = LocalData(Rows(self.X, self.y.astype(np.float64), self.weight, signed=False))
+        return TrainingSet(data, self.totals, self.columns, self.classes, side=self.side)
 
 
 def local_dataset(
-    task: Task, X: Features, y: Targets, sample_weight: Targets, class_weight: ClassWeight
+    task: Task,
+    X: Features,
+    y: Targets,
+    sample_weight: Targets,
+    class_weight: ClassWeight,
+    side: SideLike = None,
 ) -> LocalDataset:
     columns, matrix = column_names(X), as_features(X)
     n, d = matrix.shape
@@ -101,4 +125,5 @@ def local_dataset(
         targets = np.where(present, np.cumsum(present) - 1, -1)[targets]
     blocks = row_blocks(matrix)
     thread_map(lambda span: check_finite(row_view(matrix, span), columns, span.start), blocks)
-    return LocalDataset(task, d, columns, classes, totals, matrix, targets, weight)
+    checked = as_side(side, X, n)
+    return LocalDataset(task, d, columns, classes, totals, matrix, targets, weight, side=checked)

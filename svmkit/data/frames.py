@@ -57,6 +57,22 @@ def foreign_column(values: Targets) -> Array | None:
     return _values(found) if isinstance(found, nw.Series) else None
 
 
+def list_ordered_categories(values: Targets) -> list[object] | None:
+    """The categories of a column whose type gives them an order, and None for any other."""
+    if is_pandas(values) and values.ndim == 2 and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    dtype = getattr(values, "dtype", None)
+    if getattr(dtype, "ordered", False):
+        return list(dtype.categories)  # type: ignore[union-attr]
+    if values is None or _is_native(values):
+        return None
+    import narwhals as nw
+
+    column = _wrap(values)
+    is_ordered = isinstance(column, nw.Series) and nw.is_ordered_categorical(column)
+    return list(column.cat.get_categories().to_list()) if is_ordered else None
+
+
 def check_column_types(frame: Frame) -> None:
     """Refuse the columns of a pandas frame whose values would be misread as quantities."""
     import pandas as pd

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 from svmkit.backends.base import Backend
 from svmkit.base.checks import check_choice
@@ -14,6 +14,7 @@ from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.dataset import Dataset, local_dataset
 from svmkit.data.distributed import distributed_dataset
+from svmkit.data.side import SideLike
 from svmkit.fitting.binary import fit_binary, plan_binary
 from svmkit.fitting.multiclass import fit_multiclass, plan_multiclass
 from svmkit.fitting.options import Keywords, Options, Reduce, Scheme
@@ -23,7 +24,23 @@ from svmkit.fitting.workspace import Workspace
 from svmkit.fitting.zero_weights import zero_note
 from svmkit.model.multiclass import MulticlassModel
 from svmkit.model.single import Model
-from svmkit.risk.formulation import Formulation, check_formulation, task_of
+from svmkit.risk.formulation import (
+    Formulation,
+    adapt_to_labels,
+    check_formulation,
+    is_joint,
+    task_of,
+)
+
+
+class GivenData(NamedTuple):
+    """The data of a fit, as the caller gave it."""
+
+    X: Features
+    y: Targets | None = None
+    sample_weight: Targets | None = None
+    class_weight: ClassWeight = None
+    side: SideLike = None
 
 
 def fit(
@@ -36,6 +53,7 @@ def fit(
     time_limit: float | None = None,
     sample_weight: Targets | None = None,
     class_weight: ClassWeight = None,
+    side: SideLike = None,
     start: Start | None = None,
     reduce: Reduce = "auto",
     multiclass: Scheme = "ovo",
@@ -56,6 +74,7 @@ def fit(
         time_limit: Seconds, after which the fit stops. A named solver may finish its call first.
         sample_weight: A weight of k counts as k copies of the row, and 0 as its absence.
         class_weight: A dict from label to factor, or "balanced".
+        side: Further data for each row, by name. A formulation is passed the names that it takes.
         start: A model with the same features and classes to start from. It changes only the time.
         reduce: Whether the backend sees only the rows near the margin; "auto" where that pays.
         multiclass: With more than two classes, fit each pair or each class against the rest.
@@ -66,7 +85,7 @@ def fit(
         raw: One call of the solver, on the problem as stated, with its own defaults.
 
     Returns:
-        A `Model`, or a `MulticlassModel` for more than two classes.
+        A `Model`, or a `MulticlassModel` if more than two classes were split into binary fits.
 
     Raises:
         DataError: For an input or argument that cannot be used.
@@ -86,7 +105,8 @@ def fit(
         refine=refine,
         raw=raw,
     )
-    return fit_in_turn([formulation], X, y, sample_weight, class_weight, start, options)[0]
+    given = GivenData(X, y, sample_weight, class_weight, side)
+    return fit_in_turn([formulation], given, start, options)[0]
 
 
 def plan(
@@ -97,6 +117,7 @@ def plan(
     *,
     sample_weight: Targets | None = None,
     class_weight: ClassWeight = None,
+    side: SideLike = None,
     start: Start | None = None,
     **keywords: Unpack[Keywords],
 ) -> Plan:
@@ -108,30 +129,24 @@ def plan(
     for name in keywords:
         check_choice("keyword", name, Keywords.__annotations__)
     options = Options.checked(backend, **keywords)
-    with _reading([formulation], X, y, sample_weight, class_weight, start) as dataset:
-        if len(dataset.totals) > 2:
+    given = GivenData(X, y, sample_weight, class_weight, side)
+    with _reading([formulation], given, start) as dataset:
+        formulation = adapt_to_labels(formulation, y)
+        if (workspace := _take_whole(formulation, dataset)) is None:
             return plan_multiclass(formulation, dataset, options, start)
-        part = plan_binary(formulation, Workspace(dataset.whole()), options, start_for(start))
+        part = plan_binary(formulation, workspace, options, start_for(start))
         return Plan(formulation, options.backend, (part,), closing=describe_help(options))
 
 
 def fit_in_turn(
-    formulations: Sequence[Formulation],
-    X: Features,
-    y: Targets | None,
-    sample_weight: Targets | None,
-    class_weight: ClassWeight,
-    start: Start | None,
-    options: Options,
+    formulations: Sequence[Formulation], given: GivenData, start: Start | None, options: Options
 ) -> list[Model | MulticlassModel]:
-    """Fit formulations of one task on the same data, each with the model before it as its start."""
+    """Fit formulations of one kind on the same data, each with the model before it as its start."""
     models: list[Model | MulticlassModel] = []
-    with (
-        closing(options.progress),
-        _reading(formulations, X, y, sample_weight, class_weight, start) as dataset,
-    ):
-        workspace = Workspace(dataset.whole()) if len(dataset.totals) <= 2 else None
-        for formulation in formulations:
+    with closing(options.progress), _reading(formulations, given, start) as dataset:
+        workspace = _take_whole(formulations[0], dataset)
+        for stated in formulations:
+            formulation = adapt_to_labels(stated, given.y)
             if workspace is None:
                 start = fit_multiclass(formulation, dataset, options, start)
             else:
@@ -142,21 +157,27 @@ def fit_in_turn(
     return models
 
 
+def _take_whole(formulation: Formulation, dataset: Dataset) -> Workspace | None:
+    """The workspace of all rows, or None if the classes must be split into binary problems."""
+    if is_joint(formulation):
+        return Workspace(dataset.joint())
+    return Workspace(dataset.whole()) if len(dataset.totals) <= 2 else None
+
+
 @contextmanager
 def _reading(
-    formulations: Sequence[Formulation],
-    X: Features,
-    y: Targets | None,
-    sample_weight: Targets | None,
-    class_weight: ClassWeight,
-    start: Start | None,
+    formulations: Sequence[Formulation], given: GivenData, start: Start | None
 ) -> Iterator[Dataset]:
     """The checked data, within the limits on threads and memory that its use keeps to."""
     for formulation in formulations:
         check_formulation(formulation)
-    read = distributed_dataset if is_distributed(X) else local_dataset
+    task, (X, y, sample_weight, class_weight, side) = task_of(formulations[0]), given
     with single_blas_thread(), reporting_exhausted_memory("The fit"):
-        dataset = read(task_of(formulations[0]), X, y, sample_weight, class_weight)
+        # Only formulations that need the rows in memory take side data.
+        if is_distributed(X):
+            dataset: Dataset = distributed_dataset(task, X, y, sample_weight, class_weight)
+        else:
+            dataset = local_dataset(task, X, y, sample_weight, class_weight, side)
         if start is not None:
             check_start(start, formulations[0], dataset)
         yield dataset

@@ -1,4 +1,4 @@
-"""One fit with one decision function: state the problem, plan, solve, and assemble the model."""
+"""The fit of one problem: state the problem, plan, solve, and assemble the model."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -7,11 +7,11 @@ from svmkit.base.deadline import OutOfTime
 from svmkit.base.errors import NotSeparableError
 from svmkit.base.threads import single_blas_thread
 from svmkit.base.work import join_work, mark_rescue
-from svmkit.fitting.as_built import fit_as_built, plan_as_built
 from svmkit.fitting.assembly import assemble
 from svmkit.fitting.options import Options
 from svmkit.fitting.plan import Part, describe_start
 from svmkit.fitting.planner import Route, choose_route
+from svmkit.fitting.programs import fit_program, plan_program
 from svmkit.fitting.refusal import note_rounding, raise_unless_certified
 from svmkit.fitting.starts import Unusable, translate_start
 from svmkit.fitting.workspace import Workspace
@@ -36,7 +36,7 @@ def fit_binary(
             if has_parts(formulation):
                 model = _fit_parts(formulation, workspace, options, context, start)
             else:
-                model = fit_as_built(formulation, workspace.training_set, options, context)
+                model = fit_program(formulation, workspace, options, context)
     except NotSeparableError as error:
         # The proof rests on the last call, which solved the slack LP.
         work = join_work(attempt.work for attempt in context.attempts)
@@ -54,7 +54,7 @@ def plan_binary(
         _, route, iterate = _prepare(formulation, workspace, options, start)
         step, obstacle = route.step, iterate.reason if isinstance(iterate, Unusable) else None
     else:
-        step, obstacle = plan_as_built(formulation, workspace.training_set, options), None
+        step, obstacle = plan_program(formulation, workspace, options), None
     step.check_backend(options.backend)
     note = "" if start is None else describe_start(step, obstacle)
     return Part(data.n, data.d, step, note)
@@ -67,6 +67,8 @@ def _prepare(
     route = choose_route(problem, options, workspace.bands, as_dual=formulation.solves_dual)
     if not isinstance(start, Model):
         return problem, route, start
+    if start.rule is not None and not has_parts(start.formulation):
+        return problem, route, Unusable("it decides by another rule")
     return problem, route, translate_start(start, problem) if route.step.takes_start else None
 
 

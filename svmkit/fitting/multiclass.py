@@ -21,7 +21,7 @@ from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.multiclass import MulticlassModel
 from svmkit.model.single import Model
-from svmkit.risk.formulation import Formulation, has_parts
+from svmkit.risk.formulation import Configured, Formulation, has_parts
 
 
 @dataclass(frozen=True)
@@ -96,8 +96,8 @@ def _workspaces(
     formulation: Formulation, dataset: Dataset, splits: list[_Split]
 ) -> Iterator[Workspace]:
     kernel = None
-    if has_parts(formulation) and formulation.has_kernel:
-        kernel = FixedKernel.on(dataset.one_against_rest(0), formulation)
+    if isinstance(formulation, Configured) and formulation.has_kernel:
+        kernel = FixedKernel.on(dataset.one_against_rest(0), formulation)  # type: ignore[arg-type]
     return (Workspace(split.training_set(), kernel) for split in splits)
 
 

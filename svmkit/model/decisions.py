@@ -32,7 +32,7 @@ class Decision(NamedTuple):
     in_doubt: Array
 
 
-Rule = Callable[[Estimate], Decision]
+Decider = Callable[[Estimate], Decision]
 
 
 def decide_by_sign(estimate: Estimate) -> Decision:
@@ -102,7 +102,7 @@ def _transpose(estimate: Estimate) -> tuple[Array, Array]:
 
 def decide(
     evaluator: Evaluator,
-    rule: Rule,
+    decider: Decider,
     X: Matrix,
     n_functions: int,
     keep: Callable[[Array], Array],
@@ -110,14 +110,14 @@ def decide(
     """What `keep` takes from the scores of each block, for all rows."""
 
     def decide_block(rows: slice) -> Array:
-        return keep(_score_block(evaluator, rule, X[rows]))
+        return keep(_score_block(evaluator, decider, X[rows]))
 
     return np.concatenate(thread_map(decide_block, _split_rows(X, n_functions, evaluator.terms)))
 
 
-def _score_block(evaluator: Evaluator, rule: Rule, X: Matrix) -> Array:
+def _score_block(evaluator: Evaluator, decider: Decider, X: Matrix) -> Array:
     estimate = evaluator.estimate(X)
-    scores, in_doubt = rule(estimate)
+    scores, in_doubt = decider(estimate)
     if not in_doubt.any():
         return scores
     # Discrete data repeats its rows, those on a boundary too.
@@ -125,9 +125,9 @@ def _score_block(evaluator: Evaluator, rule: Rule, X: Matrix) -> Array:
     first, group = distinct_rows(X[suspects].astype(np.float64, copy=False))
     X = X[suspects[first]]
     estimate = Estimate(estimate.values[suspects[first]], evaluator.bound_error(X), tight=True)
-    if len(remaining := np.flatnonzero(rule(estimate).in_doubt)):
+    if len(remaining := np.flatnonzero(decider(estimate).in_doubt)):
         estimate.values[remaining] = evaluator.evaluate_alone(X[remaining])
-    scores[suspects] = rule(estimate).scores[group]
+    scores[suspects] = decider(estimate).scores[group]
     return scores
 
 

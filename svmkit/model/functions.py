@@ -22,8 +22,8 @@ class LinearFunction:
     centre: Array | None = None
 
     @property
-    def b(self) -> float:
-        return float(self.offset if self.centre is None else self.offset - self.w @ self.centre)
+    def b(self) -> Matrix:
+        return _unwrap(self.offset if self.centre is None else self.offset - self.centre @ self.w)
 
     @cached_property
     def length(self) -> Array:
@@ -38,7 +38,7 @@ class LinearFunction:
 
     def widen(self, d: int) -> "LinearFunction":
         centre = None if self.centre is None else pad_columns(self.centre, d)
-        return replace(self, w=pad_columns(self.w, d), centre=centre)
+        return replace(self, w=pad_columns(self.w.T, d).T, centre=centre)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +56,8 @@ class KernelFunction:
     centre: Array | None = None
 
     @property
-    def b(self) -> float:
-        return float(self.offset)
+    def b(self) -> Matrix:
+        return _unwrap(self.offset)
 
     @cached_property
     def mass(self) -> Array:
@@ -86,6 +86,10 @@ class KernelFunction:
 
 
 Function = LinearFunction | KernelFunction
+
+
+def _unwrap(offset: float | Array) -> float | Array:
+    return np.asarray(offset) if np.ndim(offset) else float(offset)
 
 
 def pad_columns(M: Matrix, d: int) -> Matrix:

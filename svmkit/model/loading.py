@@ -23,6 +23,7 @@ from svmkit.model.storage.records import CERTIFICATE_KEYS
 from svmkit.model.storage.statement import FormulationStub, rebuild_formulation, rebuild_kernel
 from svmkit.risk.certificate.figures import Certificate
 from svmkit.risk.formulation import Formulation, Tradeoff
+from svmkit.rules import RULES, Rule
 
 
 def load(path: FilePath) -> Model | MulticlassModel:
@@ -115,18 +116,19 @@ def _rebuild_binary(
     schema: Schema,
     classes: Array | None,
 ) -> Model:
-    low, high = record["b_interval"]
-    return Model(
+    figures, ends = record["certificate"], record["b_interval"]
+    low, high = ends or (0.0, 0.0)
+    model = Model(
         formulation=formulation,
         schema=schema,
         classes=classes,
         function=_rebuild_function(record["function"], schema.n_features),
         certificate=Certificate(
-            **{key: float(record["certificate"][key]) for key in CERTIFICATE_KEYS},
-            net_gap=float(record["certificate"].get("net_gap", 0.0)),
+            **{key: float(figures[key]) for key in CERTIFICATE_KEYS},
+            residual=None if figures.get("residual") is None else float(figures["residual"]),
         ),
         margin=None if record["margin"] is None else float(record["margin"]),
-        b_interval=(float(low), float(high)),
+        b_interval=None if ends is None else (float(low), float(high)),
         backend=str(record["backend"]),
         route=tuple(record["route"]),
         rows=_rebuild_rows(
@@ -135,9 +137,19 @@ def _rebuild_binary(
         multipliers=tuple(record["multipliers"]),
         tradeoff=Tradeoff(**record["tradeoff"]) if record["tradeoff"] else None,
         attempts=tuple(_rebuild_attempt(attempt) for attempt in record["attempts"]),
-        advice=str(record.get("advice", "")),
-        measured_solver_gap=record.get("solver_gap"),
+        advice=str(record["advice"]),
+        measured_solver_gap=record["solver_gap"],
+        rule=None if record["rule"] is None else _rebuild_rule(record["rule"]),
+        named_values={str(name): np.asarray(value) for name, value in record["values"]},
     )
+    _require(model.rule is not None or not np.ndim(model.function.offset), "offset")
+    model.check_rule()
+    return model
+
+
+def _rebuild_rule(record: keys.RuleRecord) -> Rule:
+    fields = {name: _as_finite(value, name) for name, value in record["fields"].items()}
+    return RULES[record["kind"]](**fields)
 
 
 def _rebuild_rows(record: keys.RowsRecord, *, as_built: bool, regression: bool) -> RowValues:
@@ -154,8 +166,8 @@ def _rebuild_rows(record: keys.RowsRecord, *, as_built: bool, regression: bool) 
 
 
 def _rebuild_function(record: keys.FunctionRecord, d: int) -> Function:
-    offset = float(record["offset"])
-    _require(np.isfinite(offset), "offset")
+    offsets = _as_finite(np.asarray(record["offset"]), "offset")
+    offset = offsets if offsets.ndim else float(offsets)
     centre = None if record["centre"] is None else _as_finite(record["centre"], "centre")
     if "kernel" not in record:
         return LinearFunction(_as_finite(record["w"], "w"), offset, centre)
@@ -180,5 +192,5 @@ def _rebuild_attempt(record: keys.AttemptRecord) -> Attempt:
         objective=record["objective"],
         error=record["error"],
         refined_error=record["refined_error"],
-        iterations=record.get("iterations"),
+        iterations=record["iterations"],
     )

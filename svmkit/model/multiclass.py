@@ -9,7 +9,7 @@ import numpy as np
 
 from svmkit.base.types import Array, Matrix
 from svmkit.base.work import SolverWork, join_work
-from svmkit.model.decisions import ByVotes, Rule, decide, decide_by_largest
+from svmkit.model.decisions import ByVotes, Decider, decide, decide_by_largest
 from svmkit.model.evaluation import SideBySide, make_evaluator
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.merging import FunctionGroup, merge_functions
@@ -53,6 +53,12 @@ class MulticlassModel(Predictor):
         return np.array([model.b for model in self.models.values()])
 
     @property
+    def values(self) -> dict[str, tuple[Array, ...]]:
+        """For each named variable, its value in each binary model."""
+        parts = [model.values for model in self.models.values()]
+        return {name: tuple(part[name] for part in parts if name in part) for name in parts[0]}
+
+    @property
     def support(self) -> Array | None:
         """The rows that support any binary model, or None if one's support is unknown."""
         parts = [model.rows for model in self.models.values()]
@@ -92,7 +98,7 @@ class MulticlassModel(Predictor):
         return merge_functions([model.function for model in self.models.values()])
 
     @cached_property
-    def _rule(self) -> Rule:
+    def _decider(self) -> Decider:
         return decide_by_largest if self.multiclass == "ovr" else ByVotes(len(self.classes))
 
     def _record(self) -> tuple[Scheme, list[BinaryRecord]]:
@@ -104,7 +110,7 @@ class MulticlassModel(Predictor):
             [make_evaluator(part.function) for part in self._groups],
             [part.columns for part in self._groups],
         )
-        return decide(evaluator, self._rule, X, len(self.models), keep)
+        return decide(evaluator, self._decider, X, len(self.models), keep)
 
     def __repr__(self) -> str:
         return (

@@ -1,24 +1,33 @@
-"""A model with one decision function: two classes, one class, or regression."""
+"""A model from one problem: two classes, one class, regression, or all classes jointly."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self, TypeVar
 
 import numpy as np
+import scipy.sparse as sp
 
 from svmkit.base.errors import DataError, SvmkitError
 from svmkit.base.types import Array, Matrix
 from svmkit.base.work import SolverWork, join_work
 from svmkit.conic.solution import Attempt
-from svmkit.model.decisions import decide, decide_by_boundary, decide_by_sign
-from svmkit.model.evaluation import make_evaluator
+from svmkit.model.decisions import decide, decide_by_boundary, decide_by_largest, decide_by_sign
+from svmkit.model.evaluation import Evaluator, make_evaluator
 from svmkit.model.functions import Function, KernelFunction
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.predictor import Predictor
+from svmkit.model.ruled import RuledEvaluator
 from svmkit.model.storage.document import BinaryRecord
-from svmkit.model.storage.records import record_attempt, record_certificate, record_function
+from svmkit.model.storage.records import (
+    record_attempt,
+    record_certificate,
+    record_function,
+    record_rule,
+    record_values,
+)
 from svmkit.risk.certificate.figures import Certificate
 from svmkit.risk.formulation import Composed, Tradeoff
+from svmkit.rules import Custom, Rule
 
 F = TypeVar("F", bound=Composed)
 
@@ -59,13 +68,14 @@ class Model(Predictor):
     `margin` is the half-width of the slab. Every b in `b_interval` is optimal, and `b` is the
     midpoint. `multipliers` has an array for each constraint, positive at ub and negative at lb.
     `route` lists the steps that `backend` took, and `attempts` each of its calls.
-    `margin`, `alpha`, `slack` and `support` are None where the formulation does not reveal them.
+    `margin`, `b_interval`, `alpha`, `slack` and `support` are None where the formulation does not
+    reveal them. A model of all classes jointly has a row of `w` and an entry of `b` for each.
     """
 
     function: Function
     certificate: Certificate
     margin: float | None
-    b_interval: tuple[float, float]
+    b_interval: tuple[float, float] | None
     backend: str
     route: tuple[str, ...]
     rows: RowValues
@@ -76,6 +86,16 @@ class Model(Predictor):
     """If w = 0: why, and what can change that."""
     measured_solver_gap: float | None = None
     """What `solver_gap` shows."""
+    rule: Rule | None = None
+    """How the function's values become scores, unless its one value is the score."""
+    named_values: Mapping[str, Array] = field(default_factory=dict)
+    """What `values` shows, besides the function's own w and b."""
+
+    @property
+    def values(self) -> dict[str, Array]:
+        """Every named variable at the optimum, in the shape that the formulation gives it."""
+        own = {} if isinstance(self.function, KernelFunction) else {"w": self.function.w}
+        return {**own, "b": np.asarray(self.function.b), **self.named_values}
 
     @property
     def solver_work(self) -> SolverWork:
@@ -90,10 +110,10 @@ class Model(Predictor):
                 f"A model with the kernel {self.function.kernel} has no w: it lives in the "
                 "kernel's feature space. Use decision_function, or alpha and support."
             )
-        return self.function.w
+        return self.function.w.T
 
     @property
-    def b(self) -> float:
+    def b(self) -> Matrix:
         return self.function.b
 
     @property
@@ -137,14 +157,25 @@ class Model(Predictor):
             self.tradeoff, kernel=own.kernel, constraints=own.constraints, intercept=own.intercept
         )
 
+    def check_rule(self) -> None:
+        """Raise unless the rule fits the features and the classes, which one row shows."""
+        if self.rule is not None and not isinstance(self.rule, Custom):
+            row = sp.csr_array((1, self.schema.n_features))
+            self._evaluator.estimate(row)
+
     def for_prediction(self) -> Self:
         nothing = np.empty(0)
-        return replace(self, rows=RowValues(nothing, nothing, nothing), attempts=())
+        return replace(
+            self, rows=RowValues(nothing, nothing, nothing), attempts=(), named_values={}
+        )
 
     def _with_schema(self, schema: Schema) -> Self:
-        same = schema.n_features == self.schema.n_features
-        function = self.function if same else self.function.widen(schema.n_features)
-        return replace(self, schema=schema, function=function)
+        if (d := schema.n_features) == self.schema.n_features:
+            return replace(self, schema=schema)
+        rule = self.rule
+        if rule is not None and not isinstance(self.function, KernelFunction):
+            rule = rule.widen(d)
+        return replace(self, schema=schema, function=self.function.widen(d), rule=rule)
 
     def _record(self) -> tuple[None, list[BinaryRecord]]:
         record: BinaryRecord = {
@@ -166,14 +197,25 @@ class Model(Predictor):
             "multipliers": self.multipliers,
             "advice": self.advice,
             "solver_gap": self.measured_solver_gap,
+            "rule": None if self.rule is None else record_rule(self.rule),
+            "values": record_values(self.named_values),
         }
         return None, [record]
 
     def _decide(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
-        if self.task == "regression":
-            return self.function(X)
-        rule = decide_by_boundary if self.task == "one-class" else decide_by_sign
-        return decide(make_evaluator(self.function), rule, X, 1, keep)
+        if self.classes is None:
+            return self.function(X) if self.rule is None else self._evaluator.estimate(X).values
+        if (count := len(self.classes)) > 2:
+            return decide(self._evaluator, decide_by_largest, X, count, keep)
+        decider = decide_by_boundary if self.task == "one-class" else decide_by_sign
+        return decide(self._evaluator, decider, X, 1, keep)
+
+    @property
+    def _evaluator(self) -> Evaluator:
+        if self.rule is None:
+            return make_evaluator(self.function)
+        n_classes = 0 if self.classes is None else len(self.classes)
+        return RuledEvaluator(self.function, self.rule, n_classes)
 
     def labels_of(self, scores: Array) -> Array:
         """The predictions that belong to these decision values. For one class, 0 is an inlier."""

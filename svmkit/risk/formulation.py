@@ -1,5 +1,6 @@
 """What a formulation is."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
 from typing import ClassVar, NamedTuple, Self, TypedDict, TypeGuard, Unpack, get_args
@@ -7,7 +8,7 @@ from typing import ClassVar, NamedTuple, Self, TypedDict, TypeGuard, Unpack, get
 import numpy as np
 
 from svmkit.base.checks import check_choice, use_python_numbers
-from svmkit.base.errors import DataError, UnsupportedProblemError
+from svmkit.base.errors import DataError, Meaningless, UnsupportedProblemError
 from svmkit.base.types import Array, Features, Targets
 from svmkit.conic.problem import Problem
 from svmkit.data.dataset import local_dataset
@@ -18,15 +19,23 @@ from svmkit.kernels import KernelLike, Linear, as_kernel
 from svmkit.risk.constraints import ConstraintsLike, Polyhedron, as_constraints
 from svmkit.risk.objective import Parts, Risk
 
+_MOST_SHOWN_ENTRIES = 8
+
 
 class Formulation(ABC):
     """States a problem. `build` is all that one needs; `Composed` adds the rest."""
 
     name: ClassVar[str] = ""
+    is_joint: ClassVar[bool] = False
+    """Whether one problem takes all the classes, so that they are not split into pairs."""
 
     @property
     def task(self) -> Task:
         return "classification"
+
+    def for_labels(self, y: Targets) -> Self:
+        """The formulation with whatever it reads from y as the caller gave it, such as an order."""
+        return self
 
     @abstractmethod
     def build(self, X: Features, y: Targets, sample_weight: Targets = None) -> Problem:
@@ -50,17 +59,11 @@ class SharedOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Composed(Formulation):
-    """A formulation made of parts, which bring the certificate, row reduction and kernels."""
+class Configured(Formulation):
+    """A formulation whose parameters are the fields of a frozen dataclass."""
 
     kernel: KernelLike = None
-    constraints: ConstraintsLike = ()
     intercept: bool = True
-    solves_dual = False
-
-    @abstractmethod
-    def parts(self, totals: Array) -> Parts:
-        """`totals` is the weight of each class, or of all rows where there are no classes."""
 
     @property
     def has_kernel(self) -> bool:
@@ -69,18 +72,41 @@ class Composed(Formulation):
     def __post_init__(self) -> None:
         use_python_numbers(self)
         object.__setattr__(self, "kernel", as_kernel(self.kernel))
-        object.__setattr__(self, "constraints", as_constraints(self.constraints))
         check_choice("intercept", self.intercept, (True, False))
+
+    def __repr__(self) -> str:
+        values = {f.name: _show(getattr(self, f.name)) for f in fields(self)}
+        own = [f.name for f in fields(self) if not f.kw_only]
+        keywords = [f for f in fields(self) if f.kw_only and f.init]
+        changed = [f.name for f in keywords if values[f.name] != _show(f.default)]
+        arguments = ", ".join(f"{name}={values[name]}" for name in own + changed)
+        return f"{type(self).__name__}({arguments})"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Composed(Configured):
+    """A formulation made of parts, which bring the certificate, row reduction and kernels."""
+
+    constraints: ConstraintsLike = ()
+    solves_dual = False
+
+    @abstractmethod
+    def parts(self, totals: Array) -> Parts:
+        """`totals` is the weight of each class, or of all rows where there are no classes."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "constraints", as_constraints(self.constraints))
         parts = self.parts(np.ones(2))
         if self.kernel is None:
             return
         if self.constraints:
-            raise _Meaningless(
+            raise Meaningless(
                 "Constraints act on w, which a kernel model does not have. Drop the kernel or the "
                 "constraints."
             )
         if not (parts.penalty.ridge(1.0) and parts.margin.is_radial):
-            raise _Meaningless(
+            raise Meaningless(
                 f"A kernel has no meaning for {type(self).__name__} as given: it needs a problem "
                 "that penalises w, and through ‖w‖₂ alone. Use SoftMargin with the kernel."
             )
@@ -102,14 +128,6 @@ class Composed(Formulation):
     def matching(cls, tradeoff: Tradeoff, **options: Unpack[SharedOptions]) -> Self:
         """The formulation of this class whose optimum is the given C-SVM's."""
         raise DataError(f"{cls.__name__} has no parameter that matches a given model.")
-
-    def __repr__(self) -> str:
-        own = [f for f in fields(self) if not f.kw_only]
-        shown = own + [
-            f for f in fields(self) if f.kw_only and f.init and getattr(self, f.name) != f.default
-        ]
-        arguments = ", ".join(f"{f.name}={getattr(self, f.name)!r}" for f in shown)
-        return f"{type(self).__name__}({arguments})"
 
 
 def check_formulation(formulation: object) -> None:
@@ -133,8 +151,21 @@ def has_parts(formulation: object) -> TypeGuard[Composed]:
     return "parts" in vars(owner)
 
 
-class _Meaningless(UnsupportedProblemError, DataError):
-    """Arguments that make no problem together."""
+def is_joint(formulation: object) -> bool:
+    return bool(getattr(formulation, "is_joint", False))
+
+
+def adapt_to_labels(formulation: Formulation, y: Targets) -> Formulation:
+    """`for_labels`, which an object that has only `build` may lack."""
+    return formulation.for_labels(y) if isinstance(formulation, Formulation) else formulation
+
+
+def _show(value: object) -> str:
+    """A large array is shown by its shape."""
+    shape = getattr(value, "shape", ())
+    if math.prod(shape) > _MOST_SHOWN_ENTRIES:
+        return f"<{' x '.join(map(str, shape))} values>"
+    return repr(value.tolist() if isinstance(value, np.ndarray) else value)
 
 
 def read_rows(task: Task, X: Features, y: Targets, sample_weight: Targets) -> tuple[Rows, Array]:

@@ -12,7 +12,8 @@ from svmkit.backends.base import Backend
 from svmkit.base.errors import DataError
 from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.dask.collections import count_rows
-from svmkit.fitting.api import fit_in_turn
+from svmkit.data.side import SideLike
+from svmkit.fitting.api import GivenData, fit_in_turn
 from svmkit.fitting.options import Keywords, Options
 from svmkit.fitting.starts import Start
 from svmkit.model.multiclass import MulticlassModel
@@ -61,6 +62,7 @@ def regularization_path(
     backend: str | Backend = "auto",
     sample_weight: Targets | None = None,
     class_weight: ClassWeight = None,
+    side: SideLike = None,
     start: Start | None = None,
     **keywords: Unpack[Keywords],
 ) -> RegularizationPath:
@@ -87,7 +89,8 @@ def regularization_path(
     if len({task_of(each) for each in formulations}) > 1:
         raise DataError(f"The values of {param} mix classification and regression.")
     options = Options.checked(backend, **keywords)
-    models = fit_in_turn(formulations, X, y, sample_weight, class_weight, start, options)
+    given = GivenData(X, y, sample_weight, class_weight, side)
+    models = fit_in_turn(formulations, given, start, options)
     return RegularizationPath(param, values, tuple(models))
 
 

@@ -33,6 +33,10 @@ _LONGEST_HEADER = 2**10
 _READ_BYTES = 2**20
 
 
+class Unpacked(np.ndarray[tuple[int, ...], np.dtype[np.float64]]):
+    """An array to store without compression, since nothing in the file vouches for its size."""
+
+
 def write_archive(stream: IO[bytes], document: dict[str, object]) -> None:
     """Write a tree of JSON values, arrays, CSR matrices and floats that need not be finite."""
     with ZipFile(stream, "w", ZIP_DEFLATED, compresslevel=1) as archive:
@@ -58,7 +62,9 @@ def _write_arrays(value: object, archive: ZipFile) -> Json:
     if not hasattr(value, "__array__"):
         return cast(Json, value)
     name = f"{len(archive.filelist)}.npy"
-    with archive.open(name, "w", force_zip64=True) as member:
+    # A bare ZipInfo is stored as it is.
+    entry = ZipInfo(name) if isinstance(value, Unpacked) else name
+    with archive.open(entry, "w", force_zip64=True) as member:
         np.save(member, np.asarray(value), allow_pickle=False)
     return {"$array": str(name)}
 

@@ -56,12 +56,17 @@ class SchemaRecord(TypedDict):
 
 
 class FunctionRecord(TypedDict):
-    offset: float
+    offset: float | Array
     centre: Array | None
     w: NotRequired[Array]
     kernel: NotRequired[Statement]
     landmarks: NotRequired[Matrix]
     coefficients: NotRequired[Array]
+
+
+class RuleRecord(TypedDict):
+    kind: str
+    fields: dict[str, Array]
 
 
 class RowsRecord(TypedDict):
@@ -80,7 +85,7 @@ class AttemptRecord(TypedDict):
     objective: float | None
     error: float | None
     refined_error: float | None
-    iterations: NotRequired[int | None]
+    iterations: int | None
     status: str
     settings: Sequence[tuple[str, Scalar]]
 
@@ -92,12 +97,14 @@ class BinaryRecord(TypedDict):
     tradeoff: dict[str, float] | None
     attempts: list[AttemptRecord]
     margin: float | None
-    b_interval: Sequence[float]
+    b_interval: Sequence[float] | None
     backend: str
     route: Sequence[str]
     multipliers: Sequence[Array]
-    advice: NotRequired[str]
-    solver_gap: NotRequired[float | None]
+    advice: str
+    solver_gap: float | None
+    rule: RuleRecord | None
+    values: Sequence[tuple[str, Array]]
 
 
 class Document(TypedDict):

@@ -12,9 +12,10 @@ from svmkit.base.atomic import FilePath, open_atomically
 from svmkit.base.errors import DataError, TooLargeError
 from svmkit.model.storage.archive import read_arrays, read_headers, read_json, write_archive
 from svmkit.model.storage.document import Document, Json
+from svmkit.model.storage.migration import migrate_format_1
 from svmkit.model.storage.sizes import check_sizes
 
-FORMAT = 1
+FORMAT = 2
 
 
 class _NewerFormatError(DataError):
@@ -36,6 +37,8 @@ def open_document(path: FilePath) -> Iterator[Document]:
                 content = read_json(archive, os.fstat(stream.fileno()).st_size)
                 _check_format(path, content)
                 declared, arrays = read_headers(content, archive)
+                if content["format"] == 1:
+                    migrate_format_1(cast(Document, declared))
                 check_sizes(cast(Document, declared), arrays)
                 yield cast(Document, read_arrays(declared))
         except (_NewerFormatError, TooLargeError, MemoryError):
@@ -55,5 +58,5 @@ def _check_format(path: FilePath, content: dict[str, Json]) -> None:
             f"{path} has model format {found}, which is newer than the format {FORMAT} that this "
             f"svmkit reads. It was written by svmkit {content.get('svmkit')}: upgrade to load it."
         )
-    if found != FORMAT:
+    if found not in (1, FORMAT):
         raise ValueError(f"unknown format {found!r}")

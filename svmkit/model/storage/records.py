@@ -3,6 +3,10 @@
 Every key is spelt out, so that renaming an attribute cannot change the format.
 """
 
+from collections.abc import Mapping
+
+import numpy as np
+
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array
 from svmkit.conic.solution import Attempt
@@ -10,11 +14,13 @@ from svmkit.model.functions import Function, LinearFunction
 from svmkit.model.inputs.layout import Layout, SvmlightLayout
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.storage import document as keys
+from svmkit.model.storage.archive import Unpacked
 from svmkit.model.storage.statement import FormulationStub, record_formulation, record_kernel
 from svmkit.risk.certificate.figures import Certificate
 from svmkit.risk.formulation import Formulation
+from svmkit.rules import RULES, Rule
 
-CERTIFICATE_KEYS = ("objective", "bound", "primal_residual", "dual_residual", "tol")
+CERTIFICATE_KEYS = ("objective", "bound", "primal_residual", "dual_residual", "tol", "net_gap")
 
 
 def record_document(
@@ -34,7 +40,8 @@ def record_document(
 
 
 def record_function(function: Function) -> keys.FunctionRecord:
-    record: keys.FunctionRecord = {"offset": float(function.offset), "centre": function.centre}
+    offset = function.offset if np.ndim(function.offset) else float(function.offset)
+    record: keys.FunctionRecord = {"offset": offset, "centre": function.centre}
     if isinstance(function, LinearFunction):
         record["w"] = function.w
     else:
@@ -45,7 +52,21 @@ def record_function(function: Function) -> keys.FunctionRecord:
 
 
 def record_certificate(certificate: Certificate) -> dict[str, float]:
-    return {key: getattr(certificate, key) for key in (*CERTIFICATE_KEYS, "net_gap")}
+    return {key: getattr(certificate, key) for key in (*CERTIFICATE_KEYS, "residual")}
+
+
+def record_rule(rule: Rule) -> keys.RuleRecord:
+    if RULES.get(type(rule).__name__) is not type(rule):
+        raise DataError(
+            "A model with a decision rule of your own cannot be saved, because a model file holds "
+            f"no code. Return one of these from svmkit.rules: {', '.join(RULES)}."
+        )
+    return {"kind": type(rule).__name__, "fields": dict(record_values(rule.list_fields()))}
+
+
+def record_values(values: Mapping[str, Array]) -> list[tuple[str, Array]]:
+    """Pairs, so that no variable's name becomes a key of the document."""
+    return [(name, np.asarray(value).view(Unpacked)) for name, value in values.items()]
 
 
 def record_attempt(attempt: Attempt) -> keys.AttemptRecord:

@@ -79,7 +79,9 @@ def _check_counts(record: Document) -> None:
     classes, scheme, count = record["classes"], record["multiclass"], len(record["models"])
     (k,) = (2,) if classes is None else _get_shape(classes)
     expected = {None: 1, "ovr": k, "ovo": math.comb(k, 2)}[scheme]
-    if count != expected or (k != 2 if scheme is None else k <= 2):
+    # Only a rule scores more than two classes with one model.
+    is_joint = scheme is None and count == 1 and record["models"][0]["rule"] is not None
+    if count != expected or k < 2 or (not is_joint and (k == 2) != (scheme is None)):
         raise ValueError(f"{k:,} classes do not fit {count:,} binary models")
 
 
@@ -97,15 +99,17 @@ def _check_rows(rows: RowsRecord) -> Iterator[StoredArray]:
 def _check_function(part: BinaryRecord, d: int) -> Iterator[StoredArray]:
     function = part["function"]
     yield from _check_shape(function, "centre", (d,))
+    # Under a rule the function may have several columns, each with its offset.
+    columns = _get_shape(function["offset"])[:1] if part["rule"] else ()
     if "kernel" not in function:
-        yield from _check_shape(function, "w", (d,))
+        yield from _check_shape(function, "w", (d, *columns))
         return
-    (count,) = _get_shape(function["coefficients"])
+    count = _get_shape(function["coefficients"])[0]
     # A precomputed kernel's landmarks are row numbers, and it has a feature for each row.
     are_numbers = len(_get_shape(function["landmarks"])) == 1
     if 0 < _count_rows(part["rows"]) < count or (are_numbers and d < count):
         raise ValueError(f"{count:,} landmarks are more than the training rows")
-    yield from _check_shape(function, "coefficients", (count,))
+    yield from _check_shape(function, "coefficients", (count, *columns))
     yield from _check_shape(function, "landmarks", (count,) if are_numbers else (count, d))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 # An infeasible point can undercut the optimum by its violation times a multiplier, so violations
 # are held to a tolerance this much tighter than the gap's.
@@ -16,6 +17,9 @@ class Certificate:
     the solver's multipliers were from feasible; the bound uses them only after repair.
     `net_gap` is the gap without a large term of the objective that no model near the optimum can
     change, such as the loss of a far outlier; it is 0 if there is no such term.
+
+    Where the multipliers give no bound, the certificate `rests_on` residuals: `bound` is infinite,
+    and `residual` is the worst relative miss of the conditions for an optimum.
     """
 
     objective: float
@@ -24,10 +28,17 @@ class Certificate:
     dual_residual: float = 0.0
     tol: float = 1e-6
     net_gap: float = 0.0
+    residual: float | None = None
+
+    @property
+    def rests_on(self) -> Literal["duality bound", "residuals"]:
+        return "duality bound" if self.residual is None else "residuals"
 
     @property
     def gap(self) -> float:
-        """|objective - bound| / |objective|, or `net_gap` if that is larger."""
+        """|objective - bound| / |objective|, or `residual` in its place; at least `net_gap`."""
+        if self.residual is not None:
+            return max(self.residual, self.net_gap)
         if self.objective == self.bound:
             return self.net_gap
         gap = abs(self.objective - self.bound) / abs(self.objective) if self.objective else math.inf
@@ -44,7 +55,8 @@ class Certificate:
 
     def __repr__(self) -> str:
         verdict = "passed" if self.passed else "not passed"
-        return (
-            f"Certificate({verdict}, objective={self.objective:.10g}, "
-            f"bound={self.bound:.10g}, gap={self.gap:.1e})"
-        )
+        if self.residual is None:
+            evidence = f"bound={self.bound:.10g}, gap={self.gap:.1e}"
+        else:
+            evidence = f"no duality bound, residuals={self.gap:.1e}"
+        return f"Certificate({verdict}, objective={self.objective:.10g}, {evidence})"

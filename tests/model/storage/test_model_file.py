@@ -207,8 +207,8 @@ def test_saving_keeps_links_and_permissions(path, model):
 
 def test_a_newer_file_says_so(path, model):
     model.save(path)
-    rewrite(path, lambda document: document.update(format=2, models={"$array": "elsewhere"}))
-    with pytest.raises(DataError, match=r"format 2.*upgrade"):
+    rewrite(path, lambda document: document.update(format=3, models={"$array": "elsewhere"}))
+    with pytest.raises(DataError, match=r"format 3.*upgrade"):
         svmkit.load(path)
 
 
@@ -237,14 +237,12 @@ def test_parts_that_do_not_fit_are_refused(path, model):
         svmkit.load(path)
 
 
-def test_advice_is_kept_and_may_be_absent(path):
+def test_advice_is_kept(path):
     with pytest.warns(svmkit.ZeroWeightsWarning):
         saved = svmkit.fit(F.GammaSoftMargin(1e-5), X, y)
     saved.save(path)
     assert "Raise gamma" in saved.advice
     assert svmkit.load(path).advice == saved.advice
-    rewrite(path, lambda document: document["models"][0].pop("advice"))
-    assert svmkit.load(path).advice == ""
 
 
 @pytest.mark.parametrize("scheme", ["ovo", "ovr"])

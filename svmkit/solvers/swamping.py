@@ -5,7 +5,7 @@ If it is too large for that, the origin of the swamping variables moves to their
 their terms out of the objective as a constant, and the problem is solved again.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -52,48 +52,62 @@ class NetSolution:
         return max(self.solution.residuals.worst, self.net_gap)
 
 
-def solve_net(problem: Problem, backend: Backend, context: Context) -> NetSolution:
-    """`solve_to_verdict`, for a problem with a block "w" that the answer must get right."""
-    tries = []
-    for found in _try_origins(problem, backend, context):
+def solve_net(
+    problem: Problem, backend: Backend, context: Context, accepts: Callable[[NetSolution], bool]
+) -> NetSolution:
+    """`solve_to_verdict`, for a problem whose answer must get the model right.
+
+    The search also ends at an answer that misses the residuals' check, if the caller `accepts` it.
+    """
+    search, tries = _Search(problem, backend, context, accepts), []
+    for found in search.try_origins():
         tries.append(found)
         if found.error <= context.tol or context.deadline.passed:
             break
+        if found.solution.x is not None and accepts(found):
+            return found
     best = min(tries, key=lambda found: found.error)
     swamp = next((found.swamp for found in (best, *tries) if found.swamp), None)
     if swamp and best.error > context.tol:
         is_only_miss = best.solution.residuals.worst <= context.tol
         if is_only_miss or swamp.ratio > _HARD_TO_SOLVE:
             context.causes.append(swamp.describe(problem))
-    return replace(best, solution=replace(best.solution, attempts=tuple(context.attempts)))
+    return best
 
 
-def _try_origins(problem: Problem, backend: Backend, context: Context) -> Iterator[NetSolution]:
-    """From 0, then from each answer's swamping variables, and at last from 0 with no early end."""
-    zero = np.zeros(problem.n_variables)
-    yield (first := _solve_from(zero, problem, backend, context, ends_early=True))
-    found = first
-    for _ in range(_MOST_MOVES):
-        if found.swamp is None or found.excess <= 1:
-            break
-        origin = np.where(found.swamp.variables, found.solution.point()[0], 0.0)
-        found = _solve_from(origin, problem, backend, context, ends_early=True)
-        if found.solution.x is not None:
-            yield found
-    if first.excess > _HARD_TO_SOLVE and first.solution.status != Status.OPTIMAL:
-        yield _solve_from(zero, problem, backend, context, ends_early=False)
+@dataclass(frozen=True)
+class _Search:
+    problem: Problem
+    backend: Backend
+    context: Context
+    accepts: Callable[[NetSolution], bool]
 
+    def try_origins(self) -> Iterator[NetSolution]:
+        """From 0, then from each answer's swamping variables, and last from 0 with no early end."""
+        zero = np.zeros(self.problem.n_variables)
+        yield (first := self._solve_from(zero, ends_early=True))
+        found = first
+        for _ in range(_MOST_MOVES):
+            if found.swamp is None or found.excess <= 1:
+                break
+            origin = np.where(found.swamp.variables, found.solution.point()[0], 0.0)
+            found = self._solve_from(origin, ends_early=True)
+            if found.solution.x is not None:
+                yield found
+        if first.excess > _HARD_TO_SOLVE and first.solution.status != Status.OPTIMAL:
+            yield self._solve_from(zero, ends_early=False)
 
-def _solve_from(
-    origin: Array, problem: Problem, backend: Backend, context: Context, *, ends_early: bool
-) -> NetSolution:
-    """With `ends_early`, the search ends at an answer that calls for another origin."""
+    def _solve_from(self, origin: Array, *, ends_early: bool) -> NetSolution:
+        """With `ends_early`, the search ends at an answer that calls for another origin."""
+        problem = self.problem
 
-    def calls_for_move(moved: Solution) -> bool:
-        return ends_early and judge_net(problem, moved, origin).excess > _HARD_TO_SOLVE
+        def stops_at(moved: Solution) -> bool:
+            found = judge_net(problem, moved, origin)
+            return (ends_early and found.excess > _HARD_TO_SOLVE) or self.accepts(found)
 
-    posed = _move_origin(problem, origin) if origin.any() else problem
-    return judge_net(problem, solve_to_verdict(posed, backend, context, calls_for_move), origin)
+        posed = _move_origin(problem, origin) if origin.any() else problem
+        moved = solve_to_verdict(posed, self.backend, self.context, stops_at)
+        return judge_net(problem, moved, origin)
 
 
 def judge_net(problem: Problem, moved: Solution, origin: Array | float = 0.0) -> NetSolution:
@@ -193,7 +207,7 @@ def _large_terms_decide_w(solution: Solution, size: float, noise: Array) -> bool
     is_strong = stakes > _STRONG * max(size, max_abs(stakes))
     is_open = A.T @ is_strong.astype(np.float64) > 0
     is_open &= np.minimum(x - problem.lb, problem.ub - x) > noise
-    if not is_strong.any():
+    if not is_strong.any() and problem.has_variable("w"):
         is_open[problem.variable("w").span] = True
     is_open &= problem.curvature * x**2 <= _STRONG * size
     return bool(is_strong.sum() >= is_open.sum())

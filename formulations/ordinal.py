@@ -1,0 +1,75 @@
+"""Ordinal regression: one direction, cut by a threshold between each two neighbouring classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.base.errors import Meaningless
+from svmkit.base.matrices import scale_matrix
+from svmkit.base.types import Array, Label, Targets
+from svmkit.conic.builder import ProblemBuilder
+from svmkit.data.ranks import as_order, find_category_order, rank_classes
+from svmkit.risk.intercept import best_interval
+from svmkit.risk.joint import select_entries
+from svmkit.risk.losses import Hinge, check_loss_weight
+from svmkit.risk.program import BuiltProgram, Examples, Program, Programmed, Reading
+from svmkit.rules import Thresholds
+
+
+@dataclass(frozen=True, repr=False)
+class Ordinal(Programmed):
+    """min ½‖w‖² + C Σᵢ sᵢ Σₖ max(0, 1 - σᵢₖ(w·xᵢ - θₖ)). A QP.
+
+    σᵢₖ is 1 if yᵢ is above threshold k, and -1 if not. `order` lists the labels from lowest to
+    highest. It is needed unless y holds numbers or is an ordered category.
+
+    Chu and Keerthi, "Support vector ordinal regression", Neural Computation 19, 2007: the form with
+    implicit constraints, whose thresholds come out in order.
+    """
+
+    C: float = 1.0
+    order: Sequence[Label] | None = None
+    name = "ordinal"
+    is_joint = absorbs_shift = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_loss_weight("C", self.C)
+        object.__setattr__(self, "order", as_order(self.order))
+        if not self.intercept:
+            raise Meaningless("Ordinal cannot do without intercepts: they are its thresholds.")
+
+    def for_labels(self, y: Targets) -> Self:
+        return self if self.order else replace(self, order=find_category_order(y))
+
+    def state(self, examples: Examples) -> Program:
+        assert examples.classes is not None
+        X, weight, ranks = examples.X, examples.weight, rank_classes(examples.classes, self.order)
+        count = len(ranks) - 1
+        signs = np.where(ranks[examples.y.astype(np.intp), None] > np.arange(count), 1.0, -1.0)
+        rows, cuts = np.indices(signs.shape).reshape(2, -1)
+        builder = ProblemBuilder()
+        builder.quadratic_cost(builder.variable("w", X.shape[1]), 1.0)
+        builder.variable("thresholds", count)
+        builder.linear_cost(builder.variable("slack", len(rows), lb=0.0), self.C * weight[rows])
+        terms = {
+            "w": scale_matrix(sp.csr_array(X)[rows], signs.ravel()),
+            "thresholds": scale_matrix(select_entries(cuts, count), -signs.ravel()),
+            "slack": 1.0,
+        }
+        builder.at_least("margin", terms, np.ones(len(rows)))
+
+        def read(values: dict[str, Array]) -> Reading:
+            # Where a range of thresholds is optimal its middle is taken, so that backends agree.
+            f, ramps = X @ values["w"], Hinge(self.C).ramps()
+            ends = [best_interval(ramps, 1 - sign * f, sign, weight) for sign in signs.T]
+            thresholds = -np.mean(ends, axis=1)
+            short = 1 - signs * (f[:, None] - thresholds)
+            values = values | {"thresholds": thresholds, "slack": np.maximum(short, 0.0)}
+            rule = Thresholds(values["w"], thresholds, ranks)
+            return Reading(rule, values, short.max(axis=1), level=1.0)
+
+        return BuiltProgram(builder.build(), read)

@@ -1,0 +1,54 @@
+"""SVM+: the slacks are a function of privileged features, which only the training rows have."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmkit.base.checks import check_number
+from svmkit.base.matrices import scale_matrix
+from svmkit.base.types import Array
+from svmkit.conic.builder import ProblemBuilder
+from svmkit.data.side import as_side_features
+from svmkit.risk.losses import check_loss_weight
+from svmkit.risk.program import BuiltProgram, Examples, Program, Programmed, Reading, add_intercepts
+from svmkit.rules import Linear
+
+
+@dataclass(frozen=True, repr=False)
+class SVMPlus(Programmed):
+    """min ½‖w‖² + ½γ‖v‖² + C Σ sᵢξᵢ s.t. yᵢf(xᵢ) ≥ 1 - ξᵢ, ξᵢ = v·zᵢ + c ≥ 0. A QP.
+
+    The zᵢ are the rows of `side["privileged"]`. A kernel applies to x alone.
+
+    Vapnik and Vashist, "A new learning paradigm: learning using privileged information", Neural
+    Networks 22, 2009.
+    """
+
+    C: float = 1.0
+    gamma: float = 1.0
+    name = "svm-plus"
+    absorbs_shift = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_loss_weight("C", self.C)
+        check_number("gamma", self.gamma)
+
+    def state(self, examples: Examples) -> Program:
+        X, y, weight = examples.X, examples.y, examples.weight
+        Z = as_side_features("privileged", examples.require_side("privileged", "SVMPlus"))
+        builder = ProblemBuilder()
+        builder.quadratic_cost(builder.variable("w", X.shape[1]), 1.0)
+        add_intercepts(builder, 1, are_free=self.intercept)
+        builder.quadratic_cost(builder.variable("v", Z.shape[1]), self.gamma)
+        builder.linear_cost("v", self.C * (weight @ Z))
+        builder.linear_cost(builder.variable("c"), self.C * weight.sum())
+        slack = {"v": Z, "c": 1.0}
+        builder.at_least("margin", {"w": scale_matrix(X, y), "b": y, **slack}, np.ones(len(y)))
+        builder.at_least("slack", slack, np.zeros(len(y)))
+
+        def read(values: dict[str, Array]) -> Reading:
+            w, b, c = values["w"], values["b"].reshape(()), values["c"].reshape(())
+            return Reading(Linear(w, b), values | {"b": b, "c": c}, 1 - y * (X @ w + b), level=1.0)
+
+        return BuiltProgram(builder.build(), read)

@@ -1,0 +1,54 @@
+"""The twin SVM: a plane for each class, near its own rows and away from the others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmkit.base.checks import check_number
+from svmkit.base.types import Array
+from svmkit.conic.builder import ProblemBuilder
+from svmkit.risk.joint import JointScores
+from svmkit.risk.losses import check_loss_weight
+from svmkit.risk.program import BuiltProgram, Examples, Program, Programmed, Reading
+from svmkit.rules import NearestPlane
+
+
+@dataclass(frozen=True, repr=False)
+class TwinSVM(Programmed):
+    """For each class k, a QP; the objective is their sum, and the nearest plane wins:
+
+        min ½ ridge ‖wₖ‖² + ½ Σ_own sᵢ fₖ(xᵢ)² + C Σ_other sᵢ max(0, 1 + fₖ(xᵢ)).
+
+    Jayadeva, Khemchandani and Chandra, "Twin support vector machines for pattern classification",
+    IEEE TPAMI 29, 2007.
+    """
+
+    C: float = 1.0
+    ridge: float = 1e-3
+    name = "twin"
+    is_joint = absorbs_shift = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_loss_weight("C", self.C)
+        check_number("ridge", self.ridge, closed=not self.has_kernel)
+
+    def state(self, examples: Examples) -> Program:
+        builder, n = ProblemBuilder(), len(examples.y)
+        scores = JointScores(builder, examples, self.intercept)
+        builder.quadratic_cost("w", self.ridge)
+        builder.quadratic_cost(builder.variable("own score", n), examples.weight)
+        own = scores.select(np.arange(n), scores.own)
+        builder.equal("own plane", own | {"own score": -1.0}, np.zeros(n))
+        costs = self.C * examples.weight[scores.rows]
+        builder.linear_cost(builder.variable("slack", len(costs), lb=0.0), costs)
+        others = scores.select(scores.rows, scores.rivals)
+        builder.at_most("margin", others | {"slack": -1.0}, -np.ones(len(costs)))
+
+        def read(values: dict[str, Array]) -> Reading:
+            rule = NearestPlane(scores.shape_weights(values), values["b"])
+            f = (scores.X @ rule.w + rule.b)[scores.rows, scores.rivals]
+            shortfall = 1 + f.reshape(n, -1).max(axis=1)
+            return Reading(rule, values | {"w": rule.w}, shortfall, level=1.0)
+
+        return BuiltProgram(builder.build(), read)

@@ -1,0 +1,96 @@
+"""A bound on a conic problem's optimum by weak duality, and the feasibility of a point.
+
+For valid multipliers z and any x, let L be the Lagrangian and r = Px + q + Aᵀz its gradient. By
+convexity, every feasible x + d costs at least L(x, z) + rᵀd + ½dᵀPd. That has a least value if each
+rⱼ pushes its variable against a bound, or meets curvature, or is 0.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.base.matrices import group_max, magnitudes, max_abs
+from svmkit.base.types import TINY, Array, Matrix
+from svmkit.conic.problem import Problem
+from svmkit.conic.residuals import ROUNDING, SMALLEST_SHARE
+
+# A variable that should be 0 is uncertain to this share of the largest in its block.
+_FLOOR = 1e-5
+
+
+class Bounding:
+    """Judges points of one problem in its own units. Values are in "min" form."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    def find_bound(self, x: Array, z: Array) -> float:
+        """-inf if there is none. rⱼ counts as 0 if it is for data changed by rounding."""
+        problem = self.problem
+        curvature = problem.P @ x
+        r = curvature + problem.q + z @ problem.A
+        lagrangian = x @ (curvature / 2 + problem.q) + z @ (problem.A @ x - problem.b)
+        with np.errstate(all="ignore"):
+            at_bound = r * (np.where(r > 0, problem.lb, problem.ub) - x)
+            on_parabola = -(r**2) / (2 * self._own_curvature)
+        is_rounding = np.abs(r) <= ROUNDING * self._measure_column_terms(x, z)
+        forgiven = np.where(is_rounding, -np.abs(r * x), -np.inf)
+        least = np.fmax(np.fmax(at_bound, on_parabola), forgiven)
+        return float(lagrangian + least.sum() + problem.constant)
+
+    def measure_violation(self, x: Array) -> float:
+        """The largest miss of a row or a cone, relative to its terms."""
+        problem, size = self.problem, np.abs(x)
+        for block in problem.variables:
+            size[block.span] += _FLOOR * max_abs(size[block.span])
+        terms = problem.constraints.pool(np.hypot, self._sizes @ size + np.abs(problem.b))
+        excess = problem.constraints.project_duals(problem.A @ x - problem.b)
+        return max_abs(excess / (terms + TINY))
+
+    def raise_slacks(self, x: Array) -> Array:
+        """x with the variables that only loosen inequalities raised until those hold."""
+        problem, (row, column, coefficient) = self.problem, self._slack_entries
+        excess = (problem.A @ x - problem.b)[row]
+        return np.asarray(x + group_max(column, np.maximum(excess, 0.0) / coefficient, len(x)))
+
+    @cached_property
+    def column_sizes(self) -> Array:
+        """The largest coefficient of each variable."""
+        return group_max(self._sizes.indices, self._sizes.data, self.problem.n_variables)
+
+    @cached_property
+    def _sizes(self) -> Matrix:
+        return magnitudes(self.problem.A)
+
+    @cached_property
+    def _own_curvature(self) -> Array:
+        """The diagonal of P, for the variables that P joins to no other."""
+        P = self.problem.P
+        entries = np.diff(P.indptr) if sp.issparse(P) else np.count_nonzero(P, axis=1)
+        return np.where(entries == 1, self.problem.curvature, 0.0)
+
+    @cached_property
+    def _slack_entries(self) -> tuple[Array, Array, Array]:
+        """One entry for each row that has such a variable: the row, the column and its size."""
+        problem, A = self.problem, self.problem.A
+        loosens = A.data < 0
+        loosens[: A.indptr[problem.n_equalities]] = loosens[A.indptr[problem.n_linear] :] = False
+        is_slack = np.isinf(problem.ub)
+        is_slack[A.indices[~loosens]] = False
+        if problem.has_variable("w"):
+            is_slack[problem.variable("w").span] = False
+        entries = np.flatnonzero(is_slack[A.indices])
+        rows, first = np.unique(np.searchsorted(A.indptr, entries, "right") - 1, return_index=True)
+        return rows, A.indices[entries[first]], -A.data[entries[first]]
+
+    def _measure_column_terms(self, x: Array, z: Array) -> Array:
+        """The terms of each rⱼ. Every multiplier is as uncertain as a share of the largest."""
+        problem = self.problem
+        # Multipliers are compared as those of rows whose coefficients add up to 1.
+        row_sizes = problem.constraints.pool(np.maximum, self._sizes @ np.ones(len(x)))
+        noise = SMALLEST_SHARE * max_abs(z * row_sizes) / np.where(row_sizes > 0, row_sizes, np.inf)
+        terms = np.abs(problem.q) + magnitudes(problem.P) @ np.abs(x) + np.abs(z) @ self._sizes
+        # The root of a sum of squares, since the noise of many rows averages out.
+        squares = self._sizes.power(2)
+        return np.asarray(terms + np.sqrt(noise**2 @ squares))

@@ -1,0 +1,92 @@
+"""A kernel as features for a program: L with K = LLᵀ, and the way back from weights on L."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+
+from svmkit.base.errors import DataError, UnsupportedProblemError
+from svmkit.base.matrices import as_dense, max_abs, stack
+from svmkit.base.types import Array, Matrix
+from svmkit.base.worker import call_stoppably
+from svmkit.data.features import as_features, check_finite, subtract_centre
+from svmkit.fitting.planner.program import factor_kernel
+from svmkit.fitting.workspace import FixedKernel
+from svmkit.kernels import Precomputed
+from svmkit.kernels.factors import Spectrum
+from svmkit.kernels.gram import Gram
+from svmkit.model.functions import KernelFunction
+
+# The kernel's values must give the scores that the solver saw, to this share of the largest.
+_SAME_SCORES = 1e-6
+# Of a least-squares problem, for each entry of its matrix times its shorter side.
+_SECONDS = 1e-9
+
+
+@dataclass(frozen=True)
+class KernelFeatures:
+    """`L` has a row for each row of `gram`: the n training rows, and then each set of points."""
+
+    gram: Gram
+    centre: Array | None
+    L: Array
+    n: int
+    spans: Mapping[str, slice]
+
+    @staticmethod
+    def of(
+        fixed: FixedKernel, X: Matrix, numbers: Array, points: Mapping[str, Matrix]
+    ) -> "KernelFeatures":
+        """`numbers` are those of the rows X among the caller's."""
+        kernel, centre = fixed.kernel, fixed.statistics.centre
+        if points and kernel == Precomputed():
+            raise UnsupportedProblemError(
+                f"A precomputed kernel matrix has no values for the points in {min(points)}. "
+                "Pass the kernel by name or as a function."
+            )
+        blocks, spans = [X], {}
+        for name, given in points.items():
+            start = sum(block.shape[0] for block in blocks)
+            blocks.append(_as_rows_like(X, name, given))
+            spans[name] = slice(start, start + blocks[-1].shape[0])
+        rows = subtract_centre(stack(blocks), centre)
+        gram = Gram(kernel, rows, kernel.landmarks(rows, numbers), is_balanced=False)
+        return KernelFeatures(gram, centre, factor_kernel(Spectrum(gram)), X.shape[0], spans)
+
+    @property
+    def X(self) -> Array:
+        return self.L[: self.n]
+
+    @property
+    def points(self) -> dict[str, Array]:
+        return {name: self.L[span] for name, span in self.spans.items()}
+
+    def expand(self, w: Array, offset: float | Array) -> KernelFunction | None:
+        """w·φ(x) + offset as a sum over rows, or None if rounding lets no such sum give it."""
+        L, gram = self.L, self.gram
+        seconds, scores = _SECONDS * L.size * L.shape[1], L @ w
+        choices = [np.arange(len(L))]
+        if 2 * L.shape[1] < len(L):
+            # A few rows span a space of low rank.
+            pivots = call_stoppably(seconds, scipy.linalg.qr, L.T, mode="r", pivoting=True)[1]
+            choices.insert(0, np.sort(pivots[: L.shape[1]]))
+        for rows in choices:
+            beta = call_stoppably(seconds, scipy.linalg.lstsq, L[rows].T, w)[0]
+            found = gram.kernel.apply(gram.X, gram.landmarks[rows], beta)
+            if max_abs(found - scores) <= _SAME_SCORES * max_abs(scores):
+                return KernelFunction(gram.kernel, gram.landmarks[rows], beta, offset, self.centre)
+        return None
+
+
+def _as_rows_like(X: Matrix, name: str, points: Matrix) -> Matrix:
+    try:
+        rows = as_features(points)
+        check_finite(rows)
+    except DataError as error:
+        error.prepend(f"In the points {name}: ")
+        raise
+    if rows.shape[1] != X.shape[1]:
+        raise DataError(f"{name} has {rows.shape[1]} columns, but X has {X.shape[1]}.")
+    return sp.csr_array(rows) if sp.issparse(X) else as_dense(rows)

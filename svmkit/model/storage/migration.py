@@ -1,0 +1,23 @@
+"""The document of an earlier format, as today's. Its arrays have not been read yet."""
+
+from svmkit.model.storage.document import BinaryRecord, Document
+from svmkit.risk.certificate.figures import Certificate
+
+
+def migrate_format_1(document: Document) -> None:
+    """Format 2 adds rules and named values, and says what a certificate rests on."""
+    for record in document["models"]:
+        record["rule"], record["values"] = None, []
+        record.setdefault("advice", "")
+        record.setdefault("solver_gap", None)
+        for attempt in record["attempts"]:
+            attempt.setdefault("iterations", None)
+        _mark_residuals(record)
+
+
+def _mark_residuals(record: BinaryRecord) -> None:
+    """For a formulation with only `build`, format 1 held the worst residual as if it were a gap."""
+    figures = record["certificate"]
+    figures.setdefault("net_gap", 0.0)
+    if "as built" in record["route"]:
+        figures["residual"] = Certificate(figures["objective"], figures["bound"]).gap

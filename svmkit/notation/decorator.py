@@ -1,0 +1,123 @@
+"""`from_cvxpy`: a function that returns a cvxpy problem, as a class of formulations."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import field, make_dataclass
+from functools import partial
+from inspect import Parameter, signature
+from typing import Literal, TypeAlias, overload
+
+from svmkit.base.checks import check_choice
+from svmkit.base.errors import DataError
+from svmkit.notation.formulation import FROM_SIDE, CvxpyFormulation
+
+Function: TypeAlias = Callable[..., object]
+Maker: TypeAlias = Callable[..., CvxpyFormulation]
+"""A class of formulations, whose parameters only its function knows."""
+NotationTask = Literal["classification", "regression", "one-class", "multiclass"]
+
+_TASKS = ("classification", "regression", "one-class", "multiclass")
+_GIVEN = ("X", "y", "w", "b")
+
+
+@overload
+def from_cvxpy(
+    function: Function, *, task: NotationTask = ..., points: Iterable[str] | str = ...
+) -> Maker: ...
+@overload
+def from_cvxpy(
+    *, task: NotationTask = ..., points: Iterable[str] | str = ...
+) -> Callable[[Function], Maker]: ...
+def from_cvxpy(
+    function: Function | None = None,
+    *,
+    task: NotationTask = "classification",
+    points: Iterable[str] | str = (),
+) -> Maker | Callable[[Function], Maker]:
+    """Turn a function of `(X, y, w, b, ...)` that returns a `cvxpy.Problem` into a formulation.
+
+    svmkit supplies the variables w and b, and the model is w·x + b. To decide in another way,
+    return a pair: the problem, and one of `svmkit.rules` or a function from rows to scores.
+
+    Arguments with defaults are the formulation's parameters, beside `kernel` and `intercept`.
+    `sample_weight`, and each name in the `side` of a fit, is passed if the function takes it.
+
+    Args:
+        task: With "classification", y is ±1. With "regression" it holds the targets, and with
+            "one-class" ones. With "multiclass", y is 0 to K - 1, w is d x K, and b has K entries.
+        points: The parameters that hold rows of features, such as unlabelled ones. With a kernel
+            they are mapped to its features, as X is.
+
+    Raises:
+        DataError: If the function's arguments do not fit this.
+    """
+    check_choice("task", task, _TASKS)
+    if function is None:
+        return partial(from_cvxpy, task=task, points=points)
+    if not callable(function):
+        raise DataError(f"from_cvxpy takes a function, not {function!r:.80}. Pass task by name.")
+    name = getattr(function, "__name__", type(function).__name__)
+    parameters = _list_parameters(function, name)
+    points = (points,) if isinstance(points, str) else tuple(points)
+    for each in points:
+        check_choice(f"parameter of {name} in points", each, [p.name for p in parameters])
+    members = {
+        "function": staticmethod(function),
+        "task": "classification" if task == "multiclass" else task,
+        "is_joint": task == "multiclass",
+        "point_names": points,
+        "__doc__": function.__doc__ or name,
+    }
+    kind = make_dataclass(
+        name,
+        [(each.name, object, _as_field(each)) for each in parameters],
+        bases=(CvxpyFormulation,),
+        namespace=members,
+        frozen=True,
+        eq=False,
+        repr=False,
+    )
+    # Under the function's own name, pickle finds the class where the decorator has put it.
+    kind.__module__, kind.__qualname__ = (
+        function.__module__,
+        getattr(function, "__qualname__", name),
+    )
+    return kind
+
+
+def _list_parameters(function: Function, name: str) -> list[Parameter]:
+    """The arguments that the formulation holds."""
+    arguments = list(signature(function).parameters.values())
+    given, others = arguments[: len(_GIVEN)], arguments[len(_GIVEN) :]
+    by_position = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+    is_misordered = any(
+        p.name in _GIVEN and p.name != due for p, due in zip(given, _GIVEN, strict=False)
+    )
+    if (
+        len(given) < len(_GIVEN)
+        or is_misordered
+        or any(p.kind not in by_position or p.default is not p.empty for p in given)
+    ):
+        raise DataError(
+            f"The arguments of {name} must begin with X, y, w, b, even if it does not use them "
+            f"all. It has {signature(function)}."
+        )
+    for each in others:
+        if each.kind not in (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY):
+            raise DataError(f"{name} must name each of its parameters, which {each} does not.")
+        is_taken = each.name != "intercept" and hasattr(CvxpyFormulation, each.name)
+        if is_taken or "__" in each.name:
+            raise DataError(
+                f"{name} cannot have a parameter named {each.name!r}, which means something else "
+                "to every formulation. Rename it."
+            )
+    return [each for each in others if each.name != "sample_weight"]
+
+
+def _as_field(parameter: Parameter) -> object:
+    """A factory, since a dataclass refuses a list or an array as a plain default."""
+    is_open = parameter.default is parameter.empty
+    default = FROM_SIDE if is_open else parameter.default
+    is_keyword = is_open or parameter.kind == parameter.KEYWORD_ONLY
+    if type(default).__hash__ is None:
+        return field(default_factory=lambda: default, kw_only=is_keyword)
+    return field(default=default, kw_only=is_keyword)

@@ -1,0 +1,144 @@
+"""What the classes that `from_cvxpy` makes have in common."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from enum import Enum
+from inspect import signature
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from svmkit.base.errors import DataError, Meaningless, SvmkitError
+from svmkit.base.types import Matrix
+from svmkit.notation.invariance import Reflection, find_variant_term
+from svmkit.notation.program import CvxpyProgram, Draft
+from svmkit.risk.parameters import with_parameters
+from svmkit.risk.program import Examples, Program, Programmed
+from svmkit.rules import Custom, Linear, Rule
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+class _Open(Enum):
+    FROM_SIDE = "from side"
+
+
+FROM_SIDE = _Open.FROM_SIDE
+"""The value of an argument that has no default and was not given, so that `side` must hold it."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class CvxpyFormulation(Programmed):
+    """The problem that `function` returns. A subclass has the function's parameters as fields."""
+
+    function: ClassVar[Callable[..., object]] = staticmethod(lambda: None)
+    point_names: ClassVar[tuple[str, ...]] = ()
+
+    def state(self, examples: Examples) -> Program:
+        try:
+            return CvxpyProgram.of(self._draft(examples))
+        except SvmkitError as error:
+            error.prepend(f"In {type(self).__name__}: ")
+            raise
+
+    def list_points(self) -> dict[str, Matrix]:
+        given = {name: getattr(self, name) for name in self.point_names}
+        return {
+            name: rows for name, rows in given.items() if rows is not None and rows is not FROM_SIDE
+        }
+
+    def check_kernel(self, examples: Examples) -> None:
+        """A kernel fixes its features only up to a rotation, so the problem must not mind one."""
+        name, d = type(self).__name__, examples.X.shape[1]
+        refusal, turn = f"A kernel has no meaning for {name}:", Reflection.random(d)
+        points = {key: turn(rows, axis=1) for key, rows in self.list_points().items()}
+        try:
+            first = self._draft(examples)
+            second = with_parameters(self, points)._draft(
+                examples._replace(X=turn(examples.X, axis=1))
+            )
+        except SvmkitError:
+            raise
+        except (ValueError, IndexError, TypeError) as error:
+            raise Meaningless(
+                f"{name} cannot be stated on a kernel's features, of which there are {d} or more "
+                f"({type(error).__name__}: {error}). With a kernel, nothing may depend on which "
+                "features X has. If a parameter holds rows of features, name it in "
+                "from_cvxpy(points=...), so that it passes through the kernel too."
+            ) from error
+        if not first.rule.takes_kernel:
+            raise Meaningless(f"{refusal} its decision rule reads the features of a row directly.")
+        if term := find_variant_term(first, second, turn):
+            raise Meaningless(
+                f"{refusal} {term} changes when the features are rotated, and a kernel fixes them "
+                "only up to a rotation. The problem may see w only through products with rows, "
+                "such as X @ w, and through its 2-norm."
+            )
+
+    def _draft(self, examples: Examples) -> Draft:
+        """Call the function. It gets copies, which it is free to change."""
+        import cvxpy as cp
+
+        X, y = examples.X, examples.y.astype(np.intp if self.is_joint else np.float64)
+        columns = (len(examples.classes),) if self.is_joint and examples.classes is not None else ()
+        w = cp.Variable((X.shape[1], *columns), name="w")
+        b = cp.Variable(columns, name="b") if self.intercept else cp.Constant(np.zeros(columns))
+        result = type(self).function(X.copy(), y, w, b, **self._gather_arguments(examples))
+        problem, rule = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
+        if not isinstance(problem, cp.Problem):
+            raise DataError(
+                "The function must return a cvxpy.Problem, or a pair of one and a decision rule, "
+                f"not {result!r:.80}."
+            )
+        return Draft(problem, w, b, _as_rule(rule, w, b), has_default_rule=rule is None)
+
+    def _gather_arguments(self, examples: Examples) -> dict[str, object]:
+        name, taken = type(self).__name__, list(signature(type(self).function).parameters)[4:]
+        arguments: dict[str, object] = {}
+        for key in taken:
+            if key == "sample_weight":
+                arguments[key] = examples.weight.copy()
+            elif key in examples.side or getattr(self, key) is FROM_SIDE:
+                arguments[key] = examples.require_side(key, "The function").copy()
+            else:
+                arguments[key] = getattr(self, key)
+        if "sample_weight" not in taken and (examples.weight != 1).any():
+            raise DataError(
+                f"The function takes no sample_weight, so {name} cannot be fitted with weights. "
+                "Add that argument, and multiply each row's loss by it."
+            )
+        return arguments
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and all(
+            _are_equal(getattr(self, each.name), getattr(other, each.name)) for each in fields(self)
+        )
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+
+def _as_rule(given: object, w: "cp.Variable", b: "cp.Expression") -> Rule:
+    if given is None:
+        return Linear(w, b)
+    if isinstance(given, Rule):
+        return given
+    if callable(given) and not isinstance(given, type):
+        return Custom(given, w, b)
+    raise DataError(
+        f"A decision rule is one of svmkit.rules or a function of X, not {given!r:.80}."
+    )
+
+
+def _are_equal(first: object, second: object) -> bool:
+    """Parameters may be arrays, or ragged lists of them, for which == gives no single answer."""
+    from joblib import hash as digest
+
+    if first is second:
+        return True
+    return (
+        bool(first == second)
+        if np.isscalar(first) and np.isscalar(second)
+        else bool(digest(first) == digest(second))
+    )

@@ -1,0 +1,167 @@
+"""Whether a problem stays the same when its features are rotated, as a kernel requires.
+
+The problem is stated twice: on X, and on X mapped by a random isometry Q into one more dimension.
+Each variable gets a random value, which is mapped by Q too if it has an entry for each feature.
+Then the two expression trees are compared. A polynomial that agrees at a random point agrees
+everywhere. Any other function must have arguments that agree, unless it is a norm that no rotation
+changes. Comparing the optima would not do: ‖w‖∞ ≤ 1 may be idle on some rows and bind on others.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from svmkit.base.matrices import as_dense, max_abs
+from svmkit.base.types import Array
+from svmkit.conic.cvxpy_checks import quote
+from svmkit.notation.program import Draft
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+# Values that differ by this share are the same. A root of a singular matrix keeps half its digits.
+_SAME = 1e-6
+
+
+@dataclass(frozen=True)
+class Reflection:
+    """Q, which appends a 0 to a vector and reflects it in the plane whose normal is `normal`."""
+
+    normal: Array
+
+    @staticmethod
+    def random(d: int) -> "Reflection":
+        normal = np.random.default_rng(0).standard_normal(d + 1)
+        return Reflection(normal / np.linalg.norm(normal))
+
+    def __call__(self, values: Array, axis: int) -> Array:
+        vectors = np.moveaxis(values, axis, -1)
+        vectors = np.pad(vectors, [(0, 0)] * (values.ndim - 1) + [(0, 1)])
+        reflected = vectors - 2 * (vectors @ self.normal)[..., None] * self.normal
+        return np.asarray(np.moveaxis(reflected, -1, axis))
+
+    def carry(self, values: Array, shape: tuple[int, ...]) -> Array | None:
+        """The values mapped along each axis that is one longer in `shape`; None if none can be."""
+        d = len(self.normal) - 1
+        if values.ndim != len(shape):
+            return None
+        for axis, (own, other) in enumerate(zip(values.shape, shape, strict=True)):
+            if (own, other) == (d, d + 1):
+                values = self(values, axis)
+        return values if values.shape == shape else None
+
+
+def find_variant_term(first: Draft, second: Draft, turn: Reflection) -> str | None:
+    """Words for the first thing that differs between a problem and its rotated copy, or None."""
+    with np.errstate(all="ignore"):
+        return next(_compare_drafts(first, second, turn), None)
+
+
+def _compare_drafts(first: Draft, second: Draft, turn: Reflection) -> Iterator[str]:
+    import cvxpy as cp
+
+    variables = [
+        [draft.w, *draft.b.variables(), *draft.list_own_variables()] for draft in (first, second)
+    ]
+    constraints = first.problem.constraints, second.problem.constraints
+    if len(variables[0]) != len(variables[1]) or len(constraints[0]) != len(constraints[1]):
+        yield "the number of its variables or constraints"
+    yield from _assign_at_random(variables[0], variables[1], turn)
+    for term in _compare(first.problem.objective.expr, second.problem.objective.expr):
+        yield f"the term {quote(term)} of its objective"
+    for position, (own, other) in enumerate(zip(*constraints, strict=True)):
+        if isinstance(own, cp.constraints.Equality):
+            # An equation between vectors of features holds in every basis.
+            is_same = _agree(own.expr, other.expr, turn)
+        elif isinstance(own, cp.SOC):
+            norms = (cp.norm(each.args[1], 2, axis=each.axis) for each in (own, other))
+            is_same = _agree(own.args[0], other.args[0]) and _agree(*norms)
+        else:
+            is_same = not any(_compare_arguments(own, other))
+        if not is_same:
+            yield f"constraint {position}, {quote(own)},"
+    others = second.rule.list_fields()
+    for name, own in first.rule.list_fields().items():
+        if not _agree(own, others[name], turn) or (
+            name == "w" and not _has_features(own, others[name])
+        ):
+            yield f"the {name} of its decision rule"
+
+
+def _assign_at_random(
+    first: "Sequence[cp.Variable]", second: "Sequence[cp.Variable]", turn: Reflection
+) -> Iterator[str]:
+    random = np.random.default_rng(1)
+    for own, other in zip(first, second, strict=True):
+        # Positive, to lie in the domain of most functions.
+        value = np.asarray(0.5 + random.random(own.shape))
+        carried = turn.carry(value, other.shape)
+        if carried is None or (own.shape != other.shape and own.num_attributes):
+            yield f"the range of its variable {own.name()!r}"
+        own.save_value(value)
+        other.save_value(carried)
+
+
+def _compare(own: "cp.Expression", other: "cp.Expression") -> "Iterator[cp.Expression]":
+    """The smallest terms of `own` that differ from their counterparts in `other`."""
+    from cvxpy.atoms.affine.add_expr import AddExpression
+
+    is_sum = isinstance(own, AddExpression) and not own.is_affine()
+    if not is_sum and (_is_polynomial(own) or _is_rotation_free_norm(own)):
+        if not _agree(own, other):
+            yield own
+    elif differing := list(_compare_arguments(own, other)):
+        # A function of w says more than w alone does.
+        yield own if differing[0].is_affine() else differing[0]
+
+
+def _compare_arguments(
+    own: "cp.Expression | cp.Constraint", other: "cp.Expression | cp.Constraint"
+) -> "Iterator[cp.Expression]":
+    if type(own) is not type(other) or len(own.args) != len(other.args):
+        yield own
+        return
+    for pair in zip(own.args, other.args, strict=True):
+        yield from _compare(*pair)
+
+
+def _is_polynomial(term: "cp.Expression") -> bool:
+    from cvxpy.atoms.affine.affine_atom import AffAtom
+    from cvxpy.atoms.elementwise.huber import huber
+
+    if term.is_affine():
+        return True
+    if isinstance(term, AffAtom):
+        return all(map(_is_polynomial, term.args))
+    # cvxpy counts Huber's function as quadratic, since a QP can hold it.
+    is_square = term.is_quadratic() and not isinstance(term, huber)
+    return is_square and all(argument.is_affine() for argument in term.args)
+
+
+def _is_rotation_free_norm(term: "cp.Expression") -> bool:
+    import cvxpy as cp
+    from cvxpy.atoms.pnorm import Pnorm
+
+    is_euclidean = isinstance(term, Pnorm) and term.p == 2
+    is_norm = is_euclidean or isinstance(term, cp.normNuc | cp.sigma_max | cp.quad_over_lin)
+    return is_norm and all(argument.is_affine() for argument in term.args)
+
+
+def _agree(own: object, other: object, turn: Reflection | None = None) -> bool:
+    """Whether the values are the same or, with `turn`, the first is mapped to the second."""
+    first, second = _evaluate(own), _evaluate(other)
+    carried = turn.carry(first, second.shape) if turn else first
+    if carried is None or carried.shape != second.shape:
+        return False
+    tolerance = _SAME * max_abs(carried[np.isfinite(carried)])
+    return bool(np.allclose(carried, second, rtol=0.0, atol=tolerance, equal_nan=True))
+
+
+def _has_features(own: object, other: object) -> bool:
+    return _evaluate(own).shape != _evaluate(other).shape
+
+
+def _evaluate(term: object) -> Array:
+    return np.asarray(as_dense(getattr(term, "value", term)), dtype=np.float64)

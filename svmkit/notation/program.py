@@ -1,0 +1,131 @@
+"""A user's cvxpy problem as a program: translated, and read back in the user's own variables."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from svmkit.base.errors import DataError
+from svmkit.base.matrices import as_dense
+from svmkit.base.types import Array
+from svmkit.conic.cvxpy_checks import quote
+from svmkit.conic.from_cvxpy import Translation, translate
+from svmkit.conic.problem import Problem
+from svmkit.conic.proofs import FarkasRay
+from svmkit.risk.program import Program, Reading
+from svmkit.rules import Rule
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+class Draft(NamedTuple):
+    """What one call of the user's function gave, with the w and b that it was handed."""
+
+    problem: "cp.Problem"
+    w: "cp.Variable"
+    b: "cp.Expression"
+    rule: Rule
+    has_default_rule: bool
+
+    def uses(self, variable: "cp.Expression") -> bool:
+        return any(variable is each for each in self.problem.variables())
+
+    def list_own_variables(self) -> "list[cp.Variable]":
+        """Those that the function made itself."""
+        return [
+            each for each in self.problem.variables() if each is not self.w and each is not self.b
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class CvxpyProgram(Program):
+    draft: Draft
+    translation: Translation
+
+    @staticmethod
+    def of(draft: Draft) -> "CvxpyProgram":
+        _check_variables(draft)
+        translation = translate(draft.problem)
+        return CvxpyProgram(Problem(*translation.parts), draft, translation)
+
+    def evaluate(self, x: Array) -> float:
+        self._assign(x)
+        with np.errstate(all="ignore"):
+            value = float(np.real(self.draft.problem.objective.value))
+        # Rounding can put a point just outside the domain of a function such as sqrt.
+        return value if np.isfinite(value) else self.problem.objective(x)
+
+    def read(self, x: Array, z: Array) -> Reading:
+        self._assign(x)
+        draft = self.draft
+        values = {
+            each.name(): np.array(as_dense(each.value))
+            for each in draft.problem.variables()
+            if _is_named(each)
+        }
+        fields = {name: _evaluate(name, given) for name, given in draft.rule.list_fields().items()}
+        return Reading(replace(draft.rule, **fields), values)  # type: ignore[type-var]
+
+    @property
+    def may_hide_intercept(self) -> bool:
+        draft = self.draft
+        has_scalar = any(each.size == 1 for each in draft.list_own_variables())
+        is_plain = draft.has_default_rule and draft.w.ndim == 1
+        return is_plain and has_scalar and bool(draft.b.variables()) and not draft.uses(draft.b)
+
+    def name_conflict(self, ray: FarkasRay) -> list[str]:
+        constraints, on_bounds = self.draft.problem.constraints, ray.lower + ray.upper
+        positions = self.translation.find_constraints(ray.z, ray.lower, ray.upper)
+        bounded = {block.name for block in self.problem.variables if on_bounds[block.span].any()}
+        return [f"constraint {k}, {quote(constraints[k])}" for k in positions] + [
+            f"the attributes of {each.name()!r}"
+            for each in self.draft.problem.variables()
+            if each.name() in bounded and each.num_attributes
+        ]
+
+    def name_moving(self, direction: Array) -> list[str]:
+        own = {each.name() for each in self.draft.problem.variables()}
+        return [name for name in super().name_moving(direction) if name in own]
+
+    def _assign(self, x: Array) -> None:
+        """Give the user's variables their values at x. A w or b that is not used is 0."""
+        values, draft = self.translation.read_variables(x), self.draft
+        for variable in (*draft.problem.variables(), draft.w, *draft.b.variables()):
+            variable.save_value(values.get(variable.id, np.zeros(variable.shape)))
+
+
+def _check_variables(draft: Draft) -> None:
+    if draft.has_default_rule and not draft.uses(draft.w):
+        raise DataError(
+            "The problem never uses w, so it says nothing of the model. Use the w that the "
+            "function is given, and do not make another."
+        )
+    names = ["w", "b"]
+    for variable in filter(_is_named, draft.list_own_variables()):
+        if variable.name() in names:
+            raise DataError(
+                f"Two variables are named {variable.name()!r}. Use the w and b that the function "
+                "is given, and give each other variable a name of its own."
+            )
+        names.append(variable.name())
+
+
+def _is_named(variable: "cp.Variable") -> bool:
+    """cvxpy names the others after their ids."""
+    return bool(variable.name() != f"var{variable.id}")
+
+
+def _evaluate(name: str, given: object) -> object:
+    """A field of a rule, as numbers. The function of a custom rule stays as it is."""
+    import cvxpy as cp
+
+    if callable(given):
+        return given
+    value = given.value if isinstance(given, cp.Expression) else given
+    if value is None:
+        raise DataError(f"The rule's {name} holds a variable that is not in the problem.")
+    numbers = np.array(as_dense(value), dtype=np.float64)
+    if not np.isfinite(numbers).all():
+        raise DataError(f"At the optimum, the rule's {name} holds NaN or infinity.")
+    return numbers

@@ -1,0 +1,137 @@
+"""A formulation that states its own conic problem, and how a model is read from its optimum."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from svmkit.base.errors import DataError, UnsupportedProblemError
+from svmkit.base.types import Array, Features, Matrix, Targets
+from svmkit.conic.builder import ProblemBuilder
+from svmkit.conic.problem import Problem
+from svmkit.conic.proofs import FarkasRay
+from svmkit.data.chunks import LocalData
+from svmkit.data.dataset import TrainingSet, local_dataset
+from svmkit.data.side import Side, SideLike, take_side
+from svmkit.risk.formulation import Configured
+from svmkit.rules import Rule
+
+
+class Examples(NamedTuple):
+    """The rows of positive weight. y is ±1, a real target or, in a joint problem, 0 to K - 1."""
+
+    X: Matrix
+    y: Array
+    weight: Array
+    side: Side
+    classes: Array | None
+
+    @staticmethod
+    def of(training_set: TrainingSet) -> "Examples":
+        """The rows must be in memory."""
+        assert isinstance(training_set.data, LocalData)
+        rows, numbers = training_set.data.weighted_rows()
+        side = take_side(training_set.side, numbers)
+        return Examples(rows.X, rows.y, rows.weight, side, training_set.classes)
+
+    def require_side(self, name: str, owner: str) -> Matrix:
+        if name not in self.side:
+            given = f" It got: {', '.join(map(repr, self.side))}." if self.side else ""
+            raise DataError.with_remedy(
+                f"{owner} needs the side data {name!r}, with an entry for each row.{given} ",
+                f"Pass side={{{name!r}: ...}}.",
+                f"Pass --side {name}=COLUMNS.",
+            )
+        return self.side[name]
+
+
+class Reading(NamedTuple):
+    """What a point of a program says. All but the rule is optional.
+
+    `shortfall` is how far each row is inside its margin, negative if outside, and `alpha` its
+    multiplier. `level` is the value that y f(x) should reach.
+    """
+
+    rule: Rule
+    values: Mapping[str, Array]
+    shortfall: Array | None = None
+    alpha: Array | None = None
+    level: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Program(ABC):
+    """A conic problem, with the meaning of its variables."""
+
+    problem: Problem
+
+    @abstractmethod
+    def read(self, x: Array, z: Array) -> Reading: ...
+
+    def evaluate(self, x: Array) -> float:
+        """The objective at x, as the formulation states it."""
+        return self.problem.objective(x)
+
+    @property
+    def may_hide_intercept(self) -> bool:
+        """Whether some variable might act as an intercept of which the rule knows nothing."""
+        return False
+
+    def name_conflict(self, ray: FarkasRay) -> list[str]:
+        """The constraints that the proof of infeasibility adds up."""
+        problem, on_bounds = self.problem, ray.lower + ray.upper
+        rows = [repr(block.name) for block in problem.constraints if ray.z[block.span].any()]
+        bounded = [block.name for block in problem.variables if on_bounds[block.span].any()]
+        return rows + [f"the bounds of {name!r}" for name in bounded]
+
+    def name_moving(self, direction: Array) -> list[str]:
+        """The variables that change along a direction."""
+        return [block.name for block in self.problem.variables if direction[block.span].any()]
+
+
+@dataclass(frozen=True, eq=False)
+class BuiltProgram(Program):
+    """One from a `ProblemBuilder`. `reader` is given the values of its blocks, by name."""
+
+    reader: Callable[[dict[str, Array]], Reading]
+
+    def read(self, x: Array, z: Array) -> Reading:
+        return self.reader({block.name: x[block.span].copy() for block in self.problem.variables})
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Programmed(Configured):
+    """A formulation that states a `Program`. With a kernel, its features are a factor of K."""
+
+    absorbs_shift: ClassVar[bool] = False
+    """Whether a shift of the features changes only the intercepts, so that X may be centred."""
+
+    @abstractmethod
+    def state(self, examples: Examples) -> Program: ...
+
+    def check_kernel(self, examples: Examples) -> None:
+        """Raise unless a kernel has a meaning. The features of `examples` are the kernel's."""
+
+    def list_points(self) -> dict[str, Matrix]:
+        """The parameters that are rows of features, as X is, and so pass through the kernel."""
+        return {}
+
+    def build(
+        self, X: Features, y: Targets = None, sample_weight: Targets = None, side: SideLike = None
+    ) -> Problem:
+        if self.has_kernel:
+            raise UnsupportedProblemError("With a kernel the problem has no w. Call fit.")
+        formulation = self.for_labels(y)
+        dataset = local_dataset(self.task, X, y, sample_weight, None, side)
+        if (count := len(dataset.totals)) > 2 and not self.is_joint:
+            raise DataError(f"y has {count} classes, and one problem takes two; fit takes any.")
+        training_set = dataset.joint() if self.is_joint else dataset.whole()
+        return formulation.state(Examples.of(training_set)).problem
+
+
+def add_intercepts(builder: ProblemBuilder, count: int, *, are_free: bool) -> None:
+    """Add the block "b". Intercepts that are not free are 0."""
+    limit = np.inf if are_free else 0.0
+    builder.variable("b", count, lb=-limit, ub=limit)

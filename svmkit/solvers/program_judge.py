@@ -1,0 +1,133 @@
+"""The certificate of a program: a duality bound where there is one, and otherwise residuals."""
+
+import math
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from svmkit.base.candidate import Candidate
+from svmkit.base.matrices import max_abs
+from svmkit.base.types import TINY, Array
+from svmkit.conic.bound import Bounding
+from svmkit.conic.iterate import ConicIterate
+from svmkit.conic.units import typical_units
+from svmkit.risk.certificate import Certificate
+from svmkit.risk.program import Program
+from svmkit.solvers.interface import Context, Solver
+from svmkit.solvers.refinement import refine
+from svmkit.solvers.refinement.epigraphs import raise_epigraphs
+from svmkit.solvers.residual_judge import scale_for_point
+from svmkit.solvers.swamping import NetSolution
+
+# A weight whose effect on the rows is below this share of the largest effect is rounding noise.
+_NOISE = 1e-12
+# A constant of this many times the other terms would flatter the gap, and is left out of it.
+_LARGE_CONSTANT = 10.0
+
+
+@dataclass(frozen=True)
+class Certified:
+    """A `Certificate` as a candidate's evidence."""
+
+    certificate: Certificate
+
+    @property
+    def error(self) -> float:
+        return self.certificate.error
+
+    @property
+    def gap(self) -> float:
+        return max(self.certificate.gap, self.certificate.primal_residual)
+
+    @property
+    def stated_objective(self) -> float:
+        return self.certificate.objective
+
+
+ProgramCandidate: TypeAlias = Candidate[ConicIterate, Certified]
+ProgramSolver: TypeAlias = Solver[Program, ConicIterate, ProgramCandidate]
+
+
+class ProgramJudge:
+    def __init__(self, program: Program, context: Context) -> None:
+        self.program, self.problem, self.context = program, program.problem, context
+        self.bounding = Bounding(program.problem)
+        self.sign = 1.0 if program.problem.sense == "min" else -1.0
+
+    def certify(self, iterate: ConicIterate, bound: float | None = None) -> ProgramCandidate:
+        """By a duality bound: the one given in "min" form, or that of the iterate's multipliers."""
+        problem = self.problem
+        x = self.bounding.raise_slacks(self._clear_noise(iterate.x))
+        if problem.cone_batches:
+            x = raise_epigraphs(problem, ConicIterate(x, iterate.z)).x
+        objective = self.program.evaluate(x)
+        bound = self.sign * (self.bounding.find_bound(*iterate) if bound is None else bound)
+        terms = float(np.abs(problem.q) @ np.abs(x) + x @ (problem.P @ x) / 2)
+        has_large_constant = abs(problem.constant) > _LARGE_CONSTANT * terms > 0
+        certificate = Certificate(
+            objective,
+            bound,
+            self.bounding.measure_violation(x),
+            tol=self.context.tol,
+            net_gap=abs(objective - bound) / terms if has_large_constant else 0.0,
+        )
+        return Candidate(ConicIterate(x, iterate.z), Certified(certificate))
+
+    def certify_solution(self, found: NetSolution) -> ProgramCandidate:
+        """By a duality bound if that passes, and otherwise by whichever evidence is better."""
+        solution, iterate = found.solution, ConicIterate(*found.solution.point())
+        candidate = self._with_swamp(self.certify(iterate), found)
+        if candidate.error > self.context.tol and not self.context.refine:
+            candidate = self._with_swamp(self.certify(iterate, self._repair_bound(iterate)), found)
+        if candidate.error > self.context.tol:
+            by_residuals = Candidate(iterate, Certified(self._certify_residuals(found)))
+            candidate = by_residuals if by_residuals.error < candidate.error else candidate
+        return Candidate(
+            candidate.iterate,
+            candidate.evidence,
+            solution.backend,
+            solution.route,
+            solution.solver_gap,
+        )
+
+    def _with_swamp(self, candidate: ProgramCandidate, found: NetSolution) -> ProgramCandidate:
+        """A gap that is small beside a few huge terms says nothing of the model."""
+        own = candidate.evidence.certificate
+        certificate = Certificate(**vars(own) | {"net_gap": max(own.net_gap, found.net_gap)})
+        return Candidate(candidate.iterate, Certified(certificate))
+
+    def _repair_bound(self, iterate: ConicIterate) -> float:
+        """A solver's multipliers are too rough for a bound. They are refined, and x is not."""
+        scaled = scale_for_point(self.problem, typical_units(self.problem), iterate.x)
+        start = ConicIterate(*scaled.forward(*iterate))
+        refined = refine(scaled.problem, start, self.context.deadline)
+        return -math.inf if refined is None else self.bounding.find_bound(*scaled.back(*refined))
+
+    def _certify_residuals(self, found: NetSolution) -> Certificate:
+        solution, x = found.solution, found.solution.point()[0]
+        objective, residuals = self.program.evaluate(x), solution.residuals
+        # The residuals vouch for the conic problem's objective, which must be the formulation's.
+        own = self.problem.objective(x)
+        costs = float(np.abs(self.problem.q).sum() * max_abs(x)) + abs(self.problem.constant)
+        mismatch = max(abs(objective - own) - _NOISE * costs, 0.0) / (abs(own) + TINY)
+        return Certificate(
+            objective,
+            -self.sign * math.inf,
+            dual_residual=residuals.dual,
+            tol=self.context.tol,
+            net_gap=found.net_gap,
+            residual=max(residuals.worst, mismatch),
+        )
+
+    def _clear_noise(self, x: Array) -> Array:
+        """x with exact zeros in w, where only rounding says otherwise."""
+        problem = self.problem
+        if not problem.has_variable("w"):
+            return x
+        span, x = problem.variable("w").span, x.copy()
+        effect = np.abs(x[span]) * self.bounding.column_sizes[span]
+        sides = np.abs(problem.b[problem.b != 0])
+        unit = max(max_abs(effect), float(np.median(sides)) if len(sides) else 0.0)
+        x[span][(effect > 0) & (effect <= _NOISE * unit)] = 0.0
+        return np.clip(x, problem.lb, problem.ub)

@@ -1,0 +1,55 @@
+"""A program handed to a backend whole."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from svmkit.backends.base import Backend
+from svmkit.base.errors import DataError
+from svmkit.conic.iterate import ConicIterate
+from svmkit.conic.proofs import DescentRay, FarkasRay
+from svmkit.risk.program import Program
+from svmkit.solvers.interface import Context, passes
+from svmkit.solvers.once import solve_once
+from svmkit.solvers.program_judge import ProgramCandidate, ProgramJudge, ProgramSolver
+from svmkit.solvers.swamping import NetSolution, judge_net, solve_net
+
+
+class NoOptimumError(DataError):
+    """A program was proved infeasible or unbounded. Fitting words that for the user."""
+
+    def __init__(self, ray: FarkasRay | DescentRay) -> None:
+        super().__init__("The problem has no optimum.")
+        self.ray = ray
+
+
+@dataclass(frozen=True)
+class WholeProgram(ProgramSolver):
+    backend: Backend
+
+    def solve(
+        self, problem: Program, context: Context, start: ConicIterate | None = None
+    ) -> Iterator[ProgramCandidate | None]:
+        judge = ProgramJudge(problem, context)
+
+        def is_certified(found: NetSolution) -> bool:
+            return passes(judge.certify_solution(found), context.tol)
+
+        context.progress.update(f"Solving for {problem.problem.n_variables:,} variables")
+        found = solve_net(problem.problem, self.backend, context, is_certified)
+        if found.solution.ray is not None:
+            raise NoOptimumError(found.solution.ray)
+        yield None if found.solution.x is None else judge.certify_solution(found)
+
+
+@dataclass(frozen=True)
+class ProgramOnce(ProgramSolver):
+    """One call, with the solver's own defaults."""
+
+    backend: Backend
+
+    def solve(
+        self, problem: Program, context: Context, start: ConicIterate | None = None
+    ) -> Iterator[ProgramCandidate | None]:
+        found = judge_net(problem.problem, solve_once(problem.problem, self.backend, context))
+        has_point = found.solution.x is not None
+        yield ProgramJudge(problem, context).certify_solution(found) if has_point else None
