@@ -28,6 +28,7 @@ class SVMPlus(Programmed):
     gamma: float = 1.0
     name = "svm-plus"
     absorbs_shift = True
+    side_names = ("privileged",)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -16,14 +16,16 @@ from svmkit.base.types import Array, ClassWeight, Features, Targets
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.features import check_unmasked
 from svmkit.data.frames import as_pandas, check_column_types, is_pandas
+from svmkit.data.side import SideLike
 from svmkit.data.targets import Task, as_given
 from svmkit.fitting.api import fit
 from svmkit.fitting.options import Reduce, Scheme
 from svmkit.formulations.epsilon_svr import EpsilonSVR
 from svmkit.formulations.soft_margin import SoftMargin
 from svmkit.kernels import Precomputed
-from svmkit.risk.formulation import Formulation, check_formulation, task_of
+from svmkit.risk.formulation import Formulation, adapt_to_labels, check_formulation, task_of
 from svmkit.risk.parameters import list_parameters, with_parameters
+from svmkit.risk.program import list_side_names
 
 if TYPE_CHECKING:
     from pandas import Series
@@ -58,8 +60,20 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
         super().set_params(**own)
         return self
 
-    def fit(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> Self:
-        """Fit `model_`, a certified svmkit model, or raise as `svmkit.fit` does."""
+    def fit(
+        self,
+        X: Features,
+        y: Targets,
+        sample_weight: Targets | None = None,
+        *,
+        side: SideLike = None,
+        **named_side: object,
+    ) -> Self:
+        """Fit `model_`, a certified svmkit model, or raise as `svmkit.fit` does.
+
+        Side data may also be passed by its own name. In scikit-learn's searches it must be, since
+        they cut an array to each fold but not a dict.
+        """
         formulation = self._formulation
         check_formulation(formulation)
         if (task := task_of(formulation)) != self._task:
@@ -67,13 +81,18 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
                 f"{type(self).__name__} needs a formulation for {self._task}, such as "
                 f"{self._default!r}, but {formulation!r} is for {task}."
             )
+        if unknown := named_side.keys() - list_side_names(formulation):
+            raise TypeError(f"fit() got an unexpected keyword argument {min(unknown)!r}")
+        if named_side:
+            side = {**(side or {}), **named_side}
+        formulation = adapt_to_labels(formulation, y)
         y, sample_weight = _drop_index(y), _drop_index(sample_weight)
         # scikit-learn's checks would gather Dask data on this machine.
         lazy = is_distributed(X)
         if not lazy:
             X, y = self._validate_training_data(X, y)
         options = super().get_params(deep=False) | {"formulation": formulation}
-        self.model_ = fit(X=X, y=y, sample_weight=sample_weight, **options)
+        self.model_ = fit(X=X, y=y, sample_weight=sample_weight, side=side, **options)
         if lazy:
             self._note_columns(self.model_.schema.n_features, self.model_.schema.columns)
         return self

@@ -14,7 +14,7 @@ from svmkit.data.rows import Rows
 from svmkit.fitting.built_intercept import find_intercept
 from svmkit.fitting.score_rows import ScoreRows
 from svmkit.risk.formulation import Formulation, task_of
-from svmkit.risk.program import Examples, Program, Programmed, Reading
+from svmkit.risk.program import Examples, Program, Programmed, Reading, list_side_names
 from svmkit.rules import Linear
 
 # Levels that differ by less than this share of the scores are one level.
@@ -82,7 +82,8 @@ def check_intercept_is_known(formulation: Programmed, program: Program, examples
 def _bind(formulation: Formulation, examples: Examples) -> Callable[[Matrix], Problem]:
     """`build` as a function of X alone. It gets copies, which it is free to change."""
     name, taken = type(formulation).__name__, signature(formulation.build).parameters
-    keywords = {key: values for key, values in examples.side.items() if key in list(taken)[2:]}
+    names = list_side_names(formulation)
+    keywords = {key: values for key, values in examples.side.items() if key in names}
     if (examples.weight != 1).any():
         if "sample_weight" not in taken:
             raise DataError(

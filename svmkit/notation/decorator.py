@@ -65,6 +65,7 @@ def from_cvxpy(
         "task": "classification" if task == "multiclass" else task,
         "is_joint": task == "multiclass",
         "point_names": points,
+        "side_names": tuple(each.name for each in parameters),
         "__doc__": function.__doc__ or name,
     }
     kind = make_dataclass(

@@ -128,15 +128,15 @@ def _compare_arguments(
 
 
 def _is_polynomial(term: "cp.Expression") -> bool:
+    import cvxpy as cp
     from cvxpy.atoms.affine.affine_atom import AffAtom
-    from cvxpy.atoms.elementwise.huber import huber
 
     if term.is_affine():
         return True
     if isinstance(term, AffAtom):
         return all(map(_is_polynomial, term.args))
     # cvxpy counts Huber's function as quadratic, since a QP can hold it.
-    is_square = term.is_quadratic() and not isinstance(term, huber)
+    is_square = term.is_quadratic() and not isinstance(term, type(cp.huber(0.0)))
     return is_square and all(argument.is_affine() for argument in term.args)
 
 

@@ -1,8 +1,9 @@
 """A formulation that states its own conic problem, and how a model is read from its optimum."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from inspect import signature
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from svmkit.conic.proofs import FarkasRay
 from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import TrainingSet, local_dataset
 from svmkit.data.side import Side, SideLike, take_side
-from svmkit.risk.formulation import Configured
+from svmkit.risk.formulation import Configured, Formulation
 from svmkit.rules import Rule
 
 
@@ -108,6 +109,9 @@ class Programmed(Configured):
     absorbs_shift: ClassVar[bool] = False
     """Whether a shift of the features changes only the intercepts, so that X may be centred."""
 
+    side_names: ClassVar[tuple[str, ...]] = ()
+    """The names of the side data that it takes."""
+
     @abstractmethod
     def state(self, examples: Examples) -> Program: ...
 
@@ -129,6 +133,13 @@ class Programmed(Configured):
             raise DataError(f"y has {count} classes, and one problem takes two; fit takes any.")
         training_set = dataset.joint() if self.is_joint else dataset.whole()
         return formulation.state(Examples.of(training_set)).problem
+
+
+def list_side_names(formulation: Formulation) -> Sequence[str]:
+    """Those that a formulation takes; with only `build`, the arguments that follow X and y."""
+    if isinstance(formulation, Programmed):
+        return formulation.side_names
+    return [name for name in signature(formulation.build).parameters if name != "sample_weight"][2:]
 
 
 def add_intercepts(builder: ProblemBuilder, count: int, *, are_free: bool) -> None:

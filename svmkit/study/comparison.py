@@ -18,12 +18,13 @@ from svmkit.base.jobs import run_jobs
 from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.dask.collections import count_rows, is_distributed
 from svmkit.data.dataset import local_dataset
+from svmkit.data.side import SideLike
 from svmkit.data.targets import Task
 from svmkit.fitting.options import Keywords, Options, Reduce, Scheme
 from svmkit.formulations import standard_formulations
 from svmkit.kernels import Precomputed
 from svmkit.model.inputs.scaler import SCALINGS
-from svmkit.risk.formulation import Formulation, check_formulation, task_of
+from svmkit.risk.formulation import Formulation, adapt_to_labels, check_formulation, task_of
 from svmkit.study.names import name_formulation, parse_formulation
 from svmkit.study.results import Comparison, measure_angle
 from svmkit.study.rows import Folds, StudyRows, check_test_rows, check_training_rows, make_folds
@@ -52,6 +53,7 @@ def compare(
     time_limit: float | None = None,
     sample_weight: Targets | None = None,
     class_weight: ClassWeight = None,
+    side: SideLike = None,
     reduce: Reduce = "auto",
     multiclass: Scheme = "ovo",
     progress: bool | None = None,
@@ -75,6 +77,7 @@ def compare(
         seed: Of the shuffle, where `cv` is a number.
         progress: Whether to show a progress bar; by default, on a terminal.
         raw: One call of each solver, on the problem as stated, with its own defaults.
+        side: As for `fit`. Each fold gets its own rows of it.
         tol, time_limit, sample_weight, class_weight, reduce, multiclass, refine: As for `fit`.
 
     Raises:
@@ -85,6 +88,7 @@ def compare(
     if backends is None:
         backends = builtin_names()
     forms = _name_choices("formulations", formulations, _as_formulation, name_formulation)
+    forms = {name: adapt_to_labels(formulation, y) for name, formulation in forms.items()}
     solvers = _name_choices("backends", backends, get_backend, _name_backend)
     keywords = Keywords(
         tol=tol,
@@ -107,7 +111,7 @@ def compare(
         train = StudyRows(X, y, sample_weight)
         held_out = StudyRows(*test) if test else None
     else:
-        train = check_training_rows(task, X, y, sample_weight, is_gram)
+        train = check_training_rows(task, X, y, sample_weight, is_gram, side)
         local_dataset(task, train.X, train.y, train.weight, class_weight)
         held_out = None if test is None else check_test_rows(task, test, train)
     if train.y is None and cv is not None:

@@ -1,7 +1,7 @@
 """The rows that a comparison fits and scores, and their folds."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +12,7 @@ from svmkit.base.types import Array, Features, Matrix, Targets
 from svmkit.data.features import Columns, as_features, check_finite, column_names
 from svmkit.data.labels import class_positions, encode_labels, label_list
 from svmkit.data.pairing import pair_targets
+from svmkit.data.side import Side, SideLike, as_side, take_side
 from svmkit.data.targets import Task, as_given
 from svmkit.model.functions import pad_columns
 from svmkit.model.inputs.schema import Schema
@@ -33,6 +34,7 @@ class StudyRows:
     weight: Matrix = None
     columns: Columns = None
     is_gram: bool = False
+    side: Side = field(default_factory=dict)
 
     def take(self, rows: Array, columns: Array | None = None) -> "StudyRows":
         """Some rows; of a kernel matrix, against the training rows `columns` or themselves."""
@@ -40,11 +42,18 @@ class StudyRows:
         if self.is_gram:
             X, names = X[:, rows if columns is None else columns], None
         y, weight = (None if values is None else values[rows] for values in (self.y, self.weight))
-        return replace(self, X=X, y=y, weight=weight, columns=names)
+        return replace(
+            self, X=X, y=y, weight=weight, columns=names, side=take_side(self.side, rows)
+        )
 
 
 def check_training_rows(
-    task: Task, X: Features, y: Targets | None, sample_weight: Targets | None, is_gram: bool
+    task: Task,
+    X: Features,
+    y: Targets | None,
+    sample_weight: Targets | None,
+    is_gram: bool,
+    side: SideLike = None,
 ) -> StudyRows:
     columns, matrix = column_names(X), as_features(X)
     check_finite(matrix, columns)
@@ -58,6 +67,7 @@ def check_training_rows(
         weight=None if sample_weight is None else weight,
         columns=columns,
         is_gram=is_gram,
+        side=as_side(side, X, matrix.shape[0]),
     )
 
 

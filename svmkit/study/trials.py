@@ -38,6 +38,7 @@ NO_NOTE, _NO_WORK = Message(), SolverWork()
 _RESCUE_NOTE = (
     f"The solver's own gap was above {RESCUE_GAP:g}, so it was svmkit that found the optimum."
 )
+_RESIDUALS_NOTE = "There is no duality bound, so the gap is the worst residual."
 _STATUSES = {
     NotSeparableError: NOT_SEPARABLE,
     NotCertifiedError: NOT_CERTIFIED,
@@ -124,6 +125,7 @@ class Trial:
                     self.backend,
                     sample_weight=train.weight,
                     class_weight=self.class_weight,
+                    side=train.side,
                     **self.keywords,
                 )
         # A user's own formulation may raise anything, and the other rows are still wanted.
@@ -132,6 +134,8 @@ class Trial:
         seconds = time.perf_counter() - start
         model = model.with_input(scaling, columns=train.columns)
         status, note = OPTIMAL, Message(zero_note(model))
+        if model.certificate.rests_on == "residuals":
+            note = extend_note(note, _RESIDUALS_NOTE)
         if RESCUED in model.route:
             status, note = RESCUED, extend_note(note, _RESCUE_NOTE)
         return _with_figures(TrialResult(status, seconds, model, note=note), model)
