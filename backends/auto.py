@@ -1,6 +1,7 @@
 """The default backend: a fixed order of others."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from svmkit.backends.base import Backend, Result, Settings
 from svmkit.backends.clarabel import Clarabel
@@ -28,7 +29,8 @@ class Auto(Backend):
         return ()
 
     def find_method(self, name: str) -> Method | None:
-        return Coordinate().find_method(name)
+        method = Coordinate().find_method(name)
+        return method and replace(method, has_fallback=True)
 
     def order(self, problem: Problem) -> list[Backend]:
         first = [Clarabel(), QPSolvers()]

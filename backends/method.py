@@ -33,10 +33,14 @@ class Answer:
 
 @dataclass(frozen=True)
 class Method(ABC):
-    """`backend` is the name that gets the credit, and `settings` are that backend's."""
+    """`backend` is the name that gets the credit, and `settings` are that backend's.
+
+    `has_fallback` says that the user did not name that backend, so another may do the work.
+    """
 
     backend: str
     settings: Mapping[str, Any]
+    has_fallback: bool = False
     name: ClassVar[str]
     """What the planner asks a backend for, and what the method adds to `model.route`."""
     action: ClassVar[str]

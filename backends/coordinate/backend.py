@@ -4,22 +4,32 @@ from collections.abc import Collection
 
 from svmkit.backends.base import Backend, Result, Settings
 from svmkit.backends.coordinate.linear_methods import LINEAR_METHODS
+from svmkit.backends.coordinate.pairwise import Pairwise
 from svmkit.backends.registry import backend_names, get_backend
+from svmkit.base.checks import check_number
 from svmkit.base.deadline import Deadline
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.conic.problem import Problem
 
 
 class Coordinate(Backend):
-    """Moves one or two variables at a time, on the rows themselves. It takes no conic problem."""
+    """Moves one or two variables at a time, on the rows themselves. It takes no conic problem.
+
+    `cache_size` is the megabytes that a fit may spend on kernel values.
+    """
 
     name = "coordinate"
     package = "svmkit"
     kinds = frozenset()
-    methods = (*LINEAR_METHODS,)
+    methods = (Pairwise, *LINEAR_METHODS)
+
+    def __init__(self, **settings: float) -> None:
+        super().__init__(**settings)
+        if "cache_size" in settings:
+            check_number("cache_size", settings["cache_size"], low=1.0, closed=True)
 
     def options(self) -> Collection[str]:
-        return ()
+        return ("cache_size",)
 
     def order(self, problem: Problem) -> list[Backend]:
         raise _refusal(problem)

@@ -10,16 +10,31 @@ that it calls. So compiled functions that call each other share a file.
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, ParamSpec, TypeVar, cast
+
+from svmkit.base.deadline import patience
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _NOTICE = "svmkit is compiling its coordinate backend. This takes some seconds, and happens once."
+# A product and a sum may be one instruction, which rounds once.
+_FUSED = {"contract"}
 # Sums may be reordered, which lets them use vector instructions. Infinities keep their meaning.
 _ANY_ORDER = {"reassoc", "contract", "nsz"}
+# With less time left than this, compiling would take much of it.
+_WORTH_COMPILING_SECONDS = 10.0
+
+
+class NotCompiled(Exception):
+    """A function was not compiled, since there was little time and another way to the answer."""
+
+
+_is_optional: ContextVar[bool] = ContextVar("compiling is optional", default=False)
 
 
 class _Clock(threading.local):
@@ -32,6 +47,10 @@ class _Clock(threading.local):
             self._began = time.perf_counter()
         self._depth += 1
 
+    @property
+    def is_outermost(self) -> bool:
+        return self._depth <= 1
+
     def stop(self) -> None:
         self._depth -= 1
         if not self._depth:
@@ -42,11 +61,12 @@ _clock = _Clock()
 
 
 def compiled(function: Callable[P, T]) -> Callable[P, T]:
-    """`function` in machine code, with its arithmetic as written. It runs without the GIL.
+    """`function` in machine code, with its operations in the order written.
 
-    Nothing can interrupt it, so it should return within a few hundredths of a second.
+    It runs without the GIL. Nothing can interrupt it, so it should return within a few hundredths
+    of a second.
     """
-    return _compile(function)
+    return _compile(function, fastmath=_FUSED)
 
 
 def compiled_in_any_order(function: Callable[P, T]) -> Callable[P, T]:
@@ -57,6 +77,16 @@ def compiled_in_any_order(function: Callable[P, T]) -> Callable[P, T]:
 def compile_seconds() -> float:
     """The time that this thread has spent importing Numba, compiling and reading its cache."""
     return _clock.seconds
+
+
+@contextmanager
+def optional_compiling(is_optional: bool) -> Iterator[None]:
+    """If so, a function that is not in the cache raises `NotCompiled` under a short deadline."""
+    token = _is_optional.set(is_optional)
+    try:
+        yield
+    finally:
+        _is_optional.reset(token)
 
 
 def _compile(function: Callable[P, T], **options: object) -> Callable[P, T]:
@@ -92,6 +122,7 @@ def _numba() -> Any:
     class Announcing(event.Listener):  # type: ignore[misc]
         def on_start(self, compilation: Any) -> None:
             if compilation.data["dispatcher"].py_func.__module__.startswith("svmkit."):
+                _check_time()
                 _announce()
 
         def on_end(self, _: object) -> None:
@@ -101,6 +132,13 @@ def _numba() -> Any:
     # This one is not sent for a function that is found in the cache.
     event.register("numba:compile", Announcing())
     return numba
+
+
+def _check_time() -> None:
+    """Compiling gives way to the deadline between functions, so each try adds to the cache."""
+    left = patience() if _clock.is_outermost else None
+    if left is not None and left < _WORTH_COMPILING_SECONDS and _is_optional.get():
+        raise NotCompiled
 
 
 @cache

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -24,6 +25,7 @@ _lock = threading.Lock()
 _users = 0
 _saved: list[tuple[LibController, int]] = []
 _width = 1
+_is_in_pool: ContextVar[bool] = ContextVar("is in the pool", default=False)
 
 
 @cache
@@ -61,15 +63,39 @@ def single_blas_thread() -> Iterator[None]:
 def thread_map(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
     """`function` on each item, in order, on as many threads as BLAS would have used.
 
-    Raises `OutOfTime` if the enforced deadline comes first.
+    Raises `OutOfTime` if the enforced deadline comes first. Called from one of its own threads, it
+    stays on that thread, since the others may all be waiting too.
     """
     timeout = patience()
     if len(items) < 2:
         return [function(item) for item in items]
+    if _is_in_pool.get():
+        return [_call_in_time(function, item) for item in items]
+    context = copy_context()
+    context.run(_is_in_pool.set, True)
+
+    def call(item: T) -> U:
+        return context.copy().run(function, item)
+
     with single_blas_thread():
         try:
-            return list(_pool(os.getpid(), _width).map(function, items, timeout=timeout))
+            return list(_pool(os.getpid(), _width).map(call, items, timeout=timeout))
         except TimeoutError:
             if timeout is None:
                 raise
             raise OutOfTime from None
+
+
+def _call_in_time(function: Callable[[T], U], item: T) -> U:
+    patience()
+    return function(item)
+
+
+def _renew_lock() -> None:
+    """A forked child may inherit the lock from a thread that it does not have."""
+    global _lock
+    _lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)

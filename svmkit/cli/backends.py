@@ -24,6 +24,7 @@ def backends() -> None:
         except Exception as error:
             notes.append(f"{name} cannot be loaded: {type(error).__name__}: {error}")
     notes += [
+        "coordinate: svmkit's own solver. It takes an SVM's rows, and no general problem.",
         "bridged: the cone formulations are solved as a short series of QPs.",
         "dense: the solver is handed dense matrices, so it suits small problems.",
         "ridge: it needs a positive definite P, so svmkit adds a little to the diagonal.",

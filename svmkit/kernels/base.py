@@ -46,6 +46,18 @@ class Kernel(ABC):
         """The kernel with its data-dependent settings fixed."""
         return self
 
+    def compile(self) -> "Kernel":
+        """The same kernel to rounding, with compiled loops if it has any. That imports Numba."""
+        return self
+
+    def value_cost(self, X: Matrix) -> float:
+        """About how many multiplications one value takes on such rows; infinite if unknown."""
+        return math.inf
+
+    def fill(self, out: Array, X: Matrix, landmarks: Matrix) -> None:
+        """Write k(X, landmarks) into `out`."""
+        out[:] = self(X, landmarks)
+
     def landmarks(self, X: Matrix, numbers: Array) -> Matrix:
         """What stands in later calls for the training rows X, which have these row numbers."""
         return X
@@ -61,7 +73,7 @@ class Kernel(ABC):
         if not (m and n):
             return _zeros(X, coefficients)
         product = self._product(landmarks, coefficients)
-        return np.concatenate(thread_map(lambda span: product(X[span]), _cut_tasks(m, n)))
+        return np.concatenate(thread_map(lambda span: product(X[span]), cut_tasks(m, n)))
 
     def _product(self, landmarks: Matrix, coefficients: Matrix) -> Callable[[Matrix], Array]:
         parts = _cut_landmarks(landmarks, coefficients)
@@ -100,7 +112,7 @@ class Kernel(ABC):
         return np.asarray(np.abs(self.diagonal(landmarks, landmarks)))
 
 
-def _cut_tasks(m: int, n: int) -> list[slice]:
+def cut_tasks(m: int, n: int) -> list[slice]:
     """Equal runs of m rows against n landmarks: an even number of them, which two cores share."""
     pairs = math.ceil(m / max(2 * TASK_ENTRIES // n, 2 * _FEWEST_TASK_ROWS))
     count = 1 if m == 1 or m * n < TASK_ENTRIES / 4 else 2 * pairs

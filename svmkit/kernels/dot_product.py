@@ -10,7 +10,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.matrices import max_abs
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.base import LARGEST_RATIO, Kernel
-from svmkit.kernels.geometry import check_gamma, choose_gamma, products
+from svmkit.kernels.geometry import check_gamma, choose_gamma, products, squared_lengths
 
 # Features commonly differ by this much, so it counts as resolved at any degree.
 _ORDINARY_RATIO = 100
@@ -25,6 +25,13 @@ class Linear(Kernel):
 
     def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
         return products(X, landmarks)
+
+    def diagonal(self, X: Matrix, landmarks: Matrix) -> Array:
+        return squared_lengths(X)
+
+    def value_cost(self, X: Matrix) -> float:
+        # A product goes through w, and computes no values.
+        return 0.0
 
     def apply(self, X: Matrix, landmarks: Matrix, coefficients: Array) -> Array:
         return np.asarray(X @ (landmarks.T @ coefficients))
@@ -55,7 +62,13 @@ class Polynomial(Kernel):
         return replace(self, gamma=choose_gamma(self.gamma, X, weight))
 
     def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
-        base = float(self.gamma) * products(X, landmarks) + self.coef0
+        return self._raise_to_degree(products(X, landmarks))
+
+    def diagonal(self, X: Matrix, landmarks: Matrix) -> Array:
+        return self._raise_to_degree(squared_lengths(X))
+
+    def _raise_to_degree(self, products: Array) -> Array:
+        base = float(self.gamma) * products + self.coef0
         with np.errstate(over="ignore"):
             # pow() on a negative base is many times slower.
             K: Array = np.abs(base) ** self.degree

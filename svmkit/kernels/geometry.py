@@ -13,9 +13,9 @@ from svmkit.base.types import Array, Matrix
 _VERY_SPARSE = 0.08
 
 
-def is_very_sparse(X: Matrix) -> bool:
-    """Whether a sparse product is faster than making these rows dense."""
-    return bool(sp.issparse(X) and X.nnz < _VERY_SPARSE * X.shape[0] * X.shape[1])
+def is_very_sparse(X: Matrix, share: float = _VERY_SPARSE) -> bool:
+    """Whether a sparse product is faster than making these rows dense, as it is below `share`."""
+    return bool(sp.issparse(X) and X.nnz < share * X.shape[0] * X.shape[1])
 
 
 def products(X: Matrix, Z: Matrix) -> Array:

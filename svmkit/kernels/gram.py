@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from svmkit.base.threads import thread_map
 from svmkit.base.types import EPS, Array, Matrix
-from svmkit.kernels.base import Kernel
+from svmkit.kernels.base import Kernel, cut_tasks
 from svmkit.kernels.definiteness import row_sizes
 
 # So many evenly spaced rows show the typical size of an entry.
@@ -38,6 +39,18 @@ class Gram:
 
     def matrix(self) -> Array:
         return self.kernel(self.X, self.landmarks)
+
+    def block(self, rows: Array | slice, columns: Array | slice, out: Array | None = None) -> Array:
+        """K on some rows and columns, computed on all cores."""
+        X, landmarks = self.X[rows], self.landmarks[columns]
+        m, n = X.shape[0], landmarks.shape[0]
+        K = np.empty((m, n)) if out is None else out
+        thread_map(lambda span: self.kernel.fill(K[span], X[span], landmarks), cut_tasks(m, n))
+        return K
+
+    @property
+    def value_cost(self) -> float:
+        return self.kernel.value_cost(self.X)
 
     def product(self, beta: Array, X: Matrix | None = None) -> Array:
         """Kβ, on the training rows or on the rows X."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -27,6 +28,10 @@ _LARGEST_EXPANDED = 1e3
 _NEGLIGIBLE_EXPONENT, _ROUNDING = -50, 1e-14
 # exp() is slow where it underflows, which is just below this.
 _LOWEST_EXPONENT = -700.0
+# A matrix that will be factored has 0 for values below 1e-30, whose products would be subnormal.
+_FLUSHED_EXPONENT = -69.0
+# BLAS multiplies about four dense entries while the compiled loop takes one stored entry.
+_COMPILED_SPARSE = 0.25
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,10 @@ class RBF(Kernel):
 
     def adapt_to(self, X: Matrix, weight: Array) -> Self:
         return replace(self, gamma=choose_gamma(self.gamma, X, weight))
+
+    def compile(self) -> Kernel:
+        # A subclass may have other values, which the loops know nothing of.
+        return _CompiledRBF(self.gamma) if type(self) is RBF else self
 
     def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
         gamma = float(self.gamma)
@@ -89,10 +98,9 @@ class RBF(Kernel):
         return np.zeros(landmarks.shape[0])
 
     def _product(self, landmarks: Matrix, coefficients: Matrix) -> Callable[[Matrix], Array]:
-        n, d = landmarks.shape
+        n = landmarks.shape[0]
         careful = super()._product(landmarks, coefficients)
-        is_large = d > _MOST_DENSE_FEATURES or n * d > _MOST_DENSE_ENTRIES
-        if not n or (sp.issparse(landmarks) and is_large):
+        if not n or _is_too_wide(landmarks):
             return careful
         Z, gamma = as_dense(landmarks), float(self.gamma)
         right = gamma * squared_lengths(Z)
@@ -102,22 +110,85 @@ class RBF(Kernel):
         strips = [(np.ascontiguousarray(B[:, part]), coefficients[part]) for part in parts]
 
         def product(X: Matrix) -> Array:
-            X = X if is_very_sparse(X) else as_dense(X)
+            X = X if self._stays_sparse(X) else as_dense(X)
             left = gamma * squared_lengths(X)
-            if self._cancels(left, right):
-                return careful(X)
+            if not self._cancels(left, right):
+                return in_tiles(X, left)
+            # An outlier does not slow down the rows beside it.
+            total, is_far = np.empty((len(left), *coefficients.shape[1:])), left > _LARGEST_EXPANDED
+            total[is_far] = careful(X[is_far])
+            total[~is_far] = in_tiles(X[~is_far], left[~is_far])
+            return total
+
+        def in_tiles(X: Matrix, left: Array) -> Array:
             extra = np.column_stack([left, np.ones(len(left))])
             if sp.issparse(X):
                 A = sp.hstack([X, sp.csr_array(extra)], format="csr")
             else:
                 A = np.hstack([X, extra])
             lowest = -((max_abs(left) ** 0.5 + max_abs(right) ** 0.5) ** 2)
-            return _sum_tiles(A, strips, may_underflow=lowest < _LOWEST_EXPONENT)
+            return _sum_tiles(A, strips, partial(self._fill_tile, lowest=lowest))
 
         return product
 
+    def _stays_sparse(self, X: Matrix) -> bool:
+        return is_very_sparse(X)
 
-def _sum_tiles(A: Matrix, strips: list[tuple[Array, Matrix]], may_underflow: bool) -> Array:
+    def _fill_tile(self, tile: Array, rows: Matrix, columns: Array, lowest: float) -> None:
+        """exp(rows @ columns), where no exponent is below `lowest`."""
+        exponent = rows @ columns if sp.issparse(rows) else np.matmul(rows, columns, out=tile)
+        if lowest < _LOWEST_EXPONENT:
+            np.maximum(exponent, _LOWEST_EXPONENT, out=exponent)
+        np.exp(exponent, out=tile)
+
+
+class _CompiledRBF(RBF):
+    """The same values from the loops of `tile_loops.py`. No model holds one."""
+
+    def value_cost(self, X: Matrix) -> float:
+        if _is_too_wide(X):
+            return np.inf
+        return float(X.nnz / X.shape[0] / _COMPILED_SPARSE if self._stays_sparse(X) else X.shape[1])
+
+    def fill(self, out: Array, X: Matrix, landmarks: Matrix) -> None:
+        from svmkit.kernels.tile_loops import finish_matrix
+
+        gamma = float(self.gamma)
+        left, right = gamma * squared_lengths(X), gamma * squared_lengths(landmarks)
+        if sp.issparse(X) or sp.issparse(landmarks):
+            out[:] = products(X, landmarks)
+        else:
+            np.matmul(X, landmarks.T, out=out)
+        finish_matrix(out, 2 * gamma, left, right, _FLUSHED_EXPONENT)
+        if self._cancels(left, right):
+            i, j = (np.flatnonzero(side > _LARGEST_EXPANDED) for side in (left, right))
+            careful = self(X[i], landmarks[j])
+            out[np.ix_(i, j)] = careful * (careful > np.exp(_FLUSHED_EXPONENT))
+
+    def _stays_sparse(self, X: Matrix) -> bool:
+        return is_very_sparse(X, _COMPILED_SPARSE)
+
+    def _fill_tile(self, tile: Array, rows: Matrix, columns: Array, lowest: float) -> None:
+        from svmkit.kernels.tile_loops import exponentiate, multiply_sparse
+
+        if sp.issparse(rows):
+            starts, places = rows.indptr.astype(np.intp), rows.indices.astype(np.intp)
+            multiply_sparse(starts, places, rows.data, columns, tile)
+        else:
+            np.matmul(rows, columns, out=tile)
+        exponentiate(tile.ravel(), _LOWEST_EXPONENT)
+
+
+def _is_too_wide(landmarks: Matrix) -> bool:
+    n, d = landmarks.shape
+    return bool(
+        sp.issparse(landmarks) and (d > _MOST_DENSE_FEATURES or n * d > _MOST_DENSE_ENTRIES)
+    )
+
+
+def _sum_tiles(
+    A: Matrix, strips: list[tuple[Array, Matrix]], fill: Callable[[Array, Matrix, Array], None]
+) -> Array:
     """Σ exp(A @ columns) @ weights over the strips, with each tile made in the same memory."""
     widest, first_weights = strips[0]
     height = _TILE_ENTRIES // widest.shape[1]
@@ -125,13 +196,7 @@ def _sum_tiles(A: Matrix, strips: list[tuple[Array, Matrix]], may_underflow: boo
     for i in range(0, A.shape[0], height):
         rows, total = A[i : i + height], result[i : i + height]
         for columns, weights in strips:
-            if sp.issparse(rows):
-                tile = rows @ columns
-            else:
-                tile = buffer[: len(rows) * columns.shape[1]].reshape(len(rows), -1)
-                np.matmul(rows, columns, out=tile)
-            if may_underflow:
-                np.maximum(tile, _LOWEST_EXPONENT, out=tile)
-            np.exp(tile, out=tile)
+            tile = buffer[: len(total) * columns.shape[1]].reshape(len(total), -1)
+            fill(tile, rows, columns)
             total += tile @ weights if sp.issparse(weights) else np.dot(tile, weights)
     return result

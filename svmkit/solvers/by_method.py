@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmkit.backends.method import Answer, Method
-from svmkit.base.compiling import compile_seconds
+from svmkit.base.compiling import NotCompiled, compile_seconds, optional_compiling
 from svmkit.conic.solution import Attempt
 from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.certificate.kernel import certify_dual
@@ -34,7 +34,7 @@ class ByMethod(RiskSolver):
         method, place = self.method, None
         context.progress.update(f"Solving on {problem.data.n:,} rows")
         answers = method.run(problem, context.tol, context.deadline, start)
-        for answer, solving, compiling in _timed(answers):
+        for answer, solving, compiling in _timed(answers, method.has_fallback):
             with np.errstate(all="ignore"):
                 found = _certify(problem, answer)
             attempt = Attempt(
@@ -55,12 +55,15 @@ class ByMethod(RiskSolver):
             yield replace(found, backend=method.backend, route=(method.name,), solver_gap=gap)
 
 
-def _timed(answers: Iterator[Answer]) -> Iterator[tuple[Answer, float, float]]:
+def _timed(answers: Iterator[Answer], has_fallback: bool) -> Iterator[tuple[Answer, float, float]]:
     """Each answer, with the seconds that solving and compiling have taken so far."""
     total = compiling = 0.0
     while True:
         began, compiled_before = time.perf_counter(), compile_seconds()
-        if (answer := next(answers, None)) is None:
+        try:
+            with optional_compiling(has_fallback):
+                answer = next(answers)
+        except (StopIteration, NotCompiled):
             return
         total += time.perf_counter() - began
         compiling += compile_seconds() - compiled_before

@@ -54,6 +54,40 @@ class KernelChecks(RiskSolver):
             )
 
 
+@dataclass(frozen=True)
+class TestingSeparability(RiskSolver):
+    """For a hard form whose dual `inner` solves: after a miss, `tester` is given the slack LP.
+
+    That takes the rows of the largest multipliers, which have grown without limit if there is no
+    separator.
+    """
+
+    inner: RiskSolver
+    tester: RiskSolver
+
+    def solve(
+        self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
+    ) -> Iterator[RiskCandidate | None]:
+        is_tested = False
+        for found in self.inner.solve(problem, context, start):
+            if found and not (is_tested or passes(found, context.tol) or context.deadline.passed):
+                assert found.iterate.a is not None
+                is_tested = True
+                self._test(problem, context, found.iterate.a.sum(axis=0))
+            yield found
+
+    def _test(self, problem: RiskProblem, context: Context, suspicion: Array) -> None:
+        if problem.kernel is not None:
+            raise_if_inseparable(problem, self.tester, context, suspicion)
+            return
+        count = max(_TESTED_ROWS, int(np.count_nonzero(suspicion)))
+        index = np.sort(pick_smallest(-suspicion, count))
+        try:
+            find_separator(problem.on_rows(problem.rows[index]), self.tester, context)
+        except NotSeparableError as error:
+            raise error.renumber(index, problem.data.n) from None
+
+
 def _deficit_matters(problem: RiskProblem, found: RiskCandidate) -> bool:
     """A matrix that is indefinite by rounding may have no optimum near a stationary point."""
     if not (deficit := problem.spectrum.deficit):

@@ -75,18 +75,19 @@ def test_from_the_optimum_row_reduction_makes_fewer_passes(formulation, monkeypa
     assert sum(passes) - from_nothing < from_nothing
 
 
+@pytest.mark.parametrize("backend", ["qpsolvers", "auto"])
 @each(DECOMPOSED)
-def test_from_the_optimum_the_dual_takes_fewer_calls(formulation, tmp_path):
+def test_from_the_optimum_the_dual_takes_less_work(formulation, backend, tmp_path):
     X, y = blobs(900)
     weight = np.arange(900) % 5
-    cold = fit(formulation, X + 4, y, sample_weight=weight)
+    cold = fit(formulation, X + 4, y, backend=backend, sample_weight=weight)
     cold.save(tmp_path / "start.svm")
-    warm = fit(
-        formulation, X + 4, y, sample_weight=weight, start=svmkit.load(tmp_path / "start.svm")
-    )
-    assert "decomposed" in warm.route
+    start = svmkit.load(tmp_path / "start.svm")
+    warm = fit(formulation, X + 4, y, backend=backend, sample_weight=weight, start=start)
+    assert {"decomposed", "pairwise"} & {*warm.route}
     assert warm.objective == close(cold.objective)
-    assert len(warm.attempts) == 1 < len(cold.attempts)
+    assert len(warm.attempts) == 1
+    assert warm.iterations < cold.iterations
 
 
 def test_on_dask_data_a_start_saves_reads():
@@ -109,8 +110,9 @@ def test_each_pair_of_classes_starts_from_its_own_model():
 
 def test_a_path_on_a_kernel_takes_fewer_calls_than_separate_fits():
     (X, y), values = blobs(900), np.geomspace(1, 4, 5)
-    path = svmkit.regularization_path(F.SoftMargin(kernel=KERNEL), X, y, values=values)
-    alone = [fit(F.SoftMargin(C, kernel=KERNEL), X, y) for C in values]
+    formulation = F.SoftMargin(kernel=KERNEL)
+    path = svmkit.regularization_path(formulation, X, y, values=values, backend="qpsolvers")
+    alone = [fit(F.SoftMargin(C, kernel=KERNEL), X, y, backend="qpsolvers") for C in values]
     assert [model.objective for model in path.models] == [close(m.objective) for m in alone]
     assert sum(len(m.attempts) for m in path.models) < sum(len(m.attempts) for m in alone)
 

@@ -232,7 +232,7 @@ def test_a_large_entry_does_not_excuse_an_indefinite_block():
 
 def test_the_gamma_form_decomposes_on_crowded_overlapping_rows():
     X, y = blobs(5000)
-    model = svmkit.fit(F.GammaSoftMargin(kernel=RBF(0.5)), X, y)
+    model = svmkit.fit(F.GammaSoftMargin(kernel=RBF(0.5)), X, y, "qpsolvers")
     assert "decomposed" in model.route
     same = svmkit.fit(model.equivalent(F.SoftMargin), X, y)
     assert same.decision_function(X) == pytest.approx(model.decision_function(X), abs=1e-3)

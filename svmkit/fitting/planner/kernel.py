@@ -6,8 +6,9 @@ from dataclasses import replace
 from svmkit.base.errors import TooLargeError
 from svmkit.base.types import Array
 from svmkit.fitting.plan import Step
-from svmkit.fitting.planner.dual import dual_route, has_dual
+from svmkit.fitting.planner.dual import MOST_WHOLE_DUAL, dual_route, has_dual
 from svmkit.fitting.planner.linear import FEWEST_REDUCED_ROWS, ROWS_PER_FEATURE, LinearPlanner
+from svmkit.fitting.planner.methods import pairwise_route
 from svmkit.fitting.planner.route import Route, when
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.choices import FirstOf, Only
@@ -19,9 +20,43 @@ MOST_LOW_RANK = 200
 """Pivoted Cholesky stops after this many columns. A lower rank makes the dual degenerate."""
 MOST_FACTORED_ROWS = 3000
 """The eigenvalues of a kernel matrix of this size take a few seconds."""
+MOST_SHARED_MULTIPLIERS = 5000
+"""Fits with this many multipliers in all take a conic solver as long as Numba takes to load."""
+FEWEST_RANK_FIRST_ROWS = 10_000
+"""With fewer, pairwise steps beat a factor even if a strictly definite kernel has a low rank."""
 
 
-def kernel_routes(planner: LinearPlanner, problem: RiskProblem, as_dual: bool) -> list[Route]:
+def kernel_routes(
+    planner: LinearPlanner, problem: RiskProblem, as_dual: bool, n_fits: int = 1
+) -> list[Route]:
+    """`n_fits` counts the binary fits like this one that make up the model."""
+    conic = _conic_routes(planner, problem, as_dual)
+    reason = _why_pairwise(planner, problem, n_fits)
+    if not reason or (pairwise := pairwise_route(planner.backend, problem, reason)) is None:
+        return conic
+    assert problem.kernel is not None
+    is_rank_first = not problem.kernel.strictly_definite or problem.data.n >= FEWEST_RANK_FIRST_ROWS
+    if is_rank_first and planner.backend.kinds and not as_dual:
+        by_low_rank, dual = conic
+        return [by_low_rank, when(dual.step.when, pairwise), when("If that is not certified", dual)]
+    first, *others = conic
+    condition = first.step.when.replace("If", "If that is not certified, and")
+    return [pairwise, when(condition or "If that is not certified", first), *others]
+
+
+def _why_pairwise(planner: LinearPlanner, problem: RiskProblem, n_fits: int) -> str | None:
+    """Why the pairwise method is expected to win, or None if it is not."""
+    multipliers = problem.data.n * len(problem.risk.ramps)
+    if not planner.backend.kinds:
+        return "with a kernel, w exists only as a sum over the rows"
+    if multipliers > MOST_WHOLE_DUAL:
+        return f"with a kernel and more than {MOST_WHOLE_DUAL} multipliers, that is quickest"
+    if n_fits * multipliers > MOST_SHARED_MULTIPLIERS:
+        return f"the binary fits have more than {MOST_SHARED_MULTIPLIERS:,} multipliers in all"
+    return None
+
+
+def _conic_routes(planner: LinearPlanner, problem: RiskProblem, as_dual: bool) -> list[Route]:
     test = f"the kernel matrix has a low rank, below {MOST_LOW_RANK} and half of its size"
     solver, step = _factored(planner, problem, _low_rank_factor)
     step = replace(step, reason="the rows' multipliers are then far from unique")

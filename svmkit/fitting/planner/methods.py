@@ -1,11 +1,16 @@
-"""The route through one of a backend's own methods."""
+"""The routes through a backend's own methods."""
 
+from svmkit.backends.auto import Auto
 from svmkit.backends.base import Backend
+from svmkit.backends.registry import backend_names, get_backend
+from svmkit.base.errors import UnsupportedProblemError
 from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.route import Route
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.by_method import ByMethod
 from svmkit.solvers.choices import Restarting
+from svmkit.solvers.kernel_checks import TestingSeparability
+from svmkit.solvers.whole import Whole
 
 
 def method_route(backend: Backend, name: str, problem: RiskProblem, reason: str) -> Route | None:
@@ -19,3 +24,22 @@ def method_route(backend: Backend, name: str, problem: RiskProblem, reason: str)
         return None
     step = Step(name, method.action, reason, uses_start=method.takes_start, solver=method.backend)
     return Route(Restarting(ByMethod(method)) if method.takes_start else ByMethod(method), step)
+
+
+def pairwise_route(backend: Backend, problem: RiskProblem, reason: str) -> Route | None:
+    route = method_route(backend, "pairwise", problem, reason)
+    if route is None or not problem.risk.must_separate:
+        return route
+    # The proof that there is no separator comes from an LP, which a method cannot solve.
+    tester = Whole(backend if backend.kinds else Auto())
+    return Route(TestingSeparability(route.solver, tester), route.step)
+
+
+def refusal_by_methods(backend: Backend, problem: RiskProblem) -> UnsupportedProblemError:
+    """For a backend that has only its methods, none of which takes the problem."""
+    method = backend.find_method("pairwise")
+    reason = (method and method.refuses(problem)) or "It has no method for it."
+    able = ", ".join(name for name in backend_names() if get_backend(name).kinds)
+    return UnsupportedProblemError(
+        f"{backend.name} cannot take this formulation. {reason} Use one of: {able}."
+    )

@@ -11,7 +11,8 @@ from svmkit.fitting.options import Options
 from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.kernel import full_factor, kernel_routes
 from svmkit.fitting.planner.linear import LinearPlanner
-from svmkit.fitting.planner.route import Route, example_of, example_qp, first_of
+from svmkit.fitting.planner.methods import pairwise_route, refusal_by_methods
+from svmkit.fitting.planner.route import Route, example_of, example_qp, first_of, when
 from svmkit.risk.penalties import SquaredL2Norm
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.conflicts import LighteningConflicts
@@ -26,27 +27,47 @@ from svmkit.solvers.reduction import BandCache
 
 
 def choose_route(
-    problem: RiskProblem, options: Options, bands: BandCache, *, as_dual: bool = False
+    problem: RiskProblem,
+    options: Options,
+    bands: BandCache,
+    *,
+    as_dual: bool = False,
+    n_fits: int = 1,
 ) -> Route:
-    """The route for a problem. `as_dual` says that the user asked for its dual."""
-    if options.raw:
-        return _raw(problem, options.backend, as_dual)
-    planner = LinearPlanner(options.backend, options.reduce, bands)
+    """The route for a problem. `as_dual` says that the user asked for its dual.
+
+    `n_fits` counts the binary fits like this one that make up the model.
+    """
+    backend = options.backend
+    if options.raw and backend.kinds:
+        return _raw(problem, backend, as_dual)
+    planner = LinearPlanner(backend, options.reduce, bands)
     if problem.kernel is None:
-        routes = _open_to(options.backend, planner.routes(problem, as_dual))
+        routes = _open_to(backend, problem, planner.routes(problem, as_dual))
         route = first_of(routes, "Centre and scale the data")
     else:
-        solver, step = first_of(
-            kernel_routes(planner, problem, as_dual), "Merge equal rows, and check the kernel"
-        )
+        routes = _open_to(backend, problem, kernel_routes(planner, problem, as_dual, n_fits))
+        solver, step = first_of(routes, "Merge equal rows, and check the kernel")
         route = Route(Gathering(KernelChecks(solver)), step)
-    return _with_guards(route, problem, options.backend)
+    return route if options.raw else _with_guards(route, problem, backend)
 
 
-def _open_to(backend: Backend, routes: list[Route]) -> list[Route]:
-    """Without those that need a conic solver, if the backend is none and has another way."""
+def _open_to(backend: Backend, problem: RiskProblem, routes: list[Route]) -> list[Route]:
+    """A backend that takes no conic problem is left with its methods, which suit it or not."""
+    if backend.kinds:
+        return routes
+    if not problem.data.is_local:
+        raise UnsupportedProblemError(
+            f'{backend.name} needs all the rows in memory. Use backend="auto", or call .compute().'
+        )
     own = [route for route in routes if not route.step.is_conic]
-    return own if own and not backend.kinds else routes
+    reason = f"{backend.name} takes no conic problem, and x·z is a kernel"
+    if problem.kernel is None and (pairwise := pairwise_route(backend, problem, reason)):
+        gathered = Route(Gathering(pairwise.solver), pairwise.step)
+        own.append(when("If that is not certified", gathered) if own else gathered)
+    if not own:
+        raise refusal_by_methods(backend, problem)
+    return own
 
 
 def _raw(problem: RiskProblem, backend: Backend, as_dual: bool) -> Route:

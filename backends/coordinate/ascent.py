@@ -1,0 +1,212 @@
+"""Ascent on the dual, on a working set of the variables at a time.
+
+An epoch shrinks away the variables that are safely at a bound, and solves blocks of the others
+until their violation has fallen. It then brings the scores of all rows up to date. So the kernel's
+values are computed in large products, which use every core, and the steps read a small matrix.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from svmkit.backends.coordinate.block import Block
+from svmkit.backends.coordinate.kernel_rows import KernelRows
+from svmkit.backends.coordinate.signed_dual import SignedDual
+from svmkit.base.deadline import Deadline
+from svmkit.base.matrices import max_abs, pick_smallest
+from svmkit.base.types import EPS, Array
+
+# A block takes in this share of the rows, within these limits. Each block moves the free variables
+# again, which favours large ones, and costs the square of its size, which favours small ones.
+_NEW_SHARE, _FEWEST_NEW, _MOST_NEW = 0.1, 384, 2048
+# It keeps at most so many free variables, until progress is slow.
+_FIRST_KEPT = 1000
+# It takes all the active variables if they are at most this many times what it would hold.
+_NEARLY_ALL = 1.5
+# An epoch brings the violation down to this share, and so does a block among its own variables.
+_GAIN = 0.05
+# A variable is safe if it is pushed against its bound by this share of the worst violation.
+_SAFE = 0.5
+# With a violation of so many units, the worst violators are neighbours, and mending one mends all.
+_FAR = 2.0
+# An unbounded dual is given up when the rounding of a score is this share of the unit.
+_LOST_IN_ROUNDING = 1e-4
+
+
+class Violations(NamedTuple):
+    """How keen each of some variables is to rise and to fall; -∞ where its bound forbids it."""
+
+    worst: float
+    rise: Array
+    fall: Array
+
+
+class Ascent:
+    """The point x of the dual with K / `ridge` for K, and the `scores` Kβ of its rows.
+
+    `sizes` is the magnitude of each row's entries of K. A block has at most `widest` variables.
+    """
+
+    def __init__(
+        self, dual: SignedDual, K: KernelRows, sizes: Array, widest: int, deadline: Deadline
+    ) -> None:
+        self.dual, self.K, self.sizes, self.widest, self.deadline = dual, K, sizes, widest, deadline
+        self.x, self.scores = np.zeros(len(dual.row)), np.zeros(len(sizes))
+        self.ridge, self.steps = 1.0, 0
+        self.travel = 0.0
+        """Σ|Δβ| since the scores were computed afresh, which bounds their rounding."""
+        self.n_new = int(min(max(_NEW_SHARE * len(sizes), _FEWEST_NEW), _MOST_NEW, widest / 2))
+        self._n_kept = min(_FIRST_KEPT, widest - self.n_new)
+        self._variables = np.arange(len(dual.row))
+        self._levels = np.zeros(len(dual.groups))
+        """The estimated multiplier of each group's equality."""
+        self._gain_size, self._largest_size = float(np.abs(dual.gain).mean()), max_abs(sizes)
+        self._random = np.random.default_rng(0)
+
+    @property
+    def beta(self) -> Array:
+        return np.bincount(self.dual.row, self.dual.turn * self.x, len(self.scores))
+
+    @property
+    def unit(self) -> float:
+        """The magnitude of f near the margin."""
+        return self._gain_size or max_abs(self._levels) or 1.0
+
+    @property
+    def noise(self) -> float:
+        """The rounding in a variable's pull."""
+        terms = float(self.beta**2 @ self.sizes * self._largest_size) ** 0.5
+        return float(4 * EPS * (terms / self.ridge + self.unit))
+
+    @property
+    def has_diverged(self) -> bool:
+        return max_abs(self.x) >= self._largest_x
+
+    @property
+    def _largest_x(self) -> float:
+        if self.dual.is_bounded:
+            return np.inf
+        return _LOST_IN_ROUNDING * self.unit * self.ridge / (EPS * (self._largest_size or 1.0))
+
+    def move_to(self, x: Array) -> None:
+        """Go to a feasible x, and compute its scores afresh."""
+        self.x, self.travel = x, 0.0
+        self.scores = self._multiply(np.arange(len(self.scores)), self.beta)
+
+    def widen_blocks(self) -> None:
+        self._n_kept = min(2 * self._n_kept, self.widest - self.n_new)
+
+    def measure(self, index: Array | slice = slice(None)) -> Violations:
+        """Among the variables `index`. It also renews the estimates of the levels."""
+        dual, x, pull = self.dual, self.x[index], self._pull(index)
+        can_rise, can_fall = x < dual.high[index], x > dual.low[index]
+        rise, fall = np.where(can_rise, pull, -np.inf), np.where(can_fall, -pull, -np.inf)
+        if not dual.is_tied:
+            return Violations(max(rise.max(), fall.max(), 0.0), rise, fall)
+        worst, group = 0.0, dual.group[index]
+        for g in range(len(dual.groups)):
+            own = group == g
+            top, bottom = rise[own].max(initial=-np.inf), -fall[own].max(initial=-np.inf)
+            worst = max(worst, top - bottom)
+            if len(free := pull[own & can_rise & can_fall]):
+                self._levels[g] = free.mean()
+            elif ends := [end for end in (top, bottom) if abs(end) < np.inf]:
+                self._levels[g] = sum(ends) / len(ends)
+        level = self._levels[group]
+        return Violations(worst, rise - level, fall + level)
+
+    def estimate_gap(self, violations: Violations) -> float:
+        """The relative duality gap at the present levels, which the best ones can only lower."""
+        dual, x, (_, rise, fall) = self.dual, self.x, violations
+        objective = (
+            dual.gain @ x - (dual.softness @ x**2 + self.beta @ self.scores / self.ridge) / 2
+        )
+        index = np.flatnonzero((rise > 0) | (fall > 0))
+        pull, softness = np.maximum(rise, fall)[index], dual.softness[index]
+        room = np.where(rise > 0, dual.high - x, x - dual.low)[index]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            step = np.minimum(room, pull / softness)
+            # A hard margin is met by stretching w, at a cost in proportion to all the multipliers.
+            if not np.isfinite(step).all():
+                return float(pull.max() * np.abs(x).sum() / abs(objective))
+            return float(step @ (pull - softness * step / 2) / abs(objective))
+
+    def run_epoch(self, violations: Violations, goal: float) -> None:
+        """Lower the worst violation, by no more than is needed to bring it to `goal`."""
+        worst, rise, fall = violations
+        active = self._variables
+        if len(active) > _NEARLY_ALL * self.n_new:
+            active = np.flatnonzero(np.maximum(rise, fall) >= -_SAFE * worst)
+        self.solve_among(active, max(goal, _GAIN * min(worst, self.unit)), goal)
+
+    def solve_among(self, active: Array, target: float, goal: float) -> None:
+        """Bring the violation among `active` to `target`, or to `goal` where that costs little."""
+        is_followed = np.zeros(len(self.scores), bool)
+        is_followed[self.dual.row[active]] = True
+        followed, stale, before = is_followed.nonzero()[0], (~is_followed).nonzero()[0], self.beta
+        violations = self.measure(active)
+        for _ in range(4 * len(active) // self.n_new + 3):
+            chosen = self._choose(active, violations)
+            if len(chosen) == len(active):
+                is_final = len(active) == len(self.x) or violations.worst < _GAIN * self.unit
+                self._solve_block(active, followed, 0.0 if is_final else _GAIN * target, goal)
+                break
+            self._solve_block(chosen, followed, max(target / 2, _GAIN * violations.worst), goal)
+            violations = self.measure(active)
+            if violations.worst <= target or self.deadline.passed or self.has_diverged:
+                break
+        if len(stale):
+            self.scores[stale] += self._multiply(stale, self.beta - before)
+
+    def _pull(self, index: Array | slice) -> Array:
+        """The gradient of the objective."""
+        dual = self.dual
+        pull = dual.gain[index] - dual.turn[index] * self.scores[dual.row[index]] / self.ridge
+        return np.asarray(pull - dual.softness[index] * self.x[index] if dual.is_soft else pull)
+
+    def _multiply(self, rows: Array, beta: Array) -> Array:
+        used = beta.nonzero()[0]
+        return self.K.product(rows, used, beta[used]) if len(used) else np.zeros(len(rows))
+
+    def _choose(self, active: Array, violations: Violations) -> Array:
+        """The free variables, or as many as may be kept, and the keenest of the others."""
+        worst, rise, fall = violations
+        free = np.flatnonzero((rise > -np.inf) & (fall > -np.inf))
+        kept = min(len(free), self._n_kept)
+        if len(active) <= min(_NEARLY_ALL * (kept + self.n_new), self.widest):
+            return active
+        is_chosen = np.zeros(len(active), bool)
+        is_chosen[free if kept == len(free) else self._random.choice(free, kept, False)] = True
+        n_groups, group = len(self.dual.groups), self.dual.group[active]
+        for keenness in (rise, fall):
+            if worst >= _FAR * self.unit:
+                keenness = np.where(keenness > 0, self._random.random(len(active)), keenness)
+            for g in range(n_groups):
+                own = np.flatnonzero((group == g) & (keenness > -np.inf) & ~is_chosen)
+                is_chosen[own[pick_smallest(-keenness[own], self.n_new // (2 * n_groups))]] = True
+        return np.asarray(active[is_chosen])
+
+    def _solve_block(self, index: Array, followed: Array, target: float, goal: float) -> None:
+        """Solve for these variables, and update the scores of the rows `followed`."""
+        dual, ends = self.dual, np.array([0, len(index)])
+        if len(dual.groups) > 1:
+            index = index[np.argsort(dual.group[index], kind="stable")]
+            ends = np.unique([0, np.count_nonzero(dual.group[index] == 0), len(index)])
+        Q, turn = self.K.square(dual.row[index]), dual.turn[index]
+        if dual.is_turned:
+            Q *= turn
+            Q *= turn[:, None]
+        if self.ridge != 1:
+            Q /= self.ridge
+        if dual.is_soft:
+            Q.flat[:: len(index) + 1] += dual.softness[index]
+        # Near 0, the pulls keep more digits of their differences.
+        pull = self._pull(index) - self._levels[dual.group[index]]
+        largest = self._largest_x
+        low, high = np.maximum(dual.low[index], -largest), np.minimum(dual.high[index], largest)
+        block = Block(Q, self.x[index], pull, low, high, ends, dual.is_tied)
+        block.solve(max(target, goal / 2), largest, self.deadline)
+        change = np.bincount(dual.row[index], turn * (block.x - self.x[index]), len(self.scores))
+        self.x[index], self.steps = block.x, self.steps + block.steps
+        self.travel += float(np.abs(change).sum())
+        self.scores[followed] += self._multiply(followed, change)

@@ -1,0 +1,127 @@
+"""A part of the dual whose matrix is in memory, solved by pairwise steps and Newton steps.
+
+Pairwise steps soon find which variables lie between their bounds, and then crawl if the matrix is
+badly conditioned. A Newton step settles those variables at once. Each kind runs until it has cost
+about what the other does, so neither can waste more than a share of the time.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf
+
+from svmkit.backends.coordinate.block_loops import add_rows, descend, reduce_matrix, take_steps
+from svmkit.base.deadline import Deadline
+from svmkit.base.types import EPS, Array
+
+# Costs, in the time that a pairwise step takes for one variable: of a step besides its variables,
+# of a Newton step's calls, and of that step for each square and cube of its size.
+_STEP_COST, _CALL_COST, _SQUARE_COST, _CUBE_COST = 60.0, 6e4, 3.0, 0.015
+# A compiled call may cost this much, which is a few hundredths of a second.
+_LONGEST_CALL = 5e7
+# Factoring cannot be interrupted, and at this size takes about half a second.
+_MOST_NEWTON_VARIABLES = 4000
+# The share of the diagonal that is added to it. It grows while Cholesky's method fails.
+_LEAST_DAMPING, _MOST_DAMPING, _DAMPING_GROWTH = 16 * EPS, 1e-3, 30.0
+# The caller looks at all the rows again after so many turns of the two kinds of step.
+_MOST_TURNS = 60
+
+
+@dataclass(eq=False)
+class Block:
+    """min ½xᵀQx - c·x over low ≤ x ≤ high, at a point x where `pull` is c - Qx.
+
+    Group g is the variables from ends[g] to ends[g + 1]. If `is_tied`, each keeps its sum.
+    """
+
+    Q: Array
+    x: Array
+    pull: Array
+    low: Array
+    high: Array
+    ends: Array
+    is_tied: bool
+    steps: int = 0
+    damping: float = _LEAST_DAMPING
+
+    def solve(self, goal: float, largest: float, deadline: Deadline) -> None:
+        """Move x until the violation is at most `goal`, or some |x| reaches `largest`."""
+        size = len(self.x)
+        budget = _CALL_COST + size * (size + _STEP_COST) / 2
+        for _ in range(_MOST_TURNS):
+            spent = 0.0
+            while spent < budget:
+                cost = min(max(budget - spent, _CALL_COST), _LONGEST_CALL)
+                violation = self._take_steps(goal, int(cost / (size + _STEP_COST)) + 1)
+                if violation <= goal or deadline.passed:
+                    return
+                spent += cost
+                budget = min(self._newton_cost(), _MOST_TURNS * _LONGEST_CALL)
+            self._settle_free_variables(deadline)
+            if np.abs(self.x).max() >= largest:
+                return
+
+    def _take_steps(self, goal: float, most: int) -> float:
+        count, violation = take_steps(
+            self.Q, self.x, self.pull, self.low, self.high, self.ends, self.is_tied, goal, most
+        )
+        self.steps += count
+        return violation
+
+    def _find_free(self) -> Array:
+        return ((self.x > self.low) & (self.x < self.high)).nonzero()[0]
+
+    def _newton_cost(self) -> float:
+        free = len(self._find_free())
+        if free > _MOST_NEWTON_VARIABLES:
+            return np.inf
+        return _CALL_COST + free * len(self.x) / 2 + _SQUARE_COST * free**2 + _CUBE_COST * free**3
+
+    def _settle_free_variables(self, deadline: Deadline) -> None:
+        """Go to the least point over the free variables, with those that reach a bound held."""
+        free = self._find_free()
+        if len(free) > _MOST_NEWTON_VARIABLES:
+            return
+        while not (self._take_newton_step(free) or deadline.passed):
+            free = self._find_free()
+
+    def _take_newton_step(self, free: Array) -> bool:
+        """Says whether there is no more to do. If not, some variables have been pinned."""
+        index, anchor = self._choose_anchors(free)
+        if not len(index) or (R := self._factor(index, anchor)) is None:
+            return True
+        pull = self.pull[index] - self.pull[anchor] if self.is_tied else self.pull[index]
+        # Pinned variables still take up room in the factor, so it is made anew when they are many.
+        most_pins = int(min(len(index) / 2 + 30, 20 * _LONGEST_CALL / len(index) ** 2))
+        x, new_pull = self.x.copy(), self.pull.copy()
+        _, is_done = descend(R, pull, x, self.low, self.high, index, anchor, most_pins)
+        change = x[free] - self.x[free]
+        add_rows(new_pull, self.Q, free, -change)
+        self.steps += 1
+        if not change @ (self.pull[free] + new_pull[free]) >= 0:
+            # Rounding has spoilt the step: the objective would rise.
+            return True
+        self.x, self.pull = x, new_pull
+        return is_done
+
+    def _choose_anchors(self, free: Array) -> tuple[Array, Array]:
+        """In each group, the variable with most room answers the moves of all the others."""
+        if not self.is_tied:
+            return free, np.full(len(free), -1)
+        room = np.minimum(self.x - self.low, self.high - self.x)[free]
+        anchor = np.empty_like(free)
+        for first, last in pairwise(free.searchsorted(self.ends)):
+            if first < last:
+                anchor[first:last] = free[first + room[first:last].argmax()]
+        moves = anchor != free
+        return free[moves], anchor[moves]
+
+    def _factor(self, index: Array, anchor: Array) -> Array | None:
+        while self.damping <= _MOST_DAMPING:
+            H = reduce_matrix(self.Q, index, anchor, self.damping)
+            L, failure = dpotrf(H.T, lower=True, overwrite_a=True, clean=False)
+            if not failure:
+                return np.asarray(L.T)
+            self.damping *= _DAMPING_GROWTH
+        return None

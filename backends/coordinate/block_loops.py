@@ -1,0 +1,239 @@
+"""The compiled loops that solve a `Block`. Importing this imports Numba.
+
+A search for the largest of some floats does not vectorise, and one for the largest integer does. So
+a value is packed with its position into a key: an integer that sorts as the value does.
+"""
+
+import numpy as np
+
+from svmkit.base.compiling import compiled, compiled_in_any_order
+from svmkit.base.types import Array
+
+MOST_VARIABLES = 2**14
+"""A key keeps so many positions in its lowest bits, which leaves the value eleven digits."""
+_POSITION = MOST_VARIABLES - 1
+_MAGNITUDE, _LEAST_KEY = 2**63 - 1, -(2**63)
+
+
+@compiled
+def _key(value: float, position: int) -> int:
+    bits = np.float64(value).view(np.int64)
+    return int((bits ^ ((bits >> 63) & _MAGNITUDE)) & ~_POSITION | position)
+
+
+@compiled
+def _find_extremes(pull: Array, no_rise: Array, no_fall: Array) -> tuple[int, int]:
+    """The variables that are keenest to rise and to fall. A barrier is 0 or infinite."""
+    rising = falling = _LEAST_KEY
+    for k in range(len(pull)):
+        rising = max(rising, _key(pull[k] - no_rise[k], k))
+        falling = max(falling, _key(-pull[k] - no_fall[k], k))
+    return rising & _POSITION, falling & _POSITION
+
+
+@compiled
+def _find_partner(
+    pull: Array, no_fall: Array, row: Array, diagonal: Array, own_pull: float, own_diagonal: float
+) -> int:
+    """The variable whose fall, beside the rise of the one with this row of Q, gains most."""
+    best = 0
+    for k in range(len(pull)):
+        slope = own_pull - pull[k] - no_fall[k]
+        slope = slope if slope > 0 else 0.0
+        gain = slope * slope / abs(own_diagonal + diagonal[k] - 2 * row[k])
+        best = max(best, _key(gain if slope > 0 else 0.0, k))
+    return best & _POSITION
+
+
+@compiled
+def take_steps(
+    Q: Array,
+    x: Array,
+    pull: Array,
+    low: Array,
+    high: Array,
+    ends: Array,
+    is_tied: bool,
+    goal: float,
+    most: int,
+) -> tuple[int, float]:
+    """Up to `most` steps, until the violation is at most `goal`. Gives their count, and that.
+
+    Group g is the variables from ends[g] to ends[g + 1]. If `is_tied`, each group keeps its sum, so
+    a step raises one variable and lowers another. Otherwise it moves one.
+    """
+    size = len(x)
+    no_rise, no_fall, diagonal = np.empty(size), np.empty(size), np.empty(size)
+    for k in range(size):
+        no_rise[k] = 0.0 if x[k] < high[k] else np.inf
+        no_fall[k] = 0.0 if x[k] > low[k] else np.inf
+        diagonal[k] = Q[k, k]
+
+    count = 0
+    while True:
+        violation, i, j, first, last = 0.0, 0, 0, 0, 0
+        for group in range(len(ends) - 1):
+            p, q = ends[group], ends[group + 1]
+            up, down = _find_extremes(pull[p:q], no_rise[p:q], no_fall[p:q])
+            rise, fall = pull[p + up] - no_rise[p + up], -pull[p + down] - no_fall[p + down]
+            own = rise + fall if is_tied else max(rise, fall)
+            if own > violation:
+                violation, first, last = own, p, q
+                i, j = p + (up if is_tied or rise >= fall else down), p + down
+        if violation <= goal or count == most:
+            return count, violation
+        count += 1
+
+        if is_tied:
+            span = slice(first, last)
+            partner = first + _find_partner(
+                pull[span], no_fall[span], Q[i][span], diagonal[span], pull[i], diagonal[i]
+            )
+            # Gains that underflow show no partner, and the keenest to fall is always one.
+            j = partner if pull[i] - pull[partner] - no_fall[partner] > 0 else j
+            curvature = abs(diagonal[i] + diagonal[j] - 2 * Q[i, j])
+            room_i, room_j = high[i] - x[i], x[j] - low[j]
+            step = other = min((pull[i] - pull[j]) / curvature, room_i, room_j)
+            new_i = high[i] if step == room_i else min(x[i] + step, high[i])
+            new_j = low[j] if step == room_j else max(x[j] - step, low[j])
+        else:
+            j, other = i, 0.0
+            new_i = new_j = min(max(x[i] + pull[i] / abs(diagonal[i]), low[i]), high[i])
+            step = new_i - x[i]
+
+        x[i], x[j] = new_i, new_j
+        for k in (i, j):
+            no_rise[k] = 0.0 if x[k] < high[k] else np.inf
+            no_fall[k] = 0.0 if x[k] > low[k] else np.inf
+        row_i, row_j = Q[i], Q[j]
+        for k in range(size):
+            pull[k] -= step * row_i[k] - other * row_j[k]
+
+
+@compiled
+def reduce_matrix(Q: Array, index: Array, anchor: Array, damping: float) -> Array:
+    """The upper triangle of Q for moves of index[k] that anchor[k] answers; -1 is no anchor."""
+    size = len(index)
+    H, crossed = np.empty((size, size)), np.empty(size)
+    for k in range(size):
+        row, own = Q[index[k]], anchor[k]
+        if own < 0:
+            for m in range(k, size):
+                H[k, m] = row[index[m]]
+            H[k, k] += damping * abs(row[index[k]])
+            continue
+        if k == 0 or own != anchor[k - 1]:
+            for m in range(k, size):
+                crossed[m] = Q[own, index[m]] - Q[own, anchor[m]]
+        for m in range(k, size):
+            H[k, m] = row[index[m]] - row[anchor[m]] - crossed[m]
+        H[k, k] += damping * (abs(row[index[k]]) + abs(Q[own, own]) + abs(row[own]))
+    return H
+
+
+@compiled_in_any_order
+def _dot(u: Array, v: Array) -> float:
+    total = 0.0
+    for k in range(len(u)):
+        total += u[k] * v[k]
+    return total
+
+
+@compiled
+def _add_multiple(total: Array, factor: float, row: Array) -> None:
+    for k in range(len(total)):
+        total[k] += factor * row[k]
+
+
+@compiled
+def add_rows(total: Array, M: Array, rows: Array, factors: Array) -> None:
+    """total += factors @ M[rows], without the copy."""
+    for k in range(len(rows)):
+        _add_multiple(total, factors[k], M[rows[k]])
+
+
+@compiled
+def gather(M: Array, rows: Array, columns: Array) -> Array:
+    """M[np.ix_(rows, columns)], several times faster."""
+    part = np.empty((len(rows), len(columns)))
+    for i in range(len(rows)):
+        source, target = M[rows[i]], part[i]
+        for j in range(len(columns)):
+            target[j] = source[np.uint64(columns[j])]
+    return part
+
+
+@compiled
+def _drop_variable(R: Array, z: Array, is_pinned: Array, k: int) -> None:
+    """Make R the factor without variable k, by rotating its row into those below."""
+    is_pinned[k] = True
+    for i in range(k + 1, len(z)):
+        if is_pinned[i] or R[k, i] == 0:
+            continue
+        length = np.sqrt(R[i, i] ** 2 + R[k, i] ** 2)
+        cosine, sine = R[i, i] / length, R[k, i] / length
+        kept, dropped = R[i][i:], R[k][i:]
+        for m in range(len(kept)):
+            u, v = kept[m], dropped[m]
+            kept[m], dropped[m] = cosine * u + sine * v, cosine * v - sine * u
+        z[i], z[k] = cosine * z[i] + sine * z[k], cosine * z[k] - sine * z[i]
+
+
+@compiled
+def descend(
+    R: Array,
+    z: Array,
+    x: Array,
+    low: Array,
+    high: Array,
+    index: Array,
+    anchor: Array,
+    most_pins: int,
+) -> tuple[int, bool]:
+    """Newton steps on x[index], pinning each variable that reaches a bound on the way.
+
+    RᵀR is `reduce_matrix`, and z is the reduced pull; both are used up. It ends early if an anchor
+    reaches a bound. Gives the number of pins, and whether it reached the least point of the rest.
+    """
+    size = len(index)
+    is_pinned, step = np.zeros(size, np.bool_), np.zeros(size)
+    for k in range(size):
+        z[k] /= R[k, k]
+        _add_multiple(z[k + 1 :], -z[k], R[k][k + 1 :])
+
+    for pins in range(most_pins):
+        length, blocking, bound, answer = 1.0, -1, 0.0, 0.0
+        for k in range(size - 1, -1, -1):
+            step[k] = 0.0
+            if not is_pinned[k]:
+                step[k] = (z[k] - _dot(R[k][k + 1 :], step[k + 1 :])) / R[k, k]
+                v = index[k]
+                limit = high[v] if step[k] > 0 else low[v]
+                if step[k] != 0 and (limit - x[v]) / step[k] < length:
+                    length, blocking, bound = (limit - x[v]) / step[k], k, limit
+            answer -= step[k]
+            v = anchor[k]
+            if v >= 0 and (k == 0 or v != anchor[k - 1]):
+                limit = high[v] if answer > 0 else low[v]
+                if answer != 0 and (limit - x[v]) / answer < length:
+                    length, blocking, bound = (limit - x[v]) / answer, size + k, limit
+                answer = 0.0
+
+        answer = 0.0
+        for k in range(size):
+            v = index[k]
+            x[v] = min(max(x[v] + length * step[k], low[v]), high[v])
+            z[k] *= 1 - length
+            answer -= step[k]
+            v = anchor[k]
+            if v >= 0 and (k == size - 1 or v != anchor[k + 1]):
+                x[v] = min(max(x[v] + length * answer, low[v]), high[v])
+                answer = 0.0
+        if blocking < 0:
+            return pins, True
+        if blocking >= size:
+            x[anchor[blocking - size]] = bound
+            return pins + 1, False
+        x[index[blocking]] = bound
+        _drop_variable(R, z, is_pinned, blocking)
+    return most_pins, False

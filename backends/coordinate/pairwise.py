@@ -1,0 +1,35 @@
+"""The method for kernels, as the planner sees it."""
+
+from collections.abc import Iterator
+
+from svmkit.backends.method import Answer, Method
+from svmkit.base.deadline import Deadline
+from svmkit.risk.iterate import RiskIterate
+from svmkit.risk.problem import RiskProblem
+
+CACHE_SIZE = 1000.0
+"""The megabytes that one fit may spend on kernel values, unless `cache_size` says otherwise."""
+
+
+class Pairwise(Method):
+    """For any problem that sees w only through a penalty on ‖w‖₂. With no kernel, k is x·z."""
+
+    name = "pairwise"
+    action = "Move the rows' multipliers in pairs, and finish with Newton steps"
+    takes_start = True
+
+    def refuses(self, problem: RiskProblem) -> str | None:
+        risk = problem.risk
+        if not risk.penalty.ridge(1.0) or risk.margin.depends_on_w:
+            return "The problem depends on w through more than a penalty on ‖w‖₂."
+        if not risk.is_quadratic:
+            return "The dual of this loss is no QP."
+        return "There are constraints on w." if len(risk.constraints) else None
+
+    def run(
+        self, problem: RiskProblem, tol: float, deadline: Deadline, start: RiskIterate | None
+    ) -> Iterator[Answer]:
+        from svmkit.backends.coordinate.pairwise_run import PairwiseRun
+
+        cache_bytes = 1e6 * self.settings.get("cache_size", CACHE_SIZE)
+        yield from PairwiseRun(problem, tol, deadline, cache_bytes).answers(start)

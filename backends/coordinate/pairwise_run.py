@@ -1,0 +1,165 @@
+"""One run of the pairwise method: where it starts, and when it stops.
+
+A penalty other than ½‖w‖² is matched by a search over λ in λ‖w‖²/2.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from svmkit.backends.coordinate.ascent import Ascent
+from svmkit.backends.coordinate.block_loops import MOST_VARIABLES
+from svmkit.backends.coordinate.kernel_rows import open_rows
+from svmkit.backends.coordinate.signed_dual import SignedDual
+from svmkit.backends.method import Answer
+from svmkit.base.deadline import Deadline, OutOfTime
+from svmkit.base.roots import rising_root
+from svmkit.base.types import Array
+from svmkit.conic.solution import Status
+from svmkit.risk.certificate.bound import restore_dual_feasibility
+from svmkit.risk.dual import DualForm
+from svmkit.risk.iterate import RiskIterate
+from svmkit.risk.problem import RiskProblem
+
+# The violation that is aimed at, in units of the margin, as a share of the tolerance. It leaves the
+# free rows so near the margin that the model counts them as on it, and usually gives the optimum.
+_GOAL = 1e-3
+# Once the gap is within this share of the tolerance, so many more epochs are spent on that aim.
+_SAFE_GAP, _EXTRA_EPOCHS = 0.5, 2
+# An answer that was not certified is followed by one with a goal this much smaller, so many times.
+_TIGHTENING, _MOST_ANSWERS = 1e-3, 3
+# After so many epochs in a row that do not halve the violation, blocks widen, or the ascent ends.
+_SLOW_EPOCHS, _STALLED_EPOCHS = 2, 25
+# Of the cache, a block's matrix, its spare room and its factor take at most this share.
+_BLOCK_SHARE, _BLOCK_BYTES_PER_ENTRY = 0.5, 24
+# Scores are computed afresh if their rounding may be this share of the tolerance.
+_NOTICEABLE = 1e-3
+# log λ is sought within ±_RANGE, in steps that assume a mismatch of at most _LARGEST_MISMATCH.
+_RANGE, _LARGEST_MISMATCH = 40.0, 5.0
+# Violations, in units of the margin: how far from the margin a start's verdict on a row is trusted,
+# and how well the rows that are nearer are solved for.
+_TRUSTED, _FIRST_TARGET = 0.2, 0.3
+
+_VERDICTS = {
+    Status.OPTIMAL: "converged",
+    Status.INACCURATE: "stalled",
+    Status.UNBOUNDED: "the multipliers grow without limit",
+    Status.LIMIT: "stopped at the time limit",
+}
+
+
+class PairwiseRun:
+    def __init__(
+        self, problem: RiskProblem, tol: float, deadline: Deadline, cache_bytes: float
+    ) -> None:
+        self.problem, self.tol, self.deadline = problem, tol, deadline
+        self.form = DualForm(problem.risk, problem.rows)
+        self.dual = SignedDual(self.form)
+        widest = math.sqrt(_BLOCK_SHARE * cache_bytes / _BLOCK_BYTES_PER_ENTRY)
+        K = open_rows(problem.gram, (1 - _BLOCK_SHARE) * cache_bytes)
+        self.ascent = Ascent(
+            self.dual, K, problem.gram.sizes, min(int(widest), MOST_VARIABLES), deadline
+        )
+        self.status = Status.LIMIT
+
+    def answers(self, start: RiskIterate | None) -> Iterator[Answer]:
+        self._begin(start)
+        for count in range(_MOST_ANSWERS):
+            steps = self.ascent.steps
+            self._match_penalty(self.tol * _TIGHTENING**count)
+            if count and self.ascent.steps == steps:
+                return
+            yield self._answer()
+            if self.status != Status.OPTIMAL:
+                return
+
+    def _begin(self, start: RiskIterate | None) -> None:
+        problem, ascent, risk = self.problem, self.ascent, self.problem.risk
+        if start is not None:
+            length = float(np.linalg.norm(start.point.w))
+            ascent.ridge = risk.penalty.ridge(length or 1.0) or 1.0
+        if start is not None and start.alpha is not None:
+            alpha = problem.data.column(start.alpha)
+            a = np.array([ramp.sign * alpha for ramp in risk.ramps])
+            ascent.move_to(self.dual.sign * restore_dual_feasibility(risk, problem.rows, a).ravel())
+        elif start is not None:
+            point, expansion = start.point, start.expansion
+            if expansion is None:
+                scores = problem.rows.scores(point.w)
+            else:
+                scores = problem.data.column(expansion.scores)
+            self._begin_from_values(scores + point.b, point.level if risk.margin.reward else 0.0)
+        elif any(self.dual.totals):
+            ascent.move_to(self.dual.fill(-np.random.default_rng(0).random(len(ascent.x))))
+
+    def _begin_from_values(self, f: Array, level: float) -> None:
+        """Rows well inside f's margin start at their caps, and those near it are solved for."""
+        ascent, form = self.ascent, self.form
+        excess = form.gain + level - form.direction * f[form.row]
+        ascent.move_to(self.dual.fill(excess if form.has_plain_caps else excess - excess.max()))
+        distance = np.abs(excess) if form.has_plain_caps else np.maximum(-excess, 0.0)
+        nearest = np.quantile(distance, min(ascent.n_new / len(distance), 1.0))
+        unit = float(np.abs(form.gain).mean()) + abs(level)
+        near = np.flatnonzero(distance <= max(_TRUSTED * unit, nearest))
+        ascent.solve_among(near, _FIRST_TARGET * unit, _FIRST_TARGET * unit)
+
+    def _match_penalty(self, tol: float) -> None:
+        """Solve for the λ that suits the length of its own w. For ½‖w‖² the first one does."""
+        ascent, penalty = self.ascent, self.problem.risk.penalty
+
+        def mismatch(log_ridge: float) -> float:
+            ascent.ridge = math.exp(log_ridge)
+            self.status = self._converge(tol)
+            length = max(float(ascent.beta @ ascent.scores), 0.0) ** 0.5 / ascent.ridge
+            excess = log_ridge - math.log(penalty.ridge(length) or 1.0)
+            if abs(excess) <= _GOAL * tol or self.status in (Status.LIMIT, Status.UNBOUNDED):
+                return 0.0
+            return min(max(excess, -_LARGEST_MISMATCH), _LARGEST_MISMATCH)
+
+        first = min(max(math.log(ascent.ridge), -_RANGE), _RANGE)
+        rising_root(mismatch, first, -_RANGE, _RANGE, xtol=1e-13)
+
+    def _converge(self, tol: float) -> Status:
+        ascent, least, slow_epochs, extra_epochs = self.ascent, np.inf, 0, _EXTRA_EPOCHS
+        while True:
+            violations = ascent.measure()
+            goal = max(_GOAL * tol * ascent.unit, ascent.noise)
+            if ascent.has_diverged:
+                return Status.UNBOUNDED
+            if violations.worst <= goal:
+                return Status.OPTIMAL
+            extra_epochs -= ascent.estimate_gap(violations) <= _SAFE_GAP * tol
+            if extra_epochs < 0:
+                return Status.OPTIMAL
+            if self.deadline.passed:
+                return Status.LIMIT
+            slow_epochs += 1
+            if violations.worst <= least / 2:
+                least, slow_epochs = violations.worst, 0
+            if slow_epochs > _STALLED_EPOCHS:
+                return Status.INACCURATE
+            if slow_epochs > _SLOW_EPOCHS:
+                ascent.widen_blocks()
+            x, scores = ascent.x.copy(), ascent.scores.copy()
+            try:
+                ascent.run_epoch(violations, goal)
+            except OutOfTime:
+                # Only some of the scores have followed x.
+                ascent.x, ascent.scores = x, scores
+                return Status.LIMIT
+
+    def _answer(self) -> Answer:
+        problem, ascent = self.problem, self.ascent
+        a = np.abs(ascent.x).reshape(-1, problem.data.n)
+        answer = Answer(a, ascent.steps, self.status, _VERDICTS[self.status], ridge=ascent.ridge)
+        if problem.kernel is None:
+            return replace(answer, w=ascent.beta @ problem.rows.X / ascent.ridge)
+        # Scores that were updated block by block hold more rounding than one product does.
+        beta = ascent.beta
+        distance = max(ascent.travel / (np.abs(beta).sum() or 1.0), 1.0)
+        size = abs(self.dual.gain @ ascent.x) or abs(beta @ ascent.scores)
+        if distance * problem.gram.rounding_error(beta) > _NOTICEABLE * self.tol * size:
+            ascent.move_to(ascent.x)
+        return replace(answer, scores=ascent.scores.copy())
