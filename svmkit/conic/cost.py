@@ -2,7 +2,7 @@
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
 from svmkit.base.matrices import group_max, max_abs, row_of_entries
 from svmkit.base.types import Array
@@ -28,8 +28,8 @@ _BYTES_PER_BLOCK_ENTRY = 80.0
 def solve_seconds(problem: Problem) -> float:
     """Of an interior-point solve: passes over A, factorisations, and the search for an ordering."""
     A, P, n = problem.A, problem.P, problem.n_variables
-    in_blocks = _PER_OPERATION * _sum_dense_blocks(problem, 3) / 3
-    in_blocks += _PER_ENTRY * _sum_dense_blocks(problem, 2) / 2
+    in_blocks = _PER_OPERATION * sum_dense_blocks(problem, 3) / 3
+    in_blocks += _PER_ENTRY * sum_dense_blocks(problem, 2) / 2
     if A.nnz <= _FEW_ENTRIES and n <= _FEW_VARIABLES:
         return float(_PER_ENTRY * A.nnz + in_blocks)
     in_row = np.diff(A.indptr).astype(np.float64)
@@ -42,6 +42,7 @@ def solve_seconds(problem: Problem) -> float:
         # Many cones often lie side by side or in a chain, and the factor is then a band.
         width = _measure_bandwidth(problem, is_shared)
         operations = min(operations, A.nnz * width + n * width**2)
+        operations = min(operations, _count_arrow_operations(problem))
     operations += coupled**3 / 3
     if _PER_OPERATION * operations > _WORTH_A_LOOK and not problem.cone_batches:
         operations = min(operations, _count_local_operations(problem))
@@ -51,10 +52,10 @@ def solve_seconds(problem: Problem) -> float:
 
 def block_bytes(problem: Problem) -> float:
     """What an interior-point solver needs for the semidefinite cones, whatever their entries."""
-    return _BYTES_PER_BLOCK_ENTRY * _sum_dense_blocks(problem, 2)
+    return _BYTES_PER_BLOCK_ENTRY * sum_dense_blocks(problem, 2)
 
 
-def _sum_dense_blocks(problem: Problem, power: int) -> float:
+def sum_dense_blocks(problem: Problem, power: int) -> float:
     """The sum of size^power over the cones that fill a square of the solver's linear system."""
     return sum(
         batch.count * float(batch.cone.size) ** power
@@ -80,6 +81,21 @@ def _count_local_operations(problem: Problem) -> float:
     row = row_of_entries(K)
     widths = group_max(row, np.maximum(place[row] - place[K.indices], 0.0), len(place))
     return float(_PER_BAND_ENTRY * widths.sum() + widths.max() ** 3 / 3)
+
+
+def _count_arrow_operations(problem: Problem) -> float:
+    """To factor a problem that falls into small parts but for a few long columns, such as w.
+
+    A loss that is stated with cones gives each row of the data such a part.
+    """
+    A, m = problem.A, len(problem.b)
+    is_long = np.bincount(A.indices, minlength=problem.n_variables) > _MOST_NEIGHBOURS
+    kept, size = ~is_long[A.indices], m + problem.n_variables
+    links = problem.constraints.leaders[row_of_entries(A)[kept]], m + A.indices[kept]
+    graph = sp.coo_array((np.ones(len(links[0])), links), shape=(size, size))
+    parts = np.bincount(connected_components(graph, directed=False)[1][m:]).astype(np.float64)
+    width = float(is_long.sum())
+    return float(A.nnz * width + width**3 / 3 + parts @ (parts + width) ** 2 / 3)
 
 
 def _measure_bandwidth(problem: Problem, is_shared: Array) -> float:

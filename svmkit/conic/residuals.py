@@ -60,7 +60,9 @@ def residuals(problem: Problem, x: Array, z: Array) -> Residuals:
     curvature, box = P @ x, bound_duals(problem, x, z)
     stationarity = curvature + problem.q + multiply_transposed(A, z) + box
     cost, quadratic_terms = np.abs(problem.q), P_size @ x_size
-    column_terms = quadratic_terms + cost + multiply_transposed(magnitude, z_size)
+    # A projection mixes the multipliers of a cone, so each is as uncertain as the largest.
+    mixed = rows.pool(np.maximum, z_size)
+    column_terms = quadratic_terms + cost + multiply_transposed(magnitude, mixed)
     dual = _measure_excess(stationarity, cost + np.abs(curvature), column_terms)
 
     # A bound's multiplier at rounding level is no multiplier, however far away the bound is. It

@@ -34,14 +34,15 @@ class _Stage(NamedTuple):
     subtracts terms that many times the result."""
 
 
-# The last stage is repeated, but for a stiff one whenever the cones' violation is slow to fall.
+# The last stage is repeated, but for a stiff one whenever the cones' violation is slow to fall,
+# and a soft one whenever the rounding of their projections is what remains.
 _STAGES = (
     _Stage(1e4, 1e-6, 1e4),
     _Stage(1e7, 1e-8, 1e4),
     _Stage(1e8, 1e-10, 100.0),
     _Stage(1e9, 1e-12, 100.0),
 )
-_STIFF_STAGE = _Stage(1e9, 1e-12, 1e4)
+_STIFF_STAGE, _SOFT_STAGE = _Stage(1e9, 1e-12, 1e5), _Stage(1e9, 1e-12, 3.0)
 _MOST_STEPS, _MOST_STAGES = 80, 12
 # The relative errors that rounding leaves in a sum, and after a projection onto a cone.
 _ROUNDING, _CONE_ROUNDING = 8 * EPS, 5e-14
@@ -102,8 +103,11 @@ class _Refinement:
             if error <= goal or has_stalled or self._is_spent():
                 break
             is_slow = primal_error > max(previous / 4, dual_error)
+            is_blurred = dual_error > max(previous / 4, primal_error)
             if is_slow and stage == _STAGES[-1] and self.problem.cone_batches:
                 stage = _STIFF_STAGE
+            elif is_blurred and stage in (_STAGES[-1], _SOFT_STAGE) and self.problem.cone_batches:
+                stage = _SOFT_STAGE
             else:
                 stage = _STAGES[min(finished, len(_STAGES) - 1)]
             previous = error
@@ -168,10 +172,13 @@ class _Refinement:
     def _choose_penalties(self, stage: _Stage, excess: Array) -> Array:
         penalty = stage.penalty * self.dual_unit
         sigma = np.full(len(excess), penalty)
+        # Stationarity is not measured more finely than this, so a lower σ would only slow a cone.
+        least = min(SMALLEST_SHARE * max_abs(self.z), self.dual_unit)
         for batch in self.problem.cone_batches:
             slack = -batch.take(excess)
             expected = -_EXPECTED_SHARE * penalty * batch.cone.measure_room(slack)
-            multiplier = np.maximum(batch.take(self.z) @ batch.cone.axis, expected)
+            multiplier = np.maximum(np.abs(batch.take(self.z)).max(axis=1), expected)
+            multiplier = np.where(multiplier > 0, np.maximum(multiplier, least), 0.0)
             length = np.sqrt(np.einsum("ij,ij->i", slack, slack))
             is_lower = (multiplier > 0) & (stage.cone_penalty * multiplier < penalty * length)
             lower = stage.cone_penalty * multiplier[is_lower] / length[is_lower]
@@ -192,6 +199,7 @@ class _Refinement:
         residual += multiply_transposed(problem.A, on_rows)
         residual += self._sum_by_variable(self.signs * on_bounds)
         z_size = np.abs(on_rows) + SMALLEST_SHARE * max_abs(on_rows)
+        z_size = problem.constraints.pool(np.maximum, z_size)
         terms = multiply_vector(self.P_size, np.abs(self.x)) + np.abs(problem.q)
         terms += self._sum_by_variable(on_bounds)
         terms += multiply_transposed(self.A_size, z_size)

@@ -17,6 +17,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs, dtpqrt
 from svmkit.base.matrices import as_dense, count_entries, row_of_entries, symmetric_lu
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.cones import ConeBatch, Spectrum
+from svmkit.conic.cost import sum_dense_blocks
 from svmkit.conic.problem import Problem
 
 # Up to these sizes a dense factorisation takes about a second and 250 MB.
@@ -27,6 +28,8 @@ _MOST_PADDING = 100
 # Equalities are in every step's system, so they need far less padding to be faster as sparse,
 # once there are enough columns to outweigh SciPy's overhead.
 _MOST_EQUALITY_PADDING, _FEW_COLUMNS = 20, 200
+# A semidefinite cone fills its block anyway, and a dense factorisation is this many times faster.
+_MOST_BLOCK_PADDING = 10
 # For each column, the share of P's diagonal that keeps a singular P's Cholesky factor real.
 _SHIFT = 1e-14
 # The share of a subtracted term that is left in, so that rounding cannot make the sum indefinite.
@@ -70,11 +73,9 @@ class NewtonSystem:
             A.nnz + count_entries(P)
         ):
             is_scattered = True
-        self.is_dense = not sp.issparse(P) or (
-            k <= _MOST_DENSE_COLUMNS
-            and k * len(problem.b) <= _MOST_DENSE_ENTRIES
-            and not is_scattered
-        )
+        fits = k <= _MOST_DENSE_COLUMNS and k * len(problem.b) <= _MOST_DENSE_ENTRIES
+        is_filled = k * len(problem.b) <= _MOST_BLOCK_PADDING * sum_dense_blocks(problem, 2)
+        self.is_dense = not sp.issparse(P) or is_filled or (fits and not is_scattered)
         if self.is_dense:
             kept = is_core[A.indices]
             self.A = np.zeros((len(problem.b), k))
@@ -106,6 +107,10 @@ class NewtonSystem:
                 )
                 left[batch.rows] = 0.0
                 added.append(self._combine(batch, root, np.asarray(root.any(axis=2))))
+            elif not spectrum.rest.any():
+                left[batch.rows] = 0.0
+                terms = np.sqrt(spectrum.values)[:, :, None] * spectrum.vectors
+                added.append(self._combine(batch, terms, spectrum.values > 0))
             elif self.is_dense:
                 left[batch.rows] = 0.0
                 added.append(_apply_root(spectrum, self.A[batch.rows]).reshape(batch.rows.size, -1))
@@ -134,6 +139,8 @@ class NewtonSystem:
 
     def _combine(self, batch: ConeBatch, factors: Array, kept: Array) -> Matrix:
         """Sums of each cone's rows of A, by `factors` (count, r, size) where `kept` (count, r)."""
+        if self.is_dense and batch.count == 1 and batch.cone.size > _FEW_COLUMNS:
+            return factors[kept] @ sp.csr_array(self.A[batch.rows[0]])
         if self.is_dense:
             return (factors @ self.A[batch.rows])[kept]
         columns, size = batch.rows[kept.nonzero()[0]], batch.cone.size
@@ -172,7 +179,7 @@ def _factor_dense(P: Array, h: Array, A: Array, weights: Array, added: list[Arra
         raise np.linalg.LinAlgError("P is not positive semidefinite")
     rows = np.concatenate([A * np.sqrt(weights)[:, None], *added])
     if len(rows):
-        R = dtpqrt(0, min(len(h), 16), R, rows, overwrite_a=True)[0]
+        R = dtpqrt(0, min(len(h), 16 if len(h) <= _FEW_COLUMNS else 48), R, rows, overwrite_a=True)[0]
     return lambda rhs: np.asarray(dpotrs(R, rhs)[0])
 
 
