@@ -244,7 +244,9 @@ def _make_cone_cases() -> Iterator[_Case]:
     builder.linear_cost(builder.variable("u"), 2.0)
     builder.norm_at_most("first", {"x": 1.0}, radius=1.0)
     builder.norm_at_most("second", {"u": 1.0}, radius=3.0)
-    yield _Case("two cones", builder.build(), x=[0.6, 0.8, -3], z=[1, -0.6, -0.8, 2, 2])
+    yield _Case(
+        "two cones", builder.build(), x=[0.6, 0.8, -3], z=[1, -0.6, -0.8, 2, 2], bridged=True
+    )
 
     # Equal cones on either side of another, so that an adapter which regroups them must undo it.
     builder = ProblemBuilder("max")
@@ -252,7 +254,7 @@ def _make_cone_cases() -> Iterator[_Case]:
         builder.linear_cost(builder.variable(name, len(cost)), cost)
         builder.norms_at_most(f"{name} balls", {name: 1.0}, count=1 + (name == "c"), radius=1.0)
     x, z = [0.6, 0.8, 1, 0.8, -0.6, 0, 1], [5, -3, -4, 2, -2, 5, -4, 3, 1, 0, -1]
-    yield _Case("cones of mixed sizes", builder.build(), x=x, z=z)
+    yield _Case("cones of mixed sizes", builder.build(), x=x, z=z, bridged=True)
 
 
 def _make_other_cone_cases() -> Iterator[_Case]:

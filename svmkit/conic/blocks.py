@@ -1,7 +1,7 @@
 """The named blocks of a problem, and where its equalities, inequalities and cones lie."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import Literal
@@ -88,6 +88,20 @@ class RowBlocks(tuple[Block, ...]):
         for batch in self.batches:
             axes[batch.rows] = batch.cone.axis
         return axes
+
+    def select(self, is_kept: Array) -> "RowBlocks":
+        """The blocks of only these rows, among which each cone is whole or absent."""
+        before = np.r_[0, np.cumsum(is_kept)].tolist()
+        return RowBlocks(
+            replace(
+                block,
+                start=before[block.start],
+                size=size,
+                cone=block.cone and block.cone.select(is_kept[block.span][:: block.cone.size]),
+            )
+            for block in self
+            if (size := before[block.span.stop] - before[block.start])
+        )
 
     def pool(self, operation: np.ufunc, values: Array) -> Array:
         """`values` over the rows, with those of each cone all replaced by their reduction."""

@@ -13,7 +13,6 @@ import numpy as np
 
 from svmkit.base.matrices import group_max, max_abs, row_of_entries
 from svmkit.base.types import Array
-from svmkit.conic.blocks import RowBlocks
 from svmkit.conic.problem import Problem
 
 _FAR = 1e5
@@ -44,16 +43,6 @@ def without_far_limits(problem: Problem, units: Array) -> Relaxed:
     rows = ~far[problem.constraints.leaders]
     if not far.any():
         return Relaxed(problem, rows, far)
-    before = np.r_[0, np.cumsum(rows)].tolist()
-    blocks = [
-        replace(
-            block,
-            start=before[block.start],
-            size=before[block.span.stop] - before[block.start],
-            cone=block.cone and block.cone.select(rows[block.span][:: block.cone.size]),
-        )
-        for block in problem.constraints
-    ]
     above, below = np.split(far[m:], 2)
     relaxed = replace(
         problem,
@@ -61,7 +50,7 @@ def without_far_limits(problem: Problem, units: Array) -> Relaxed:
         b=problem.b[rows],
         lb=np.where(below, -np.inf, problem.lb),
         ub=np.where(above, np.inf, problem.ub),
-        constraints=RowBlocks(block for block in blocks if block.size),
+        constraints=problem.constraints.select(rows),
     )
     return Relaxed(relaxed, rows, far)
 

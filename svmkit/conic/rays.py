@@ -1,7 +1,5 @@
 """Auxiliary problems whose optimum suggests a ray, for `proofs` to check."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import scipy.sparse as sp
 
@@ -12,51 +10,34 @@ from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Solution
 
 
-def least_violation(problem: Problem, *, one_norm: bool) -> Iterator[Problem]:
-    """Problems min t, with constraints loosened by t. A positive optimum means infeasible.
-
-    With `one_norm` they keep to the shapes that the bridge takes, in which t cannot loosen both
-    the rows and the cone. The second problem is for a cone that is empty whatever the rows.
-    """
-    yield _loosen(problem, rows=True, cones=not one_norm)
-    if one_norm and problem.cone_batches:
-        yield _loosen(problem, rows=False, cones=True)
+def least_violation(problem: Problem) -> Problem:
+    """min t, with every constraint loosened by t. A positive optimum means infeasible."""
+    builder = ProblemBuilder()
+    builder.variable("x", problem.n_variables)
+    builder.linear_cost(builder.variable("t", lb=0.0), 1.0)
+    A, b = problem.equalities()
+    for name, (G, h) in {
+        "inequalities": problem.inequalities(),
+        "bounds": problem.bound_rows(),
+        "above": (A, b),
+        "below": (-A, -b),
+    }.items():
+        builder.at_most(name, {"x": G, "t": -1.0}, h)
+    for number, batch in enumerate(problem.cone_batches):
+        own = batch.rows.ravel()
+        terms = {"x": -problem.A[own], "t": problem.constraints.axes[own]}
+        builder.in_cones(f"cones {number}", batch.cone, terms, shift=problem.b[own])
+    return builder.build()
 
 
 def row_multipliers(problem: Problem, loosened: Solution) -> Array:
-    """The multipliers of the problem's rows, from a solution of one of `least_violation`."""
+    """The multipliers of the problem's rows, from a solution of `least_violation`."""
     z = np.empty(len(problem.b))
     z[: problem.n_equalities] = loosened.dual("above") - loosened.dual("below")
     z[problem.n_equalities : problem.n_linear] = loosened.dual("inequalities")
     for number, batch in enumerate(problem.cone_batches):
         batch.put(z, loosened.dual(f"cones {number}"))
     return z
-
-
-def _loosen(problem: Problem, *, rows: bool, cones: bool) -> Problem:
-    builder = ProblemBuilder()
-    builder.variable("x", problem.n_variables)
-    builder.variable("t", lb=0.0 if rows else -np.inf)
-    builder.linear_cost("t", 1.0)
-    (A, b), (bounds, limits) = problem.equalities(), problem.bound_rows()
-    axes = problem.constraints.axes
-    if problem.cone_batches and not cones:
-        # A bound on a norm's limit could only be met by raising the limit, which is free here.
-        heads = problem.A[np.flatnonzero(axes)].indices
-        kept = ~np.isin(bounds.indices, heads)
-        bounds, limits = bounds[kept], limits[kept]
-    for name, (G, h) in {
-        "inequalities": problem.inequalities(),
-        "bounds": (bounds, limits),
-        "above": (A, b),
-        "below": (-A, -b),
-    }.items():
-        builder.at_most(name, {"x": G, "t": -float(rows)}, h)
-    for number, batch in enumerate(problem.cone_batches):
-        own = batch.rows.ravel()
-        terms = {"x": -problem.A[own], "t": float(cones) * axes[own]}
-        builder.in_cones(f"cones {number}", batch.cone, terms, shift=problem.b[own])
-    return builder.build()
 
 
 def steepest_ray(problem: Problem) -> Problem:
@@ -68,8 +49,9 @@ def steepest_ray(problem: Problem) -> Problem:
     lb, ub = -1.0 * np.isinf(problem.lb), 1.0 * np.isinf(problem.ub)
     A, is_limit = problem.A, problem.constraints.axes != 0
     in_limit = np.diff(A.indptr) * is_limit
-    # The box already bounds a norm, and the bridge needs the norm's limit free.
-    heads = A.indices[A.indptr[:-1][in_limit == 1]]
+    # The box already bounds a norm, and with its limit free the bridge takes fewer QPs.
+    norms = np.array([cone.start for cone in problem.cones], np.intp)
+    heads = A.indices[A.indptr[norms[in_limit[norms] == 1]]]
     ub[heads[(problem.q[heads] > 0) & (ub[heads] > 0)]] = np.inf
     builder.variable("d", problem.n_variables, lb=lb, ub=ub)
     # The cost of a variable that cannot move would only hide the others.

@@ -20,6 +20,11 @@ from svmkit.solvers.interface import ConicSolver, Context
 
 # In a scaled problem, an entry this large is a solver's mark for "no answer".
 _ABSURD = 1e50
+_CONE_NAMES = {
+    "EXP": "exponential cones (EXP)",
+    "POW": "power cones (POW)",
+    "SDP": "semidefinite cones (SDP)",
+}
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,11 @@ class Calling(ConicSolver):
         if not missing:
             return None
         kinds = " and ".join(sorted(self.backend.kinds))
-        return f"{self.backend.name} solves {kinds} problems, and this is a {missing[-1]}."
+        if cones := [_CONE_NAMES[kind] for kind in missing if kind in _CONE_NAMES]:
+            fault = f"this one has {' and '.join(cones)}"
+        else:
+            fault = f"this is a {missing[-1]}"
+        return f"{self.backend.name} solves {kinds} problems, and {fault}."
 
     def solve(
         self, problem: Problem, context: Context, start: ConicIterate | None = None

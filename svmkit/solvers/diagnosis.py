@@ -32,20 +32,19 @@ def find_ray(
     """A proof that the problem has no optimum, if one is found. `x_size` is `farkas_ray`'s."""
     scaled = scale(problem, by_block(problem, units), None)
     posed = scaled.problem
-    for auxiliary in least_violation(posed, one_norm="SOCP" not in backend.kinds):
-        for solution in _solve_auxiliary(auxiliary, backend, deadline):
-            x = np.clip(solution["x"], posed.lb, posed.ub)
-            size = np.maximum(x_size, np.abs(x) * scaled.units)
-            for z in _tidy(row_multipliers(posed, solution)):
-                if ray := farkas_ray(problem, z * scaled.rows, size):
-                    return ray
-            for tidy in _tidy(x):
-                point = np.clip(tidy, posed.lb, posed.ub)
-                if residuals(posed, point, np.zeros(len(posed.b))).primal <= _TOL:
-                    direction = find_direction(problem, x_size, backend, deadline)
-                    if direction is None:
-                        return None
-                    return DescentRay(point * scaled.units, direction)
+    for solution in _solve_auxiliary(least_violation(posed), backend, deadline):
+        x = np.clip(solution["x"], posed.lb, posed.ub)
+        size = np.maximum(x_size, np.abs(x) * scaled.units)
+        for z in _tidy(row_multipliers(posed, solution)):
+            if ray := farkas_ray(problem, z * scaled.rows, size):
+                return ray
+        for tidy in _tidy(x):
+            point = np.clip(tidy, posed.lb, posed.ub)
+            if residuals(posed, point, np.zeros(len(posed.b))).primal <= _TOL:
+                direction = find_direction(problem, x_size, backend, deadline)
+                if direction is None:
+                    return None
+                return DescentRay(point * scaled.units, direction)
     return None
 
 

@@ -43,6 +43,8 @@ _STAGES = (
     _Stage(1e9, 1e-12, 100.0),
 )
 _STIFF_STAGE, _SOFT_STAGE = _Stage(1e9, 1e-12, 1e5), _Stage(1e9, 1e-12, 3.0)
+# A stiff stage leaves rounding in stationarity, so its point must be this much better to be kept.
+_STIFF_HANDICAP = 10.0
 _MOST_STEPS, _MOST_STAGES = 80, 12
 # The relative errors that rounding leaves in a sum, and after a projection onto a cone.
 _ROUNDING, _CONE_ROUNDING = 8 * EPS, 5e-14
@@ -97,8 +99,9 @@ class _Refinement:
             primal_error = max_abs((z - self.z) / sigma / self._measure_row_terms())
             self.z, error = z, max(dual_error, primal_error)
 
-            if error < least or least > _COMPARABLE:
-                best, least = (self.x, z), error
+            rank = error * (_STIFF_HANDICAP if stage == _STIFF_STAGE else 1.0)
+            if rank < least or least > _COMPARABLE:
+                best, least = (self.x, z), rank
             has_stalled = previous / 2 < error <= _STAGE_FLOOR
             if error <= goal or has_stalled or self._is_spent():
                 break

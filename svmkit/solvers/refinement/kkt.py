@@ -179,7 +179,9 @@ def _factor_dense(P: Array, h: Array, A: Array, weights: Array, added: list[Arra
         raise np.linalg.LinAlgError("P is not positive semidefinite")
     rows = np.concatenate([A * np.sqrt(weights)[:, None], *added])
     if len(rows):
-        R = dtpqrt(0, min(len(h), 16 if len(h) <= _FEW_COLUMNS else 48), R, rows, overwrite_a=True)[0]
+        R = dtpqrt(0, min(len(h), 16 if len(h) <= _FEW_COLUMNS else 48), R, rows, overwrite_a=True)[
+            0
+        ]
     return lambda rhs: np.asarray(dpotrs(R, rhs)[0])
 
 

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.worker import call_stoppably
 from svmkit.conic.cost import solve_seconds
+from svmkit.conic.epigraphs import cap_squares
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.solver_error import solver_error
@@ -109,6 +110,9 @@ def refine(problem: Problem, iterate: ConicIterate, deadline: Deadline) -> Conic
 
 
 def _refine(problem: Problem, iterate: ConicIterate, deadline: Deadline) -> ConicIterate | None:
+    if capped := cap_squares(problem):
+        refined = _refine(capped.problem, capped.forward(iterate), deadline)
+        return refined and capped.back(refined)
     breakdown = (np.linalg.LinAlgError, FloatingPointError)
     with np.errstate(over="raise", invalid="raise", divide="raise"):
         with suppress(*breakdown):

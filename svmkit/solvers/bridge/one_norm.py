@@ -1,4 +1,4 @@
-"""Runs a problem with one norm on a QP solver, as a short sequence of QPs.
+"""One norm, in the objective or as a ball, by a search for one number. It takes only a few QPs.
 
 With u = the cone's vector, each QP drops the cone and adds λ‖u‖²/2 to the objective.
 
@@ -11,7 +11,6 @@ Either way the cone's multiplier is (c or λρ, -λu), and the search is for the
 function of log λ.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,13 +18,10 @@ import scipy.sparse as sp
 
 from svmkit.base.roots import rising_root
 from svmkit.base.types import TINY
-from svmkit.base.work import join_work
 from svmkit.conic.blocks import RowBlocks
-from svmkit.conic.iterate import ConicCandidate, ConicIterate
+from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.conic.solution import Attempt
-from svmkit.solvers.interface import ConicSolver, Context
-from svmkit.solvers.refinement import refine
+from svmkit.solvers.bridge.calls import Answer, Calls
 
 # λ is sought within e^±_RANGE of its first guess, and to _CLOSE; refinement does the rest.
 _RANGE, _CLOSE = 20.0, 1e-7
@@ -34,58 +30,7 @@ _VANISHED = 1e-14
 
 
 @dataclass(frozen=True)
-class Bridge(ConicSolver):
-    """`inner` solves the QPs. Their calls are recorded as one attempt, with their work added."""
-
-    inner: ConicSolver
-
-    def refuses(self, problem: Problem) -> str | None:
-        if _Norm.of(problem) is None:
-            return "The bridge covers one norm, in the objective or as a ball."
-        return None
-
-    def solve(
-        self, problem: Problem, context: Context, start: ConicIterate | None = None
-    ) -> Iterator[ConicCandidate | None]:
-        norm = _Norm.of(problem)
-        assert norm is not None
-        penalised, own = _Penalised(problem, norm), replace(context, attempts=[])
-        latest: list[tuple[ConicCandidate, Attempt]] = []
-
-        def measure_mismatch(log_weight: float) -> float:
-            """Rises with λ. It is 0, which ends the search, when there is no more to gain."""
-            weight = float(np.exp(log_weight))
-            qp = penalised.qp(weight)
-            if (found := next(self.inner.solve(qp, own))) is None:
-                return 0.0
-            iterate, excess = penalised.back(found.iterate, weight)
-            latest[:] = [(replace(found, iterate=iterate), own.attempts[-1])]
-            # The root is only as sharp as each ‖u‖. The point passed on stays the solver's own.
-            if context.refine and (refined := refine(qp, found.iterate, context.deadline)):
-                excess = penalised.back(refined, weight)[1]
-            return 0.0 if context.deadline.passed else excess
-
-        if norm.epigraph is not None and norm.cost == 0:
-            measure_mismatch(-np.inf)
-        else:
-            first = float(np.log(norm.cost or max(np.abs(penalised.linear.q).max(), 1.0)))
-            rising_root(measure_mismatch, first, first - _RANGE, first + _RANGE, xtol=_CLOSE)
-        # Without a root, the point nearest to the end of the range is the one to keep.
-        found, attempt = latest[0] if latest else (None, own.attempts[-1])
-        work = join_work(call.work for call in own.attempts)
-        context.attempts.append(
-            replace(
-                attempt,
-                translate_time=sum(call.translate_time for call in own.attempts),
-                solve_time=work.time,
-                iterations=work.iterations,
-            )
-        )
-        yield found and found.after("bridged")
-
-
-@dataclass(frozen=True)
-class _Norm:
+class Norm:
     """The limit of the one cone: `radius`, plus `slope` times the variable `epigraph` if any."""
 
     radius: float
@@ -94,27 +39,50 @@ class _Norm:
     cost: float = 0.0
 
     @staticmethod
-    def of(problem: Problem) -> "_Norm | None":
-        if problem.kinds != ("SOCP",) or len(problem.constraints.cone_starts) != 1:
+    def of(problem: Problem) -> "Norm | None":
+        if len(problem.constraints.cone_starts) != 1:
             return None
         first = problem.n_linear
         head, radius = problem.A[[first]], float(problem.b[first])
         if head.nnz == 0:
-            return _Norm(radius)
+            return Norm(radius)
         j, slope = int(head.indices[0]), -float(head.data[0])
         lowest, highest = (problem.lb[j], problem.ub[j])[:: 1 if slope > 0 else -1]
         is_alone = head.nnz == 1 and (problem.A.indices == j).sum() == 1
         takes_any_length = radius + slope * lowest <= 0 and np.isinf(highest)
         is_minimised = problem.q[j] / slope >= 0 and not problem.curvature[j]
         if is_alone and takes_any_length and is_minimised:
-            return _Norm(radius, j, slope, float(problem.q[j] / slope))
+            return Norm(radius, j, slope, float(problem.q[j] / slope))
         return None
+
+
+def search_weight(problem: Problem, norm: Norm, calls: Calls) -> Answer | None:
+    """The latest answer. Without a root, that is the one nearest to the end of the range."""
+    penalised, latest = _Penalised(problem, norm), None
+
+    def measure_mismatch(log_weight: float) -> float:
+        """Rises with λ. It is 0, which ends the search, when there is no more to gain."""
+        nonlocal latest
+        weight = float(np.exp(log_weight))
+        qp = penalised.qp(weight)
+        if (answer := calls.solve(qp)) is None:
+            return 0.0
+        latest = answer.at(penalised.back(answer.found.iterate, weight)[0])
+        excess = penalised.back(calls.sharpen(qp, answer), weight)[1]
+        return 0.0 if calls.is_out_of_time else excess
+
+    if norm.epigraph is not None and norm.cost == 0:
+        measure_mismatch(-np.inf)
+    else:
+        first = float(np.log(norm.cost or max(np.abs(penalised.linear.q).max(), 1.0)))
+        rising_root(measure_mismatch, first, first - _RANGE, first + _RANGE, xtol=_CLOSE)
+    return latest
 
 
 class _Penalised:
     """The QPs of one problem, whose cone holds u = Fx + g, and the way back from them."""
 
-    def __init__(self, problem: Problem, norm: _Norm) -> None:
+    def __init__(self, problem: Problem, norm: Norm) -> None:
         self.norm, rows = norm, problem.n_linear
         self.F, self.g = -problem.A[rows + 1 :], problem.b[rows + 1 :]
         self.curvature = self.F.T @ self.F

@@ -1,0 +1,43 @@
+"""Chooses the way across the bridge that takes the fewest QPs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from svmkit.conic.epigraphs import rewrite_epigraphs
+from svmkit.conic.iterate import ConicCandidate, ConicIterate
+from svmkit.conic.problem import Problem
+from svmkit.solvers.bridge.calls import Answer, Calls
+from svmkit.solvers.bridge.many_norms import solve_by_tangents
+from svmkit.solvers.bridge.one_norm import Norm, search_weight
+from svmkit.solvers.interface import ConicSolver, Context
+
+
+@dataclass(frozen=True)
+class Bridge(ConicSolver):
+    """`inner` solves the QPs. Their calls are recorded as one attempt, with their work added."""
+
+    inner: ConicSolver
+
+    def refuses(self, problem: Problem) -> str | None:
+        if problem.kinds != ("SOCP",):
+            return "The bridge covers only second-order cones."
+        return None
+
+    def solve(
+        self, problem: Problem, context: Context, start: ConicIterate | None = None
+    ) -> Iterator[ConicCandidate | None]:
+        calls = Calls(self.inner, context)
+        answer = _cross(problem, calls)
+        context.attempts.append(calls.sum_up(answer))
+        yield answer and answer.found.after("bridged")
+
+
+def _cross(problem: Problem, calls: Calls) -> Answer | None:
+    if not problem.cone_batches:
+        return calls.solve(problem)
+    if norm := Norm.of(problem):
+        return search_weight(problem, norm, calls)
+    if rewritten := rewrite_epigraphs(problem):
+        answer = _cross(rewritten.problem, calls)
+        return answer and answer.at(rewritten.back(answer.found.iterate))
+    return solve_by_tangents(problem, calls)

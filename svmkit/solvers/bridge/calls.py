@@ -1,0 +1,51 @@
+"""The QPs of one crossing of the bridge, which count as one attempt."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from svmkit.base.work import join_work
+from svmkit.conic.iterate import ConicCandidate, ConicIterate
+from svmkit.conic.problem import Problem
+from svmkit.conic.solution import Attempt
+from svmkit.solvers.interface import ConicSolver, Context
+from svmkit.solvers.refinement import refine
+
+
+class Answer(NamedTuple):
+    """The solver's own point, which is what the bridge passes on, and the call that gave it."""
+
+    found: ConicCandidate
+    attempt: Attempt
+
+    def at(self, iterate: ConicIterate) -> "Answer":
+        """The same answer, in the variables of another problem."""
+        return Answer(replace(self.found, iterate=iterate), self.attempt)
+
+
+class Calls:
+    def __init__(self, solver: ConicSolver, context: Context) -> None:
+        self._solver, self._context = solver, replace(context, attempts=[])
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return self._context.deadline.passed
+
+    def solve(self, qp: Problem) -> Answer | None:
+        found = next(self._solver.solve(qp, self._context))
+        return found and Answer(found, self._context.attempts[-1])
+
+    def sharpen(self, qp: Problem, answer: Answer) -> ConicIterate:
+        """The point that decides the next QP. A search is only as sharp as these are."""
+        own, context = answer.found.iterate, self._context
+        return (refine(qp, own, context.deadline) if context.refine else None) or own
+
+    def sum_up(self, answer: Answer | None) -> Attempt:
+        """The answer's attempt, or else the last, with the work of them all."""
+        attempts = self._context.attempts
+        work = join_work(call.work for call in attempts)
+        return replace(
+            answer.attempt if answer else attempts[-1],
+            translate_time=sum(call.translate_time for call in attempts),
+            solve_time=work.time,
+            iterations=work.iterations,
+        )
