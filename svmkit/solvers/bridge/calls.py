@@ -32,7 +32,7 @@ class Calls:
 
     def solve(self, qp: Problem) -> Answer | None:
         found = next(self._solver.solve(qp, self._context))
-        return found and Answer(found, self._context.attempts[-1])
+        return None if found is None else Answer(found, self._context.attempts[-1])
 
     def sharpen(self, qp: Problem, answer: Answer) -> ConicIterate:
         """The point that decides the next QP. A search is only as sharp as these are."""
