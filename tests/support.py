@@ -71,6 +71,14 @@ def datasets(separable=False):
     return st.builds(lambda size, seed: blobs(*size, seed, separable), sizes, seeds)
 
 
+def noisy_plane(task, n=60, d=5, seed=0):
+    """Rows, the targets or labels of a noisy linear function, and uneven weights with one 0."""
+    random = np.random.default_rng(seed)
+    X, weight = random.normal(size=(n, d)), random.uniform(0.5, 2, n) * (np.arange(n) != 3)
+    f = X @ random.normal(size=d) + 1.5 * random.normal(size=n) + 0.5
+    return X, np.sign(f) if task == "classification" else f, weight
+
+
 def rings(n=60, seed=0):
     """Two classes that only a curved boundary separates."""
     random = np.random.default_rng(seed)
