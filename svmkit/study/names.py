@@ -10,13 +10,15 @@ from typing import cast
 
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError, SvmkitError
-from svmkit.formulations import Bounds, Dual, formulation_classes
+from svmkit.formulations import Bounds, Dual, Regularized, formulation_classes
 from svmkit.kernels import KERNELS, Kernel, as_kernel
 from svmkit.risk.formulation import Composed, Formulation, check_formulation
 from svmkit.risk.parameters import list_parameters, with_parameters
+from svmkit.study.part_names import take_parts
 from svmkit.study.user_files import explain_exceptions, load_object, split_reference
 
 _DUAL = "dual-"
+_REGULARIZED = "regularized"
 _KERNEL = "kernel."
 _BOUNDS = ("lb", "ub")
 
@@ -51,6 +53,7 @@ def _split_dual(text: str) -> tuple[bool, str]:
 def _make_named(text: str) -> Formulation:
     name, _, settings = (part.strip() for part in text.partition(":"))
     classes = formulation_classes()
+    classes[_REGULARIZED] = Regularized
     if name.lower() not in classes:
         raise DataError(
             f"Unknown formulation {name!r}. Valid: {', '.join(sorted(classes))}. For the dual QP, "
@@ -109,6 +112,8 @@ def _list_keywords(make: Callable[..., object]) -> list[str] | None:
 def _read_arguments(label: str, settings: str, own: Collection[str] | None) -> dict[str, object]:
     """The settings as arguments of a formulation that takes the keywords `own`."""
     values = _parse_settings(settings)
+    if label == _REGULARIZED:
+        values |= take_parts(values)
     of_kernel = {
         key.removeprefix(_KERNEL): values.pop(key)
         for key in list(values)
@@ -124,6 +129,8 @@ def _read_arguments(label: str, settings: str, own: Collection[str] | None) -> d
         if key not in valid:
             is_kernels = "kernel" in own and key in ("gamma", "degree", "coef0")
             hint = f" The kernel's is {_KERNEL}{key}." if is_kernels else ""
+            if label == _REGULARIZED and not hint:
+                hint = " A part's is written as in loss.C."
             raise DataError(
                 f"{label} has no parameter {key!r}. Valid: {', '.join(valid) or 'none'}.{hint}"
             )

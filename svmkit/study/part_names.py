@@ -1,0 +1,78 @@
+"""Penalties and losses in the settings of `regularized`: `loss=huber,loss.delta=2`."""
+
+import re
+from collections.abc import Callable
+from dataclasses import MISSING, fields, is_dataclass
+
+import svmkit.formulations
+from svmkit.base.checks import check_choice
+from svmkit.base.errors import DataError
+from svmkit.formulations import Loss, Penalty
+
+# Each role has its base class, and the part that fills it unless another is named.
+_ROLES: dict[str, tuple[type, str]] = {
+    "penalty": (Penalty, "squared-l2-norm"),
+    "loss": (Loss, "hinge"),
+}
+# A range is expanded before the data is seen, so a slip of the hand must not fill the memory.
+_LONGEST_RANGE = 10**7
+
+
+def list_parts(base: type) -> dict[str, type]:
+    """svmkit's parts of one kind by name: `HuberHinge` is huber-hinge."""
+    return {
+        "-".join(re.findall("[A-Z][^A-Z]*", kind.__name__)).lower(): kind
+        for kind in vars(svmkit.formulations).values()
+        if isinstance(kind, type) and issubclass(kind, base) and kind is not base
+    }
+
+
+def take_parts(values: dict[str, object]) -> dict[str, object]:
+    """Remove the settings of the penalty and the loss from `values`, and make those parts."""
+    parts = {}
+    for role, (base, default) in _ROLES.items():
+        name, kinds = str(values.pop(role, default)).lower(), list_parts(base)
+        check_choice(role, name, sorted(kinds))
+        own = [key for key in values if key.startswith(f"{role}.")]
+        settings = {key.partition(".")[2]: values.pop(key) for key in own}
+        parts[role] = _make_part(role, name, kinds[name], settings)
+    return parts
+
+
+def _make_part(role: str, name: str, kind: type, settings: dict[str, object]) -> object:
+    assert is_dataclass(kind)
+    defaults = {field.name: field.default for field in fields(kind)}
+    for key in settings.keys() - defaults.keys():
+        valid = ", ".join(f"{role}.{each}" for each in defaults) or "none"
+        raise DataError(f"The {role} {name} has no parameter {key!r}. Valid: {valid}.")
+    for key, default in defaults.items():
+        if default is MISSING and key not in settings:
+            raise DataError(f"The {role} {name} needs {role}.{key}, as in {_LISTS[key][1]}.")
+    for key in settings.keys() & _LISTS.keys():
+        read, example = _LISTS[key]
+        try:
+            settings[key] = [read(item) for item in str(settings[key]).split("/")]
+        except ValueError:
+            raise DataError(
+                f"Cannot read {role}.{key}={settings[key]}. Write it as in {example}."
+            ) from None
+    return kind(**settings)
+
+
+def _read_group(text: str) -> list[int]:
+    """Column numbers and inclusive ranges of them, joined by +."""
+    group: list[int] = []
+    for item in text.split("+"):
+        first, dash, last = item.partition("-")
+        columns = range(int(first), int(last if dash else first) + 1)
+        if not 0 < columns.stop - columns.start <= _LONGEST_RANGE:
+            raise ValueError(item)
+        group += columns
+    return group
+
+
+# Commas part the settings, so slashes part the entries of a list.
+_LISTS: dict[str, tuple[Callable[[str], object], str]] = {
+    "groups": (_read_group, "penalty.groups=0-2/3+5/4"),
+    "weights": (float, "penalty.weights=1/0/2.5"),
+}
