@@ -15,6 +15,7 @@ from svmkit.formulations.regularized import Regularized as Regularized
 from svmkit.formulations.robust_discrimination import RobustDiscrimination as RobustDiscrimination
 from svmkit.formulations.slack_lp import SlackLP as SlackLP
 from svmkit.formulations.soft_margin import SoftMargin as SoftMargin
+from svmkit.formulations.svdd import SVDD as SVDD
 from svmkit.formulations.uncertain_soft_margin import UncertainSoftMargin as UncertainSoftMargin
 from svmkit.risk.constraints import Bounds as Bounds
 from svmkit.risk.constraints import Constraint as Constraint

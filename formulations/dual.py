@@ -14,6 +14,7 @@ from svmkit.kernels.gram import Gram
 from svmkit.risk.constraints import ConstraintsLike
 from svmkit.risk.dual import DualForm, require_memory_for_dual
 from svmkit.risk.formulation import Composed, read_rows
+from svmkit.risk.margins import with_sphere_targets
 from svmkit.risk.objective import Parts
 from svmkit.risk.penalties import SquaredL2Norm
 
@@ -58,10 +59,11 @@ class Dual(Composed):
 
     def build(self, X: Features, y: Targets = None, sample_weight: Targets = None) -> Problem:
         rows, totals = read_rows(self.task, X, y, sample_weight)
-        form = DualForm(self.compose(1, totals), rows)
+        risk = self.compose(1, totals)
+        kernel = (as_kernel(self.kernel) or Linear()).adapt_to(rows.X, rows.weight)
+        form = DualForm(risk, with_sphere_targets(kernel, rows) if risk.margin.encloses else rows)
         size = len(form.row)
         require_memory_for_dual(form, "fit solves it in blocks.")
-        kernel = (as_kernel(self.kernel) or Linear()).adapt_to(rows.X, rows.weight)
         gram = Gram(kernel, rows.X, kernel.landmarks(rows.X, np.arange(len(rows))), self.intercept)
         # A matrix that needs no centring is kept as given, so that "balance" has b as multiplier.
         try:
@@ -69,4 +71,4 @@ class Dual(Composed):
         except DataError:
             K = convex_block(gram[form.row]).matrix
         zeros = np.zeros(size)
-        return form.block(np.arange(size), K, zeros, zeros)
+        return risk.as_stated(form.block(np.arange(size), K, zeros, zeros))

@@ -1,5 +1,6 @@
 """Support vector regression that finds the width of its own tube."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from svmkit.base.checks import check_number
@@ -16,6 +17,9 @@ from svmkit.risk.penalties import SquaredL2Norm
 class _Tube(FreeTube):
     def name_values(self, point: Point) -> dict[str, float]:
         return {"epsilon": max(0.0, -point.level)}
+
+    def read_level(self, w: Array, values: Mapping[str, Array]) -> float | None:
+        return -float(values["epsilon"]) if "epsilon" in values else None
 
 
 @dataclass(frozen=True, repr=False)

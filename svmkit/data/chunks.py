@@ -119,6 +119,10 @@ class ChunkedData(ABC):
     def with_weights(self, weights: Callable[[Chunk], Array]) -> "ChunkedData":
         """The same rows, with the weights that this function gives for each chunk."""
 
+    def with_targets(self, targets: Callable[[Chunk], Array]) -> "ChunkedData":
+        """The same rows, with the real targets that this function gives for each chunk."""
+        return _Retargeted(self, targets)
+
     @abstractmethod
     def largest_values(self) -> tuple[float, float]:
         """Upper bounds on the weights and on |y|, without a pass over X."""
@@ -135,6 +139,51 @@ def _call(
 ) -> T:
     """Unlike a closure, a `partial` of this travels to a Dask worker by name."""
     return function(on, *arguments, **keywords)
+
+
+@dataclass(eq=False)
+class _Retargeted(ChunkedData):
+    """Rows that lie elsewhere, whose targets are worked out in each pass."""
+
+    inner: ChunkedData
+    targets: Callable[[Chunk], Array]
+
+    def __post_init__(self) -> None:
+        self.n, self.d, self.is_sparse = self.inner.n, self.inner.d, self.inner.is_sparse
+        self.signed = False
+
+    def with_centres(self, centre: Array | None, y_centre: float) -> ChunkedData:
+        raise NotImplementedError("Rows are centred before they get their targets.")
+
+    def clip_targets(self, low: float, high: float) -> ChunkedData:
+        return replace(self, targets=partial(_clip, self.targets, low, high))
+
+    def with_weights(self, weights: Callable[[Chunk], Array]) -> ChunkedData:
+        return replace(self, inner=self.inner.with_weights(self._on_targets(weights)))
+
+    def largest_values(self) -> tuple[float, float]:
+        return self.inner.largest_values()[0], np.inf
+
+    def _map(self, function: Callable[[Chunk], T]) -> list[T]:
+        return self.inner._map(self._on_targets(function))
+
+    def _columns(self, function: Callable[[Chunk], tuple[Array, ...]]) -> tuple[Array, ...]:
+        return self.inner._columns(self._on_targets(function))
+
+    def _on_targets(self, function: Callable[[Chunk], T]) -> Callable[[Chunk], T]:
+        return partial(_call_on_targets, function, self.targets)
+
+
+def _call_on_targets(
+    function: Callable[[Chunk], T], targets: Callable[[Chunk], Array], chunk: Chunk
+) -> T:
+    # The chunk is this pass's own, and changing it keeps its converted X.
+    chunk.y, chunk.signed = targets(chunk), False
+    return function(chunk)
+
+
+def _clip(targets: Callable[[Chunk], Array], low: float, high: float, chunk: Chunk) -> Array:
+    return np.asarray(np.clip(targets(chunk), low, high))
 
 
 class LocalData(ChunkedData):
@@ -174,6 +223,10 @@ class LocalData(ChunkedData):
 
     def with_weights(self, weights: Callable[[Chunk], Array]) -> "LocalData":
         return self._with_values(self.source.y, self.column(weights))
+
+    def with_targets(self, targets: Callable[[Chunk], Array]) -> "LocalData":
+        rows = Rows(self.X, self.column(targets), self.source.weight, signed=False)
+        return LocalData(rows, self.centre)
 
     def largest_values(self) -> tuple[float, float]:
         return float(self.source.weight.max()), 1.0 if self.signed else max_abs(self.source.y)

@@ -6,7 +6,7 @@ from svmkit.base.types import Array
 from svmkit.data.chunks import Chunk
 from svmkit.data.dataset import TrainingSet
 from svmkit.fitting.zero_weights import zero_advice
-from svmkit.model.functions import KernelFunction, LinearFunction
+from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.single import SUPPORT_TOLERANCE, Model, RowValues
 from svmkit.risk.certificate import RiskCandidate
@@ -14,6 +14,7 @@ from svmkit.risk.formulation import Composed, Tradeoff
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
+from svmkit.rules import Ball
 from svmkit.solvers.interface import Context
 
 
@@ -29,6 +30,9 @@ def assemble(
     point, margin = iterate.point, risk.margin
     factor, shift = margin.decision(point)
     function = _function(problem, iterate, factor, factor * point.b + shift)
+    rule = None
+    if margin.encloses:
+        function, rule = _as_ball(function, point.w, margin.width(point))
     ends = [
         function.b
         + factor * (b - point.b)
@@ -52,11 +56,13 @@ def assemble(
         backend=found.backend,
         route=found.route,
         rows=RowValues(alpha, slack, is_support, training_set.numbers, training_set.n),
-        multipliers=risk.constraints.split(factor * iterate.mu),
+        multipliers=risk.constraints.split(risk.scale * factor * iterate.mu),
         tradeoff=_tradeoff(found, float(problem.totals.sum())),
         attempts=tuple(context.attempts),
         measured_solver_gap=found.solver_gap,
-        advice="" if point.w.any() else zero_advice(formulation, gap),
+        advice="" if point.w.any() or rule else zero_advice(formulation, gap),
+        rule=rule,
+        named_values={name: np.asarray(value) for name, value in margin.name_values(point).items()},
     )
 
 
@@ -71,6 +77,14 @@ def _function(
     return KernelFunction(problem.kernel, expansion.landmarks, coefficients, offset, centre)
 
 
+def _as_ball(function: Function, w: Array, radius: float) -> tuple[Function, Ball]:
+    """From f(x) = w·φ(x) on centred rows. Without a kernel the ball moves back to the caller's."""
+    if isinstance(function, LinearFunction):
+        w = w if function.centre is None else w + function.centre
+        function = LinearFunction(w, 0.0)
+    return function, Ball(w, np.asarray(radius))
+
+
 def _row_values(
     chunk: Chunk, risk: Risk, iterate: RiskIterate, tolerance: float
 ) -> tuple[Array, Array, Array]:
@@ -82,6 +96,8 @@ def _row_values(
     if risk.is_quadratic:
         is_support &= risk.largest_excess(r) >= -tolerance
     slack = risk.slack(r, chunk.signed)
+    if risk.scale != 1:
+        slack *= risk.scale
     if chunk.signed:
         # A row of a class that this fit leaves out has y = 0.
         slack *= chunk.y != 0
@@ -98,7 +114,8 @@ def _tradeoff(found: RiskCandidate, total_weight: float) -> Tradeoff | None:
     ridge = risk.penalty.ridge(length)
     is_hinge = not (other_ramps or ramp.softness or ramp.offset) and ramp.sign > 0
     is_classifier = risk.loss.task == "classification" and not risk.margin.decision(point)[1]
-    has_plain_margin = not risk.margin.depends_on_w and risk.penalty.radius == np.inf
+    has_plain_margin = not (risk.margin.depends_on_w or risk.margin.moves_kinks)
+    has_plain_margin &= risk.penalty.radius == np.inf
     # A hard margin is the C-SVM for every C that its multipliers do not reach.
     cap = bound.largest_rate if ramp.is_hard else ramp.cap
     if not (is_hinge and is_classifier and has_plain_margin):

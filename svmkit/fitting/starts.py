@@ -20,9 +20,11 @@ from svmkit.kernels import Precomputed
 from svmkit.model.functions import LinearFunction
 from svmkit.model.multiclass import MulticlassModel
 from svmkit.model.single import SUPPORT_TOLERANCE, Model
+from svmkit.risk.certificate.primal import pull_into_ball
 from svmkit.risk.formulation import Formulation, has_parts, task_of
 from svmkit.risk.iterate import Expansion, RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
+from svmkit.rules import Ball
 
 Start: TypeAlias = Model | MulticlassModel
 
@@ -34,6 +36,7 @@ _CLEARLY_WORSE = 1.4
 _FAR_NU = 1.5
 # A constraint that is missed by this share of the largest weight is broken.
 _BROKEN = 1e-6
+_NO_LEVEL = "its formulation does not show where this one's free margin lies"
 
 
 @dataclass(frozen=True)
@@ -84,24 +87,32 @@ def translate_start(model: Model, problem: RiskProblem) -> RiskIterate | Unusabl
     if obstacle := _find_obstacle(model, problem):
         return Unusable(obstacle)
     if (scale := _scale(model, problem)) is None:
-        return Unusable("its formulation does not show where this one's free margin lies")
+        return Unusable(_NO_LEVEL)
 
     # In one-class models the offset is minus the level, and elsewhere it is the intercept.
-    is_one_class = model.task == "one-class"
+    is_one_class = model.task == "one-class" and not risk.margin.encloses
     scores = _Scores(model, problem.statistics.centre, scale)
     if problem.kernel is None:
         assert isinstance(function, LinearFunction)
         spread = model.schema.scaling.spread if model.schema.scaling else 1.0
         w = scale * function.w / spread
+        if risk.margin.encloses:
+            w = _sphere_centre(model, problem)
         offset = float(scores.with_offset(np.zeros((1, len(w))))[0])
     else:
         w, offset = np.array([scale * _length(model)]), scale * model.b
+    if risk.has_firm_ball:
+        w = pull_into_ball(risk, w)
     if risk.constraints.violation(w, _BROKEN * np.abs(w).max() * np.ones(len(w))):
         return Unusable("it breaks this problem's constraints")
     if is_one_class:
         point = Point(w, 0.0, -offset)
     else:
         level = scale * _level(model) if risk.margin.reward else risk.margin.level(w)
+        if risk.margin.moves_kinks:
+            if (stated := risk.margin.read_level(w, model.values)) is None:
+                return Unusable(_NO_LEVEL)
+            level = stated
         point = Point(w, (offset - problem.statistics.y_centre) * risk.intercept, level)
     expansion = None if problem.kernel is None else Expansion(np.empty(0), np.empty(0), scores)
     alpha = _multipliers(model, problem)
@@ -115,6 +126,10 @@ def _find_obstacle(model: Model, problem: RiskProblem) -> str | None:
         return "it has w = 0"
     if isinstance(function, LinearFunction) != (problem.kernel is None):
         return "only one of the two has a kernel"
+    if isinstance(model.rule, Ball) != problem.risk.margin.encloses:
+        return "only one of the two is a ball"
+    if problem.risk.margin.encloses and model.schema.scaling:
+        return "its ball is round only in its own scaled features"
     if _is_precomputed(function) != _is_precomputed(problem):
         return "a precomputed kernel matrix and features cannot stand for each other"
     if model.schema.n_features != data.d:
@@ -123,7 +138,7 @@ def _find_obstacle(model: Model, problem: RiskProblem) -> str | None:
     has_nu = problem.risk.margin.reward and not problem.risk.must_separate
     if has_nu and isinstance(is_support, np.ndarray) and len(is_support):
         # ν is about the share of support vectors.
-        nu = problem.risk.margin.reward / problem.totals.sum()
+        nu = problem.risk.margin.reward / (problem.risk.ramps[0].cap * problem.totals.sum())
         if not 1 / _FAR_NU < is_support.mean() / nu < _FAR_NU:
             return "its share of support vectors is far from nu"
     if isinstance(data, LocalData) and _is_worse_than_a_constant(model, problem, data):
@@ -181,7 +196,15 @@ def _is_precomputed(owner: object) -> bool:
 def _is_in_ball(model: Model) -> bool:
     """Whether w was held to length 1, as in max-t."""
     formulation = model.formulation
-    return has_parts(formulation) and formulation.parts(np.ones(2)).penalty.radius < np.inf
+    if not has_parts(formulation):
+        return False
+    parts = formulation.parts(np.ones(2))
+    return parts.penalty.radius < np.inf and parts.margin.sets_unit
+
+
+def _sphere_centre(model: Model, problem: RiskProblem) -> Array:
+    centre = problem.statistics.centre
+    return model.w if centre is None else np.asarray(model.w - centre)
 
 
 def _level(model: Model) -> float:
@@ -191,6 +214,8 @@ def _level(model: Model) -> float:
 
 def _length(model: Model) -> float:
     """‖w‖, which a kernel model shows only through its margin."""
+    if isinstance(model.rule, Ball):
+        return float(np.linalg.norm(model.rule.w))
     level = abs(float(model.function.offset)) if model.task == "one-class" else _level(model)
     return level / abs(model.margin) if model.margin else 1.0
 
@@ -198,7 +223,7 @@ def _length(model: Model) -> float:
 def _scale(model: Model, problem: RiskProblem) -> float | None:
     """The factor from the model's f to the f of the problem's own variables, if it is known."""
     risk = problem.risk
-    if not risk.margin.reward or model.task == "one-class":
+    if not risk.margin.sets_unit or model.task == "one-class":
         return 1 / _level(model)
     if risk.penalty.radius < np.inf:
         # The solvers put ½‖w‖² in the place of the ball, and its optimum has the level t².
@@ -221,7 +246,9 @@ def _multipliers(model: Model, problem: RiskProblem) -> Array | None:
     level = 0.0 if model.task == "one-class" else _level(model)
     r = row_residuals(data.source.y[probe], f, level, data.signed)
     # The width of a regression's tube is not known here, but it is the same in every row.
-    edge = (np.maximum(r, 0.0) if data.signed else np.abs(r)) - slack[probe]
+    edge = (np.maximum(r, 0.0) if data.signed else risk.largest_excess(r)) - slack[
+        probe
+    ] / risk.scale
     tolerance = SUPPORT_TOLERANCE * max(problem.statistics.y_spread, float(np.abs(f).max()))
     if np.ptp(edge) > tolerance:
         return None

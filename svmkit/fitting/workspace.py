@@ -1,6 +1,7 @@
 """From a formulation and a training set to the structured problem."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.memory import require_memory
@@ -9,6 +10,7 @@ from svmkit.data.dataset import TrainingSet
 from svmkit.data.statistics import ColumnStatistics, column_statistics
 from svmkit.kernels import Kernel, as_kernel
 from svmkit.risk.formulation import Composed
+from svmkit.risk.margins import sphere_targets
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.reduction import BandCache
 
@@ -62,6 +64,8 @@ class Workspace:
     def state_problem(self, formulation: Composed, *, centre: bool = True) -> RiskProblem:
         """Without `centre` the rows stay as they were given."""
         training_set, kernel = self.training_set, None
+        n_features = 1 if formulation.has_kernel else training_set.data.d
+        risk = formulation.compose(n_features, training_set.totals)
         if formulation.has_kernel:
             fixed = self.shared_kernel or FixedKernel.on(training_set, formulation)
             kernel, statistics = fixed.kernel, fixed.statistics
@@ -69,14 +73,18 @@ class Workspace:
                 statistics = replace(statistics, centre=None, y_centre=0.0)
             data = training_set.data.with_centres(statistics.centre, statistics.y_centre)
         else:
-            statistics, data = self._linear_data(centre and formulation.intercept)
-        risk = formulation.compose(1 if kernel else data.d, training_set.totals)
+            # An intercept absorbs the shift, and so does a sphere that is free to move.
+            absorbs = risk.intercept or (risk.margin.encloses and not len(risk.constraints))
+            statistics, data = self._linear_data(centre and absorbs)
+        if risk.margin.encloses:
+            data = data.with_targets(partial(sphere_targets, kernel))
+            y_spread = column_statistics(data, training_set.totals, centre=False).y_spread
+            statistics = replace(statistics, y_spread=y_spread)
         return RiskProblem(
             risk, data, statistics, training_set.totals, kernel, training_set.numbers
         )
 
     def _linear_data(self, centre: bool) -> tuple[ColumnStatistics, ChunkedData]:
-        """It takes an intercept to absorb the shift that `centre` makes."""
         if centre not in self._centred:
             data, totals = self.training_set.data, self.training_set.totals
             statistics = column_statistics(data, totals, centre=centre)

@@ -12,13 +12,12 @@ from svmkit.risk.parameters import list_parameters
 def zero_advice(formulation: Composed, gap: DualityGap) -> str:
     risk, objective = gap.risk, gap.primal.objective
     if formulation.task == "regression" and not objective:
-        return (
-            "a constant already fits every row at no loss, so no C changes it. Lower epsilon to "
-            "less than half of the range of y, or scale y up."
-        )
+        has_tube = any(ramp.offset for ramp in risk.ramps)
+        remedy = " Lower epsilon to less than half of the range of y, or scale y up." * has_tube
+        return f"a constant already fits every row at no loss, so no C changes it.{remedy}"
     if formulation.task == "one-class":
         return "the rows surround the origin. Raise nu, or use an RBF kernel."
-    if risk.margin.reward:
+    if risk.margin.sets_unit:
         return "the classes overlap in more rows than nu allows inside the margin. Raise nu."
     balance = 'class_weight="balanced" if one class outweighs the other, or '
     remedies = balance * (formulation.task == "classification") + "other features or a kernel"

@@ -89,6 +89,8 @@ class Conflicts:
         rows = chunk.take(index)
         scores = (rows.residual_of(0.0, 0.0, 1.0) - r[index]) * rows.sign
         falls_short = self.risk.slack(r, chunk.signed) > _ON_KINK * max_abs(self.rows.y)
+        # A curve is nowhere flat, so under it every row has a loss.
+        falls_short |= not self.risk.is_quadratic
         falls_short[index] = False
         sets, first = np.unique(owner, return_index=True)
         return sets, scores[first], bool((falls_short & (chunk.weight > 0)).any())

@@ -1,13 +1,18 @@
 """The level that y f(x) should reach: fixed at 1, a variable, or growing with ‖w‖."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from svmkit.base.types import TINY, Array
 from svmkit.conic.builder import ProblemBuilder
-from svmkit.data.rows import Point
+from svmkit.data.chunks import Chunk, LocalData
+from svmkit.data.rows import Point, Rows
+from svmkit.kernels import Kernel
+from svmkit.kernels.geometry import squared_lengths
 from svmkit.risk.penalties import limit_l1, limit_l2
 
 
@@ -25,8 +30,8 @@ class UnitMargin:
     """How far a row may move, which adds to the spread of every feature."""
     moves_kinks = False
     """Whether the rows have real targets, and the level is added to the u of every ramp."""
-    target_factor = 0.0
-    """If not 0, each row's target is this times k(x, x), and moving all rows alike is harmless."""
+    encloses = False
+    """Whether it is a sphere around w, so that the rows bring their own targets."""
 
     @property
     def sets_unit(self) -> bool:
@@ -65,6 +70,10 @@ class UnitMargin:
         """What the level means to the user."""
         return {}
 
+    def read_level(self, w: Array, values: Mapping[str, Array]) -> float | None:
+        """The reverse of `name_values`, or None if these values do not show the level."""
+        return None
+
     def width(self, point: Point) -> float:
         """The half-width of the slab."""
         length = float(np.linalg.norm(point.w))
@@ -91,6 +100,35 @@ class FreeTube(FreeMargin):
 
     def width(self, point: Point) -> float:
         return UnitMargin().width(point)
+
+
+@dataclass(frozen=True)
+class Sphere(FreeTube):
+    """The sphere of radius R around w, as the level (‖w‖² - R²)/2.
+
+    With the target k(x, x)/2, a row's u = r + level is then (‖φ(x) - w‖² - R²)/2.
+    """
+
+    encloses = True
+
+    def width(self, point: Point) -> float:
+        return float(np.sqrt(max(point.w @ point.w - 2 * point.level, 0.0)))
+
+    def name_values(self, point: Point) -> dict[str, float]:
+        return {"radius": self.width(point)}
+
+    def read_level(self, w: Array, values: Mapping[str, Array]) -> float | None:
+        return float(w @ w - values["radius"] ** 2) / 2 if "radius" in values else None
+
+
+def sphere_targets(kernel: Kernel | None, chunk: Chunk) -> Array:
+    """k(x, x)/2 for each row."""
+    X = chunk.X
+    return (squared_lengths(X) if kernel is None else kernel.diagonal(X, X)) / 2
+
+
+def with_sphere_targets(kernel: Kernel | None, rows: Rows) -> Rows:
+    return LocalData(rows).with_targets(partial(sphere_targets, kernel)).source
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ class Parts:
     loss: Loss
     margin: UnitMargin = field(default_factory=UnitMargin)
     sense: Sense = "min"
+    scale: float = 1.0
+    """The formulation states this multiple of the objective."""
 
     def __post_init__(self) -> None:
         check_choice("task", self.loss.task, get_args(Task))
@@ -99,9 +101,15 @@ class Risk(Parts):
         return int(self.constraints.A.shape[1])
 
     @property
-    def sign(self) -> float:
-        """Turns a value in "min" form into one in the formulation's sense."""
-        return 1.0 if self.sense == "min" else -1.0
+    def stated_factor(self) -> float:
+        """Turns a value in "min" form into one as the formulation states it."""
+        return self.scale if self.sense == "min" else -self.scale
+
+    def as_stated(self, problem: Problem) -> Problem:
+        """A problem of this risk, or of its dual, with the objective on the formulation's scale."""
+        if self.scale == 1:
+            return problem
+        return replace(problem, P=self.scale * problem.P, q=self.scale * problem.q)
 
     def with_features(self, d: int) -> "Risk":
         """The same risk on d other features. It must have no constraints."""

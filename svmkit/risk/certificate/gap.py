@@ -29,7 +29,7 @@ class DualityGap:
         violation = self.primal.violation
         if self.risk.must_separate and not self.primal.point.level > 0:
             violation = max(violation, 1.0)
-        bound = self.risk.sign * self.bound.value
+        bound = self.risk.stated_factor * self.bound.value
         return Certificate(
             self.stated_objective, bound, violation, self.bound.residual, tol, self.net_gap
         )
@@ -45,7 +45,7 @@ class DualityGap:
 
     @property
     def stated_objective(self) -> float:
-        return self.risk.sign * self.primal.objective
+        return self.risk.stated_factor * self.primal.objective
 
     @property
     def rounding_share(self) -> float:

@@ -1,0 +1,51 @@
+"""Support vector data description: the smallest ball that holds most of the rows."""
+
+from dataclasses import dataclass, field
+
+from svmkit.base.checks import check_number
+from svmkit.base.errors import DataError
+from svmkit.base.types import Array, Features, Targets
+from svmkit.conic.problem import Problem
+from svmkit.kernels import Precomputed
+from svmkit.risk.formulation import Composed, read_rows
+from svmkit.risk.losses import Hinge
+from svmkit.risk.margins import Sphere, with_sphere_targets
+from svmkit.risk.objective import Parts
+from svmkit.risk.penalties import SquaredL2Norm
+
+
+@dataclass(frozen=True, repr=False)
+class SVDD(Composed):
+    """min R² + Σ sᵢ max(0, ‖φ(xᵢ) - c‖² - R²) / νS, with S = Σ sᵢ. It needs no y.
+
+    With w = c and ρ = (‖c‖² - R²)/2, that is twice the objective of the QP
+
+        min ½‖w‖² - ρ + Σ sᵢ max(0, k(xᵢ, xᵢ)/2 - w·φ(xᵢ) + ρ) / νS.
+
+    The decision value is R² - ‖φ(x) - c‖², and is negative for at most a share ν of the rows.
+
+    Tax and Duin, "Support vector data description" (2004).
+    """
+
+    nu: float = 0.5
+    # A ball has no intercept besides its radius.
+    intercept: bool = field(default=False, init=False, kw_only=True)
+    name = "svdd"
+    task = "one-class"
+
+    def parts(self, totals: Array) -> Parts:
+        check_number("nu", self.nu, high=1.0)
+        if self.kernel == Precomputed():
+            raise DataError(
+                "SVDD scores a new row by k(x, x), which a precomputed matrix does not hold. Give "
+                "the kernel as a function. If k(x, x) is constant, OneClass has the same boundary."
+            )
+        loss = Hinge(1 / (self.nu * float(totals.sum())))
+        return Parts(SquaredL2Norm(), loss, Sphere("rho", reward=1.0), scale=2.0)
+
+    def build(self, X: Features, y: Targets = None, sample_weight: Targets = None) -> Problem:
+        if self.has_kernel:
+            return super().build(X, y, sample_weight)
+        rows, totals = read_rows(self.task, X, y, sample_weight)
+        risk = self.compose(rows.X.shape[1], totals)
+        return risk.as_stated(risk.build(with_sphere_targets(None, rows)))
