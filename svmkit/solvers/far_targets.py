@@ -32,7 +32,8 @@ class ClippingTargets(RiskSolver):
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
     ) -> Iterator[RiskCandidate | None]:
         data, window = problem.data, _Window.first(problem)
-        while window.is_swamped(data):
+        # A sphere's far target belongs to a far row, whose pull on the centre is no constant.
+        while not problem.risk.margin.encloses and window.is_swamped(data):
             clipped = replace(problem, data=data.clip_targets(*window.ends))
             found = best_of(self.inner.solve(clipped, context, start), context.tol)
             if found is None:

@@ -98,6 +98,12 @@ def test_svdd_finds_the_ball_wherever_the_rows_lie(reduce, offset, lowest):
     assert weight @ (model.predict(X + offset) < 0) <= 0.2 * weight.sum()
 
 
+def test_with_nu_of_one_the_centre_is_the_mean_however_far_a_row_lies():
+    X = noisy_plane("one-class", n=500)[0]
+    X[-1] *= 1e6
+    assert_near(fit(SVDD(nu=1), X).w, X.mean(axis=0), TOL)
+
+
 def test_svdd_takes_a_kernel_whose_diagonal_varies():
     def expand(X):
         return np.einsum("ij,ik->ijk", X, X).reshape(len(X), -1)
