@@ -32,6 +32,7 @@ from svmkit.solvers.verdict import solve as solve
 if TYPE_CHECKING:
     from svmkit import datasets as datasets
     from svmkit import plots as plots
+    from svmkit import svm as svm
     from svmkit import testing as testing
     from svmkit.estimators import SVMClassifier as SVMClassifier
     from svmkit.estimators import SVMRegressor as SVMRegressor
@@ -48,6 +49,7 @@ _LAZY = {
     "load": "svmkit.model.loading",
     "plots": "svmkit.plots",
     "regularization_path": "svmkit.study.path",
+    "svm": "svmkit.svm",
     "testing": "svmkit.testing",
 }
 

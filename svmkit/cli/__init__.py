@@ -10,9 +10,11 @@ from svmkit.base.errors import SvmkitError
 from svmkit.cli.backends import backends
 from svmkit.cli.bench import bench
 from svmkit.cli.compare import compare
+from svmkit.cli.export import export
 from svmkit.cli.fit import fit
 from svmkit.cli.output import say
 from svmkit.cli.predict import predict
+from svmkit.cli.show import show
 from svmkit.study.user_files import describe_exception, locate_exception
 
 app = typer.Typer(
@@ -21,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (compare, fit, predict, backends, bench):
+for _command in (compare, fit, predict, show, export, backends, bench):
     app.command()(_command)
 
 

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from svmkit.data.features import Columns
 from svmkit.data.pairing import pair_targets
 from svmkit.data.partitions import align_partitions, summarise_partitions
 from svmkit.data.targets import Task
+from svmkit.model.export.files import export_model
 from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout
 from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.inputs.schema import Schema
@@ -86,6 +88,13 @@ class Predictor(CreditsSolver):
         """Write the model to a file that `svmkit.load` reads. The file holds no code."""
         document = record_document(self.formulation, self.schema, self.classes, *self._record())
         write_document(path, document)
+
+    def export(self, path: FilePath, format: str = "libsvm") -> tuple[Path, ...]:
+        """Write a model file for "libsvm" or "liblinear", and return the files written.
+
+        A model that scales its features also writes `path` + ".range", for svm-scale.
+        """
+        return export_model(self, path, format)
 
     @abstractmethod
     def _record(self) -> tuple[Scheme | None, list[BinaryRecord]]:

@@ -1,0 +1,1 @@
+"""scikit-learn's SVM classes, with certified answers."""
