@@ -19,6 +19,7 @@ from svmkit.data.frames import as_pandas, check_column_types, is_pandas
 from svmkit.data.side import SideLike
 from svmkit.data.targets import Task, as_given
 from svmkit.fitting.api import fit
+from svmkit.fitting.objects import reads_objects
 from svmkit.fitting.options import Reduce, Scheme
 from svmkit.formulations.epsilon_svr import EpsilonSVR
 from svmkit.formulations.soft_margin import SoftMargin
@@ -89,7 +90,11 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
         y, sample_weight = _drop_index(y), _drop_index(sample_weight)
         # scikit-learn's checks would gather Dask data on this machine.
         lazy = is_distributed(X)
-        if not lazy:
+        if reads_objects([formulation], X):
+            # Objects have no features to count or to name.
+            for name in vars(self).keys() & {"n_features_in_", "feature_names_in_"}:
+                delattr(self, name)
+        elif not lazy:
             X, y = self._validate_training_data(X, y)
         options = super().get_params(deep=False) | {"formulation": formulation}
         self.model_ = fit(X=X, y=y, sample_weight=sample_weight, side=side, **options)
@@ -138,6 +143,8 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
 
     def _validate_features(self, X: Features) -> Features:
         check_is_fitted(self)
+        if self.model_.schema.takes_objects:
+            return X
         if not is_distributed(X):
             _check_before_cast(X)
             return validate_data(self, as_pandas(X), accept_sparse="csr", reset=False)

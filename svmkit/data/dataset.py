@@ -12,6 +12,7 @@ from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
 from svmkit.data.chunks import ChunkedData, LocalData, row_view
 from svmkit.data.classes import encode_targets, weigh_classes
 from svmkit.data.features import Columns, as_features, check_finite, column_names, row_blocks
+from svmkit.data.objects import OBJECT_COLUMNS, number_rows
 from svmkit.data.pairing import pair_targets
 from svmkit.data.rows import Rows
 from svmkit.data.side import Side, SideLike, as_side, take_side
@@ -112,8 +113,15 @@ def local_dataset(
     sample_weight: Targets,
     class_weight: ClassWeight,
     side: SideLike = None,
+    *,
+    n_objects: int | None = None,
 ) -> LocalDataset:
-    columns, matrix = column_names(X), as_features(X)
+    """If X holds `n_objects` objects, their numbers are the rows."""
+    columns: Columns
+    if n_objects is None:
+        columns, matrix = column_names(X), as_features(X)
+    else:
+        columns, matrix = OBJECT_COLUMNS, number_rows(0, n_objects)
     n, d = matrix.shape
     targets, weight = pair_targets(task, X, n, y, sample_weight)
     targets, found = encode_targets(task, targets, weight)

@@ -17,6 +17,7 @@ from svmkit.data.distributed import distributed_dataset
 from svmkit.data.side import SideLike
 from svmkit.fitting.binary import fit_binary, plan_binary
 from svmkit.fitting.multiclass import fit_multiclass, plan_multiclass
+from svmkit.fitting.objects import Numbering
 from svmkit.fitting.options import Keywords, Options, Reduce, Scheme
 from svmkit.fitting.plan import Plan, describe_help
 from svmkit.fitting.starts import Start, check_start, start_for
@@ -68,6 +69,7 @@ def fit(
     Args:
         formulation: The problem, such as `SoftMargin(C=1)`.
         X: One row for each sample: an array, list, DataFrame, sparse matrix or Dask collection.
+            With a kernel that is a function, also a list of any objects.
         y: Class labels of any sortable kind, targets for regression, or None for `OneClass`.
         backend: A name such as "osqp" or "cvxpy:scs", or a backend object with its settings.
         tol: The largest relative gap between the objective and a bound on the optimum.
@@ -130,8 +132,9 @@ def plan(
         check_choice("keyword", name, Keywords.__annotations__)
     options = Options.checked(backend, **keywords)
     given = GivenData(X, y, sample_weight, class_weight, side)
-    with _reading([formulation], given, start) as dataset:
-        formulation = adapt_to_labels(formulation, y)
+    with _reading([formulation], given, start) as (dataset, numbering):
+        formulation = numbering.translate(adapt_to_labels(formulation, y))
+        start = numbering.translate_start(start)
         if (workspace := _take_whole(formulation, dataset)) is None:
             return plan_multiclass(formulation, dataset, options, start)
         part = plan_binary(formulation, workspace, options, start_for(start))
@@ -143,17 +146,19 @@ def fit_in_turn(
 ) -> list[Model | MulticlassModel]:
     """Fit formulations of one kind on the same data, each with the model before it as its start."""
     models: list[Model | MulticlassModel] = []
-    with closing(options.progress), _reading(formulations, given, start) as dataset:
+    with closing(options.progress), _reading(formulations, given, start) as (dataset, numbering):
         workspace = _take_whole(formulations[0], dataset)
+        start = numbering.translate_start(start)
         for stated in formulations:
-            formulation = adapt_to_labels(stated, given.y)
+            adapted = adapt_to_labels(stated, given.y)
+            formulation = numbering.translate(adapted)
             if workspace is None:
                 start = fit_multiclass(formulation, dataset, options, start)
             else:
                 start = fit_binary(formulation, workspace, options, start_for(start))
             if note := zero_note(start, named=True):
                 warnings.warn(note, ZeroWeightsWarning, stacklevel=3)
-            models.append(start)
+            models.append(numbering.restore(start, adapted))
     return models
 
 
@@ -167,17 +172,19 @@ def _take_whole(formulation: Formulation, dataset: Dataset) -> Workspace | None:
 @contextmanager
 def _reading(
     formulations: Sequence[Formulation], given: GivenData, start: Start | None
-) -> Iterator[Dataset]:
+) -> Iterator[tuple[Dataset, Numbering]]:
     """The checked data, within the limits on threads and memory that its use keeps to."""
     for formulation in formulations:
         check_formulation(formulation)
     task, (X, y, sample_weight, class_weight, side) = task_of(formulations[0]), given
     with single_blas_thread(), reporting_exhausted_memory("The fit"):
+        numbering = Numbering.of(formulations, X)
         # Only formulations that need the rows in memory take side data.
         if is_distributed(X):
             dataset: Dataset = distributed_dataset(task, X, y, sample_weight, class_weight)
         else:
-            dataset = local_dataset(task, X, y, sample_weight, class_weight, side)
+            count = None if numbering.objects is None else len(numbering.objects)
+            dataset = local_dataset(task, X, y, sample_weight, class_weight, side, n_objects=count)
         if start is not None:
             check_start(start, formulations[0], dataset)
-        yield dataset
+        yield dataset, numbering

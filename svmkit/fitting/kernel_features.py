@@ -12,11 +12,13 @@ from svmkit.base.matrices import as_dense, max_abs, stack
 from svmkit.base.types import Array, Matrix
 from svmkit.base.worker import call_stoppably
 from svmkit.data.features import as_features, check_finite, subtract_centre
+from svmkit.data.objects import as_objects, number_rows
 from svmkit.fitting.planner.program import factor_kernel
 from svmkit.fitting.workspace import FixedKernel
 from svmkit.kernels import Precomputed
 from svmkit.kernels.factors import Spectrum
 from svmkit.kernels.gram import Gram
+from svmkit.kernels.on_objects import OnObjects
 from svmkit.model.functions import KernelFunction
 
 # The kernel's values must give the scores that the solver saw, to this share of the largest.
@@ -49,7 +51,12 @@ class KernelFeatures:
         blocks, spans = [X], {}
         for name, given in points.items():
             start = sum(block.shape[0] for block in blocks)
-            blocks.append(_as_rows_like(X, name, given))
+            if isinstance(kernel, OnObjects):
+                objects = as_objects(given)
+                blocks.append(number_rows(len(kernel.objects), len(objects)))
+                kernel = kernel.extended(objects)
+            else:
+                blocks.append(_as_rows_like(X, name, given))
             spans[name] = slice(start, start + blocks[-1].shape[0])
         rows = subtract_centre(stack(blocks), centre)
         gram = Gram(kernel, rows, kernel.landmarks(rows, numbers), is_balanced=False)

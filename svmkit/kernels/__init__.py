@@ -10,13 +10,14 @@ from svmkit.kernels.base import Kernel as Kernel
 from svmkit.kernels.dot_product import Linear as Linear
 from svmkit.kernels.dot_product import Polynomial as Polynomial
 from svmkit.kernels.rbf import RBF as RBF
+from svmkit.kernels.strings import SpectrumKernel as SpectrumKernel
 from svmkit.kernels.supplied import Custom as Custom
 from svmkit.kernels.supplied import Precomputed as Precomputed
 
 KernelLike: TypeAlias = Kernel | str | Callable[[Matrix, Matrix], Matrix] | None
 
 KERNELS: dict[str, type[Kernel]] = {
-    kind.name: kind for kind in (Linear, Polynomial, Precomputed, RBF)
+    kind.name: kind for kind in (Linear, Polynomial, Precomputed, RBF, SpectrumKernel)
 }
 
 

@@ -38,9 +38,23 @@ class Kernel(ABC):
     def always_semidefinite(self) -> bool:
         return False
 
+    @property
+    def takes_rows(self) -> bool:
+        """Whether it can be called on two matrices of rows."""
+        return True
+
+    @property
+    def takes_objects(self) -> bool:
+        """Whether it can be called on two lists of objects."""
+        return False
+
     def resolves(self, ratio: float) -> bool:
         """Whether a feature still shows in k beside one that is `ratio` times larger."""
         return ratio <= LARGEST_RATIO
+
+    def check_input(self, X: Matrix) -> None:
+        """Refuse rows, or objects, on which k is not defined."""
+        return
 
     def adapt_to(self, X: Matrix, weight: Array) -> Self:
         """The kernel with its data-dependent settings fixed."""

@@ -49,18 +49,20 @@ class Precomputed(Kernel):
 
 @dataclass(frozen=True)
 class Custom(Kernel):
-    """A user's function of two matrices of rows."""
+    """A user's function of two matrices of rows, or of two lists of objects."""
 
     function: Callable[[Matrix, Matrix], Matrix]
     name = "custom"
+    takes_objects = True
 
     def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
         K = as_dense(self.function(X.copy(), landmarks.copy()))
-        shape = X.shape[0], landmarks.shape[0]
+        are_objects = isinstance(X, list)
+        shape = (len(X), len(landmarks)) if are_objects else (X.shape[0], landmarks.shape[0])
         if K.shape != shape:
+            arguments = "lists of objects" if are_objects else "matrices of rows"
             raise DataError(
-                f"The kernel must take two matrices of rows and return shape {shape}, not "
-                f"{K.shape}."
+                f"The kernel must take two {arguments} and return shape {shape}, not {K.shape}."
             )
         if not np.isfinite(K).all():
             raise DataError("The kernel returned NaN or infinity.")

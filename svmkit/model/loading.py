@@ -11,6 +11,7 @@ from svmkit.base.types import Array
 from svmkit.conic.solution import Attempt, Status
 from svmkit.data.labels import label_list
 from svmkit.kernels import Precomputed
+from svmkit.kernels.on_objects import OnObjects
 from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout
 from svmkit.model.inputs.scaler import Scaling
@@ -177,6 +178,8 @@ def _rebuild_function(record: keys.FunctionRecord, d: int) -> Function:
         _require(are_numbers and ((landmarks >= 0) & (landmarks < d)).all(), "landmarks")
     else:
         _require(landmarks.shape[1:] == (d,) and np.isfinite(landmarks.sum()), "landmarks")
+    if isinstance(kernel, OnObjects):
+        _require(np.isin(landmarks, np.arange(len(kernel.objects))).all(), "landmarks")
     coefficients = _as_finite(record["coefficients"], "coefficients")
     return KernelFunction(kernel, landmarks, coefficients, offset, centre)
 

@@ -20,6 +20,7 @@ from svmkit.data.dask.collections import count_rows, is_distributed
 from svmkit.data.dataset import local_dataset
 from svmkit.data.side import SideLike
 from svmkit.data.targets import Task
+from svmkit.fitting.objects import reads_objects
 from svmkit.fitting.options import Keywords, Options, Reduce, Scheme
 from svmkit.formulations import standard_formulations
 from svmkit.kernels import Precomputed
@@ -111,8 +112,14 @@ def compare(
         train = StudyRows(X, y, sample_weight)
         held_out = StudyRows(*test) if test else None
     else:
-        train = check_training_rows(task, X, y, sample_weight, is_gram, side)
-        local_dataset(task, train.X, train.y, train.weight, class_weight)
+        are_objects = reads_objects(forms.values(), X)
+        if are_objects and scale is not None:
+            raise DataError("X holds objects, which have no features to scale.")
+        train = check_training_rows(
+            task, X, y, sample_weight, is_gram, side, are_objects=are_objects
+        )
+        count = len(train.X) if are_objects else None
+        local_dataset(task, train.X, train.y, train.weight, class_weight, n_objects=count)
         held_out = None if test is None else check_test_rows(task, test, train)
     if train.y is None and cv is not None:
         raise DataError("cv needs y to score against: 1 for inliers and -1 for outliers.")

@@ -11,6 +11,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features, Matrix, Targets
 from svmkit.data.features import Columns, as_features, check_finite, column_names
 from svmkit.data.labels import class_positions, encode_labels, label_list
+from svmkit.data.objects import OBJECT_COLUMNS, as_objects
 from svmkit.data.pairing import pair_targets
 from svmkit.data.side import Side, SideLike, as_side, take_side
 from svmkit.data.targets import Task, as_given
@@ -54,9 +55,15 @@ def check_training_rows(
     sample_weight: Targets | None,
     is_gram: bool,
     side: SideLike = None,
+    *,
+    are_objects: bool = False,
 ) -> StudyRows:
-    columns, matrix = column_names(X), as_features(X)
-    check_finite(matrix, columns)
+    columns: Columns
+    if are_objects:
+        columns, matrix = OBJECT_COLUMNS, as_objects(X)
+    else:
+        columns, matrix = column_names(X), as_features(X)
+        check_finite(matrix, columns)
     is_scored = task != "one-class" or _marks_outliers(y)
     if is_scored:
         task = _choose_scoring_task(task)
@@ -81,12 +88,8 @@ def check_test_rows(task: Task, test: tuple[Features, Targets], train: StudyRows
     if not isinstance(test, tuple | list) or len(test) != 2:
         raise DataError("test must be a pair (X, y).")
     X: Matrix = test[0]
-    d = train.X.shape[1]
     try:
-        if sp.issparse(X) and not train.is_gram:
-            d = max(d, X.shape[1])
-            X = pad_columns(X, d)
-        X = Schema(d, train.columns).prepare(X)
+        X = as_objects(X) if train.columns == OBJECT_COLUMNS else _match_columns(X, train)
         y, _ = pair_targets(_choose_scoring_task(task), test[0], X.shape[0], test[1])
     except DataError as error:
         error.prepend("In the test data: ")
@@ -98,6 +101,14 @@ def check_test_rows(task: Task, test: tuple[Features, Targets], train: StudyRows
     if task == "one-class" and not _marks_outliers(y):
         raise DataError("The test labels must be 1 for inliers and -1 for outliers.")
     return StudyRows(X, y)
+
+
+def _match_columns(X: Matrix, train: StudyRows) -> Matrix:
+    d = train.X.shape[1]
+    if sp.issparse(X) and not train.is_gram:
+        d = max(d, X.shape[1])
+        X = pad_columns(X, d)
+    return Schema(d, train.columns).prepare(X)
 
 
 def make_folds(cv: Folds, task: Task, data: StudyRows, seed: int) -> list[tuple[Array, Array]]:

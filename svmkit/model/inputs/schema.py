@@ -8,6 +8,8 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Features, Matrix
 from svmkit.data.features import Columns, as_features, check_finite, column_names, row_blocks
 from svmkit.data.frames import as_pandas, is_pandas
+from svmkit.data.objects import OBJECT_COLUMNS, as_objects
+from svmkit.kernels.on_objects import lend_rows
 from svmkit.model.inputs.layout import Layout, TableLayout, quote_all
 from svmkit.model.inputs.scaler import Scaling
 
@@ -30,8 +32,15 @@ class Schema:
         categories = self.layout.categories if isinstance(self.layout, TableLayout) else {}
         return {name: values[0] for name, values in categories.items()}
 
+    @property
+    def takes_objects(self) -> bool:
+        """Whether the model was fitted on a list of objects, and not on a matrix."""
+        return self.columns == OBJECT_COLUMNS
+
     def prepare(self, X: Features) -> Matrix:
         """X checked, and in the form that the model was fitted on."""
+        if self.takes_objects:
+            return lend_rows(as_objects(X))
         X = as_pandas(X)
         names = column_names(X)
         if isinstance(self.layout, TableLayout) and self._is_raw_table(X, names):

@@ -7,11 +7,14 @@ from typing import cast, get_args
 import numpy as np
 
 import svmkit.formulations
+import svmkit.kernels
 from svmkit.base.errors import DataError
 from svmkit.data.targets import Task
-from svmkit.kernels import KERNELS, Kernel
+from svmkit.kernels import Custom, Kernel
+from svmkit.kernels.on_objects import OnObjects
 from svmkit.model.storage.document import Argument, FormulationRecord, Statement
 from svmkit.risk.formulation import Formulation, task_of
+from svmkit.risk.parameters import list_parameters
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,21 +57,27 @@ def record_kernel(kernel: Kernel) -> Statement:
     except _ForeignError:
         raise DataError(
             "A model with a callable kernel cannot be saved, because a model file holds no code. "
-            "Use RBF or Polynomial, or fit on the kernel's matrix with Precomputed()."
+            "Use one of svmkit.kernels, or fit on the kernel's matrix with Precomputed()."
         ) from None
 
 
 def rebuild_kernel(record: Statement) -> Kernel:
-    kinds = {kind.__name__: kind for kind in KERNELS.values()}
-    kernel = kinds[record["class"]](**record["arguments"])
-    if isinstance(getattr(kernel, "gamma", None), str):
-        raise ValueError("the kernel's gamma is not a number")
+    try:
+        kernel = _rebuild(record)
+    except _ForeignError:
+        raise ValueError("the kernel is of an unknown kind") from None
+    if not isinstance(kernel, Kernel):
+        raise ValueError(f"{record['class']} is not a kernel")
+    for name, value in list_parameters(kernel).items():
+        if name.endswith("gamma") and isinstance(value, str):
+            raise ValueError("the kernel's gamma is not a number")
     return kernel
 
 
 def _list_own_classes() -> dict[str, type]:
-    items = [*vars(svmkit.formulations).values(), *KERNELS.values()]
-    return {item.__name__: item for item in items if isinstance(item, type) and is_dataclass(item)}
+    items = [*vars(svmkit.formulations).values(), *vars(svmkit.kernels).values(), OnObjects]
+    classes = [item for item in items if isinstance(item, type) and is_dataclass(item)]
+    return {kind.__name__: kind for kind in classes if kind is not Custom}
 
 
 def _state(value: object) -> Argument:
