@@ -16,6 +16,7 @@ from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout
 from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.inputs.schema import Schema
+from svmkit.model.inputs.serial_layout import SerialLayout
 from svmkit.model.multiclass import MulticlassModel
 from svmkit.model.single import Model, RowValues
 from svmkit.model.storage import document as keys
@@ -96,7 +97,10 @@ def _rebuild_scaling(record: keys.ScalingRecord) -> Scaling:
 def _rebuild_layout(record: keys.SvmlightRecord | keys.TableRecord, d: int) -> Layout:
     if record["kind"] == "svmlight":
         _require(record["index_base"] in (0, 1) and record["n_features"] == d, "layout")
-        return SvmlightLayout(record["index_base"], d)
+        if not isinstance(serials := record.get("serials"), list):
+            return SvmlightLayout(record["index_base"], d)
+        _require(len(serials) == d and all(type(s) is int and s > 0 for s in serials), "layout")
+        return SerialLayout(record["index_base"], d, tuple(serials))
     layout = TableLayout(
         tuple(record["columns"]),
         tuple(record["inputs"]),

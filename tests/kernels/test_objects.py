@@ -100,8 +100,30 @@ def test_one_string_is_not_a_list_of_letters():
 def test_a_path_takes_objects():
     words, y = make_words(30)
     own, given = (
-        svmkit.regularization_path(SoftMargin(kernel=kernel), X, y, C=[0.01, 0.1])
+        svmkit.regularization_path(SoftMargin(kernel=kernel), X, y, values=[0.01, 0.1])
         for kernel, X in [(overlap, words), ("precomputed", overlap(words, words))]
     )
     objectives = [model.objective for model in given.models]
     assert [model.objective for model in own.models] == pytest.approx(objectives, rel=1e-6)
+
+
+@svmkit.from_cvxpy(points="undecided")
+def universum(X, y, w, b, undecided=None):
+    import cvxpy as cp
+
+    hinge = cp.sum(cp.pos(1 - cp.multiply(y, X @ w + b)))
+    return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + hinge + cp.norm1(undecided @ w + b)))
+
+
+def test_a_cvxpy_formulation_takes_objects_and_points():
+    def mark_letters(words):
+        return np.array([[letter in word for letter in "abcdefghijklmn"] for word in words], float)
+
+    def kernel(A, B):
+        return mark_letters(A) @ mark_letters(B).T
+
+    (words, y), (new, _), extra = make_words(30), make_words(8, seed=1), ["cde", "fgh"]
+    model = svmkit.fit(universum(undecided=extra, kernel=kernel), words, y)
+    linear = svmkit.fit(universum(undecided=mark_letters(extra)), mark_letters(words), y)
+    expected = linear.decision_function(mark_letters(new))
+    assert model.decision_function(new) == pytest.approx(expected, abs=1e-3)
