@@ -1,6 +1,5 @@
 """The terms that a loss is a sum of. Each gives its value, its conjugate and its conic form."""
 
-from copy import copy
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -49,8 +48,9 @@ class Ramp:
 
     def lifted(self, amount: float) -> Self:
         """The ramp whose u is larger by this amount. A diverged guess may make that infinite."""
-        ramp = copy(self)
-        object.__setattr__(ramp, "offset", self.offset - amount)
+        # Every Newton step makes a few, and this is far quicker than `replace` or `copy`.
+        ramp = object.__new__(type(self))
+        vars(ramp).update(vars(self), offset=self.offset - amount)
         return ramp
 
     def excess(self, r: Array) -> Array:
