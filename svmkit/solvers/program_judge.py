@@ -1,7 +1,7 @@
 """The certificate of a program: a duality bound where there is one, and otherwise residuals."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -11,6 +11,7 @@ from svmkit.base.matrices import max_abs
 from svmkit.base.types import TINY, Array
 from svmkit.conic.bound import Bounding
 from svmkit.conic.iterate import ConicIterate
+from svmkit.conic.problem import Problem
 from svmkit.conic.units import typical_units
 from svmkit.risk.certificate import Certificate
 from svmkit.risk.program import Program
@@ -18,7 +19,7 @@ from svmkit.solvers.interface import Context, Solver
 from svmkit.solvers.refinement import refine
 from svmkit.solvers.refinement.epigraphs import raise_epigraphs
 from svmkit.solvers.residual_judge import scale_for_point
-from svmkit.solvers.swamping import NetSolution
+from svmkit.solvers.swamping import NetSolution, measure_rest
 
 # A weight whose effect on the rows is below this share of the largest effect is rounding noise.
 _NOISE = 1e-12
@@ -77,9 +78,10 @@ class ProgramJudge:
     def certify_solution(self, found: NetSolution) -> ProgramCandidate:
         """By a duality bound if that passes, and otherwise by whichever evidence is better."""
         solution, iterate = found.solution, ConicIterate(*found.solution.point())
-        candidate = self._with_swamp(self.certify(iterate), found)
+        candidate = _with_net_gap(self.certify(iterate), found.net_gap)
         if candidate.error > self.context.tol and not self.context.refine:
-            candidate = self._with_swamp(self.certify(iterate, self._repair_bound(iterate)), found)
+            bound = self.bounding.find_bound(*self.refine_multipliers(self.problem, iterate))
+            candidate = _with_net_gap(self.certify(iterate, bound), found.net_gap)
         if candidate.error > self.context.tol:
             by_residuals = Candidate(iterate, Certified(self._certify_residuals(found)))
             candidate = by_residuals if by_residuals.error < candidate.error else candidate
@@ -91,18 +93,18 @@ class ProgramJudge:
             solution.solver_gap,
         )
 
-    def _with_swamp(self, candidate: ProgramCandidate, found: NetSolution) -> ProgramCandidate:
-        """A gap that is small beside a few huge terms says nothing of the model."""
-        own = candidate.evidence.certificate
-        certificate = Certificate(**vars(own) | {"net_gap": max(own.net_gap, found.net_gap)})
-        return Candidate(candidate.iterate, Certified(certificate))
+    def certify_net(self, iterate: ConicIterate, bound: float, terms: Array) -> ProgramCandidate:
+        """By this bound, with the gap set against the objective without its few huge `terms`."""
+        candidate = self.certify(iterate, bound)
+        own, rest = candidate.evidence.certificate, measure_rest(terms)
+        return _with_net_gap(candidate, abs(own.objective - own.bound) / rest if rest else 0.0)
 
-    def _repair_bound(self, iterate: ConicIterate) -> float:
-        """A solver's multipliers are too rough for a bound. They are refined, and x is not."""
-        scaled = scale_for_point(self.problem, typical_units(self.problem), iterate.x)
+    def refine_multipliers(self, problem: Problem, iterate: ConicIterate) -> ConicIterate:
+        """For a bound, where the solver's multipliers are too rough. Its x is judged as it is."""
+        scaled = scale_for_point(problem, typical_units(problem), iterate.x)
         start = ConicIterate(*scaled.forward(*iterate))
         refined = refine(scaled.problem, start, self.context.deadline)
-        return -math.inf if refined is None else self.bounding.find_bound(*scaled.back(*refined))
+        return iterate if refined is None else ConicIterate(*scaled.back(*refined))
 
     def _certify_residuals(self, found: NetSolution) -> Certificate:
         solution, x = found.solution, found.solution.point()[0]
@@ -131,3 +133,9 @@ class ProgramJudge:
         unit = max(max_abs(effect), float(np.median(sides)) if len(sides) else 0.0)
         x[span][(effect > 0) & (effect <= _NOISE * unit)] = 0.0
         return np.clip(x, problem.lb, problem.ub)
+
+
+def _with_net_gap(candidate: ProgramCandidate, net_gap: float) -> ProgramCandidate:
+    """A gap that is small beside a few huge terms says nothing of the model."""
+    own = candidate.evidence.certificate
+    return replace(candidate, evidence=Certified(replace(own, net_gap=max(own.net_gap, net_gap))))

@@ -154,6 +154,13 @@ class _Swamp:
         )
 
 
+def measure_rest(terms: Array) -> float | None:
+    """The sum of an objective's terms without its few huge ones, if those swamp it."""
+    live = terms[terms > _NOISE**2 * max_abs(terms)]
+    rest = float(np.minimum(terms, _LARGEST_TERM * _lower_median(live)).sum()) if len(live) else 0.0
+    return rest if terms.sum() > _HARD_TO_SOLVE * rest else None
+
+
 def _objective_size(solution: Solution) -> float:
     """The most that the residuals set the gap against."""
     return abs(replace(solution.problem, constant=0.0).objective(solution.point()[0]))

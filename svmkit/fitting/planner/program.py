@@ -1,16 +1,31 @@
 """The route of a program: a conic problem that a formulation stated by itself."""
 
+from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
 
 from svmkit.base.errors import TooLargeError
 from svmkit.base.types import Array
-from svmkit.fitting.options import Options
+from svmkit.conic.problem import Problem
+from svmkit.fitting.options import Options, Reduce
 from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.kernel import MOST_FACTORED_ROWS, MOST_LOW_RANK
+from svmkit.fitting.planner.linear import (
+    FEWEST_REDUCED_ROWS,
+    MOST_REDUCED_FEATURES,
+    ROWS_PER_FEATURE,
+)
 from svmkit.kernels.factors import Spectrum
 from svmkit.risk.program import Program
+from svmkit.solvers.choices import FirstOf
 from svmkit.solvers.program_judge import ProgramSolver
 from svmkit.solvers.programs import ProgramOnce, WholeProgram
+from svmkit.solvers.reduction.groups import GroupReduction, Structure, find_structure
+from svmkit.solvers.reduction.groups.frame import add_quadratic
+
+LARGEST_FRAME_SHARE = 0.05
+"""Every step of the guess solves the frame, so it may have this share of the slacks' entries."""
 
 
 class ProgramRoute(NamedTuple):
@@ -25,8 +40,47 @@ def choose_program_route(program: Program, options: Options) -> ProgramRoute:
     if options.raw:
         step = Step("raw", "Call the solver once", example=lambda: problem, is_raw=True)
         return ProgramRoute(ProgramOnce(options.backend), step)
-    step = Step("", "Solve the problem whole", example=lambda: problem)
-    return ProgramRoute(WholeProgram(options.backend), step)
+    whole = Step("", "Solve the problem whole", example=lambda: problem)
+    structure = _find_structure(problem, options.reduce)
+    if isinstance(structure, str):
+        return ProgramRoute(WholeProgram(options.backend), replace(whole, reason=structure))
+    groups = structure.groups
+    reduced = Step(
+        "reduced",
+        "Guess which pieces of the losses meet at the optimum, keep that band and merge the rest. "
+        "Check each answer on all rows, and grow the band until none crosses",
+        f"{len(groups.q):,} slacks or constraints depend on only {groups.d:,} variables",
+        example=lambda: add_quadratic(structure.frame, np.eye(groups.d), np.zeros(groups.d)),
+    )
+    solvers = GroupReduction(options.backend, structure), WholeProgram(options.backend)
+    branches = reduced, replace(whole, when="If that is not certified")
+    return ProgramRoute(FirstOf(solvers), Step("", "Find the slacks", branches=branches))
+
+
+def _find_structure(problem: Problem, reduce: Reduce) -> Structure | str:
+    """The frame and groups, or else why row reduction is not the route."""
+    is_forced = reduce != "auto"
+    too_few = (
+        f"row reduction pays only from {FEWEST_REDUCED_ROWS} slacks or constraints, with "
+        f"{ROWS_PER_FEATURE} for each variable that they depend on"
+    )
+    if not reduce:
+        return "reduce=False turns row reduction off"
+    if problem.n_linear < FEWEST_REDUCED_ROWS and not is_forced:
+        return too_few
+    structure = find_structure(problem)
+    groups, frame = structure.groups, structure.frame
+    if not (groups.n and groups.d):
+        return "no loss in it is the largest of some affine functions"
+    if groups.d > MOST_REDUCED_FEATURES:
+        return (
+            f"row reduction takes slacks that depend on at most {MOST_REDUCED_FEATURES:,} variables"
+        )
+    if frame.A.nnz > LARGEST_FRAME_SHARE * groups.A.nnz and not is_forced:
+        return "too much of it lies outside its slacks"
+    if groups.n < max(FEWEST_REDUCED_ROWS, ROWS_PER_FEATURE * groups.d) and not is_forced:
+        return too_few
+    return structure
 
 
 def factor_kernel(spectrum: Spectrum) -> Array:

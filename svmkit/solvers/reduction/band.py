@@ -22,11 +22,6 @@ from svmkit.solvers.reduction.pieces import Pieces
 _OF_EACH_CLASS = 2
 
 
-def largest_band(d: int) -> int:
-    """The most distinct rows that a first band keeps; further ties are merged."""
-    return 10 * d + 200
-
-
 @dataclass(frozen=True)
 class Band:
     """`rows` holds the distinct kept rows, then the merged ones.

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,20 +12,21 @@ from svmkit.base.deadline import OutOfTime
 from svmkit.base.errors import NotSeparableError
 from svmkit.base.types import Array
 from svmkit.data.chunks import ChunkedData, LocalData
-from svmkit.data.rows import Rows
+from svmkit.data.rows import Point, Rows
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context, RiskSolver, best_of, better, passes
-from svmkit.solvers.reduction.band import Band, largest_band
+from svmkit.solvers.reduction.band import Band
 from svmkit.solvers.reduction.crossings import find_crossings
 from svmkit.solvers.reduction.fixed_multipliers import FixingMultipliers
-from svmkit.solvers.reduction.guess import BandCache, Descent, Guess
+from svmkit.solvers.reduction.guess import BandCache, RowDescent
+from svmkit.solvers.reduction.interface import Guess, largest_band
+from svmkit.solvers.reduction.rounds import Round, solve_in_rounds
+from svmkit.solvers.reduction.row_terms import RowBand
 from svmkit.solvers.reduction.threshold import lower_threshold
 
-# Once certified, so many more rounds are spent on reaching the optimum itself.
-_EXTRA_ROUNDS = 2
 # A gap this small shows that the merged rows did stay on their pieces.
 _EXACT = 1e-10
 # Rows of the first band for each row in the guess's zone. Sparse rows cost the backend little, and
@@ -51,41 +53,32 @@ class BandReduction(RiskSolver):
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
     ) -> Iterator[RiskCandidate | None]:
-        descent = Descent(problem, self.backend, context)
+        descent = RowDescent(problem, self.backend, context)
         guess = descent.run(start, self.cache)
         band = None
-        if descent.band is not None and descent.none_crossed:
+        if descent.row_band is not None and descent.none_crossed:
             # A band cut from the guess's wider one saves two passes.
-            within = _first_band(problem.risk, LocalData(descent.band.rows), guess)
-            band = descent.band.narrowed(within)
+            within = _first_band(problem.risk, LocalData(descent.row_band.rows), guess)
+            band = descent.row_band.narrowed(within)
         band = band or _first_band(problem.risk, problem.data, guess)
 
-        best, extra_rounds = None, _EXTRA_ROUNDS
-        with suppress(OutOfTime):
-            for found in self._rounds(problem, band, context):
-                best = better(best, found)
-                extra_rounds -= passes(best, context.tol)
-                if extra_rounds < 0:
-                    break
-            is_one_sided = len(problem.totals) == len(problem.risk.ramps) == 1
-            if best is not None and is_one_sided and problem.risk.margin.reward:
+        play = partial(self._play_round, problem, context)
+        best = solve_in_rounds(RowBand(descent.rows, band), play, context)
+        is_one_sided = len(problem.totals) == len(problem.risk.ramps) == 1
+        if best is not None and is_one_sided and problem.risk.margin.reward:
+            with suppress(OutOfTime):
                 best = lower_threshold(problem, best)
         yield best
 
-    def _rounds(
-        self, problem: RiskProblem, band: Band, context: Context
-    ) -> Iterator[RiskCandidate]:
-        """Every round keeps at least one more row, and all that cross up to as many as it has."""
-        while (on_band := self._solve_band(problem, band, context)) is not None:
-            on_all, crossed = _check_all_rows(problem, band, on_band)
-            yield on_all
-            # If the backend could not certify the band, more rows will not help it.
-            is_stuck = on_band.error > max(context.tol, on_all.error / 10)
-            # A band cut from a wider one may have merged a row on the wrong side.
-            is_stale = band.is_inherited and on_all.error > 2 * on_band.error + 1e-13
-            if is_stuck or not (len(crossed) or is_stale) or context.deadline.passed:
-                return
-            band = band.grown(problem.data, crossed)
+    def _play_round(
+        self, problem: RiskProblem, context: Context, cut: RowBand
+    ) -> Round[RiskCandidate] | None:
+        if (on_band := self._solve_band(problem, cut.band, context)) is None:
+            return None
+        on_all, crossed = _check_all_rows(problem, cut.band, on_band)
+        # A band cut from a wider one may have merged a row on the wrong side.
+        is_stale = cut.band.is_inherited and on_all.error > 2 * on_band.error + 1e-13
+        return Round(on_all, on_band.error, crossed, is_stale)
 
     def _solve_band(
         self, problem: RiskProblem, band: Band, context: Context
@@ -104,7 +97,7 @@ class BandReduction(RiskSolver):
             raise error.renumber(band.representatives, problem.data.n) from None
 
 
-def _first_band(risk: Risk, data: ChunkedData, guess: Guess) -> Band:
+def _first_band(risk: Risk, data: ChunkedData, guess: Guess[Point]) -> Band:
     point, d = guess.point, data.d
     if risk.penalty.radius < np.inf and risk.must_separate and point.w.any():
         point = point.scale(risk.penalty.radius / float(np.linalg.norm(point.w)))

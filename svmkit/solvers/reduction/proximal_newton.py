@@ -16,7 +16,8 @@ from svmkit.risk.certificate.slopes import certify_by_slopes
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context, RiskSolver, best_of, better, passes
-from svmkit.solvers.reduction.guess import Descent
+from svmkit.solvers.reduction.guess import RowDescent
+from svmkit.solvers.reduction.newton_step import QuadraticModel
 from svmkit.solvers.reduction.smoothed_newton import Newton
 
 _MOST_ROUNDS = 6
@@ -35,16 +36,16 @@ class ProximalNewton(RiskSolver):
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
     ) -> Iterator[RiskCandidate | None]:
         risk, spread, best = problem.risk, problem.statistics.spread, None
-        descent = Descent(problem, self.backend, context)
+        descent = RowDescent(problem, self.backend, context)
         # A parabola is its own quadratic model, from any point.
-        point = descent.origin if risk.is_parabola else descent.run(start).point
+        point = descent.frame.origin if risk.is_parabola else descent.run(start).point
         newton, width = descent.newton, min(risk.narrowest_bend, 1.0)
         with suppress(OutOfTime):
             for _ in range(_MOST_ROUNDS):
                 # The descent's last survey saves a pass, if it was of the loss as it is.
                 if newton is None or newton.width > risk.narrowest_bend:
-                    newton = Newton(problem, problem.data, self.backend, context, point, width)
-                model, newton = newton.model(newton.width), None
+                    newton = Newton(descent.frame, descent.rows, point, width)
+                model, newton = QuadraticModel(problem, **vars(newton.model(newton.width))), None
                 if (step := best_of(model.minimise(self.backend, context), _MODEL_TOL)) is None:
                     break
                 point = model.point_of(step)

@@ -1,7 +1,6 @@
 """Passes over the rows for Newton's method on a loss whose kinks are rounded off."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.rows import Point
 from svmkit.data.sampling import draw_systematically
 from svmkit.risk.ramps import Ramp
+from svmkit.solvers.reduction.interface import Survey
 
 # Sparse rows in the zone are made dense up to this size, unless that is far more than they store.
 _MOST_DENSE_ENTRIES = 2**20
@@ -34,27 +34,6 @@ def smooth(ramps: tuple[Ramp, ...], width: float) -> tuple[Ramp, ...]:
     return tuple(
         ramp if ramp.softness and ramp.bend >= width else round_off(ramp) for ramp in ramps
     )
-
-
-@dataclass(frozen=True)
-class Survey:
-    """A smoothed loss at one point. Derivatives are in (w, b, level).
-
-    The zone is the rows on a curved piece: `count` of them, with total curvature `stiffness`.
-    `drift` is the gradient's derivative in log(width) while the zone stays the same.
-    """
-
-    value: float
-    gradient: Array
-    hessian: Array
-    drift: Array
-    count: int
-    stiffness: float
-
-    def __add__(self, other: "Survey") -> "Survey":
-        return Survey(
-            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
 
 
 def survey(data: ChunkedData, point: Point, ramps: tuple[Ramp, ...], most: int) -> Survey:

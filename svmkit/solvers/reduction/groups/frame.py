@@ -1,0 +1,157 @@
+"""The frame of a conic problem, and the small problems that a backend gets from it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+
+from svmkit.backends.base import Backend
+from svmkit.base.matrices import as_dense, max_abs
+from svmkit.base.types import Array
+from svmkit.conic.blocks import Block, RowBlocks
+from svmkit.conic.iterate import ConicCandidate
+from svmkit.conic.problem import Problem
+from svmkit.solvers.interface import Context
+from svmkit.solvers.reduction.groups.terms import Groups, Vector, sum_outer_products
+from svmkit.solvers.reduction.interface import Frame, Model
+from svmkit.solvers.residual_judge import search_in_units
+
+# So many terms, and so many more for each variable, show what a typical one is like.
+_PROBED, _PROBED_PER_VARIABLE = 1000, 10
+# Each variable is damped by this share of its own curvature too, in case the sample ties some.
+_OWN_DAMPING = 1e-10
+
+
+class ConicFrame(Frame[Vector]):
+    """`groups` are the given ones, with the unit and the price that suit them."""
+
+    def __init__(
+        self, problem: Problem, groups: Groups, backend: Backend, context: Context
+    ) -> None:
+        self.problem, self.backend, self.context, self.d = problem, backend, context, groups.d
+        self._probe = groups.sample(min(_PROBED + _PROBED_PER_VARIABLE * self.d, groups.n))
+        self._typical = _average_outer_product(self._probe, groups)
+        self.spread = np.sqrt(self._typical.diagonal())
+        zero = Vector(np.zeros(problem.n_variables))
+        widest, self.unit = self._measure_ranges(zero)
+        self.unit = self.unit or 1.0
+        self.first_width = 3 * max(widest, self.unit)
+        self.groups = replace(groups, unit=self.unit, price=self._guess_price(groups))
+        self._is_fixed = problem.lb == problem.ub
+        has_bounds = (np.isfinite(problem.lb) | np.isfinite(problem.ub)) & ~self._is_fixed
+        self.needs_backend = bool(has_bounds.any() or len(problem.b) > problem.n_equalities)
+        # A step keeps a point feasible, so the first must be feasible too.
+        stiff = groups.n * self.guess_curvature(self.first_width) * self._typical
+        self.origin = self.step(Model(zero, stiff, np.zeros(self.d), 0.0))
+
+    def value(self, point: Vector) -> float:
+        return self.problem.objective(point.x) - self.problem.constant
+
+    def flatten(self, point: Vector) -> Array:
+        return point.x[: self.d]
+
+    def damp(self, hessian: Array, curvature: float) -> None:
+        hessian += curvature * self._typical
+
+    def guess_curvature(self, width: float) -> float:
+        groups = self.groups
+        slopes = np.where(groups.is_hard, groups.price, np.abs(groups.q))
+        return float(np.mean(slopes / width + groups.p))
+
+    def unit_at(self, point: Vector) -> float:
+        return max(self._measure_ranges(point)[1], 1e-3 * self.unit)
+
+    def step(self, model: Model[Vector]) -> Vector:
+        x, v = model.point.x, self.flatten(model.point)
+        posed = add_quadratic(self.problem, model.hessian, model.gradient - model.hessian @ v)
+        if not self.needs_backend:
+            return Vector(self._solve_equations(posed, x))
+        found = next(filter(None, self.search(posed, self.unit_at(model.point))), None)
+        return Vector(found.iterate.x - x if found else np.zeros(len(x)))
+
+    def search(self, posed: Problem, unit: float) -> Iterator[ConicCandidate | None]:
+        """Candidates for the frame with some costs, rows and slacks added."""
+        # The units of the variables that no group touches follow from the others.
+        units = np.zeros(posed.n_variables)
+        units[: self.d], units[self.problem.n_variables :] = unit / self.spread, unit
+        return search_in_units(posed, units, self.backend, self.context)
+
+    def _solve_equations(self, posed: Problem, x: Array) -> Array:
+        """The step, by the optimality conditions of a QP that has only equalities."""
+        free, (A, b) = np.flatnonzero(~self._is_fixed), posed.equalities()
+        step = np.where(self._is_fixed, posed.lb - x, 0.0)
+        P, A, x = as_dense(posed.P), as_dense(A), x + step
+        K = np.block([[P[np.ix_(free, free)], A[:, free].T], [A[:, free], np.zeros((len(b),) * 2)]])
+        side = np.concatenate([-(P @ x + posed.q)[free], b - A @ x])
+        solution, failed = scipy.linalg.lapack.dsysv(K, side, lwork=64 * len(side))[2:]
+        step[free] = 0.0 if failed else solution[: len(free)]
+        return step
+
+    def _measure_ranges(self, point: Vector) -> tuple[float, float]:
+        """How far a typical group's pieces lie apart, and how much that differs between groups."""
+        probe, u = self._probe, self._probe.evaluate(point)
+        ranges = np.maximum.reduceat(u, probe.starts) - np.minimum.reduceat(u, probe.starts)
+        typical = float(np.median(ranges[ranges > 0])) if ranges.any() else 0.0
+        return typical, float(np.median(np.abs(ranges - typical))) or typical
+
+    def _guess_price(self, groups: Groups) -> float:
+        """A hard row's multiplier: a slack's cost, or its share in holding the frame's."""
+        problem, d, count = self.problem, self.d, max(int(groups.is_hard.sum()), 1)
+        of_slacks = float(np.abs(groups.q).sum() / max(len(groups.q) - count, 1))
+        of_costs = max_abs(problem.q[:d] / self.spread) / count
+        of_curvature = 100 * self.unit * np.median(problem.curvature[:d] / self.spread**2) / count
+        return float(max(of_slacks, of_costs, of_curvature) or (max_abs(problem.q) or 1.0) / count)
+
+
+def _average_outer_product(probe: Groups, groups: Groups) -> Array:
+    """Of a piece's coefficients. As damping, it is blind to offsets and to a change of basis."""
+    n_filled = max(int(np.count_nonzero(np.diff(probe.A.indptr))), 1)
+    average = sum_outer_products(probe.A, np.full(len(probe.group), 1 / n_filled))
+    own = _OWN_DAMPING * average.diagonal()
+    if len(unseen := np.flatnonzero(own == 0)):
+        own[unseen] = groups.A[:, unseen].power(2).sum(axis=0) / len(groups.group)
+    return np.asarray(average + np.diag(own))
+
+
+def add_quadratic(frame: Problem, hessian: Array, gradient: Array) -> Problem:
+    """The frame with gradient·v + ½vᵀ hessian v added, v being its first variables."""
+    extra = frame.n_variables - len(gradient)
+    H = sp.csr_array((hessian + hessian.T) / 2)
+    H.resize(frame.P.shape)
+    return replace(frame, P=sp.csr_array(frame.P + H), q=frame.q + np.pad(gradient, (0, extra)))
+
+
+def state_band(frame: Problem, kept: Groups) -> tuple[Problem, Array]:
+    """The frame with a slack for each kept group, and the numbers of the pieces that have rows.
+
+    Those rows follow the frame's linear ones. A constant piece is its slack's lower bound.
+    """
+    assert kept.merged is not None
+    frame = add_quadratic(frame, kept.merged.hessian, kept.merged.gradient)
+    is_soft, is_row = ~kept.is_hard, np.diff(kept.A.indptr) > 0
+    pieces, n, m = np.flatnonzero(is_row), frame.n_variables, frame.n_linear
+    floors = np.full(len(is_soft), -np.inf)
+    floors[kept.group[~is_row]] = kept.offsets[~is_row]
+    count, n_slacks = len(pieces), int(is_soft.sum())
+    on_frame = kept.A[pieces]
+    on_frame.resize((count, n))
+    selecting = (-np.ones(count), kept.group[pieces], np.arange(count + 1))
+    on_slacks = sp.csr_array(selecting, (count, len(is_soft)))[:, np.flatnonzero(is_soft)]
+    own = sp.hstack([frame.A, sp.csr_array((len(frame.b), n_slacks))], format="csr")
+    blocks = [block for block in frame.constraints if not block.cone]
+    blocks.append(Block("pieces", "inequality", m, count))
+    blocks += [replace(each, start=each.start + count) for each in frame.constraints if each.cone]
+    problem = Problem(
+        sp.block_diag([frame.P, sp.diags_array(kept.p[is_soft])], format="csr"),
+        np.concatenate([frame.q, kept.q[is_soft]]),
+        sp.vstack([own[:m], sp.hstack([on_frame, on_slacks]), own[m:]], format="csr"),
+        np.concatenate([frame.b[:m], -kept.offsets[pieces], frame.b[m:]]),
+        np.concatenate([frame.lb, floors[is_soft]]),
+        np.concatenate([frame.ub, np.full(n_slacks, np.inf)]),
+        (*frame.variables, Block("slacks", "variable", n, n_slacks)),
+        RowBlocks(blocks),
+        frame.constant + kept.merged.constant,
+    )
+    return problem, pieces

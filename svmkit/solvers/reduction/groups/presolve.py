@@ -1,0 +1,202 @@
+"""Exact eliminations that undo a modelling language's auxiliary variables, each with its way back.
+
+Columns keep their places. An eliminated variable is merely left without entries.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.base.matrices import scale_matrix
+from svmkit.base.types import Array, Matrix
+from svmkit.conic.iterate import ConicIterate
+from svmkit.conic.problem import Problem
+
+WayBack = Callable[[ConicIterate], ConicIterate]
+
+EQUALITY, INEQUALITY, CONE = range(3)
+"""The kinds of rows."""
+
+
+@dataclass(frozen=True)
+class System:
+    """A problem whose rows may lie in any order. `block` numbers the block that each came from.
+
+    `is_own` marks the variables that may belong to single rows, and are not yet eliminated.
+    """
+
+    P: Matrix
+    q: Array
+    constant: float
+    A: Matrix
+    b: Array
+    kind: Array
+    block: Array
+    lb: Array
+    ub: Array
+    is_own: Array
+    variable_block: Array
+
+    @staticmethod
+    def of(problem: Problem, own_blocks: list[bool]) -> "System":
+        sizes = [block.size for block in problem.variables]
+        rows = np.arange(len(problem.b))
+        return System(
+            sp.csr_array(problem.P),
+            problem.q,
+            problem.constant,
+            problem.A,
+            problem.b,
+            np.digitize(rows, [problem.n_equalities, problem.n_linear]),
+            np.searchsorted([block.span.stop for block in problem.constraints], rows, "right"),
+            problem.lb,
+            problem.ub,
+            np.repeat(own_blocks, sizes),
+            np.repeat(np.arange(len(sizes)), sizes),
+        )
+
+    @cached_property
+    def own_entries(self) -> tuple[Array, Array, Array]:
+        """The rows, columns and values of the own variables' entries, in the order of the rows."""
+        entries = np.flatnonzero(self.is_own[self.A.indices])
+        rows = np.searchsorted(self.A.indptr, entries, "right") - 1
+        return rows, self.A.indices[entries], self.A.data[entries]
+
+    @cached_property
+    def is_uncoupled(self) -> Array:
+        return np.asarray(np.diff(self.P.indptr) <= (self.P.diagonal() != 0))
+
+    def count_entries(self, among: Array) -> Array:
+        """For each variable, how many of the `own_entries` that this mask marks are its."""
+        return np.bincount(self.own_entries[1][among], minlength=len(self.q))
+
+    def whole_blocks(self, qualifies: Array) -> Array:
+        """The own variables of the blocks that qualify throughout. Others do so by accident."""
+        fails = np.bincount(self.variable_block, ~(qualifies & self.is_own)) > 0
+        return np.asarray(~fails[self.variable_block])
+
+    def with_floors_as_rows(self, variables: Array, floors: Array) -> "System":
+        """Further inequalities, x ≥ floor, for those of the masked variables that have a floor."""
+        index = np.flatnonzero(variables & (floors > -np.inf))
+        if not (count := len(index)):
+            return self
+        rows = sp.csr_array((-np.ones(count), index, np.arange(count + 1)), (count, len(self.q)))
+        return replace(
+            self,
+            A=sp.vstack([self.A, rows], format="csr"),
+            b=np.append(self.b, -floors[index]),
+            kind=np.append(self.kind, np.full(count, INEQUALITY)),
+            block=np.append(self.block, np.zeros(count, np.intp)),
+        )
+
+    def lower_to_rows(self, x: Array, rows: Array, columns: Array, values: Array) -> Array:
+        """x with these variables as low as these entries, which are negative, allow."""
+        x = x.copy()
+        x[columns] = 0.0
+        least = np.where(np.isfinite(self.lb), self.lb, -np.inf)
+        np.maximum.at(least, columns, (self.b - self.A @ x)[rows] / values)
+        x[columns] = least[columns]
+        return x
+
+
+def substitute_definitions(system: System) -> tuple[System, WayBack] | None:
+    """Replace each variable that one equation defines, as in r = y - Xw, by its definition."""
+    rows, columns, values = system.own_entries
+    is_equation, is_free = system.kind[rows] == EQUALITY, np.isinf(system.lb) & np.isinf(system.ub)
+    in_one = (system.count_entries(is_equation) == 1) & is_free & system.is_uncoupled
+    is_defined = system.whole_blocks(
+        in_one & (system.count_entries(system.kind[rows] == CONE) == 0)
+    )
+    chosen = np.flatnonzero(is_equation & is_defined[columns])
+    chosen = chosen[np.unique(rows[chosen], return_index=True)[1]]
+    if not len(chosen):
+        return None
+    rows, columns, pivots, n = rows[chosen], columns[chosen], values[chosen], len(system.q)
+    # x = Sx + shift, in which the defined variables' own columns cancel.
+    placing = sp.csr_array((1 / pivots, (columns, np.arange(len(rows)))), (n, len(rows)))
+    stays = np.ones(n)
+    stays[columns] = 0.0
+    S = sp.csr_array((sp.eye_array(n) - placing @ system.A[rows]) @ sp.diags_array(stays))
+    shift, kept = placing @ system.b[rows], np.setdiff1d(np.arange(len(system.b)), rows)
+    A = system.A[kept]
+
+    def back(iterate: ConicIterate) -> ConicIterate:
+        x, z = S @ iterate.x + shift, np.zeros(len(system.b))
+        z[kept] = iterate.z
+        z[rows] = -(system.P @ x + system.q + iterate.z @ A)[columns] / pivots
+        return ConicIterate(x, z)
+
+    smaller = replace(
+        system,
+        P=sp.csr_array(S.T @ (system.P @ S)),
+        q=(system.q + system.P @ shift) @ S,
+        constant=system.constant + shift @ (system.q + system.P @ shift / 2),
+        A=sp.csr_array(A @ S),
+        b=system.b[kept] - A @ shift,
+        kind=system.kind[kept],
+        block=system.block[kept],
+        is_own=system.is_own & (stays > 0),
+    )
+    return smaller, back
+
+
+def flatten_maxima(given: System) -> tuple[System, WayBack] | None:
+    """Remove each t that has no cost and lies in max(lower pieces) ≤ t ≤ one upper row.
+
+    The upper row then stands once for each lower piece. So max(0, |r| - ε) becomes three pieces.
+    """
+    is_inner = _find_inner_maxima(given)
+    if not is_inner.any():
+        return None
+    system = given.with_floors_as_rows(is_inner, given.lb)
+    rows, columns, values = (part[is_inner[system.own_entries[1]]] for part in system.own_entries)
+    is_lower = values < 0
+    upper_row, upper_value = np.zeros(len(is_inner), np.intp), np.zeros(len(is_inner))
+    upper_row[columns[~is_lower]], upper_value[columns[~is_lower]] = (
+        rows[~is_lower],
+        values[~is_lower],
+    )
+    others = np.setdiff1d(np.arange(len(system.b)), rows)
+    rows, columns, values = rows[is_lower], columns[is_lower], values[is_lower]
+    # Each new row is a sum of old ones with positive factors, and so are the multipliers.
+    source = np.concatenate([others, upper_row[columns]])
+    new, m = np.arange(len(source)), len(system.b)
+    T = sp.csr_array(
+        (
+            np.concatenate([np.ones(len(source)), -upper_value[columns] / values]),
+            (np.concatenate([new, new[len(others) :]]), np.concatenate([source, rows])),
+        ),
+        (len(source), m),
+    )
+    without_inner = scale_matrix(system.A, np.ones(m), 1.0 * ~is_inner)
+
+    def back(iterate: ConicIterate) -> ConicIterate:
+        x = system.lower_to_rows(iterate.x, rows, columns, values)
+        return ConicIterate(x, (iterate.z @ T)[: len(given.b)])
+
+    smaller = replace(
+        system,
+        A=sp.csr_array(T @ without_inner),
+        b=T @ system.b,
+        kind=system.kind[source],
+        block=system.block[source],
+        is_own=system.is_own & ~is_inner,
+    )
+    return smaller, back
+
+
+def _find_inner_maxima(system: System) -> Array:
+    """Those that can go at once: each is the only such variable in its rows, or the innermost."""
+    rows, columns, values = system.own_entries
+    is_idle = (system.q == 0) & (np.diff(system.P.indptr) == 0) & np.isinf(system.ub)
+    only_inequalities = system.count_entries(system.kind[rows] != INEQUALITY) == 0
+    is_between = (system.count_entries(values > 0) == 1) & (system.count_entries(values < 0) > 0)
+    is_inner = system.whole_blocks(is_idle & only_inequalities & is_between)
+    m = len(system.b)
+    in_row = np.bincount(rows[is_inner[columns]], minlength=m)
+    is_inner &= system.count_entries((values < 0) & (in_row[rows] > 1)) == 0
+    in_row = np.bincount(rows[is_inner[columns]], minlength=m)
+    return system.whole_blocks(is_inner & (system.count_entries(in_row[rows] > 1) == 0))

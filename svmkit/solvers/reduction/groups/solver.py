@@ -1,0 +1,102 @@
+"""Row reduction on the groups that were found in a program."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from svmkit.backends.base import Backend
+from svmkit.base.matrices import pick_smallest
+from svmkit.base.types import Array
+from svmkit.conic.iterate import ConicIterate
+from svmkit.conic.problem import Problem
+from svmkit.conic.residuals import bound_duals
+from svmkit.risk.program import Program
+from svmkit.solvers.interface import Context, best_of
+from svmkit.solvers.program_judge import ProgramCandidate, ProgramJudge, ProgramSolver
+from svmkit.solvers.reduction.descent import Descent
+from svmkit.solvers.reduction.groups.detection import Structure
+from svmkit.solvers.reduction.groups.frame import ConicFrame, state_band
+from svmkit.solvers.reduction.groups.terms import Cut, GroupBand, Vector
+from svmkit.solvers.reduction.interface import Guess, largest_band
+from svmkit.solvers.reduction.rounds import Round, solve_in_rounds
+
+# Pieces of the first band for each in the guess's zone, and so many more.
+_SPARE, _FURTHER_PIECES = 1.5, 30
+# Equal rows tie, and a backend takes this many in a fraction of a second.
+_MOST_TIES = 3000
+# A bound needs the band's multipliers at rounding level, and they get so many calls to reach it.
+_EXACT, _MOST_CALLS = 1e-10, 4
+# With a larger error the band has no optimum, or the backend cannot find it.
+_USABLE = 1e-3
+# A band that is unbounded, because its merged groups pull too hard, is cut this many times wider.
+_WIDENING, _MOST_WIDENINGS = 4, 2
+
+
+@dataclass(frozen=True)
+class GroupReduction(ProgramSolver):
+    """`structure` is that of the program that it will be given."""
+
+    backend: Backend
+    structure: Structure
+
+    def solve(
+        self, problem: Program, context: Context, start: ConicIterate | None = None
+    ) -> Iterator[ProgramCandidate | None]:
+        frame = ConicFrame(self.structure.frame, self.structure.groups, self.backend, context)
+        guess = Descent(frame, frame.groups, context).from_nothing()
+        cut = Cut(frame.groups, guess.point, guess.width)
+        play = partial(self._play_round, frame, ProgramJudge(problem, context), context)
+        size = _size_first_band(frame.d, guess)
+        for _ in range(1 + _MOST_WIDENINGS):
+            nearest = pick_smallest(cut.distance, min(size, frame.groups.n))
+            best = solve_in_rounds(GroupBand(cut, np.sort(nearest)), play, context)
+            yield best and best.after("reduced")
+            if size >= frame.groups.n or context.deadline.passed:
+                return
+            size *= _WIDENING
+
+    def _play_round(
+        self, frame: ConicFrame, judge: ProgramJudge, context: Context, band: GroupBand
+    ) -> Round[ProgramCandidate] | None:
+        context.progress.update(f"Solving on {band.kept.n:,} of {band.whole.n:,} rows")
+        posed, pieces = state_band(frame.problem, band.kept)
+        candidates = islice(frame.search(posed, frame.unit_at(band.point)), _MOST_CALLS)
+        goal = min(context.tol, _EXACT) if context.refine else np.inf
+        if (on_band := best_of(candidates, goal)) is None or (
+            context.refine and on_band.error > _USABLE
+        ):
+            return None
+        restore = partial(self._restore, band, posed, pieces)
+        dual = (
+            on_band.iterate if context.refine else judge.refine_multipliers(posed, on_band.iterate)
+        )
+        iterate = restore(on_band.iterate)
+        bound = judge.bounding.find_bound(*(iterate if dual is on_band.iterate else restore(dual)))
+        found = judge.certify_net(iterate, bound, self._measure_terms(band, on_band.iterate.x))
+        crossed = band.find_crossings(Vector(on_band.iterate.x))
+        return Round(found.credited(on_band), on_band.error * context.refine, crossed)
+
+    def _restore(
+        self, band: GroupBand, posed: Problem, pieces: Array, iterate: ConicIterate
+    ) -> ConicIterate:
+        (x, z), kept, n = iterate, band.kept, self.structure.frame.n_variables
+        span, on_floors = posed.constraint("pieces").span, np.zeros(len(kept.q))
+        on_floors[~kept.is_hard] = np.maximum(-bound_duals(posed, x, z)[n:], 0.0)
+        a = on_floors[kept.group]
+        a[pieces] = z[span]
+        return self.structure.restore(x[:n], np.delete(z, span), band.share_out(Vector(x), a))
+
+    def _measure_terms(self, band: GroupBand, x: Array) -> Array:
+        """The objective's terms: each group's cost, and the frame's."""
+        whole, frame = band.whole, self.structure.frame
+        top = np.maximum.reduceat(whole.evaluate(Vector(x)), whole.starts)
+        own = frame.objective(x[: frame.n_variables]) - frame.constant
+        return np.append(np.abs(top * (whole.q + whole.p * top / 2)), abs(own))
+
+
+def _size_first_band(d: int, guess: Guess[Vector]) -> int:
+    size = int(_SPARE * max(guess.count, d)) + _FURTHER_PIECES
+    return min(size, max(largest_band(d), _MOST_TIES))

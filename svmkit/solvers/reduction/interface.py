@@ -1,0 +1,153 @@
+"""What row reduction needs of a problem. The structured problem supplies it, and so do matrices.
+
+The objective is a small *frame*, such as a penalty with its constraints, plus many *terms*, such as
+the rows' losses. Each term is convex, and made of pieces that meet at kinks. Smoothing the kinks
+over a *width* lets Newton's method run. The terms on a smoothed part are the *zone*. A *band* keeps
+the terms near a kink and merges all the others, which stay on one piece.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Protocol, Self, TypeVar
+
+from svmkit.base.types import Array
+
+
+class Movable(Protocol):
+    """A point, or a step from one to another."""
+
+    def move(self, step: Self, length: float = 1.0) -> Self: ...
+
+
+P = TypeVar("P", bound=Movable)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The smoothed terms at one point.
+
+    The zone has `count` terms, with total curvature `stiffness`. `drift` is the gradient's
+    derivative in log(width) while the zone stays the same.
+    """
+
+    value: float
+    gradient: Array
+    hessian: Array
+    drift: Array
+    count: int
+    stiffness: float
+
+    def __add__(self, other: "Survey") -> "Survey":
+        return Survey(
+            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+
+@dataclass(frozen=True)
+class Model(Generic[P]):
+    """A quadratic model of the terms near `point`. `size` is the magnitude of the objective."""
+
+    point: P
+    hessian: Array
+    gradient: Array
+    size: float
+
+
+class Terms(ABC, Generic[P]):
+    """n terms: all of a problem's, a sample of them, or a band."""
+
+    n: int
+    is_local: bool = True
+    has_rare_features: bool = False
+    """If so, a sample misses too much of the Hessian."""
+
+    @abstractmethod
+    def survey(self, point: P, width: float, most: int) -> Survey:
+        """Where the zone holds many more than `most` terms, the Hessian comes from a sample."""
+
+    @abstractmethod
+    def slope_along(self, point: P, step: P, width: float) -> Callable[[float], float]:
+        """The derivative of the smoothed terms at point + length · step, for lengths in [0, 1]."""
+
+    @abstractmethod
+    def sample(self, size: int) -> "Terms[P]":
+        """About so many terms, weighted to stand for all."""
+
+    @abstractmethod
+    def cut_band(self, point: P, width: float) -> "TermBand[P]":
+        """Keep the terms within `width` of a kink."""
+
+
+class TermBand(ABC, Generic[P]):
+    """A band that was cut from some terms at `point` and `width`."""
+
+    point: P
+    width: float
+    terms: Terms[P]
+
+    @abstractmethod
+    def movement(self, origin: P, point: P) -> float:
+        """How far the kept terms move from one point to another, as a share of the width."""
+
+    @abstractmethod
+    def find_crossings(self, point: P) -> Array:
+        """The numbers of the merged terms that leave their piece first on the way to a point."""
+
+    @abstractmethod
+    def grown(self, numbers: Array) -> Self:
+        """The band that keeps these too."""
+
+
+class Frame(ABC, Generic[P]):
+    """The part of the objective that involves no term. The terms depend on d of its variables."""
+
+    d: int
+    unit: float
+    """The typical distance of a term from its kink."""
+    origin: P
+    first_width: float
+    needs_backend: bool
+    """Whether a step takes a call of the backend, and not merely a linear system."""
+    narrowest_bend: float = 0.0
+    """A width up to this changes no term, since all are smooth already."""
+    is_smooth: bool = False
+    is_hard: bool = False
+    """Whether the terms are constraints. The width is then the softness of their penalty."""
+
+    @abstractmethod
+    def value(self, point: P) -> float: ...
+
+    @abstractmethod
+    def step(self, model: Model[P]) -> P:
+        """The step to the minimum of the frame plus the model. It need not be accurate."""
+
+    @abstractmethod
+    def flatten(self, point: P) -> Array:
+        """The variables of a survey's derivatives."""
+
+    @abstractmethod
+    def damp(self, hessian: Array, curvature: float) -> None:
+        """Add, in place, the Hessian of one typical term of this curvature."""
+
+    @abstractmethod
+    def guess_curvature(self, width: float) -> float:
+        """That of a typical term in the zone, for when the zone is empty."""
+
+    @abstractmethod
+    def unit_at(self, point: P) -> float:
+        """`unit`, as it turns out near a point."""
+
+
+@dataclass(frozen=True)
+class Guess(Generic[P]):
+    """`count` terms lie in the zone of the given width around the kinks."""
+
+    point: P
+    width: float
+    count: int = 0
+
+
+def largest_band(d: int) -> int:
+    """The most distinct terms that a first band keeps; further ties are merged."""
+    return 10 * d + 200

@@ -1,0 +1,113 @@
+"""The structured problem as a frame and terms: its penalty and constraints, and its rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from svmkit.backends.base import Backend
+from svmkit.base.types import Array
+from svmkit.data.chunks import ChunkedData, LocalData
+from svmkit.data.rows import Point
+from svmkit.data.sampling import draw_sample
+from svmkit.risk.problem import RiskProblem
+from svmkit.risk.ramps import Ramp
+from svmkit.risk.units import score_unit
+from svmkit.solvers.interface import Context
+from svmkit.solvers.reduction.band import Band
+from svmkit.solvers.reduction.crossings import find_crossings
+from svmkit.solvers.reduction.interface import Frame, Model, Survey, TermBand, Terms
+from svmkit.solvers.reduction.newton_step import QuadraticModel, is_ridge, ridge_step
+from svmkit.solvers.reduction.smoothed_loss import slope_along, smooth, survey
+
+
+class RiskFrame(Frame[Point]):
+    """Derivatives are in (w, b, level)."""
+
+    def __init__(self, problem: RiskProblem, backend: Backend, context: Context) -> None:
+        self.problem, self.backend, self.context = problem, backend, context
+        self.risk = risk = problem.risk
+        self.d, self.unit = problem.data.d, score_unit(problem)
+        self.needs_backend, self.narrowest_bend = not is_ridge(risk), risk.narrowest_bend
+        self.is_smooth, self.is_hard = risk.is_smooth, risk.must_separate
+        w = np.zeros(self.d) if problem.allowed_w is None else problem.allowed_w
+        self.origin, self.first_width = Point(w, 0.0, risk.margin.level(w)), 3 * self.unit
+        if self.is_hard:
+            # At this softness, the loss and the penalty are of one size.
+            spread = np.median(problem.statistics.spread)
+            self.first_width = spread**2 * problem.totals.sum() / 100
+
+    def value(self, point: Point) -> float:
+        """In ridge steps, ½‖w‖² stands in for the ball of a hard form."""
+        risk = self.risk
+        has_stand_in = not self.needs_backend and risk.penalty.radius < np.inf and self.is_hard
+        return risk.regulariser(point) + has_stand_in * float(point.w @ point.w) / 2
+
+    def step(self, model: Model[Point]) -> Point:
+        posed = QuadraticModel(self.problem, **vars(model))
+        if not self.needs_backend:
+            return ridge_step(posed)
+        found = next(filter(None, posed.minimise(self.backend, self.context)), None)
+        return (posed.point_of(found) if found else model.point).move(model.point, -1.0)
+
+    def flatten(self, point: Point) -> Array:
+        return np.append(point.w, [point.b, point.level])
+
+    def damp(self, hessian: Array, curvature: float) -> None:
+        squares = np.append(self.problem.statistics.spread**2, [1, 1])
+        hessian.flat[:: len(hessian) + 1] += curvature * squares
+
+    def guess_curvature(self, width: float) -> float:
+        stiffest = min(ramp.softness for ramp in smooth(self.risk.ramps, width))
+        return self.problem.statistics.row_weight / stiffest
+
+    def unit_at(self, point: Point) -> float:
+        return max(abs(point.level), 1e-3 * self.unit) if self.risk.margin.sets_unit else self.unit
+
+
+class RowTerms(Terms[Point]):
+    """The problem's loss on `data`, which is its own, a sample of it, or a band."""
+
+    def __init__(self, problem: RiskProblem, data: ChunkedData) -> None:
+        self.problem, self.data = problem, data
+        self.n, self.is_local, self.has_rare_features = data.n, data.is_local, data.is_sparse
+
+    def survey(self, point: Point, width: float, most: int) -> Survey:
+        return survey(self.data, point, self._ramps_at(point, width), min(most, self.n))
+
+    def slope_along(self, point: Point, step: Point, width: float) -> Callable[[float], float]:
+        return slope_along(self.data, point, step, self._ramps_at(point, width))
+
+    def sample(self, size: int) -> "RowTerms":
+        return RowTerms(self.problem, LocalData(draw_sample(self.data, self.problem.totals, size)))
+
+    def cut_band(self, point: Point, width: float) -> "RowBand":
+        return RowBand(self, Band.within(self.problem.risk, self.data, point, width))
+
+    def _ramps_at(self, point: Point, width: float) -> tuple[Ramp, ...]:
+        return smooth(self.problem.risk.at(point.level).ramps, width)
+
+
+@dataclass
+class RowBand(TermBand[Point]):
+    """A `Band`, with the rows that it was cut from."""
+
+    whole: RowTerms
+    band: Band
+
+    def __post_init__(self) -> None:
+        self.point, self.width = self.band.pieces.point, self.band.pieces.width
+
+    @cached_property
+    def terms(self) -> RowTerms:  # type: ignore[override]
+        return RowTerms(self.whole.problem, LocalData(self.band.rows))
+
+    def movement(self, origin: Point, point: Point) -> float:
+        return self.band.movement(origin, point)
+
+    def find_crossings(self, point: Point) -> Array:
+        return find_crossings(self.whole.data, self.band, point).numbers
+
+    def grown(self, numbers: Array) -> "RowBand":
+        return RowBand(self.whole, self.band.grown(self.whole.data, numbers))
