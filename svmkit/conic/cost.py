@@ -21,6 +21,8 @@ _WORTH_A_LOOK = 0.5
 _MOST_ENTRIES, _MOST_NEIGHBOURS = 1 / _PER_ENTRY, 200
 # Nested dissection of a grid takes about this many operations for each entry of its band.
 _PER_BAND_ENTRY = 10
+# The same for the dense block of a semidefinite cone, which Clarabel factors much faster.
+_PER_BLOCK_ENTRY, _PER_BLOCK_OPERATION = 3e-7, 6e-10
 # Clarabel holds a block, its place in the system, a permuted copy and the factor, with indices.
 _BYTES_PER_BLOCK_ENTRY = 80.0
 
@@ -28,8 +30,8 @@ _BYTES_PER_BLOCK_ENTRY = 80.0
 def solve_seconds(problem: Problem) -> float:
     """Of an interior-point solve: passes over A, factorisations, and the search for an ordering."""
     A, P, n = problem.A, problem.P, problem.n_variables
-    in_blocks = _PER_OPERATION * sum_dense_blocks(problem, 3) / 3
-    in_blocks += _PER_ENTRY * sum_dense_blocks(problem, 2) / 2
+    in_blocks = _PER_BLOCK_OPERATION * sum_dense_blocks(problem, 3) / 3
+    in_blocks += _PER_BLOCK_ENTRY * sum_dense_blocks(problem, 2)
     if A.nnz <= _FEW_ENTRIES and n <= _FEW_VARIABLES:
         return float(_PER_ENTRY * A.nnz + in_blocks)
     in_row = np.diff(A.indptr).astype(np.float64)

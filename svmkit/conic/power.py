@@ -14,11 +14,12 @@ import numpy as np
 from scipy.special import expit
 
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array
+from svmkit.base.types import EPS, Array
 from svmkit.conic.curved import CurvedCone, Split, find_roots, normalise, split_by_rows
 
 # Ratios beyond e^±_WIDEST, and a |c| below _SMALLEST, are far below rounding but do not underflow.
 _WIDEST, _SMALLEST = 150.0, 1e-80
+_ROUNDING = 2 * EPS
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,8 @@ def _measure_overshoot(
     product = height * height * r_share * m_share
     (u, x), (w, y) = _factor(alpha * product, a), _factor((1 - alpha) * product, b)
     value = alpha * np.log(height * r_share / x) + (1 - alpha) * np.log(height * r_share / y)
+    # Where the slope is small, rounding in the value would keep the search going.
+    value[np.abs(value) <= _ROUNDING] = 0.0
     in_u = alpha * (u * r_share + x * m_share) / (u + x)
     return value, in_u + (1 - alpha) * (w * r_share + y * m_share) / (w + y)
 

@@ -52,13 +52,15 @@ def test_logistic_regression_also_with_saturated_rows(n, scale):
     assert_near(solution["w"], known.x)
 
 
-def test_a_nuclear_norm_shrinks_the_singular_values():
-    given, W = np.random.default_rng(0).normal(size=(7, 5)), cp.Variable((7, 5), name="W")
+@pytest.mark.parametrize("shape", [(7, 5), (12, 10)])
+def test_a_nuclear_norm_shrinks_the_singular_values(shape):
+    given, W = np.random.default_rng(0).normal(size=shape), cp.Variable(shape, name="W")
     source = cp.Problem(cp.Minimize(cp.sum_squares(W - given) / 2 + 2 * cp.normNuc(W)))
     solution = svmkit.solve(Problem.from_cvxpy(source))
     U, values, Vt = np.linalg.svd(given, full_matrices=False)
     assert solution.residuals.worst < 1e-11
-    assert_allclose(solution["W"].reshape(5, 7).T, U * np.maximum(values - 2, 0) @ Vt, atol=1e-10)
+    found = solution["W"].reshape(shape, order="F")
+    assert_allclose(found, U * np.maximum(values - 2, 0) @ Vt, atol=1e-10)
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1.0, 1e3])

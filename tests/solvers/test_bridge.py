@@ -8,6 +8,7 @@ import svmkit
 from svmkit import Problem, ProblemBuilder, Status
 from svmkit.backends import QPSolvers
 from svmkit.conic import squares
+from svmkit.conic.second_order import SecondOrderCone
 from svmkit.conic.solver_error import solver_error
 from svmkit.formulations import GammaSoftMargin, RobustDiscrimination
 from svmkit.solvers.bridge import Bridge
@@ -190,3 +191,13 @@ def test_several_norms_without_an_optimum(backend):
     assert svmkit.solve(apart, backend).status == Status.INFEASIBLE
     falling = state_svm(lambda w, m: [cp.norm(w[:2]) + cp.norm(w[2:]) - cp.sum(w)])
     assert svmkit.solve(falling, backend).status == Status.UNBOUNDED
+
+
+@pytest.mark.parametrize("backend", QP_ONLY)
+def test_cones_of_one_row_and_cones_of_constants(backend):
+    builder = ProblemBuilder()
+    builder.linear_cost(builder.variable("x", 2), [1.0, 2.0])
+    builder.in_cones("signs", SecondOrderCone(1), {"x": 1.0}, shift=[-1, -3])
+    assert svmkit.solve(builder.build(), backend).objective == close(7.0)
+    builder.norm_at_most("constant", {"x": 0.0}, shift=[3, 4], radius=6.0)
+    assert svmkit.solve(builder.build(), backend).objective == close(7.0)

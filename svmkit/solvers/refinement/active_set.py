@@ -18,9 +18,10 @@ from svmkit.base.deadline import Deadline
 from svmkit.base.matrices import magnitudes, max_abs, multiply_transposed, multiply_vector
 from svmkit.base.types import EPS, TINY, Array
 from svmkit.conic.cones import Spectrum
+from svmkit.conic.cost import sum_dense_blocks
 from svmkit.conic.problem import Problem
 from svmkit.conic.residuals import SMALLEST_SHARE, bound_duals
-from svmkit.solvers.refinement.kkt import NewtonSystem
+from svmkit.solvers.refinement.kkt import NewtonSystem, Solve
 from svmkit.solvers.refinement.line_search import search_line
 
 
@@ -34,6 +35,16 @@ class _Stage(NamedTuple):
     subtracts terms that many times the result."""
 
 
+class _Factors(NamedTuple):
+    solve: Solve
+    stage: _Stage
+    active: Array
+    """Which inequalities and bounds they hold."""
+
+    def suit(self, stage: _Stage, active: Array) -> bool:
+        return stage == self.stage and np.array_equal(active, self.active)
+
+
 # The last stage is repeated, but for a stiff one whenever the cones' violation is slow to fall,
 # and a soft one whenever the rounding of their projections is what remains.
 _STAGES = (
@@ -45,6 +56,13 @@ _STAGES = (
 _STIFF_STAGE, _SOFT_STAGE = _Stage(1e9, 1e-12, 1e5), _Stage(1e9, 1e-12, 3.0)
 # A stiff stage leaves rounding in stationarity, so its point must be this much better to be kept.
 _STIFF_HANDICAP = 10.0
+# A stage is slow if it leaves more than this share of the error.
+_SLOW = 0.25
+# With semidefinite blocks of this many operations, a factorisation costs as much as a few of the
+# solver's iterations. There are then fewer kinds of stage, and old factors serve for as long as
+# each step leaves at most _WORTH_REUSING of the gradient.
+_DEAR_OPERATIONS, _SLOW_IF_DEAR, _WORTH_REUSING = 1e7, 0.4, 0.1
+_FEW_STAGES = (*4 * _STAGES[:1], _STAGES[-1])
 _MOST_STEPS, _MOST_STAGES = 80, 12
 # The relative errors that rounding leaves in a sum, and after a projection onto a cone.
 _ROUNDING, _CONE_ROUNDING = 8 * EPS, 5e-14
@@ -86,12 +104,15 @@ class _Refinement:
         self.z = np.concatenate([z, box])
         self.dual_unit = self._estimate_dual_unit()
         self.steps, self.deadline = 0, deadline
+        self.is_dear = sum_dense_blocks(problem, 3) > _DEAR_OPERATIONS
+        self.factors: _Factors | None = None
 
     def run(self) -> tuple[Array, Array]:
         """The method of multipliers."""
         best, least, previous = (self.x, self.z), np.inf, np.inf
         goal = _CONE_ROUNDING if self.problem.cone_batches else 2 * _ROUNDING
-        stage = _STAGES[0]
+        stages, slow = (_FEW_STAGES, _SLOW_IF_DEAR) if self.is_dear else (_STAGES, _SLOW)
+        stage = stages[0]
         for finished in range(1, _MOST_STAGES + 1):
             excess = self._apply_rows(self.x) - self.side
             sigma = self._choose_penalties(stage, excess)
@@ -105,14 +126,14 @@ class _Refinement:
             has_stalled = previous / 2 < error <= _STAGE_FLOOR
             if error <= goal or has_stalled or self._is_spent():
                 break
-            is_slow = primal_error > max(previous / 4, dual_error)
-            is_blurred = dual_error > max(previous / 4, primal_error)
+            is_slow = primal_error > max(slow * previous, dual_error)
+            is_blurred = dual_error > max(slow * previous, primal_error)
             if is_slow and stage == _STAGES[-1] and self.problem.cone_batches:
                 stage = _STIFF_STAGE
             elif is_blurred and stage in (_STAGES[-1], _SOFT_STAGE) and self.problem.cone_batches:
                 stage = _SOFT_STAGE
             else:
-                stage = _STAGES[min(finished, len(_STAGES) - 1)]
+                stage = stages[min(finished, len(stages) - 1)]
             previous = error
         return self._snap_to_bounds(*best)
 
@@ -141,10 +162,15 @@ class _Refinement:
                 return z, dual_error
             # Rounding moves x along flat directions, and σ turns each move into new rounding.
             is_damped = is_damped or has_stalled
+            may_reuse = self.is_dear and not is_damped and error < _WORTH_REUSING * previous
             self.steps, previous = self.steps + 1, error
 
             damping = self._choose_damping(gradient, pull, is_damped)
-            dx = self._find_direction(t, z, sigma, damping, gradient)
+            active = np.r_[z[self.problem.n_equalities : self.problem.n_linear], z[self.m :]] > 0
+            if not (may_reuse and self.factors and self.factors.suit(stage, active)):
+                self.factors = None  # Frees their memory first.
+                self.factors = _Factors(self._factor(t, z, sigma, damping), stage, active)
+            dx = self.factors.solve(-gradient)
             change = self._apply_rows(dx)
             bend = float(dx @ (multiply_vector(self.problem.P, dx) + pull * dx))
             step = search_line(self.project, t, z, sigma, change, float(gradient @ dx), bend)
@@ -153,10 +179,8 @@ class _Refinement:
                 return z, dual_error
             self.x, moved, t = self.x + step * dx, moved + step * dx, t + step * sigma * change
 
-    def _find_direction(
-        self, t: Array, z: Array, sigma: Array, damping: float, gradient: Array
-    ) -> Array:
-        """The Newton direction. The rows are weighted by σ times the Jacobian of Π at t."""
+    def _factor(self, t: Array, z: Array, sigma: Array, damping: float) -> Solve:
+        """The Newton system. The rows are weighted by σ times the Jacobian of Π at t."""
         weights = sigma * (z > 0)
         weights[: self.problem.n_equalities] = sigma[: self.problem.n_equalities]
         spectra = []
@@ -165,7 +189,7 @@ class _Refinement:
             penalty = sigma[batch.starts]
             spectra.append(Spectrum(penalty[:, None] * values, vectors, penalty * rest))
         diagonal = damping + self._sum_by_variable(weights[self.m :])
-        return self.system.factor(diagonal, weights[: self.m], spectra)(-gradient)
+        return self.system.factor(diagonal, weights[: self.m], spectra)
 
     def _choose_damping(self, gradient: Array, pull: float, is_damped: bool) -> float:
         if is_damped:

@@ -140,7 +140,8 @@ class NewtonSystem:
     def _combine(self, batch: ConeBatch, factors: Array, kept: Array) -> Matrix:
         """Sums of each cone's rows of A, by `factors` (count, r, size) where `kept` (count, r)."""
         if self.is_dense and batch.count == 1 and batch.cone.size > _FEW_COLUMNS:
-            return factors[kept] @ sp.csr_array(self.A[batch.rows[0]])
+            # The rows of a large matrix are mostly single variables.
+            return (sp.csr_array(self.A[batch.rows[0]]).T @ factors[kept].T).T
         if self.is_dense:
             return (factors @ self.A[batch.rows])[kept]
         columns, size = batch.rows[kept.nonzero()[0]], batch.cone.size
