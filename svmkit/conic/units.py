@@ -12,6 +12,8 @@ import numpy as np
 
 from svmkit.base.matrices import group_max, max_abs, row_of_entries
 from svmkit.base.types import Array
+from svmkit.conic.cones import ConeBatch
+from svmkit.conic.exponential import ExponentialCone
 from svmkit.conic.far_limits import reaches, room_at_origin
 from svmkit.conic.problem import Problem
 from svmkit.conic.residuals import ROUNDING
@@ -95,6 +97,9 @@ class _Lengths(NamedTuple):
         with np.errstate(all="ignore"):
             distance = room_at_origin(problem) / reaches(problem, units)
             resting = np.abs(problem.q / problem.curvature) / units
+        for batch in _list_exponential(problem):
+            # exp(x) ≤ z holds for any z > 0, once x is a few units below 0.
+            distance[batch.starts] = np.nan
         parts = (-distance, distance, resting)
         return _Lengths(*(np.where((v > 0) & np.isfinite(v), v, np.nan) for v in parts))
 
@@ -109,7 +114,9 @@ def typical_units(problem: Problem) -> Array:
 def plausible_units(problem: Problem) -> Iterator[Array]:
     """Guesses that differ from each other, the likeliest first."""
     tried: list[Array] = []
-    for units in _guess_units(problem):
+    least = _measure_logarithms(problem)
+    for guess in _guess_units(problem):
+        units = np.maximum(guess, least)
         if not ((units > 0) & np.isfinite(units)).all():
             continue
         if all(max_abs(np.log(units) - np.log(other)) > np.log(_ALIKE) for other in tried):
@@ -124,6 +131,20 @@ def without_noisy_sides(problem: Problem, units: Array) -> Problem | None:
     noisy = (sides != 0) & (np.abs(sides) < np.minimum(ROUNDING * reach, _LARGEST_NOISE))
     b, ub, lb = np.split(np.where(noisy, 0.0, sides), [m, m + len(units)])
     return replace(problem, b=b, lb=lb, ub=ub) if noisy.any() else None
+
+
+def _list_exponential(problem: Problem) -> list[ConeBatch]:
+    return [batch for batch in problem.cone_batches if isinstance(batch.cone, ExponentialCone)]
+
+
+def _measure_logarithms(problem: Problem) -> Array:
+    """The least units. A logarithm is of about 1, however small the number that it is taken of."""
+    A, least = problem.A, np.zeros(problem.n_variables)
+    for batch in _list_exponential(problem):
+        rows = batch.starts[np.diff(A.indptr)[batch.starts] == 1]
+        entries = A.indptr[rows]
+        np.maximum.at(least, A.indices[entries], np.abs(problem.b[rows + 1] / A.data[entries]))
+    return least
 
 
 def _guess_units(problem: Problem) -> Iterator[Array]:

@@ -112,7 +112,7 @@ class _Refinement:
         best, least, previous = (self.x, self.z), np.inf, np.inf
         goal = _CONE_ROUNDING if self.problem.cone_batches else 2 * _ROUNDING
         stages, slow = (_FEW_STAGES, _SLOW_IF_DEAR) if self.is_dear else (_STAGES, _SLOW)
-        stage = stages[0]
+        stage, previous_primal = stages[0], np.inf
         for finished in range(1, _MOST_STAGES + 1):
             excess = self._apply_rows(self.x) - self.side
             sigma = self._choose_penalties(stage, excess)
@@ -126,7 +126,7 @@ class _Refinement:
             has_stalled = previous / 2 < error <= _STAGE_FLOOR
             if error <= goal or has_stalled or self._is_spent():
                 break
-            is_slow = primal_error > max(slow * previous, dual_error)
+            is_slow = primal_error > max(slow * previous_primal, dual_error)
             is_blurred = dual_error > max(slow * previous, primal_error)
             if is_slow and stage == _STAGES[-1] and self.problem.cone_batches:
                 stage = _STIFF_STAGE
@@ -134,7 +134,7 @@ class _Refinement:
                 stage = _SOFT_STAGE
             else:
                 stage = stages[min(finished, len(stages) - 1)]
-            previous = error
+            previous, previous_primal = error, primal_error
         return self._snap_to_bounds(*best)
 
     def _minimise(self, t: Array, sigma: Array, stage: _Stage) -> tuple[Array, float]:
@@ -235,9 +235,9 @@ class _Refinement:
     def _measure_row_terms(self) -> Array:
         x_size = np.abs(self.x) + SMALLEST_SHARE * max_abs(self.x) + _NOISE
         terms = self.A_size @ x_size + np.abs(self.problem.b)
-        # A projection mixes the rows of a cone, and loses a digit.
+        # A projection mixes the rows of a cone, and loses half a digit.
         terms = self.problem.constraints.pool(np.maximum, terms)
-        terms[self.problem.n_linear :] *= 10
+        terms[self.problem.n_linear :] *= 3
         of_bounds = x_size[self.bounded] + np.abs(self.side[self.m :])
         return np.concatenate([terms + TINY, of_bounds])
 
