@@ -85,7 +85,8 @@ def find_roots(
     long, which refinement would pay in each line search.
     """
     t = np.where((low < 0) & (high > 0), 0.0, (low + high) / 2)
-    roots, open_ = t.copy(), np.arange(len(t))
+    roots = t.copy()
+    open_: Array = np.arange(len(t))
     last = before_last = 2 * (high - low)
     is_bracketed = np.zeros(len(t), bool)
     for count in range(_MOST_STEPS):
