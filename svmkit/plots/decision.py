@@ -211,13 +211,17 @@ def _find_slab(model: Model | MulticlassModel) -> list[float]:
     if model.margin is None or model.margin == np.inf:
         return []
     parts = _get_parts(model)
-    radius = np.inf if parts is None else parts.penalty.radius
+    if parts and parts.margin.encloses:
+        return []
+    radius = parts.penalty.radius if parts and parts.margin.sets_unit else np.inf
     level = float(model.margin * radius) if radius < np.inf else 1.0
     return [-level, level]
 
 
 def _find_tube(model: Model | MulticlassModel) -> list[float]:
     """The residuals at which a regression loss has a kink."""
+    if isinstance(model, Model) and "epsilon" in model.values:
+        return [side * float(model.values["epsilon"]) for side in (-1, 1)]
     parts = _get_parts(model)
     return sorted(ramp.sign * ramp.offset for ramp in parts.loss.ramps()) if parts else []
 

@@ -69,10 +69,14 @@ def _conic_routes(planner: LinearPlanner, problem: RiskProblem, as_dual: bool) -
         main = dual_route(
             planner.backend, problem, "with a kernel, w exists only as a sum over the rows"
         )
+    elif planner.reduce and (in_subspace := planner.subspace(problem)):
+        is_small = problem.data.n <= MOST_FACTORED_ROWS
+        fallbacks = [_factored(planner, problem, full_factor)] if is_small else []
+        return [in_subspace, *(when("If that is not certified", each) for each in fallbacks)]
     else:
         otherwise = "Otherwise"
         solver, step = _factored(planner, problem, full_factor)
-        reason = f"the margin depends on w. This takes up to {MOST_FACTORED_ROWS:,} rows"
+        reason = f"the dual is no QP. This takes up to {MOST_FACTORED_ROWS:,} rows"
         is_left = Only("the rank is high", lambda posed: not _has_low_rank(posed), solver)
         main = Route(is_left, replace(step, reason=reason))
     return [when(f"If {test}", by_low_rank), when(otherwise, main)]
@@ -90,7 +94,7 @@ def _factored(
         return FirstOf(tuple(route.solver for route in planner.routes(linear, False)))
 
     branches = [planner.whole(problem, "").step]
-    is_forced = planner.reduce and planner.reduce != "auto"
+    is_forced = planner.reduce and (planner.reduce != "auto" or not problem.risk.is_quadratic)
     if is_forced or (planner.reduce and problem.data.n >= FEWEST_REDUCED_ROWS):
         test = "" if is_forced else f"If there are {ROWS_PER_FEATURE} rows for each column of L"
         reduced = replace(planner.reduced(problem).step, reason="", when=test)

@@ -9,6 +9,7 @@ from svmkit.fitting.options import Reduce
 from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.dual import dual_route, has_dual
 from svmkit.fitting.planner.route import Route, example_of, first_of, when
+from svmkit.risk.losses import SquaredHinge
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.choices import Restarting
 from svmkit.solvers.decomposition import PrimalRefining
@@ -17,6 +18,7 @@ from svmkit.solvers.interface import RiskSolver
 from svmkit.solvers.normalising import Normalising
 from svmkit.solvers.reduction import BandCache, BandReduction, ProximalNewton
 from svmkit.solvers.separability import Separating
+from svmkit.solvers.subspace import GrowingSubspace
 from svmkit.solvers.whole import Whole
 
 FEWEST_REDUCED_ROWS = 400
@@ -62,7 +64,20 @@ class LinearPlanner:
             solver, step = dual_route(self.backend, problem, reason)
             fallback = when("If that is not certified", self.whole(problem, ""))
             return [Route(Gathering(solver), step), fallback]
+        if self.reduce and (route := self.subspace(problem)):
+            fallback = when("If that is not certified", self.whole(problem, ""))
+            return [Route(Gathering(route.solver), route.step), fallback]
         return [self.whole(problem, obstacle)]
+
+    def subspace(self, problem: RiskProblem) -> Route | None:
+        """The route of a loss whose dual is no QP, where w has too many entries for Newton."""
+        solver = GrowingSubspace(ProximalNewton(self.backend))
+        if problem.risk.is_quadratic or solver.refuses(problem):
+            return None
+        action = "Fit in a few directions, add the loss's pull as another, and repeat"
+        rounds = replace(self.reduced(problem).step, reason="", uses_start=False)
+        reason = "w has many entries, and the dual is no QP"
+        return Route(solver, Step("subspace", action, reason, branches=(rounds,)))
 
     def find_obstacle(self, problem: RiskProblem) -> str | None:
         """Why row reduction is not the route, or None if it is."""
@@ -73,7 +88,9 @@ class LinearPlanner:
             return f"row reduction takes at most {MOST_REDUCED_FEATURES:,} features"
         if self._reduction(problem).refuses(problem):
             return "row reduction takes no loss that mixes kinks, curves and hard constraints"
-        is_forced = self.reduce != "auto" and data.d <= max(data.n, FEWEST_WIDE_FEATURES)
+        # A curve costs the whole problem a cone for each row, and Newton's steps need none.
+        is_wanted = self.reduce != "auto" or not problem.risk.is_quadratic
+        is_forced = is_wanted and data.d <= max(data.n, FEWEST_WIDE_FEATURES)
         if _reduction_pays(problem) or is_forced or not data.is_local:
             return None
         if self.reduce != "auto":
@@ -96,11 +113,15 @@ class LinearPlanner:
                 f"there are at least {FEWEST_REDUCED_ROWS} rows and {ROWS_PER_FEATURE} for each "
                 f"feature, and at most {MOST_REDUCED_FEATURES:,} features"
             )
+        elif self.reduce == "auto":
+            reason = "the whole problem would need a cone for each row"
         else:
             reason = "reduce=True asks for it"
         if problem.risk.is_smooth:
             action = "Sum the rows into a quadratic model of the loss, solve it, and repeat"
-            step = Step("reduced", action, reason, example=partial(example_of, problem.risk))
+            # Whatever the loss is, the backend sees a quadratic in its place.
+            model = replace(problem.risk, loss=SquaredHinge())
+            step = Step("reduced", action, reason, example=partial(example_of, model))
         else:
             action = (
                 "Guess the margin, keep the band of rows near it and merge the others. Check each "

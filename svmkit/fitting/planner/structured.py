@@ -80,7 +80,7 @@ def _raw(problem: RiskProblem, backend: Backend, as_dual: bool) -> Route:
     solver: RiskSolver = PrimalOnce(backend)
     step = Step("raw", "Call the solver once", example=partial(example_of, risk), is_raw=True)
     has_plain_dual = risk.penalty == SquaredL2Norm() and not risk.margin.depends_on_w
-    if as_dual or (has_kernel and has_plain_dual):
+    if as_dual or (has_kernel and has_plain_dual and risk.is_quadratic):
         solver, step = DualOnce(backend), replace(step, example=example_qp)
         step = Step("dual", "State the dual", branches=(step,))
     elif has_kernel:
