@@ -1,6 +1,7 @@
 """Formulations and their parts. Importing a named formulation's class here enrols it."""
 
 from svmkit.conic.builder import ProblemBuilder as ProblemBuilder
+from svmkit.formulations.crammer_singer import CrammerSinger as CrammerSinger
 from svmkit.formulations.dual import Dual as Dual
 from svmkit.formulations.dwd import DWD as DWD
 from svmkit.formulations.epsilon_svr import EpsilonSVR as EpsilonSVR
@@ -11,12 +12,16 @@ from svmkit.formulations.least_squares import LeastSquares as LeastSquares
 from svmkit.formulations.nu_soft_margin import NuSoftMargin as NuSoftMargin
 from svmkit.formulations.nu_svr import NuSVR as NuSVR
 from svmkit.formulations.one_class import OneClass as OneClass
+from svmkit.formulations.ordinal import Ordinal as Ordinal
 from svmkit.formulations.regularized import Regularized as Regularized
 from svmkit.formulations.robust_discrimination import RobustDiscrimination as RobustDiscrimination
 from svmkit.formulations.slack_lp import SlackLP as SlackLP
 from svmkit.formulations.soft_margin import SoftMargin as SoftMargin
 from svmkit.formulations.svdd import SVDD as SVDD
+from svmkit.formulations.svm_plus import SVMPlus as SVMPlus
+from svmkit.formulations.twin_svm import TwinSVM as TwinSVM
 from svmkit.formulations.uncertain_soft_margin import UncertainSoftMargin as UncertainSoftMargin
+from svmkit.formulations.weston_watkins import WestonWatkins as WestonWatkins
 from svmkit.risk.constraints import Bounds as Bounds
 from svmkit.risk.constraints import Constraint as Constraint
 from svmkit.risk.constraints import LinearConstraint as LinearConstraint

@@ -84,7 +84,7 @@ def _state(formulation: Formulation, workspace: Workspace, options: Options) -> 
         return _Stated(state_as_built(formulation, examples), examples, step)
     step = Step("", "State the problem")
     if formulation.has_kernel:
-        fixed = workspace.shared_kernel or FixedKernel.on(training_set, formulation)  # type: ignore[arg-type]
+        fixed = workspace.shared_kernel or FixedKernel.on(training_set, formulation)
         numbers = np.flatnonzero(data.source.weight)
         if training_set.numbers is not None:
             numbers = training_set.numbers[numbers]

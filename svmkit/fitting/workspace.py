@@ -9,7 +9,7 @@ from svmkit.data.chunks import ChunkedData, LocalData
 from svmkit.data.dataset import TrainingSet
 from svmkit.data.statistics import ColumnStatistics, column_statistics
 from svmkit.kernels import Kernel, as_kernel
-from svmkit.risk.formulation import Composed
+from svmkit.risk.formulation import Composed, Configured
 from svmkit.risk.margins import sphere_targets
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.reduction import BandCache
@@ -29,7 +29,7 @@ class FixedKernel:
     statistics: ColumnStatistics
 
     @staticmethod
-    def on(training_set: TrainingSet, formulation: Composed) -> "FixedKernel":
+    def on(training_set: TrainingSet, formulation: Configured) -> "FixedKernel":
         data = training_set.data
         if not isinstance(data, LocalData):
             raise UnsupportedProblemError(

@@ -19,7 +19,7 @@ from svmkit.solvers.interface import Context, Solver
 from svmkit.solvers.refinement import refine
 from svmkit.solvers.refinement.epigraphs import raise_epigraphs
 from svmkit.solvers.residual_judge import scale_for_point
-from svmkit.solvers.swamping import NetSolution, measure_rest
+from svmkit.solvers.swamping import NetSolution
 
 # A weight whose effect on the rows is below this share of the largest effect is rounding noise.
 _NOISE = 1e-12
@@ -78,10 +78,10 @@ class ProgramJudge:
     def certify_solution(self, found: NetSolution) -> ProgramCandidate:
         """By a duality bound if that passes, and otherwise by whichever evidence is better."""
         solution, iterate = found.solution, ConicIterate(*found.solution.point())
-        candidate = _with_net_gap(self.certify(iterate), found.net_gap)
+        candidate = with_net_gap(self.certify(iterate), found.net_gap)
         if candidate.error > self.context.tol and not self.context.refine:
             bound = self.bounding.find_bound(*self.refine_multipliers(self.problem, iterate))
-            candidate = _with_net_gap(self.certify(iterate, bound), found.net_gap)
+            candidate = with_net_gap(self.certify(iterate, bound), found.net_gap)
         if candidate.error > self.context.tol:
             by_residuals = Candidate(iterate, Certified(self._certify_residuals(found)))
             candidate = by_residuals if by_residuals.error < candidate.error else candidate
@@ -92,12 +92,6 @@ class ProgramJudge:
             solution.route,
             solution.solver_gap,
         )
-
-    def certify_net(self, iterate: ConicIterate, bound: float, terms: Array) -> ProgramCandidate:
-        """By this bound, with the gap set against the objective without its few huge `terms`."""
-        candidate = self.certify(iterate, bound)
-        own, rest = candidate.evidence.certificate, measure_rest(terms)
-        return _with_net_gap(candidate, abs(own.objective - own.bound) / rest if rest else 0.0)
 
     def refine_multipliers(self, problem: Problem, iterate: ConicIterate) -> ConicIterate:
         """For a bound, where the solver's multipliers are too rough. Its x is judged as it is."""
@@ -135,7 +129,7 @@ class ProgramJudge:
         return np.clip(x, problem.lb, problem.ub)
 
 
-def _with_net_gap(candidate: ProgramCandidate, net_gap: float) -> ProgramCandidate:
+def with_net_gap(candidate: ProgramCandidate, net_gap: float) -> ProgramCandidate:
     """A gap that is small beside a few huge terms says nothing of the model."""
     own = candidate.evidence.certificate
     return replace(candidate, evidence=Certified(replace(own, net_gap=max(own.net_gap, net_gap))))

@@ -10,18 +10,20 @@ import numpy as np
 from svmkit.backends.base import Backend
 from svmkit.base.matrices import pick_smallest
 from svmkit.base.types import Array
-from svmkit.conic.iterate import ConicIterate
+from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.residuals import bound_duals
 from svmkit.risk.program import Program
 from svmkit.solvers.interface import Context, best_of
-from svmkit.solvers.program_judge import ProgramCandidate, ProgramJudge, ProgramSolver
+from svmkit.solvers.program_judge import ProgramCandidate, ProgramJudge, ProgramSolver, with_net_gap
 from svmkit.solvers.reduction.descent import Descent
+from svmkit.solvers.reduction.groups.band import Cut, GroupBand, GroupTerms
 from svmkit.solvers.reduction.groups.detection import Structure
 from svmkit.solvers.reduction.groups.frame import ConicFrame, state_band
-from svmkit.solvers.reduction.groups.terms import Cut, GroupBand, Vector
+from svmkit.solvers.reduction.groups.terms import Vector
 from svmkit.solvers.reduction.interface import Guess, largest_band
 from svmkit.solvers.reduction.rounds import Round, solve_in_rounds
+from svmkit.solvers.swamping import measure_rest
 
 # Pieces of the first band for each in the guess's zone, and so many more.
 _SPARE, _FURTHER_PIECES = 1.5, 30
@@ -46,7 +48,7 @@ class GroupReduction(ProgramSolver):
         self, problem: Program, context: Context, start: ConicIterate | None = None
     ) -> Iterator[ProgramCandidate | None]:
         frame = ConicFrame(self.structure.frame, self.structure.groups, self.backend, context)
-        guess = Descent(frame, frame.groups, context).from_nothing()
+        guess = Descent(frame, GroupTerms(frame.groups), context).from_nothing()
         cut = Cut(frame.groups, guess.point, guess.width)
         play = partial(self._play_round, frame, ProgramJudge(problem, context), context)
         size = _size_first_band(frame.d, guess)
@@ -75,7 +77,8 @@ class GroupReduction(ProgramSolver):
         )
         iterate = restore(on_band.iterate)
         bound = judge.bounding.find_bound(*(iterate if dual is on_band.iterate else restore(dual)))
-        found = judge.certify_net(iterate, bound, self._measure_terms(band, on_band.iterate.x))
+        net_gap = self._measure_net_gap(band, on_band)
+        found = with_net_gap(judge.certify(iterate, bound), net_gap)
         crossed = band.find_crossings(Vector(on_band.iterate.x))
         return Round(found.credited(on_band), on_band.error * context.refine, crossed)
 
@@ -89,12 +92,14 @@ class GroupReduction(ProgramSolver):
         a[pieces] = z[span]
         return self.structure.restore(x[:n], np.delete(z, span), band.share_out(Vector(x), a))
 
-    def _measure_terms(self, band: GroupBand, x: Array) -> Array:
-        """The objective's terms: each group's cost, and the frame's."""
-        whole, frame = band.whole, self.structure.frame
-        top = np.maximum.reduceat(whole.evaluate(Vector(x)), whole.starts)
+    def _measure_net_gap(self, band: GroupBand, on_band: ConicCandidate) -> float:
+        """If a few groups swamp the objective: the gap beside the rest, summed without them."""
+        frame, x = self.structure.frame, on_band.iterate.x
+        costs, excess = band.measure_costs(Vector(x))
         own = frame.objective(x[: frame.n_variables]) - frame.constant
-        return np.append(np.abs(top * (whole.q + whole.p * top / 2)), abs(own))
+        if not (rest := measure_rest(np.abs(np.append(costs, own)))):
+            return 0.0
+        return (on_band.error * on_band.evidence.size + excess) / rest
 
 
 def _size_first_band(d: int, guess: Guess[Vector]) -> int:

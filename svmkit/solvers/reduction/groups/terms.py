@@ -1,4 +1,4 @@
-"""Groups of affine pieces as the terms of row reduction, and the bands that are cut from them."""
+"""Groups of affine pieces, and the passes over them that Newton's method takes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,18 +8,16 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.matrices import as_dense, max_abs, pick_smallest, scale_matrix
-from svmkit.base.types import TINY, Array, Matrix
+from svmkit.base.matrices import as_dense, scale_matrix
+from svmkit.base.types import Array, Matrix
 from svmkit.data.sampling import draw_systematically
 from svmkit.solvers.reduction.groups.smoothing import Smoothed, smooth_groups
-from svmkit.solvers.reduction.interface import Survey, TermBand, Terms
+from svmkit.solvers.reduction.interface import Survey
 
 # A group with a parabola hardly needs smoothing, so it gets this much less.
 _PARABOLA_SHARPNESS = 1e3
 # BLAS beats SciPy's sparse product from this share of non-zeros. It takes so many rows at a time.
 _DENSE_SHARE, _DENSE_ENTRIES = 0.1, 2**21
-# A piece this close to the top, relative to the pieces' terms, is tied with it.
-_TIED = 1e-12
 
 
 class Vector(NamedTuple):
@@ -46,7 +44,7 @@ class Merged(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Groups(Terms[Vector]):
+class Groups:
     """Piece k is A[k]·v + offsets[k], in `group[k]`. Group g costs q·max + ½p·max².
 
     A hard group must have max ≤ 0. While it is smoothed, it costs ½ price · max² / width.
@@ -64,7 +62,7 @@ class Groups(Terms[Vector]):
     merged: Merged | None = None
 
     @property
-    def n(self) -> int:  # type: ignore[override]
+    def n(self) -> int:
         """A group of k pieces has k - 1 kinks, and counts as that many terms."""
         return len(self.group) - len(self.q)
 
@@ -174,101 +172,6 @@ class Groups(Terms[Vector]):
         drawn = draw_systematically(np.ones(count), int(count * size / self.n) + 1, 0)[0]
         part, factor = self.take(np.flatnonzero(np.isin(self.group, drawn))), count / len(drawn)
         return replace(part, q=factor * part.q, p=factor * part.p, price=factor * self.price)
-
-    def cut_band(self, point: Vector, width: float) -> "GroupBand":
-        cut = Cut(self, point, width)
-        return GroupBand(cut, np.flatnonzero(cut.distance < width))
-
-
-class Cut:
-    """Groups as they lie at a point and a width. Each piece has its `share` of its group."""
-
-    def __init__(self, groups: Groups, point: Vector, width: float) -> None:
-        self.groups, self.point, self.width = groups, point, width
-        self.u = groups.evaluate(point)
-        smoothed, group = groups.smooth(self.u, width)[0], groups.group
-        owner = group[smoothed.active]
-        self.mass = np.bincount(owner, smoothed.a, len(groups.q))
-        """The sum of each group's multipliers."""
-        self.share = np.zeros(len(self.u))
-        has_mass = self.mass[owner] > 0
-        even = 1 / smoothed.n_active[owner]
-        self.share[smoothed.active] = np.where(
-            has_mass, smoothed.a / (self.mass[owner] + TINY), even
-        )
-        self.distance = smoothed.top[group] - self.u
-        """How far each piece is below its group's top. The top piece has no distance."""
-        self.distance[(groups.is_hard & (smoothed.top > 0))[group]] = 0.0
-        tops = smoothed.active[self.u[smoothed.active] == smoothed.top[owner]]
-        self.distance[tops[np.unique(group[tops], return_index=True)[1]]] = np.inf
-
-
-class GroupBand(TermBand[Vector]):
-    """Keeps the pieces with these `numbers`, and with them the active pieces of their groups.
-
-    Every other group is replaced by the mean of its pieces, by their shares. A mean is at most the
-    largest, so the band never costs more than the groups do.
-    """
-
-    def __init__(self, cut: Cut, numbers: Array) -> None:
-        self.cut, self.numbers, self.point, self.width = cut, numbers, cut.point, cut.width
-        whole = self.whole = cut.groups
-        self.is_kept = np.zeros(len(whole.q), bool)
-        self.is_kept[whole.group[numbers]] = True
-        self.pieces = np.union1d(numbers, np.flatnonzero(self.is_kept[whole.group] * cut.share))
-        self.shares = cut.share * ~self.is_kept[whole.group]
-        # A hard row that is tied with too many others keeps its multiplier.
-        self.q = np.where(whole.is_hard, cut.mass, whole.q)
-        self.terms = self.kept = replace(whole.take(self.pieces), merged=self._merge())
-
-    def _merge(self) -> Merged:
-        whole, shares = self.whole, self.shares
-        pull = shares * self.q[whole.group]
-        constant, gradient, hessian = pull @ whole.offsets, pull @ whole.A, np.zeros((whole.d,) * 2)
-        if len(curved := np.flatnonzero(shares * whole.p[whole.group])):
-            owners, place = np.unique(whole.group[curved], return_inverse=True)
-            mixing = sp.csr_array((shares[curved], (place, curved)), (len(owners), len(shares)))
-            A, offsets, p = mixing @ whole.A, mixing @ whole.offsets, whole.p[owners]
-            constant, gradient = constant + p @ offsets**2 / 2, gradient + (p * offsets) @ A
-            hessian = sum_outer_products(A, p)
-        return Merged(float(constant), gradient, hessian).join(whole.merged)
-
-    def movement(self, origin: Vector, point: Vector) -> float:
-        kept = self.kept
-        if not len(kept.q):
-            return np.inf
-        moved = kept.evaluate(point) - kept.evaluate(origin)
-        apart = np.maximum.reduceat(moved, kept.starts) - np.minimum.reduceat(moved, kept.starts)
-        return max_abs(apart) / self.width
-
-    def find_crossings(self, point: Vector) -> Array:
-        whole, cut = self.whole, self.cut
-        u = whole.evaluate(point)
-        level = np.where(self.is_kept, -np.inf, self._mix(u))
-        np.maximum.at(level, whole.group[self.pieces], u[self.pieces])
-        level[whole.is_hard] = 0.0
-        excess = u - level[whole.group]
-        excess[self.pieces] = 0.0
-        crossed = np.flatnonzero(
-            excess > _TIED * (np.abs(u - whole.offsets) + np.abs(whole.offsets))
-        )
-        before = np.where(np.isinf(cut.distance[crossed]), 0.0, cut.distance[crossed])
-        moment = before / (before + excess[crossed])
-        return np.asarray(crossed[pick_smallest(moment, max(len(self.numbers), whole.d))])
-
-    def grown(self, numbers: Array) -> "GroupBand":
-        return GroupBand(self.cut, np.union1d(self.numbers, numbers))
-
-    def share_out(self, point: Vector, a: Array) -> Array:
-        """The multipliers of all pieces, from those of the kept ones."""
-        whole = self.whole
-        slope = self.q + whole.p * self._mix(whole.evaluate(point)) if whole.p.any() else self.q
-        multipliers = self.shares * np.maximum(slope, 0.0)[whole.group]
-        multipliers[self.pieces] = a
-        return np.asarray(multipliers)
-
-    def _mix(self, u: Array) -> Array:
-        return np.bincount(self.whole.group, self.shares * u, len(self.q))
 
 
 def sum_outer_products(A: Matrix, weight: Array) -> Array:
