@@ -17,6 +17,8 @@ from svmkit.conic.residuals import ROUNDING, SMALLEST_SHARE
 
 # A variable that should be 0 is uncertain to this share of the largest in its block.
 _FLOOR = 1e-5
+# Refinement leaves a variable that should be 0 within this share of its rows' terms.
+_NOISE = 10 * ROUNDING
 
 
 class Bounding:
@@ -47,6 +49,22 @@ class Bounding:
         terms = problem.constraints.pool(np.hypot, self._sizes @ size + np.abs(problem.b))
         excess = problem.constraints.project_duals(problem.A @ x - problem.b)
         return max_abs(excess / (terms + TINY))
+
+    def costs_only_rounding(self, x: Array) -> bool:
+        """Whether no point costs less than 0, and every variable with a cost is 0 to rounding.
+
+        A variable is that small if it is a negligible term in each of its rows.
+        """
+        problem, A = self.problem, self._sizes
+        has_cost = (problem.q != 0) | (problem.curvature != 0)
+        if self.find_bound(np.zeros(len(x)), np.zeros(len(problem.b))) != problem.constant:
+            return False
+        in_rows = A @ (np.abs(x) * has_cost)
+        terms = problem.constraints.pool(np.maximum, A @ np.abs(x) + np.abs(problem.b))
+        # A row that only copies one such variable to another has no larger term of its own.
+        terms[terms <= _NOISE * max_abs(terms)] = max_abs(terms)
+        is_in_no_row = has_cost & (self.column_sizes == 0) & (x != 0)
+        return bool((in_rows <= _NOISE * terms).all() and not is_in_no_row.any())
 
     def raise_slacks(self, x: Array) -> Array:
         """x with the variables that only loosen inequalities raised until those hold."""

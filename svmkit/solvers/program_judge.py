@@ -73,6 +73,11 @@ class ProgramJudge:
             tol=self.context.tol,
             net_gap=abs(objective - bound) / terms if has_large_constant else 0.0,
         )
+        if not certificate.passed and self.bounding.costs_only_rounding(x):
+            # An optimum of 0 leaves no relative gap, so only feasibility remains to be shown.
+            certificate = replace(
+                certificate, bound=-self.sign * math.inf, net_gap=0.0, residual=0.0
+            )
         return Candidate(ConicIterate(x, iterate.z), Certified(certificate))
 
     def certify_solution(self, found: NetSolution) -> ProgramCandidate:
@@ -132,4 +137,6 @@ class ProgramJudge:
 def with_net_gap(candidate: ProgramCandidate, net_gap: float) -> ProgramCandidate:
     """A gap that is small beside a few huge terms says nothing of the model."""
     own = candidate.evidence.certificate
+    if own.residual is not None:
+        return candidate
     return replace(candidate, evidence=Certified(replace(own, net_gap=max(own.net_gap, net_gap))))

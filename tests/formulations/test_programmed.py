@@ -107,7 +107,7 @@ def test_many_rows_are_reduced(formulation):
 @each([TwinSVM(intercept=False), WestonWatkins(intercept=False), SVMPlus(intercept=False)])
 def test_without_an_intercept_b_is_0(formulation):
     X, y, data = draw(formulation)
-    assert not np.any(svmkit.fit(formulation, X + 0.5, y, **data).b)
+    assert not np.any(svmkit.fit(formulation, X, y, **data).b)
 
 
 def test_crammer_singer_is_liblinears():

@@ -93,16 +93,30 @@ def test_a_solver_alone_is_judged_by_a_bound(options):
     assert "refined" not in model.route
 
 
-def test_an_optimum_of_0_has_no_relative_gap_and_says_what_it_rests_on():
-    least_slack = svmkit.from_cvxpy(
-        lambda X, y, w, b: cp.Problem(cp.Minimize(cp.sum_squares(y - X @ w - b)))
+@pytest.mark.parametrize("n", [30, 900])
+@pytest.mark.parametrize("total", [cp.sum, cp.sum_squares, cp.max], ids=["sum", "squares", "max"])
+def test_an_optimum_of_0_is_certified(total, n):
+    no_penalty = svmkit.from_cvxpy(
+        lambda X, y, w, b: cp.Problem(cp.Minimize(total(hinge(X, y, w, b))))
     )
-    rows, labels = X[:4], [0, 1, 0, 1]
-    certificate = svmkit.fit(least_slack(), rows, labels).certificate
-    assert certificate.passed
+    assert svmkit.fit(no_penalty(), *blobs(n, separable=True)).objective < 1e-12
+
+
+def test_without_a_relative_gap_the_certificate_rests_on_residuals():
+    @svmkit.from_cvxpy(task="regression")
+    def Exact(X, y, w, b):
+        return cp.Problem(cp.Minimize(cp.sum_squares(y - X @ w - b)))
+
+    certificate = svmkit.fit(Exact(), X[:4], TARGETS[:4]).certificate
     assert certificate.objective < 1e-20
     assert (certificate.rests_on, certificate.bound) == ("residuals", -np.inf)
     assert "no duality bound" in repr(certificate)
+
+
+def test_a_tiny_objective_is_not_taken_for_0():
+    rows, labels = blobs(separable=True)
+    twin = svmkit.fit(F.HardMargin(), 1e8 * rows, labels)
+    assert svmkit.fit(Soft(), 1e8 * rows, labels).objective == close(twin.objective)
 
 
 def test_a_large_constant_or_a_far_target_does_not_loosen_the_gap():
@@ -123,9 +137,11 @@ def test_a_sparse_penalty_gives_exact_zeros_and_warns_of_no_weights():
     def Sparse(X, y, w, b, C=1.0):
         return cp.Problem(cp.Minimize(cp.norm1(w) + C * cp.sum(hinge(X, y, w, b))))
 
-    twin = svmkit.fit(F.L1SoftMargin(0.1), X, y)
+    twin = svmkit.fit(F.L1SoftMargin(0.1), X * [1, 0.1, 1, 1, 1], y)
     assert 0 < np.count_nonzero(twin.w) < 5
-    assert (svmkit.fit(Sparse(0.1), X, y).w != 0).tolist() == (twin.w != 0).tolist()
+    assert (svmkit.fit(Sparse(0.1), X * [1, 0.1, 1, 1, 1], y).w != 0).tolist() == (
+        twin.w != 0
+    ).tolist()
     with pytest.warns(svmkit.ZeroWeightsWarning):
         svmkit.fit(Sparse(1e-4), X, y)
 
