@@ -1,12 +1,24 @@
 """`svmkit export`."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from svmkit.cli.checks import check_output
+from svmkit.cli.output import say
+from svmkit.model import Predictor
+from svmkit.model.export.contents import read_contents
+from svmkit.model.export.files import name_range_file
+from svmkit.model.export.libsvm import choose_first_index
+from svmkit.model.inputs.layout import SvmlightLayout, TableLayout
 from svmkit.model.loading import load
+
+
+class Format(StrEnum):
+    libsvm = "libsvm"
+    liblinear = "liblinear"
 
 
 def export(
@@ -14,8 +26,41 @@ def export(
         Path, Argument(metavar="MODEL", help="A file saved by svmkit fit or model.save.")
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
-    format: Annotated[str, Option(metavar="NAME", help="libsvm or liblinear.")] = "libsvm",
+    format: Annotated[Format, Option(help="The program that will read it.")] = Format.libsvm,
 ) -> None:
-    """Write a model as a LIBSVM or LIBLINEAR model file."""
+    """Write a LIBSVM or LIBLINEAR model file, and FILE.range if the model scales its features."""
     check_output(output, model_file)
-    load(model_file).export(output, format)
+    model, range_file = load(model_file), name_range_file(output)
+    if model.schema.scaling:
+        check_output(range_file, model_file)
+    written = model.export(output, format.value)
+    say(f"Wrote {' and '.join(map(str, written))}.")
+    if model.schema.scaling:
+        say(f"Scale new rows first, with svm-scale -r {range_file}.")
+    elif range_file.exists():
+        say(f"This model does not scale its features, so {range_file} does not belong to it.")
+    for note in _list_differences(model, format):
+        say(note)
+
+
+def _list_differences(model: Predictor, format: Format) -> list[str]:
+    """Where the other program's rows and labels are not those of the model's own data."""
+    contents, layout, notes = read_contents(model), model.schema.layout, []
+    if contents.labels and model.classes is not None:
+        pairs = list(zip(contents.labels, model.classes.tolist(), strict=True))
+        if any(number != label for number, label in pairs):
+            meanings = ", ".join(f"{number} is {label!r}" for number, label in pairs)
+            notes.append(f"The format's labels are whole numbers: {meanings}.")
+    if isinstance(layout, TableLayout) and layout.categories:
+        notes.append(
+            "The file takes categories as 0/1 features. svmkit show --json lists all features in "
+            "their order."
+        )
+    first_index = choose_first_index(contents) if format is Format.libsvm else 1
+    if isinstance(layout, SvmlightLayout) and layout.index_base != first_index:
+        reader = "svm-scale" if format is Format.libsvm else "LIBLINEAR"
+        notes.append(
+            f"The training file's indices start at 0, but {reader} needs them to start at 1. "
+            "Add 1 to each index of new rows."
+        )
+    return notes

@@ -1,20 +1,59 @@
-"""Writing a model in another program's format."""
+"""Writing a model in another program's format, with the range file of its scaling."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 from svmkit.base.atomic import FilePath, open_atomically
+from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
-from svmkit.model.functions import LinearFunction
+from svmkit.model.export.contents import Exportable, read_contents
+from svmkit.model.export.liblinear import format_liblinear
+from svmkit.model.export.libsvm import format_libsvm
+from svmkit.model.export.text import join_numbers
+from svmkit.model.inputs.scaler import Scaling
+
+FORMATS = {"libsvm": format_libsvm, "liblinear": format_liblinear}
 
 
-def export_model(model: object, path: FilePath, format: str) -> tuple[Path, ...]:
-    """Write the model, and return the files written."""
-    function = getattr(model, "function", None)
-    is_plain = getattr(model, "task", "") == "regression" and not getattr(model, "rule", None)
-    if format != "liblinear" or not is_plain or not isinstance(function, LinearFunction):
-        raise DataError('Only linear regression can be exported, with format="liblinear".')
-    header = ["solver_type L2R_L1LOSS_SVR_DUAL", "nr_class 2", f"nr_feature {len(function.w)}"]
-    lines = [*header, "bias 1", "w", *map(repr, function.w.tolist()), repr(function.b), ""]
+def export_model(model: Exportable, path: FilePath, format: str) -> tuple[Path, ...]:
+    """Write the model, and return the files written. A failure leaves both as they were."""
+    check_choice("format", format, FORMATS)
+    lines = FORMATS[format](read_contents(model))
+    model_file, range_file = Path(path).expanduser(), name_range_file(path)
+    if (scaling := model.schema.scaling) is None:
+        with open_atomically(path) as stream:
+            _write_lines(stream, lines)
+        return (model_file,)
+    for file in (model_file, range_file):
+        if file.exists() and not file.is_file():
+            raise DataError(
+                f"{file} is not a file. This model scales its features, so it is exported as two "
+                f"files, {model_file} and {range_file}. Give another name."
+            )
+    # The model is of no use without its ranges, so it takes its place last.
     with open_atomically(path) as stream:
-        stream.write("\n".join(lines).encode())
-    return (Path(path),)
+        _write_lines(stream, lines)
+        with open_atomically(range_file) as ranges:
+            _write_lines(ranges, _format_ranges(scaling))
+    return model_file, range_file
+
+
+def name_range_file(path: FilePath) -> Path:
+    return Path(f"{Path(path).expanduser()}.range")
+
+
+def _format_ranges(scaling: Scaling) -> Iterator[str]:
+    """svm-scale maps each range onto [-1, 1] and does not clip, so it can do any scaling.
+
+    Every feature has a line, since svm-scale sets one without a line to 0.
+    """
+    yield from ("x", "-1 1")
+    for index, (shift, spread) in enumerate(zip(scaling.shift, scaling.spread, strict=True), 1):
+        yield f"{index} {join_numbers([shift - spread, shift + spread])}"
+
+
+def _write_lines(stream: IO[bytes], lines: Iterable[str]) -> None:
+    stream.writelines(f"{line}\n".encode("ascii") for line in lines)
+    # A full disk shows now, before either file is replaced.
+    stream.flush()

@@ -1,0 +1,49 @@
+"""LIBSVM's arrangement of the coefficients of one function for each pair of classes."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.base.types import Array, Matrix
+
+
+class ByClass(NamedTuple):
+    """The support vectors, class after class: their `numbers`, and the `counts` of each class.
+
+    `coefficients` has a column for each of them, and a row for each class other than its own.
+    """
+
+    numbers: Array
+    counts: Array
+    coefficients: Array
+
+
+def arrange_by_class(coefficients: Matrix, n_classes: int) -> ByClass:
+    """From a row for each vector and a column for each pair (0, 1), (0, 2), ..., (1, 2), ...
+
+    A vector counts under the pair's first class if its coefficient is positive, and otherwise
+    under the second. Either gives the same function.
+    """
+    entries = _list_entries(coefficients)
+    first, second = (side[entries.col] for side in np.triu_indices(n_classes, 1))
+    own = np.where(entries.data > 0, first, second)
+    other = first + second - own
+    n = max(entries.shape[0], 1)
+    keys, columns = np.unique(own * n + entries.row, return_inverse=True)
+    arranged = np.zeros((n_classes - 1, len(keys)))
+    arranged[other - (other > own), columns] = entries.data
+    return ByClass(keys % n, np.bincount(keys // n, minlength=n_classes), arranged)
+
+
+def arrange_as_one_class(coefficients: Matrix) -> ByClass:
+    """From one column, for regression or one class."""
+    entries = _list_entries(coefficients)
+    return ByClass(entries.row, np.array([entries.nnz]), entries.data[None, :])
+
+
+def _list_entries(coefficients: Matrix) -> sp.coo_array:
+    entries = sp.coo_array(coefficients, copy=True)
+    entries.sum_duplicates()
+    entries.eliminate_zeros()
+    return entries

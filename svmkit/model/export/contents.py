@@ -1,0 +1,128 @@
+"""A model as other programs know one: plain functions of the rows, and how they give a label."""
+
+import re
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, Protocol, runtime_checkable
+
+import numpy as np
+
+from svmkit.base.errors import DataError
+from svmkit.base.matrices import as_dense
+from svmkit.base.types import Array
+from svmkit.data.targets import Task
+from svmkit.kernels import RBF
+from svmkit.model.functions import Function, KernelFunction, LinearFunction
+from svmkit.model.inputs.schema import Schema
+from svmkit.rules import Ball, Linear, Rule
+
+Kind = Literal["regression", "one-class", "binary", "ovo", "ovr", "joint"]
+
+# Both programs keep a label in a C int.
+_LARGEST_LABEL = 2**31 - 1
+_WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,10}(\.0)?")
+
+
+# Models import this package, so it describes them instead of importing them.
+class Exportable(Protocol):
+    @property
+    def task(self) -> Task: ...
+    @property
+    def schema(self) -> Schema: ...
+    @property
+    def classes(self) -> Array | None: ...
+
+
+@runtime_checkable
+class _Single(Protocol):
+    function: Function
+    rule: Rule | None
+
+
+@runtime_checkable
+class _Split(Protocol):
+    multiclass: Literal["ovo", "ovr"]
+    models: Mapping[Hashable, _Single]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Each function has one value for a row, and no centre.
+
+    There is one for each pair of classes ("ovo"), one for each class ("ovr" and "joint"), or only
+    one. `labels` has the number that stands for each class, and is empty without classes.
+    """
+
+    kind: Kind
+    functions: list[Function]
+    labels: list[int]
+    schema: Schema
+
+    @property
+    def is_linear(self) -> bool:
+        return all(isinstance(function, LinearFunction) for function in self.functions)
+
+
+def read_contents(model: Exportable) -> Contents:
+    """Raise a `DataError` if the model's scores are not such functions."""
+    labels = []
+    if model.task == "classification" and model.classes is not None:
+        labels = number_classes(model.classes)
+    kind: Kind
+    if isinstance(model, _Split):
+        kind = model.multiclass
+        functions = [f for part in model.models.values() for f in _apply_rule(part)]
+    else:
+        assert isinstance(model, _Single)
+        functions = _apply_rule(model)
+        if model.task == "classification":
+            kind = "binary" if len(labels) == 2 else "joint"
+        else:
+            kind = model.task
+    return Contents(kind, [_remove_centre(f) for f in functions], labels, model.schema)
+
+
+def number_classes(classes: Array) -> list[int]:
+    """The labels themselves if they are whole numbers, also as text, or else their positions."""
+    texts = [str(int(label) if isinstance(label, bool) else label) for label in classes.tolist()]
+    if all(_WHOLE_NUMBER.fullmatch(text) for text in texts):
+        numbers = [int(float(text)) for text in texts]
+        if len(set(numbers)) == len(numbers) and max(map(abs, numbers)) <= _LARGEST_LABEL:
+            return numbers
+    return list(range(len(classes)))
+
+
+def _apply_rule(model: _Single) -> list[Function]:
+    """The functions whose values are the model's scores."""
+    function, rule = model.function, model.rule
+    if rule is None or (type(rule) is Linear and rule.w.ndim == 1):
+        return [function]
+    if type(rule) is Linear:
+        columns = np.eye(rule.w.shape[1])
+        # The one score of two classes is the lead of the second.
+        mixes = [columns[1] - columns[0]] if len(columns) == 2 else list(columns)
+        return [_mix_columns(function, mix) for mix in mixes]
+    if type(rule) is Ball and isinstance(function, KernelFunction) and type(function.kernel) is RBF:
+        # Here k(x, x) = 1, so the ball is a half-space.
+        offset = 2 * function.offset + float(rule.radius**2 - rule.w @ rule.w) - 1
+        return [replace(function, coefficients=2 * function.coefficients, offset=offset)]
+    raise DataError(
+        f"This model scores a row by the rule {type(rule).__name__}, and LIBSVM and LIBLINEAR "
+        "only by a weighted sum of features or of kernel values. Neither format can hold it."
+    )
+
+
+def _mix_columns(function: Function, mix: Array) -> Function:
+    offset = float(np.asarray(function.offset) @ mix)
+    if isinstance(function, LinearFunction):
+        return replace(function, w=function.w @ mix, offset=offset)
+    return replace(function, coefficients=function.coefficients @ mix, offset=offset)
+
+
+def _remove_centre(function: Function) -> Function:
+    if function.centre is None:
+        return function
+    if isinstance(function, LinearFunction):
+        return LinearFunction(function.w, function.b)
+    # Rows are centred only for a kernel that depends on their differences.
+    return replace(function, landmarks=as_dense(function.landmarks) + function.centre, centre=None)

@@ -1,0 +1,57 @@
+"""The model file of LIBLINEAR: a line of weights for each feature, and a last one for b."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+
+from svmkit.base.errors import DataError
+from svmkit.model.export.contents import Contents
+from svmkit.model.export.libsvm import refuse_kernel_scores
+from svmkit.model.export.text import join_numbers
+from svmkit.model.functions import LinearFunction
+
+# The type tells LIBLINEAR only how to predict, so one serves every formulation of a kind.
+_TYPES = {
+    "regression": "L2R_L1LOSS_SVR_DUAL",
+    "one-class": "ONECLASS_SVM",
+    "binary": "L2R_L1LOSS_SVC_DUAL",
+    "ovr": "L2R_L1LOSS_SVC_DUAL",
+    "joint": "MCSVM_CS",
+}
+
+
+def format_liblinear(contents: Contents) -> Iterator[str]:
+    """The file's lines. What it cannot hold is refused before the first."""
+    _check_kind(contents)
+    functions = [f for f in contents.functions if isinstance(f, LinearFunction)]
+    weights = np.column_stack([f.w for f in functions])
+    offsets = np.array([f.offset for f in functions])
+    # One value is positive for the first label there, and for the second here.
+    labels = contents.labels[::-1] if contents.kind == "binary" else contents.labels
+    header = [f"solver_type {_TYPES[contents.kind]}", f"nr_class {len(labels) or 2}"]
+    if labels:
+        header.append(f"label {join_numbers(labels)}")
+    header.append(f"nr_feature {len(weights)}")
+    if contents.kind == "one-class":
+        header += ["bias -1", f"rho {join_numbers(-offsets)}"]
+    else:
+        header.append("bias 1")
+        weights = np.vstack([weights, offsets])
+    return chain(header, ["w"], map(join_numbers, weights))
+
+
+def _check_kind(contents: Contents) -> None:
+    if contents.is_linear and contents.kind in _TYPES:
+        return
+    if contents.kind in ("ovr", "joint"):
+        raise refuse_kernel_scores(contents)
+    if not contents.is_linear:
+        raise DataError.with_remedy(
+            "LIBLINEAR has no kernels. ", 'Use format="libsvm".', "Use --format libsvm."
+        )
+    raise DataError.with_remedy(
+        "LIBLINEAR has a score for each class, and this model one for each pair of classes. ",
+        'Use format="libsvm", or fit with multiclass="ovr".',
+        "Use --format libsvm, or fit with --multiclass ovr.",
+    )

@@ -1,0 +1,131 @@
+"""The model file of LIBSVM: f(x) = Σ coefficient · k(x, support vector) - rho."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.base.errors import DataError
+from svmkit.base.matrices import stack
+from svmkit.base.types import Array, Matrix
+from svmkit.kernels import RBF, Kernel, Linear, Polynomial, Precomputed
+from svmkit.model.export.by_class import ByClass, arrange_as_one_class, arrange_by_class
+from svmkit.model.export.contents import Contents
+from svmkit.model.export.text import join_numbers
+from svmkit.model.functions import KernelFunction, LinearFunction
+from svmkit.model.inputs.layout import SvmlightLayout
+from svmkit.model.merging import merge_functions
+
+# The type tells LIBSVM only how to predict, so one serves every formulation of a task.
+_TYPES = {"regression": "epsilon_svr", "one-class": "one_class", "binary": "c_svc", "ovo": "c_svc"}
+
+
+def format_libsvm(contents: Contents) -> Iterator[str]:
+    """The file's lines. What it cannot hold is refused before the first."""
+    _check_kind(contents)
+    function = _as_expansion(contents)
+    kernel, labels = _describe_kernel(function.kernel), contents.labels
+    # A value is positive for the earlier label of its pair there, and for the later one here.
+    # With two classes the labels change places, so that the value keeps its sign.
+    sign = -1.0 if contents.kind == "ovo" else 1.0
+    if labels:
+        vectors = arrange_by_class(sign * function.coefficients, len(labels))
+    else:
+        vectors = arrange_as_one_class(function.coefficients)
+    header = [
+        f"svm_type {_TYPES[contents.kind]}",
+        *kernel,
+        f"nr_class {len(labels) or 2}",
+        f"total_sv {len(vectors.numbers)}",
+        f"rho {join_numbers(-sign * np.asarray(function.offset))}",
+    ]
+    if labels:
+        header.append(f"label {join_numbers(labels if sign < 0 else labels[::-1])}")
+        header.append(f"nr_sv {join_numbers(vectors.counts)}")
+    lines = _format_vectors(function.landmarks, vectors, choose_first_index(contents))
+    return chain(header, ["SV"], lines)
+
+
+def choose_first_index(contents: Contents) -> int:
+    """That of the model's own data file, unless svm-scale must read it, which starts at 1."""
+    layout, scaling = contents.schema.layout, contents.schema.scaling
+    return layout.index_base if isinstance(layout, SvmlightLayout) and not scaling else 1
+
+
+def _check_kind(contents: Contents) -> None:
+    if contents.kind in _TYPES:
+        return
+    finding = "LIBSVM decides by the votes of pairs of classes, and this model by a score for each"
+    if contents.is_linear:
+        raise DataError.with_remedy(
+            f"{finding} class. ", 'Use format="liblinear".', "Use --format liblinear."
+        )
+    raise refuse_kernel_scores(contents)
+
+
+def refuse_kernel_scores(contents: Contents) -> DataError:
+    """The error for a kernel model with a score for each class."""
+    scheme = "one-vs-rest" if contents.kind == "ovr" else "joint multiclass"
+    finding = (
+        f"Neither format can hold a {scheme} model with a kernel: LIBSVM decides by the votes of "
+        "pairs of classes, and LIBLINEAR has no kernels. "
+    )
+    if contents.kind == "ovr":
+        return DataError.with_remedy(
+            finding, 'Fit it with multiclass="ovo".', "Fit it with --multiclass ovo."
+        )
+    return DataError.with_remedy(finding, "Fit SoftMargin instead.", "Fit -f soft-margin instead.")
+
+
+def _as_expansion(contents: Contents) -> KernelFunction:
+    """All functions as the columns of one. Without a kernel, each w is a support vector."""
+    linear = [f for f in contents.functions if isinstance(f, LinearFunction)]
+    if linear:
+        weights = stack([sp.csr_array(f.w[None, :]) for f in linear])
+        offsets = np.array([f.offset for f in linear])
+        return KernelFunction(Linear(), weights, sp.eye_array(len(linear)), offsets)
+    # The functions of one model share their kernel, so they form one group.
+    (group,) = merge_functions(contents.functions)
+    assert isinstance(group.function, KernelFunction)
+    return group.function
+
+
+def _describe_kernel(kernel: Kernel) -> list[str]:
+    # By exact type, since a subclass may have other values.
+    if type(kernel) is RBF:
+        return ["kernel_type rbf", f"gamma {float(kernel.gamma)!r}"]
+    if type(kernel) is Polynomial:
+        settings = [f"gamma {float(kernel.gamma)!r}", f"coef0 {float(kernel.coef0)!r}"]
+        return ["kernel_type polynomial", f"degree {int(kernel.degree)}", *settings]
+    if type(kernel) in (Linear, Precomputed):
+        return [f"kernel_type {kernel.name}"]
+    raise DataError(
+        f"LIBSVM does not have the kernel {kernel!r:.80}. Fit with an RBF or a polynomial kernel, "
+        "or on the kernel's matrix with the precomputed one."
+    )
+
+
+def _format_vectors(landmarks: Matrix, vectors: ByClass, first_index: int) -> Iterator[str]:
+    if sp.issparse(landmarks):
+        landmarks = sp.csr_array(landmarks, copy=True)
+        # LIBSVM needs the indices in increasing order.
+        landmarks.sum_duplicates()
+    for number, coefficients in zip(vectors.numbers.tolist(), vectors.coefficients.T, strict=True):
+        if landmarks.ndim == 1:
+            # With a precomputed kernel, a support vector is the number of its training row.
+            entries = [f"0:{landmarks[number] + 1}"]
+        else:
+            columns, values = _get_row(landmarks, number)
+            pairs = zip((columns + first_index).tolist(), values.tolist(), strict=True)
+            entries = [f"{index}:{value!r}" for index, value in pairs]
+        yield f"{join_numbers(coefficients)} {' '.join(entries)}"
+
+
+def _get_row(M: Matrix, i: int) -> tuple[Array, Array]:
+    """The columns and the values of a row's entries."""
+    if sp.issparse(M):
+        span = slice(M.indptr[i], M.indptr[i + 1])
+        return M.indices[span], M.data[span]
+    columns = np.flatnonzero(M[i])
+    return columns, M[i, columns]
