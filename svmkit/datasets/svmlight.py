@@ -14,8 +14,17 @@ from svmkit.datasets.data import Data, OptionError, ReadOptions, count_noun
 from svmkit.datasets.lines import Line
 from svmkit.datasets.numbers import find_collision, parse_numbers, whole_numbers
 from svmkit.datasets.purpose import Purpose
-from svmkit.datasets.svmlight_lines import are_several_labels, split_label
+from svmkit.datasets.serial_numbers import (
+    READ_AS_FEATURES,
+    READ_AS_KERNEL,
+    describe_width,
+    find_serial_layout,
+    seems_to_have_serials,
+    select_columns,
+)
+from svmkit.datasets.svmlight_lines import are_several_labels, blank_serial_number, split_label
 from svmkit.model.inputs.layout import SvmlightLayout
+from svmkit.model.inputs.serial_layout import SerialLayout
 
 WIDER = "The file has"
 _RENUMBER = "Renumber the features from 1, so that the unused indices disappear."
@@ -24,11 +33,13 @@ _RENUMBER = "Renumber the features from 1, so that the unused indices disappear.
 class _Feed:
     """Hands lines to the reader, whose own errors do not say where they arose.
 
-    It keeps each row's label as text, "" if there is none, and passes on 0 in its place.
+    It keeps each row's label as text, "" if there is none, and passes on 0 in its place. With
+    `may_have_serials`, the value at index 0 may be anything.
     """
 
-    def __init__(self, lines: Iterable[Line], reads_labels: bool) -> None:
+    def __init__(self, lines: Iterable[Line], reads_labels: bool, may_have_serials: bool) -> None:
         self.lines, self.reads_labels, self.text = lines, reads_labels, ""
+        self.may_have_serials = may_have_serials
         self.numbers: list[int] = []
         self.labels: list[str] = []
         self.excerpts: list[str] = []
@@ -45,6 +56,8 @@ class _Feed:
                 self.numbers.append(number)
                 self.excerpts.append(text[:50])
                 self.labels.append(label if self.reads_labels else "")
+                if self.may_have_serials:
+                    pairs = blank_serial_number(pairs)
                 # The reader would take 1_0 for 10.
                 if "_" in pairs:
                     raise ValueError("a number has no underscore")
@@ -54,6 +67,12 @@ class _Feed:
         return self.numbers[self.labels.index(label)]
 
     def describe_fault(self, row: int, reason: str) -> str:
+        if not self.may_have_serials and split_label(self.excerpts[row])[1].startswith("0:?"):
+            return (
+                f"Line {self.numbers[row]} has 0:?, as a test row of LIBSVM's precomputed kernel "
+                "matrix does. Read it like its training file, or with a model that was fitted "
+                "with kernel=precomputed."
+            )
         return (
             f"Line {self.numbers[row]}, {self.excerpts[row]!r}, is not a numeric label followed by "
             f"index:value pairs in rising order ({reason}). --skip leaves out lines above the data."
@@ -70,16 +89,30 @@ def read_svmlight(
     """With `like`, X has its index base and at least its width, and rows may lack a label."""
     allowed = ["skip", "encoding", "index_base", "n_features"]
     options.allow_only(allowed + ["label"] * (options.label is False), "an svmlight file")
-    feed = _Feed(lines, reads_labels=options.label is not False)
+    may_have_serials = purpose.is_gram or isinstance(like, SerialLayout)
+    feed = _Feed(lines, options.label is not False, may_have_serials)
     X, numbers = _parse(feed), feed.numbers
     y, labelled = _labels(feed, like, purpose)
 
     def line_of(entry: int | np.integer) -> int:
         return numbers[int(np.searchsorted(X.indptr, entry, "right")) - 1]
 
-    if not np.isfinite(X.data).all():
-        k = np.isfinite(X.data).argmin()
+    serial_layout = find_serial_layout(X, numbers, options, like, purpose)
+    is_valid = np.isfinite(X.data)
+    if serial_layout:
+        is_valid |= X.indices == 0
+    if not is_valid.all():
+        k = is_valid.argmin()
         raise DataError(f"Feature {X.indices[k]} on line {line_of(k)} is {X.data[k]}.")
+    rows = np.arange(1, len(numbers) + 1)
+    if serial_layout:
+        options.allow_only(["skip", "encoding", "index_base", "label"], "rows with serial numbers")
+        notes = describe_width(X, serial_layout) if like else []
+        if not may_have_serials:
+            notes.append(READ_AS_KERNEL)
+        K = select_columns(X, serial_layout.serials)
+        return Data(K, y, serial_layout, rows, labelled, tuple(notes))
+
     has_zero = not X.indices.all()
     base = options.index_base
     if base is None:
@@ -109,13 +142,16 @@ def read_svmlight(
     width = np.int32 if max(X.nnz, d) < 2**31 else np.int64
     parts = (X.data, (X.indices - base).astype(width), X.indptr.astype(width))
     notes = []
+    is_guessed = options.index_base is None and like is None and not purpose.is_gram
+    if has_zero and is_guessed and seems_to_have_serials(X):
+        notes.append(READ_AS_FEATURES)
     if like and d > like.n_features:
         notes.append(
             f"{WIDER} {count_noun(d - like.n_features, 'feature')} more than the training data."
         )
     if feed.has_empty_line and not any(feed.labels):
         notes.append("Empty lines were skipped. Without a label, a row of zeros is written 1:0.")
-    X, rows = sp.csr_array(parts, shape=(len(numbers), d)), np.arange(1, len(numbers) + 1)
+    X = sp.csr_array(parts, shape=(len(numbers), d))
     return Data(X, y, like or SvmlightLayout(base, d), rows, labelled, tuple(notes))
 
 

@@ -9,7 +9,8 @@ _NUMBER = r"[+-]?\d+(\.\d*)?"
 _SEVERAL_LABELS = re.compile(rf"{_NUMBER}((\s*[,;]\s*|\s+){_NUMBER})+,?")
 _ONE_LABEL = re.compile(r"[\w.+?-]*")
 # Looser than the reader, so that a faulty svmlight file is refused as one.
-_PAIRS = re.compile(r"((qid|\d[\d_]*):[\w.+-]+(,\d+)?(\s+|$))++")
+_PAIRS = re.compile(r"(((qid|\d[\d_]*):[\w.+-]+(,\d+)?|0:\?)(\s+|$))++")
+_FIRST_VALUE = re.compile(r"0:(\S*)")
 _CLOCK_TIME = re.compile(r"[0-2]?\d:[0-5]\d(,\d+)?")
 _QUOTED_OR_COMMENT = re.compile(r'(")[^"]*"|#.*')
 
@@ -22,6 +23,16 @@ def split_label(text: str) -> tuple[str, str]:
     words = head.rsplit(None, 1)
     label = words[0] if len(words) == 2 else ""
     return label, text[len(label) :].lstrip()
+
+
+def blank_serial_number(pairs: str) -> str:
+    """The pairs with NaN for a first value, at index 0, that is no number, such as LIBSVM's `?`."""
+    if first := _FIRST_VALUE.match(pairs):
+        try:
+            float(first[1].replace("_", "?"))
+        except ValueError:
+            return f"0:nan{pairs[first.end() :]}"
+    return pairs
 
 
 def are_several_labels(label: str) -> bool:

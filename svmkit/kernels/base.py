@@ -1,12 +1,15 @@
-"""What a kernel is, and its product with coefficients in bounded memory."""
+"""What a kernel is, its product with coefficients in bounded memory, and its arithmetic."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar, Self
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self, cast
 
 import numpy as np
 
+from svmkit.base.checks import check_number
+from svmkit.base.errors import DataError
 from svmkit.base.threads import thread_map
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.geometry import size_bound
@@ -21,18 +24,39 @@ LARGEST_RATIO = 1e6
 _FEWEST_TASK_ROWS = 1024
 # The diagonal comes from square blocks, so all but one in this many of their entries are wasted.
 _DIAGONAL_ROWS = 128
+# A factor of a product may magnify its own rounding this much, as RBF's exponential does.
+_LARGEST_MAGNIFICATION = 1e3
 
 
 class Kernel(ABC):
     """k(x, z). Calling it on m rows and on n landmarks gives the m x n matrix."""
 
     name: ClassVar[str]
-    shift_invariant: ClassVar[bool] = False
-    strictly_definite: ClassVar[bool] = False
-    """Whether any distinct points can be separated."""
 
     @abstractmethod
     def __call__(self, X: Matrix, landmarks: Matrix) -> Array: ...
+
+    def __add__(self, other: "Kernel") -> "Kernel":
+        return Sum(self, other)
+
+    def __radd__(self, other: "Kernel | int") -> "Kernel":
+        # Python's sum() starts from 0.
+        return self if other == 0 else Sum(cast(Kernel, other), self)
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        return Product(self, other) if callable(other) else Multiple(other, self)
+
+    def __rmul__(self, other: float) -> "Kernel":
+        return self * other
+
+    @property
+    def shift_invariant(self) -> bool:
+        return False
+
+    @property
+    def strictly_definite(self) -> bool:
+        """Whether any distinct points can be separated."""
+        return False
 
     @property
     def always_semidefinite(self) -> bool:
@@ -124,6 +148,189 @@ class Kernel(ABC):
         if landmarks.ndim == 1 or not landmarks.shape[0]:
             return np.zeros(landmarks.shape[0])
         return np.asarray(np.abs(self.diagonal(landmarks, landmarks)))
+
+
+@dataclass(frozen=True)
+class _Combination(Kernel):
+    """A kernel made of the kernels in some of its fields, with what holds if it holds of all."""
+
+    _part_names: ClassVar[tuple[str, ...]] = ("left", "right")
+
+    @property
+    def _parts(self) -> list[Kernel]:
+        return [getattr(self, name) for name in self._part_names]
+
+    def _map_parts(self, change: Callable[[Kernel], Kernel]) -> Self:
+        return replace(self, **{name: change(getattr(self, name)) for name in self._part_names})
+
+    def __post_init__(self) -> None:
+        for part in self._parts:
+            if not isinstance(part, Kernel):
+                raise DataError(
+                    f"A {self.name} takes kernels such as RBF(), not {part!r:.60}. A function of "
+                    "your own takes part as svmkit.kernels.Custom(function)."
+                )
+            if getattr(part, "name", None) == "precomputed":
+                raise DataError(
+                    f"A precomputed kernel cannot be part of a {self.name}. Combine the matrices, "
+                    "and pass the result as X."
+                )
+        if not (self.takes_rows or self.takes_objects):
+            raise DataError(f"No X suits {self!r}: one part takes rows, and the other objects.")
+
+    @property
+    def shift_invariant(self) -> bool:
+        return all(part.shift_invariant for part in self._parts)
+
+    @property
+    def strictly_definite(self) -> bool:
+        return all(part.strictly_definite for part in self._parts)
+
+    @property
+    def always_semidefinite(self) -> bool:
+        return all(part.always_semidefinite for part in self._parts)
+
+    @property
+    def takes_rows(self) -> bool:
+        return all(part.takes_rows for part in self._parts)
+
+    @property
+    def takes_objects(self) -> bool:
+        return all(part.takes_objects for part in self._parts)
+
+    def resolves(self, ratio: float) -> bool:
+        return all(part.resolves(ratio) for part in self._parts)
+
+    def check_input(self, X: Matrix) -> None:
+        for part in self._parts:
+            part.check_input(X)
+
+    def adapt_to(self, X: Matrix, weight: Array) -> Self:
+        return self._map_parts(lambda part: part.adapt_to(X, weight))
+
+    def compile(self) -> Kernel:
+        return self._map_parts(lambda part: part.compile())
+
+    def value_cost(self, X: Matrix) -> float:
+        return sum(part.value_cost(X) for part in self._parts)
+
+
+class _WeightedSum(_Combination):
+    """Each part makes its own products, in its own fast way."""
+
+    @property
+    def _terms(self) -> list[tuple[float, Kernel]]:
+        return [(1.0, part) for part in self._parts]
+
+    def _add_up(self, evaluate: Callable[[Kernel], Array]) -> Array:
+        return np.asarray(sum(factor * evaluate(part) for factor, part in self._terms))
+
+    def _add_functions(
+        self, make: Callable[[Kernel], Callable[[Matrix], Array]]
+    ) -> Callable[[Matrix], Array]:
+        functions = [(factor, make(part)) for factor, part in self._terms]
+        return lambda X: np.asarray(sum(factor * function(X) for factor, function in functions))
+
+    def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
+        return self._add_up(lambda part: part(X, landmarks))
+
+    def diagonal(self, X: Matrix, landmarks: Matrix) -> Array:
+        return self._add_up(lambda part: part.diagonal(X, landmarks))
+
+    def hidden_sizes(self, landmarks: Matrix) -> Array:
+        return self._add_up(lambda part: part.hidden_sizes(landmarks))
+
+    def _product(self, landmarks: Matrix, coefficients: Matrix) -> Callable[[Matrix], Array]:
+        return self._add_functions(lambda part: part._product(landmarks, coefficients))
+
+    def term_sizes(self, landmarks: Matrix, sizes: Matrix) -> Callable[[Matrix], Array]:
+        return self._add_functions(lambda part: part.term_sizes(landmarks, sizes))
+
+    def sized_product(
+        self, landmarks: Matrix, coefficients: Matrix
+    ) -> Callable[[Matrix], tuple[Array, float]]:
+        parts = [(c, part.sized_product(landmarks, coefficients)) for c, part in self._terms]
+
+        def product(X: Matrix) -> tuple[Array, float]:
+            total, size = _zeros(X, coefficients), 0.0
+            for factor, part_product in parts:
+                values, part_size = part_product(X)
+                total += factor * values
+                size += factor * part_size
+            return total, size
+
+        return product
+
+
+@dataclass(frozen=True)
+class Sum(_WeightedSum):
+    """`left + right`."""
+
+    left: Kernel
+    right: Kernel
+    name = "sum"
+
+    @property
+    def strictly_definite(self) -> bool:
+        return self.always_semidefinite and any(part.strictly_definite for part in self._parts)
+
+
+@dataclass(frozen=True)
+class Multiple(_WeightedSum):
+    """`factor * base`, for a positive factor."""
+
+    factor: float
+    base: Kernel
+    name = "multiple"
+    _part_names = ("base",)
+
+    def __post_init__(self) -> None:
+        check_number("A kernel's factor", self.factor)
+        super().__post_init__()
+
+    @property
+    def _terms(self) -> list[tuple[float, Kernel]]:
+        return [(float(self.factor), self.base)]
+
+
+@dataclass(frozen=True)
+class Product(_Combination):
+    """`left * right`, value by value."""
+
+    left: Kernel
+    right: Kernel
+    name = "product"
+
+    def resolves(self, ratio: float) -> bool:
+        # The features of a product are products of features, so their ratios multiply.
+        return super().resolves(ratio * ratio)
+
+    def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
+        return self._multiply(self.left(X, landmarks), self.right(X, landmarks))
+
+    def diagonal(self, X: Matrix, landmarks: Matrix) -> Array:
+        return self._multiply(self.left.diagonal(X, landmarks), self.right.diagonal(X, landmarks))
+
+    def _multiply(self, left: Array, right: Array) -> Array:
+        with np.errstate(over="ignore"):
+            values: Array = left * right
+        if not np.isfinite(values).all():
+            raise DataError(f"{self} overflows on this data. Scale the features.")
+        return values
+
+    def term_sizes(self, landmarks: Matrix, sizes: Matrix) -> Callable[[Matrix], Array]:
+        return super().term_sizes(landmarks, _LARGEST_MAGNIFICATION * sizes)
+
+    def sized_product(
+        self, landmarks: Matrix, coefficients: Matrix
+    ) -> Callable[[Matrix], tuple[Array, float]]:
+        plain = super().sized_product(landmarks, coefficients)
+
+        def product(X: Matrix) -> tuple[Array, float]:
+            values, size = plain(X)
+            return values, _LARGEST_MAGNIFICATION * size
+
+        return product
 
 
 def cut_tasks(m: int, n: int) -> list[slice]:

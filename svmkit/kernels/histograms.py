@@ -1,0 +1,94 @@
+"""Kernels for features that are never negative, such as counts and histograms."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.base.checks import RowError, check_number
+from svmkit.base.errors import DataError
+from svmkit.base.types import Array, Matrix
+from svmkit.kernels.base import Kernel
+from svmkit.kernels.feature_sums import FeatureSum, decay
+
+# Added to a denominator, it makes 0/0 zero and changes no other term.
+_TINY = float(np.finfo(np.float64).tiny)
+
+
+def _chi_squared_term(x: Array, z: Array) -> Array:
+    terms: Array = x - z
+    terms *= terms
+    terms /= (x + _TINY) + z
+    return terms
+
+
+_chi_squared_distances = FeatureSum(_chi_squared_term)
+_intersections = FeatureSum(np.minimum)
+
+
+class _OnHistograms(Kernel):
+    always_semidefinite = True
+
+    def adapt_to(self, X: Matrix, weight: Array) -> Self:
+        if found := _find_negative(X):
+            row, column, value = found
+            raise RowError(f"X holds {value:g} in row ", row, f", column {column}{self._refusal}")
+        return self
+
+    def check_input(self, X: Matrix) -> None:
+        # X is a block of the caller's rows, so the row's number would mislead.
+        if found := _find_negative(X):
+            _, column, value = found
+            raise DataError(f"X holds {value:g} in column {column}{self._refusal}")
+
+    @property
+    def _refusal(self) -> str:
+        return (
+            f", but the {self.name} kernel takes no negative features. Give it counts or "
+            "histograms, without a scaling that shifts them, or use the laplacian kernel."
+        )
+
+
+@dataclass(frozen=True)
+class ChiSquared(_OnHistograms):
+    """exp(-gamma Σₖ (xₖ - zₖ)² / (xₖ + zₖ)), as scikit-learn's `chi2_kernel`. 0/0 counts as 0."""
+
+    gamma: float = 1.0
+    name = "chi2"
+    strictly_definite = True
+
+    def __post_init__(self) -> None:
+        check_number("gamma", self.gamma)
+
+    def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
+        self.check_input(X)
+        self.check_input(landmarks)
+        return decay(_chi_squared_distances(X, landmarks), self.gamma)
+
+    def diagonal(self, X: Matrix, landmarks: Matrix) -> Array:
+        return np.ones(X.shape[0])
+
+
+@dataclass(frozen=True)
+class HistogramIntersection(_OnHistograms):
+    """Σₖ min(xₖ, zₖ)."""
+
+    name = "intersection"
+
+    def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
+        self.check_input(X)
+        self.check_input(landmarks)
+        return _intersections(X, landmarks)
+
+    def diagonal(self, X: Matrix, landmarks: Matrix) -> Array:
+        return np.asarray(X.sum(axis=1, dtype=np.float64)).ravel()
+
+
+def _find_negative(X: Matrix) -> tuple[int, int, float] | None:
+    """The row, column and value of the first negative entry."""
+    X = sp.csr_array(X) if sp.issparse(X) else X
+    if (X.data if sp.issparse(X) else X).min(initial=0) >= 0:
+        return None
+    row, column = (int(places[0]) for places in (X < 0).nonzero())
+    return row, column, float(X[row, column])

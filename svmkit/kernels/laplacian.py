@@ -1,0 +1,43 @@
+"""The Laplacian kernel."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from svmkit.base.types import Array, Matrix
+from svmkit.kernels.base import Kernel
+from svmkit.kernels.feature_sums import FeatureSum, decay
+from svmkit.kernels.geometry import check_gamma, choose_gamma
+
+
+def _measure_dense(X: Array, Z: Array) -> Array:
+    # Imported here, since it is slow to load and few fits need it.
+    from scipy.spatial.distance import cdist
+
+    return np.asarray(cdist(X, Z, "cityblock"))
+
+
+_l1_distances = FeatureSum(lambda x, z: np.abs(x - z), _measure_dense)
+
+
+@dataclass(frozen=True)
+class Laplacian(Kernel):
+    """exp(-gamma ‖x - z‖₁). By default gamma is 1/d, as in scikit-learn's `laplacian_kernel`."""
+
+    gamma: float | str = "auto"
+    name = "laplacian"
+    always_semidefinite = shift_invariant = strictly_definite = True
+
+    def __post_init__(self) -> None:
+        check_gamma(self.gamma)
+
+    def adapt_to(self, X: Matrix, weight: Array) -> Self:
+        return replace(self, gamma=choose_gamma(self.gamma, X, weight))
+
+    def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
+        gamma = 1 / X.shape[1] if self.gamma == "auto" else float(self.gamma)
+        return decay(_l1_distances(X, landmarks), gamma)
+
+    def diagonal(self, X: Matrix, landmarks: Matrix) -> Array:
+        return np.ones(X.shape[0])
