@@ -31,6 +31,8 @@ READ_AS_FEATURES = (
 _ASYMMETRY = 1e-3
 # Fewer rows of ordinary features may be symmetric by chance.
 _FEWEST_TELLING_ROWS = 3
+# LIBSVM holds an index in a C int.
+_LARGEST_INDEX = 2**31 - 1
 
 
 def find_serial_layout(
@@ -55,7 +57,7 @@ def find_serial_layout(
         # A matrix of counts whose indices start at 0 has whole numbers there too.
         if 2 * _are_serials(firsts).sum() < len(firsts) or _is_symmetric(X):
             return None
-        _check_serials(firsts, max(X.shape[1] - 1, len(firsts)), line_numbers)
+        _check_serials(X, firsts, line_numbers)
         return _lay_out(firsts)
     is_evident = len(firsts) >= _FEWEST_TELLING_ROWS and _is_training_matrix(X, firsts)
     return _lay_out(firsts) if purpose.task is None and is_evident else None
@@ -100,11 +102,13 @@ def _lay_out(serials: Array) -> SerialLayout:
 
 
 def _are_serials(values: Array) -> Array:
-    return np.asarray((values >= 1) & (values == np.floor(values)))
+    return np.asarray((values >= 1) & (values <= _LARGEST_INDEX) & (values == np.floor(values)))
 
 
-def _check_serials(firsts: Array, largest: int, line_numbers: Sequence[int]) -> None:
-    is_valid = _are_serials(firsts) & (firsts <= largest)
+def _check_serials(X: Matrix, firsts: Array, line_numbers: Sequence[int]) -> None:
+    # If zeros are omitted, a row of zeros has no column in the file.
+    largest, is_empty = X.shape[1] - 1, np.diff(X.indptr) == 1
+    is_valid = _are_serials(firsts) & ((firsts <= largest) | is_empty)
     if not is_valid.all():
         row = int(is_valid.argmin())
         raise DataError(
