@@ -151,6 +151,11 @@ def _from_array(X: Matrix) -> Array:
         raise DataError(
             f"Row {row} of X has {widths[row]} values, but row 0 has {widths[0]}."
         ) from error
+    if array.ndim == 1 and array.size and isinstance(array[0], str | set | frozenset | dict):
+        raise DataError(
+            f"X must be 2-D, with rows of numbers, but holds {array.item(0)!r:.60}. Only a kernel "
+            'that is a function, or "spectrum" for strings, takes a list of objects.'
+        )
     if array.ndim != 2:
         return array
     check_unmasked(array)

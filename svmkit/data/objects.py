@@ -1,6 +1,7 @@
 """X as a list of any objects, such as strings or graphs, which only a kernel can compare."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -13,13 +14,15 @@ OBJECT_COLUMNS = ("<object>",)
 
 
 def holds_objects(X: Features) -> bool:
-    """Whether X is a list, Series or 1-D array of things, and not a matrix written as rows."""
-    X = as_pandas(X)
+    """Whether X is a list, Series or array of things, and not a matrix written as rows."""
     if isinstance(X, np.ndarray):
-        return X.ndim == 1 and X.dtype.kind in "OUST"
-    if is_pandas(X):
-        return bool(X.ndim == 1)
-    return isinstance(X, list | tuple) and not _is_matrix(X)
+        return X.ndim > 2 or (X.ndim == 1 and X.dtype.kind in "OUST")
+    return _is_series(X) or (isinstance(X, list | tuple) and not _is_matrix(X))
+
+
+def _is_series(X: object) -> bool:
+    """Of pandas or polars, or an index or a pandas array."""
+    return len(getattr(X, "shape", ())) == 1 and hasattr(X, "to_numpy")
 
 
 def _is_matrix(rows: Sequence[object]) -> bool:
@@ -34,21 +37,21 @@ def _is_matrix(rows: Sequence[object]) -> bool:
 
 def as_objects(X: Features) -> Array:
     """A 1-D array of the objects themselves. A table of one column counts as that column."""
-    X = as_pandas(X)
-    if is_pandas(X):
-        X = X.to_numpy(dtype=object)
-    if isinstance(X, np.ndarray):
-        is_column = X.shape[1:] == (1,) and X.dtype.kind in "OUST"
-        X = X[:, 0] if is_column else X
-        X = X.tolist() if X.ndim < 2 else list(X)
-    if not isinstance(X, list | tuple):
+    items = list(cast(Iterable[object], X)) if _is_series(X) else as_pandas(X)
+    if is_pandas(items):
+        items = items.to_numpy(dtype=object)
+    if isinstance(items, np.ndarray):
+        is_column = items.shape[1:] == (1,) and items.dtype.kind in "OUST"
+        items = items[:, 0] if is_column else items
+        items = items.tolist() if items.ndim < 2 else list(items)
+    if not isinstance(items, list | tuple):
         raise DataError(
             f"X must be a list with one object for each sample, not a {type(X).__name__}. For "
             "one sample, use [x]."
         )
-    if not X:
+    if not items:
         raise DataError("X has no rows.")
-    return np.fromiter(X, dtype=object, count=len(X))
+    return np.fromiter(items, dtype=object, count=len(items))
 
 
 def number_rows(start: int, count: int) -> Array:

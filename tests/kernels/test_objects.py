@@ -30,6 +30,7 @@ def make_words(n, classes=2, seed=0):
         list,
         np.array,
         pd.Series,
+        pd.Index,
         lambda words: [set(word) for word in words],
         lambda words: [tuple(map(ord, word)) for word in words],
     ],
@@ -64,6 +65,19 @@ def test_other_formulations_take_objects(state):
 def test_lists_of_numbers_stay_a_matrix():
     model = svmkit.fit(SoftMargin(kernel=lambda A, B: A @ B.T), [[0, 1], [2, 3]], [0, 1])
     assert model.schema.n_features == 2
+
+
+def test_a_stack_of_matrices_holds_objects():
+    def kernel(A, B):
+        return [[np.sum(a * b) for b in B] for a in A]
+
+    model = svmkit.fit(SoftMargin(kernel=kernel), np.array([np.eye(2), 1 - np.eye(2)]), [0, 1])
+    assert model.predict([2 * np.eye(2), 2 - 2 * np.eye(2)]).tolist() == [0, 1]
+
+
+def test_other_kernels_say_which_take_objects():
+    with pytest.raises(DataError, match='"spectrum" for strings'):
+        svmkit.fit(SoftMargin(kernel="rbf"), *make_words(10))
 
 
 def test_a_start_may_have_other_objects():
