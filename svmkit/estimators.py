@@ -6,13 +6,14 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmkit.backends.base import Backend
 from svmkit.base.arrays import as_array, check_real
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array, ClassWeight, Features, Targets
+from svmkit.base.types import TINY, Array, ClassWeight, Features, Targets
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.features import check_unmasked
 from svmkit.data.frames import as_pandas, check_column_types, is_pandas
@@ -216,6 +217,7 @@ class SVMClassifier(ClassifierMixin, _SVM):  # type: ignore[misc]
         tol: float = 1e-6,
         time_limit: float | None = None,
         class_weight: ClassWeight = None,
+        probability: bool = False,
         reduce: Reduce = "auto",
         multiclass: Scheme = "ovo",
         n_jobs: int | None = None,
@@ -226,16 +228,41 @@ class SVMClassifier(ClassifierMixin, _SVM):  # type: ignore[misc]
         self.tol = tol
         self.time_limit = time_limit
         self.class_weight = class_weight
+        self.probability = probability
         self.reduce = reduce
         self.multiclass = multiclass
         self.n_jobs = n_jobs
         self.progress = progress
 
     def decision_function(self, X: Features) -> Array:
-        """Positive for `classes_[1]`; with more than two classes, one column for each."""
+        """Positive for `classes_[1]`; with more than two classes, one column for each.
+
+        scikit-learn requires these to agree with `predict`. So with `probability` they are the
+        log-odds, or the logarithms of the probabilities, and `model_` has the SVM's own values.
+        """
         X = self._validate_features(X)
-        scores: Array = self.model_.decision_function(X)
-        return scores
+        if self.model_.calibration is None:
+            scores: Array = self.model_.decision_function(X)
+            return scores
+        logs: Array = np.log(self.model_.predict_proba(X) + TINY)
+        return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
+
+    def _has_probabilities(self) -> bool:
+        if not self.probability:
+            raise AttributeError("Probabilities need probability=True.")
+        return True
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Features) -> Array:
+        """One column for each of `classes_`."""
+        X = self._validate_features(X)
+        probabilities: Array = self.model_.predict_proba(X)
+        return probabilities
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Features) -> Array:
+        logs: Array = np.log(self.predict_proba(X) + TINY)
+        return logs
 
     def score(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> float:
         """The accuracy."""

@@ -130,3 +130,7 @@ class NotCertifiedError(NoModelError):
 
 class ZeroWeightsWarning(UserWarning):
     """The optimum is w = 0, so the model gives every row the same score."""
+
+
+class SmallClassWarning(UserWarning):
+    """A class has so few rows that its calibrated probabilities are rough."""

@@ -13,11 +13,9 @@ from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError, SvmkitError
 from svmkit.base.work import RESCUED
 from svmkit.cli import options
-from svmkit.cli.checks import check_output, check_targets
-from svmkit.cli.output import describe, measure_width, show, write_stdout
-from svmkit.datasets.loading import read
-from svmkit.model.inputs.layout import TableLayout
-from svmkit.risk.formulation import task_of
+from svmkit.cli.checks import check_output
+from svmkit.cli.output import measure_width, saying_warnings, show, write_stdout
+from svmkit.cli.training import get_imputation, read_test, read_training
 from svmkit.study.names import parse_formulation
 
 if TYPE_CHECKING:
@@ -70,6 +68,7 @@ def compare(
     tol: options.Tolerance = 1e-6,
     time_limit: options.TimeLimit = None,
     balanced: options.Balanced = False,
+    probability: options.Probability = False,
     multiclass: options.Multiclass = options.SchemeChoice.ovo,
     jobs: options.Jobs = None,
     *,
@@ -86,40 +85,34 @@ def compare(
         check_choice("--plot file type", plot.suffix.lower(), _PICTURES)
         if find_spec("matplotlib") is None:
             raise DataError("--plot needs matplotlib: pip install matplotlib")
-    task = task_of(formulations[0]) if formulations else "classification"
-    first = formulations[0] if formulations else None
-    data, held_out = read(source, None, formulation=first, **reading), None
-    describe(source, data, classes=task == "classification", stderr=as_json)
-    check_targets(source, data, task)
+    data, held_out = read_training(source, formulations, reading, stderr=as_json), None
     if cv is not None and data.y is None:
         raise DataError("--cv needs labels to score against. Name their column with --label.")
     if test is not None:
-        # The layout has the label's name; its number may differ in the second file.
-        rows = read(test, data, formulation=first, **{**reading, "label": None})
-        describe(test, rows, classes=task == "classification", stderr=as_json)
-        if isinstance(data.layout, TableLayout) and data.layout.label is None:
-            raise DataError("--test needs labels. Name their column, in both files, with --label.")
-        if rows.y is None or rows.labelled is not None:
-            raise DataError(f"{test}: --test needs a label in every row.")
-        held_out = rows.X, rows.y
-    result = run(
-        data.X,
-        data.y,
-        formulations or None,
-        backends or None,
-        scale=scale.value if scale else None,
-        unscaled=data.layout.indicators,
-        cv=cv,
-        scoring=scoring,
-        test=held_out,
-        n_jobs=jobs,
-        tol=tol,
-        time_limit=time_limit,
-        class_weight="balanced" if balanced else None,
-        multiclass=multiclass.value,
-        refine=not no_refine,
-        raw=raw,
-    )
+        held_out = read_test(test, data, formulations, reading, stderr=as_json)
+    with saying_warnings():
+        result = run(
+            data.X,
+            data.targets,
+            formulations or None,
+            backends or None,
+            scale=scale.value if scale else None,
+            unscaled=data.layout.indicators,
+            impute=get_imputation(reading),
+            probability=probability,
+            cv=cv,
+            scoring=scoring,
+            test=held_out,
+            n_jobs=jobs,
+            tol=tol,
+            time_limit=time_limit,
+            sample_weight=data.weight,
+            class_weight="balanced" if balanced else None,
+            side=data.side,
+            multiclass=multiclass.value,
+            refine=not no_refine,
+            raw=raw,
+        )
     result.frame["note"] = [note.for_command_line() for note in result.notes]
     if as_json:
         write_stdout(json.dumps(result.records(), indent=2, allow_nan=False).encode() + b"\n")

@@ -1,27 +1,25 @@
 """`svmkit fit`."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from typer import Option
 
 from svmkit.backends.registry import get_backend
-from svmkit.base.errors import DataError, ZeroWeightsWarning
 from svmkit.cli import options
-from svmkit.cli.checks import check_output, check_targets
-from svmkit.cli.output import describe, format_score, say
+from svmkit.cli.checks import check_output
+from svmkit.cli.output import say, saying_warnings
+from svmkit.cli.quality import start_tally
+from svmkit.cli.training import get_imputation, read_training
 from svmkit.datasets.data import Data, count_noun
-from svmkit.datasets.loading import read
 from svmkit.fitting import api
-from svmkit.kernels import Precomputed
 from svmkit.model import Model, MulticlassModel
-from svmkit.model.inputs.scaler import Scaling
 from svmkit.risk.formulation import task_of
 from svmkit.study.names import find_formulation_file, name_formulation, parse_formulation
 
 
-@options.reads_data()
+@options.reads_data("unknown")
 def fit(
     source: options.Source,
     formulation: Annotated[
@@ -37,6 +35,7 @@ def fit(
     tol: options.Tolerance = 1e-6,
     time_limit: options.TimeLimit = None,
     balanced: options.Balanced = False,
+    probability: options.Probability = False,
     multiclass: options.Multiclass = options.SchemeChoice.ovo,
     jobs: options.Jobs = None,
     *,
@@ -47,29 +46,25 @@ def fit(
     task = task_of(problem)
     if output is not None:
         check_output(output, source, find_formulation_file(formulation))
-    if scale and getattr(problem, "kernel", None) == Precomputed():
-        raise DataError("A precomputed kernel matrix has no features to scale.")
-    data = read(source, None, formulation=problem, **reading)
-    describe(source, data, classes=task == "classification")
-    check_targets(source, data, task)
-    scaling = (
-        Scaling.fitted(scale.value, data.X, unscaled=data.layout.indicators) if scale else None
-    )
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", ZeroWeightsWarning)
+    data = read_training(source, [problem], reading)
+    with saying_warnings():
         model = api.fit(
             problem,
-            data.X if scaling is None else scaling(data.X),
-            None if task == "one-class" else data.y,
+            data.X,
+            None if task == "one-class" else data.targets,
             solver,
             tol=tol,
             time_limit=time_limit,
+            sample_weight=data.weight,
             class_weight="balanced" if balanced else None,
+            side=data.side,
+            probability=probability,
+            scale=scale.value if scale else None,
+            impute=get_imputation(reading),
+            layout=data.layout,
             multiclass=multiclass.value,
             n_jobs=jobs,
-        ).with_input(scaling, data.layout)
-    for warning in caught:
-        say(f"Warning: {warning.message}", stderr=True, style="yellow")
+        )
     # Saved first, so that a reader who closes the pipe early does not cost the model.
     if output is not None:
         model.save(output)
@@ -81,13 +76,26 @@ def _summarise(name: str, model: Model | MulticlassModel, data: Data) -> str:
     route = f" ({', '.join(model.route)})" if model.route else ""
     lines = [
         f"Fitted {name} with {model.backend}{route}.",
-        f"Certified: objective {model.objective:.10g}, gap {model.certificate.gap:.1e}.",
+        f"Certified: objective {model.objective:.10g}, {_describe_evidence(model)}.",
     ]
     figures = [] if model.margin is None else [f"Margin {model.margin:.4g}"]
     if model.support is not None:
         figures.append(count_noun(len(model.support), "support vector"))
     if figures:
         lines.append(f"{', '.join(figures)}.")
-    if data.y is not None and (score := format_score(model, model.predict(data.X), data.y)):
-        lines.append(f"{score} on the training rows.")
+    if model.calibration is not None:
+        lines.append("Probabilities were calibrated on held-out folds.")
+    if data.y is not None:
+        tally = start_tally(model)
+        tally.add(np.asarray(model.predict(data.X)), data.y)
+        if score := tally.summarise():
+            unweighted = ", unweighted" * (data.weight is not None)
+            lines.append(f"{score} on the training rows{unweighted}.")
     return "\n".join(lines)
+
+
+def _describe_evidence(model: Model | MulticlassModel) -> str:
+    parts = model.models.values() if isinstance(model, MulticlassModel) else [model]
+    if any(part.certificate.rests_on == "residuals" for part in parts):
+        return f"worst residual {model.certificate.gap:.1e}; there is no duality bound"
+    return f"gap {model.certificate.gap:.1e}"

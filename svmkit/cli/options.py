@@ -33,7 +33,8 @@ Source = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help=f"An svmlight file or a table, gzipped or not; or one of {', '.join(BUNDLED)}.",
+        help=f"An svmlight file or a table, gzipped or not; a Parquet file; "
+        f"or one of {', '.join(BUNDLED)}.",
     ),
 ]
 Scale = Annotated[
@@ -47,6 +48,9 @@ Scale = Annotated[
 Tolerance = Annotated[float, Option(metavar="GAP", help="The largest relative gap to certify.")]
 TimeLimit = Annotated[float | None, Option(metavar="SECONDS", help="The limit for one fit.")]
 Balanced = Annotated[bool, Option("--balanced", help="Give every class the same total weight.")]
+Probability = Annotated[
+    bool, Option("--probability", help="Calibrate probabilities, by five more fits on folds.")
+]
 Multiclass = Annotated[
     SchemeChoice,
     Option(metavar="SCHEME", help="ovo: each pair of classes. ovr: each against the rest."),
@@ -79,7 +83,21 @@ _READING = {
         list[str] | None, "Columns to keep, though they look like row numbers.", "COLUMNS"
     ),
     "one_hot": _declare_option(
-        list[str] | None, "Columns of categories to encode as 0/1 features.", "COLUMNS"
+        list[str] | None,
+        "Columns of categories to encode as 0/1 features; text for all text.",
+        "COLUMNS",
+    ),
+    "unknown": _declare_option(
+        str | None, "ignore: score a row whose category is new. By default, error.", "error|ignore"
+    ),
+    "weight": _declare_option(str | None, "The column of row weights.", "COLUMN"),
+    "side": _declare_option(
+        list[str] | None,
+        "Columns that a formulation takes by name, and no features.",
+        "NAME=COLUMNS",
+    ),
+    "impute": _declare_option(
+        str | None, "Fill gaps from the training rows; a gap in a category is one.", "median|mean"
     ),
     "drop_missing": _declare_flag("--drop-missing", "Leave out rows with a gap, and say which."),
     "missing": _declare_option(
@@ -95,6 +113,8 @@ _READING = {
     "encoding": _declare_option(str | None, "Such as cp1252 or utf-16; by default utf-8.", "NAME"),
     "index_base": _declare_option(int | None, "The first index of an svmlight file.", "0|1"),
 }
+TRAINING_ONLY = ("one_hot", "weight", "side", "impute")
+"""The reading options whose effect a model keeps, or has no more use for."""
 
 
 def reads_data(*without: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

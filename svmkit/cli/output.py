@@ -1,19 +1,18 @@
-"""What the commands print and write. Users' text is never read as markup or as a formula."""
+"""What the commands print. Users' text is never read as markup."""
 
-import csv
-import io
-import re
 import sys
-from collections.abc import Iterable
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from rich.console import Console
 from rich.text import Text
 
-from svmkit.base.types import Array
+from svmkit.base.errors import SmallClassWarning, ZeroWeightsWarning
 from svmkit.datasets.data import Data, count_noun
-from svmkit.model import Model, MulticlassModel
-from svmkit.model.inputs.layout import SvmlightLayout, quote_all
+from svmkit.model.inputs.layout import Layout, TableLayout
 from svmkit.study.display import wrap_text
 
 _COLOURS = {
@@ -23,7 +22,8 @@ _COLOURS = {
 }
 _UNLIMITED = 10_000
 _MOST_CLASSES_SHOWN = 12
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+# A column of ids that was taken for the labels must not fill the memory.
+_MOST_CLASSES_COUNTED = 100_000
 
 
 def measure_width(stderr: bool = False, piped: int = _UNLIMITED) -> int:
@@ -37,9 +37,9 @@ def say(text: str, *, stderr: bool = False, style: str = "") -> None:
     _print(wrap_text(text, measure_width(stderr), indent="  "), stderr, style, {})
 
 
-def show(table: str) -> None:
-    """Print text that is already laid out."""
-    _print(table, False, "", _COLOURS)
+def show(table: str, *, stderr: bool = False, plain: bool = False) -> None:
+    """Print text that is already laid out. Unless `plain`, the words for a status get colours."""
+    _print(table, stderr, "", {} if plain else _COLOURS)
 
 
 def _print(text: str, stderr: bool, style: str, colours: dict[str, str]) -> None:
@@ -50,62 +50,73 @@ def _print(text: str, stderr: bool, style: str, colours: dict[str, str]) -> None
     console.print(styled, soft_wrap=True)
 
 
+class Census:
+    """What was read, added up over runs of rows. `classes` says whether to count the labels."""
+
+    def __init__(self, *, classes: bool) -> None:
+        self.counts_classes, self.n, self.d = classes, 0, 0
+        self.labels: Counter[str | float] = Counter()
+        self.layout: Layout | None = None
+        self.has_labels = self.has_more_labels = False
+        self.notes: tuple[str, ...] = ()
+
+    def add(self, data: Data) -> None:
+        self.n, self.d = self.n + data.X.shape[0], max(self.d, data.X.shape[1])
+        self.notes = data.notes
+        if data.y is not None or self.layout is None:
+            self.layout = data.layout
+        if data.y is None:
+            return
+        self.has_labels = True
+        if self.counts_classes:
+            is_full = len(self.labels) > _MOST_CLASSES_COUNTED
+            labels, counts = np.unique(data.y, return_counts=True)
+            for label, count in zip(labels.tolist(), counts.tolist(), strict=True):
+                if is_full and label not in self.labels:
+                    self.has_more_labels = True
+                else:
+                    self.labels[label] += count
+
+    def describe(self, source: str) -> str:
+        """The rows, the features, the label column and the classes."""
+        layout = self.layout
+        if not self.has_labels:
+            form = "no labels"
+        elif isinstance(layout, TableLayout):
+            form = f"label column {layout.label!r}"
+        else:
+            assert layout is not None
+            form = f"svmlight with indices from {layout.index_base}"
+        size = f"{count_noun(self.n, 'row')}, {count_noun(self.d, 'feature')}"
+        lines = [f"Read {source}: {size}, {form}."]
+        if isinstance(layout, TableLayout) and layout.categories:
+            sizes = (f"{name!r} ({len(values)})" for name, values in layout.categories.items())
+            lines.append(f"One-hot: {', '.join(sizes)}.")
+        if self.labels:
+            first = sorted(self.labels)[:_MOST_CLASSES_SHOWN]
+            shown = ", ".join(f"{label!r:.60} ({self.labels[label]:,})" for label in first)
+            rest = len(self.labels) - len(first)
+            more = f" and {'over ' * self.has_more_labels}{rest:,} more" if rest else ""
+            lines.append(f"Classes: {shown}{more}.")
+        return "\n".join([*lines, *self.notes])
+
+
 def describe(source: str, data: Data, *, classes: bool, stderr: bool = False) -> None:
-    """Say what was read: rows, features, the label column and the classes."""
-    layout, (n, d) = data.layout, data.X.shape
-    if data.y is None:
-        form = "no labels"
-    elif isinstance(layout, SvmlightLayout):
-        form = f"svmlight with indices from {layout.index_base}"
-    else:
-        form = f"label column {layout.label!r}"
-    lines = [f"Read {source}: {count_noun(n, 'row')}, {count_noun(d, 'feature')}, {form}."]
-    if not isinstance(layout, SvmlightLayout) and layout.categories:
-        sizes = (f"{name!r} ({len(values)})" for name, values in layout.categories.items())
-        lines.append(f"One-hot: {', '.join(sizes)}.")
-    if data.y is not None and classes:
-        labels, counts = np.unique(data.y, return_counts=True)
-        first = labels[:_MOST_CLASSES_SHOWN].tolist()
-        shown = [f"{label!r:.60} ({counts[k]:,})" for k, label in enumerate(first)]
-        more = f" and {len(labels) - len(shown):,} more" if len(labels) > len(shown) else ""
-        lines.append(f"Classes: {', '.join(shown)}{more}.")
-    say("\n".join([*lines, *data.notes]), stderr=stderr)
+    """Say what was read."""
+    census = Census(classes=classes)
+    census.add(data)
+    say(census.describe(source), stderr=stderr)
 
 
-def format_score(model: Model | MulticlassModel, predicted: Array, y: Array) -> str | None:
-    """The accuracy or R², or None where the labels say nothing about the model."""
-    if model.classes is None:
-        from sklearn.metrics import r2_score, root_mean_squared_error
-
-        if y.dtype.kind == "U":
-            return None
-        error = f"RMSE {root_mean_squared_error(y, predicted):.6g}"
-        # R² is undefined where the targets do not vary.
-        return f"R2 {r2_score(y, predicted):.4f}, {error}" if np.ptp(y) else error
-    if (y.dtype.kind == "U") != (predicted.dtype.kind == "U"):
-        y, predicted = y.astype(str), predicted.astype(str)
-    known = {*model.classes.tolist(), *map(str, model.classes)}
-    unknown = [label for label in np.unique(y).tolist() if label not in known]
-    if unknown and model.task == "one-class":
-        return None
-    right = int((predicted == y).sum())
-    line = f"Accuracy {right / len(y):.3%} ({right}/{len(y)})"
-    return f"{line}; the model has no class {quote_all(unknown)}" if unknown else line
-
-
-def as_cell(value: object) -> object:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    if not isinstance(value, str) or len(value) < 2 or _NUMBER.fullmatch(value):
-        return value
-    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
-
-
-def encode_csv(header: list[str], rows: Iterable[Iterable[object]]) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows(rows)
-    return text.getvalue().encode()
+@contextmanager
+def saying_warnings() -> Iterator[None]:
+    """Warnings as plain messages, without the place in the code that raised them."""
+    with warnings.catch_warnings(record=True) as caught:
+        for kind in (ZeroWeightsWarning, SmallClassWarning):
+            warnings.simplefilter("always", kind)
+        yield
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        say(f"Warning: {message}", stderr=True, style="yellow")
 
 
 def write_stdout(content: bytes) -> None:

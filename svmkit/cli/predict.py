@@ -1,22 +1,28 @@
 """`svmkit predict`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import scipy.sparse as sp
 from typer import Argument, Option
 
-from svmkit.base.atomic import open_atomically
 from svmkit.base.types import Array
 from svmkit.cli import options
 from svmkit.cli.checks import check_output
-from svmkit.cli.output import as_cell, describe, encode_csv, format_score, say, write_stdout
-from svmkit.datasets.data import count_noun
-from svmkit.datasets.loading import read
+from svmkit.cli.output import Census, measure_width, say, show
+from svmkit.cli.quality import start_tally
+from svmkit.cli.writers import Run, open_writer
+from svmkit.datasets.data import Data, count_noun
+from svmkit.datasets.loading import stream
+from svmkit.model.functions import pad_columns
 from svmkit.model.loading import load
+from svmkit.model.predictor import Predictor
+from svmkit.study.display import as_text
 
 
-@options.reads_data("one_hot")
+@options.reads_data(*options.TRAINING_ONLY)
 def predict(
     model_file: Annotated[
         Path, Argument(metavar="MODEL", help="A file saved by svmkit fit or model.save.")
@@ -24,44 +30,67 @@ def predict(
     source: options.Source,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="FILE", help="Write the CSV here instead of to stdout."),
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write here instead of to stdout: Parquet if it ends in .parquet, or else CSV.",
+        ),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMNS", help="Columns to copy to the output, such as ids."),
     ] = None,
     *,
     reading: dict[str, object],
 ) -> None:
-    """Write labels and scores as CSV, and report the accuracy if DATA has labels."""
+    """Write labels, scores and probabilities, and report their quality if DATA has labels."""
     if output is not None:
         check_output(output, source, model_file)
-    model = load(model_file)
-    data, csv_on_stdout = read(source, model, **reading), output is None
-    describe(source, data, classes=model.task == "classification", stderr=csv_on_stdout)
-    if sp.issparse(data.X):
-        model = model.widened(data.X.shape[1])
-    scores = model.decision_function(data.X)
+    model, to_stderr = load(model_file), output is None
+    census, tally = Census(classes=model.task == "classification"), start_tally(model)
+    runs = stream(source, model, keep=keep or (), **reading)
+    with closing(runs), open_writer(output) as write:
+        for data in runs:
+            X = data.X
+            if sp.issparse(X):
+                model = model.widened(X.shape[1])
+                X = pad_columns(X, model.schema.n_features)
+            predicted, columns = _predict_columns(model, X)
+            write(_join_columns(data, columns))
+            census.add(data)
+            if data.y is not None:
+                tally.add(predicted if data.labelled is None else predicted[data.labelled], data.y)
+    say(census.describe(source), stderr=to_stderr)
+    if output is not None:
+        say(f"Wrote {count_noun(census.n, 'prediction')} to {output}.")
+    if summary := tally.summarise():
+        say(f"{summary}.", stderr=to_stderr)
+        if table := tally.tabulate():
+            show("\n" + as_text([table], measure_width(to_stderr)), stderr=to_stderr, plain=True)
+
+
+def _predict_columns(model: Predictor, X: Array) -> tuple[Array, dict[str, Array]]:
+    """The predictions, and the columns of the output that hold them and their scores."""
+    scores = np.asarray(model.decision_function(X))
+    if model.classes is None:
+        return scores, {"prediction": scores}
+    labels = model.classes.tolist()
+    names = ["score"] if scores.ndim == 1 else [f"score_{label}" for label in labels]
+    columns = dict(zip(names, scores.reshape(len(scores), -1).T, strict=True))
+    if model.calibration is not None:
+        scores = np.asarray(model.predict_proba(X))
+        columns |= {f"proba_{label}": scores[:, k] for k, label in enumerate(labels)}
     predicted = model.labels_of(scores)
-    content = _encode_predictions(model.classes, data.rows, predicted, scores)
-    if output is None:
-        write_stdout(content)
-    else:
-        with open_atomically(output) as stream:
-            stream.write(content)
-        say(f"Wrote {count_noun(len(predicted), 'prediction')} to {output}.")
-    known = predicted if data.labelled is None else predicted[data.labelled]
-    if data.y is not None and (score := format_score(model, known, data.y)):
-        say(f"{score}.", stderr=csv_on_stdout)
+    return predicted, {"label": predicted, **columns}
 
 
-def _encode_predictions(
-    classes: Array | None, rows: Array, predicted: Array, scores: Array
-) -> bytes:
-    if classes is None:
-        return encode_csv(
-            ["row", "prediction"], zip(rows.tolist(), predicted.tolist(), strict=True)
-        )
-    names = ["score"] if scores.ndim == 1 else [f"score_{label}" for label in classes.tolist()]
-    columns = [
-        rows.tolist(),
-        map(as_cell, predicted.tolist()),
-        *scores.reshape(len(rows), -1).T.tolist(),
-    ]
-    return encode_csv(["row", "label", *names], zip(*columns, strict=True))
+def _join_columns(data: Data, predictions: dict[str, Array]) -> Run:
+    """The row's number, the kept columns and the predictions. A kept name that is taken yields."""
+    own, kept = {"row", *predictions}, {}
+    for given, column in data.kept.items():
+        name = given
+        while name in own or (name != given and name in data.kept):
+            name = f"input_{name}"
+        kept[name] = column
+    return {"row": data.rows, **kept, **predictions}

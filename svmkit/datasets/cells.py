@@ -1,17 +1,16 @@
 """A delimited file as a rectangle of cells, each as text and as a number."""
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array
-from svmkit.datasets.data import OptionError, ReadOptions, as_list, count_noun
+from svmkit.datasets.data import OptionError, ReadOptions, count_noun
 from svmkit.datasets.lines import Line, peek
-from svmkit.datasets.numbers import parse_numbers
 from svmkit.datasets.records import (
     Record,
     choose_separator,
@@ -21,10 +20,13 @@ from svmkit.datasets.records import (
     split_records,
     usual_width,
 )
+from svmkit.model.inputs.values import parse_numbers
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 # Cells are packed into arrays in blocks, since a Python string takes four times the room.
 _BLOCK_CELLS = 2**16
+# A run of rows has at most this many cells, unless that leaves too few rows to find a header by.
+_RUN_CELLS, _FEWEST_RUN_ROWS = 2**19, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,7 @@ class Cells:
 
     `lines` has the line on which each row starts, and `above` the narrower or wider records
     before the first. `spanning` lists the rows with a quoted cell that runs over a line end.
+    `verbatim` has the cells as they were written, if any column is to be kept.
     """
 
     texts: Array
@@ -40,15 +43,39 @@ class Cells:
     lines: Array
     above: list[Record]
     spanning: Array
+    verbatim: list[list[str]]
 
     def text(self, column: int) -> Array:
         return np.array(normalise_accents(self.texts[:, column].tolist()), dtype=object)
+
+    def values(self, column: int) -> Array:
+        return self.text(column)
+
+    def copy(self, column: int) -> Array:
+        return np.array([row[column] for row in self.verbatim], dtype=object)
+
+    def is_category(self, column: int) -> bool:
+        return False
+
+    def list_order(self, column: int) -> None:
+        return None
+
+    def place(self, i: int, number: int) -> str:
+        return f"row {number} (line {self.lines[i]})"
 
     def row(self, i: int) -> list[str]:
         return normalise_accents(self.texts[i].tolist())
 
 
-def read_cells(lines: Iterable[Line], options: ReadOptions) -> Cells:
+def limit_run(most_rows: int, width: int) -> int:
+    """How many rows of this width to hold at a time."""
+    return max(min(most_rows, _RUN_CELLS // max(width, 1)), _FEWEST_RUN_ROWS)
+
+
+def read_cells(
+    lines: Iterable[Line], options: ReadOptions, most_rows: int | None = None
+) -> Iterator[Cells]:
+    """The table in runs of about `most_rows` rows, or in one."""
     # A spreadsheet saves an empty row as bare separators.
     sample, lines = peek(line for line in lines if line[1].strip(",;\t \n"))
     if not sample:
@@ -61,9 +88,18 @@ def read_cells(lines: Iterable[Line], options: ReadOptions) -> Cells:
         above: list[Record] = []
         for record in records:
             if _fits(record.cells, width):
-                return _pack(chain([record], records), width, sep, above, options)
+                records = chain([record], records)
+                break
             above.append(record)
-    raise DataError("The table has no rows.")
+        else:
+            raise DataError("The table has no rows.")
+    size = most_rows and limit_run(most_rows, width)
+    while True:
+        with long_cells_allowed():
+            cells = _pack(islice(records, size), width, sep, above, options)
+        if not len(cells.lines):
+            return
+        yield cells
 
 
 def _fits(cells: list[str], width: int) -> bool:
@@ -86,7 +122,7 @@ def _trim(record: Record, width: int, sep: str) -> None:
 def _pack(
     rows: Iterable[Record], width: int, sep: str, above: list[Record], options: ReadOptions
 ) -> Cells:
-    missing = list(map(str, as_list(options.missing)))
+    missing, keeps, verbatim = options.gap_marks, options.keep != (), []
     texts, numbers, lines, spanning = [], array("d"), array("q"), array("q")
     block: list[str] = []
 
@@ -100,6 +136,8 @@ def _pack(
             _trim(row, width, sep)
         if row.spans:
             spanning.append(len(lines))
+        if keeps:
+            verbatim.append(row.verbatim)
         lines.append(row.line)
         block.extend(row.cells)
         if len(block) >= _BLOCK_CELLS:
@@ -111,4 +149,5 @@ def _pack(
         np.asarray(lines),
         above,
         np.asarray(spanning),
+        verbatim,
     )

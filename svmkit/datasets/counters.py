@@ -85,6 +85,10 @@ def is_named_counter(name: str, values: Array) -> bool:
     return show_row_order(values) and bool((np.diff(np.sort(values)) == 1).any())
 
 
+def is_id_name(name: str) -> bool:
+    return bool(_INDEX_NAME.fullmatch(name))
+
+
 def are_row_numbers(values: Array) -> bool:
     """Whether these could be the numbers of rows that were then filtered or shuffled."""
     is_whole = np.isfinite(values).all() and (values % 1 == 0).all() and (values >= 0).all()

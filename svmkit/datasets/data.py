@@ -1,12 +1,14 @@
 """What a reader returns, and the options that it takes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from numbers import Integral
 
+from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array, Matrix
-from svmkit.model.inputs.layout import Layout
+from svmkit.base.types import Array, Frame, Matrix, Targets
+from svmkit.model.inputs.imputer import IMPUTATIONS
+from svmkit.model.inputs.layout import Layout, Unknown
 
 Column = str | int
 
@@ -26,6 +28,9 @@ class Data:
     `rows` numbers the rows of X as in the file, from 1. In a file to predict, rows may lack a
     label: `y` then has one entry for each row in `labelled`, or is None if there is none.
     `notes` says what was left out, and what looks like a slip.
+
+    Read with `impute`, X has NaN in its gaps, for `fit` or `compare` to fill. `weight`, `side` and
+    `kept` hold the columns of those options. `order` lists the labels of an ordered category.
     """
 
     X: Matrix
@@ -34,6 +39,20 @@ class Data:
     rows: Array
     labelled: Array | None = None
     notes: tuple[str, ...] = ()
+    weight: Array | None = None
+    side: Mapping[str, Array] = field(default_factory=dict)
+    kept: Mapping[str, Frame] = field(default_factory=dict)
+    order: Array | None = None
+
+    @property
+    def targets(self) -> Targets | None:
+        """y, as an ordered category if the file has it as one."""
+        if self.order is None:
+            return self.y
+        import pandas as pd
+
+        ordered: Targets = pd.Series(pd.Categorical(self.y, self.order, ordered=True))
+        return ordered
 
 
 @dataclass(frozen=True)
@@ -44,7 +63,8 @@ class ReadOptions:
         label: The column of labels; by default the last, and none if False or for one-class.
         drop: Columns to leave out.
         use: Columns to keep as features, although they look like row names or row numbers.
-        one_hot: Columns of categories, each value of which becomes a 0/1 feature.
+        one_hot: Columns of categories, each value of which becomes a 0/1 feature. "text"
+            stands for every column of text.
         drop_missing: Whether to leave out rows with a gap, which are otherwise refused.
         missing: Values that mark a gap, besides an empty cell and NA.
         sep: The separator, "tab", or "space" for any run of blanks; by default it is found.
@@ -54,6 +74,11 @@ class ReadOptions:
         encoding: Any codec that Python knows.
         index_base: An svmlight file's first index; by default 0 if that occurs, and otherwise 1.
         n_features: The width of an svmlight file whose last features are all zero.
+        impute: "median" or "mean", to keep rows with a gap. A gap in a category is a category.
+        weight: The column of row weights.
+        side: Columns of side data, as {"name": columns} or as texts "name=columns".
+        unknown: "ignore" to accept a category that the training data did not have.
+        keep: Columns to hand back as they are, such as ids.
     """
 
     label: Column | bool | None = None
@@ -69,8 +94,16 @@ class ReadOptions:
     index_base: int | None = None
     n_features: int | None = None
     use: Column | Sequence[Column] = ()
+    impute: str | None = None
+    weight: Column | None = None
+    side: Mapping[str, Column | Sequence[Column]] | str | Sequence[str] = ()
+    unknown: Unknown = "error"
+    keep: Column | Sequence[Column] = ()
 
     def __post_init__(self) -> None:
+        check_choice("unknown", self.unknown, ("error", "ignore"))
+        if self.impute is not None:
+            check_choice("impute", self.impute, IMPUTATIONS)
         if self.decimal not in (".", ","):
             raise OptionError(
                 f"--decimal is '.' or ',', not {self.decimal!r}.", options=["decimal"]
@@ -87,6 +120,26 @@ class ReadOptions:
             raise OptionError(
                 "--sep takes a character other than a quote, or 'tab' or 'space'.", options=["sep"]
             )
+
+    @property
+    def gap_marks(self) -> tuple[str, ...]:
+        return tuple(map(str, as_list(self.missing)))
+
+    @property
+    def side_columns(self) -> dict[str, list[Column]]:
+        """The columns of each name in `side`."""
+        if isinstance(self.side, Mapping):
+            return {name: as_list(columns) for name, columns in self.side.items()}
+        found: dict[str, list[Column]] = {}
+        for text in map(str, as_list(self.side)):
+            name, _, columns = (part.strip() for part in text.partition("="))
+            if not (name and columns):
+                raise OptionError(
+                    f"--side takes a name and its columns, as in groups=site, not {text!r}.",
+                    options=["side"],
+                )
+            found.setdefault(name, []).append(columns)
+        return found
 
     def allow_only(self, names: Sequence[str], source: str) -> None:
         """Refuse the options that `source` would ignore."""

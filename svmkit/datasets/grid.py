@@ -10,29 +10,36 @@ from itertools import takewhile
 import numpy as np
 
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array
+from svmkit.base.types import Array, Frame
 from svmkit.datasets.cells import Cells
 from svmkit.datasets.data import Column, OptionError, as_list, count_noun
+from svmkit.datasets.frames import FrameCells
 from svmkit.datasets.header import find_header
-from svmkit.model.inputs.layout import quote_all
+from svmkit.model.inputs.layout import GAP_CATEGORY, quote_all
 
 # Empty, or what pandas puts in the place of an empty name when it reads and saves a table again.
-_NO_NAME = re.compile(r"(Unnamed: [\d.]+)?")
+# pandas and Dask store an index that has no name under the last two.
+_NO_NAME = re.compile(r"(Unnamed: [\d.]+|__index_level_\d+__|__null_dask_index__)?")
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
     """`columns` gives each column's position in `cells`, where the data starts at `first_row`.
 
-    `unnamed` lists the columns that the header gives no name.
+    `unnamed` lists the columns that the header gives no name. `rows_before` counts the data
+    rows of the table that came in earlier runs.
     """
 
-    cells: Cells
+    cells: Cells | FrameCells
     columns: dict[str, int]
     first_row: int
     has_header: bool
     unnamed: tuple[str, ...]
     notes: list[str]
+    rows_before: int = 0
+
+    def __len__(self) -> int:
+        return len(self.cells.lines) - self.first_row
 
     @property
     def row_names(self) -> list[str]:
@@ -50,6 +57,23 @@ class Grid:
     def text(self, name: str) -> Array:
         return self.cells.text(self.columns[name])[self.first_row :]
 
+    def categories(self, name: str) -> Array:
+        """The values to encode, in which every kind of gap is one category."""
+        values = self.cells.values(self.columns[name])[self.first_row :]
+        values[np.isnan(self.numbers(name))] = GAP_CATEGORY
+        return values
+
+    def copy(self, name: str) -> Frame:
+        """The column exactly as it was given, as a pandas Series."""
+        import pandas as pd
+
+        column = self.cells.copy(self.columns[name])
+        return pd.Series(column, dtype=column.dtype).iloc[self.first_row :]
+
+    def is_category(self, name: str) -> bool:
+        """Whether the column's own type says so, which in a text file it cannot."""
+        return self.cells.is_category(self.columns[name])
+
     def is_text(self, name: str) -> bool:
         """Whether text outnumbers the numbers in a column."""
         values = self.numbers(name)
@@ -59,7 +83,7 @@ class Grid:
         return int(self.cells.lines[self.first_row + i])
 
     def place(self, i: int) -> str:
-        return f"row {i + 1} (line {self.line(i)})"
+        return self.cells.place(self.first_row + i, self.rows_before + i + 1)
 
     def number_of(self, name: str) -> int:
         """A column's number in the file, from 1."""
@@ -103,6 +127,8 @@ class Grid:
 
     def header_hint(self, name: str) -> str:
         """The way out when a name is missing because a title was taken for the header."""
+        if isinstance(self.cells, FrameCells):
+            return ""
         for i, line in enumerate(self.cells.lines[self.first_row :][:10], self.first_row):
             if name in self.cells.row(i) and not name.isdigit():
                 return f" If line {line} is the header, pass --skip {line - 1} --header."
@@ -119,11 +145,25 @@ class Grid:
         return parts
 
     def find_all(self, option: str, columns: Column | Sequence[Column]) -> set[str]:
-        return {self.find(option, column) for column in self.split(columns)}
+        return set(self.list_all(option, columns))
+
+    def list_all(self, option: str, columns: Column | Sequence[Column]) -> list[str]:
+        """Each of the columns once, in the order given."""
+        return list(dict.fromkeys(self.find(option, column) for column in self.split(columns)))
 
 
-def as_grid(cells: Cells, has_header: bool | None, expected: Sequence[str] = ()) -> Grid:
-    """`expected` holds names that prove a header to be one."""
+def as_grid(
+    cells: Cells | FrameCells,
+    has_header: bool | None,
+    expected: Sequence[str] = (),
+    least_width: int = 0,
+) -> Grid:
+    """`expected` holds names that prove a header to be one.
+
+    The first `least_width` columns count even if they have neither a name nor a value.
+    """
+    if isinstance(cells, FrameCells):
+        return _name_frame_columns(cells)
     header, width, notes = find_header(cells, has_header, expected), cells.numbers.shape[1], []
     names, line, first_row = header or ([""] * width, int(cells.lines[0]), 0)
     if cells.above and not header:
@@ -136,16 +176,10 @@ def as_grid(cells: Cells, has_header: bool | None, expected: Sequence[str] = ())
         notes.append(f"Skipped the text above the header, which is on line {line}.")
     if first_row == len(cells.lines):
         raise DataError(f"The table has a header, {quote_all(names, 5)}, but no rows.")
-    if len(spanning := cells.spanning[cells.spanning >= first_row]):
-        notes.append(
-            f"A quoted cell runs over several lines in {count_noun(len(spanning), 'row')}, "
-            f"first from line {cells.lines[spanning[0]]}. If that is a stray quote, it has "
-            "swallowed rows."
-        )
     # A trailing separator makes a column with neither a name nor a value.
     gaps = np.flatnonzero(np.isnan(cells.numbers[first_row:]).all(axis=0))
     empty = {j for j in gaps.tolist() if (cells.texts[first_row:, j] == "").all()}
-    kept = [j for j, name in enumerate(names) if name or j not in empty]
+    kept = [j for j, name in enumerate(names) if name or j not in empty or j < least_width]
     columns = [names[j] or f"column{j + 1}" for j in kept]
     if repeated := [name for name, times in Counter(columns).items() if times > 1]:
         raise OptionError(
@@ -156,3 +190,13 @@ def as_grid(cells: Cells, has_header: bool | None, expected: Sequence[str] = ())
     positions = dict(zip(columns, kept, strict=True))
     unnamed = [name for name, j in positions.items() if header and _NO_NAME.fullmatch(names[j])]
     return Grid(cells, positions, first_row, header is not None, tuple(unnamed), notes)
+
+
+def _name_frame_columns(cells: FrameCells) -> Grid:
+    given = cells.names or [""] * cells.numbers.shape[1]
+    columns = [name or f"column{j + 1}" for j, name in enumerate(given)]
+    if repeated := [name for name, times in Counter(columns).items() if times > 1]:
+        raise DataError(f"Several columns have the name {quote_all(repeated)}. Rename them.")
+    unnamed = [columns[j] for j, name in enumerate(cells.names or ()) if _NO_NAME.fullmatch(name)]
+    positions = {name: j for j, name in enumerate(columns)}
+    return Grid(cells, positions, 0, cells.names is not None, tuple(unnamed), [])

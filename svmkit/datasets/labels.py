@@ -2,22 +2,27 @@
 
 import re
 import shlex
+import unicodedata
 
 import numpy as np
 
 from svmkit.base.types import Array
-from svmkit.datasets.data import OptionError
+from svmkit.datasets.data import OptionError, ReadOptions
 from svmkit.datasets.grid import Grid
-from svmkit.datasets.numbers import find_collision
+from svmkit.datasets.numbers import find_collision, whole_numbers
 from svmkit.datasets.purpose import Purpose
+from svmkit.datasets.refusals import refuse_text
+from svmkit.model.inputs.values import parse_numbers
 
+# In fewer rows, a class with a single row is no surprise.
+_FEWEST_ROWS_TO_RECUR = 6
 # Codes: 007, more digits than a float holds, 1_11, 0x1F, another script's digits, TRUE.
 _CODE = re.compile(
     r"[+-]?(0\d+|\d{16,}|\d+(_\d+)+|0x[\da-f]+)|\d*[^\D0-9]\d*|true|false", re.IGNORECASE
 )
-_GROUPED_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)+", re.ASCII)
+GROUPED_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)+", re.ASCII)
 # What people, spreadsheets and databases write for no value. "Na" is sodium, "none" a class.
-_GAP_MARK = re.compile(r"na|NaT|(?i:\?+|n/a|n\.a\.?|<na>|null|#n/?a|#[\w/]+[!?])|\\N|\.|--+|[–—]")
+GAP_MARK = re.compile(r"na|NaT|(?i:\?+|n/a|n\.a\.?|<na>|null|#n/?a|#[\w/]+[!?])|\\N|\.|--+|[–—]")
 
 
 def holds_names(grid: Grid, label: str, purpose: Purpose) -> bool:
@@ -25,7 +30,7 @@ def holds_names(grid: Grid, label: str, purpose: Purpose) -> bool:
     texts, numbers = grid.text(label), grid.numbers(label)
     if grid.is_text(label):
         # Numbers with the wrong decimal mark are to be refused as numbers, not taken for classes.
-        return not all(map(_GROUPED_NUMBER.fullmatch, set(texts[np.isinf(numbers)])))
+        return not all(map(GROUPED_NUMBER.fullmatch, set(texts[np.isinf(numbers)])))
     if any(map(_CODE.fullmatch, set(texts[~np.isnan(numbers)]))):
         return True
     if purpose.task == "regression" or np.isinf(numbers).any():
@@ -63,10 +68,52 @@ def refuse_gap_marks(grid: Grid, label: str, classes: Array | None) -> None:
 
 
 def _find_gap_marks(labels: set[str]) -> set[str]:
-    marks = set(filter(_GAP_MARK.fullmatch, labels))
+    marks = set(filter(GAP_MARK.fullmatch, labels))
     # "-" is a class beside "+", and so is "None" beside "Mild" and "Severe".
     if "-" in labels and not any(label.startswith("+") for label in labels):
         marks.add("-")
     if "None" in labels and not any(label.istitle() for label in labels - {"None"}):
         marks.add("None")
     return marks
+
+
+def read_labels(grid: Grid, name: str, rows: Array, as_text: bool, options: ReadOptions) -> Array:
+    if not as_text:
+        try:
+            refuse_text(grid, [name], options)
+        except OptionError as error:
+            hint = f"To fit with the labels as text, pass --one-hot {shlex.quote(name)}."
+            raise OptionError(f"{error} {hint}", options=[*error.options, "one_hot"]) from None
+        return whole_numbers(grid.numbers(name)[rows])
+    labels = grid.text(name)[rows]
+    note_near_duplicates(grid, name, sorted(set(labels)))
+    could_be_header = (
+        not (grid.has_header or grid.rows_before) and len(labels) >= _FEWEST_ROWS_TO_RECUR
+    )
+    if could_be_header and (labels == labels[0]).sum() == 1:
+        grid.notes.append(
+            f"Only the first row has the label {labels[0]!r}. If it is a header, pass --header."
+        )
+    return labels.astype(str)
+
+
+def note_near_duplicates(grid: Grid, name: str, values: list[str]) -> None:
+    seen: dict[str, str] = {}
+    for value in values:
+        key = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+        if seen.setdefault(key, value) != value:
+            grid.notes.append(
+                f"Column {name!r} has both {seen[key]!r} and {value!r}, "
+                "which count as different values."
+            )
+            return
+
+
+def read_order(grid: Grid, name: str, as_text: bool) -> Array | None:
+    """The labels in their order, if the column's type gives them one."""
+    if (order := grid.cells.list_order(grid.columns[name])) is None:
+        return None
+    if as_text:
+        return np.array(order)
+    numbers = np.array(parse_numbers(order))
+    return whole_numbers(numbers[np.isfinite(numbers)])

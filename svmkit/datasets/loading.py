@@ -1,35 +1,44 @@
-"""One way in for every source of data: a bundled name, an svmlight file or a delimited table."""
+"""One way in for every source of data: a bundled name, a file of any kind, or a data frame."""
 
 import os
 import warnings
-from collections.abc import Iterable
-from contextlib import closing
-from dataclasses import fields, replace
+from collections.abc import Generator
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, cast
+
+import numpy as np
 
 from svmkit.base.atomic import FilePath
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array, Matrix
+from svmkit.base.types import Array, Frame, Matrix
+from svmkit.data.frames import as_pandas, frame_columns
 from svmkit.datasets.bundled import BUNDLED, read_bundled
 from svmkit.datasets.data import Data, OptionError, ReadOptions, count_noun
-from svmkit.datasets.lines import Line, peek, read_lines
 from svmkit.datasets.purpose import Purpose
-from svmkit.datasets.svmlight import WIDER, read_svmlight
-from svmkit.datasets.svmlight_lines import is_svmlight
-from svmkit.datasets.tables import read_table
-from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout
+from svmkit.datasets.sources import Request, get_layout, read_file, read_frames
+from svmkit.datasets.svmlight import WIDER
+from svmkit.model.inputs.imputer import Imputation
+from svmkit.model.inputs.layout import SvmlightLayout, TableLayout
 from svmkit.model.predictor import Predictor
+
+# A run has about this many features or scores in all, and no more than this many rows.
+_RUN_VALUES, _MOST_RUN_ROWS = 2**21, 2**15
+# Notes on what the caller asked for, or is told of in other words.
+_EXPECTED_NOTES = ("Dropped", "Imputed", WIDER)
 
 
 def load(
-    name_or_path: FilePath, like: FilePath | Data | Predictor | None = None, **options: object
+    name_or_path: FilePath | Frame,
+    like: FilePath | Frame | Data | Predictor | None = None,
+    **options: object,
 ) -> tuple[Matrix, Array | Any]:
-    """(X, y) of a bundled data set, an svmlight file (X is then sparse) or a delimited table.
+    """(X, y) of a bundled data set, an svmlight file (X is then sparse) or a table.
 
     Args:
-        name_or_path: One of `BUNDLED`, or a file, which may be compressed.
+        name_or_path: One of `BUNDLED`, a text file, which may be compressed, a Parquet file, or a
+            pandas, Polars or Arrow frame.
         like: For a test file: the training file, its `Data`, or a model. X then has the same
             columns, encoding and index base. Further svmlight features are cut off with a
             warning, unless `n_features` makes room for them.
@@ -37,10 +46,13 @@ def load(
             and `formulation`, as for `read`.
 
     y is None for a file without labels. Whatever `read` would note is raised as a warning, but
-    for the rows that `drop_missing` was asked to drop.
+    for the rows that were to be dropped or imputed. Gaps are filled with the values of `like`.
     """
+    if extra := [name for name in ("weight", "side", "keep") if name in options]:
+        raise DataError(f"load gives only X and y. For {extra[0]}, call svmkit.datasets.read.")
+    prefix = _name_source(name_or_path)
     try:
-        if isinstance(like, str | os.PathLike):
+        if not isinstance(like, Data | Predictor | None):
             # The layout now has the label's name; its number may differ in the second file.
             like, options = read(like, None, **options), {**options, "label": None}
         data = read(name_or_path, like, **options)
@@ -50,10 +62,10 @@ def load(
             error.add_note(f"In Python these options are keywords: {keywords}.")
         raise
     if data.labelled is not None:
-        raise DataError(
-            f"{name_or_path}: Some rows have no label. Pass label=False to load X alone."
-        )
-    X, notes = data.X, [note for note in data.notes if not note.startswith(("Dropped", WIDER))]
+        raise DataError(f"{prefix}Some rows have no label. Pass label=False to load X alone.")
+    X, notes = data.X, [note for note in data.notes if not note.startswith(_EXPECTED_NOTES)]
+    if imputation := _find_imputation(data, like, cast(str | None, options.get("impute"))):
+        X = imputation(X)
     if isinstance(data.layout, SvmlightLayout):
         d = max(data.layout.n_features, cast(int, options.get("n_features") or 0))
         if X.shape[1] > d:
@@ -64,12 +76,23 @@ def load(
             )
             X = X[:, :d]
     for note in notes:
-        warnings.warn(f"{name_or_path}: {note}", stacklevel=2)
+        warnings.warn(prefix + note, stacklevel=2)
     return X, data.y
 
 
+def _find_imputation(
+    data: Data, like: Data | Predictor | None, kind: str | None
+) -> Imputation | None:
+    if not isinstance(data.layout, TableLayout) or not np.isnan(data.X).any():
+        return None
+    if isinstance(like, Predictor):
+        return like.schema.imputation
+    training = like or data
+    return None if kind is None else Imputation.fitted(kind, training.X, training.weight)
+
+
 def read(
-    name_or_path: FilePath,
+    name_or_path: FilePath | Frame,
     like: Data | Predictor | None = None,
     *,
     formulation: object = None,
@@ -78,79 +101,67 @@ def read(
     """As `load`, but with the layout and the notes, and with all of an svmlight file's features.
 
     `formulation` is what the data is for, if that is known. A table for a one-class model has no
-    label column by default, and the rows of a precomputed kernel are never padded.
+    label column by default, and the rows of a precomputed kernel are never padded. With
+    `impute` the gaps stay NaN, so that `fit` and `compare` can learn their values in each fold.
     """
+    (data,) = _read_runs(name_or_path, like, formulation, options, most_rows=None)
+    return data
+
+
+def stream(
+    name_or_path: FilePath | Frame, model: Predictor, **options: object
+) -> Generator[Data, None, None]:
+    """As `read` for a model, in runs of rows that take bounded memory however long the file is.
+
+    The notes of the last run speak of the whole file.
+    """
+    width = 1 if model.classes is None else len(model.classes)
+    if not isinstance(model.schema.layout, SvmlightLayout):
+        width += model.schema.n_features
+    most_rows = max(min(_RUN_VALUES // width, _MOST_RUN_ROWS), 1)
+    return _read_runs(name_or_path, model, None, options, most_rows)
+
+
+def _read_runs(
+    source: FilePath | Frame,
+    like: Data | Predictor | None,
+    formulation: object,
+    options: dict[str, object],
+    most_rows: int | None,
+) -> Generator[Data, None, None]:
     for name in options:
         check_choice("option", name, [option.name for option in fields(ReadOptions)])
     settings = ReadOptions(**options)  # type: ignore[arg-type]
-    path = Path(os.path.expanduser(name_or_path))
-    if isinstance(name_or_path, str) and name_or_path in BUNDLED and not path.is_file():
-        settings.allow_only((), "a bundled data set")
-        data, layout = read_bundled(name_or_path), _layout(like)
-        assert isinstance(data.layout, TableLayout)
-        if layout is not None and getattr(layout, "features", None) != data.layout.features:
-            raise DataError("This bundled data set has other columns than the training data.")
-        return data
+    if settings.impute and isinstance(like, Predictor) and like.schema.imputation is None:
+        raise DataError("The model has no values to impute. Fit it again with impute.")
+    request = Request(settings, like, Purpose.of(formulation, like), most_rows)
+    if not isinstance(source, str | os.PathLike):
+        if frame_columns(source) is None:
+            raise DataError(f"Data is read from a file or a data frame, not from {source!r:.60}.")
+        yield from read_frames(iter([as_pandas(source)]), request, "a data frame")
+        return
+    path = Path(os.path.expanduser(source))
+    if isinstance(source, str) and source in BUNDLED and not path.is_file():
+        yield _read_bundled(source, request)
+        return
     if not path.exists():
-        raise DataError(
-            f"{name_or_path}: No such file. The bundled data sets are {', '.join(BUNDLED)}."
-        )
+        raise DataError(f"{source}: No such file. The bundled data sets are {', '.join(BUNDLED)}.")
     try:
-        with closing(read_lines(path, settings.encoding, settings.skip)) as stream:
-            first, lines = peek(stream)
-            if not first:
-                below = " below the skipped lines" if settings.skip else ""
-                raise DataError(f"The file is empty{below}.")
-            sparse, purpose = _is_svmlight(first, settings, like), Purpose.of(formulation, like)
-            return _read_file(lines, sparse, settings, like, purpose)
+        yield from read_file(path, request)
     except DataError as error:
-        error.prepend(f"{name_or_path}: ")
+        error.prepend(_name_source(source))
         raise
 
 
-def _layout(like: Data | Predictor | None) -> Layout | None:
-    if like is None:
-        return None
-    return like.schema.layout if isinstance(like, Predictor) else like.layout
+def _name_source(source: FilePath | Frame) -> str:
+    """What goes in front of a message about this source."""
+    return f"{source}: " if isinstance(source, str | os.PathLike) else ""
 
 
-def _is_svmlight(first: list[Line], options: ReadOptions, like: Data | Predictor | None) -> bool:
-    # Rows that are all zero have only a label.
-    bare = isinstance(_layout(like), SvmlightLayout) and all(
-        text.strip().lstrip("+-").isdigit() for _, text in first
-    )
-    return options.sep is None and (bare or is_svmlight(first))
-
-
-def _read_file(
-    lines: Iterable[Line],
-    sparse: bool,
-    options: ReadOptions,
-    like: Data | Predictor | None,
-    purpose: Purpose,
-) -> Data:
-    layout = _layout(like)
-    if layout is None and isinstance(like, Predictor):
-        return _read_for_plain_model(lines, sparse, options, like, purpose)
-    if sparse and not isinstance(layout, TableLayout):
-        return read_svmlight(lines, options, layout, purpose)
-    if not sparse and not isinstance(layout, SvmlightLayout):
-        return read_table(lines, options, layout, purpose)
-    kinds = ("a table", "an svmlight file")
-    raise DataError(f"This is {kinds[sparse]}, but the training data was {kinds[not sparse]}.")
-
-
-def _read_for_plain_model(
-    lines: Iterable[Line], sparse: bool, options: ReadOptions, model: Predictor, purpose: Purpose
-) -> Data:
-    """A model that was fitted on arrays knows only its width, and perhaps its columns' names."""
-    d, names = model.schema.n_features, model.schema.columns
-    if sparse:
-        data = read_svmlight(lines, options, SvmlightLayout(1, d), purpose)
-        note = "The model does not know its index base, so 1 was assumed; --index-base sets it."
-        return data if options.index_base is not None else replace(data, notes=(*data.notes, note))
-    inputs = names or tuple(f"column{j + 1}" for j in range(d))
-    label = "label" + "_" * max(map(len, inputs)) * ("label" in inputs)
-    as_text = model.classes is not None and model.classes.dtype.kind not in "biuf"
-    layout = TableLayout((*inputs, label), inputs, label, {}, names is not None, as_text)
-    return read_table(lines, options, layout, purpose)
+def _read_bundled(name: str, request: Request) -> Data:
+    request.options.allow_only(["impute", "unknown"], "a bundled data set")
+    data, layout = read_bundled(name), get_layout(request.like)
+    assert isinstance(data.layout, TableLayout)
+    if layout is not None and getattr(layout, "features", None) != data.layout.features:
+        raise DataError("This bundled data set has other columns than the training data.")
+    return data

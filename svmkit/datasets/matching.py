@@ -30,7 +30,7 @@ def match_columns(
         source = _match_by_name(grid, like, options)
     else:
         source = _match_by_position(grid, like, options, stated, purpose)
-        if stated is None and like.label in source:
+        if stated is None and like.label in source and len(source) == len(like.columns):
             _check_label_position(grid, like, source, options, purpose)
     columns = {name: grid.columns[source[name]] for name in like.inputs}
     found = None if options.label is False else stated or source.get(like.label or "")
@@ -78,6 +78,10 @@ def _match_by_position(
     left_out = grid.find_all("--drop", further)
     if label and like.label is None:
         left_out.add(label)
+    # An id that is kept need not have been in the training table.
+    kept = grid.find_all("--keep", options.keep) - left_out
+    if len(grid.columns) - len(left_out) > len(like.columns):
+        left_out |= kept
     if "1" not in ignored:
         row_names = _unwanted_row_names(grid, options) - left_out - {label}
         if len(grid.columns) - len(left_out) > len(like.columns) and not row_names:
@@ -94,9 +98,8 @@ def _match_by_position(
     if len(own) < len(like.columns):
         _refuse_empty_feature(grid, like)
     unlabelled = tuple(name for name in like.columns if name != like.label)
-    for names in (like.columns, unlabelled):
-        if len(names) == len(own):
-            return dict(zip(names, own, strict=True))
+    if names := _choose_columns(like, options, len(own), label):
+        return dict(zip(names, own, strict=True))
     is_wider = len(own) > len(like.columns)
     raise OptionError(
         f"Without a header columns are matched by position, but the table has "
@@ -105,6 +108,31 @@ def _match_by_position(
         + "."
         + " Leave out the others with --drop." * is_wider,
         options=["drop"] if is_wider else [],
+    )
+
+
+def _choose_columns(
+    like: TableLayout, options: ReadOptions, width: int, label: str | None
+) -> tuple[str, ...] | None:
+    """The training columns that a table has, if it may lack the label, and weights or side data."""
+    lacking = [(), (like.label,), like.training_only, (like.label, *like.training_only)]
+    lists = (tuple(name for name in like.columns if name not in absent) for absent in lacking)
+    fitting = list(dict.fromkeys(names for names in lists if len(names) == width))
+    if len(fitting) < 2:
+        return next(iter(fitting), None)
+    unlabelled, labelled = fitting
+    if label is not None:
+        return labelled
+    if options.label is False or all(
+        labelled.index(name) == unlabelled.index(name) for name in like.inputs
+    ):
+        return unlabelled
+    number = labelled.index(like.label or "") + 1
+    raise OptionError(
+        "Without a header columns are matched by position, but the table has one column fewer "
+        f"than the training data. If it lacks the label, pass --no-label. If it lacks "
+        f"{like.training_only[0]!r}, pass --label {number}.",
+        options=["label"],
     )
 
 
@@ -232,7 +260,7 @@ def _read_both_ways(grid: Grid, like: TableLayout, source: dict[str, str]) -> Re
     def encode(reading: dict[str, str]) -> Array:
         columns = {name: grid.numbers(reading[name])[rows] for name in numeric}
         columns |= {name: grid.text(reading[name])[rows] for name in like.categories}
-        return like.encode(columns, grid.place)
+        return like.encode(columns, grid.place).X
 
     try:
         X, other = encode(source), encode(shifted)

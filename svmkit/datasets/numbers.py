@@ -1,50 +1,18 @@
-"""Which texts are numbers. `float` alone takes more than a person would, such as 1_000."""
+"""Labels that are numbers: whole ones, and those that only their spelling tells apart."""
 
-import math
 import re
 from collections.abc import Iterable
-from contextlib import suppress
-from itertools import product
 
 import numpy as np
 
 from svmkit.base.types import Array
+from svmkit.model.inputs.values import parse_numbers as parse_numbers
 
-GAP, TEXT = math.nan, math.inf
-"""What stands for an empty cell, and for a cell that is no finite number, among the numbers."""
-
-_GAP_MARKS = ("", "NA", "NaN", "nan", "NAN", "-nan")
-_TRUTH_VALUES = {
-    "".join(letters): value
-    for word, value in (("true", 1.0), ("false", 0.0))
-    for letters in product(*zip(word, word.upper(), strict=True))
-}
-_NUMBER_CHARACTERS = "0123456789+-eE"
 # How programs vary in printing one number: +1, 1.0 and -0, or 1.000e+00.
 _DECORATION = re.compile(r"^\+|^-(?=0([.,]0*)?$)|[.,]0*$")
 _SCIENTIFIC = re.compile(r"[+-]?\d[.,]\d+[eE][+-]\d+")
 # With more distinct numbers than this, labels are measurements, where 1.1 is 1.10.
 _MOST_CLASSES = 20
-
-
-def parse_numbers(cells: list[str], decimal: str = ".", missing: Iterable[str] = ()) -> list[float]:
-    """Each cell's number, or GAP or TEXT. `missing` has more gap marks."""
-    words = _TRUTH_VALUES | dict.fromkeys([*_GAP_MARKS, *missing], GAP)
-    characters = _NUMBER_CHARACTERS + decimal
-
-    def parse(cell: str) -> float:
-        if cell.strip(characters):
-            return TEXT
-        try:
-            return float(cell.replace(decimal, "."))
-        except ValueError:
-            return TEXT
-
-    # Most files hold only numbers, and checking them all at once takes a third of the time.
-    if not "".join(cells).strip(characters) and words.keys().isdisjoint(cells):
-        with suppress(ValueError):
-            return list(map(float, cells))
-    return [words[cell] if cell in words else parse(cell) for cell in cells]
 
 
 def find_collision(labels: Iterable[str], values: Array) -> tuple[str, str] | None:

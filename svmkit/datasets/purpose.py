@@ -22,6 +22,7 @@ class Purpose:
 
     `is_gram` says that the rows are those of a precomputed kernel matrix. `regressor` is the
     regression model that they are for, and `training_rows` the X of a regression's training data.
+    `imputes` says that the rows are for a model that fills gaps.
     """
 
     task: Task | None
@@ -29,13 +30,15 @@ class Purpose:
     classes: Array | None
     regressor: Model | None = None
     training_rows: Matrix | None = None
+    imputes: bool = False
 
     @classmethod
     def of(cls, formulation: object, like: Data | Predictor | None) -> Self:
         if isinstance(like, Predictor):
             classes = like.classes if like.task == "classification" else None
             regressor = like if isinstance(like, Model) and like.task == "regression" else None
-            return cls(like.task, _has_precomputed_kernel(like), classes, regressor)
+            imputes = like.schema.imputation is not None
+            return cls(like.task, _has_precomputed_kernel(like), classes, regressor, None, imputes)
         task = getattr(formulation, "task", None)
         is_gram = isinstance(getattr(formulation, "kernel", None), Precomputed)
         if like is None:

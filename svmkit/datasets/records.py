@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from svmkit.base.errors import DataError
 from svmkit.datasets.lines import Line
-from svmkit.datasets.numbers import parse_numbers
+from svmkit.model.inputs.values import parse_numbers
 
 _SEPARATORS = ",;\t|"
 # Stands in for a separator of several characters, which `csv` does not take.
@@ -27,11 +27,15 @@ class OpenQuoteError(DataError):
 
 @dataclass(slots=True)
 class Record:
-    """A row that starts on `line`. `spans` says that a quoted cell runs over a line end."""
+    """A row that starts on `line`. `spans` says that a quoted cell runs over a line end.
+
+    `verbatim` has the cells with the spaces round them.
+    """
 
     line: int
     cells: list[str]
     spans: bool
+    verbatim: list[str]
 
 
 @contextmanager
@@ -63,9 +67,9 @@ def split_records(lines: Iterable[Line], sep: str) -> Iterator[Record]:
     for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=True):
         if delimiter != sep:
             cells = [cell.replace(delimiter, sep) for cell in cells]
-        cells = list(map(str.strip, cells))
-        if any(cells):
-            yield Record(numbers[0], cells, len(numbers) > 1)
+        stripped = list(map(str.strip, cells))
+        if any(stripped):
+            yield Record(numbers[0], stripped, len(numbers) > 1, cells)
         numbers.clear()
 
 

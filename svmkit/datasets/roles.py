@@ -2,6 +2,7 @@
 
 import shlex
 
+from svmkit.datasets.categories import find_text_columns, split_one_hot
 from svmkit.datasets.counters import (
     FEWEST_COUNTED_ROWS,
     find_counters,
@@ -18,17 +19,25 @@ from svmkit.model.inputs.layout import TableLayout, quote_all
 def assign_roles(grid: Grid, options: ReadOptions, purpose: Purpose) -> TableLayout:
     """The layout of a training table, with the values of its categories yet to be filled in."""
     dropped = grid.find_all("--drop", options.drop)
-    encoded = grid.find_all("--one-hot", options.one_hot)
+    encoded, encodes_text = split_one_hot(grid, options)
+    training_only = _find_training_only(grid, options)
     used = grid.find_all("--use", options.use)
     if both := dropped & used:
         raise OptionError(
             f"--drop and --use both name {quote_all(sorted(both))}. Keep one of them.",
             options=["drop", "use"],
         )
-    names = [name for name in grid.columns if name not in dropped]
+    names = [name for name in grid.columns if name not in dropped | training_only]
     label = _find_label(grid, names, options, purpose)
+    if options.weight is not None and label == grid.resolve(options.weight):
+        raise OptionError(
+            f"--label and --weight both name {label!r}. Keep one of them.",
+            options=["label", "weight"],
+        )
     features = [name for name in names if name != label]
-    if len(grid.columns) == 1 and (not features or (grid.is_text(features[0]) and not encoded)):
+    if len(grid.columns) == 1 and (
+        not features or (grid.is_text(features[0]) and not options.one_hot)
+    ):
         raise OptionError(
             f"Only one column was found, starting with {grid.cells.row(0)[0][:50]!r}. Name the "
             "separator with --sep (such as ';' or space), close any open quote, or leave out a "
@@ -44,9 +53,32 @@ def assign_roles(grid: Grid, options: ReadOptions, purpose: Purpose) -> TableLay
     as_text = label in encoded
     if label is not None and not as_text and (as_text := holds_names(grid, label, purpose)):
         refuse_gap_marks(grid, label, classes=None)
+    if encodes_text:
+        encoded |= find_text_columns(grid, inputs, encoded, used)
+    _refuse_typed_categories(grid, [name for name in inputs if name not in encoded | used])
     categories = {name: () for name in inputs if name in encoded}
     columns = tuple(name for name in grid.columns if name not in row_names)
-    return TableLayout(columns, inputs, label, categories, grid.has_header, as_text)
+    extras = tuple(name for name in columns if name in training_only - {label})
+    return TableLayout(
+        columns, inputs, label, categories, grid.has_header, as_text, extras, options.gap_marks
+    )
+
+
+def _find_training_only(grid: Grid, options: ReadOptions) -> set[str]:
+    names = set() if options.weight is None else {grid.find("--weight", options.weight)}
+    return names.union(*(grid.find_all("--side", each) for each in options.side_columns.values()))
+
+
+def _refuse_typed_categories(grid: Grid, names: list[str]) -> None:
+    """Categories that are coded as numbers would pass for quantities."""
+    for name in names:
+        if grid.is_category(name) and not grid.is_text(name):
+            raise OptionError(
+                f"Column {name!r} holds categories, which are not quantities. Encode it with "
+                f"--one-hot text, or to take its numbers as they are, pass --use "
+                f"{shlex.quote(name)}.",
+                options=["one_hot", "use"],
+            )
 
 
 def _find_label(grid: Grid, names: list[str], options: ReadOptions, purpose: Purpose) -> str | None:

@@ -1,47 +1,28 @@
 """`fit` and `plan`: a formulation, data and a backend give a certified model, or the way to it."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from typing import Any, NamedTuple, Unpack
+from dataclasses import replace
+from typing import Any, Unpack
 
 from svmkit.backends.base import Backend
 from svmkit.base.checks import check_choice
-from svmkit.base.errors import ZeroWeightsWarning
-from svmkit.base.memory import reporting_exhausted_memory
-from svmkit.base.threads import single_blas_thread
 from svmkit.base.types import ClassWeight, Features, Targets
-from svmkit.data.dask.collections import is_distributed
-from svmkit.data.dataset import Dataset, local_dataset
-from svmkit.data.distributed import distributed_dataset
 from svmkit.data.side import SideLike
-from svmkit.fitting.binary import fit_binary, plan_binary
-from svmkit.fitting.multiclass import fit_multiclass, plan_multiclass
-from svmkit.fitting.objects import Numbering
+from svmkit.fitting.binary import plan_binary
+from svmkit.fitting.calibration import FOLDS, Calibrator
+from svmkit.fitting.multiclass import plan_multiclass
 from svmkit.fitting.options import Keywords, Options, Reduce, Scheme
 from svmkit.fitting.plan import Plan, describe_help
-from svmkit.fitting.starts import Start, check_start, start_for
-from svmkit.fitting.workspace import Workspace
-from svmkit.fitting.zero_weights import zero_note
-from svmkit.model.multiclass import MulticlassModel
-from svmkit.model.single import Model
+from svmkit.fitting.prepared import prepare_data
+from svmkit.fitting.starts import Start, start_for
+from svmkit.fitting.turns import GivenData as GivenData
+from svmkit.fitting.turns import fit_in_turn as fit_in_turn
+from svmkit.fitting.turns import read_given, take_whole
+from svmkit.model.inputs.layout import Layout
+from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import (
     Formulation,
     adapt_to_labels,
-    check_formulation,
-    is_joint,
-    task_of,
 )
-
-
-class GivenData(NamedTuple):
-    """The data of a fit, as the caller gave it."""
-
-    X: Features
-    y: Targets | None = None
-    sample_weight: Targets | None = None
-    class_weight: ClassWeight = None
-    side: SideLike = None
 
 
 def fit(
@@ -55,6 +36,10 @@ def fit(
     sample_weight: Targets | None = None,
     class_weight: ClassWeight = None,
     side: SideLike = None,
+    probability: bool = False,
+    scale: str | None = None,
+    impute: str | None = None,
+    layout: Layout | None = None,
     start: Start | None = None,
     reduce: Reduce = "auto",
     multiclass: Scheme = "ovo",
@@ -77,6 +62,10 @@ def fit(
         sample_weight: A weight of k counts as k copies of the row, and 0 as its absence.
         class_weight: A dict from label to factor, or "balanced".
         side: Further data for each row, by name. A formulation is passed the names that it takes.
+        probability: Whether to calibrate `predict_proba`, by five more fits on folds of the rows.
+        scale: "standard", "range" or "maxabs". The model scales new rows alike.
+        impute: "median" or "mean", to fill each NaN with that of its column, in new rows too.
+        layout: That of the `Data` that X is from. The model then takes tables as they were read.
         start: A model with the same features and classes to start from. It changes only the time.
         reduce: Whether the backend sees only the rows near the margin; "auto" where that pays.
         multiclass: With more than two classes, fit each pair or each class against the rest.
@@ -108,7 +97,14 @@ def fit(
         raw=raw,
     )
     given = GivenData(X, y, sample_weight, class_weight, side)
-    return fit_in_turn([formulation], given, start, options)[0]
+    check_choice("probability", probability, (True, False))
+    preparation = Preparation(scale, impute, layout.indicators if layout else ())
+    data = prepare_data(formulation, given, preparation, layout)
+    calibrator = Calibrator.checked(formulation, given, preparation) if probability else None
+    with data.restoring_misses():
+        (model,) = fit_in_turn([formulation], data.given, data.translate_start(start), options)
+    model = data.restore(model)
+    return model if calibrator is None else calibrator.calibrate(model, options)
 
 
 def plan(
@@ -120,6 +116,10 @@ def plan(
     sample_weight: Targets | None = None,
     class_weight: ClassWeight = None,
     side: SideLike = None,
+    probability: bool = False,
+    scale: str | None = None,
+    impute: str | None = None,
+    layout: Layout | None = None,
     start: Start | None = None,
     **keywords: Unpack[Keywords],
 ) -> Plan:
@@ -132,59 +132,22 @@ def plan(
         check_choice("keyword", name, Keywords.__annotations__)
     options = Options.checked(backend, **keywords)
     given = GivenData(X, y, sample_weight, class_weight, side)
-    with _reading([formulation], given, start) as (dataset, numbering):
-        formulation = numbering.translate(adapt_to_labels(formulation, y))
+    preparation = Preparation(scale, impute, layout.indicators if layout else ())
+    data = prepare_data(formulation, given, preparation)
+    if probability:
+        Calibrator.checked(formulation, given, preparation)
+    found = _plan_prepared(formulation, data.given, data.translate_start(start), options)
+    folds = f" The fit is then repeated on {FOLDS} folds, to calibrate probabilities."
+    return replace(found, closing=found.closing + folds) if probability else found
+
+
+def _plan_prepared(
+    formulation: Formulation, given: GivenData, start: Start | None, options: Options
+) -> Plan:
+    with read_given([formulation], given, start) as (dataset, numbering):
+        formulation = numbering.translate(adapt_to_labels(formulation, given.y))
         start = numbering.translate_start(start)
-        if (workspace := _take_whole(formulation, dataset)) is None:
+        if (workspace := take_whole(formulation, dataset)) is None:
             return plan_multiclass(formulation, dataset, options, start)
         part = plan_binary(formulation, workspace, options, start_for(start))
         return Plan(formulation, options.backend, (part,), closing=describe_help(options))
-
-
-def fit_in_turn(
-    formulations: Sequence[Formulation], given: GivenData, start: Start | None, options: Options
-) -> list[Model | MulticlassModel]:
-    """Fit formulations of one kind on the same data, each with the model before it as its start."""
-    models: list[Model | MulticlassModel] = []
-    with closing(options.progress), _reading(formulations, given, start) as (dataset, numbering):
-        workspace = _take_whole(formulations[0], dataset)
-        start = numbering.translate_start(start)
-        for stated in formulations:
-            adapted = adapt_to_labels(stated, given.y)
-            formulation = numbering.translate(adapted)
-            if workspace is None:
-                start = fit_multiclass(formulation, dataset, options, start)
-            else:
-                start = fit_binary(formulation, workspace, options, start_for(start))
-            if note := zero_note(start, named=True):
-                warnings.warn(note, ZeroWeightsWarning, stacklevel=3)
-            models.append(numbering.restore(start, adapted))
-    return models
-
-
-def _take_whole(formulation: Formulation, dataset: Dataset) -> Workspace | None:
-    """The workspace of all rows, or None if the classes must be split into binary problems."""
-    if is_joint(formulation):
-        return Workspace(dataset.joint())
-    return Workspace(dataset.whole()) if len(dataset.totals) <= 2 else None
-
-
-@contextmanager
-def _reading(
-    formulations: Sequence[Formulation], given: GivenData, start: Start | None
-) -> Iterator[tuple[Dataset, Numbering]]:
-    """The checked data, within the limits on threads and memory that its use keeps to."""
-    for formulation in formulations:
-        check_formulation(formulation)
-    task, (X, y, sample_weight, class_weight, side) = task_of(formulations[0]), given
-    with single_blas_thread(), reporting_exhausted_memory("The fit"):
-        numbering = Numbering.of(formulations, X)
-        # Only formulations that need the rows in memory take side data.
-        if is_distributed(X):
-            dataset: Dataset = distributed_dataset(task, X, y, sample_weight, class_weight)
-        else:
-            count = None if numbering.objects is None else len(numbering.objects)
-            dataset = local_dataset(task, X, y, sample_weight, class_weight, side, n_objects=count)
-        if start is not None:
-            check_start(start, formulations[0], dataset)
-        yield dataset, numbering

@@ -12,7 +12,9 @@ from svmkit.conic.solution import Attempt, Status
 from svmkit.data.labels import label_list
 from svmkit.kernels import Precomputed
 from svmkit.kernels.on_objects import OnObjects
+from svmkit.model.calibration import Calibration
 from svmkit.model.functions import Function, KernelFunction, LinearFunction
+from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout
 from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.inputs.schema import Schema
@@ -37,7 +39,8 @@ def load(path: FilePath) -> Model | MulticlassModel:
         OSError: If it cannot be opened.
     """
     with open_document(path) as document:
-        return _rebuild_model(document)
+        model, record = _rebuild_model(document), document["calibration"]
+        return model if record is None else replace(model, calibration=_rebuild_calibration(record))
 
 
 def _rebuild_model(document: keys.Document) -> Model | MulticlassModel:
@@ -80,12 +83,21 @@ def _rebuild_classes(record: Array | list[keys.Scalar]) -> Array:
     return classes
 
 
+def _rebuild_calibration(record: keys.CalibrationRecord) -> Calibration:
+    slopes = _as_finite(record["slopes"], "slopes")
+    _require((slopes >= 0).all(), "slopes")
+    return Calibration(record["method"], slopes, _as_finite(record["intercepts"], "intercepts"))
+
+
 def _rebuild_schema(record: keys.SchemaRecord) -> Schema:
     d, columns = int(record["n_features"]), record["columns"]
     _require(columns is None or len(columns) == d, "columns")
     scaling = None if record["scaling"] is None else _rebuild_scaling(record["scaling"])
     layout = None if record["layout"] is None else _rebuild_layout(record["layout"], d)
-    return Schema(d, None if columns is None else tuple(columns), scaling, layout)
+    imputation = None
+    if (filling := record["imputation"]) is not None:
+        imputation = Imputation(str(filling["kind"]), _as_finite(filling["values"], "values"))
+    return Schema(d, None if columns is None else tuple(columns), scaling, layout, imputation)
 
 
 def _rebuild_scaling(record: keys.ScalingRecord) -> Scaling:
@@ -108,6 +120,8 @@ def _rebuild_layout(record: keys.SvmlightRecord | keys.TableRecord, d: int) -> L
         {name: tuple(values) for name, values in record["categories"]},
         record["has_header"],
         record["text_labels"],
+        tuple(map(str, record["training_only"])),
+        tuple(map(str, record["missing"])),
     )
     # Counted, because a short document can spell out a great many names.
     widths = (len(layout.categories.get(name, [name])) for name in layout.inputs)

@@ -106,11 +106,18 @@ class MulticlassModel(Predictor):
         return self.multiclass, records
 
     def _decide(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
-        evaluator = SideBySide(
+        return decide(self._evaluator, self._decider, X, self._n_functions, keep)
+
+    @property
+    def _n_functions(self) -> int:
+        return len(self.models)
+
+    @property
+    def _evaluator(self) -> SideBySide:
+        return SideBySide(
             [make_evaluator(part.function) for part in self._groups],
             [part.columns for part in self._groups],
         )
-        return decide(evaluator, self._decider, X, len(self.models), keep)
 
     def __repr__(self) -> str:
         return (

@@ -2,14 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from svmkit.base.atomic import FilePath
-from svmkit.base.errors import DataError
+from svmkit.base.errors import DataError, SvmkitError
 from svmkit.base.types import Array, Features, Matrix, Targets
 from svmkit.base.work import CreditsSolver
 from svmkit.data.dask.collections import is_distributed, map_rows
@@ -17,8 +18,12 @@ from svmkit.data.features import Columns
 from svmkit.data.pairing import pair_targets
 from svmkit.data.partitions import align_partitions, summarise_partitions
 from svmkit.data.targets import Task
+from svmkit.model.calibration import Calibration
+from svmkit.model.decisions import Decision, decide
+from svmkit.model.evaluation import Estimate, Evaluator
 from svmkit.model.export.files import export_model
-from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout
+from svmkit.model.inputs.imputer import Imputation
+from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout, Unknown
 from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.scores import Tally, combine_tallies, tally_rows
@@ -32,13 +37,23 @@ if TYPE_CHECKING:
     from dask.array import Array as DaskArray
 
 
+class NoProbabilitiesError(SvmkitError, AttributeError):
+    """A model that was not calibrated was asked for probabilities."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictor(CreditsSolver):
-    """`classes` holds the sorted labels, or None for regression."""
+    """`classes` holds the sorted labels, or None for regression.
+
+    Where a method takes `unknown`, "ignore" accepts a category that the training table did not
+    have, as one that has 0 in all the one-hot features of its column.
+    """
 
     formulation: Formulation | FormulationStub
     schema: Schema
     classes: Array | None
+    calibration: Calibration | None = field(default=None, kw_only=True)
+    """What gives the probabilities, if the model was fitted with them."""
 
     @property
     def task(self) -> Task:
@@ -48,21 +63,67 @@ class Predictor(CreditsSolver):
     def _decide(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
         """What `keep` takes from the decision values of each block of prepared features."""
 
-    def decision_function(self, X: Features) -> "Array | DaskArray":
+    @property
+    @abstractmethod
+    def _evaluator(self) -> Evaluator:
+        """Of all the decision functions."""
+
+    @property
+    @abstractmethod
+    def _n_functions(self) -> int:
+        """How many values the evaluator gives for a row."""
+
+    def decision_function(self, X: Features, *, unknown: Unknown = "error") -> "Array | DaskArray":
         """f(x) for each row; with more than two classes, one column for each class."""
         if is_distributed(X):
-            return map_rows(self.for_prediction().decision_function, X, self.schema.examples)
-        return self._decide(self.schema.prepare(X), keep=np.ascontiguousarray)
+            return self._map_rows(Predictor.decision_function, X, unknown)
+        return self._decide(self.schema.prepare(X, unknown), keep=np.ascontiguousarray)
 
-    def predict(self, X: Features) -> "Array | DaskArray":
-        """Labels, or for regression the fitted values."""
+    def predict(self, X: Features, *, unknown: Unknown = "error") -> "Array | DaskArray":
+        """Labels, or for regression the fitted values. With probabilities, the likeliest label."""
         if is_distributed(X):
-            return map_rows(self.for_prediction().predict, X, self.schema.examples)
+            return self._map_rows(Predictor.predict, X, unknown)
+        choose = self._decide if self.calibration is None else self._decide_by_probability
         # Block by block, since the scores of all rows may take a column for each class.
-        return self._decide(self.schema.prepare(X), keep=self.labels_of)
+        return choose(self.schema.prepare(X, unknown), self.labels_of)
+
+    def predict_proba(self, X: Features, *, unknown: Unknown = "error") -> "Array | DaskArray":
+        """The probabilities of each row, with one column for each of `classes`."""
+        if self.calibration is None:
+            raise NoProbabilitiesError(
+                "This model has no probabilities. A classifier gets them from a fit with "
+                "probability=True."
+            )
+        if is_distributed(X):
+            return self._map_rows(Predictor.predict_proba, X, unknown)
+        return self._decide_by_probability(self.schema.prepare(X, unknown), np.ascontiguousarray)
+
+    def without_probabilities(self) -> Self:
+        """The model as it would be without `probability=True`: its labels follow its scores."""
+        return replace(self, calibration=None)
+
+    def evaluate_functions(self, X: Features) -> Array:
+        """As `decision_function`, but for one-vs-one before the vote: a column for each pair."""
+
+        def take_values(estimate: Estimate) -> Decision:
+            return Decision(estimate.values, np.zeros(len(estimate.values), dtype=bool))
+
+        rows = self.schema.prepare(X)
+        return decide(self._evaluator, take_values, rows, self._n_functions, np.ascontiguousarray)
+
+    def _decide_by_probability(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
+        assert self.calibration is not None
+        return decide(self._evaluator, self.calibration.decide, X, self._n_functions, keep)
+
+    def _map_rows(
+        self, method: Callable[..., object], X: Features, unknown: Unknown
+    ) -> "DaskArray":
+        function = partial(method, self.for_prediction(), unknown=unknown)
+        mapped: DaskArray = map_rows(function, X, self.schema.examples)  # type: ignore[arg-type]
+        return mapped
 
     def labels_of(self, scores: Array) -> Array:
-        """The predictions that belong to these decision values."""
+        """The predictions that belong to these decision values, or to these probabilities."""
         if self.classes is None:
             return scores
         positions = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)
@@ -86,7 +147,9 @@ class Predictor(CreditsSolver):
 
     def save(self, path: FilePath) -> None:
         """Write the model to a file that `svmkit.load` reads. The file holds no code."""
-        document = record_document(self.formulation, self.schema, self.classes, *self._record())
+        document = record_document(
+            self.formulation, self.schema, self.classes, self.calibration, *self._record()
+        )
         write_document(path, document)
 
     def export(self, path: FilePath, format: str = "libsvm") -> tuple[Path, ...]:
@@ -101,9 +164,13 @@ class Predictor(CreditsSolver):
         """The multiclass scheme and the binary models, as a model file holds them."""
 
     def with_input(
-        self, scaling: Scaling | None = None, layout: Layout | None = None, columns: Columns = None
+        self,
+        scaling: Scaling | None = None,
+        layout: Layout | None = None,
+        columns: Columns = None,
+        imputation: Imputation | None = None,
     ) -> Self:
-        """The model, taking rows as they were before this encoding and scaling of its features.
+        """The model, taking rows as they were before this encoding, imputation and scaling.
 
         `columns` names the features. `w`, `b` and `margin` still refer to the scaled ones.
         """
@@ -111,16 +178,23 @@ class Predictor(CreditsSolver):
         columns = layout.features if isinstance(layout, TableLayout) else columns or own.columns
         if scaling and own.scaling:
             raise DataError("The model has a scaling already.")
+        if own.imputation and (scaling or imputation):
+            raise DataError("The model has an imputation already, which must be its first step.")
         widths = {len(columns)} if columns else set()
         if scaling:
             widths.add(len(scaling.shift))
+        if imputation:
+            widths.add(len(imputation.values))
         if isinstance(layout, SvmlightLayout):
             widths.add(layout.n_features)
         if other := widths - {own.n_features}:
             raise DataError(f"The model has {own.n_features} features, not {other.pop()}.")
-        return self._with_schema(
-            Schema(own.n_features, columns, scaling or own.scaling, layout or own.layout)
-        )
+        steps = (scaling or own.scaling, layout or own.layout, imputation or own.imputation)
+        return self._with_schema(Schema(own.n_features, columns, *steps))
+
+    def without_scaling(self) -> Self:
+        """The model, taking rows that are scaled already."""
+        return self._with_schema(replace(self.schema, scaling=None, imputation=None))
 
     def widened(self, d: int) -> Self:
         """The model for d columns, the further ones having been 0 in every training row.
@@ -130,7 +204,8 @@ class Predictor(CreditsSolver):
         if d <= self.schema.n_features:
             return self
         scaling = self.schema.scaling and self.schema.scaling.widened(d)
-        return self._with_schema(Schema(d, scaling=scaling))
+        imputation = self.schema.imputation and self.schema.imputation.widened(d)
+        return self._with_schema(Schema(d, scaling=scaling, imputation=imputation))
 
     @abstractmethod
     def _with_schema(self, schema: Schema) -> Self:

@@ -205,10 +205,14 @@ class Model(Predictor):
     def _decide(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
         if self.classes is None:
             return self.function(X) if self.rule is None else self._evaluator.estimate(X).values
-        if (count := len(self.classes)) > 2:
+        if (count := self._n_functions) > 1:
             return decide(self._evaluator, decide_by_largest, X, count, keep)
         decider = decide_by_boundary if self.task == "one-class" else decide_by_sign
         return decide(self._evaluator, decider, X, 1, keep)
+
+    @property
+    def _n_functions(self) -> int:
+        return len(self.classes) if self.classes is not None and len(self.classes) > 2 else 1
 
     @property
     def _evaluator(self) -> Evaluator:

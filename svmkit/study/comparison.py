@@ -12,7 +12,6 @@ import pandas as pd
 
 from svmkit.backends.base import Backend
 from svmkit.backends.registry import builtin_names, get_backend
-from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError, Message
 from svmkit.base.jobs import run_jobs
 from svmkit.base.types import ClassWeight, Features, Targets
@@ -20,11 +19,13 @@ from svmkit.data.dask.collections import count_rows, is_distributed
 from svmkit.data.dataset import local_dataset
 from svmkit.data.side import SideLike
 from svmkit.data.targets import Task
+from svmkit.fitting.calibration import Calibrator
 from svmkit.fitting.objects import reads_objects
 from svmkit.fitting.options import Keywords, Options, Reduce, Scheme
+from svmkit.fitting.turns import GivenData
 from svmkit.formulations import standard_formulations
 from svmkit.kernels import Precomputed
-from svmkit.model.inputs.scaler import SCALINGS
+from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Formulation, adapt_to_labels, check_formulation, task_of
 from svmkit.study.names import name_formulation, parse_formulation
 from svmkit.study.results import Comparison, measure_angle
@@ -45,6 +46,8 @@ def compare(
     *,
     scale: str | None = None,
     unscaled: Sequence[int] = (),
+    impute: str | None = None,
+    probability: bool = False,
     cv: Folds | None = None,
     scoring: Scoring = None,
     test: tuple[Features, Targets] | None = None,
@@ -70,6 +73,8 @@ def compare(
         backends: Names or objects; a dict gives them names. By default the five built-in ones.
         scale: "standard", "range" or "maxabs", fitted on the training rows of each fit.
         unscaled: The positions of columns that `scale` leaves as they are, such as one-hot ones.
+        impute: "median" or "mean", to fill each NaN from the training rows of each fit.
+        probability: As for `fit`. A scorer such as "neg_log_loss" turns it on by itself.
         cv: A number of shuffled, stratified folds, a scikit-learn splitter, or pairs of row
             numbers. Every row of the result uses the same folds.
         scoring: For `cv` and `test`, a scikit-learn scorer or its name; by default accuracy or R².
@@ -103,33 +108,37 @@ def compare(
     )
     # A fault in an argument is the caller's to see at once, not in every row.
     Options.checked("auto", **(keywords | Keywords(n_jobs=n_jobs)))
-    task, is_gram = _find_common_task(forms.values(), scale)
+    task, is_gram = _find_common_task(forms.values())
+    first, scorer = next(iter(forms.values())), Scorer(scoring)
+    preparation = Preparation(scale, impute, unscaled)
+    if is_distributed(X) and not (scale is None and cv is None):
+        raise DataError("scale and cv need the rows in memory. Call .compute() on X, or use test=.")
+    preparation.check(first, X)
     if is_distributed(X):
-        if not (scale is None and cv is None):
-            raise DataError(
-                "scale and cv need the rows in memory. Call .compute() on X, or use test=."
-            )
         train = StudyRows(X, y, sample_weight)
         held_out = StudyRows(*test) if test else None
     else:
         are_objects = reads_objects(forms.values(), X)
-        if are_objects and scale is not None:
-            raise DataError("X holds objects, which have no features to scale.")
+        if are_objects and not preparation.is_empty:
+            raise DataError("X holds objects, which have no features to scale or to impute.")
         train = check_training_rows(
-            task, X, y, sample_weight, is_gram, side, are_objects=are_objects
+            task, X, y, sample_weight, is_gram, side, are_objects=are_objects, has_gaps=bool(impute)
         )
-        count = len(train.X) if are_objects else None
-        local_dataset(task, train.X, train.y, train.weight, class_weight, n_objects=count)
+        # Only the classes and their weights are left to check.
+        n = train.X.shape[0]
+        local_dataset(task, train.X, train.y, train.weight, class_weight, n_objects=n)
         held_out = None if test is None else check_test_rows(task, test, train)
     if train.y is None and cv is not None:
         raise DataError("cv needs y to score against: 1 for inliers and -1 for outliers.")
     if scoring is not None and cv is None and test is None:
         raise DataError("scoring applies to held-out rows, so it needs cv or test.")
     splits = [] if cv is None else make_folds(cv, task, train, seed)
+    if probability := probability or (scorer.needs_probabilities and task == "classification"):
+        Calibrator.checked(first, GivenData(train.X, train.y, train.weight, class_weight))
 
     trials = {
         (f, b): Trial(
-            forms[f], solvers[b], scale, unscaled, Scorer(scoring), class_weight, keywords
+            forms[f], solvers[b], preparation, scorer, class_weight, keywords, probability
         )
         for f, b in product(forms, solvers)
     }
@@ -187,7 +196,7 @@ def _name_choices(
     return named
 
 
-def _find_common_task(formulations: Iterable[Formulation], scale: str | None) -> tuple[Task, bool]:
+def _find_common_task(formulations: Iterable[Formulation]) -> tuple[Task, bool]:
     """The task, and whether X is a precomputed kernel matrix."""
     kinds = {(task_of(f), getattr(f, "kernel", None) == Precomputed()) for f in formulations}
     if len(kinds) > 1:
@@ -195,12 +204,7 @@ def _find_common_task(formulations: Iterable[Formulation], scale: str | None) ->
             "These formulations cannot share their data: classification, regression, one-class "
             "and precomputed kernels each need a comparison of their own."
         )
-    task, is_gram = kinds.pop()
-    if scale is not None:
-        check_choice("scale", scale, SCALINGS)
-        if is_gram:
-            raise DataError("A precomputed kernel matrix has no features to scale.")
-    return task, is_gram
+    return kinds.pop()
 
 
 def _run(
@@ -243,6 +247,7 @@ def _make_row(key: tuple[str, str], result: TrialResult, fit_score: str) -> Row:
         "iterations": work.iterations,
         "solver_time": work.time if work.verdicts else math.nan,
         "solver_status": "; ".join(work.verdicts),
+        "rests_on": result.rests_on,
     }
 
 

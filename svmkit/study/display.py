@@ -1,10 +1,17 @@
-"""Tables and paragraphs, set as plain text or as HTML. Nothing is ever cut short."""
+"""Tables and paragraphs, set as plain text by rich or as HTML. Nothing is ever cut short."""
 
-import re
+import io
 import textwrap
+from copy import deepcopy
 from dataclasses import dataclass
 from html import escape
-from itertools import accumulate
+from itertools import groupby
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table as RichTable
+from rich.text import Text
 
 
 @dataclass(frozen=True)
@@ -43,44 +50,36 @@ def as_text(sections: list[Section], width: int) -> str:
 
 
 def _format_as_text(table: Table, width: int) -> str:
-    rows = [[escape_controls(cell) for cell in row] for row in (table.header, *table.rows)]
-    full = [row for row in rows if len(row) > 1]
-    # As in a spreadsheet, text runs on into the empty cells to its right.
+    """Only the last column is wrapped, at its spaces. If that is not enough, the table is wider."""
+    header, *rows = [list(map(escape_controls, row)) for row in (table.header, *table.rows)]
+    columns = list(zip(header, *(row for row in rows if len(row) > 1), strict=True))
     sizes = [
-        max(len(row[j]) for row in full if row is full[0] or not _has_room(row, j, side))
-        for j, side in enumerate(table.align)
+        max(cell_len(line) for cell in column for line in cell.split("\n")) for column in columns
     ]
-    indent = int(len(full) < len(rows))
+    indent = int(any(len(row) == 1 for row in rows))
     gap = 2 if indent + sum(sizes) + 2 * (len(sizes) - 1) <= width else 1
-    starts = list(accumulate((size + gap for size in sizes), initial=indent))
-    lines = [wrap_text(table.title, width)] if table.title else []
-    for row in rows:
-        if len(row) == 1:
-            lines.append(row[0])
-            continue
-        last, *overflow = _fold_cell(row[-1], width - starts[-2])
-        cells = [*row[:-1], last]
-        line = ""
-        for cell, side, size, start in zip(cells, table.align, sizes, starts, strict=False):
-            if cell:
-                before = f"{line} " if line else ""
-                line = f"{before:{start}}{cell:{side}{size}}".rstrip()
-        lines += [line, *(" " * starts[-2] + piece for piece in overflow)]
-    return "\n".join(lines)
+    start = indent + sum(size + gap for size in sizes[:-1])
+    longest_word = max(cell_len(word) for cell in columns[-1] for word in cell.split(" "))
+    sizes[-1] = max(min(sizes[-1], width - start), longest_word)
 
-
-def _has_room(row: list[str], j: int, side: str) -> bool:
-    return side == "<" and j > 0 and row[j + 1 : j + 3] == ["", ""]
-
-
-def _fold_cell(cell: str, room: int) -> list[str]:
-    """A cell in pieces of at most `room` characters, as far as its commas allow."""
-    pieces = [""]
-    for word in re.findall(r"[^,]*,|[^,]+", cell):
-        if pieces[-1] and len(pieces[-1] + word) > room:
-            pieces.append("")
-        pieces[-1] += word
-    return pieces
+    # rich has no cell that spans columns, so each heading has a grid of its own below it.
+    grid = RichTable.grid(padding=(0, gap, 0, 0))
+    for size, side in zip(sizes, table.align, strict=True):
+        grid.add_column(width=size, justify="left" if side == "<" else "right")
+    console = Console(
+        file=io.StringIO(), width=start + sizes[-1] + gap, color_system=None, force_jupyter=False
+    )
+    with console.capture() as captured:
+        for is_heading, group in groupby([header, *rows], lambda row: len(row) == 1):
+            if is_heading:
+                console.print(*(Text(row[0]) for row in group), sep="\n", soft_wrap=True)
+                continue
+            part = deepcopy(grid)
+            for row in group:
+                part.add_row(*map(Text, row))
+            console.print(Padding.indent(part, indent))
+    title = [wrap_text(table.title, width)] if table.title else []
+    return "\n".join([*title, *map(str.rstrip, captured.get().splitlines())])
 
 
 def as_html(sections: list[Section]) -> str:

@@ -9,6 +9,7 @@ from svmkit.study.trials import OPTIMAL
 
 # Further apart than the slack in two certificates explains.
 _DISTINCT_DEGREES = 1.0
+_RESIDUAL_MARK = "*"
 
 
 def write_report(
@@ -20,6 +21,8 @@ def write_report(
         # The note of a plain miss would only repeat its row.
         is_plain = frame["gap"].between(tol, frame["solver_gap"], inclusive="right")
         frame = frame.assign(note=frame["note"].mask(is_plain, ""))
+    if (frame["rests_on"] == "residuals").any():
+        sections.append(f"{_RESIDUAL_MARK} The worst residual, and not a duality gap.")
     if agreement["backends"].max() > 1:
         sections.append(_tabulate_agreement(agreement))
     if scores := _tabulate_scores(frame, scoring):
@@ -33,6 +36,11 @@ def _format_number(value: float, form: str) -> str:
     if pd.isna(value):
         return ""
     return "0" if value == 0 and form.endswith("e") else format(value, form)
+
+
+def _format_gap(row: dict[str, float | str], column: str) -> str:
+    text = _format_number(float(row[column]), ".0e")
+    return text + _RESIDUAL_MARK * (bool(text) and row["rests_on"] == "residuals")
 
 
 def _format_seconds(seconds: float) -> str:
@@ -52,8 +60,11 @@ def _tabulate_fits(frame: pd.DataFrame) -> Table:
         rows.append([name])
         for row in group.to_dict("records"):
             numbers = [_format_number(row[column], how) for column, how in forms.items()]
+            numbers[1] = _format_gap(row, "gap")
             time = _format_seconds(row["time"])
-            rows.append([row["backend"], row["status"], *numbers, time, row["route"]])
+            rows.append(
+                [row["backend"], row["status"], *numbers, time, row["route"].replace(",", ", ")]
+            )
     return Table("", header, "<<>>>>>><", rows)
 
 
@@ -64,10 +75,10 @@ def _tabulate_solvers(frame: pd.DataFrame, *, raw: bool = False) -> Table:
         rows.append([name])
         for row in group.to_dict("records"):
             fit = [row["status"], _format_number(row["objective"], ".7g")] if raw else []
-            gap = _format_number(row["gap" if raw else "solver_gap"], ".0e")
+            gap = _format_gap(row, "gap" if raw else "solver_gap")
             iterations = _format_number(row["iterations"], ",d")
             time = "" if pd.isna(row["solver_time"]) else _format_seconds(row["solver_time"])
-            verdict = row["solver_status"].replace("; ", ",")
+            verdict = row["solver_status"].replace("; ", ", ")
             rows.append([row["backend"], *fit, gap, iterations, time, verdict])
     if raw:
         header = ["backend", "status", "objective", "gap", "iters", "time", "it said"]
@@ -113,7 +124,7 @@ def _tabulate_scores(frame: pd.DataFrame, scoring: str) -> Table | None:
             cells = tuple(_format_number(row[c], ".1f" if c == "angle" else form) for c in columns)
             results.setdefault(cells, []).append(row["backend"])
         for cells, backends in results.items():
-            rows.append([name, *cells, ",".join(backends) if len(results) > 1 else ""])
+            rows.append([name, *cells, ", ".join(backends) if len(results) > 1 else ""])
     parts = [] if columns == ["angle"] else [f"{scoring} on held-out rows"]
     if "angle" in columns:
         parts.append(f"angle from {certified['formulation'].iloc[0]}")

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from svmkit.base.errors import Message
+from svmkit.base.types import Array
 from svmkit.base.work import RESCUE_GAP, RESCUED
 from svmkit.model import Model, MulticlassModel
+from svmkit.rules import Linear
 from svmkit.study.display import Section, as_html, as_text
 from svmkit.study.report import write_report
 from svmkit.study.trials import NOT_SEPARABLE, OPTIMAL
@@ -107,11 +109,28 @@ class Comparison:
 def measure_angle(
     first: Model | MulticlassModel | None, second: Model | MulticlassModel | None
 ) -> float:
-    """Degrees between two models' w; of multiclass models, the widest. NaN if either has no w."""
-    u, v = (np.atleast_2d(getattr(model, "w", 0.0)) for model in (first, second))
-    if not (u.any(axis=1).all() and v.any(axis=1).all()):
+    """Degrees between two models' w; of multiclass models, the widest.
+
+    NaN if either has no w, or if the two do not mean the same by it.
+    """
+    (kind, u), (other, v) = _list_normals(first), _list_normals(second)
+    if kind != other or u.shape != v.shape or not (u.any(axis=1).all() and v.any(axis=1).all()):
         return math.nan
     u, v = (w / np.linalg.norm(w, axis=1, keepdims=True) for w in (u, v))
     # arccos would lose half the digits of a small angle.
     halves = np.arctan2(np.linalg.norm(u - v, axis=1), np.linalg.norm(u + v, axis=1))
     return math.degrees(2 * halves.max())
+
+
+def _list_normals(model: Model | MulticlassModel | None) -> tuple[str, Array]:
+    """What the model's hyperplanes divide, and a row for the normal of each."""
+    w = np.atleast_2d(getattr(model, "w", 0.0))
+    if isinstance(model, MulticlassModel):
+        return model.multiclass, w
+    if model is None or model.rule is None:
+        return "ovo", w
+    if not isinstance(model.rule, Linear):
+        return type(model.rule).__name__, w
+    # With a score for each class, two classes meet where their scores are equal.
+    first, second = np.triu_indices(len(w), 1)
+    return "ovo", w if len(w) == 1 else w[second] - w[first]

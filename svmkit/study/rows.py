@@ -16,6 +16,7 @@ from svmkit.data.pairing import pair_targets
 from svmkit.data.side import Side, SideLike, as_side, take_side
 from svmkit.data.targets import Task, as_given
 from svmkit.model.functions import pad_columns
+from svmkit.model.inputs.imputer import Imputation, zero_gaps
 from svmkit.model.inputs.schema import Schema
 
 
@@ -36,6 +37,8 @@ class StudyRows:
     columns: Columns = None
     is_gram: bool = False
     side: Side = field(default_factory=dict)
+    has_gaps: bool = False
+    """Whether X may hold NaN, for each fit to impute."""
 
     def take(self, rows: Array, columns: Array | None = None) -> "StudyRows":
         """Some rows; of a kernel matrix, against the training rows `columns` or themselves."""
@@ -57,13 +60,14 @@ def check_training_rows(
     side: SideLike = None,
     *,
     are_objects: bool = False,
+    has_gaps: bool = False,
 ) -> StudyRows:
     columns: Columns
     if are_objects:
         columns, matrix = OBJECT_COLUMNS, as_objects(X)
     else:
         columns, matrix = column_names(X), as_features(X)
-        check_finite(matrix, columns)
+        check_finite(zero_gaps(matrix) if has_gaps else matrix, columns)
     is_scored = task != "one-class" or _marks_outliers(y)
     if is_scored:
         task = _choose_scoring_task(task)
@@ -75,6 +79,7 @@ def check_training_rows(
         columns=columns,
         is_gram=is_gram,
         side=as_side(side, X, matrix.shape[0]),
+        has_gaps=has_gaps,
     )
 
 
@@ -108,7 +113,9 @@ def _match_columns(X: Matrix, train: StudyRows) -> Matrix:
     if sp.issparse(X) and not train.is_gram:
         d = max(d, X.shape[1])
         X = pad_columns(X, d)
-    return Schema(d, train.columns).prepare(X)
+    # NaN for NaN: the gaps are let through, for each model to fill with its own values.
+    gaps = Imputation("none", np.full(d, np.nan)) if train.has_gaps else None
+    return Schema(d, train.columns, imputation=gaps).prepare(X)
 
 
 def make_folds(cv: Folds, task: Task, data: StudyRows, seed: int) -> list[tuple[Array, Array]]:

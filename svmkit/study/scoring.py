@@ -9,8 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import DataError, Message, Remedy, SvmkitError
-from svmkit.base.types import Array
+from svmkit.base.types import Array, Matrix
 from svmkit.data.dask.collections import is_distributed
+from svmkit.data.labels import class_positions, label_list
 from svmkit.model import Model, MulticlassModel
 from svmkit.study.rows import StudyRows
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 Scoring = str | Callable[..., float] | None
 # The scorers that judge one class of two.
 _BINARY_SCORES = ("precision", "recall", "f1", "jaccard", "average_precision")
+_PROBABILITY_LOSSES = ("neg_log_loss", "neg_brier_score")
 
 
 class UndefinedScoreError(SvmkitError):
@@ -41,6 +43,17 @@ class Scorer:
             raise DataError(
                 f"Unknown scoring {self.scoring!r}. Valid: {', '.join(get_scorer_names())}."
             )
+
+    @property
+    def needs_probabilities(self) -> bool:
+        """Whether it is one of scikit-learn's scorers that can judge nothing else."""
+        if self.scoring is None:
+            return False
+        from sklearn.metrics import get_scorer
+
+        # A scorer shows the methods that it may call nowhere but in this attribute and its repr.
+        methods = getattr(get_scorer(self.scoring), "_response_method", ())
+        return methods in ("predict_proba", ("predict_proba",), ["predict_proba"])
 
     def __call__(self, model: Model | MulticlassModel, rows: StudyRows) -> float:
         """Raises UndefinedScoreError, also for an UndefinedMetricWarning that is an error."""
@@ -92,6 +105,8 @@ def _choose_scorer(
 
     labels = [] if classes is None else classes.tolist()
     scorer: Callable[..., float] = metrics.get_scorer(scoring)
+    if scoring in _PROBABILITY_LOSSES:
+        return _make_probability_scorer(str(scoring))
     if scoring not in _BINARY_SCORES:
         return scorer
     ranks = scoring == "average_precision"
@@ -115,6 +130,26 @@ def _choose_scorer(
     return scorer
 
 
+def _make_probability_scorer(name: str) -> Callable[..., float]:
+    """scikit-learn's own fails where the held-out rows lack a class, or labels are not 0 and 1."""
+    from sklearn import metrics
+
+    def score(estimator: "_Estimator", X: Matrix, y: Array, **weights: Array) -> float:
+        probabilities, classes = np.asarray(estimator.model.predict_proba(X)), estimator.classes_
+        assert classes is not None
+        k, positions = len(classes), class_positions(classes, np.asarray(y))
+        if (positions < 0).any():
+            label = label_list(np.asarray(y)[positions < 0])[0]
+            raise UndefinedScoreError(f"The model has no class {label!r} to give a probability.")
+        if name == "neg_log_loss":
+            return -float(metrics.log_loss(positions, probabilities, labels=range(k), **weights))
+        # As scikit-learn defines it: summed over the classes, and halved if there are two.
+        error = metrics.mean_squared_error(np.eye(k)[positions], probabilities, **weights)
+        return -float(error) * (k if k > 2 else 1)
+
+    return score
+
+
 def _explain_no_spread(rows: StudyRows) -> str | None:
     """Why the targets have no variance for R² to divide by. Dask's rows are not read for this."""
     if is_distributed(rows.y):
@@ -132,6 +167,9 @@ class _Estimator:
         self.model, self.classes_ = model, model.classes
 
     def __getattr__(self, name: str) -> object:
+        # A scorer that can use either takes probabilities if it finds the method.
+        if name == "predict_proba" and self.model.calibration is None:
+            raise AttributeError(name)
         return getattr(self.model, name)
 
     def __sklearn_tags__(self) -> "Tags":

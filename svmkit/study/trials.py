@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
@@ -15,6 +15,7 @@ from svmkit.base.errors import (
     NoModelError,
     NotCertifiedError,
     NotSeparableError,
+    SmallClassWarning,
     SvmkitError,
     TooLargeError,
     UnsupportedProblemError,
@@ -23,11 +24,13 @@ from svmkit.base.errors import (
 from svmkit.base.types import Array, ClassWeight
 from svmkit.base.work import RESCUE_GAP, RESCUED, SolverWork
 from svmkit.fitting.api import fit
-from svmkit.fitting.options import Keywords
+from svmkit.fitting.calibration import Calibrator
+from svmkit.fitting.options import Keywords, Options
+from svmkit.fitting.turns import GivenData
 from svmkit.fitting.zero_weights import zero_note
 from svmkit.formulations import GammaSoftMargin, SoftMargin
 from svmkit.model import Model, MulticlassModel
-from svmkit.model.inputs.scaler import Scaling
+from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Formulation
 from svmkit.study.rows import StudyRows
 from svmkit.study.scoring import Scorer, UndefinedScoreError
@@ -52,7 +55,8 @@ _warm: set[str] = set()
 class TrialResult:
     """`model` is certified, or None. `fit_score` is on the training rows, `score` on others.
 
-    `objective` and `gap` are the model's, or those of the best point that missed.
+    `objective` and `gap` are the model's, or those of the best point that missed. `gap` is
+    a residual if the certificate `rests_on` those.
     """
 
     status: str
@@ -64,19 +68,20 @@ class TrialResult:
     objective: float = math.nan
     gap: float = math.nan
     work: SolverWork = _NO_WORK
+    rests_on: str = ""
 
 
 @dataclass(frozen=True)
 class Trial:
-    """`class_weight` and `keywords` are those of `fit`."""
+    """`class_weight`, `keywords` and `probability` are those of `fit`."""
 
     formulation: Formulation
     backend: Backend
-    scale: str | None
-    unscaled: Sequence[int]
+    preparation: Preparation
     scorer: Scorer
     class_weight: ClassWeight
     keywords: Keywords
+    probability: bool = False
 
     def fit_whole(self, train: StudyRows, test: StudyRows | None) -> TrialResult:
         """Fit on all the training rows."""
@@ -111,10 +116,7 @@ class Trial:
             return self.scorer(model, rows)
 
     def _fit(self, train: StudyRows) -> TrialResult:
-        scaling = None
-        if self.scale is not None:
-            scaling = Scaling.fitted(self.scale, train.X, train.weight, unscaled=self.unscaled)
-        X = train.X if scaling is None else scaling(train.X)
+        X, imputation, scaling = self.preparation.learn(train.X, train.weight)
         start = time.perf_counter()
         try:
             with warnings.catch_warnings(action="ignore", category=ZeroWeightsWarning):
@@ -128,11 +130,14 @@ class Trial:
                     side=train.side,
                     **self.keywords,
                 )
+            # The time is that of the one fit whose objective and gap are shown.
+            seconds = time.perf_counter() - start
+            model = model.with_input(scaling, columns=train.columns, imputation=imputation)
+            if self.probability:
+                model = self._calibrate(model, train)
         # A user's own formulation may raise anything, and the other rows are still wanted.
         except Exception as error:
             return _describe_failure(error, time.perf_counter() - start)
-        seconds = time.perf_counter() - start
-        model = model.with_input(scaling, columns=train.columns)
         status, note = OPTIMAL, Message(zero_note(model))
         if model.certificate.rests_on == "residuals":
             note = extend_note(note, _RESIDUALS_NOTE)
@@ -140,10 +145,21 @@ class Trial:
             status, note = RESCUED, extend_note(note, _RESCUE_NOTE)
         return _with_figures(TrialResult(status, seconds, model, note=note), model)
 
+    def _calibrate(
+        self, model: Model | MulticlassModel, train: StudyRows
+    ) -> Model | MulticlassModel:
+        given = GivenData(train.X, train.y, train.weight, self.class_weight, train.side)
+        options = Options.checked(self.backend, **(self.keywords | Keywords(audit=False)))
+        with filter_trial_warnings():
+            calibrator = Calibrator.checked(self.formulation, given, self.preparation)
+            return calibrator.calibrate(model, options)
+
 
 def _with_figures(result: TrialResult, model: Model | MulticlassModel) -> TrialResult:
-    gap = model.certificate.gap
-    return replace(result, objective=model.objective, gap=gap, work=model.solver_work)
+    gap, rests_on = model.certificate.gap, model.certificate.rests_on
+    return replace(
+        result, objective=model.objective, gap=gap, work=model.solver_work, rests_on=rests_on
+    )
 
 
 def _describe_failure(error: Exception, seconds: float) -> TrialResult:
@@ -166,6 +182,8 @@ def filter_trial_warnings() -> Iterator[None]:
     from sklearn.exceptions import UndefinedMetricWarning
 
     with warnings.catch_warnings(action="ignore", category=ZeroWeightsWarning):
+        # A small class is named once, and not in every fold.
+        warnings.simplefilter("ignore", SmallClassWarning)
         warnings.simplefilter("error", UndefinedMetricWarning)
         yield
 

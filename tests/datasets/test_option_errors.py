@@ -12,7 +12,7 @@ from svmkit.datasets import load
     ("text", "options", "keywords"),
     [
         ("a,b,y\n1,u,0\n2,v,1\n", {}, ("one_hot", "drop", "label")),
-        ("a,b,y\n1,,0\n2,3,1\n", {}, ("drop_missing",)),
+        ("a,b,y\n1,,0\n2,3,1\n", {}, ("drop_missing", "impute")),
         ("a,b,y\n1,2,0\n2,3,1\n", {"one_hot": "c"}, ("one_hot",)),
         ("a,b,y\n1,2,0\n2,3,1\n", {"skip": -1}, ("skip",)),
         ("1 0:1\n2 1:1\n", {"index_base": 1}, ("index_base",)),

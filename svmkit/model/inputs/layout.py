@@ -4,12 +4,19 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from svmkit.base.errors import DataError
+from svmkit.base.errors import DataError, Message, Remedy
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array
+from svmkit.model.inputs.values import parse_numbers
+
+GAP_CATEGORY = ""
+"""The category of a row that has none. No cell that holds anything is spelt so."""
+Unknown = Literal["error", "ignore"]
+"""What to do with a category that the training data did not have."""
 
 
 @dataclass(frozen=True)
@@ -25,12 +32,20 @@ class SvmlightLayout:
         return ()
 
 
+class Encoded(NamedTuple):
+    """`unknown` has, for each column with a new category, the rows of X that hold one."""
+
+    X: Array
+    unknown: dict[str, Array]
+
+
 @dataclass(frozen=True)
 class TableLayout:
     """Of the table's `columns`, `inputs` became features and `label` became y.
 
     An input in `categories` became one 0/1 feature for each of its values. Without a header,
-    the names are made up, and another table is matched by position.
+    the names are made up, and another table is matched by position. The columns
+    `training_only` held weights or side data, and the values `missing` marked a gap.
     """
 
     columns: tuple[str, ...]
@@ -39,6 +54,8 @@ class TableLayout:
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     has_header: bool = True
     text_labels: bool = False
+    training_only: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -46,7 +63,10 @@ class TableLayout:
         names: list[str] = []
         for name in self.inputs:
             values = self.categories.get(name)
-            names += [name] if values is None else [f"{name}={value}" for value in values]
+            if values is None:
+                names.append(name)
+            else:
+                names += [f"{name}={value or '(missing)'}" for value in values]
         return tuple(names)
 
     @property
@@ -58,35 +78,77 @@ class TableLayout:
             is_indicator += [False] if values is None else [True] * len(values)
         return tuple(np.flatnonzero(is_indicator).tolist())
 
-    def encode(self, columns: Mapping[str, Array], row: Callable[[int], str]) -> Array:
-        """The feature matrix, from each input's values. `row` names a row in a message."""
+    def encode(
+        self,
+        columns: Mapping[str, Array],
+        row: Callable[[int], str],
+        *,
+        allows_gaps: bool = False,
+        allows_unknown: bool = False,
+    ) -> Encoded:
+        """The feature matrix, from each input's values. `row` names a row in a message.
+
+        A value that is allowed, but is none of the categories, has 0 in all of their features.
+        """
         n, d = len(columns[self.inputs[0]]), len(self.features)
         require_memory(
             8.0 * n * d,
             f"A table of {n:,} rows and {d:,} encoded features",
             "Drop the columns that have a great many different values.",
         )
-        X, start = np.zeros((n, d)), 0
+        X, unknown, start = np.zeros((n, d)), {}, 0
         for name in self.inputs:
-            if name in self.categories:
-                X[np.arange(n), start + self._find_codes(name, columns[name], row)] = 1.0
-                start += len(self.categories[name])
-            else:
-                X[:, start] = columns[name]
+            values = columns[name]
+            if name not in self.categories:
+                X[:, start] = values
                 start += 1
-        return X
+                continue
+            codes = self._find_codes(name, values)
+            known = np.flatnonzero(codes >= 0)
+            X[known, start + codes[known]] = 1.0
+            start += len(self.categories[name])
+            strays = np.flatnonzero(codes < 0)
+            is_gap = values[strays] == GAP_CATEGORY
+            if is_gap.any() and not allows_gaps:
+                raise DataError(
+                    f"Column {name!r} has a missing value in {row(strays[is_gap][0])}. Fill it "
+                    "in, or fit the model with impute."
+                )
+            if len(new := strays[~is_gap]):
+                if not allows_unknown:
+                    raise self._describe_unknown(name, values[new[0]], row(new[0]))
+                unknown[name] = new
+        return Encoded(X, unknown)
 
-    def _find_codes(self, name: str, values: Array, row: Callable[[int], str]) -> Array:
-        position = {value: k for k, value in enumerate(self.categories[name])}
-        found = {value: position.get(spell_category(value), -1) for value in set(values)}
-        codes = np.array([found.get(value, -1) for value in values], dtype=np.intp)
-        if (codes < 0).any():
-            i = int(np.argmax(codes < 0))
-            raise DataError(
-                f"Column {name!r} holds {spell_category(values[i])!r} in {row(i)}, a value that "
-                f"the training data did not have. It had {quote_all(self.categories[name])}."
+    def _find_codes(self, name: str, values: Array) -> Array:
+        """Each value's position among the column's categories, or -1."""
+        categories = self.categories[name]
+        position = {value: k for k, value in enumerate(categories)}
+        numbers = np.array(parse_numbers(list(categories)))
+
+        def find_code(value: object) -> int:
+            text = spell_category(value)
+            if text in position:
+                return position[text]
+            # A frame has only the number of a file's 007, and each program spells TRUE its own way.
+            if not isinstance(value, str) or text.casefold() in ("true", "false"):
+                (number,) = parse_numbers([text])
+                if np.isfinite(number) and len(equal := np.flatnonzero(numbers == number)) == 1:
+                    return int(equal[0])
+            return -1
+
+        found = {value: find_code(value) for value in set(values)}
+        return np.array([found.get(value, -1) for value in values], dtype=np.intp)
+
+    def _describe_unknown(self, name: str, value: object, place: str) -> DataError:
+        advice = "To score such rows as being in none of them, pass"
+        return DataError(
+            Message(
+                f"Column {name!r} holds {spell_category(value)!r} in {place}, a value that the "
+                f"training data did not have. It had {quote_all(self.categories[name])}. ",
+                Remedy(f'{advice} unknown="ignore".', f"{advice} --unknown ignore."),
             )
-        return codes
+        )
 
 
 Layout = SvmlightLayout | TableLayout

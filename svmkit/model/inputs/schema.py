@@ -4,14 +4,19 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from svmkit.base.checks import RowError, check_choice
 from svmkit.base.errors import DataError
-from svmkit.base.types import Features, Matrix
+from svmkit.base.types import Array, Features, Frame, Matrix
 from svmkit.data.features import Columns, as_features, check_finite, column_names, row_blocks
-from svmkit.data.frames import as_pandas, is_pandas
+from svmkit.data.frames import as_pandas, check_column_types, is_pandas
 from svmkit.data.objects import OBJECT_COLUMNS, as_objects
 from svmkit.kernels.on_objects import lend_rows
-from svmkit.model.inputs.layout import Layout, TableLayout, quote_all
+from svmkit.model.inputs.imputer import Imputation, zero_gaps
+from svmkit.model.inputs.layout import GAP_CATEGORY, Layout, TableLayout, Unknown, quote_all
 from svmkit.model.inputs.scaler import Scaling
+from svmkit.model.inputs.values import list_values, read_numbers, spell_values
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -19,12 +24,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Schema:
-    """New rows are encoded by `layout`, matched to `columns`, and then mapped by `scaling`."""
+    """New rows are encoded by `layout`, matched to `columns`, imputed, and then scaled."""
 
     n_features: int
     columns: Columns = None
     scaling: Scaling | None = None
     layout: Layout | None = None
+    imputation: Imputation | None = None
 
     @property
     def examples(self) -> dict[str, str]:
@@ -37,14 +43,21 @@ class Schema:
         """Whether the model was fitted on a list of objects, and not on a matrix."""
         return self.columns == OBJECT_COLUMNS
 
-    def prepare(self, X: Features) -> Matrix:
+    def prepare(self, X: Features, unknown: Unknown = "error") -> Matrix:
         """X checked, and in the form that the model was fitted on."""
+        check_choice("unknown", unknown, ("error", "ignore"))
         if self.takes_objects:
             return lend_rows(as_objects(X))
         X = as_pandas(X)
         names = column_names(X)
         if isinstance(self.layout, TableLayout) and self._is_raw_table(X, names):
-            X, names = _encode_table(self.layout, X), self.columns
+            X = self.layout.encode(
+                _read_inputs(self.layout, X),
+                "row {}".format,
+                allows_gaps=self.imputation is not None,
+                allows_unknown=unknown == "ignore",
+            ).X
+            names = self.columns
         order = self._find_order(names) if is_pandas(X) or names else None
         X = as_features(X)
         if X.shape[1] != self.n_features:
@@ -52,8 +65,9 @@ class Schema:
                 f"X has {X.shape[1]} columns, but the model was fitted on {self.n_features}."
             )
         for rows in row_blocks(X):
-            check_finite(X[rows], names, rows.start)
+            check_finite(zero_gaps(X[rows]) if self.imputation else X[rows], names, rows.start)
         X = X if order is None else X[:, order]
+        X = X if self.imputation is None else self.imputation(X)
         return X if self.scaling is None else self.scaling(X)
 
     def _find_order(self, names: Columns) -> list[int] | None:
@@ -67,11 +81,15 @@ class Schema:
         return _match_names(given, fitted) if sorted(given) == sorted(fitted) else None
 
     def _is_raw_table(self, X: Features, names: Columns) -> bool:
-        return is_pandas(X) and names is not None and set(names) != set(self.columns or ())
+        """Whether X has the columns of the training table, and not the features made of them."""
+        if not is_pandas(X) or names is None or not isinstance(self.layout, TableLayout):
+            return False
+        is_plain = not self.layout.categories and len(set(names)) == len(names)
+        return is_plain or set(names) != set(self.columns or ())
 
 
-def _encode_table(layout: TableLayout, frame: "DataFrame") -> Matrix:
-    names = [str(name).strip() for name in frame.columns]
+def _read_inputs(layout: TableLayout, frame: "DataFrame") -> dict[str, Array]:
+    names = spell_values(frame.columns)
     counts = Counter(names)
     if unmatched := [name for name in layout.inputs if counts[name] != 1]:
         raise DataError(f"X must have one column of each of these names: {quote_all(unmatched)}.")
@@ -80,11 +98,22 @@ def _encode_table(layout: TableLayout, frame: "DataFrame") -> Matrix:
     columns = {}
     for name in layout.inputs:
         column = frame.iloc[:, position[name]]
+        numbers = read_numbers(column, layout.missing)
         if name in layout.categories:
-            columns[name] = column.to_numpy()
+            columns[name] = np.where(np.isnan(numbers), GAP_CATEGORY, list_values(column))
         else:
-            columns[name] = as_features(column.to_frame(name))[:, 0]
-    return layout.encode(columns, "row {}".format)
+            _refuse_non_numbers(name, column, numbers)
+            columns[name] = numbers
+    return columns
+
+
+def _refuse_non_numbers(name: str, column: Frame, numbers: Array) -> None:
+    check_column_types(column.to_frame(name))
+    if column.dtype.kind not in "biuf" and (is_text := np.isinf(numbers)).any():
+        i = int(is_text.argmax())
+        raise RowError(
+            f"X holds {column.iloc[i]!r} in row ", i, f", column {name!r}, which is not a number."
+        )
 
 
 def _match_names(names: tuple[str, ...], fitted: tuple[str, ...]) -> list[int]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from svmkit.base.types import Array, Matrix
 from svmkit.data.targets import Task
+from svmkit.model.calibration import Method
 
 Scheme = Literal["ovo", "ovr"]
 Scalar: TypeAlias = str | int | float | bool | None
@@ -32,6 +33,17 @@ class ScalingRecord(TypedDict):
     spread: Array
 
 
+class ImputationRecord(TypedDict):
+    kind: str
+    values: Array
+
+
+class CalibrationRecord(TypedDict):
+    method: Method
+    slopes: Array
+    intercepts: Array
+
+
 class SvmlightRecord(TypedDict):
     kind: Literal["svmlight"]
     index_base: int
@@ -45,12 +57,15 @@ class TableRecord(TypedDict):
     label: str | None
     has_header: bool
     text_labels: bool
+    training_only: Sequence[str]
+    missing: Sequence[str]
     categories: Sequence[tuple[str, Sequence[str]]]
 
 
 class SchemaRecord(TypedDict):
     n_features: int
     columns: Sequence[str] | None
+    imputation: ImputationRecord | None
     scaling: ScalingRecord | None
     layout: SvmlightRecord | TableRecord | None
 
@@ -111,5 +126,6 @@ class Document(TypedDict):
     formulation: FormulationRecord
     schema: SchemaRecord
     classes: Array | list[Scalar] | None
+    calibration: CalibrationRecord | None
     multiclass: Scheme | None
     models: list[BinaryRecord]

@@ -5,7 +5,10 @@ from svmkit.risk.certificate.figures import Certificate
 
 
 def migrate_format_1(document: Document) -> None:
-    """Format 2 adds rules and named values, and says what a certificate rests on."""
+    """Format 2 adds rules, named values, probabilities, imputation and residuals."""
+    document["calibration"] = document["schema"]["imputation"] = None
+    if (layout := document["schema"]["layout"]) is not None and layout["kind"] == "table":
+        layout["training_only"], layout["missing"] = [], []
     for record in document["models"]:
         record["rule"], record["values"] = None, []
         record.setdefault("advice", "")

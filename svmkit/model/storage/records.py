@@ -10,6 +10,7 @@ import numpy as np
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array
 from svmkit.conic.solution import Attempt
+from svmkit.model.calibration import Calibration
 from svmkit.model.functions import Function, LinearFunction
 from svmkit.model.inputs.layout import Layout, SvmlightLayout
 from svmkit.model.inputs.schema import Schema
@@ -27,6 +28,7 @@ def record_document(
     formulation: Formulation | FormulationStub,
     schema: Schema,
     classes: Array | None,
+    calibration: Calibration | None,
     scheme: keys.Scheme | None,
     models: list[keys.BinaryRecord],
 ) -> keys.Document:
@@ -34,6 +36,7 @@ def record_document(
         "formulation": record_formulation(formulation),
         "schema": _record_schema(schema),
         "classes": _record_classes(classes),
+        "calibration": None if calibration is None else _record_calibration(calibration),
         "multiclass": scheme,
         "models": models,
     }
@@ -100,11 +103,22 @@ def _record_classes(classes: Array | None) -> Array | list[keys.Scalar] | None:
     return list(classes)
 
 
+def _record_calibration(calibration: Calibration) -> keys.CalibrationRecord:
+    return {
+        "method": calibration.method,
+        "slopes": calibration.slopes,
+        "intercepts": calibration.intercepts,
+    }
+
+
 def _record_schema(schema: Schema) -> keys.SchemaRecord:
-    scaling = schema.scaling
+    scaling, imputation = schema.scaling, schema.imputation
     return {
         "n_features": schema.n_features,
         "columns": schema.columns,
+        "imputation": None
+        if imputation is None
+        else {"kind": imputation.kind, "values": imputation.values},
         "scaling": None
         if scaling is None
         else {"kind": scaling.kind, "shift": scaling.shift, "spread": scaling.spread},
@@ -126,6 +140,8 @@ def _record_layout(layout: Layout) -> keys.SvmlightRecord | keys.TableRecord:
         "label": layout.label,
         "has_header": layout.has_header,
         "text_labels": layout.text_labels,
+        "training_only": layout.training_only,
+        "missing": layout.missing,
         # Pairs, so that no column's name becomes a key of the document.
         "categories": list(layout.categories.items()),
     }

@@ -26,6 +26,9 @@ def check_sizes(record: Document, arrays: list[StoredArray]) -> None:
     needed: set[StoredArray] = set()
     if scaling is not None:
         needed.update(_check_shape(scaling, "shift", (d,)), _check_shape(scaling, "spread", (d,)))
+    if (imputation := record["schema"]["imputation"]) is not None:
+        needed.update(_check_shape(imputation, "values", (d,)))
+    needed.update(_check_calibration(record))
     for part in parts:
         needed.update(_check_rows(part["rows"]), _check_function(part, d))
     needed.update(_find_constraint_arrays(record, d))
@@ -83,6 +86,20 @@ def _check_counts(record: Document) -> None:
     is_joint = scheme is None and count == 1 and record["models"][0]["rule"] is not None
     if count != expected or k < 2 or (not is_joint and (k == 2) != (scheme is None)):
         raise ValueError(f"{k:,} classes do not fit {count:,} binary models")
+
+
+def _check_calibration(record: Document) -> Iterator[StoredArray]:
+    if (calibration := record["calibration"]) is None:
+        return
+    (k,) = _get_shape(record["classes"])
+    if record["multiclass"] == "ovo":
+        method, count = "coupling", len(record["models"])
+    else:
+        method, count = ("sigmoid", 1) if k == 2 else ("softmax", k)
+    if calibration["method"] != method or record["formulation"]["task"] != "classification":
+        raise ValueError("the calibration is for another kind of model")
+    for name in ("slopes", "intercepts"):
+        yield from _check_shape(calibration, name, (count,))
 
 
 def _count_rows(rows: RowsRecord) -> int:

@@ -1,0 +1,54 @@
+"""Reading the training and test files of a command that fits."""
+
+from svmkit.base.errors import DataError
+from svmkit.base.types import Array, Matrix
+from svmkit.cli.checks import check_targets
+from svmkit.cli.output import describe, say
+from svmkit.datasets.data import Data
+from svmkit.datasets.loading import read
+from svmkit.model.inputs.layout import TableLayout, quote_all
+from svmkit.risk.formulation import Formulation, has_parts, task_of
+from svmkit.risk.program import list_side_names
+
+
+def read_training(
+    source: str,
+    formulations: list[Formulation],
+    reading: dict[str, object],
+    *,
+    stderr: bool = False,
+) -> Data:
+    """Read and describe the data for these formulations; none stands for the standard five."""
+    first = formulations[0] if formulations else None
+    data = read(source, None, formulation=first, **reading)
+    describe(source, data, classes=task_of(first) == "classification", stderr=stderr)
+    check_targets(source, data, task_of(first))
+    taken = {name for each in formulations if not has_parts(each) for name in list_side_names(each)}
+    if unused := [name for name in data.side if name not in taken]:
+        say(f"No formulation takes the side data {quote_all(unused)}.", stderr=stderr)
+    return data
+
+
+def read_test(
+    source: str,
+    training: Data,
+    formulations: list[Formulation],
+    reading: dict[str, object],
+    *,
+    stderr: bool = False,
+) -> tuple[Matrix, Array]:
+    """(X, y) of the file given as --test, with the training data's columns."""
+    first = formulations[0] if formulations else None
+    # The layout has the label's name; its number may differ in the second file.
+    rows = read(source, training, formulation=first, **{**reading, "label": None})
+    describe(source, rows, classes=task_of(first) == "classification", stderr=stderr)
+    if isinstance(training.layout, TableLayout) and training.layout.label is None:
+        raise DataError("--test needs labels. Name their column, in both files, with --label.")
+    if rows.y is None or rows.labelled is not None:
+        raise DataError(f"{source}: --test needs a label in every row.")
+    return rows.X, rows.y
+
+
+def get_imputation(reading: dict[str, object]) -> str | None:
+    """The value of --impute, which both the reader and each fit need."""
+    return str(reading["impute"]) if "impute" in reading else None

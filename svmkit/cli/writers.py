@@ -1,0 +1,95 @@
+"""Runs of rows, written as CSV or as Parquet. No text in a CSV file is a formula."""
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from svmkit.base.atomic import open_atomically
+from svmkit.base.types import Array, Frame
+from svmkit.datasets.parquet import has_parquet_name
+from svmkit.model.inputs.values import list_values
+
+Run = Mapping[str, Array | Frame]
+"""Columns by name: arrays, or pandas Series."""
+Writer = Callable[[Run], None]
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+@contextmanager
+def open_writer(path: Path | None) -> Iterator[Writer]:
+    """To stdout if there is no path. A file appears only once it is complete."""
+    if path is None:
+        sys.stdout.flush()
+        yield _make_csv_writer(sys.stdout.buffer)
+        return
+    with open_atomically(path) as stream, ExitStack() as stack:
+        is_parquet = has_parquet_name(path)
+        yield _make_parquet_writer(stream, stack) if is_parquet else _make_csv_writer(stream)
+
+
+def as_cell(value: object) -> object:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    if not isinstance(value, str) or len(value) < 2 or _NUMBER.fullmatch(value):
+        return value
+    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def _make_csv_writer(stream: IO[bytes]) -> Writer:
+    has_header = False
+
+    def write(run: Run) -> None:
+        nonlocal has_header
+        header, columns = list(map(as_cell, run)), list(map(_list_cells, run.values()))
+        # `csv` leaves a lone carriage return unquoted, and a spreadsheet would start a row there.
+        texts = [cells for cells in (header, *columns) if isinstance(cells[0], str)]
+        has_return = any("\r" in "".join(map(str, cells)) for cells in texts)
+        text = io.StringIO()
+        writer = csv.writer(
+            text,
+            lineterminator="\n",
+            quoting=csv.QUOTE_NONNUMERIC if has_return else csv.QUOTE_MINIMAL,
+        )
+        if not has_header:
+            writer.writerow(header)
+        has_header = True
+        writer.writerows(zip(*columns, strict=True))
+        # UTF-8 whatever the locale.
+        stream.write(text.getvalue().encode())
+        stream.flush()
+
+    return write
+
+
+def _list_cells(column: Array | Frame) -> list[object]:
+    is_array = isinstance(column, np.ndarray)
+    values: list[object] = (column if is_array else list_values(column)).tolist()
+    return values if column.dtype.kind in "biuf" else [as_cell(str(value)) for value in values]
+
+
+def _make_parquet_writer(stream: IO[bytes], stack: ExitStack) -> Writer:
+    import pyarrow as pa  # type: ignore[import-untyped]
+    from pyarrow.parquet import ParquetWriter  # type: ignore[import-untyped]
+
+    writer = None
+
+    def convert(column: Array | Frame) -> Frame:
+        array = pa.array(column)
+        # Each run would have its own dictionary, with indices of its own width.
+        return array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
+
+    def write(run: Run) -> None:
+        nonlocal writer
+        table = pa.table({name: convert(column) for name, column in run.items()})
+        if writer is None:
+            writer = stack.enter_context(ParquetWriter(stream, table.schema))
+        writer.write_table(table.cast(writer.schema))
+
+    return write

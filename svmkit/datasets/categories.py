@@ -1,0 +1,65 @@
+"""Which columns `--one-hot` encodes."""
+
+import shlex
+from collections.abc import Sequence
+
+import numpy as np
+
+from svmkit.datasets.counters import is_id_name
+from svmkit.datasets.data import OptionError, ReadOptions
+from svmkit.datasets.grid import Grid
+from svmkit.datasets.labels import GAP_MARK, GROUPED_NUMBER
+
+_ALL_TEXT = "text"
+# In fewer rows, every row may well have a category of its own.
+_FEWEST_UNIQUE_IDS = 6
+# With this many values, a column is an id if most of them occur once, or if it is named as one
+# and its values recur as rarely as a customer's or a patient's do.
+_FEWEST_REPEATED_IDS, _MOST_ROWS_PER_NAMED_ID = 20, 10
+
+
+def split_one_hot(grid: Grid, options: ReadOptions) -> tuple[set[str], bool]:
+    """The columns that are named, and whether all text is meant. One may itself be named "text"."""
+    given = grid.split(options.one_hot)
+    keywords = [column for column in given if str(column).strip() == _ALL_TEXT]
+    named = [column for column in given if column not in keywords or grid.resolve(column)]
+    return grid.find_all("--one-hot", named), bool(keywords)
+
+
+def find_text_columns(
+    grid: Grid, inputs: Sequence[str], named: set[str], used: set[str]
+) -> set[str]:
+    """The inputs that hold categories. One that looks like an id must have been asked for."""
+    found = [name for name in inputs if grid.is_category(name) or _holds_words(grid, name)]
+    asked = used | (named - {grid.lookup(_ALL_TEXT)})
+    for name in found:
+        values = grid.text(name)[~np.isnan(grid.numbers(name))]
+        if name not in asked and _looks_like_id(name, distinct := len(set(values)), len(values)):
+            column = shlex.quote(name)
+            raise OptionError(
+                f"Column {name!r} looks like an id: it has {distinct:,} different values, such as "
+                f"{values[0][:40]!r}, in {len(values):,} rows. A feature for each would say "
+                f"nothing about new rows. Leave it out with --drop {column}, or to encode it all "
+                f"the same, pass --use {column}.",
+                options=["drop", "use"],
+            )
+    return set(found)
+
+
+def _holds_words(grid: Grid, name: str) -> bool:
+    """Whether words outnumber numbers. Decimal commas and marks such as ? are to be mended."""
+    numbers = grid.numbers(name)
+    if not np.isinf(numbers).any():
+        return False
+    texts = grid.text(name)[np.isinf(numbers)]
+    grouped = {text for text in set(texts) if GROUPED_NUMBER.fullmatch(text)}
+    words = {text for text in set(texts) - grouped if not GAP_MARK.fullmatch(text)}
+    n_numbers = np.isfinite(numbers).sum() + sum(text in grouped for text in texts)
+    return bool(sum(text in words for text in texts) > n_numbers)
+
+
+def _looks_like_id(name: str, distinct: int, n: int) -> bool:
+    if distinct == n:
+        return n >= _FEWEST_UNIQUE_IDS or (n > 1 and is_id_name(name))
+    most_rows_each = _MOST_ROWS_PER_NAMED_ID if is_id_name(name) else 2
+    return distinct >= _FEWEST_REPEATED_IDS and n < most_rows_each * distinct

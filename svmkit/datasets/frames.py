@@ -1,0 +1,50 @@
+"""A data frame, or a run of a Parquet file's rows, as a rectangle of cells like a text file's."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from svmkit.base.errors import DataError
+from svmkit.base.types import Array, Frame
+from svmkit.data.features import column_names
+from svmkit.data.frames import list_ordered_categories
+from svmkit.model.inputs.values import list_values, read_numbers, spell_values
+
+
+class FrameCells:
+    """As `Cells`, for a pandas frame. A cell is spelt out only when its text is asked for."""
+
+    spanning = np.zeros(0, dtype=np.intp)
+
+    def __init__(self, frame: Frame, missing: Sequence[str]) -> None:
+        if frame.empty:
+            raise DataError(f"The table has no {'columns' if len(frame) else 'rows'}.")
+        names = column_names(frame)
+        self.names = None if names is None else spell_values(names)
+        self._columns = [column.reset_index(drop=True) for _, column in frame.items()]
+        self.numbers = np.column_stack([read_numbers(each, missing) for each in self._columns])
+        self.lines = np.arange(1, len(frame) + 1)
+
+    def text(self, column: int) -> Array:
+        return np.array(spell_values(list_values(self._columns[column])), dtype=object)
+
+    def values(self, column: int) -> Array:
+        return list_values(self._columns[column])
+
+    def copy(self, column: int) -> Frame:
+        return self._columns[column]
+
+    def is_category(self, column: int) -> bool:
+        import pandas as pd
+
+        return self._columns[column].dtype.type is pd.CategoricalDtype.type
+
+    def list_order(self, column: int) -> list[str] | None:
+        order = list_ordered_categories(self._columns[column])
+        return None if order is None else spell_values(order)
+
+    def place(self, i: int, number: int) -> str:
+        return f"row {number}"
+
+    def row(self, i: int) -> list[str]:
+        return spell_values(column.iloc[i] for column in self._columns)

@@ -1,0 +1,138 @@
+"""Which reader a file needs, and the layout that its rows are matched to."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+from svmkit.base.errors import DataError
+from svmkit.base.types import Frame
+from svmkit.datasets.cells import read_cells
+from svmkit.datasets.data import Data, ReadOptions
+from svmkit.datasets.frames import FrameCells
+from svmkit.datasets.lines import Line, peek, read_lines
+from svmkit.datasets.parquet import is_parquet, read_parquet
+from svmkit.datasets.purpose import Purpose
+from svmkit.datasets.svmlight import WIDER, read_svmlight
+from svmkit.datasets.svmlight_lines import is_svmlight
+from svmkit.datasets.tables import read_table
+from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout
+from svmkit.model.predictor import Predictor
+
+_TEXT_OPTIONS = ("sep", "decimal", "header", "skip", "encoding")
+# A run of svmlight lines ends once it has this many characters.
+_RUN_CHARACTERS = 2**23
+
+
+@dataclass(frozen=True)
+class Request:
+    """How to read. The rows come in runs of about `most_rows`, or in one if that is None."""
+
+    options: ReadOptions
+    like: Data | Predictor | None
+    purpose: Purpose
+    most_rows: int | None
+
+
+def get_layout(like: Data | Predictor | None) -> Layout | None:
+    if like is None:
+        return None
+    return like.schema.layout if isinstance(like, Predictor) else like.layout
+
+
+def read_file(path: Path, request: Request) -> Iterator[Data]:
+    options = request.options
+    if is_parquet(path):
+        with closing(read_parquet(path, request.most_rows)) as frames:
+            yield from read_frames(frames, request, "a Parquet file")
+        return
+    with closing(read_lines(path, options.encoding, options.skip)) as stream:
+        first, lines = peek(stream)
+        if not first:
+            below = " below the skipped lines" if options.skip else ""
+            raise DataError(f"The file is empty{below}.")
+        if _is_svmlight(first, request):
+            yield from _read_svmlight(lines, request)
+        else:
+            layout, options = _prepare_table(request)
+            runs = read_cells(lines, options, request.most_rows)
+            yield from read_table(runs, options, layout, request.purpose)
+
+
+def read_frames(frames: Iterator[Frame], request: Request, source: str) -> Iterator[Data]:
+    """A table that comes as pandas frames. `source` names its kind in a message."""
+    # A training file's options may be given again for a test file of another kind.
+    if request.like is None:
+        names = [option.name for option in fields(ReadOptions)]
+        request.options.allow_only([name for name in names if name not in _TEXT_OPTIONS], source)
+    layout, options = _prepare_table(request)
+    runs = (FrameCells(frame, options.gap_marks) for frame in frames)
+    return read_table(runs, options, layout, request.purpose)
+
+
+def _is_svmlight(first: list[Line], request: Request) -> bool:
+    # Rows that are all zero have only a label.
+    bare = isinstance(get_layout(request.like), SvmlightLayout) and all(
+        text.strip().lstrip("+-").isdigit() for _, text in first
+    )
+    return request.options.sep is None and (bare or is_svmlight(first))
+
+
+def _prepare_table(request: Request) -> tuple[TableLayout | None, ReadOptions]:
+    """The layout to match, and the options with what marked a gap in the training data."""
+    layout, options = get_layout(request.like), request.options
+    if isinstance(layout, SvmlightLayout):
+        raise DataError("This is a table, but the training data was an svmlight file.")
+    if layout is None:
+        return _invent_layout(request.like) if isinstance(
+            request.like, Predictor
+        ) else None, options
+    return layout, replace(options, missing=(*layout.missing, *options.gap_marks))
+
+
+def _invent_layout(model: Predictor) -> TableLayout:
+    """A model that was fitted on arrays knows only its width, and perhaps its columns' names."""
+    names = model.schema.columns
+    inputs = names or tuple(f"column{j + 1}" for j in range(model.schema.n_features))
+    label = "label" + "_" * max(map(len, inputs)) * ("label" in inputs)
+    as_text = model.classes is not None and model.classes.dtype.kind not in "biuf"
+    return TableLayout((*inputs, label), inputs, label, {}, names is not None, as_text)
+
+
+def _read_svmlight(lines: Iterable[Line], request: Request) -> Iterator[Data]:
+    layout, options, notes = get_layout(request.like), request.options, []
+    if isinstance(layout, TableLayout):
+        raise DataError("This is an svmlight file, but the training data was a table.")
+    if layout is None and isinstance(request.like, Predictor):
+        layout = SvmlightLayout(1, request.like.schema.n_features)
+        if options.index_base is None:
+            notes.append(
+                "The model does not know its index base, so 1 was assumed; --index-base sets it."
+            )
+    # Only all its rows together show whether a kernel matrix has the right width.
+    most_rows = None if request.purpose.is_gram else request.most_rows
+    rows_before = widest = 0
+    for run in [lines] if most_rows is None else _cut_lines(lines, most_rows):
+        data = read_svmlight(run, options, layout, request.purpose)
+        if data.X.shape[1] > widest:
+            widest, notes = data.X.shape[1], [note for note in notes if not note.startswith(WIDER)]
+            notes = [*data.notes, *notes]
+        else:
+            notes += [note for note in data.notes if not note.startswith(WIDER)]
+        notes = list(dict.fromkeys(notes))
+        yield replace(data, rows=data.rows + rows_before, notes=tuple(notes))
+        rows_before += len(data.rows)
+
+
+def _cut_lines(lines: Iterable[Line], most_rows: int) -> Iterator[list[Line]]:
+    """Runs of lines. Each begins with a row, unless it is the first, so none has only comments."""
+    run: list[Line] = []
+    rows = characters = 0
+    for line in lines:
+        if not line[1].lstrip().startswith("#"):
+            if rows >= most_rows or characters >= _RUN_CHARACTERS:
+                yield run
+                run, rows, characters = [], 0, 0
+            rows, characters = rows + 1, characters + len(line[1])
+        run.append(line)
+    yield run

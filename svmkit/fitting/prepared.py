@@ -1,0 +1,71 @@
+"""A fit on imputed and scaled rows, and the way back to a model of the rows as they were given."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from svmkit.base.errors import DataError, NotCertifiedError
+from svmkit.data.features import Columns, as_features, column_names
+from svmkit.data.pairing import pair_targets
+from svmkit.data.side import as_side
+from svmkit.fitting.objects import reads_objects
+from svmkit.fitting.starts import Start
+from svmkit.fitting.turns import GivenData
+from svmkit.model.inputs.imputer import Imputation
+from svmkit.model.inputs.layout import Layout
+from svmkit.model.inputs.preparation import Preparation
+from svmkit.model.inputs.scaler import Scaling
+from svmkit.model.predictor import Predictor
+from svmkit.risk.formulation import Formulation, check_formulation, task_of
+
+
+@dataclass(frozen=True)
+class PreparedData:
+    """`given` is the data to fit on. The rest is what its models must know to take new rows."""
+
+    given: GivenData
+    layout: Layout | None = None
+    columns: Columns = None
+    imputation: Imputation | None = None
+    scaling: Scaling | None = None
+
+    def translate_start(self, start: Start | None) -> Start | None:
+        """A start with a scaling of its own would scale these rows a second time."""
+        return start.without_scaling() if self.scaling and isinstance(start, Predictor) else start
+
+    def restore(self, model: Start) -> Start:
+        if not (self.layout or self.imputation or self.scaling):
+            return model
+        return model.with_input(self.scaling, self.layout, self.columns, self.imputation)
+
+    @contextmanager
+    def restoring_misses(self) -> Iterator[None]:
+        """The model in an error takes new rows just as a certified one does."""
+        try:
+            yield
+        except NotCertifiedError as error:
+            if error.model is not None:
+                error.model = self.restore(error.model)
+            raise
+
+
+def prepare_data(
+    formulation: Formulation,
+    given: GivenData,
+    preparation: Preparation,
+    layout: Layout | None = None,
+) -> PreparedData:
+    if preparation.is_empty:
+        return PreparedData(given, layout)
+    check_formulation(formulation)
+    X = given.X
+    preparation.check(formulation, X)
+    if reads_objects([formulation], X):
+        raise DataError("X holds objects, which have no features to scale or to impute.")
+    # The prepared rows have no index, so this is the last chance to check that of y against it.
+    n = as_features(X).shape[0]
+    _, weight = pair_targets(task_of(formulation), X, n, given.y, given.sample_weight)
+    side = as_side(given.side, X, n)
+    rows, imputation, scaling = preparation.learn(X, weight)
+    prepared = given._replace(X=rows, side=side)
+    return PreparedData(prepared, layout, column_names(X), imputation, scaling)

@@ -1,0 +1,90 @@
+"""Read the caller's data once, and fit one formulation on it, or several in turn."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import NamedTuple
+
+from svmkit.base.errors import ZeroWeightsWarning
+from svmkit.base.memory import reporting_exhausted_memory
+from svmkit.base.threads import single_blas_thread
+from svmkit.base.types import ClassWeight, Features, Targets
+from svmkit.data.dask.collections import is_distributed
+from svmkit.data.dataset import Dataset, local_dataset
+from svmkit.data.distributed import distributed_dataset
+from svmkit.data.side import SideLike
+from svmkit.fitting.binary import fit_binary
+from svmkit.fitting.multiclass import fit_multiclass
+from svmkit.fitting.objects import Numbering
+from svmkit.fitting.options import Options
+from svmkit.fitting.starts import Start, check_start, start_for
+from svmkit.fitting.workspace import Workspace
+from svmkit.fitting.zero_weights import zero_note
+from svmkit.model.multiclass import MulticlassModel
+from svmkit.model.single import Model
+from svmkit.risk.formulation import (
+    Formulation,
+    adapt_to_labels,
+    check_formulation,
+    is_joint,
+    task_of,
+)
+
+
+class GivenData(NamedTuple):
+    """The data of a fit, as the caller gave it."""
+
+    X: Features
+    y: Targets | None = None
+    sample_weight: Targets | None = None
+    class_weight: ClassWeight = None
+    side: SideLike = None
+
+
+def fit_in_turn(
+    formulations: Sequence[Formulation], given: GivenData, start: Start | None, options: Options
+) -> list[Model | MulticlassModel]:
+    """Fit formulations of one kind on the same data, each with the model before it as its start."""
+    models: list[Model | MulticlassModel] = []
+    with closing(options.progress), read_given(formulations, given, start) as (dataset, numbering):
+        workspace = take_whole(formulations[0], dataset)
+        start = numbering.translate_start(start)
+        for stated in formulations:
+            adapted = adapt_to_labels(stated, given.y)
+            formulation = numbering.translate(adapted)
+            if workspace is None:
+                start = fit_multiclass(formulation, dataset, options, start)
+            else:
+                start = fit_binary(formulation, workspace, options, start_for(start))
+            if note := zero_note(start, named=True):
+                warnings.warn(note, ZeroWeightsWarning, stacklevel=3)
+            models.append(numbering.restore(start, adapted))
+    return models
+
+
+def take_whole(formulation: Formulation, dataset: Dataset) -> Workspace | None:
+    """The workspace of all rows, or None if the classes must be split into binary problems."""
+    if is_joint(formulation):
+        return Workspace(dataset.joint())
+    return Workspace(dataset.whole()) if len(dataset.totals) <= 2 else None
+
+
+@contextmanager
+def read_given(
+    formulations: Sequence[Formulation], given: GivenData, start: Start | None
+) -> Iterator[tuple[Dataset, Numbering]]:
+    """The checked data, within the limits on threads and memory that its use keeps to."""
+    for formulation in formulations:
+        check_formulation(formulation)
+    task, (X, y, sample_weight, class_weight, side) = task_of(formulations[0]), given
+    with single_blas_thread(), reporting_exhausted_memory("The fit"):
+        numbering = Numbering.of(formulations, X)
+        # Only formulations that need the rows in memory take side data.
+        if is_distributed(X):
+            dataset: Dataset = distributed_dataset(task, X, y, sample_weight, class_weight)
+        else:
+            count = None if numbering.objects is None else len(numbering.objects)
+            dataset = local_dataset(task, X, y, sample_weight, class_weight, side, n_objects=count)
+        if start is not None:
+            check_start(start, formulations[0], dataset)
+        yield dataset, numbering

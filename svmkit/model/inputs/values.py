@@ -1,0 +1,69 @@
+"""What a cell holds: a number, a gap or text. Files and data frames are read by the same rules.
+
+`float` alone takes more for a number than a person would, such as 1_000.
+"""
+
+import math
+import unicodedata
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from itertools import product
+
+import numpy as np
+
+from svmkit.base.types import Array, Frame
+
+GAP, TEXT = math.nan, math.inf
+"""What stands for an empty cell, and for a cell that is no finite number, among the numbers."""
+
+_GAP_MARKS = ("", "NA", "NaN", "nan", "NAN", "-nan")
+_TRUTH_VALUES = {
+    "".join(letters): value
+    for word, value in (("true", 1.0), ("false", 0.0))
+    for letters in product(*zip(word, word.upper(), strict=True))
+}
+_NUMBER_CHARACTERS = "0123456789+-eE"
+
+
+def parse_numbers(cells: list[str], decimal: str = ".", missing: Iterable[str] = ()) -> list[float]:
+    """Each cell's number, or GAP or TEXT. `missing` has more gap marks."""
+    words = _TRUTH_VALUES | dict.fromkeys([*_GAP_MARKS, *missing], GAP)
+    characters = _NUMBER_CHARACTERS + decimal
+
+    def parse(cell: str) -> float:
+        if cell.strip(characters):
+            return TEXT
+        try:
+            return float(cell.replace(decimal, "."))
+        except ValueError:
+            return TEXT
+
+    # Most files hold only numbers, and checking them all at once takes a third of the time.
+    if not "".join(cells).strip(characters) and words.keys().isdisjoint(cells):
+        with suppress(ValueError):
+            return list(map(float, cells))
+    return [words[cell] if cell in words else parse(cell) for cell in cells]
+
+
+def read_numbers(column: Frame, missing: Sequence[str] = ()) -> Array:
+    """`parse_numbers` for a pandas Series of any type."""
+    if column.dtype.kind not in "biuf":
+        return np.array(parse_numbers(spell_values(list_values(column)), missing=missing))
+    numbers = column.to_numpy(dtype=np.float64, na_value=GAP)
+    marks = [mark for mark in parse_numbers(list(missing)) if math.isfinite(mark)]
+    return np.asarray(np.where(np.isin(numbers, marks), GAP, numbers))
+
+
+def list_values(column: Frame) -> Array:
+    """A pandas Series as Python's objects, with "" for every kind of null."""
+    values = np.fromiter(column.tolist(), dtype=object, count=len(column))
+    values[column.isna().to_numpy()] = ""
+    # A list or a record can only be told from another by its text.
+    if not all(issubclass(kind, Hashable) for kind in set(map(type, values))):
+        return np.array(spell_values(values), dtype=object)
+    return values
+
+
+def spell_values(values: Iterable[object]) -> list[str]:
+    """The values as they would be read from a text file."""
+    return [unicodedata.normalize("NFC", str(value).strip()) for value in values]
