@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from svmkit.backends.batch import Batch, BatchAnswer
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import Array
 from svmkit.conic.solution import Status
@@ -46,6 +47,7 @@ class Method(ABC):
     action: ClassVar[str]
     """What it does, as a plan prints it."""
     takes_start: ClassVar[bool] = False
+    takes_batches: ClassVar[bool] = False
 
     @abstractmethod
     def refuses(self, problem: RiskProblem) -> str | None:
@@ -60,3 +62,7 @@ class Method(ABC):
         If it is asked for another, the last was not certified. It stops when it stalls or the
         deadline has passed. The rows are in memory, and have positive weights.
         """
+
+    def run_batch(self, batch: Batch, tol: float, deadline: Deadline) -> BatchAnswer:
+        """For a method that `takes_batches`."""
+        raise NotImplementedError

@@ -1,7 +1,8 @@
 """The compiled loops that solve a `Block`. Importing this imports Numba.
 
 A search for the largest of some floats does not vectorise, and one for the largest integer does. So
-a value is packed with its position into a key: an integer that sorts as the value does.
+a value is packed with its position into a key: an integer that sorts as the value does. An index is
+unsigned where the test for a negative one would keep a loop from vectorising.
 """
 
 import numpy as np
@@ -18,14 +19,16 @@ _MAGNITUDE, _LEAST_KEY = 2**63 - 1, -(2**63)
 @compiled
 def _key(value: float, position: int) -> int:
     bits = np.float64(value).view(np.int64)
-    return int((bits ^ ((bits >> 63) & _MAGNITUDE)) & ~_POSITION | position)
+    return int((bits ^ ((bits >> 63) & _MAGNITUDE)) & ~_POSITION | np.int64(position))
 
 
 @compiled
-def _find_extremes(pull: Array, no_rise: Array, no_fall: Array) -> tuple[int, int]:
+def _find_extremes(
+    first: int, last: int, pull: Array, no_rise: Array, no_fall: Array
+) -> tuple[int, int]:
     """The variables that are keenest to rise and to fall. A barrier is 0 or infinite."""
     rising = falling = _LEAST_KEY
-    for k in range(len(pull)):
+    for k in range(np.uint64(first), np.uint64(last)):
         rising = max(rising, _key(pull[k] - no_rise[k], k))
         falling = max(falling, _key(-pull[k] - no_fall[k], k))
     return rising & _POSITION, falling & _POSITION
@@ -33,14 +36,14 @@ def _find_extremes(pull: Array, no_rise: Array, no_fall: Array) -> tuple[int, in
 
 @compiled
 def _find_partner(
-    pull: Array, no_fall: Array, row: Array, diagonal: Array, own_pull: float, own_diagonal: float
+    first: int, last: int, i: int, Q: Array, pull: Array, no_fall: Array, diagonal: Array
 ) -> int:
-    """The variable whose fall, beside the rise of the one with this row of Q, gains most."""
-    best = 0
-    for k in range(len(pull)):
+    """The variable whose fall, beside the rise of variable i, gains most."""
+    best, own_pull, own_diagonal = first, pull[i], diagonal[i]
+    for k in range(np.uint64(first), np.uint64(last)):
         slope = own_pull - pull[k] - no_fall[k]
         slope = slope if slope > 0 else 0.0
-        gain = slope * slope / abs(own_diagonal + diagonal[k] - 2 * row[k])
+        gain = slope * slope / abs(own_diagonal + diagonal[k] - 2 * Q[np.uint64(i), k])
         best = max(best, _key(gain if slope > 0 else 0.0, k))
     return best & _POSITION
 
@@ -74,21 +77,18 @@ def take_steps(
         violation, i, j, first, last = 0.0, 0, 0, 0, 0
         for group in range(len(ends) - 1):
             p, q = ends[group], ends[group + 1]
-            up, down = _find_extremes(pull[p:q], no_rise[p:q], no_fall[p:q])
-            rise, fall = pull[p + up] - no_rise[p + up], -pull[p + down] - no_fall[p + down]
+            up, down = _find_extremes(p, q, pull, no_rise, no_fall)
+            rise, fall = pull[up] - no_rise[up], -pull[down] - no_fall[down]
             own = rise + fall if is_tied else max(rise, fall)
             if own > violation:
                 violation, first, last = own, p, q
-                i, j = p + (up if is_tied or rise >= fall else down), p + down
+                i, j = (up if is_tied or rise >= fall else down), down
         if violation <= goal or count == most:
             return count, violation
         count += 1
 
         if is_tied:
-            span = slice(first, last)
-            partner = first + _find_partner(
-                pull[span], no_fall[span], Q[i][span], diagonal[span], pull[i], diagonal[i]
-            )
+            partner = _find_partner(first, last, i, Q, pull, no_fall, diagonal)
             # Gains that underflow show no partner, and the keenest to fall is always one.
             j = partner if pull[i] - pull[partner] - no_fall[partner] > 0 else j
             curvature = abs(diagonal[i] + diagonal[j] - 2 * Q[i, j])
@@ -105,9 +105,8 @@ def take_steps(
         for k in (i, j):
             no_rise[k] = 0.0 if x[k] < high[k] else np.inf
             no_fall[k] = 0.0 if x[k] > low[k] else np.inf
-        row_i, row_j = Q[i], Q[j]
         for k in range(size):
-            pull[k] -= step * row_i[k] - other * row_j[k]
+            pull[k] -= step * Q[i, k] - other * Q[j, k]
 
 
 @compiled
@@ -237,3 +236,29 @@ def descend(
         x[index[blocking]] = bound
         _drop_variable(R, z, is_pinned, blocking)
     return most_pins, False
+
+
+@compiled
+def step_through_batch(
+    K: Array,
+    is_tied: bool,
+    goal: float,
+    steps_per_row: int,
+    members: Array,
+    sizes: Array,
+    y: Array,
+    low: Array,
+    high: Array,
+    beta: Array,
+    scores: Array,
+    steps: Array,
+) -> None:
+    """`take_steps` from 0 on each problem of a `Batch`. It fills in the last three arrays."""
+    ends = np.zeros(2, np.intp)
+    for p in range(len(sizes)):
+        size = ends[1] = sizes[p]
+        rows, x, pull = members[p][:size], beta[p][:size], y[p][:size].copy()
+        Q, most = gather(K, rows, rows), steps_per_row * size
+        steps[p] = take_steps(Q, x, pull, low[p], high[p], ends, is_tied, goal, most)[0]
+        for k in range(size):
+            _add_multiple(scores[p][:size], x[k], Q[k])

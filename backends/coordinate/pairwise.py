@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from svmkit.backends.batch import Batch, BatchAnswer
 from svmkit.backends.method import Answer, Method
 from svmkit.base.deadline import Deadline
 from svmkit.risk.iterate import RiskIterate
@@ -16,7 +17,7 @@ class Pairwise(Method):
 
     name = "pairwise"
     action = "Move the rows' multipliers in pairs, and finish with Newton steps"
-    takes_start = True
+    takes_start = takes_batches = True
 
     def refuses(self, problem: RiskProblem) -> str | None:
         risk = problem.risk
@@ -33,3 +34,8 @@ class Pairwise(Method):
 
         cache_bytes = 1e6 * self.settings.get("cache_size", CACHE_SIZE)
         yield from PairwiseRun(problem, tol, deadline, cache_bytes).answers(start)
+
+    def run_batch(self, batch: Batch, tol: float, deadline: Deadline) -> BatchAnswer:
+        from svmkit.backends.coordinate.pairwise_batch import solve_batch
+
+        return solve_batch(batch, tol, deadline)

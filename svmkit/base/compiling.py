@@ -74,6 +74,11 @@ def compiled_in_any_order(function: Callable[P, T]) -> Callable[P, T]:
     return _compile(function, fastmath=_ANY_ORDER)
 
 
+def is_numba_loaded() -> bool:
+    """Whether this process has already paid for it."""
+    return bool(_numba.cache_info().currsize)
+
+
 def compile_seconds() -> float:
     """The time that this thread has spent importing Numba, compiling and reading its cache."""
     return _clock.seconds

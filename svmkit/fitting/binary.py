@@ -19,6 +19,7 @@ from svmkit.model.single import Model
 from svmkit.risk.formulation import Composed, Formulation, has_parts
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
+from svmkit.solvers.explicit import kernel_of
 from svmkit.solvers.interface import Context, best_of
 
 
@@ -27,14 +28,16 @@ def fit_binary(
     workspace: Workspace,
     options: Options,
     start: Model | Unusable | None = None,
+    n_fits: int = 1,
 ) -> Model:
+    """`n_fits` counts the fits like this one that make up a multiclass model."""
     context, model = options.new_context(), None
     try:
         with single_blas_thread(), suppress(OutOfTime):
             if context.deadline.passed:
                 raise OutOfTime
             if has_parts(formulation):
-                model = _fit_parts(formulation, workspace, options, context, start)
+                model = _fit_parts(formulation, workspace, options, context, start, n_fits)
             else:
                 model = fit_program(formulation, workspace, options, context)
     except NotSeparableError as error:
@@ -47,11 +50,15 @@ def fit_binary(
 
 
 def plan_binary(
-    formulation: Formulation, workspace: Workspace, options: Options, start: Model | Unusable | None
+    formulation: Formulation,
+    workspace: Workspace,
+    options: Options,
+    start: Model | Unusable | None,
+    n_fits: int = 1,
 ) -> Part:
     data = workspace.training_set.data
     if has_parts(formulation):
-        _, route, iterate = _prepare(formulation, workspace, options, start)
+        _, route, iterate = _prepare(formulation, workspace, options, start, n_fits)
         step, obstacle = route.step, iterate.reason if isinstance(iterate, Unusable) else None
     else:
         step, obstacle = plan_program(formulation, workspace, options), None
@@ -61,10 +68,16 @@ def plan_binary(
 
 
 def _prepare(
-    formulation: Composed, workspace: Workspace, options: Options, start: Model | Unusable | None
+    formulation: Composed,
+    workspace: Workspace,
+    options: Options,
+    start: Model | Unusable | None,
+    n_fits: int,
 ) -> tuple[RiskProblem, Route, RiskIterate | Unusable | None]:
     problem = workspace.state_problem(formulation, centre=not options.raw)
-    route = choose_route(problem, options, workspace.bands, as_dual=formulation.solves_dual)
+    route = choose_route(
+        problem, options, workspace.bands, as_dual=formulation.solves_dual, n_fits=n_fits
+    )
     if not isinstance(start, Model):
         return problem, route, start
     if start.rule is not None and not has_parts(start.formulation):
@@ -78,9 +91,10 @@ def _fit_parts(
     options: Options,
     context: Context,
     start: Model | Unusable | None,
+    n_fits: int,
 ) -> Model | None:
     with context.deadline.enforced():
-        problem, route, iterate = _prepare(formulation, workspace, options, start)
+        problem, route, iterate = _prepare(formulation, workspace, options, start, n_fits)
         first = None if isinstance(iterate, Unusable) else iterate
         try:
             found = best_of(route.solver.solve(problem, context, first), context.tol)
@@ -89,4 +103,5 @@ def _fit_parts(
     if found is None:
         return None
     note_rounding(found, context)
+    problem = replace(problem, kernel=kernel_of(problem, found.iterate.expansion))
     return assemble(formulation, workspace.training_set, problem, found, context)

@@ -1,6 +1,6 @@
 """One binary fit for each pair of classes, or for each class against the rest."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
@@ -10,15 +10,17 @@ import numpy as np
 from svmkit.base.errors import DataError, NotCertifiedError, NotSeparableError, SvmkitError
 from svmkit.base.jobs import run_jobs
 from svmkit.base.progress import Progress
-from svmkit.base.types import Array
-from svmkit.data.dataset import Dataset, TrainingSet
+from svmkit.data.dataset import Dataset, LocalDataset, TrainingSet
 from svmkit.data.labels import label_list
+from svmkit.fitting.batches import BatchFitter
 from svmkit.fitting.binary import fit_binary, plan_binary
 from svmkit.fitting.options import Options
 from svmkit.fitting.plan import Plan, describe_help
+from svmkit.fitting.planner.pairs import choose_batching
 from svmkit.fitting.starts import Start, Unusable, start_for
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.model.inputs.schema import Schema
+from svmkit.model.merging import share_landmarks
 from svmkit.model.multiclass import MulticlassModel
 from svmkit.model.single import Model
 from svmkit.risk.formulation import Configured, Formulation, has_parts
@@ -26,11 +28,15 @@ from svmkit.risk.formulation import Configured, Formulation, has_parts
 
 @dataclass(frozen=True)
 class _Split:
-    """One binary problem. Its rows are cut out only when they are needed."""
+    """One binary problem. Its rows are cut out only when they are needed.
 
+    `sides` are the positions of its negative class, or -1 for the rest, and of its positive one.
+    """
+
+    sides: tuple[int, int]
     key: Hashable
     name: str
-    totals: Array
+    totals: tuple[float, float]
     training_set: Callable[[], TrainingSet]
 
 
@@ -38,19 +44,15 @@ def fit_multiclass(
     formulation: Formulation, dataset: Dataset, options: Options, start: Start | None
 ) -> MulticlassModel:
     assert dataset.classes is not None
-    splits, quiet = _splits(formulation, dataset, options), replace(options, progress=Progress())
-    jobs = (
-        partial(_fit, formulation, workspace, quiet, start_for(start, split.key), split.name)
-        for split, workspace in zip(splits, _workspaces(formulation, dataset, splits), strict=True)
-    )
-    # Distributed data is already read in parallel, by tasks that need the caller's client.
-    results = run_jobs(jobs, options.n_jobs) if dataset.is_local else (job() for job in jobs)
-    models, misses = {}, []
-    for split, result in zip(splits, results, strict=True):
-        if isinstance(result, NotCertifiedError):
-            misses.append(result)
-        models[split.key] = result.model if isinstance(result, NotCertifiedError) else result
-        options.progress.update(f"Fitted {len(models)} of {len(splits)} binary models")
+    splits, kernel = _splits(formulation, dataset, options), _fix_kernel(formulation, dataset)
+    batched = {}
+    if batching := choose_batching(formulation, dataset, options):
+        assert isinstance(dataset, LocalDataset)
+        batched = BatchFitter(dataset, kernel, batching, options).fit()
+    left = [split for split in splits if split.sides not in batched]
+    alone, misses = _fit_alone(formulation, dataset, kernel, left, options, start, len(splits))
+    fitted = batched | alone
+    models = {split.key: fitted[split.sides] for split in splits}
     schema = Schema(dataset.n_features, dataset.columns)
     model = MulticlassModel(formulation, schema, dataset.classes, options.multiclass, models)
     if misses:
@@ -58,12 +60,56 @@ def fit_multiclass(
     return model
 
 
+def _fit_alone(
+    formulation: Formulation,
+    dataset: Dataset,
+    kernel: FixedKernel | None,
+    splits: list[_Split],
+    options: Options,
+    start: Start | None,
+    n_fits: int,
+) -> tuple[dict[tuple[int, int], Model], list[NotCertifiedError]]:
+    """The model of each split, by its `sides`, and the errors of those that are not certified."""
+    quiet = replace(options, progress=Progress())
+    jobs = (
+        partial(
+            _fit,
+            formulation,
+            Workspace(split.training_set(), kernel),
+            quiet,
+            start_for(start, split.key),
+            split.name,
+            n_fits,
+        )
+        for split in splits
+    )
+    # Distributed data is already read in parallel, by tasks that need the caller's client.
+    results = run_jobs(jobs, options.n_jobs) if dataset.is_local else (job() for job in jobs)
+    models, misses = {}, []
+    for split, result in zip(splits, results, strict=True):
+        if isinstance(result, NotCertifiedError):
+            misses.append(result)
+        models[split.sides] = result.model if isinstance(result, NotCertifiedError) else result
+        options.progress.update(f"Fitted {len(models)} of {len(splits)} binary models")
+    functions = share_landmarks([model.function for model in models.values()])
+    for (sides, model), function in zip(models.items(), functions, strict=True):
+        models[sides] = replace(model, function=function)
+    return models, misses
+
+
 def plan_multiclass(
     formulation: Formulation, dataset: Dataset, options: Options, start: Start | None
 ) -> Plan:
     splits, parts = _splits(formulation, dataset, options), []
-    for split, workspace in zip(splits, _workspaces(formulation, dataset, splits), strict=True):
-        part = plan_binary(formulation, workspace, options, start_for(start, split.key))
+    kernel = _fix_kernel(formulation, dataset)
+    batching = choose_batching(formulation, dataset, options)
+    for split in splits:
+        workspace = Workspace(split.training_set(), kernel)
+        part = plan_binary(
+            formulation, workspace, options, start_for(start, split.key), len(splits)
+        )
+        if batching and batching.takes(split.sides, split.totals):
+            part = replace(part, step=batching.precede(part.step))
         parts.append(replace(part, name=split.name))
     return Plan(
         formulation, options.backend, tuple(parts), options.multiclass, describe_help(options)
@@ -72,33 +118,32 @@ def plan_multiclass(
 
 def _splits(formulation: Formulation, dataset: Dataset, options: Options) -> list[_Split]:
     assert dataset.classes is not None
-    labels, totals, splits = label_list(dataset.classes), dataset.totals, []
+    labels, totals, splits = label_list(dataset.classes), dataset.totals.tolist(), []
     if options.multiclass == "ovo":
         for i, j in combinations(range(len(labels)), 2):
             key, name = (labels[i], labels[j]), f"Classes {labels[i]!r} and {labels[j]!r}"
-            splits.append(_Split(key, name, totals[[i, j]], partial(dataset.pair, i, j)))
+            splits.append(
+                _Split((i, j), key, name, (totals[i], totals[j]), partial(dataset.pair, i, j))
+            )
     else:
         for k, label in enumerate(labels):
             name = f"Class {label!r} against the rest"
-            sides = np.array([totals.sum() - totals[k], totals[k]])
-            splits.append(_Split(label, name, sides, partial(dataset.one_against_rest, k)))
+            sides = sum(totals) - totals[k], totals[k]
+            splits.append(_Split((-1, k), label, name, sides, partial(dataset.one_against_rest, k)))
     if has_parts(formulation):
         # A limit on a parameter, such as that on ν, is tightest where the sides are most unequal.
-        tightest = min(splits, key=lambda split: split.totals.min() / split.totals.sum())
+        tightest = min(splits, key=lambda split: min(split.totals) / sum(split.totals))
         try:
-            formulation.parts(tightest.totals)
+            formulation.parts(np.array(tightest.totals))
         except DataError as error:
             raise DataError(f"{tightest.name}: {error}") from None
     return splits
 
 
-def _workspaces(
-    formulation: Formulation, dataset: Dataset, splits: list[_Split]
-) -> Iterator[Workspace]:
-    kernel = None
+def _fix_kernel(formulation: Formulation, dataset: Dataset) -> FixedKernel | None:
     if isinstance(formulation, Configured) and formulation.has_kernel:
-        kernel = FixedKernel.on(dataset.one_against_rest(0), formulation)  # type: ignore[arg-type]
-    return (Workspace(split.training_set(), kernel) for split in splits)
+        return FixedKernel.on(dataset.one_against_rest(0), formulation)
+    return None
 
 
 def _fit(
@@ -107,11 +152,12 @@ def _fit(
     options: Options,
     start: Model | Unusable | None,
     name: str,
+    n_fits: int,
 ) -> Model | NotCertifiedError:
     """An uncertified model is returned within its error, so that the others can still be fitted."""
     training_set = workspace.training_set
     try:
-        return fit_binary(formulation, workspace, options, start)
+        return fit_binary(formulation, workspace, options, start, n_fits)
     except SvmkitError as error:
         error.prepend(f"{name}: ")
         if isinstance(error, NotCertifiedError):

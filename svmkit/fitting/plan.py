@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from svmkit.backends.base import Backend
 from svmkit.base.errors import UnsupportedProblemError
@@ -126,7 +127,7 @@ class Plan:
     scheme: str = ""
     closing: str = ""
 
-    @property
+    @cached_property
     def routes(self) -> tuple[Path, ...]:
         """Every path through the plan. The `route` of each binary model is one of them."""
         paths = (path for part in self.parts for path in part.step.paths(self.backend))

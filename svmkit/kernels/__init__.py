@@ -17,6 +17,7 @@ from svmkit.kernels.dot_product import Polynomial as Polynomial
 from svmkit.kernels.histograms import ChiSquared as ChiSquared
 from svmkit.kernels.histograms import HistogramIntersection as HistogramIntersection
 from svmkit.kernels.laplacian import Laplacian as Laplacian
+from svmkit.kernels.monomials import Monomials as Monomials
 from svmkit.kernels.rbf import RBF as RBF
 from svmkit.kernels.strings import SpectrumKernel as SpectrumKernel
 from svmkit.kernels.supplied import Custom as Custom

@@ -84,6 +84,10 @@ class Kernel(ABC):
         """The kernel with its data-dependent settings fixed."""
         return self
 
+    def feature_map(self) -> "FeatureMap | None":
+        """Its features, if they are finitely many and known. The settings must be fixed."""
+        return None
+
     def compile(self) -> "Kernel":
         """The same kernel to rounding, with compiled loops if it has any. That imports Numba."""
         return self
@@ -331,6 +335,23 @@ class Product(_Combination):
             return values, _LARGEST_MAGNIFICATION * size
 
         return product
+
+
+class FeatureMap(Kernel):
+    """A kernel's features. A landmark names one, and a call gives their values on the rows.
+
+    With it a `KernelFunction` holds w itself. It is no kernel to fit with.
+    """
+
+    @abstractmethod
+    def count(self, d: int) -> int:
+        """The number of features, for rows of d entries."""
+
+    @abstractmethod
+    def list_landmarks(self, d: int) -> Array: ...
+
+    def hidden_sizes(self, landmarks: Matrix) -> Array:
+        return np.zeros(landmarks.shape[0])
 
 
 def cut_tasks(m: int, n: int) -> list[slice]:

@@ -11,6 +11,7 @@ from svmkit.base.matrices import max_abs
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.base import LARGEST_RATIO, Kernel
 from svmkit.kernels.geometry import check_gamma, choose_gamma, products, squared_lengths
+from svmkit.kernels.monomials import Monomials
 
 # Features commonly differ by this much, so it counts as resolved at any degree.
 _ORDINARY_RATIO = 100
@@ -61,10 +62,18 @@ class Polynomial(Kernel):
     def adapt_to(self, X: Matrix, weight: Array) -> Self:
         return replace(self, gamma=choose_gamma(self.gamma, X, weight))
 
+    def feature_map(self) -> Monomials | None:
+        # A subclass may have other values.
+        if self.coef0 < 0 or type(self) is not Polynomial:
+            return None
+        return Monomials(self.degree, float(self.gamma), self.coef0)
+
     def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
         return self._raise_to_degree(products(X, landmarks))
 
     def diagonal(self, X: Matrix, landmarks: Matrix) -> Array:
+        if type(self) is not Polynomial:
+            return super().diagonal(X, landmarks)
         return self._raise_to_degree(squared_lengths(X))
 
     def _raise_to_degree(self, products: Array) -> Array:

@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import scipy.sparse as sp
 
+from svmkit.base.compiling import is_numba_loaded
 from svmkit.base.threads import single_blas_thread
 from svmkit.base.types import EPS, Array, Matrix
 from svmkit.data.features import subtract_centre
@@ -22,6 +23,9 @@ from svmkit.model.functions import Function, KernelFunction, LinearFunction
 # PART_LANDMARKS terms. Roundings mostly cancel, so it covers far longer sums too, and the drift of
 # the running sums from which a fit takes its offset.
 _KERNEL_ROUNDING = 5e-13
+# Loading Numba takes as long as this many kernel values can gain from it. A block with fewer than
+# the second count gains too little to be worth even a look at the cache.
+_VALUES_PER_LOADING, _FEWEST_COMPILED = 2 * 10**8, 2**19
 
 
 class Estimate(NamedTuple):
@@ -96,9 +100,25 @@ def _bound_sum_rounding(terms: int | Array) -> Array:
 
 class _KernelEvaluator:
     def __init__(self, function: KernelFunction) -> None:
-        self.function = function
-        self.terms = min(function.landmarks.shape[0], PART_LANDMARKS)
-        self._product = function.kernel.sized_product(function.landmarks, function.coefficients)
+        self.function, self._values_done = function, 0
+        self.terms = min(function.coefficients.shape[0], PART_LANDMARKS)
+
+    @cached_property
+    def _product(self) -> Callable[[Matrix], tuple[Array, float]]:
+        function = self.function
+        return function.kernel.sized_product(function.landmarks, function.coefficients)
+
+    @cached_property
+    def _compiled_product(self) -> Callable[[Matrix], tuple[Array, float]]:
+        function = self.function
+        return function.kernel.compile().sized_product(function.landmarks, function.coefficients)
+
+    def _choose_product(self, n_rows: int) -> Callable[[Matrix], tuple[Array, float]]:
+        """The compiled loops serve once they are loaded, or once they would have repaid that."""
+        values = n_rows * self.function.coefficients.shape[0]
+        self._values_done += values
+        is_repaid = is_numba_loaded() or self._values_done > _VALUES_PER_LOADING
+        return self._compiled_product if is_repaid and values >= _FEWEST_COMPILED else self._product
 
     @cached_property
     def _sizes(self) -> Callable[[Matrix], Array]:
@@ -107,7 +127,7 @@ class _KernelEvaluator:
 
     def estimate(self, X: Matrix) -> Estimate:
         function = self.function
-        values, kernel_size = self._product(subtract_centre(X, function.centre))
+        values, kernel_size = self._choose_product(X.shape[0])(subtract_centre(X, function.centre))
         values += function.offset
         size = kernel_size * function.mass + function.hidden_size
         return Estimate(values, _KERNEL_ROUNDING * size)
@@ -119,7 +139,7 @@ class _KernelEvaluator:
     def evaluate_alone(self, X: Matrix) -> Array:
         X = _to_canonical_csr(subtract_centre(X, self.function.centre))
         rows = (X[i : i + 1] for i in range(X.shape[0]))
-        if not sp.issparse(self.function.landmarks):
+        if not sp.issparse(self.function.pooled.pool):
             rows = (row.toarray() for row in rows)
         with single_blas_thread():
             sums = [self._product(row)[0] for row in rows]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -41,12 +42,34 @@ class LinearFunction:
         return replace(self, w=pad_columns(self.w.T, d).T, centre=centre)
 
 
+class Pooled(NamedTuple):
+    """The rows `places` of `pool`."""
+
+    pool: Matrix
+    places: Array | slice
+
+
+class _Unpooling:
+    """A field that is read as a matrix, though it may be given as `Pooled`."""
+
+    def __set__(self, function: "KernelFunction", landmarks: Matrix) -> None:
+        vars(function)["landmarks"] = landmarks
+
+    def __get__(self, function: "KernelFunction | None", owner: type) -> Matrix:
+        if function is None:
+            return self
+        stored = vars(function)["landmarks"]
+        return stored.pool[stored.places] if isinstance(stored, Pooled) else stored
+
+
 @dataclass(frozen=True, eq=False)
 class KernelFunction:
     """Σ coefficientⱼ k(x - centre, landmarkⱼ) + offset. The landmarks are already centred.
 
     Several functions on the same landmarks have one column of coefficients and one offset each.
     Such coefficients may be sparse.
+
+    The landmarks may be given as `Pooled`, so that several functions share one array.
     """
 
     kernel: Kernel
@@ -54,6 +77,12 @@ class KernelFunction:
     coefficients: Matrix
     offset: float | Array
     centre: Array | None = None
+
+    @property
+    def pooled(self) -> Pooled:
+        """The landmarks as they are stored."""
+        stored = vars(self)["landmarks"]
+        return stored if isinstance(stored, Pooled) else Pooled(stored, slice(None))
 
     @property
     def b(self) -> Matrix:
@@ -70,10 +99,9 @@ class KernelFunction:
         return np.asarray(self.kernel.hidden_sizes(self.landmarks) @ abs(self.coefficients))
 
     def __call__(self, X: Matrix) -> Array:
+        landmarks = self.landmarks
         blocks = [
-            self.kernel.apply(
-                subtract_centre(X[rows], self.centre), self.landmarks, self.coefficients
-            )
+            self.kernel.apply(subtract_centre(X[rows], self.centre), landmarks, self.coefficients)
             for rows in row_blocks(X)
         ]
         return np.asarray(np.concatenate(blocks) + self.offset)
@@ -85,6 +113,8 @@ class KernelFunction:
         return replace(self, landmarks=pad_columns(self.landmarks, d), centre=centre)
 
 
+# Set here, since in the class's body it would be taken for the field's default.
+KernelFunction.landmarks = _Unpooling()
 Function = LinearFunction | KernelFunction
 
 

@@ -1,5 +1,6 @@
 """The binary functions of a multiclass model as few functions, each with many columns."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import scipy.sparse as sp
 
 from svmkit.base.matrices import count_entries, distinct_rows, stack
 from svmkit.base.types import Array, Matrix
-from svmkit.model.functions import Function, KernelFunction, LinearFunction
+from svmkit.model.functions import Function, KernelFunction, LinearFunction, Pooled
 
 # Moving a centre may add terms of this size to f, whose margin is at 1: a loss of four digits.
 _LARGEST_MOVE = 1e4
@@ -42,6 +43,19 @@ def merge_functions(functions: Sequence[Function]) -> list[FunctionGroup]:
     return groups
 
 
+def share_landmarks(functions: Sequence[Function]) -> list[Function]:
+    """The same functions, with each distinct landmark of a kind stored once."""
+    shared, kinds = list(functions), defaultdict[object, dict[int, KernelFunction]](dict)
+    for number, function in enumerate(functions):
+        if isinstance(function, KernelFunction):
+            kinds[type(function.kernel), sp.issparse(function.pooled.pool)][number] = function
+    for alike in kinds.values():
+        pool, places = _pool_landmarks(list(alike.values()))
+        for (number, function), own in zip(alike.items(), places, strict=True):
+            shared[number] = replace(function, landmarks=Pooled(pool, own))
+    return shared
+
+
 def _merge_linear(leader: LinearFunction, functions: dict[int, Function]) -> FunctionGroup:
     """All that can move to the leader's centre, so that one matrix product gives their values."""
     columns, weights, offsets = [], [], []
@@ -67,27 +81,38 @@ def _merge_kernels(leader: KernelFunction, functions: dict[int, Function]) -> Fu
         for column, function in functions.items()
         if isinstance(function, KernelFunction)
         and (function is leader or function.kernel == leader.kernel)
-        and np.all(_get_centre(function) == _get_centre(leader))
+        and (
+            function.centre is leader.centre or np.all(_get_centre(function) == _get_centre(leader))
+        )
     }
     parts = list(alike.values())
-    # The landmarks of a precomputed kernel are row numbers.
-    numbers = leader.landmarks.ndim == 1
-    landmarks, places = _pool_rows(
-        [f.landmarks[:, None] if numbers else f.landmarks for f in parts]
-    )
+    landmarks, places = _pool_landmarks(parts)
     starts = np.cumsum([0] + [len(f.coefficients) for f in parts])
     coefficients = sp.csc_array(
-        (np.concatenate([f.coefficients for f in parts]), places, starts),
+        (np.concatenate([f.coefficients for f in parts]), np.concatenate(places), starts),
         shape=(landmarks.shape[0], len(parts)),
     )
     is_dense = coefficients.nnz >= _LEAST_DENSE_SHARE * landmarks.shape[0] * len(parts)
     joint = replace(
         leader,
-        landmarks=landmarks[:, 0] if numbers else landmarks,
+        landmarks=landmarks,
         coefficients=coefficients.toarray(order="C") if is_dense else coefficients.tocsr(),
         offset=np.array([f.offset for f in parts]),
     )
     return FunctionGroup(np.array(list(alike)), joint)
+
+
+def _pool_landmarks(functions: list[KernelFunction]) -> tuple[Matrix, list[Array]]:
+    """The distinct landmarks, and the places of each function's among them."""
+    stored = [function.pooled for function in functions]
+    pools = {id(pool): pool for pool, _ in stored}
+    # The landmarks of a precomputed kernel are row numbers.
+    are_numbers = stored[0].pool.ndim == 1
+    rows, places = _pool_rows([pool[:, None] if are_numbers else pool for pool in pools.values()])
+    ends = np.cumsum([pool.shape[0] for pool in pools.values()])
+    moved = dict(zip(pools, np.split(places, ends[:-1]), strict=True))
+    own = [moved[id(pool)][places] for pool, places in stored]
+    return (rows[:, 0] if are_numbers else rows), own
 
 
 def _pool_rows(blocks: list[Matrix]) -> tuple[Matrix, Array]:

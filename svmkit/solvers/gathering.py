@@ -11,6 +11,7 @@ from svmkit.data.chunks import Chunk, LocalData
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.iterate import Expansion, PerRow, RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
+from svmkit.solvers.explicit import kernel_of
 from svmkit.solvers.interface import Context, RiskSolver
 
 
@@ -90,9 +91,10 @@ class _AllScores:
     known: PerRow
 
     def __call__(self, chunk: Chunk) -> Array:
-        assert self.problem.kernel is not None
+        kernel = kernel_of(self.problem, self.expansion)
+        assert kernel is not None
         scores, absent = self.known(chunk).copy(), np.flatnonzero(chunk.weight == 0)
-        scores[absent] = self.problem.kernel.apply(
+        scores[absent] = kernel.apply(
             chunk.take(absent).X, self.expansion.landmarks, self.expansion.coefficients
         )
         return scores

@@ -34,7 +34,7 @@ class KernelChecks(RiskSolver):
     ) -> Iterator[RiskCandidate | None]:
         deficit = problem.spectrum.deficit
         if problem.risk.must_separate and (weights := find_clash(problem.rows)) is not None:
-            raise _verdict(problem, weights)
+            raise kernel_verdict(problem, weights)
         for found in self.inner.solve(problem, context, start):
             if found and passes(found, context.tol) and _deficit_matters(problem, found):
                 raise DataError(_deficit_cause(deficit))
@@ -145,10 +145,10 @@ def confirm_inseparable(
         return
     if error.weights is None:
         raise error
-    raise _verdict(problem, np.bincount(index, error.weights, problem.data.n)) from None
+    raise kernel_verdict(problem, np.bincount(index, error.weights, problem.data.n)) from None
 
 
-def _verdict(problem: RiskProblem, weights: Array) -> NotSeparableError:
+def kernel_verdict(problem: RiskProblem, weights: Array) -> NotSeparableError:
     cause = f"The classes are not separable with the kernel {problem.kernel}"
     proof = Mention(" (the proof is in this error's .weights)")
     message = Message(cause, ", to the rounding of its matrix", proof, ". ", SUGGESTION)

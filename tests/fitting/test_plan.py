@@ -6,11 +6,12 @@ import pytest
 
 import svmkit
 from svmkit import formulations as F
-from svmkit.kernels import RBF, Polynomial
+from svmkit.kernels import RBF, Custom, Polynomial
 from tests.formulations.test_user_defined import HandBuilt
 from tests.support import Tampered, blobs, fit
 
 QUADRATIC = Polynomial(2, 1.0, 1.0)
+LOW_RANK = Custom(QUADRATIC)
 SMOOTH = F.Regularized(F.L1Norm(), F.SquaredHinge())
 # The formulation, the shape of X, the keywords, and the route without "refined".
 CASES = [
@@ -33,8 +34,11 @@ CASES = [
     (F.SoftMargin(kernel=RBF()), (700, 3), {"backend": "qpsolvers"}, ("dual", "decomposed")),
     (F.SoftMargin(kernel=RBF()), (700, 3), {}, ("pairwise",)),
     (F.SoftMargin(), (60, 3), {"backend": "coordinate"}, ("pairwise",)),
-    (F.SoftMargin(kernel=QUADRATIC), (60, 3), {}, ("factored",)),
-    (F.SoftMargin(kernel=QUADRATIC), (500, 3), {}, ("factored", "reduced")),
+    (F.SoftMargin(kernel=QUADRATIC), (60, 3), {}, ("monomials",)),
+    (F.SoftMargin(kernel=QUADRATIC), (60, 3), {"backend": "coordinate"}, ("monomials", "pairwise")),
+    (F.SoftMargin(kernel=LOW_RANK), (60, 3), {}, ("factored",)),
+    (F.SoftMargin(kernel=LOW_RANK), (500, 3), {}, ("factored", "reduced")),
+    (F.SoftMargin(kernel=QUADRATIC), (500, 3), {}, ("monomials", "reduced")),
     (F.UncertainSoftMargin(kernel=RBF()), (60, 3), {}, ("factored",)),
     (HandBuilt(), (60, 3), {}, ("as built",)),
 ]
@@ -102,8 +106,12 @@ def test_distributed_rows_have_no_fallback():
 @pytest.mark.parametrize(
     ("formulation", "keywords", "error"),
     [
-        (F.UncertainSoftMargin(), {"backend": "osqp"}, svmkit.UnsupportedProblemError),
-        (F.UncertainSoftMargin(kernel=RBF()), {"backend": "osqp"}, svmkit.UnsupportedProblemError),
+        (F.UncertainSoftMargin(), {"backend": "coordinate"}, svmkit.UnsupportedProblemError),
+        (
+            F.UncertainSoftMargin(kernel=RBF()),
+            {"backend": "coordinate"},
+            svmkit.UnsupportedProblemError,
+        ),
         (F.SoftMargin(), {"backend": "nothing"}, svmkit.DataError),
         (F.SoftMargin(), {"reduce": "maybe"}, svmkit.DataError),
         (F.SoftMargin, {}, svmkit.DataError),

@@ -205,12 +205,14 @@ def _noisy_plane(noise):
     return X, y
 
 
-@pytest.mark.parametrize("kernel", [Polynomial(1, 1.0), lambda A, B: A @ B.T])
 @pytest.mark.parametrize(("kind", "noise"), [(F.SoftMargin, 0.5), (F.HardMargin, 0.0)])
-def test_features_lost_in_the_kernels_rounding_are_refused(kind, noise, kernel):
+def test_features_lost_in_the_kernels_rounding_are_refused_unless_written_out(kind, noise):
     X, y = _noisy_plane(noise)
+    X *= [1, 1, 1, 1e8]
     with pytest.raises(svmkit.NotCertifiedError, match="float64"):
-        svmkit.fit(kind(kernel=kernel), X * [1, 1, 1, 1e8], y)
+        svmkit.fit(kind(kernel=lambda A, B: A @ B.T), X, y)
+    on_monomials = svmkit.fit(kind(kernel=Polynomial(1, 1.0)), X, y)
+    assert on_monomials.objective == pytest.approx(svmkit.fit(kind(), X, y).objective, rel=2e-6)
 
 
 def test_one_far_row_does_not_hide_the_others():

@@ -7,11 +7,17 @@ from svmkit.base.errors import TooLargeError
 from svmkit.base.types import Array
 from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.dual import MOST_WHOLE_DUAL, dual_route, has_dual
-from svmkit.fitting.planner.linear import FEWEST_REDUCED_ROWS, ROWS_PER_FEATURE, LinearPlanner
+from svmkit.fitting.planner.linear import (
+    FEWEST_REDUCED_ROWS,
+    MOST_REDUCED_FEATURES,
+    ROWS_PER_FEATURE,
+    LinearPlanner,
+)
 from svmkit.fitting.planner.methods import pairwise_route
 from svmkit.fitting.planner.route import Route, when
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.choices import FirstOf, Only
+from svmkit.solvers.explicit import OnFeatures
 from svmkit.solvers.factoring import Factoring
 from svmkit.solvers.interface import RiskSolver
 from svmkit.solvers.reduction import BandCache
@@ -24,12 +30,42 @@ MOST_SHARED_MULTIPLIERS = 5000
 """Fits with this many multipliers in all take a conic solver as long as Numba takes to load."""
 FEWEST_RANK_FIRST_ROWS = 10_000
 """With fewer, pairwise steps beat a factor even if a strictly definite kernel has a low rank."""
+ROWS_PER_MONOMIAL = 50
+"""From so many, row reduction on a polynomial's features beats the dual, whatever their count."""
+MOST_WRITTEN_ENTRIES = 10**8
+"""Beyond this, those features would take more memory than a cache of kernel values."""
 
 
 def kernel_routes(
     planner: LinearPlanner, problem: RiskProblem, as_dual: bool, n_fits: int = 1
 ) -> list[Route]:
     """`n_fits` counts the binary fits like this one that make up the model."""
+    routes = _routes_on_matrix(planner, problem, as_dual, n_fits)
+    assert problem.kernel is not None
+    features, n = problem.kernel.feature_map(), problem.data.n
+    # A sphere needs k(x, x) of new rows, which only the kernel gives.
+    if features is None or problem.risk.margin.encloses:
+        return routes
+    count = features.count(problem.data.d)
+    if count > min(n, MOST_REDUCED_FEATURES) or not (
+        explicit := _explicit(planner, problem, count)
+    ):
+        return routes
+    is_tall = n >= ROWS_PER_MONOMIAL * count and n * count <= MOST_WRITTEN_ENTRIES
+    if (count <= MOST_LOW_RANK or is_tall) and not as_dual:
+        return _lead_with(explicit, routes)
+    return [*routes, when("If that is not certified", explicit)]
+
+
+def _lead_with(leader: Route, routes: list[Route]) -> list[Route]:
+    first, *others = routes
+    condition = first.step.when.replace("If", "If that is not certified, and")
+    return [leader, when(condition or "If that is not certified", first), *others]
+
+
+def _routes_on_matrix(
+    planner: LinearPlanner, problem: RiskProblem, as_dual: bool, n_fits: int
+) -> list[Route]:
     conic = _conic_routes(planner, problem, as_dual)
     reason = _why_pairwise(planner, problem, n_fits)
     if not reason or (pairwise := pairwise_route(planner.backend, problem, reason)) is None:
@@ -39,9 +75,7 @@ def kernel_routes(
     if is_rank_first and planner.backend.kinds and not as_dual:
         by_low_rank, dual = conic
         return [by_low_rank, when(dual.step.when, pairwise), when("If that is not certified", dual)]
-    first, *others = conic
-    condition = first.step.when.replace("If", "If that is not certified, and")
-    return [pairwise, when(condition or "If that is not certified", first), *others]
+    return _lead_with(pairwise, conic)
 
 
 def _why_pairwise(planner: LinearPlanner, problem: RiskProblem, n_fits: int) -> str | None:
@@ -85,6 +119,26 @@ def _conic_routes(planner: LinearPlanner, problem: RiskProblem, as_dual: bool) -
 def _factored(
     planner: LinearPlanner, problem: RiskProblem, factor: Callable[[RiskProblem], Array]
 ) -> Route:
+    inner, branches = _on_columns(planner, problem)
+    action = "Write the kernel matrix as LLᵀ, and fit L as linear data"
+    return Route(Factoring(factor, inner), Step("factored", action, branches=branches))
+
+
+def _explicit(planner: LinearPlanner, problem: RiskProblem, count: int) -> Route | None:
+    action = f"Write out the kernel's {count:,} features as columns L, and fit them as linear data"
+    step = Step("monomials", action, "they keep digits that the kernel matrix loses")
+    if planner.backend.kinds:
+        inner, branches = _on_columns(planner, problem)
+        return Route(OnFeatures(inner), replace(step, branches=branches))
+    if (pairwise := pairwise_route(planner.backend, problem, "")) is None:
+        return None
+    return Route(OnFeatures(lambda _: pairwise.solver), replace(step, branches=(pairwise.step,)))
+
+
+def _on_columns(
+    planner: LinearPlanner, problem: RiskProblem
+) -> tuple[Callable[[RiskProblem], RiskSolver], tuple[Step, ...]]:
+    """The solver for the linear problem on columns L that stand for the kernel, and its steps."""
     # The cached band belongs to the caller's features.
     planner = replace(planner, bands=BandCache())
 
@@ -99,8 +153,7 @@ def _factored(
         test = "" if is_forced else f"If there are {ROWS_PER_FEATURE} rows for each column of L"
         reduced = replace(planner.reduced(problem).step, reason="", when=test)
         branches = [reduced, replace(branches[0], when="Otherwise, or after a miss")]
-    action = "Write the kernel matrix as LLᵀ, and fit L as linear data"
-    return Route(Factoring(factor, on_factor), Step("factored", action, branches=tuple(branches)))
+    return on_factor, tuple(branches)
 
 
 def _has_low_rank(problem: RiskProblem) -> bool:

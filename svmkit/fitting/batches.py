@@ -1,0 +1,215 @@
+"""Small pairs of classes, fitted many at a time.
+
+Stating, planning and certifying one problem takes about a millisecond, and solving a pair of 50
+rows takes a fiftieth of that. Here each of those steps is done once for a whole batch of pairs.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import combinations, combinations_with_replacement, product
+
+import numpy as np
+
+from svmkit.backends.batch import Batch, BatchAnswer
+from svmkit.base.compiling import NotCompiled, compile_seconds, optional_compiling
+from svmkit.base.deadline import OutOfTime
+from svmkit.base.matrices import distinct_rows
+from svmkit.base.types import Array, Matrix
+from svmkit.conic.solution import Attempt, Status
+from svmkit.data.dataset import LocalDataset
+from svmkit.data.features import subtract_centre
+from svmkit.data.statistics import column_statistics
+from svmkit.fitting.options import Options
+from svmkit.fitting.planner.pairs import Batching, find_hinge_weight
+from svmkit.fitting.workspace import FixedKernel
+from svmkit.kernels import Linear
+from svmkit.kernels.gram import Gram
+from svmkit.model.functions import Function, KernelFunction, LinearFunction, Pooled
+from svmkit.model.inputs.schema import Schema
+from svmkit.model.single import SUPPORT_TOLERANCE, Model, RowValues
+from svmkit.risk.certificate import Certificate
+from svmkit.risk.formulation import Tradeoff
+from svmkit.solvers.batch_certificate import BatchGaps, certify_batch
+
+Pair = tuple[int, int]
+
+# A batch is the pairs between two groups of classes. A group's rows, and its classes, are at most
+# so many, which keeps the kernel matrix and the batch's arrays to some megabytes.
+_MOST_GROUP_ROWS, _MOST_GROUP_CLASSES = 600, 32
+
+
+@dataclass(frozen=True)
+class _Solved:
+    """A batch without its kernel matrix. `numbers` has the caller's number of each member."""
+
+    pairs: list[Pair]
+    C: Array
+    numbers: Array
+    sizes: Array
+    cap: Array
+    answer: BatchAnswer
+    gaps: BatchGaps
+    seconds: float
+    compiling: float
+
+
+class BatchFitter:
+    """`fixed` is None without a kernel."""
+
+    def __init__(
+        self,
+        dataset: LocalDataset,
+        fixed: FixedKernel | None,
+        batching: Batching,
+        options: Options,
+    ) -> None:
+        formulation = batching.formulation
+        self.formulation, self.dataset, self.options = formulation, dataset, options
+        self.batching, self.kernel = batching, fixed.kernel if fixed else Linear()
+        if fixed:
+            self.centre = fixed.statistics.centre
+        else:
+            rows = dataset.one_against_rest(0)
+            self.centre = column_statistics(
+                rows.data, rows.totals, centre=formulation.intercept
+            ).centre
+        self.counts = np.bincount(dataset.y[dataset.y >= 0])
+        self.schema = Schema(dataset.n_features, dataset.columns)
+        self._find_C = cache(partial(find_hinge_weight, formulation))
+
+    def fit(self) -> dict[Pair, Model]:
+        """The models of the pairs that are certified in time, by the positions of their classes."""
+        options, batches = self.options, list[_Solved]()
+        with (
+            suppress(OutOfTime, NotCompiled),
+            options.deadline.enforced(),
+            optional_compiling(self.batching.method.has_fallback),
+        ):
+            for pairs in self._list_batches():
+                if options.deadline.passed:
+                    break
+                if solved := self._solve(pairs):
+                    batches.append(solved)
+                options.progress.update(f"Solved {len(batches)} batches of pairs of classes")
+        # All the models read their support vectors from one array.
+        is_used = np.zeros(len(self.dataset.y), bool)
+        for solved in batches:
+            is_used[solved.numbers[solved.answer.beta != 0]] = True
+        pool = subtract_centre(self.dataset.X[np.flatnonzero(is_used)], self.centre)
+        places = is_used.cumsum() - 1
+        return dict(item for solved in batches for item in self._assemble(solved, pool, places))
+
+    def _list_batches(self) -> Iterator[list[Pair]]:
+        # Classes of like size go together, since all pairs of a batch are filled up to the largest.
+        groups: list[list[int]] = [[]]
+        for k in sorted(self.batching.classes, key=lambda k: (self.counts[k], k)):
+            size = len(groups[-1]) + 1
+            if size * self.counts[k] > _MOST_GROUP_ROWS or size > _MOST_GROUP_CLASSES:
+                groups.append([])
+            groups[-1].append(k)
+        for first, second in combinations_with_replacement(groups, 2):
+            pairs = combinations(first, 2) if first is second else product(first, second)
+            yield [(i, j) if i < j else (j, i) for i, j in pairs]
+
+    def _solve(self, pairs: list[Pair]) -> _Solved | None:
+        dataset, method, totals = self.dataset, self.batching.method, self.dataset.totals.tolist()
+        weights = {(i, j): self._find_C(totals[i], totals[j]) for i, j in pairs}
+        if not (pairs := [pair for pair in pairs if weights[pair] > 0]):
+            return None
+        C, sides = np.array([weights[pair] for pair in pairs]), np.array(pairs)
+        numbers = np.flatnonzero(np.isin(dataset.y, sides))
+        X, labels = subtract_centre(dataset.X[numbers], self.centre), dataset.y[numbers]
+        members, sizes = _list_members(labels, sides)
+        is_real = np.arange(members.shape[1]) < sizes[:, None]
+        y = np.where(labels[members] == sides[:, 1:], 1.0, -1.0)
+        cap = C[:, None] * dataset.weight[numbers][members] * is_real
+
+        began, compiled_before = time.perf_counter(), compile_seconds()
+        gram = Gram(self.kernel.compile(), X, X, self.formulation.intercept)
+        batch = Batch(
+            gram.block(slice(None), slice(None)), members, sizes, y, cap, gram.is_balanced
+        )
+        answer = method.run_batch(batch, self.options.tol, self.options.deadline)
+        compiling = compile_seconds() - compiled_before
+        seconds = time.perf_counter() - began - compiling
+        _share_among_equal_rows(batch, answer.beta, distinct_rows(X, labels)[1])
+        with np.errstate(all="ignore"):
+            gaps = certify_batch(batch, answer, self.options.tol)
+        return _Solved(pairs, C, numbers[members], sizes, cap, answer, gaps, seconds, compiling)
+
+    def _assemble(
+        self, solved: _Solved, pool: Matrix, places: Array
+    ) -> Iterator[tuple[Pair, Model]]:
+        """What `assembly.py` gives for a C-SVM. The batch's time is divided among its pairs."""
+        gaps, beta, method = solved.gaps, solved.answer.beta, self.batching.method
+        assert self.dataset.classes is not None
+        classes, count = self.dataset.classes[np.array(solved.pairs)], len(solved.pairs)
+        alpha, slack = np.abs(beta), np.maximum(gaps.residuals, 0.0)
+        is_support = (gaps.residuals >= -SUPPORT_TOLERANCE) & (solved.cap > 0)
+        numbers, places, n = solved.numbers, places[solved.numbers], len(self.dataset.y)
+        figures = np.column_stack(
+            [
+                gaps.objective,
+                gaps.bound,
+                np.sqrt(np.abs(gaps.squared_length)),
+                gaps.b_low,
+                gaps.b_high,
+                solved.C,
+                alpha.sum(axis=1) / solved.cap.sum(axis=1),
+            ]
+        ).tolist()
+        sizes, iterations = solved.sizes.tolist(), solved.answer.iterations.tolist()
+        times = solved.compiling / count, solved.seconds / count
+        for p in np.flatnonzero(gaps.passes).tolist():
+            (objective, bound, length, b_low, b_high, C, nu), own = figures[p], (p, slice(sizes[p]))
+            used, offset = beta[p].nonzero()[0], (b_low + b_high) / 2
+            function = self._function(pool, places[p][used], beta[p][used], offset)
+            shift = function.b - offset if isinstance(function, LinearFunction) else 0.0
+            certificate = Certificate(objective, bound, tol=self.options.tol)
+            gap = certificate.gap
+            verdict = method.backend, method.settings, Status.OPTIMAL, "converged"
+            yield (
+                solved.pairs[p],
+                Model(
+                    formulation=self.formulation,
+                    schema=self.schema,
+                    classes=classes[p],
+                    function=function,
+                    certificate=certificate,
+                    margin=1 / length,
+                    b_interval=(b_low + shift, b_high + shift),
+                    backend=method.backend,
+                    route=(method.name,),
+                    rows=RowValues(alpha[own], slack[own], is_support[own], numbers[own], n),
+                    tradeoff=Tradeoff(C, length, nu),
+                    attempts=(Attempt(*verdict, *times, objective, gap, None, iterations[p]),),
+                    measured_solver_gap=gap,
+                ),
+            )
+
+    def _function(self, pool: Matrix, support: Array, beta: Array, offset: float) -> Function:
+        if self.formulation.has_kernel:
+            return KernelFunction(self.kernel, Pooled(pool, support), beta, offset, self.centre)
+        return LinearFunction(beta @ pool[support] + 0.0, offset, self.centre)
+
+
+def _list_members(labels: Array, sides: Array) -> tuple[Array, Array]:
+    """The rows of each pair of labels in order, filled up with row 0, and how many they are."""
+    is_member = (labels == sides[:, :1]) | (labels == sides[:, 1:])
+    sizes = is_member.sum(axis=1)
+    members = np.zeros((len(sides), sizes.max()), np.intp)
+    members[np.arange(sizes.max()) < sizes[:, None]] = is_member.nonzero()[1]
+    return members, sizes
+
+
+def _share_among_equal_rows(batch: Batch, beta: Array, group: Array) -> None:
+    """Equal rows have multipliers in proportion to their weights, as if they had been merged."""
+    if group.max() + 1 == len(group):
+        return
+    key = (len(group) * np.arange(len(beta))[:, None] + group[batch.members]).ravel()
+    total, cap = (np.bincount(key, each.ravel())[key] for each in (beta, batch.cap))
+    rate = np.clip(total / np.where(cap > 0, cap, 1.0), -1.0, 1.0)
+    beta[:] = rate.reshape(beta.shape) * batch.cap

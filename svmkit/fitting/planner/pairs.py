@@ -1,0 +1,72 @@
+"""Which pairs of classes are solved together, in batches."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmkit.backends.method import Method
+from svmkit.data.dataset import Dataset, LocalDataset
+from svmkit.fitting.options import Options
+from svmkit.fitting.plan import Step
+from svmkit.fitting.planner.kernel import MOST_SHARED_MULTIPLIERS
+from svmkit.kernels import Linear, as_kernel
+from svmkit.risk.formulation import Composed, Formulation, has_parts
+from svmkit.risk.margins import UnitMargin
+from svmkit.risk.penalties import SquaredL2Norm
+from svmkit.risk.ramps import Ramp
+
+MOST_BATCHED_ROWS = 200
+"""A pair of classes with more rows than this each takes longer to solve than to set up alone."""
+
+
+@dataclass(frozen=True)
+class Batching:
+    """`method` takes each pair of the `classes` that is a C-SVM."""
+
+    method: Method
+    formulation: Composed
+    classes: frozenset[int]
+
+    def takes(self, pair: tuple[int, int], totals: tuple[float, float]) -> bool:
+        return {*pair} <= self.classes and find_hinge_weight(self.formulation, *totals) > 0
+
+    def precede(self, alone: Step) -> Step:
+        """The step of such a pair, which is `alone` after a miss."""
+        action = "Solve it together with the other small pairs, on one kernel matrix"
+        reason = f"both classes have at most {MOST_BATCHED_ROWS} rows, and there are many pairs"
+        together = Step(self.method.name, action, reason, solver=self.method.backend)
+        fallback = replace(alone, when="If that is not certified")
+        return Step("", "Check the data once for all pairs", branches=(together, fallback))
+
+
+def choose_batching(
+    formulation: Formulation, dataset: Dataset, options: Options
+) -> Batching | None:
+    if not (has_parts(formulation) and isinstance(dataset, LocalDataset)):
+        return None
+    is_as_stated = options.raw or options.reduce != "auto" or formulation.solves_dual
+    if options.multiclass != "ovo" or is_as_stated or formulation.constraints:
+        return None
+    # Any other kernel's matrix is checked for each pair.
+    if not (as_kernel(formulation.kernel) or Linear()).always_semidefinite:
+        return None
+    method = options.backend.find_method("pairwise")
+    if method is None or not method.takes_batches:
+        return None
+    counts = np.bincount(dataset.y[dataset.y >= 0])
+    small = np.flatnonzero(counts <= MOST_BATCHED_ROWS)
+    multipliers = (len(small) - 1) * counts[small].sum()
+    least = MOST_SHARED_MULTIPLIERS if options.backend.kinds else 0
+    return Batching(method, formulation, frozenset(small.tolist())) if multipliers > least else None
+
+
+def find_hinge_weight(formulation: Composed, *totals: float) -> float:
+    """C, if on classes of these weights the formulation is a C-SVM, and otherwise NaN."""
+    parts = formulation.parts(np.array(totals))
+    ramp, *others = parts.loss.ramps()
+    is_hinge = not others and ramp.cap < math.inf and ramp == Ramp(ramp.cap)
+    is_plain = (parts.penalty, parts.margin) == (SquaredL2Norm(), UnitMargin())
+    return (
+        ramp.cap if is_hinge and is_plain and (parts.sense, parts.scale) == ("min", 1) else math.nan
+    )

@@ -1,0 +1,66 @@
+"""Compiling is cached, announced on a terminal, and gives way to a deadline."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from svmkit.base.threads import thread_map
+
+# Only svmkit's own functions are announced and held to the deadline, so this poses as one.
+LOOPS = """
+__name__ = "svmkit.base.compiling"
+from svmkit.base.compiling import compiled
+
+@compiled
+def double(x):
+    return 2 * x
+"""
+ON_A_TERMINAL = "import sys; sys.stderr.isatty = lambda: True\nimport loops; print(loops.double(2))"
+IN_A_HURRY = """
+import loops
+from svmkit.base.compiling import NotCompiled, optional_compiling
+from svmkit.base.deadline import Deadline
+
+for is_optional in (True, False, True):
+    try:
+        with Deadline(9).enforced(), optional_compiling(is_optional):
+            print(loops.double(2))
+    except NotCompiled:
+        print("skipped")
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "loops.py").write_text(LOOPS)
+    path = os.pathsep.join([str(tmp_path), *map(os.path.abspath, sys.path)])
+
+    def run(program, **variables):
+        environment = {**os.environ, "PYTHONPATH": path, "NUMBA_CACHE_DIR": "", **variables}
+        command = [sys.executable, "-c", program]
+        return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+
+    return run
+
+
+def test_with_a_read_only_source_it_compiles_once_and_says_so(run, tmp_path):
+    # A file in the folder's place stops even the superuser.
+    (tmp_path / "__pycache__").touch()
+    home = {"HOME": str(tmp_path / "home"), "XDG_CACHE_HOME": str(tmp_path / "home")}
+    first, second = run(ON_A_TERMINAL, **home), run(ON_A_TERMINAL, **home)
+    assert first.stdout == second.stdout == "4\n"
+    assert "compiling" in first.stderr
+    assert not second.stderr
+
+
+def test_with_nowhere_to_write_it_compiles_unless_that_is_optional_and_time_is_short(run, tmp_path):
+    (blocked := tmp_path / "__pycache__").touch()
+    result = run(IN_A_HURRY, HOME=str(blocked), XDG_CACHE_HOME=str(blocked))
+    assert result.stdout.split() == ["skipped", "4", "4"]
+    assert not result.stderr
+
+
+def test_threads_may_ask_for_threads():
+    assert thread_map(lambda k: sum(thread_map(abs, range(k))), range(200))[-1] == 199 * 99
