@@ -82,6 +82,12 @@ class Bounding:
         return magnitudes(self.problem.A)
 
     @cached_property
+    def _root_counts(self) -> Array:
+        """The root of the number of rows that each variable is in."""
+        counts = np.bincount(self._sizes.indices, minlength=self.problem.n_variables)
+        return np.sqrt(np.maximum(counts, 1))
+
+    @cached_property
     def _own_curvature(self) -> Array:
         """The diagonal of P, for the variables that P joins to no other."""
         P = self.problem.P
@@ -108,7 +114,8 @@ class Bounding:
         # Multipliers are compared as those of rows whose coefficients add up to 1.
         row_sizes = problem.constraints.pool(np.maximum, self._sizes @ np.ones(len(x)))
         noise = SMALLEST_SHARE * max_abs(z * row_sizes) / np.where(row_sizes > 0, row_sizes, np.inf)
-        terms = np.abs(problem.q) + magnitudes(problem.P) @ np.abs(x) + np.abs(z) @ self._sizes
-        # The root of a sum of squares, since the noise of many rows averages out.
-        squares = self._sizes.power(2)
-        return np.asarray(terms + np.sqrt(noise**2 @ squares))
+        # A projection onto a cone mixes the multipliers of its rows.
+        pulls = problem.constraints.pool(np.maximum, np.abs(z)) @ self._sizes
+        terms = np.abs(problem.q) + magnitudes(problem.P) @ np.abs(x) + pulls
+        # The noise of many rows averages out.
+        return np.asarray(terms + noise @ self._sizes / self._root_counts)

@@ -32,6 +32,8 @@ A coefficient is a matrix, dense or sparse. A number or a vector stands for a di
 for a column when the block holds one variable.
 """
 
+_MANY_ENTRIES = 100_000
+
 
 class _Entries(NamedTuple):
     rows: Array
@@ -248,6 +250,12 @@ def _make_zeros(n: int) -> Matrix:
 
 def _as_csr(entries: list[_Entries], shape: tuple[int, int]) -> Matrix:
     """Straight to CSR: the way through SciPy's COO would be most of the cost of a small build."""
+    if sum(len(part.values) for part in entries) > _MANY_ENTRIES:
+        # SciPy's counting sort takes a fraction of the time and memory.
+        first, *others = (sp.csr_array((v, (i, j)), shape, np.float64) for i, j, v in entries)
+        M = sum(others, first)
+        M.eliminate_zeros()
+        return M
     nothing = _Entries(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))
     rows, columns, values = (np.concatenate(part) for part in zip(nothing, *entries, strict=True))
     order = rows.argsort(kind="stable")

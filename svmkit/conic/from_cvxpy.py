@@ -7,7 +7,6 @@ is that of `Problem`, and it maps a point of that form back to the user's variab
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import groupby
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -169,14 +168,10 @@ def _name_rows(source: "cp.Problem", rows: "list[cp.Constraint]", dims: "ConeDim
             blocks.append(Block(name, kind, start, constraint.size))
             start += constraint.size
             continue
-        # One constraint may hold power cones of several exponents.
-        own = groupby(next(cones) for _ in range(constraint.num_cones()))
-        for number, (cone, run) in enumerate(own):
-            size = cone.size * len(list(run))
-            blocks.append(
-                Block(f"{name} ({number})" if number else name, "cone", start, size, cone)
-            )
-            start += size
+        own = [next(cones) for _ in range(constraint.num_cones())]
+        cone = type(own[0]).join(own, len(own) * [1])
+        blocks.append(Block(name, "cone", start, len(own) * cone.size, cone))
+        start += blocks[-1].size
     return blocks
 
 

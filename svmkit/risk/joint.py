@@ -35,7 +35,8 @@ class JointScores:
     def select(self, rows: Array, classes: Array) -> dict[str, Matrix]:
         """The terms of fₖ(xᵢ), for each of these i with its k."""
         X, count = self.X[rows], len(rows)
-        columns = X.indices + np.repeat(self.d * classes, np.diff(X.indptr))
+        index_type = sp.get_index_dtype(X.indices, maxval=self.count * self.d)
+        columns = X.indices + np.repeat((self.d * classes).astype(index_type), np.diff(X.indptr))
         return {
             "w": sp.csr_array((X.data, columns, X.indptr), shape=(count, self.count * self.d)),
             "b": select_entries(classes, self.count),

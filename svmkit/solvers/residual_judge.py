@@ -78,10 +78,14 @@ def _measure_size(problem: Problem, x: Array) -> float:
 
 
 def search_in_units(
-    problem: Problem, units: Array, backend: Backend, context: Context
+    problem: Problem,
+    units: Array,
+    backend: Backend,
+    context: Context,
+    size: float | None = None,
 ) -> Iterator[ConicCandidate | None]:
-    """Candidates from a search that expects each variable to be about as large as its unit."""
-    judge = ResidualJudge(problem, by_block(problem, units))
+    """Candidates from a search that expects these magnitudes of the variables and the objective."""
+    judge = ResidualJudge(problem, by_block(problem, units), _size=size)
     return Retry(backend, judge, anchor=True).solve(problem, context)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from svmkit.backends.base import Backend
 from svmkit.base.matrices import magnitudes, max_abs
 from svmkit.base.types import TINY, Array
+from svmkit.conic.bound import Bounding
 from svmkit.conic.problem import Problem
 from svmkit.conic.residuals import OBJECTIVE_ROUNDING
 from svmkit.conic.solution import Solution, Status
@@ -106,8 +107,18 @@ class _Search:
             return (ends_early and found.excess > _HARD_TO_SOLVE) or self.accepts(found)
 
         posed = _move_origin(problem, origin) if origin.any() else problem
-        moved = solve_to_verdict(posed, self.backend, self.context, stops_at)
+        moved = solve_to_verdict(
+            posed, self.backend, self.context, stops_at, size=_measure_at_zero(posed)
+        )
         return judge_net(problem, moved, origin)
+
+
+def _measure_at_zero(problem: Problem) -> float | None:
+    """The objective at w = 0, if the slacks alone make that feasible. An optimum costs no more."""
+    bounding = Bounding(problem)
+    x = bounding.raise_slacks(np.clip(0.0, problem.lb, problem.ub))
+    is_feasible = bounding.measure_violation(x) <= _NOISE
+    return float(np.abs(problem.q) @ np.abs(x) + x @ (problem.P @ x) / 2) * is_feasible or None
 
 
 def judge_net(problem: Problem, moved: Solution, origin: Array | float = 0.0) -> NetSolution:

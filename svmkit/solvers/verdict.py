@@ -66,11 +66,13 @@ def solve_to_verdict(
     stops_at: Callable[[Solution], bool] = lambda _: False,
     *,
     tries_as_given: bool = False,
+    size: float | None = None,
 ) -> Solution:
     """`solve` on checked arguments: each guess at the units in turn, until one gives a verdict.
 
     The search also ends, without a verdict, at an inaccurate solution that meets `stops_at`.
-    With `tries_as_given`, each solver also gets the problem unscaled.
+    With `tries_as_given`, each solver also gets the problem unscaled. `size` is the objective's
+    expected magnitude, if anything is known of it.
     """
     if ray := crossed_bounds(problem):
         return Solution(problem, Status.INFEASIBLE, backend=backend.name, ray=ray)
@@ -78,7 +80,7 @@ def solve_to_verdict(
     deadline = context.deadline
     with np.errstate(over="ignore"), deadline.enforced():
         guesses = plausible_units(problem)
-        rounds = _Rounds(backend, replace(context, audit=True), next(guesses), stops_at)
+        rounds = _Rounds(backend, replace(context, audit=True), next(guesses), stops_at, size)
         solutions = rounds.solve_each(problem, guesses)
         if tries_as_given:
             as_given = rounds.solve_as_given(problem)
@@ -106,6 +108,7 @@ class _Rounds:
     context: Context
     likely_units: Array
     stops_at: Callable[[Solution], bool]
+    size: float | None
 
     def ends_at(self, solution: Solution) -> bool:
         is_wanted = solution.status == Status.INACCURATE and self.stops_at(solution)
@@ -172,8 +175,9 @@ class _Rounds:
         """Look for an optimum and, at the first sign that there is none, for a ray."""
         backend, context = self.backend, self.context
         best, is_diagnosed = None, False
+        size = self.size if units is self.likely_units else None
         with suppress(OutOfTime):
-            for count, found in enumerate(search_in_units(problem, units, backend, context)):
+            for count, found in enumerate(search_in_units(problem, units, backend, context, size)):
                 best = better(best, found)
                 if passes(best, context.tol):
                     break

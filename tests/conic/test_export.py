@@ -27,6 +27,7 @@ from svmkit.formulations import (
     UncertainSoftMargin,
     formulation_classes,
 )
+from svmkit.risk.program import list_side_names
 from tests.conic.cbf_reader import read_cbf, solve_cbf
 from tests.conic.test_square_root import chain
 from tests.support import assert_near, blobs_for, close, each, seeds
@@ -93,7 +94,9 @@ def assert_same_optimum(problem, folder, expected=None):
 def test_every_formulation_keeps_its_optimum(formulation, folder):
     X, y = blobs_for(getattr(formulation, "primal", formulation))
     # Rows around the origin would give one class the optimum 0, which has no relative error.
-    assert_same_optimum(formulation.build(X + 2.0, y), folder)
+    side = dict.fromkeys(list_side_names(formulation), X**2)
+    problem = formulation.build(X + 2.0, y, **({"side": side} if side else {}))
+    assert_same_optimum(problem, folder)
 
 
 def every_bound(sense="min"):

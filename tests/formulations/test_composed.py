@@ -95,10 +95,6 @@ def test_all_backends_agree_with_cvxpy(loss, penalty, names, data, C, intercept,
 def test_uncertain_data_takes_a_norm_off_every_margin(shape, norm, backend):
     X, y = blobs()
     formulation = F.UncertainSoftMargin(C=2, radius=0.2, shape=shape)
-    if shape == "ball" and backend in ("osqp", "qpsolvers"):
-        with pytest.raises(svmkit.UnsupportedProblemError, match=r"clarabel.*cvxopt.*cvxpy"):
-            svmkit.fit(formulation, X, y, backend)
-        return
     w, b = cp.Variable(3), cp.Variable()
     hinge = cp.sum(cp.pos(1 - cp.multiply(y, X @ w + b) + 0.2 * norm(w)))
     expected = optimum(cp.sum_squares(w) / 2 + 2 * hinge)

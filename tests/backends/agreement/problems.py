@@ -26,6 +26,7 @@ from svmkit.formulations import (
 )
 from svmkit.risk.formulation import has_parts
 from svmkit.risk.losses import Separation
+from svmkit.risk.program import list_side_names
 from tests.support import blobs
 
 
@@ -47,9 +48,12 @@ def emit_problem(formulation, seed):
     elif formulation.task == "one-class":
         # Rows around the origin would give w = 0.
         X, y = X + 2, None
+    elif formulation.is_joint:
+        y[::3] = 2.0
     # A factor on all weights does what C or γ does, whatever the formulation calls it.
     weight = 10 ** random.uniform(-1, 1) * random.uniform(0.8, 1.25, n)
-    return Case(formulation.build(X, y, weight))
+    side = {name: random.normal(size=(n, 2)) for name in list_side_names(formulation)}
+    return Case(formulation.build(X, y, weight, **({"side": side} if side else {})))
 
 
 def plant_exponential(random):
