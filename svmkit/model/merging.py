@@ -10,7 +10,12 @@ import scipy.sparse as sp
 
 from svmkit.base.matrices import count_entries, distinct_rows, stack
 from svmkit.base.types import Array, Matrix
+<<<<<<< ours
 from svmkit.model.functions import Function, KernelFunction, LinearFunction, Pooled
+=======
+from svmkit.model.functions import Function, KernelFunction, LinearFunction
+from svmkit.model.objects import share_objects
+>>>>>>> theirs
 
 # Moving a centre may add terms of this size to f, whose margin is at 1: a loss of four digits.
 _LARGEST_MOVE = 1e4
@@ -30,7 +35,7 @@ class FunctionGroup(NamedTuple):
 def merge_functions(functions: Sequence[Function]) -> list[FunctionGroup]:
     """Usually one function. Those that cannot join the first form further ones."""
     groups = []
-    waiting = dict(enumerate(functions))
+    waiting = dict(enumerate(share_objects(functions)))
     while waiting:
         leader = next(iter(waiting.values()))
         if isinstance(leader, LinearFunction):

@@ -210,6 +210,7 @@ def _make_kernel(name: object, settings: dict[str, object]) -> Kernel:
         raise DataError(
             f"{_KERNEL}{next(iter(settings))} needs a kernel too: kernel={'|'.join(KERNELS)}."
         )
+    valid = [key.replace("__", ".") for key in list_parameters(kernel)]
     for key in settings:
-        check_choice(f"parameter of the {kernel.name} kernel", key, _list_defaults(kernel))
+        check_choice(f"parameter of the {kernel.name} kernel", key, valid)
     return with_parameters(kernel, settings)

@@ -102,3 +102,14 @@ def test_a_wrong_serial_number_is_refused_with_its_line(first):
     write("train", range(20), [1, 2, first, *range(4, 21)])
     with pytest.raises(DataError, match=r"Line 3 must have 0:i.*from 1 to 20"):
         load("train", formulation=GRAM)
+
+
+@pytest.mark.parametrize("rows", ORDERS.values(), ids=ORDERS)
+def test_a_saved_model_knows_its_serial_numbers(run, rows):
+    write("train", rows, rows + 1)
+    write("test", range(20, 30), "?" * 10, omit_zeros=True)
+    run("fit train -o m.svm", OPTION)
+    run("predict m.svm test -o out.csv")
+    peer = SVC(kernel="precomputed", tol=1e-9).fit(K[np.ix_(rows, rows)], LABELS[rows])
+    expected = peer.decision_function(K[20:, rows])
+    assert list(pd.read_csv("out.csv")["score"]) == pytest.approx(expected, abs=1e-4)

@@ -184,3 +184,8 @@ def test_a_sum_of_string_kernels_is_saved(tmp_path):
     model = svmkit.fit(SoftMargin(kernel=kernel), words, [0, 0, 1, 1])
     model.save(tmp_path / "model.svm")
     assert svmkit.load(tmp_path / "model.svm").predict(["bab", "cdd"]).tolist() == [0, 1]
+
+
+def test_a_text_sets_the_parameters_of_parts():
+    text = "soft-margin:kernel=rbf+2*chi2,kernel.left.gamma=3,kernel.right.base.gamma=4"
+    assert parse_formulation(text).kernel == RBF(3) + 2 * ChiSquared(4)

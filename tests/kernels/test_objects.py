@@ -141,3 +141,13 @@ def test_a_cvxpy_formulation_takes_objects_and_points():
     linear = svmkit.fit(universum(undecided=mark_letters(extra)), mark_letters(words), y)
     expected = linear.decision_function(mark_letters(new))
     assert model.decision_function(new) == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_pairs_of_a_multiclass_model_share_their_kernel_values():
+    (words, y), seen = make_words(40, 4), []
+    kernel = lambda A, B: seen.extend(B) or overlap(A, B)  # noqa: E731
+    model = svmkit.fit(SoftMargin(kernel=kernel), words, y)
+    model.predict(words[:1])
+    seen.clear()
+    model.predict(words[:1])
+    assert len(seen) <= len(words)

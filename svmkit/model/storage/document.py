@@ -48,6 +48,7 @@ class SvmlightRecord(TypedDict):
     kind: Literal["svmlight"]
     index_base: int
     n_features: int
+    serials: NotRequired[Sequence[int]]
 
 
 class TableRecord(TypedDict):

@@ -14,6 +14,7 @@ from svmkit.model.calibration import Calibration
 from svmkit.model.functions import Function, LinearFunction
 from svmkit.model.inputs.layout import Layout, SvmlightLayout
 from svmkit.model.inputs.schema import Schema
+from svmkit.model.inputs.serial_layout import SerialLayout
 from svmkit.model.storage import document as keys
 from svmkit.model.storage.archive import Unpacked
 from svmkit.model.storage.statement import FormulationStub, record_formulation, record_kernel
@@ -128,11 +129,14 @@ def _record_schema(schema: Schema) -> keys.SchemaRecord:
 
 def _record_layout(layout: Layout) -> keys.SvmlightRecord | keys.TableRecord:
     if isinstance(layout, SvmlightLayout):
-        return {
+        record: keys.SvmlightRecord = {
             "kind": "svmlight",
             "index_base": layout.index_base,
             "n_features": layout.n_features,
         }
+        if isinstance(layout, SerialLayout):
+            record["serials"] = layout.serials
+        return record
     return {
         "kind": "table",
         "columns": layout.columns,
