@@ -4,7 +4,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Matrix
 from svmkit.cli.checks import check_targets
 from svmkit.cli.output import describe, say
-from svmkit.datasets.data import Data
+from svmkit.datasets.data import Data, count_noun
 from svmkit.datasets.loading import read
 from svmkit.model.inputs.layout import TableLayout, quote_all
 from svmkit.risk.formulation import Formulation, has_parts, task_of
@@ -44,9 +44,14 @@ def read_test(
     describe(source, rows, classes=task_of(first) == "classification", stderr=stderr)
     if isinstance(training.layout, TableLayout) and training.layout.label is None:
         raise DataError("--test needs labels. Name their column, in both files, with --label.")
-    if rows.y is None or rows.labelled is not None:
-        raise DataError(f"{source}: --test needs a label in every row.")
-    return rows.X, rows.y
+    if rows.y is None or (rows.labelled is not None and "drop_missing" not in reading):
+        can_drop = rows.y is not None and isinstance(rows.layout, TableLayout)
+        remedy = " To leave out the others, pass --drop-missing." * can_drop
+        raise DataError(f"{source}: --test needs a label in every row.{remedy}")
+    if rows.labelled is None:
+        return rows.X, rows.y
+    say(f"Dropped {count_noun(len(rows.rows) - len(rows.y), 'row')} with no label.", stderr=stderr)
+    return rows.X[rows.labelled], rows.y
 
 
 def get_imputation(reading: dict[str, object]) -> str | None:

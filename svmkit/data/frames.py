@@ -82,7 +82,8 @@ def check_column_types(frame: Frame) -> None:
         if dtype.type is pd.CategoricalDtype.type:
             raise DataError(
                 f"Column {name!r} of X holds categories, which are not quantities. Encode it, as "
-                "with pandas.get_dummies or OneHotEncoder, drop it, or cast it to a numeric type."
+                'with svmkit.datasets.read(frame, one_hot="text"), pandas.get_dummies or '
+                "OneHotEncoder, drop it, or cast it to a numeric type."
             )
         if dtype.kind in "mMc":
             raise DataError(f"Column {name!r} of X has type {dtype}; convert it to real numbers.")

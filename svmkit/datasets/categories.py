@@ -8,7 +8,7 @@ import numpy as np
 from svmkit.datasets.counters import is_id_name
 from svmkit.datasets.data import OptionError, ReadOptions
 from svmkit.datasets.grid import Grid
-from svmkit.datasets.labels import GAP_MARK, GROUPED_NUMBER
+from svmkit.datasets.words import holds_words
 
 _ALL_TEXT = "text"
 # In fewer rows, every row may well have a category of its own.
@@ -30,7 +30,7 @@ def find_text_columns(
     grid: Grid, inputs: Sequence[str], named: set[str], used: set[str]
 ) -> set[str]:
     """The inputs that hold categories. One that looks like an id must have been asked for."""
-    found = [name for name in inputs if grid.is_category(name) or _holds_words(grid, name)]
+    found = [name for name in inputs if grid.is_category(name) or holds_words(grid, name)]
     asked = used | (named - {grid.lookup(_ALL_TEXT)})
     for name in found:
         values = grid.text(name)[~np.isnan(grid.numbers(name))]
@@ -44,18 +44,6 @@ def find_text_columns(
                 options=["drop", "use"],
             )
     return set(found)
-
-
-def _holds_words(grid: Grid, name: str) -> bool:
-    """Whether words outnumber numbers. Decimal commas and marks such as ? are to be mended."""
-    numbers = grid.numbers(name)
-    if not np.isinf(numbers).any():
-        return False
-    texts = grid.text(name)[np.isinf(numbers)]
-    grouped = {text for text in set(texts) if GROUPED_NUMBER.fullmatch(text)}
-    words = {text for text in set(texts) - grouped if not GAP_MARK.fullmatch(text)}
-    n_numbers = np.isfinite(numbers).sum() + sum(text in grouped for text in texts)
-    return bool(sum(text in words for text in texts) > n_numbers)
 
 
 def _looks_like_id(name: str, distinct: int, n: int) -> bool:

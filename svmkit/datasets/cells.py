@@ -10,6 +10,7 @@ import numpy as np
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array
 from svmkit.datasets.data import OptionError, ReadOptions, count_noun
+from svmkit.datasets.findings import Occurrences
 from svmkit.datasets.lines import Line, peek
 from svmkit.datasets.records import (
     Record,
@@ -20,7 +21,7 @@ from svmkit.datasets.records import (
     split_records,
     usual_width,
 )
-from svmkit.model.inputs.values import parse_numbers
+from svmkit.model.inputs.values import mark_gaps, parse_numbers
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 # Cells are packed into arrays in blocks, since a Python string takes four times the room.
@@ -35,7 +36,8 @@ class Cells:
 
     `lines` has the line on which each row starts, and `above` the narrower or wider records
     before the first. `spanning` lists the rows with a quoted cell that runs over a line end.
-    `verbatim` has the cells as they were written, if any column is to be kept.
+    `verbatim` has the cells as they were written, if any column is to be kept. `empty` counts
+    the lines of bare separators in all of the file that has been read.
     """
 
     texts: Array
@@ -44,6 +46,7 @@ class Cells:
     above: list[Record]
     spanning: Array
     verbatim: list[list[str]]
+    empty: Occurrences
 
     def text(self, column: int) -> Array:
         return np.array(normalise_accents(self.texts[:, column].tolist()), dtype=object)
@@ -76,8 +79,8 @@ def read_cells(
     lines: Iterable[Line], options: ReadOptions, most_rows: int | None = None
 ) -> Iterator[Cells]:
     """The table in runs of about `most_rows` rows, or in one."""
-    # A spreadsheet saves an empty row as bare separators.
-    sample, lines = peek(line for line in lines if line[1].strip(",;\t \n"))
+    empty = Occurrences()
+    sample, lines = peek(_skip_empty_rows(lines, empty))
     if not sample:
         raise DataError("The table has no rows.")
     with long_cells_allowed():
@@ -96,10 +99,19 @@ def read_cells(
     size = most_rows and limit_run(most_rows, width)
     while True:
         with long_cells_allowed():
-            cells = _pack(islice(records, size), width, sep, above, options)
+            cells = _pack(islice(records, size), width, sep, above, empty, options)
         if not len(cells.lines):
             return
         yield cells
+
+
+def _skip_empty_rows(lines: Iterable[Line], empty: Occurrences) -> Iterator[Line]:
+    """A spreadsheet saves an empty row as bare separators, and pandas quotes a lone empty cell."""
+    for line in lines:
+        if line[1].strip(",;\t \n") not in ("", '""'):
+            yield line
+        else:
+            empty.add(np.array([line[0]]))
 
 
 def _fits(cells: list[str], width: int) -> bool:
@@ -120,7 +132,12 @@ def _trim(record: Record, width: int, sep: str) -> None:
 
 
 def _pack(
-    rows: Iterable[Record], width: int, sep: str, above: list[Record], options: ReadOptions
+    rows: Iterable[Record],
+    width: int,
+    sep: str,
+    above: list[Record],
+    empty: Occurrences,
+    options: ReadOptions,
 ) -> Cells:
     missing, keeps, verbatim = options.gap_marks, options.keep != (), []
     texts, numbers, lines, spanning = [], array("d"), array("q"), array("q")
@@ -145,9 +162,10 @@ def _pack(
     store_block()
     return Cells(
         np.concatenate(texts).reshape(-1, width),
-        np.asarray(numbers).reshape(-1, width),
+        mark_gaps(np.asarray(numbers), missing, options.decimal).reshape(-1, width),
         np.asarray(lines),
         above,
         np.asarray(spanning),
         verbatim,
+        empty,
     )

@@ -8,7 +8,7 @@ from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Frame, Matrix, Targets
 from svmkit.model.inputs.imputer import IMPUTATIONS
-from svmkit.model.inputs.layout import Layout, Unknown
+from svmkit.model.inputs.layout import Layout, Unknown, check_unknown
 
 Column = str | int
 
@@ -59,6 +59,8 @@ class Data:
 class ReadOptions:
     """The command line's options of the same names. A column is a name, or a number from 1.
 
+    Several columns may be given as "a,b", and a range of numbers as "3-7".
+
     Args:
         label: The column of labels; by default the last, and none if False or for one-class.
         drop: Columns to leave out.
@@ -101,7 +103,7 @@ class ReadOptions:
     keep: Column | Sequence[Column] = ()
 
     def __post_init__(self) -> None:
-        check_choice("unknown", self.unknown, ("error", "ignore"))
+        check_unknown(self.unknown)
         if self.impute is not None:
             check_choice("impute", self.impute, IMPUTATIONS)
         if self.decimal not in (".", ","):

@@ -27,12 +27,13 @@ class Occurrences:
 
 @dataclass
 class Findings:
-    """`spanning` has numbers of lines, and the others of rows.
+    """`spanning` and `empty` have numbers of lines, and the others of rows.
 
     `examples` has a new category of each column that had any.
     """
 
     spanning: Occurrences = field(default_factory=Occurrences)
+    empty: Occurrences = field(default_factory=Occurrences)
     dropped: Occurrences = field(default_factory=Occurrences)
     filled: Occurrences = field(default_factory=Occurrences)
     unknown: Occurrences = field(default_factory=Occurrences)
@@ -44,6 +45,11 @@ class Findings:
             notes.append(
                 f"A quoted cell runs over several lines in {count_noun(count, 'row')}, first from "
                 f"line {self.spanning.first[0]}. If that is a stray quote, it has swallowed rows."
+            )
+        if count := self.empty.count:
+            notes.append(
+                f"Skipped {count_noun(count, 'line')} with nothing in any cell: {self.empty}. To "
+                "make a row of such a line, write NA in one of its cells."
             )
         if count := self.dropped.count:
             notes.append(

@@ -8,6 +8,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Frame
 from svmkit.data.features import column_names
 from svmkit.data.frames import list_ordered_categories
+from svmkit.datasets.findings import Occurrences
 from svmkit.model.inputs.values import list_values, read_numbers, spell_values
 
 
@@ -23,6 +24,7 @@ class FrameCells:
         self.names = None if names is None else spell_values(names)
         self._columns = [column.reset_index(drop=True) for _, column in frame.items()]
         self.numbers = np.column_stack([read_numbers(each, missing) for each in self._columns])
+        self.empty = Occurrences()
         self.lines = np.arange(1, len(frame) + 1)
 
     def text(self, column: int) -> Array:

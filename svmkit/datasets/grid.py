@@ -20,6 +20,7 @@ from svmkit.model.inputs.layout import GAP_CATEGORY, quote_all
 # Empty, or what pandas puts in the place of an empty name when it reads and saves a table again.
 # pandas and Dask store an index that has no name under the last two.
 _NO_NAME = re.compile(r"(Unnamed: [\d.]+|__index_level_\d+__|__null_dask_index__)?")
+_RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,10 +140,19 @@ class Grid:
         parts: list[Column] = []
         for column in as_list(columns):
             if isinstance(column, str) and not self.lookup(column):
-                parts += column.split(",")
+                parts += [each for part in column.split(",") for each in self._expand(part)]
             else:
                 parts.append(column)
         return parts
+
+    def _expand(self, part: str) -> list[str]:
+        """The columns of a range such as 3-7, or else the part itself."""
+        ends = None if self.lookup(part.strip()) else _RANGE.fullmatch(part.strip())
+        if ends is None or int(ends[1]) > int(ends[2]):
+            return [part]
+        if absent := [end for end in ends.groups() if end not in self._by_number]:
+            return absent
+        return [name for name, j in self.columns.items() if int(ends[1]) <= j + 1 <= int(ends[2])]
 
     def find_all(self, option: str, columns: Column | Sequence[Column]) -> set[str]:
         return set(self.list_all(option, columns))

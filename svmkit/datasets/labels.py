@@ -12,6 +12,7 @@ from svmkit.datasets.grid import Grid
 from svmkit.datasets.numbers import find_collision, whole_numbers
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.refusals import refuse_text
+from svmkit.datasets.words import GAP_MARK, GROUPED_NUMBER
 from svmkit.model.inputs.values import parse_numbers
 
 # In fewer rows, a class with a single row is no surprise.
@@ -20,9 +21,6 @@ _FEWEST_ROWS_TO_RECUR = 6
 _CODE = re.compile(
     r"[+-]?(0\d+|\d{16,}|\d+(_\d+)+|0x[\da-f]+)|\d*[^\D0-9]\d*|true|false", re.IGNORECASE
 )
-GROUPED_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)+", re.ASCII)
-# What people, spreadsheets and databases write for no value. "Na" is sodium, "none" a class.
-GAP_MARK = re.compile(r"na|NaT|(?i:\?+|n/a|n\.a\.?|<na>|null|#n/?a|#[\w/]+[!?])|\\N|\.|--+|[–—]")
 
 
 def holds_names(grid: Grid, label: str, purpose: Purpose) -> bool:

@@ -30,7 +30,7 @@ def match_columns(
         source = _match_by_name(grid, like, options)
     else:
         source = _match_by_position(grid, like, options, stated, purpose)
-        if stated is None and like.label in source and len(source) == len(like.columns):
+        if stated is None and like.label in source:
             _check_label_position(grid, like, source, options, purpose)
     columns = {name: grid.columns[source[name]] for name in like.inputs}
     found = None if options.label is False else stated or source.get(like.label or "")
@@ -248,7 +248,7 @@ def _doubt_first_feature(
 def _read_both_ways(grid: Grid, like: TableLayout, source: dict[str, str]) -> Readings | None:
     """A sample of the complete rows, or None if only one of the readings gives any."""
     first, *others = source.values()
-    unlabelled = [name for name in like.columns if name != like.label]
+    unlabelled = [name for name in source if name != like.label]
     shifted, label = dict(zip(unlabelled, others, strict=True)), source[like.label or ""]
     numeric = [name for name in like.inputs if name not in like.categories]
     needed = {label, *(reading[name] for reading in (source, shifted) for name in numeric)}

@@ -8,6 +8,7 @@ import numpy as np
 from svmkit.datasets.data import OptionError, ReadOptions
 from svmkit.datasets.frames import FrameCells
 from svmkit.datasets.grid import Grid
+from svmkit.datasets.words import holds_words
 
 # A title and a line of units stand within this many rows of the top.
 _MOST_HEADING_ROWS = 5
@@ -46,9 +47,9 @@ def refuse_text(
     ):
         keywords = ["sep", "decimal"]
         remedy = "Name the separator with --sep, and a decimal comma with --decimal ','."
-    elif grid.is_text(name) and can_encode:
+    elif can_encode and holds_words(grid, name):
         keywords = ["one_hot", "drop", "label"]
-        words = shlex.quote(",".join(filter(grid.is_text, faulty)))
+        words = shlex.quote(",".join(each for each in faulty if holds_words(grid, each)))
         remedy = (
             f"Encode text with --one-hot {words} (or all of it with --one-hot text), leave it out "
             "with --drop, or name it as the --label."

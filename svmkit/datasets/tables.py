@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -48,14 +49,14 @@ def read_table(
                 options=[name],
             )
     reader, data = _Reader(next(runs), options, like, purpose), None
-    for cells in runs:
+    for following in chain(runs, [None]):
         # A run is held back until another has rows, since the last must carry the notes.
-        if found := reader.read(is_whole=False):
+        if found := reader.read(is_whole=following is None and not reader.grid.rows_before):
             if data is not None:
                 yield data
             data = found
-        reader.advance(cells)
-    data = reader.read(is_whole=not reader.grid.rows_before) or data
+        if following is not None:
+            reader.advance(following)
     if data is None:
         raise OptionError(
             "Every row has a gap. Leave out the emptiest columns with --drop, or fit with "
@@ -77,7 +78,8 @@ class _Reader:
     ) -> None:
         self.options, self.purpose, self.is_training = options, purpose, like is None
         self.fills = options.impute is not None or (purpose.imputes and not options.drop_missing)
-        self.findings = Findings()
+        # Where gaps are filled, a user may have meant a line of separators as a row.
+        self.findings = Findings(empty=cells.empty) if self.fills else Findings()
         expected = like.inputs if like and like.has_header else ()
         least_width = len(like.columns) if like and self.fills and not like.has_header else 0
         grid = as_grid(cells, options.header, expected, least_width)

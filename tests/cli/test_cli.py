@@ -4,14 +4,12 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import svmkit
-from svmkit.cli import main
 from svmkit.formulations import SoftMargin
 from svmkit.kernels import RBF
 
@@ -19,27 +17,9 @@ TABLE = "kind,site,mass\n=1+1,north,1\n=1+1,south,2\n[/b],north,8\n[/b],south,9\
 FIT = "fit t.csv --label kind --one-hot site --drop-missing --scale standard -o m.svm"
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    for name in ("FORCE_COLOR", "TTY_COMPATIBLE"):
-        monkeypatch.delenv(name, raising=False)
+@pytest.fixture(autouse=True)
+def _write_table(run):
     Path("t.csv").write_text(TABLE)
-
-    def run(*words, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(
-                [
-                    part
-                    for word in words
-                    for part in (word.split() if isinstance(word, str) else [str(word)])
-                ]
-            )
-        out, err = capsys.readouterr()
-        assert stop.value.code == status, err
-        return SimpleNamespace(out=out, err=err)
-
-    return run
 
 
 def test_backends(run):

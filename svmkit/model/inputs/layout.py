@@ -4,10 +4,11 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
+from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError, Message, Remedy
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array
@@ -152,6 +153,10 @@ class TableLayout:
 
 
 Layout = SvmlightLayout | TableLayout
+
+
+def check_unknown(unknown: object) -> None:
+    check_choice("treatment of unknown categories", unknown, get_args(Unknown))
 
 
 def spell_category(value: object) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from svmkit.base.checks import RowError, check_choice
+from svmkit.base.checks import RowError
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features, Frame, Matrix
 from svmkit.data.features import Columns, as_features, check_finite, column_names, row_blocks
@@ -14,7 +14,14 @@ from svmkit.data.frames import as_pandas, check_column_types, is_pandas
 from svmkit.data.objects import OBJECT_COLUMNS, as_objects
 from svmkit.kernels.on_objects import lend_rows
 from svmkit.model.inputs.imputer import Imputation, zero_gaps
-from svmkit.model.inputs.layout import GAP_CATEGORY, Layout, TableLayout, Unknown, quote_all
+from svmkit.model.inputs.layout import (
+    GAP_CATEGORY,
+    Layout,
+    TableLayout,
+    Unknown,
+    check_unknown,
+    quote_all,
+)
 from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.inputs.values import list_values, read_numbers, spell_values
 
@@ -45,7 +52,7 @@ class Schema:
 
     def prepare(self, X: Features, unknown: Unknown = "error") -> Matrix:
         """X checked, and in the form that the model was fitted on."""
-        check_choice("unknown", unknown, ("error", "ignore"))
+        check_unknown(unknown)
         if self.takes_objects:
             return lend_rows(as_objects(X))
         X = as_pandas(X)
@@ -80,12 +87,17 @@ class Schema:
         given, fitted = names or default, self.columns or default
         return _match_names(given, fitted) if sorted(given) == sorted(fitted) else None
 
-    def _is_raw_table(self, X: Features, names: Columns) -> bool:
-        """Whether X has the columns of the training table, and not the features made of them."""
-        if not is_pandas(X) or names is None or not isinstance(self.layout, TableLayout):
+    def _is_raw_table(self, frame: Frame, names: Columns) -> bool:
+        """Whether these are the training table's columns, and not the features made of them."""
+        if not is_pandas(frame) or names is None or not isinstance(self.layout, TableLayout):
             return False
-        is_plain = not self.layout.categories and len(set(names)) == len(names)
-        return is_plain or set(names) != set(self.columns or ())
+        if set(names) != set(self.columns or ()):
+            return True
+        # Without categories the two are one, and plain numbers need not go column by column.
+        has_marks = self.layout.missing or any(
+            dtype.kind not in "biuf" for dtype in set(frame.dtypes)
+        )
+        return bool(has_marks) and not self.layout.categories
 
 
 def _read_inputs(layout: TableLayout, frame: "DataFrame") -> dict[str, Array]:
@@ -102,14 +114,15 @@ def _read_inputs(layout: TableLayout, frame: "DataFrame") -> dict[str, Array]:
         if name in layout.categories:
             columns[name] = np.where(np.isnan(numbers), GAP_CATEGORY, list_values(column))
         else:
-            _refuse_non_numbers(name, column, numbers)
+            if column.dtype.kind not in "biuf":
+                _refuse_non_numbers(name, column, numbers)
             columns[name] = numbers
     return columns
 
 
 def _refuse_non_numbers(name: str, column: Frame, numbers: Array) -> None:
     check_column_types(column.to_frame(name))
-    if column.dtype.kind not in "biuf" and (is_text := np.isinf(numbers)).any():
+    if (is_text := np.isinf(numbers)).any():
         i = int(is_text.argmax())
         raise RowError(
             f"X holds {column.iloc[i]!r} in row ", i, f", column {name!r}, which is not a number."

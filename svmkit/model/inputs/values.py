@@ -48,10 +48,16 @@ def parse_numbers(cells: list[str], decimal: str = ".", missing: Iterable[str] =
 def read_numbers(column: Frame, missing: Sequence[str] = ()) -> Array:
     """`parse_numbers` for a pandas Series of any type."""
     if column.dtype.kind not in "biuf":
-        return np.array(parse_numbers(spell_values(list_values(column)), missing=missing))
-    numbers = column.to_numpy(dtype=np.float64, na_value=GAP)
-    marks = [mark for mark in parse_numbers(list(missing)) if math.isfinite(mark)]
-    return np.asarray(np.where(np.isin(numbers, marks), GAP, numbers))
+        texts = spell_values(list_values(column))
+        return mark_gaps(np.array(parse_numbers(texts, missing=missing)), missing)
+    return mark_gaps(column.to_numpy(dtype=np.float64, na_value=GAP), missing)
+
+
+def mark_gaps(numbers: Array, missing: Sequence[str], decimal: str = ".") -> Array:
+    """A mark that is a number, such as -999, makes a gap of that number however it is spelt."""
+    parsed = parse_numbers([mark for mark in missing if mark not in _TRUTH_VALUES], decimal)
+    marks = list(filter(math.isfinite, parsed))
+    return np.where(np.isin(numbers, marks), GAP, numbers) if marks else numbers
 
 
 def list_values(column: Frame) -> Array:

@@ -1,0 +1,23 @@
+"""Which of the cells that are no numbers are words, and which are numbers or gaps misspelt."""
+
+import re
+
+import numpy as np
+
+from svmkit.datasets.grid import Grid
+
+GROUPED_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)+", re.ASCII)
+# What people, spreadsheets and databases write for no value. "Na" is sodium, "none" a class.
+GAP_MARK = re.compile(r"na|NaT|(?i:\?+|n/a|n\.a\.?|<na>|null|#n/?a|#[\w/]+[!?])|\\N|\.|--+|[–—]")
+
+
+def holds_words(grid: Grid, name: str) -> bool:
+    """Whether words outnumber numbers. Decimal commas and marks such as ? are to be mended."""
+    numbers = grid.numbers(name)
+    if not np.isinf(numbers).any():
+        return False
+    texts = grid.text(name)[np.isinf(numbers)]
+    grouped = {text for text in set(texts) if GROUPED_NUMBER.fullmatch(text)}
+    words = {text for text in set(texts) - grouped if not GAP_MARK.fullmatch(text)}
+    n_numbers = np.isfinite(numbers).sum() + sum(text in grouped for text in texts)
+    return bool(sum(text in words for text in texts) > n_numbers)
