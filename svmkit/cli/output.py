@@ -12,13 +12,8 @@ from rich.text import Text
 
 from svmkit.base.errors import SmallClassWarning, ZeroWeightsWarning
 from svmkit.datasets.data import Data, count_noun
-<<<<<<< ours
 from svmkit.model.inputs.layout import Layout, TableLayout
-=======
-from svmkit.model import Model, MulticlassModel
-from svmkit.model.inputs.layout import SvmlightLayout, quote_all
 from svmkit.model.inputs.serial_layout import SerialLayout
->>>>>>> theirs
 from svmkit.study.display import wrap_text
 
 _COLOURS = {
@@ -90,6 +85,8 @@ class Census:
             form = "no labels"
         elif isinstance(layout, TableLayout):
             form = f"label column {layout.label!r}"
+        elif isinstance(layout, SerialLayout):
+            form = "a kernel matrix with serial numbers"
         else:
             assert layout is not None
             form = f"svmlight with indices from {layout.index_base}"
@@ -108,7 +105,6 @@ class Census:
 
 
 def describe(source: str, data: Data, *, classes: bool, stderr: bool = False) -> None:
-<<<<<<< ours
     """Say what was read."""
     census = Census(classes=classes)
     census.add(data)
@@ -124,65 +120,6 @@ def saying_warnings() -> Iterator[None]:
         yield
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         say(f"Warning: {message}", stderr=True, style="yellow")
-=======
-    """Say what was read: rows, features, the label column and the classes."""
-    layout, (n, d) = data.layout, data.X.shape
-    if data.y is None:
-        form = "no labels"
-    elif isinstance(layout, SerialLayout):
-        form = "a kernel matrix with serial numbers"
-    elif isinstance(layout, SvmlightLayout):
-        form = f"svmlight with indices from {layout.index_base}"
-    else:
-        form = f"label column {layout.label!r}"
-    lines = [f"Read {source}: {count_noun(n, 'row')}, {count_noun(d, 'feature')}, {form}."]
-    if not isinstance(layout, SvmlightLayout) and layout.categories:
-        sizes = (f"{name!r} ({len(values)})" for name, values in layout.categories.items())
-        lines.append(f"One-hot: {', '.join(sizes)}.")
-    if data.y is not None and classes:
-        labels, counts = np.unique(data.y, return_counts=True)
-        first = labels[:_MOST_CLASSES_SHOWN].tolist()
-        shown = [f"{label!r:.60} ({counts[k]:,})" for k, label in enumerate(first)]
-        more = f" and {len(labels) - len(shown):,} more" if len(labels) > len(shown) else ""
-        lines.append(f"Classes: {', '.join(shown)}{more}.")
-    say("\n".join([*lines, *data.notes]), stderr=stderr)
-
-
-def format_score(model: Model | MulticlassModel, predicted: Array, y: Array) -> str | None:
-    """The accuracy or R², or None where the labels say nothing about the model."""
-    if model.classes is None:
-        from sklearn.metrics import r2_score, root_mean_squared_error
-
-        if y.dtype.kind == "U":
-            return None
-        error = f"RMSE {root_mean_squared_error(y, predicted):.6g}"
-        # R² is undefined where the targets do not vary.
-        return f"R2 {r2_score(y, predicted):.4f}, {error}" if np.ptp(y) else error
-    if (y.dtype.kind == "U") != (predicted.dtype.kind == "U"):
-        y, predicted = y.astype(str), predicted.astype(str)
-    known = {*model.classes.tolist(), *map(str, model.classes)}
-    unknown = [label for label in np.unique(y).tolist() if label not in known]
-    if unknown and model.task == "one-class":
-        return None
-    right = int((predicted == y).sum())
-    line = f"Accuracy {right / len(y):.3%} ({right}/{len(y)})"
-    return f"{line}; the model has no class {quote_all(unknown)}" if unknown else line
-
-
-def as_cell(value: object) -> object:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    if not isinstance(value, str) or len(value) < 2 or _NUMBER.fullmatch(value):
-        return value
-    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
-
-
-def encode_csv(header: list[str], rows: Iterable[Iterable[object]]) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows(rows)
-    return text.getvalue().encode()
->>>>>>> theirs
 
 
 def write_stdout(content: bytes) -> None:
