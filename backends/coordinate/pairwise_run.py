@@ -32,8 +32,8 @@ _SAFE_GAP, _EXTRA_EPOCHS = 0.5, 2
 _TIGHTENING, _MOST_ANSWERS = 1e-3, 3
 # After so many epochs in a row that do not halve the violation, blocks widen, or the ascent ends.
 _SLOW_EPOCHS, _STALLED_EPOCHS = 2, 25
-# Of the cache, a block's matrix, its spare room and its factor take at most this share.
-_BLOCK_SHARE, _BLOCK_BYTES_PER_ENTRY = 0.5, 24
+# Of the cache, a block's matrix, its copies and its factor take at most this share.
+_BLOCK_SHARE, _BLOCK_BYTES_PER_ENTRY = 0.5, 32
 # Scores are computed afresh if their rounding may be this share of the tolerance.
 _NOTICEABLE = 1e-3
 # log λ is sought within ±_RANGE, in steps that assume a mismatch of at most _LARGEST_MISMATCH.
@@ -125,14 +125,16 @@ class PairwiseRun:
         ascent, least, slow_epochs, extra_epochs = self.ascent, np.inf, 0, _EXTRA_EPOCHS
         while True:
             violations = ascent.measure()
-            goal = max(_GOAL * tol * ascent.unit, ascent.noise)
+            aim = _GOAL * tol * ascent.unit
+            goal = max(aim, ascent.noise)
             if ascent.has_diverged:
                 return Status.UNBOUNDED
-            if violations.worst <= goal:
+            if violations.worst <= aim:
                 return Status.OPTIMAL
-            extra_epochs -= ascent.estimate_gap(violations) <= _SAFE_GAP * tol
-            if extra_epochs < 0:
-                return Status.OPTIMAL
+            is_within_tol = ascent.estimate_gap(violations) <= _SAFE_GAP * tol
+            extra_epochs -= is_within_tol
+            if extra_epochs < 0 or violations.worst <= goal:
+                return Status.OPTIMAL if is_within_tol else Status.INACCURATE
             if self.deadline.passed:
                 return Status.LIMIT
             slow_epochs += 1
@@ -160,6 +162,9 @@ class PairwiseRun:
         beta = ascent.beta
         distance = max(ascent.travel / (np.abs(beta).sum() or 1.0), 1.0)
         size = abs(self.dual.gain @ ascent.x) or abs(beta @ ascent.scores)
-        if distance * problem.gram.rounding_error(beta) > _NOTICEABLE * self.tol * size:
+        if not problem.kernel.always_semidefinite:
+            # The ascent reads a row as a column too, and this matrix may be symmetric only roughly.
+            ascent.scores = problem.gram.product(beta)
+        elif distance * problem.gram.rounding_error(beta) > _NOTICEABLE * self.tol * size:
             ascent.move_to(ascent.x)
         return replace(answer, scores=ascent.scores.copy())

@@ -33,7 +33,8 @@ class SignedDual:
         """The number of each variable's group."""
         self.group[self.groups[-1]] = len(self.groups) - 1
         self.is_turned, self.is_soft = bool((self.turn < 0).any()), bool(self.softness.any())
-        self.is_bounded = bool(((form.cap < np.inf) | (self.softness > 0)).all())
+        has_fixed_mass = any((coefficients > 0).all() for coefficients, _ in equalities)
+        self.is_bounded = has_fixed_mass or bool(((form.cap < np.inf) | (self.softness > 0)).all())
 
     def fill(self, excess: Array) -> Array:
         """A feasible x with about the variables of positive `excess` at their caps, the rest at 0.

@@ -7,11 +7,13 @@ import numpy as np
 
 from svmkit.base.threads import thread_map
 from svmkit.base.types import EPS, Array, Matrix
-from svmkit.kernels.base import Kernel, cut_tasks
+from svmkit.kernels.base import PART_LANDMARKS, Kernel, cut_tasks
 from svmkit.kernels.definiteness import row_sizes
 
 # So many evenly spaced rows show the typical size of an entry.
 _PROBED_ROWS = 100
+# A block with more columns is computed in parts, which bounds the kernel's own arrays.
+_WIDEST_TILE = 2 * PART_LANDMARKS
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,19 @@ class Gram:
         X, landmarks = self.X[rows], self.landmarks[columns]
         m, n = X.shape[0], landmarks.shape[0]
         K = np.empty((m, n)) if out is None else out
-        thread_map(lambda span: self.kernel.fill(K[span], X[span], landmarks), cut_tasks(m, n))
+
+        def fill(span: slice) -> None:
+            if n <= _WIDEST_TILE:
+                self.kernel.fill(K[span], X[span], landmarks)
+                return
+            own = X[span]
+            for j in range(0, n, PART_LANDMARKS):
+                part = slice(j, j + PART_LANDMARKS)
+                tile = np.empty(K[span, part].shape)
+                self.kernel.fill(tile, own, landmarks[part])
+                K[span, part] = tile
+
+        thread_map(fill, cut_tasks(m, n))
         return K
 
     @property
