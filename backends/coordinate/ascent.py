@@ -18,7 +18,7 @@ from svmkit.base.types import EPS, Array
 
 # A block takes in this share of the rows, within these limits. Each block moves the free variables
 # again, which favours large ones, and costs the square of its size, which favours small ones.
-_NEW_SHARE, _FEWEST_NEW, _MOST_NEW = 0.1, 384, 2048
+_NEW_SHARE, _FEWEST_NEW, _MOST_NEW = 0.1, 256, 2048
 # It keeps at most so many free variables, until progress is slow.
 _FIRST_KEPT = 1000
 # It takes all the active variables if they are at most this many times what it would hold.

@@ -21,6 +21,11 @@ _RUN_ENTRIES = 2**22
 class KernelRows(Protocol):
     """What the ascent reads of a symmetric matrix K. Rows and columns are given by number."""
 
+    @property
+    def is_full(self) -> bool:
+        """Whether it would keep more rows, and has no room for them."""
+        return False
+
     def square(self, index: Array) -> Array:
         """K on these rows and columns, in an array that is the caller's until the next call."""
 
@@ -37,7 +42,7 @@ def open_rows(gram: Gram, cache_bytes: float) -> KernelRows:
     return CachedRows(gram, min(capacity, n)) if is_costly else ComputedRows(gram)
 
 
-class StoredRows:
+class StoredRows(KernelRows):
     """The whole matrix, which fits on the same rows may share."""
 
     def __init__(self, K: Array) -> None:
@@ -52,7 +57,7 @@ class StoredRows:
         return np.asarray(total[rows])
 
 
-class ComputedRows:
+class ComputedRows(KernelRows):
     """Nothing is kept."""
 
     def __init__(self, gram: Gram) -> None:
@@ -70,7 +75,7 @@ class ComputedRows:
         return gram.kernel.apply(X, gram.landmarks[columns], weights)
 
 
-class CachedRows:
+class CachedRows(KernelRows):
     """Keeps the whole row of each multiplier that moves, until `capacity` rows are kept.
 
     None is ever replaced: the ascent sweeps over the rows, and so would always find gone the one
@@ -105,6 +110,10 @@ class CachedRows:
             return np.asarray(total[rows])
         rest = self.computed.product(rows, columns[~is_kept], weights[~is_kept])
         return np.asarray(total[rows] + rest)
+
+    @property
+    def is_full(self) -> bool:
+        return self.count == len(self.kept) < len(self.gram)
 
     @property
     def _run_length(self) -> int:

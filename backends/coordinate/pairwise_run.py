@@ -6,14 +6,16 @@ A penalty other than ½‖w‖² is matched by a search over λ in λ‖w‖²/2
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from svmkit.backends.coordinate.ascent import Ascent
 from svmkit.backends.coordinate.block_loops import MOST_VARIABLES
-from svmkit.backends.coordinate.kernel_rows import open_rows
+from svmkit.backends.coordinate.kernel_rows import KernelRows, open_rows
 from svmkit.backends.coordinate.signed_dual import SignedDual
 from svmkit.backends.method import Answer
+from svmkit.backends.sharing import reuse
 from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.roots import rising_root
 from svmkit.base.types import Array
@@ -58,7 +60,7 @@ class PairwiseRun:
         self.form = DualForm(problem.risk, problem.rows)
         self.dual = SignedDual(self.form)
         widest = math.sqrt(_BLOCK_SHARE * cache_bytes / _BLOCK_BYTES_PER_ENTRY)
-        K = open_rows(problem.gram, (1 - _BLOCK_SHARE) * cache_bytes)
+        K = _open_or_reuse(problem, (1 - _BLOCK_SHARE) * cache_bytes)
         self.ascent = Ascent(
             self.dual, K, problem.gram.sizes, min(int(widest), MOST_VARIABLES), deadline
         )
@@ -168,3 +170,11 @@ class PairwiseRun:
         elif distance * problem.gram.rounding_error(beta) > _NOTICEABLE * self.tol * size:
             ascent.move_to(ascent.x)
         return replace(answer, scores=ascent.scores.copy())
+
+
+def _open_or_reuse(problem: RiskProblem, cache_bytes: float) -> KernelRows:
+    """Fits of each class against the rest have the same rows, and so the same matrix."""
+    make = partial(open_rows, problem.gram, cache_bytes)
+    if problem.kernel is None or problem.numbers is None:
+        return make()
+    return reuse(problem.numbers.tobytes(), make, lambda rows: not rows.is_full)

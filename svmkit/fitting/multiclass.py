@@ -7,6 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
+from svmkit.backends.sharing import sharing_work
 from svmkit.base.errors import DataError, NotCertifiedError, NotSeparableError, SvmkitError
 from svmkit.base.jobs import run_jobs
 from svmkit.base.progress import Progress
@@ -50,7 +51,8 @@ def fit_multiclass(
         assert isinstance(dataset, LocalDataset)
         batched = BatchFitter(dataset, kernel, batching, options).fit()
     left = [split for split in splits if split.sides not in batched]
-    alone, misses = _fit_alone(formulation, dataset, kernel, left, options, start, len(splits))
+    with sharing_work():
+        alone, misses = _fit_alone(formulation, dataset, kernel, left, options, start, len(splits))
     fitted = batched | alone
     models = {split.key: fitted[split.sides] for split in splits}
     schema = Schema(dataset.n_features, dataset.columns)

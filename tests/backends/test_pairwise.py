@@ -202,3 +202,18 @@ svmkit.fit(SoftMargin(kernel="rbf"), X[:100], y[:100])
 sys.exit("numba" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+def test_classes_against_the_rest_share_the_rows_of_the_kernel():
+    class Counting(RBF):
+        def __call__(self, X, landmarks):
+            counts.append(X.shape[0] * landmarks.shape[0])
+            return super().__call__(X, landmarks)
+
+    X, t = make_rows(700)
+    y, counts, formulation = np.digitize(t, [-1, 0, 1]), [], SoftMargin(kernel=Counting(0.3))
+    together = svmkit.fit(formulation, X, y, multiclass="ovr")
+    shared = sum(counts)
+    apart = sum(svmkit.fit(formulation, X, y == k).objective for k in range(4))
+    assert together.objective == pytest.approx(apart, rel=1e-8)
+    assert shared < (sum(counts) - shared) / 2
