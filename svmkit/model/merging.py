@@ -10,12 +10,8 @@ import scipy.sparse as sp
 
 from svmkit.base.matrices import count_entries, distinct_rows, stack
 from svmkit.base.types import Array, Matrix
-<<<<<<< ours
 from svmkit.model.functions import Function, KernelFunction, LinearFunction, Pooled
-=======
-from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.objects import share_objects
->>>>>>> theirs
 
 # Moving a centre may add terms of this size to f, whose margin is at 1: a loss of four digits.
 _LARGEST_MOVE = 1e4
