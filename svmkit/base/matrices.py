@@ -14,6 +14,8 @@ SparseLU: TypeAlias = Any
 
 # Up to here, SciPy spends longer on transposing a matrix than NumPy on the whole product.
 _FEW_ENTRIES = 5000
+# A block of this many entries stays in the processor's cache.
+_BLOCK_ENTRIES = 2**18
 
 
 def as_dense(M: Matrix) -> Array:
@@ -63,6 +65,34 @@ def multiply_transposed(M: Matrix, z: Array) -> Array:
         return np.asarray(M.T @ z)
     terms = M.data * z.repeat(M.indptr[1:] - M.indptr[:-1])
     return np.bincount(M.indices, terms, M.shape[1]).astype(np.float64, copy=False)
+
+
+def measure_columns(M: Matrix, is_counted: Array | bool = True) -> Array:
+    """Over the counted rows of a CSR array: each column's sum of |M| and count of non-zeros."""
+    transposed, factors = magnitudes(M).T, is_counted * np.ones(M.shape[0])
+    sums = transposed @ factors
+    # In place, since fresh memory costs more than the product does.
+    np.not_equal(transposed.data, 0, out=transposed.data)
+    return np.array([sums, transposed @ factors])
+
+
+def sum_rows(M: Matrix, factors: Array, sizes: Array) -> tuple[Array, Array]:
+    """Mᵀ factors and |M|ᵀ sizes, from the rows whose size is not 0, without a copy of all of M."""
+    rows, d = np.flatnonzero(sizes), M.shape[1]
+    if count_entries(M) <= _BLOCK_ENTRIES:
+        if not sp.issparse(M):
+            return factors @ M, sizes @ np.abs(M)
+        transposed = M.T
+        return transposed @ factors, magnitudes(transposed) @ sizes
+    # Each block costs two vectors of length d, so it holds several times that many entries.
+    height = max(_BLOCK_ENTRIES, 4 * d) * M.shape[0] // count_entries(M) + 1
+    total, size = np.zeros(d), np.zeros(d)
+    for first in range(0, len(rows), height):
+        index = rows[first : first + height]
+        block = M[index].T
+        total += block @ factors[index]
+        size += magnitudes(block) @ sizes[index]
+    return total, size
 
 
 def _with_values(M: Matrix, values: Array) -> Matrix:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.matrices import as_dense, group_max
+from svmkit.base.matrices import as_dense, measure_columns
 from svmkit.base.types import Array, Matrix
 from svmkit.data.chunks import Chunk, ChunkedData, LocalData
 from svmkit.data.features import subtract_centre
@@ -50,10 +50,10 @@ def column_statistics(data: ChunkedData, totals: Array, *, centre: bool) -> Colu
     else:
         rows = draw_sample(data, totals, _SAMPLED_ROWS)
     middle, spread = _locate(rows.X, centre)
-    if not spread.all():
+    if len(rows) < data.n and not spread.all():
         # A rare feature may vary only outside the sample.
         unseen = np.flatnonzero(spread == 0)
-        spread[unseen] = np.max(data.map(_farthest, unseen, middle), axis=0)
+        spread[unseen] = _spread_of_unseen(data, unseen, middle)
     middle = np.where(np.abs(middle) > _NEAR_ZERO * spread, middle, 0.0)
     typical = np.exp(np.log(spread[spread > 0]).mean()) if spread.any() else 1.0
     y_centre, y_spread = _locate_targets(rows, centre)
@@ -81,12 +81,13 @@ def _locate_sparse(X: Matrix, centre: bool) -> tuple[Array, Array]:
     """The mean stands in for the quartile, which would need each column sorted."""
     n, d = X.shape
     middle = np.zeros(d)
-    filled = np.flatnonzero(np.bincount(X.indices, minlength=d) > _MOSTLY_FILLED * n)
-    if centre and len(filled):
-        middle[filled] = np.sort(as_dense(X[:, filled]), axis=0)[n // 2]
-        X = subtract_centre(X, middle)
-    counts = np.bincount(X.indices, X.data != 0, d)
-    return middle, np.bincount(X.indices, np.abs(X.data), d) / np.maximum(counts, 1)
+    sums, counts = measure_columns(X)
+    if centre and len(filled := np.flatnonzero(counts > _MOSTLY_FILLED * n)):
+        block = as_dense(X[:, filled])
+        middle[filled] = np.sort(block, axis=0)[n // 2]
+        distances = np.abs(block - middle[filled])
+        sums[filled], counts[filled] = distances.sum(axis=0), np.count_nonzero(distances, axis=0)
+    return middle, sums / np.maximum(counts, 1)
 
 
 def _locate_targets(rows: Rows, centre: bool) -> tuple[float, float]:
@@ -100,12 +101,25 @@ def _locate_targets(rows: Rows, centre: bool) -> tuple[float, float]:
     return float(middle), float(min(spread, _OUTLYING_QUARTILE * lower_quartile))
 
 
+def _spread_of_unseen(data: ChunkedData, columns: Array, middle: Array) -> Array:
+    """From all rows: the mean non-zero distance if they are sparse, and otherwise the largest."""
+    if not data.is_sparse:
+        return np.asarray(np.max(data.map(_farthest, columns, middle), axis=0))
+    totals = np.zeros((2, data.d))
+    for present, sums in data.map(_sum_distances, middle if middle[columns].any() else None):
+        totals[:, present] += sums
+    return np.asarray(totals[0] / np.maximum(totals[1], 1))[columns]
+
+
 def _farthest(chunk: Chunk, columns: Array, middle: Array) -> Array:
-    """The largest distance from `middle` in each of these columns."""
-    X, is_used = chunk.raw, chunk.weight > 0
-    if not sp.issparse(X):
-        distances = np.abs(X[:, columns][is_used] - middle[columns])
-        return np.asarray(distances.max(axis=0, initial=0.0))
-    X = subtract_centre(X, middle if middle.any() else None)
-    distances = np.abs(X.data) * np.repeat(is_used, np.diff(X.indptr))
-    return group_max(X.indices, distances, X.shape[1])[columns]
+    distances = np.abs(chunk.raw[:, columns][chunk.weight > 0] - middle[columns])
+    return np.asarray(distances.max(axis=0, initial=0.0))
+
+
+def _sum_distances(chunk: Chunk, middle: Array | None) -> tuple[Array | slice, Array]:
+    """The columns that the result covers, and their sums and counts of non-zero distances."""
+    X = subtract_centre(chunk.raw, middle)
+    sums = measure_columns(X, chunk.weight > 0)
+    # The results of all chunks are held at once, so none may be larger than its chunk.
+    present = np.flatnonzero(sums[1]) if 4 * X.shape[1] > X.nnz else slice(None)
+    return present, sums[:, present]

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmkit.base.matrices import max_abs
+from svmkit.base.matrices import max_abs, sum_rows
 from svmkit.base.types import EPS, TINY, Array
 from svmkit.data.rows import Point, Rows
 from svmkit.risk.objective import Risk
@@ -81,8 +81,8 @@ def dual_bound(
     """
     constraints, alpha, row_mass = risk.constraints, risk.alpha(a), a.sum(axis=0)
     mass = float(row_mass.sum())
-    pull = v = (alpha * rows.sign) @ rows.X
-    terms = row_mass @ abs(rows.X) + mass * spread
+    pull, terms = sum_rows(rows.X, alpha * rows.sign, row_mass)
+    v, terms = pull, terms + mass * spread
     if len(constraints):
         v, terms = v - mu @ constraints.A, terms + np.abs(mu) @ abs(constraints.A)
     forgiven = np.clip(v, -_ROUNDING * terms, _ROUNDING * terms)

@@ -26,11 +26,13 @@ class Primal:
     ends: tuple[tuple[float, float], ...]
     objective: float
     violation: float
+    largest_residual: float = np.inf
+    """The largest r of any row, where that is known."""
 
 
 def with_best_intercept(risk: Risk, rows: Rows, w: Array, spread: Array) -> Primal:
     """w with its best intercept and level. These come from the data, never from the solver."""
-    scores = rows.scores(w)
+    scores = rows.scores(w) if w.any() else np.zeros(len(rows))
     ends = _best_ends(risk, rows, scores, risk.margin.level(w))
     b, level = ((first + second) / 2 for first, second in zip(*ends, strict=True))
     r = rows.residual_of(scores, b, level)
@@ -39,7 +41,7 @@ def with_best_intercept(risk: Risk, rows: Rows, w: Array, spread: Array) -> Prim
     point = Point(w, b, level)
     loss, violation = risk.at(level).cost(r, rows.weight)
     violation = max(violation, constraint_violation(risk, w, spread))
-    return Primal(point, ends, risk.regulariser(point) + loss, violation)
+    return Primal(point, ends, risk.regulariser(point) + loss, violation, float(r.max()))
 
 
 def constraint_violation(risk: Risk, w: Array, spread: Array) -> float:
@@ -112,6 +114,11 @@ def primal_at_zero(risk: Risk, rows: Rows, spread: Array) -> Primal | None:
     """The best point with w = 0, where that could be an answer."""
     if risk.must_separate or not risk.constraints.holds_zero:
         return None
+    if rows.signed:
+        # At w = 0, all the rows of a class act as one.
+        totals = np.array([rows.weight @ (rows.y < 0), rows.weight @ (rows.y > 0)])
+        y = np.array([-1.0, 1.0])[totals > 0]
+        rows = Rows(np.empty((len(y), 0)), y, totals[totals > 0])
     return with_best_intercept(risk, rows, np.zeros(risk.n_features), spread)
 
 
@@ -124,8 +131,12 @@ def _stretch(risk: Risk, rows: Rows, primal: Primal, spread: Array) -> Primal | 
     w = primal.point.w
     if not rows.signed or risk.margin.reward or not risk.is_quadratic:
         return None
-    least = 1 - rows.residual(primal.point).max()
+    least = 1 - primal.largest_residual
     if not least > 0:
+        return None
+    is_free = not (primal.violation or len(risk.constraints))
+    if is_free and least < 1 and risk.penalty.value(w / least) > primal.objective:
+        # The penalty alone would cost more than the loss does now.
         return None
     # Enough room that the same rows, summed in another order, still clear the margin.
     room = min(8 * EPS * (1 + (np.abs(w) @ spread + abs(primal.point.b)) / least), 1e-8)
@@ -133,7 +144,7 @@ def _stretch(risk: Risk, rows: Rows, primal: Primal, spread: Array) -> Primal | 
         result = with_best_intercept(
             risk, rows, _clip(risk, w * ((1 + room) / least), spread), spread
         )
-        short = rows.residual(result.point).max()
+        short = result.largest_residual
         if not 0 < short < 1e-3 or len(risk.constraints):
             break
         room += 2 * short
