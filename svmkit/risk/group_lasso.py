@@ -13,7 +13,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.matrices import max_abs
 from svmkit.base.types import Array
 from svmkit.conic.builder import ProblemBuilder
-from svmkit.risk.penalties import Penalty
+from svmkit.risk.penalties import NoPenalty, Penalty
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,6 +47,16 @@ class GroupLasso(Penalty):
 
     def find_unpenalised(self, d: int) -> Array:
         return np.flatnonzero(np.bincount(self._members, minlength=d) == 0)
+
+    def pressure(self, v: Array) -> Array:
+        pressure = np.full(len(v), np.inf)
+        pressure[self._members] = np.repeat(self._measure_groups(v), self._sizes)
+        return pressure
+
+    def restrict(self, features: Array) -> Penalty:
+        place = {j: k for k, j in enumerate(features.tolist())}
+        parts = ([place[j] for j in group if j in place] for group in self.groups)
+        return GroupLasso(groups) if (groups := list(filter(None, parts))) else NoPenalty()
 
     def value(self, w: Array) -> float:
         return float(self._measure_groups(w).sum())

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,6 +18,13 @@ from svmkit.conic.builder import ProblemBuilder
 
 # Stands in for ‖w‖ = 0, and leaves room to multiply its reciprocal without overflow.
 _SHORTEST = 1e-100
+
+
+class FeatureTerms(NamedTuple):
+    """Ω(w) = Σ l1ⱼ|wⱼ| + ½ridge‖w‖². `l1` is one number for all features, or one for each."""
+
+    l1: Array | float
+    ridge: float
 
 
 class Penalty(ABC):
@@ -47,6 +55,26 @@ class Penalty(ABC):
     def find_unpenalised(self, d: int) -> Array:
         """The features that Ω ignores. Ω*(v) is finite only if v is 0 on them."""
         return np.empty(0, np.intp)
+
+    def split(self) -> FeatureTerms | None:
+        """Ω as a sum over the features, if it is one of that form."""
+        return None
+
+    def pressure(self, v: Array) -> Array | None:
+        """For each feature, the pull v as a multiple of the most that leaves its weight at 0.
+
+        It is None if Ω holds no weight at 0. A penalty that has it gets features generated.
+        """
+        terms = self.split()
+        if terms is None or not self.is_sparse:
+            return None
+        pressure = np.full(len(v), np.inf)
+        np.divide(np.abs(v), terms.l1, out=pressure, where=terms.l1 > 0)
+        return pressure
+
+    def restrict(self, features: Array) -> "Penalty":
+        """Ω of the weights of these features, while all others are 0."""
+        return self
 
     @property
     def is_sparse(self) -> bool:
@@ -86,6 +114,9 @@ class SquaredL2Norm(Penalty):
 
     def conjugate(self, v: Array) -> tuple[float, float]:
         return 1.0, self.value(v)
+
+    def split(self) -> FeatureTerms:
+        return FeatureTerms(0.0, 1.0)
 
     def ridge(self, length: float) -> float:
         return 1.0
@@ -139,6 +170,12 @@ class L1Norm(Penalty):
     def find_unpenalised(self, d: int) -> Array:
         return np.flatnonzero(self._u == 0)
 
+    def split(self) -> FeatureTerms:
+        return FeatureTerms(self._u, 0.0)
+
+    def restrict(self, features: Array) -> "L1Norm":
+        return self if self.weights is None else L1Norm(self._u[features])
+
     def value(self, w: Array) -> float:
         return float(np.abs(self._u * w).sum())
 
@@ -187,6 +224,9 @@ class ElasticNet(Penalty):
 
     def ridge(self, length: float) -> float | None:
         return None if self.l1_ratio else 1.0
+
+    def split(self) -> FeatureTerms:
+        return FeatureTerms(self.l1_ratio, 1 - self.l1_ratio)
 
     @property
     def is_sparse(self) -> bool:
