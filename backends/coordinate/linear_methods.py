@@ -1,5 +1,85 @@
-"""The methods of the coordinate backend for wide rows with no kernel."""
+"""The methods of the coordinate backend for rows with no kernel."""
 
-from svmkit.backends.method import Method
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-LINEAR_METHODS: tuple[type[Method], ...] = ()
+from svmkit.backends.coordinate.rounds import descend
+from svmkit.backends.method import Answer, Method
+from svmkit.base.deadline import Deadline
+from svmkit.risk.iterate import RiskIterate
+from svmkit.risk.problem import RiskProblem
+
+
+@dataclass(frozen=True)
+class OnMultipliers(Method):
+    """The setting `max_passes` limits its work, which is also what its iterations count."""
+
+    name = "dual descent"
+    action = "Move one row's multiplier at a time, and finish with Newton steps if that is slow"
+    takes_start = True
+
+    def refuses(self, problem: RiskProblem) -> str | None:
+        risk = problem.risk
+        if not risk.penalty.ridge(1.0) or risk.has_firm_ball:
+            return "The penalty is not one on ‖w‖₂."
+        if _has_moving_ridge(problem) and risk.margin.reward:
+            return "The margin is a variable, and the penalty is not ½‖w‖²."
+        if not risk.is_quadratic:
+            return "The dual of this loss is no QP."
+        return _find_obstacle(problem)
+
+    def run(
+        self, problem: RiskProblem, tol: float, deadline: Deadline, start: RiskIterate | None
+    ) -> Iterator[Answer]:
+        from svmkit.backends.coordinate.dual_descent import DualDescent
+        from svmkit.backends.coordinate.dual_state import DualState
+        from svmkit.backends.coordinate.ridge_search import RidgeSearch
+
+        state = DualState(problem)
+        if start is not None:
+            state.start_from(start)
+        plain = DualDescent(state)
+        descent = RidgeSearch(plain) if _has_moving_ridge(problem) else plain
+        yield from descend(descent, tol, deadline, self.settings.get("max_passes", math.inf))
+
+
+@dataclass(frozen=True)
+class OnWeights(Method):
+    """The setting `max_passes` limits its work, which is also what its iterations count."""
+
+    name = "primal descent"
+    action = "Minimise a quadratic model of the loss by one weight at a time, and repeat"
+    takes_start = True
+
+    def refuses(self, problem: RiskProblem) -> str | None:
+        risk = problem.risk
+        if risk.penalty.split() is None:
+            return "The penalty is not a sum over the features."
+        if not risk.is_smooth:
+            return "The loss has a kink."
+        return "The margin is a variable." if risk.margin.reward else _find_obstacle(problem)
+
+    def run(
+        self, problem: RiskProblem, tol: float, deadline: Deadline, start: RiskIterate | None
+    ) -> Iterator[Answer]:
+        from svmkit.backends.coordinate.primal_descent import PrimalDescent
+
+        most_passes = self.settings.get("max_passes", math.inf)
+        yield from descend(PrimalDescent(problem, start), tol, deadline, most_passes)
+
+
+def _has_moving_ridge(problem: RiskProblem) -> bool:
+    """Whether the penalty acts like another multiple of ½‖w‖² at some length of w."""
+    return any(problem.risk.penalty.ridge(length) != 1 for length in (1.0, 2.0))
+
+
+def _find_obstacle(problem: RiskProblem) -> str | None:
+    if problem.kernel is not None:
+        return "The problem has a kernel."
+    if problem.risk.margin.depends_on_w:
+        return "The margin depends on w."
+    return "There are constraints on w." if len(problem.risk.constraints) else None
+
+
+LINEAR_METHODS: tuple[type[Method], ...] = (OnMultipliers, OnWeights)

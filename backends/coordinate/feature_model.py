@@ -1,0 +1,84 @@
+"""The quadratic model of one round of primal descent, and the two kinds of step that lower it."""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import blas
+
+from svmkit.backends.coordinate import linear_loops as loops
+from svmkit.backends.coordinate.newton_finish import multiply_pairs, newton_step
+from svmkit.backends.coordinate.packed import Packed, pack
+from svmkit.base.types import Array, Matrix
+from svmkit.risk.penalties import FeatureTerms
+
+# Rounding leaves a constant column this share of its squared length.
+_FLAT = 1e-12
+# Dense rows are transposed so many at a time, which keeps them in the processor's cache.
+_TRANSPOSED_ROWS = 64
+
+
+def cut_columns(X: Matrix, packed: Packed, rows: Array, features: Array, factors: Array) -> Matrix:
+    """The transpose of diag(factors) X[rows, features], with no other copy on the way."""
+    shape = len(features), len(rows)
+    if not sp.issparse(X):
+        columns = np.empty(shape)
+        for first in range(0, len(rows), _TRANSPOSED_ROWS):
+            span = slice(first, first + _TRANSPOSED_ROWS)
+            columns[:, span] = (X[rows[span]].take(features, axis=1) * factors[span, None]).T
+        return columns
+    place, counts = np.full(X.shape[1], -1, np.int32), np.zeros(len(features), np.int64)
+    place[features] = np.arange(len(features))
+    loops.count_in_columns(packed, rows, place, counts)
+    starts = np.concatenate([[0], np.cumsum(counts)])
+    indices, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
+    loops.copy_to_columns(packed, rows, place, factors, starts[:-1].copy(), indices, values)
+    # Beside 64-bit starts, SciPy would widen the indices.
+    return sp.csr_array((values, indices, starts.astype(X.indptr.dtype)), shape)
+
+
+class FeatureModel:
+    """A `Quadratic` around w. Each row of `columns` is a column of its Z."""
+
+    def __init__(
+        self, columns: Matrix, pull: Array, lean: Array, w: Array, terms: FeatureTerms, seed: Array
+    ) -> None:
+        self.columns, self.packed = columns, pack(columns)
+        m, n = columns.shape
+        self.order, squares, moves = np.arange(m), np.empty(m), np.zeros(n)
+        loops.measure_rows(self.packed, moves, np.empty(m), squares)
+        # A column that is constant, or empty, still needs a finite step.
+        least = _FLAT * np.maximum(squares, _FLAT * (squares.max(initial=0.0) or 1.0))
+        curvature = np.maximum(squares - lean**2, least) + terms.ridge
+        self.target = w.copy()
+        """The best weights so far."""
+        self.quadratic = loops.Quadratic(
+            pull,
+            np.asarray(terms.l1),
+            float(terms.ridge),
+            lean,
+            curvature,
+            self.target,
+            moves,
+            total_lean=np.zeros(1),
+            seed=seed,
+        )
+
+    def sweep(self, goal: float, budget: int) -> tuple[float, int]:
+        """As `sweep_features`."""
+        return loops.sweep_features(self.packed, self.quadratic, self.order, goal, budget)
+
+    def move_together(self, used: Array) -> None:
+        """A Newton step in these weights, which are not 0. The penalised ones keep their signs."""
+        model = self.quadratic
+        w, lean, l1 = self.target[used], model.lean[used], model.l1[used]
+        H = blas.dsyr(-1.0, lean, a=multiply_pairs(self.columns, used), overwrite_a=True)
+        np.fill_diagonal(H, model.curvature[used])
+        products = np.empty(len(used))
+        loops.multiply_rows(self.packed, used, model.moves, products)
+        g = model.pull[used] - products + lean * model.total_lean
+        g -= model.ridge * w + l1 * np.sign(w)
+        low = np.where((w > 0) & (l1 > 0), -w, -np.inf)
+        high = np.where((w < 0) & (l1 > 0), -w, np.inf)
+        step = newton_step(H, g, low, high)
+        self.target[used] += step
+        loops.add_rows(self.packed, used, step, model.moves)
+        model.total_lean[0] += lean @ step

@@ -1,0 +1,379 @@
+"""The compiled loops of the linear methods. They call each other, and so share this file.
+
+`dual_descent.py` states the problem of the sweeps over rows, and `primal_descent.py` that of the
+sweeps over features. Work is counted in entries of X read.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba import types
+from numba.extending import intrinsic
+
+from svmkit.backends.coordinate.packed import Packed
+from svmkit.base.compiling import _compile
+from svmkit.base.types import Array
+
+VISIT = 16
+"""A visit to a variable costs as much as this many entries, apart from its own."""
+# Rows come in random order, so the processor must be told to fetch the one this many visits ahead.
+# It follows by itself after the first few cache lines.
+_AHEAD, _FETCHED_ENTRIES, _ENTRIES_PER_LINE = 3, 128, 8
+# A variable at a bound is set aside if it is held there by this many times the typical gradient.
+_HELD = 2.0
+# Those set aside are looked at again after this many times the work that doing so takes.
+_REVIEW_INTERVAL = 8
+# A variable is restless while its step gains this many times the mean of the last sweep.
+_RESTLESS = 2.0
+# An equality's penalty is too weak while a sweep leaves more than this share of its excess.
+_STUCK = 0.5
+# The weight of an equality's penalty is kept within this factor of where it began.
+_MOST_STIFFENING = 1e12
+
+# No loop here allocates, so Numba need not count references to arrays. Counting them at each call
+# would take several times as long as a short row does.
+_loop = partial(_compile, _nrt=False, fastmath={"reassoc", "contract", "nsz"})
+_inner = partial(_loop, forceinline=True)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for `array[index]` to be brought into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        flag = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        # For reading, into every level of the cache, as data.
+        builder.call(function, [address, flag(0), flag(3), flag(1)])
+        return context.get_dummy_value()
+
+    return types.void(array, index), generate
+
+
+@_inner
+def _fetch(X: Packed, i: int) -> None:
+    first = int(np.int64(X.starts[i]))
+    last = min(int(np.int64(X.starts[i + 1])), first + _FETCHED_ENTRIES)
+    for p in range(first, last, _ENTRIES_PER_LINE):
+        _prefetch(X.values, p)
+    for p in range(first, min(last, len(X.columns)), 2 * _ENTRIES_PER_LINE):
+        _prefetch(X.columns, p)
+
+
+@_inner
+def _cost(X: Packed, i: int) -> int:
+    return int(X.starts[i + 1] - X.starts[i]) + VISIT
+
+
+@_inner
+def _dot(X: Packed, i: int, v: Array) -> float:
+    first, last, total = X.starts[i], X.starts[i + 1], 0.0
+    if len(X.columns):
+        for p in range(first, last):
+            total += X.values[p] * v[X.columns[p]]
+    else:
+        for j in range(last - first):
+            total += X.values[first + j] * v[j]
+    return total
+
+
+@_inner
+def _add(X: Packed, i: int, factor: float, v: Array) -> None:
+    first, last = X.starts[i], X.starts[i + 1]
+    if len(X.columns):
+        for p in range(first, last):
+            v[X.columns[p]] += factor * X.values[p]
+    else:
+        for j in range(last - first):
+            v[j] += factor * X.values[first + j]
+
+
+@_loop
+def _shuffle(items: Array, seed: Array) -> None:
+    """By a linear congruential generator, whose state `seed[0]` belongs to one fit alone."""
+    state = seed[0]
+    for last in range(len(items) - 1, 0, -1):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = ((state >> np.uint64(32)) * np.uint64(last + 1)) >> np.uint64(32)
+        items[last], items[other] = items[other], items[last]
+    seed[0] = state
+
+
+@_loop
+def multiply_rows(X: Packed, rows: Array, v: Array, out: Array) -> None:
+    """out = X[rows] v."""
+    for place in range(len(rows)):
+        out[place] = _dot(X, rows[place], v)
+
+
+@_loop
+def add_rows(X: Packed, rows: Array, factors: Array, v: Array) -> None:
+    """v += X[rows]ᵀ factors."""
+    for place in range(len(rows)):
+        if factors[place]:
+            _add(X, rows[place], factors[place], v)
+
+
+@_loop
+def measure_rows(X: Packed, v: Array, products: Array, squares: Array) -> None:
+    """Each row's product with v and with itself, in one pass."""
+    for i in range(len(products)):
+        total = 0.0
+        for p in range(X.starts[i], X.starts[i + 1]):
+            total += X.values[p] * X.values[p]
+        products[i], squares[i] = _dot(X, i, v), total
+
+
+@_loop
+def count_in_columns(X: Packed, rows: Array, place: Array, counts: Array) -> None:
+    """Count the entries of these sparse rows in each column j, at `place[j]` unless that is -1."""
+    for i in rows:
+        for p in range(X.starts[i], X.starts[i + 1]):
+            if place[X.columns[p]] >= 0:
+                counts[place[X.columns[p]]] += 1
+
+
+@_loop
+def copy_to_columns(
+    X: Packed, rows: Array, place: Array, factors: Array, ends: Array, indices: Array, values: Array
+) -> None:
+    """Append the counted entries, times their rows' factors, to the columns that end at `ends`."""
+    for position, i in enumerate(rows):
+        for p in range(X.starts[i], X.starts[i + 1]):
+            j = place[X.columns[p]]
+            if j >= 0:
+                indices[ends[j]], values[ends[j]] = position, factors[position] * X.values[p]
+                ends[j] += 1
+
+
+class Dual(NamedTuple):
+    """The arrays of a dual descent. The first eight have an entry for each multiplier."""
+
+    row: Array
+    direction: Array
+    gain: Array
+    cap: Array
+    softness: Array
+    lean: Array
+    """μ·(x - μ), for the centre μ."""
+    curvature: Array
+    """‖x - μ‖² + softness."""
+    a: Array
+    v: Array
+    """Σ direction · a · x."""
+    centre: Array
+    """Two numbers: μ·μ and μ·v."""
+    excess: Array
+    """By how much the balance and the mass exceed their totals."""
+    price: Array
+    """The multipliers of those two equalities."""
+    stiffness: Array
+    """The weights of their penalties, which are 0 for one that is absent."""
+    least_stiffness: Array
+    last_excess: Array
+    seed: Array
+
+
+@_inner
+def _gradient(X: Packed, dual: Dual, k: int) -> float:
+    """Of the augmented dual objective, which is maximised."""
+    excess, price, stiffness = dual.excess, dual.price, dual.stiffness
+    score = _dot(X, dual.row[k], dual.v) - dual.centre[1] - excess[0] * dual.lean[k]
+    pull = dual.direction[k] * (score + price[0] + stiffness[0] * excess[0])
+    pull += price[1] + stiffness[1] * excess[1] + dual.softness[k] * dual.a[k]
+    return float(dual.gain[k] - pull)
+
+
+@_inner
+def _move(X: Packed, dual: Dual, k: int, value: float) -> None:
+    step = value - dual.a[k]
+    signed = dual.direction[k] * step
+    dual.a[k] = value
+    _add(X, dual.row[k], signed, dual.v)
+    dual.centre[1] += signed * (dual.lean[k] + dual.centre[0])
+    dual.excess[0] += signed
+    dual.excess[1] += step
+
+
+@_loop
+def compute_gradients(X: Packed, dual: Dual, index: Array, out: Array) -> None:
+    for place in range(len(index)):
+        out[place] = _gradient(X, dual, index[place])
+
+
+@_loop
+def move_multipliers(X: Packed, dual: Dual, index: Array, values: Array) -> None:
+    for place in range(len(index)):
+        if values[place] != dual.a[index[place]]:
+            _move(X, dual, index[place], values[place])
+
+
+@_loop
+def _sweep(
+    X: Packed, dual: Dual, order: Array, gains: Array, held: float, reach: float
+) -> tuple[int, float, float, int]:
+    """One exact step in each multiplier of `order`.
+
+    Those that a gradient beyond `held` keeps at a bound go to the end of `order`, and `gains` gets
+    what the step of each other one gained. Returns the count of those others, the sum of the
+    shares of the duality gap as each was met, the typical gradient, and the work.
+    """
+    stiffness = dual.stiffness[0] + dual.stiffness[1]
+    kept, gap, squares, moved, work = 0, 0.0, 0.0, 0, 0
+    for place in range(len(order)):
+        if place + _AHEAD < len(order):
+            _fetch(X, dual.row[order[place + _AHEAD]])
+        k = order[place]
+        a, cap, softness, g = dual.a[k], dual.cap[k], dual.softness[k], _gradient(X, dual, k)
+        cost, gain = _cost(X, dual.row[k]), 0.0
+        work += cost
+        if (g > 0 and a < cap) or (g < 0 and a > 0):
+            # The row's share of the gap is what it could gain if w stayed as it is.
+            far = min(max(g / softness, -a), min(cap - a, reach))
+            gap += far * (g - softness * far / 2)
+            value = min(max(a + g / (dual.curvature[k] + stiffness), 0.0), cap)
+            _move(X, dual, k, value)
+            gain = g * (value - a)
+            squares, moved, work = squares + g * g, moved + 1, work + cost
+        elif abs(g) > held:
+            continue
+        order[place], order[kept], gains[kept] = order[kept], k, gain
+        kept += 1
+    return kept, gap, np.sqrt(squares / max(moved, 1)), work // 2
+
+
+@_loop
+def _calm(X: Packed, dual: Dual, order: Array, gains: Array, budget: int) -> int:
+    """Sweep the few restless multipliers, such as those of nearly equal rows, while others rest.
+
+    The order stays fixed. One that was visited twice running would seem to have come to rest.
+    """
+    total, moved = 0.0, 0
+    for gain in gains[: len(order)]:
+        total, moved = total + gain, moved + (gain > 0)
+    least, count, work = _RESTLESS * total / max(moved, 1), len(order), 0
+    while count and work < budget:
+        restless = 0
+        for place in range(count):
+            if gains[place] > least:
+                order[place], order[restless] = order[restless], order[place]
+                restless += 1
+        count, _, _, spent = _sweep(X, dual, order[:restless], gains, np.inf, 0.0)
+        work += spent
+    return work
+
+
+@_loop
+def update_prices(dual: Dual) -> None:
+    """The step of the method of multipliers.
+
+    A penalty stiffens while its excess hardly falls, and softens when the excess changes sign.
+    """
+    for e in range(2):
+        excess, least = dual.excess[e], dual.least_stiffness[e]
+        dual.price[e] += dual.stiffness[e] * excess
+        ratio = excess / dual.last_excess[e]
+        stiffness = dual.stiffness[e] * (2.0 if ratio > _STUCK else 1.0 if ratio > 0 else 0.25)
+        dual.stiffness[e] = min(max(stiffness, least), _MOST_STIFFENING * least)
+        dual.last_excess[e] = excess
+
+
+@_loop
+def sweep_rows(
+    X: Packed,
+    dual: Dual,
+    order: Array,
+    gains: Array,
+    typical: float,
+    reach: float,
+    goal: float,
+    most_excess: float,
+    budget: int,
+    shuffles: bool,
+) -> tuple[int, float, float, int]:
+    """Sweep a shrinking front of `order`, at least once and until `budget` is spent.
+
+    It ends sooner if the gap is within `goal` and the equalities within `most_excess`. `reach`
+    limits how far a multiplier is taken to be from its best value. Returns what the last `_sweep`
+    does, with the work of all.
+    """
+    count, work, next_review = len(order), 0, 0
+    while True:
+        is_review = work >= next_review
+        if is_review:
+            count = len(order)
+        if shuffles:
+            _shuffle(order[:count], dual.seed)
+        count, gap, typical, spent = _sweep(X, dual, order[:count], gains, _HELD * typical, reach)
+        if is_review:
+            next_review = work + _REVIEW_INTERVAL * spent
+        update_prices(dual)
+        work += spent
+        is_feasible = True
+        for e in range(2):
+            is_feasible &= not (dual.stiffness[e] and abs(dual.excess[e]) > most_excess)
+        if is_feasible and not gap > goal:
+            break
+        work += VISIT + _calm(X, dual, order[:count], gains, spent // 2)
+        if work >= budget or not count:
+            break
+    return count, gap, typical, work
+
+
+class Quadratic(NamedTuple):
+    """min ½‖Z̃p‖² - pull·p + Σ l1 |w + p| + ½ridge ‖w + p‖², with an entry for each feature.
+
+    Z̃ is Z without its part along one unit vector, and `lean` is that part of each column.
+    """
+
+    pull: Array
+    l1: Array
+    ridge: float
+    lean: Array
+    curvature: Array
+    target: Array
+    """w + p."""
+    moves: Array
+    """Zp, with an entry for each row."""
+    total_lean: Array
+    """One number: lean·p."""
+    seed: Array
+
+
+@_loop
+def sweep_features(
+    columns: Packed, model: Quadratic, order: Array, goal: float, budget: int
+) -> tuple[float, int]:
+    """Exact steps in each weight, until the violations' norm is within `goal` or `budget` is spent.
+
+    `columns` has a row for each column of Z. Returns that norm in the last sweep, and the work.
+    """
+    count, work, typical = len(order), 0, np.inf
+    while True:
+        _shuffle(order[:count], model.seed)
+        kept, squares = 0, 0.0
+        for place in range(count):
+            j = order[place]
+            w, l1, curvature = model.target[j], model.l1[j], model.curvature[j]
+            g = model.pull[j] - model.ridge * w - _dot(columns, j, model.moves)
+            g += model.lean[j] * model.total_lean[0]
+            work += _cost(columns, j)
+            if w == 0 and abs(g) < l1 - _HELD * typical:
+                continue
+            aim = w * curvature + g
+            value = np.sign(aim) * max(abs(aim) - l1, 0.0) / curvature
+            if value != w:
+                model.target[j] = value
+                _add(columns, j, value - w, model.moves)
+                model.total_lean[0] += model.lean[j] * (value - w)
+                squares += ((value - w) * curvature) ** 2
+            order[place], order[kept] = order[kept], j
+            kept += 1
+        count, typical = kept, np.sqrt(squares / max(kept, 1))
+        if not np.sqrt(squares) > goal or work >= budget:
+            return np.sqrt(squares), work
