@@ -7,13 +7,15 @@ from svmkit.backends.base import Backend
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.fitting.options import Reduce
 from svmkit.fitting.plan import Step
+from svmkit.fitting.planner.descent import descent_route, guide_for
 from svmkit.fitting.planner.dual import dual_route, has_dual
 from svmkit.fitting.planner.route import Route, example_of, first_of, when
 from svmkit.risk.losses import SquaredHinge
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.choices import Restarting
+from svmkit.solvers.choices import Only, Restarting
 from svmkit.solvers.decomposition import PrimalRefining
 from svmkit.solvers.gathering import Gathering
+from svmkit.solvers.generation import FeatureGeneration
 from svmkit.solvers.interface import RiskSolver
 from svmkit.solvers.normalising import Normalising
 from svmkit.solvers.reduction import BandCache, BandReduction, ProximalNewton
@@ -33,6 +35,8 @@ MOST_RETRIED_ENTRIES = 200_000
 """Data up to this size is solved whole in about a second, so that is worth a try after a miss."""
 MOST_REFINED_ENTRIES = 10_000_000
 """Refining an answer of the dual on the primal builds the whole primal."""
+FEWEST_REDUCED_GENERATED_ROWS, ROWS_PER_GENERATED_FEATURE = 5000, 20
+"""The rows of generated features are few already, so only so many are worth a guess each round."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,17 @@ class LinearPlanner:
     bands: BandCache
 
     def routes(self, problem: RiskProblem, as_dual: bool) -> list[Route]:
+        """A method of the backend's own where it should win, and then those of a conic solver."""
+        routes = self._conic_routes(problem, as_dual)
+        is_wide = self.find_obstacle(problem) is not None
+        is_free = not as_dual and (self.reduce == "auto" or (self.reduce and is_wide))
+        if not (problem.data.is_local and (is_free or not self.backend.kinds)):
+            return routes
+        if (descent := descent_route(self.backend, problem, is_wide)) is None:
+            return routes
+        return [descent, when("If that is not certified", routes[0]), *routes[1:]]
+
+    def _conic_routes(self, problem: RiskProblem, as_dual: bool) -> list[Route]:
         data = problem.data
         obstacle = "the formulation asks for its dual" if as_dual else self.find_obstacle(problem)
         if obstacle is None:
@@ -64,6 +79,8 @@ class LinearPlanner:
             solver, step = dual_route(self.backend, problem, reason)
             fallback = when("If that is not certified", self.whole(problem, ""))
             return [Route(Gathering(solver), step), fallback]
+        if self.reduce and data.d > FEWEST_WIDE_FEATURES and (route := self.generated(problem)):
+            return [route, when("If that is not certified", self.whole(problem, ""))]
         if self.reduce and (route := self.subspace(problem)):
             fallback = when("If that is not certified", self.whole(problem, ""))
             return [Route(Gathering(route.solver), route.step), fallback]
@@ -78,6 +95,30 @@ class LinearPlanner:
         rounds = replace(self.reduced(problem).step, reason="", uses_start=False)
         reason = "w has many entries, and the dual is no QP"
         return Route(solver, Step("subspace", action, reason, branches=(rounds,)))
+
+    def generated(self, problem: RiskProblem) -> Route | None:
+        """The route of a penalty that leaves most weights at 0."""
+        routes = [when("Otherwise", self.direct(problem, "Solve on those features and rows"))]
+        if FeatureGeneration(routes[0].solver).refuses(problem):
+            return None
+        may_pay = problem.data.n >= FEWEST_REDUCED_GENERATED_ROWS or not problem.risk.is_quadratic
+        if may_pay and not self._reduction(problem).refuses(problem):
+            condition = f"over {ROWS_PER_GENERATED_FEATURE} rows are left for each feature"
+            if not problem.risk.is_quadratic:
+                condition = f"at most {MOST_REDUCED_FEATURES:,} features are in use"
+            solver, step = self.reduced(problem)
+            step = replace(step, reason="", when=f"If {condition}", uses_start=False)
+            routes.insert(0, Route(Only(condition, _reduction_pays_on_part, solver), step))
+        inner, step = first_of(routes, "")
+        guide = guide_for(self.backend, problem)
+        first = "the features that descent finds for a smoothed loss" if guide else "a few features"
+        action = (
+            f"Start from {first}, and leave out the rows where the loss is flat. Check each answer "
+            "on all features and rows, and add those that it needs"
+        )
+        reason = f"there are more than {FEWEST_WIDE_FEATURES} features, and the penalty keeps few"
+        step = Step("generated", action, reason, branches=step.branches, uses_start=True)
+        return Route(Gathering(Restarting(FeatureGeneration(inner, guide))), step)
 
     def find_obstacle(self, problem: RiskProblem) -> str | None:
         """Why row reduction is not the route, or None if it is."""
@@ -154,6 +195,12 @@ class LinearPlanner:
             )
             routes.append(Route(Normalising(solver), step))
         return first_of(routes, action)
+
+
+def _reduction_pays_on_part(part: RiskProblem) -> bool:
+    n, d = part.data.n, part.data.d
+    least = max(FEWEST_REDUCED_GENERATED_ROWS, ROWS_PER_GENERATED_FEATURE * d)
+    return (n >= least or not part.risk.is_quadratic) and d <= MOST_REDUCED_FEATURES
 
 
 def _reduction_pays(problem: RiskProblem) -> bool:

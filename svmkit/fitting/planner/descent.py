@@ -1,0 +1,88 @@
+"""When a problem with no kernel goes to coordinate descent, and for how long."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmkit.backends.base import Backend
+from svmkit.backends.method import Method
+from svmkit.data.chunks import LocalData
+from svmkit.fitting.plan import Step
+from svmkit.fitting.planner.route import Route
+from svmkit.risk.problem import RiskProblem
+from svmkit.solvers.by_method import ByMethod
+from svmkit.solvers.choices import FirstOf, Only, Restarting
+from svmkit.solvers.gathering import Gathering
+from svmkit.solvers.generation import smoothed
+from svmkit.solvers.interface import RiskSolver
+from svmkit.solvers.separability import find_clash
+
+ON_MULTIPLIERS, ON_WEIGHTS = "dual descent", "primal descent"
+
+FEWEST_CELLS = 50_000
+"""With fewer rows times features, a conic solver is done before Numba has been imported."""
+FEWEST_SPARSE_FEATURES, FEWEST_DENSE_FEATURES = 250, 500
+"""With fewer, the d x d matrices of row reduction cost less than the passes of a descent."""
+MOST_PAIRWISE_ROWS = 2000
+"""On so few narrow rows, pairwise steps are as quick, and their finish is exact."""
+ROWS_PER_WEIGHT = 4
+"""With more, a smooth loss is better conditioned in the weights than in the multipliers."""
+MOST_TALL_PASSES, MOST_WIDE_PASSES = 200, 5000
+"""Row reduction takes about as long as the first, and the other routes longer than the second."""
+MOST_COPIED_BYTES = 100e6
+"""A descent needs the centred rows in float64 and in row order. Row reduction makes no copy."""
+
+
+def descent_route(backend: Backend, problem: RiskProblem, is_wide: bool) -> Route | None:
+    """`is_wide` says that row reduction is not the route to fall back on."""
+    n, d = problem.data.n, problem.data.d
+    fewest = FEWEST_SPARSE_FEATURES if problem.data.is_sparse else FEWEST_DENSE_FEATURES
+    if not backend.kinds:
+        is_small = n <= MOST_PAIRWISE_ROWS and d < FEWEST_SPARSE_FEATURES
+        if is_small and _find_method(backend, "pairwise", problem, None):
+            return None
+        passes, reason = None, f"{backend.name} takes no conic problem"
+    elif d >= fewest and n * d >= FEWEST_CELLS and (is_wide or _is_read_in_place(problem)):
+        passes = MOST_WIDE_PASSES if is_wide else MOST_TALL_PASSES
+        reason = f"there are at least {fewest} features. It gets {passes:,} passes"
+    else:
+        return None
+    is_tall = n >= ROWS_PER_WEIGHT * d
+    names = (ON_WEIGHTS, ON_MULTIPLIERS) if is_tall else (ON_MULTIPLIERS, ON_WEIGHTS)
+    methods = (_find_method(backend, name, problem, passes) for name in names)
+    if (method := next(filter(None, methods), None)) is None:
+        return None
+    step = Step(method.name, method.action, reason, uses_start=True, solver=method.backend)
+    solver: RiskSolver = Restarting(ByMethod(method))
+    if problem.risk.must_separate:
+        # There the multipliers would only grow, and the next route has the proof at once.
+        condition = "no two equal rows have opposite labels"
+        solver = FirstOf((Only(condition, lambda each: find_clash(each.rows) is None, solver),))
+    return Route(Gathering(solver), step)
+
+
+def guide_for(backend: Backend, problem: RiskProblem) -> RiskSolver | None:
+    """What finds the first features of a loss with kinks, on a smoothed copy of the problem."""
+    if problem.risk.is_smooth or problem.data.n * problem.data.d < FEWEST_CELLS:
+        return None
+    method = _find_method(backend, ON_WEIGHTS, smoothed(problem), MOST_WIDE_PASSES)
+    return None if method is None else ByMethod(method)
+
+
+def _find_method(
+    backend: Backend, name: str, problem: RiskProblem, passes: int | None
+) -> Method | None:
+    method = backend.find_method(name)
+    if method is None or method.refuses(problem):
+        return None
+    return replace(method, settings={"max_passes": passes}) if passes else method
+
+
+def _is_read_in_place(problem: RiskProblem) -> bool:
+    data = problem.data
+    assert isinstance(data, LocalData)
+    if 8 * data.entries <= MOST_COPIED_BYTES:
+        return True
+    is_in_order = data.is_sparse or data.X.flags.c_contiguous
+    is_whole = data.centre is None and data.source.weight.all()
+    return bool(is_in_order and is_whole and data.X.dtype == np.float64)
