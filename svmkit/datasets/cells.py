@@ -36,7 +36,7 @@ class Cells:
 
     `lines` has the line on which each row starts, and `above` the narrower or wider records
     before the first. `spanning` lists the rows with a quoted cell that runs over a line end.
-    `verbatim` has the cells as they were written, if any column is to be kept. `empty` counts
+    `verbatim` has all cells as they were written, if any column is to be kept. `empty` counts
     the lines of bare separators in all of the file that has been read.
     """
 
@@ -45,7 +45,7 @@ class Cells:
     lines: Array
     above: list[Record]
     spanning: Array
-    verbatim: list[list[str]]
+    verbatim: list[str]
     empty: Occurrences
 
     def text(self, column: int) -> Array:
@@ -55,7 +55,7 @@ class Cells:
         return self.text(column)
 
     def copy(self, column: int) -> Array:
-        return np.array([row[column] for row in self.verbatim], dtype=object)
+        return np.array(self.verbatim[column :: self.numbers.shape[1]], dtype=object)
 
     def is_category(self, column: int) -> bool:
         return False
@@ -139,7 +139,8 @@ def _pack(
     empty: Occurrences,
     options: ReadOptions,
 ) -> Cells:
-    missing, keeps, verbatim = options.gap_marks, options.keep != (), []
+    missing, keeps = options.gap_marks, options.keep != ()
+    verbatim: list[str] = []
     texts, numbers, lines, spanning = [], array("d"), array("q"), array("q")
     block: list[str] = []
 
@@ -154,7 +155,7 @@ def _pack(
         if row.spans:
             spanning.append(len(lines))
         if keeps:
-            verbatim.append(row.verbatim)
+            verbatim += row.verbatim[:width]
         lines.append(row.line)
         block.extend(row.cells)
         if len(block) >= _BLOCK_CELLS:

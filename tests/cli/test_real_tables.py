@@ -217,3 +217,10 @@ def test_memory_does_not_grow_with_the_rows(run, table, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]
+
+
+def test_an_ordered_category_in_parquet_orders_the_classes(run):
+    grades = ["low", "mid", "high"]
+    grade = pd.Categorical(np.repeat(grades, 2), grades, ordered=True)
+    pd.DataFrame({"x": [0, 1, 5, 6, 10, 11], "grade": grade}).to_parquet("t.parquet")
+    assert "Accuracy 100.000%" in run("fit t.parquet -f ordinal").out

@@ -1,5 +1,8 @@
 """Calibrated probabilities."""
 
+from dataclasses import replace
+
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,6 +72,25 @@ def test_probabilities_are_accurate_and_survive_a_file(formulation, k, scheme, t
     np.testing.assert_allclose(model.predict_proba(sp.csr_array(new)), found, atol=1e-12)
     model.save(tmp_path / "m.svm")
     np.testing.assert_array_equal(svmkit.load(tmp_path / "m.svm").predict_proba(new), found)
+
+
+@pytest.mark.parametrize(
+    ("method", "slopes"),
+    [("softmax", [1.0]), ("sigmoid", [1.0, 1.0]), ("sigmoid", [np.nan]), ("sigmoid", [-1.0])],
+)
+def test_a_file_whose_calibration_does_not_fit_is_refused(method, slopes, tmp_path):
+    wrong = Calibration(method, np.array(slopes), np.zeros(1))
+    replace(fit(SoftMargin(), *blobs(20)), calibration=wrong).save(tmp_path / "m.svm")
+    with pytest.raises(DataError, match="damaged"):
+        svmkit.load(tmp_path / "m.svm")
+
+
+def test_dask_rows_get_the_same_probabilities():
+    X, y = blobs(30, 3)
+    model, lazy = fit(SoftMargin(), X, y, probability=True), da.from_array(X, chunks=(11, 2))
+    np.testing.assert_allclose(model.predict_proba(lazy).compute(), model.predict_proba(X))
+    with pytest.raises(DataError, match="rows in memory"):
+        fit(SoftMargin(), lazy, y, probability=True)
 
 
 def test_scores_do_not_depend_on_the_calibration():
