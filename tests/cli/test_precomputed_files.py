@@ -12,7 +12,6 @@ import svmkit
 from svmkit import DataError
 from svmkit.datasets import load
 from svmkit.formulations import SoftMargin
-from tests.cli.test_cli import run as run
 
 GRAM = SoftMargin(kernel="precomputed")
 OPTION = "-f soft-margin:kernel=precomputed"
