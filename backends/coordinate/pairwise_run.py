@@ -43,6 +43,8 @@ _RANGE, _LARGEST_MISMATCH = 40.0, 5.0
 # Violations, in units of the margin: how far from the margin a start's verdict on a row is trusted,
 # and how well the rows that are nearer are solved for.
 _TRUSTED, _FIRST_TARGET = 0.2, 0.3
+# A start's multiplier that rounding has moved this share off its cap would count as free.
+_AT_CAP = 1e-14
 
 _VERDICTS = {
     Status.OPTIMAL: "converged",
@@ -85,7 +87,8 @@ class PairwiseRun:
         if start is not None and start.alpha is not None:
             alpha = problem.data.column(start.alpha)
             a = np.array([ramp.sign * alpha for ramp in risk.ramps])
-            ascent.move_to(self.dual.sign * restore_dual_feasibility(risk, problem.rows, a).ravel())
+            a, cap = restore_dual_feasibility(risk, problem.rows, a).ravel(), self.form.cap
+            ascent.move_to(self.dual.sign * np.where(a >= (1 - _AT_CAP) * cap, cap, a))
         elif start is not None:
             point, expansion = start.point, start.expansion
             if expansion is None:

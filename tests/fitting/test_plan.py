@@ -21,7 +21,7 @@ CASES = [
     (F.SoftMargin(), (400, 3), {"reduce": False}, ()),
     (F.SoftMargin(), (60, 3), {"reduce": True}, ("reduced",)),
     (F.SoftMargin(), (40, 501), {}, ("dual",)),
-    (F.L1SoftMargin(), (40, 501), {}, ()),
+    (F.L1SoftMargin(), (40, 501), {}, ("generated",)),
     (F.HardMargin(), (500, 3), {}, ("reduced",)),
     (SMOOTH, (500, 3), {}, ("reduced",)),
     (F.EpsilonSVR(), (500, 3), {}, ("reduced",)),
