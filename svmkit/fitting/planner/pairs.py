@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmkit.backends.method import Method
+from svmkit.base.matrices import count_entries
 from svmkit.data.dataset import Dataset, LocalDataset
 from svmkit.fitting.options import Options
 from svmkit.fitting.plan import Step
@@ -50,6 +51,9 @@ def choose_batching(
         return None
     # Any other kernel's matrix is checked for each pair.
     if not (as_kernel(formulation.kernel) or Linear()).always_semidefinite:
+        return None
+    # A batch works on all the columns, and in a hashed matrix nearly all are empty.
+    if dataset.n_features > count_entries(dataset.X):
         return None
     method = options.backend.find_method("pairwise")
     if method is None or not method.takes_batches:
