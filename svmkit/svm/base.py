@@ -1,0 +1,113 @@
+"""What all the classes share: scikit-learn's checks, and the way to a certified model."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, ClassVar, cast
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_array
+
+from svmkit.backends.base import Backend
+from svmkit.base.errors import DataError, NotCertifiedError, ZeroWeightsWarning
+from svmkit.base.types import Array, Matrix, Targets
+from svmkit.estimators import SVMClassifier, SVMRegressor
+from svmkit.fitting.api import fit
+from svmkit.model import Model, MulticlassModel
+from svmkit.risk.formulation import Formulation
+
+# scikit-learn's tol bounds a gradient, and its default would be a poor gap.
+_LARGEST_GAP = 1e-6
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BaseSVM(BaseEstimator):  # type: ignore[misc]
+    """The fields are the parameters. Those of `_peer` mean what they mean there."""
+
+    tol: float = 1e-3
+    verbose: int = False
+    max_iter: int = -1
+    backend: str | Backend = "auto"
+
+    _peer: ClassVar[type[BaseEstimator]]
+
+    def _check_parameters(self) -> None:
+        """Refuse what scikit-learn's class refuses, with the same error."""
+        parameters = self.get_params(deep=False)
+        del parameters["backend"]
+        self._peer(**parameters)._validate_params()
+
+    def _fit_model(
+        self, formulation: Formulation, X: Matrix, y: Array | None, weight: Array, **options: Any
+    ) -> Model | MulticlassModel:
+        """As in scikit-learn, a `tol` that cannot be reached is a warning."""
+        options |= {"backend": self.backend, "progress": bool(self.verbose)}
+        if self.tol >= _LARGEST_GAP:
+            return _fit_quietly(formulation, X, y, weight, tol=_LARGEST_GAP, **options)
+        try:
+            return _fit_quietly(formulation, X, y, weight, tol=self.tol, **options)
+        except NotCertifiedError:
+            model = _fit_quietly(formulation, X, y, weight, tol=_LARGEST_GAP, **options)
+        warnings.warn(
+            f"tol={self.tol:g} could not be certified. The model has a gap of "
+            f"{model.certificate.gap:.1e}.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+        return model
+
+    def _keep_model(self, model: Model | MulticlassModel) -> None:
+        names = tuple(getattr(self, "feature_names_in_", ()))
+        # Its kind depends on the labels, and callers should not have to cast.
+        self.model_: Any = model.with_input(columns=names) if names else model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _fit_quietly(
+    formulation: Formulation, X: Matrix, y: Array | None, weight: Array, **options: Any
+) -> Model | MulticlassModel:
+    """scikit-learn does not warn of w = 0. The model's `advice` still explains it."""
+    with warnings.catch_warnings(action="ignore", category=ZeroWeightsWarning):
+        if formulation.task == "one-class":
+            return cast(Model, fit(formulation, X, sample_weight=weight, **options))
+        kind = SVMRegressor if formulation.task == "regression" else SVMClassifier
+        return cast(Model | MulticlassModel, kind(formulation, **options).fit(X, y, weight).model_)
+
+
+def read_weights(sample_weight: Targets | None, n: int) -> Array:
+    """A weight for each row. As in scikit-learn, a negative one leaves its row out."""
+    if sample_weight is None:
+        return np.ones(n)
+    given = np.full(n, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    weight = check_array(given, dtype=np.float64, ensure_2d=False, input_name="sample_weight")
+    if weight.shape != (n,):
+        raise DataError(f"sample_weight has the shape {weight.shape}, but X has {n} rows.")
+    if not (weight > 0).any():
+        raise DataError("Invalid input - all samples have zero or negative weights.")
+    return np.asarray(np.maximum(weight, 0.0))
+
+
+def list_parts(model: Model | MulticlassModel) -> list[Model]:
+    """The model of each problem that was solved."""
+    return list(model.models.values()) if isinstance(model, MulticlassModel) else [model]
+
+
+def count_iterations(model: Model | MulticlassModel) -> Array:
+    """The backend's own for each problem. scikit-learn's contract asks for at least 1."""
+    return np.array([part.solver_work.iterations or 1 for part in list_parts(model)], np.int32)
+
+
+def as_sparse(M: Matrix) -> Matrix:
+    """Of the sparse class that scikit-learn is set to return."""
+    wants_array = get_config().get("sparse_interface") == "sparray"
+    return sp.csr_array(M) if wants_array else sp.csr_matrix(M)

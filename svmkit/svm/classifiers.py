@@ -1,0 +1,160 @@
+"""`SVC` and `NuSVC`."""
+
+import warnings
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import scipy.sparse as sp
+import sklearn.svm
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import compute_class_weight
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from svmkit.base.errors import DataError
+from svmkit.base.types import Array, ClassWeight, Features, Matrix
+from svmkit.formulations import HardMargin, NuSoftMargin, SoftMargin
+from svmkit.kernels import Kernel
+from svmkit.model import Model, MulticlassModel
+from svmkit.model.export.by_class import ByClass, arrange_by_class
+from svmkit.risk.formulation import Formulation
+from svmkit.svm.base import count_iterations, list_parts
+from svmkit.svm.kernel_svm import KernelSVM, read_multipliers
+from svmkit.svm.pairs import Pairs
+
+# It means False, which scikit-learn spells "deprecated" from 1.9 on.
+_DEFAULT_PROBABILITY: bool | str = sklearn.svm.SVC().probability
+_ONE_CLASS_LEFT = "Invalid input - all samples with positive weights belong to the same class"
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
+    probability: bool | str = _DEFAULT_PROBABILITY
+    class_weight: ClassWeight = None
+    decision_function_shape: str = "ovr"
+    break_ties: bool = False
+    random_state: int | np.random.RandomState | None = None
+
+    def _weigh_rows(self, weight: Array, codes: Array) -> Array:
+        """The weights to fit with, given each row's position among two or more classes."""
+        raise NotImplementedError
+
+    def _solve(
+        self, formulation: Formulation, X: Matrix, y: Array, weight: Array
+    ) -> Model | MulticlassModel:
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise DataError("The number of classes has to be greater than one; got 1 class.")
+        # "balanced" counts the rows here, whatever their weights.
+        self.class_weight_ = compute_class_weight(self.class_weight, classes=classes, y=y)
+        weight = self._weigh_rows(weight, codes)
+        options = {"probability": True} if self._wants_probabilities() else {}
+        model = self._fit_model(formulation, X, y, weight, **options)
+        self.classes_ = classes[np.bincount(codes, weight) > 0]
+        self._pairs, self._is_calibrated = Pairs(model), bool(options)
+        return model
+
+    def _arrange_support(self, y: Array) -> ByClass:
+        """LIBSVM's coefficient is α for a pair's first class, and -α for its second."""
+        columns = []
+        firsts = (first for first, _ in combinations(self.classes_, 2))
+        for first, part in zip(firsts, list_parts(self.model_), strict=True):
+            alpha = read_multipliers(part)
+            columns.append(sp.csc_array(np.where(y == first, alpha, -alpha)[:, None]))
+        vectors = arrange_by_class(sp.hstack(columns), len(self.classes_))
+        return vectors._replace(coefficients=-self._sign * vectors.coefficients)
+
+    @property
+    def _sign(self) -> float:
+        """With more than two classes, scikit-learn's values are positive for a pair's first."""
+        return 1.0 if len(self.classes_) == 2 else -1.0
+
+    @property
+    def n_iter_(self) -> Array:
+        check_is_fitted(self)
+        return count_iterations(self.model_)
+
+    def decision_function(self, X: Features) -> Array:
+        """Positive for `classes_[1]`. With more classes, a column for each class or each pair."""
+        rows = self._read_rows(X)
+        if len(self.classes_) == 2:
+            return self._pairs.evaluate(rows).ravel()
+        if self.decision_function_shape == "ovo":
+            return -self._pairs.evaluate(rows)
+        return self._pairs.score_classes(rows)
+
+    def predict(self, X: Features) -> Array:
+        """The class with the most votes, whatever `probability` is."""
+        check_is_fitted(self)
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise DataError("break_ties must be False when decision_function_shape is 'ovo'.")
+        if self.break_ties and len(self.classes_) > 2:
+            positions = self.decision_function(X).argmax(axis=1)
+        else:
+            positions = self._pairs.vote(self._read_rows(X))
+        return np.asarray(self.classes_[positions])
+
+    def _wants_probabilities(self) -> bool:
+        return bool(self.probability) and self.probability != "deprecated"
+
+    def _check_probability(self) -> bool:
+        if not self._wants_probabilities():
+            raise AttributeError("predict_proba is not available when probability=False")
+        return True
+
+    @available_if(_check_probability)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Features) -> Array:
+        """A column for each class. The largest may not be that of `predict`."""
+        rows = self._read_rows(X)
+        if not self._is_calibrated:
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
+        return np.asarray(self.model_.predict_proba(rows))
+
+    @available_if(_check_probability)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Features) -> Array:
+        return np.asarray(np.log(self.predict_proba(X)))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SVC(_Classifier):
+    """`sklearn.svm.SVC`, fitted as `SoftMargin`, or as `HardMargin` if C is infinite."""
+
+    C: float = 1.0
+    _peer = sklearn.svm.SVC
+
+    def _state(self, kernel: Kernel | None) -> Formulation:
+        return HardMargin(kernel=kernel) if np.isinf(self.C) else SoftMargin(self.C, kernel=kernel)
+
+    def _weigh_rows(self, weight: Array, codes: Array) -> Array:
+        weight = weight * self.class_weight_[codes]
+        if np.count_nonzero(np.bincount(codes, weight)) < 2:
+            raise DataError(f"{_ONE_CLASS_LEFT}.")
+        return weight
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NuSVC(_Classifier):
+    """`sklearn.svm.NuSVC`, fitted as `NuSoftMargin`."""
+
+    nu: float = 0.5
+    _peer = sklearn.svm.NuSVC
+
+    def _state(self, kernel: Kernel | None) -> Formulation:
+        return NuSoftMargin(self.nu, kernel=kernel)
+
+    def _weigh_rows(self, weight: Array, codes: Array) -> Array:
+        if np.count_nonzero(np.bincount(codes, weight)) < 2:
+            raise DataError(f"{_ONE_CLASS_LEFT}, so the specified nu is infeasible.")
+        if np.ptp(self.class_weight_):
+            warnings.warn(
+                "class_weight has no effect on NuSVC, here as in scikit-learn: it multiplies C, "
+                "which this problem does not have. Pass sample_weight to fit instead.",
+                stacklevel=4,
+            )
+        return weight

@@ -1,0 +1,166 @@
+"""What the classes that take a kernel share: its parameters, and the support vectors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from svmkit.base.errors import DataError
+from svmkit.base.matrices import as_dense
+from svmkit.base.types import Array, Features, Matrix, Targets
+from svmkit.kernels import RBF, Kernel, Polynomial, Precomputed, as_kernel
+from svmkit.kernels.geometry import choose_gamma
+from svmkit.model import Model, MulticlassModel
+from svmkit.model.export.by_class import ByClass, arrange_as_one_class
+from svmkit.risk.formulation import Formulation
+from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, list_parts, read_weights
+
+# A kernel matrix keeps its precision, which says how far from semidefinite rounding can take it.
+_MATRIX_TYPES = (np.float64, np.float32)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class KernelSVM(BaseSVM):
+    """As it stands, a model of one function. The classifiers have one for each pair of classes."""
+
+    kernel: str | Callable[[Features, Features], Matrix] = "rbf"
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
+    shrinking: bool = True
+    cache_size: float = 200
+
+    def _state(self, kernel: Kernel | None) -> Formulation:
+        """The problem that scikit-learn's class solves."""
+        raise NotImplementedError
+
+    def fit(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> Self:
+        """Fit `model_`, a certified svmkit model, or raise as `svmkit.fit` does."""
+        self._check_parameters()
+        rows, y = self._read_training_data(X, y)
+        weight = read_weights(sample_weight, rows.shape[0])
+        model = self._solve(self._state(self._choose_kernel(rows)), rows, y, weight)
+        self._keep_model(model)
+        self._keep_support(rows, y)
+        self._X_fit = X if callable(self.kernel) else None
+        self.shape_fit_ = (
+            getattr(X, "shape", rows.shape[:1]) if callable(self.kernel) else rows.shape
+        )
+        self.fit_status_ = 0
+        return self
+
+    def _solve(
+        self, formulation: Formulation, X: Matrix, y: Array, weight: Array
+    ) -> Model | MulticlassModel:
+        return self._fit_model(formulation, X, y, weight)
+
+    @property
+    def _takes_matrix(self) -> bool:
+        """As in scikit-learn, a callable kernel is called once, on X as the caller gave it."""
+        return callable(self.kernel) or self.kernel == "precomputed"
+
+    def _read_training_data(self, X: Features, y: Targets) -> tuple[Matrix, Array]:
+        if callable(self.kernel):
+            check_consistent_length(X, y)
+            self.__dict__.pop("feature_names_in_", None)
+            return _check_matrix(self.kernel(X, X)), column_or_1d(y, warn=True)
+        if self._takes_matrix and sp.issparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported. Pass X.toarray().")
+        dtype = _MATRIX_TYPES if self._takes_matrix else np.float64
+        rows, targets = validate_data(self, X, y, accept_sparse="csr", dtype=dtype)
+        return rows, targets
+
+    def _read_rows(self, X: Features) -> Matrix:
+        check_is_fitted(self)
+        if callable(self.kernel):
+            return _check_matrix(self.kernel(X, self._X_fit))
+        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        if sp.issparse(X) and not sp.issparse(self.support_vectors_):
+            raise DataError(
+                f"cannot use sparse input in {type(self).__name__!r} trained on dense data. "
+                "Pass X.toarray(), or call model_, which takes both."
+            )
+        return X
+
+    def _choose_kernel(self, X: Matrix) -> Kernel | None:
+        if self._takes_matrix:
+            self._gamma = 0.0
+            return Precomputed()
+        # scikit-learn's "scale" ignores the weights. Its users read the result under this name.
+        self._gamma = gamma = choose_gamma(self.gamma, X, np.ones(X.shape[0]))
+        # Without gamma or a degree the kernel is a constant, which Polynomial cannot be.
+        if self.kernel == "rbf":
+            return RBF(gamma) if gamma else _Constant(1.0)
+        if self.kernel == "poly":
+            if gamma and self.degree:
+                return Polynomial(self.degree, gamma, self.coef0)
+            return _Constant(float(self.coef0**self.degree))
+        return None if self.kernel == "linear" else as_kernel(self.kernel)
+
+    def _keep_support(self, X: Matrix, y: Array) -> None:
+        vectors = self._arrange_support(y)
+        self.support_ = vectors.numbers.astype(np.int32)
+        self.n_support_ = vectors.counts.astype(np.int32)
+        self.support_vectors_ = np.empty((0, 0)) if self._takes_matrix else X[self.support_]
+        self.dual_coef_ = vectors.coefficients
+        if sp.issparse(X):
+            self.support_vectors_ = as_sparse(self.support_vectors_)
+            self.dual_coef_ = as_sparse(self.dual_coef_)
+        self.intercept_ = self._sign * np.atleast_1d(self.model_.b) + 0.0
+
+    def _arrange_support(self, y: Array) -> ByClass:
+        return arrange_as_one_class(read_multipliers(self.model_)[:, None])
+
+    @property
+    def _sign(self) -> float:
+        """That of scikit-learn's decision values against svmkit's."""
+        return 1.0
+
+    @property
+    def n_iter_(self) -> int | Array:
+        check_is_fitted(self)
+        return int(count_iterations(self.model_)[0])
+
+    @property
+    def coef_(self) -> Matrix:
+        """w, with a row for each function. Only the linear kernel has it."""
+        if self.kernel != "linear":
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        check_is_fitted(self)
+        coef = self._sign * np.array([part.w for part in list_parts(self.model_)]) + 0.0
+        if sp.issparse(self.support_vectors_):
+            coef = as_sparse(coef)
+        # It is a copy, so a change would be lost without a word.
+        (coef.data if sp.issparse(coef) else coef).flags.writeable = False
+        return coef
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+
+def read_multipliers(model: Model) -> Array:
+    """α for each training row, without what a solver leaves on rows that are off the margin."""
+    assert model.alpha is not None
+    alpha = np.zeros(len(model.alpha))
+    alpha[model.support] = model.alpha[model.support]
+    return alpha
+
+
+@dataclass(frozen=True)
+class _Constant(Kernel):
+    value: float
+    name = "constant"
+
+    def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
+        return np.full((X.shape[0], landmarks.shape[0]), self.value)
+
+
+def _check_matrix(K: Matrix) -> Array:
+    return np.asarray(check_array(as_dense(K), dtype=_MATRIX_TYPES, input_name="kernel(X, Y)"))

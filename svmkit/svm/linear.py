@@ -1,0 +1,193 @@
+"""`LinearSVC` and `LinearSVR`. They predict from `coef_` and `intercept_`, which may be changed."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Self
+
+import numpy as np
+import sklearn.svm
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import compute_class_weight
+from sklearn.utils.extmath import safe_sparse_dot
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from svmkit.base.errors import DataError
+from svmkit.base.matrices import as_dense
+from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
+from svmkit.data.labels import label_list
+from svmkit.formulations import (
+    EpsilonSVR,
+    L1Norm,
+    Regularized,
+    SoftMargin,
+    SquaredHinge,
+    SquaredL2Norm,
+)
+from svmkit.formulations.crammer_singer import CrammerSinger
+from svmkit.model import Model, MulticlassModel
+from svmkit.risk.formulation import Formulation
+from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, read_weights
+from svmkit.svm.constant_feature import add_constant, fold_constant
+from svmkit.svm.losses import SquaredEpsilonInsensitive
+
+# The values of `dual` for which LIBLINEAR has a solver, by penalty and loss.
+_DUALS = {
+    ("l2", "hinge"): (True,),
+    ("l2", "squared_hinge"): (True, False),
+    ("l1", "squared_hinge"): (False,),
+    ("l2", "epsilon_insensitive"): (True,),
+    ("l2", "squared_epsilon_insensitive"): (True, False),
+}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _LinearSVM(BaseSVM):
+    C: float = 1.0
+    dual: bool | str = "auto"
+    fit_intercept: bool = True
+    intercept_scaling: float = 1.0
+    random_state: int | np.random.RandomState | None = None
+    tol: float = 1e-4
+    verbose: int = 0
+    max_iter: int = 1000
+
+    def _check_combination(self, penalty: str, loss: str) -> None:
+        duals = _DUALS.get((penalty, loss), ())
+        if not duals or self.dual not in ("auto", *duals):
+            remedy = 'Use dual="auto".' if duals else 'Use loss="squared_hinge".'
+            raise DataError(
+                f"Unsupported set of arguments: penalty={penalty!r}, loss={loss!r}, "
+                f"dual={self.dual!r}. {remedy}"
+            )
+
+    def _read_training_data(self, X: Features, y: Targets) -> tuple[Matrix, Array]:
+        """X gains a constant feature, whose weight is the intercept and is penalised."""
+        rows, targets = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+        return add_constant(rows, self.intercept_scaling) if self.fit_intercept else rows, targets
+
+    def _solve(self, formulation: Formulation, X: Matrix, y: Array, weight: Array) -> Model:
+        model = self._fit_model(formulation, X, y, weight)
+        assert isinstance(model, Model)
+        return fold_constant(model, self.intercept_scaling) if self.fit_intercept else model
+
+    def _keep_model(self, model: Model | MulticlassModel) -> None:
+        super()._keep_model(model)
+        self.coef_: Matrix = np.array(model.w)
+        self.intercept_ = np.array(model.b, ndmin=1) if self.fit_intercept else 0.0
+        self.n_iter_ = int(count_iterations(model).max())
+
+    def _evaluate(self, X: Features) -> Array:
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse="csr", reset=False)
+        return np.asarray(safe_sparse_dot(X, self.coef_.T, dense_output=True) + self.intercept_)
+
+
+@dataclass(eq=False, repr=False)
+class LinearSVC(ClassifierMixin, _LinearSVM):  # type: ignore[misc]
+    """`sklearn.svm.LinearSVC`, with its penalised intercept."""
+
+    penalty: str = "l2"
+    loss: str = "squared_hinge"
+    _: KW_ONLY
+    multi_class: str = "ovr"
+    class_weight: ClassWeight = None
+    intercept_scaling: float = 1
+    _peer = sklearn.svm.LinearSVC
+
+    def fit(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> Self:
+        """Fit `model_`, a certified svmkit model, or raise as `svmkit.fit` does."""
+        self._check_parameters()
+        formulation = self._state()
+        X, y = self._read_training_data(X, y)
+        check_classification_targets(y)
+        weight = read_weights(sample_weight, len(y))
+        classes, codes = np.unique(y, return_inverse=True)
+        present = np.bincount(codes, weight) > 0
+        kept = present[codes]
+        factors = np.ones(len(classes))
+        factors[present] = compute_class_weight(
+            self.class_weight, classes=classes[present], y=y[kept], sample_weight=weight[kept]
+        )
+        weighted = weight * factors[codes]
+        model: Model | MulticlassModel
+        if present.sum() <= 2 or formulation.is_joint:
+            model = self._solve(formulation, X, y, weighted)
+        else:
+            model = self._solve_each_class(formulation, X, y, weight, weighted)
+        self._keep_model(model)
+        self.classes_ = np.asarray(model.classes, dtype=classes.dtype)
+        self.coef_ = np.atleast_2d(self.coef_)
+        if len(self.coef_) == len(self.classes_) == 2:
+            self.coef_ = np.diff(self.coef_, axis=0)
+            self.intercept_ = np.diff(self.intercept_) if self.fit_intercept else 0.0
+        return self
+
+    def _state(self) -> Formulation:
+        if self.multi_class == "crammer_singer":
+            return CrammerSinger(self.C, intercept=False)
+        self._check_combination(self.penalty, self.loss)
+        if self.loss == "hinge":
+            return SoftMargin(self.C, intercept=False)
+        penalty = L1Norm() if self.penalty == "l1" else SquaredL2Norm()
+        return Regularized(penalty, SquaredHinge(self.C), intercept=False)
+
+    def _solve_each_class(
+        self, formulation: Formulation, X: Matrix, y: Array, weight: Array, weighted: Array
+    ) -> MulticlassModel:
+        """In LIBLINEAR a class has its factor only in its own problem, and not among the rest."""
+        classes = np.unique(y[weighted > 0])
+        parts = [
+            self._solve(formulation, X, y == label, np.where(y == label, weighted, weight))
+            for label in classes
+        ]
+        models = dict(zip(label_list(classes), parts, strict=True))
+        return MulticlassModel(parts[0].formulation, parts[0].schema, classes, "ovr", models)
+
+    def decision_function(self, X: Features) -> Array:
+        """Positive for `classes_[1]`; with more than two classes, one column for each."""
+        scores = self._evaluate(X)
+        return scores.ravel() if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Features) -> Array:
+        scores = self.decision_function(X)
+        positions = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)
+        return np.asarray(self.classes_[positions])
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix."""
+        check_is_fitted(self)
+        self.coef_ = as_sparse(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array."""
+        check_is_fitted(self)
+        self.coef_ = as_dense(self.coef_)
+        return self
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearSVR(RegressorMixin, _LinearSVM):  # type: ignore[misc]
+    """`sklearn.svm.LinearSVR`, with its penalised intercept."""
+
+    epsilon: float = 0.0
+    loss: str = "epsilon_insensitive"
+    _peer = sklearn.svm.LinearSVR
+
+    def fit(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> Self:
+        """Fit `model_`, a certified svmkit model, or raise as `svmkit.fit` does."""
+        self._check_parameters()
+        formulation = self._state()
+        X, y = self._read_training_data(X, y)
+        self._keep_model(self._solve(formulation, X, y, read_weights(sample_weight, len(y))))
+        return self
+
+    def _state(self) -> Formulation:
+        self._check_combination("l2", self.loss)
+        if self.loss == "epsilon_insensitive":
+            return EpsilonSVR(self.C, self.epsilon, intercept=False)
+        loss = SquaredEpsilonInsensitive(self.C, self.epsilon)
+        return Regularized(SquaredL2Norm(), loss, intercept=False)
+
+    def predict(self, X: Features) -> Array:
+        return self._evaluate(X)
