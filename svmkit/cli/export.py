@@ -27,10 +27,16 @@ def export(
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
     format: Annotated[Format, Option(help="The program that will read it.")] = Format.libsvm,
+    without_probabilities: Annotated[
+        bool,
+        Option("--without-probabilities", help="Leave them out, so that labels follow the scores."),
+    ] = False,
 ) -> None:
     """Write a LIBSVM or LIBLINEAR model file, and FILE.range if the model scales its features."""
     check_output(output, model_file)
     model, range_file = load(model_file), name_range_file(output)
+    if without_probabilities:
+        model = model.without_probabilities()
     if model.schema.scaling:
         check_output(range_file, model_file)
     written = model.export(output, format.value)
@@ -56,6 +62,10 @@ def _list_differences(model: Predictor, format: Format) -> list[str]:
             "The file takes categories as 0/1 features. svmkit show --json lists all features in "
             "their order."
         )
+    if model.schema.imputation:
+        notes.append("The file does not fill gaps, so new rows must be complete.")
+    if model.calibration:
+        notes.append("This model's labels follow its probabilities, as with svm-predict -b 1.")
     first_index = choose_first_index(contents) if format is Format.libsvm else 1
     if isinstance(layout, SvmlightLayout) and layout.index_base != first_index:
         reader = "svm-scale" if format is Format.libsvm else "LIBLINEAR"

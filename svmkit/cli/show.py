@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from svmkit.cli.output import measure_width, say, write_stdout
+from svmkit.cli import output
 from svmkit.cli.summary import CertificateSummary, FunctionSummary, Summary, summarise
 from svmkit.datasets.data import count_noun
 from svmkit.model.inputs.layout import quote_all
@@ -39,11 +39,13 @@ def show(
     """Print a model's problem, columns, classes, certificate and largest weights."""
     summary = summarise(load(model_file), top)
     if as_json:
-        write_stdout(f"{json.dumps(summary, indent=2, allow_nan=False)}\n".encode())
+        output.write_stdout(f"{json.dumps(summary, indent=2, allow_nan=False)}\n".encode())
         return
     paragraphs = [_describe_problem(summary), _describe_data(summary), _describe_fit(summary)]
     sections: list[Section] = ["\n".join(lines) for lines in paragraphs]
-    say(as_text(sections + _describe_functions(summary), measure_width()))
+    output.show(
+        as_text(sections + _describe_functions(summary), output.measure_width()), plain=True
+    )
 
 
 def _describe_problem(summary: Summary) -> list[str]:
@@ -63,14 +65,20 @@ def _describe_data(summary: Summary) -> list[str]:
     columns = summary["columns"]
     names = f": {quote_all(columns['features'], _MOST_NAMES)}" if columns["features"] else ""
     lines = [f"Columns: {count_noun(columns['n_features'], 'feature')}{names}."]
+    if columns["takes_objects"]:
+        lines = ["Columns: none. The model takes a list of objects, such as strings."]
     if categories := columns["categories"]:
         lines.append(f"One-hot: {quote_all(categories, _MOST_NAMES)}.")
+    if imputation := columns["imputation"]:
+        lines.append(f"Gaps: filled with the training {imputation}.")
     if scaling := columns["scaling"]:
         lines.append(f"Scaling: {scaling}. The figures below refer to the scaled features.")
     if columns["label"] is not None:
         lines.append(f"Label column: {columns['label']!r}.")
     if classes := summary["classes"]:
         lines.append(f"Classes: {quote_all(classes, _MOST_NAMES)}.")
+    if method := summary["probabilities"]:
+        lines.append(f"Probabilities: calibrated by {method}.")
     return lines
 
 

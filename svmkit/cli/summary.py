@@ -7,8 +7,9 @@ from typing import TypedDict
 import numpy as np
 
 from svmkit.base.types import Array
+from svmkit.kernels import Monomials, Polynomial
 from svmkit.model import Certificate, Model, MulticlassModel
-from svmkit.model.functions import KernelFunction, LinearFunction
+from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.layout import SvmlightLayout, TableLayout
 from svmkit.model.inputs.schema import Schema
 
@@ -26,10 +27,12 @@ class ProblemSummary(TypedDict):
 class ColumnSummary(TypedDict):
     """`features` has the names after encoding, or is None if the features have none."""
 
+    takes_objects: bool
     n_features: int
     features: list[str] | None
     label: str | None
     categories: dict[str, list[str]]
+    imputation: str | None
     scaling: str | None
 
 
@@ -66,6 +69,7 @@ class Summary(TypedDict):
     problem: ProblemSummary
     columns: ColumnSummary
     classes: list[Label] | None
+    probabilities: str | None
     certificate: CertificateSummary
     backend: str
     route: list[str]
@@ -89,11 +93,12 @@ def summarise(model: Model | MulticlassModel, top: int) -> Summary:
             "formulation": repr(model.formulation),
             "task": model.task,
             "multiclass": model.multiclass if isinstance(model, MulticlassModel) else None,
-            "kernel": repr(function.kernel) if isinstance(function, KernelFunction) else None,
+            "kernel": _name_kernel(function),
             "rule": None if rule is None else type(rule).__name__,
         },
         "columns": _summarise_columns(model.schema),
         "classes": classes,
+        "probabilities": model.calibration.method if model.calibration else None,
         "certificate": _summarise_certificates([part.certificate for part in parts]),
         "backend": model.backend,
         "route": list(model.route),
@@ -107,13 +112,24 @@ def summarise(model: Model | MulticlassModel, top: int) -> Summary:
     }
 
 
+def _name_kernel(function: Function) -> str | None:
+    """With the settings that it took from the data."""
+    if not isinstance(function, KernelFunction):
+        return None
+    if isinstance(kernel := function.kernel, Monomials):
+        return repr(Polynomial(kernel.degree, kernel.gamma, kernel.coef0))
+    return repr(kernel)
+
+
 def _summarise_columns(schema: Schema) -> ColumnSummary:
     table = schema.layout if isinstance(schema.layout, TableLayout) else TableLayout((), ())
     return {
-        "n_features": schema.n_features,
-        "features": list(schema.columns) if schema.columns else None,
+        "takes_objects": schema.takes_objects,
+        "n_features": 0 if schema.takes_objects else schema.n_features,
+        "features": list(schema.columns) if schema.columns and not schema.takes_objects else None,
         "label": table.label,
         "categories": {name: list(values) for name, values in table.categories.items()},
+        "imputation": schema.imputation.kind if schema.imputation else None,
         "scaling": schema.scaling.kind if schema.scaling else None,
     }
 

@@ -41,10 +41,10 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         self._peer(**parameters)._validate_params()
 
     def _fit_model(
-        self, formulation: Formulation, X: Matrix, y: Array | None, weight: Array, **options: Any
+        self, formulation: Formulation, X: Matrix, y: Array | None, weight: Array
     ) -> Model | MulticlassModel:
         """As in scikit-learn, a `tol` that cannot be reached is a warning."""
-        options |= {"backend": self.backend, "progress": bool(self.verbose)}
+        options = {"backend": self.backend, "progress": bool(self.verbose)}
         if self.tol >= _LARGEST_GAP:
             return _fit_quietly(formulation, X, y, weight, tol=_LARGEST_GAP, **options)
         try:

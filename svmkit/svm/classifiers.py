@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, ClassWeight, Features, Matrix
+from svmkit.fitting.options import Options
 from svmkit.formulations import HardMargin, NuSoftMargin, SoftMargin
 from svmkit.kernels import Kernel
 from svmkit.model import Model, MulticlassModel
@@ -24,6 +25,7 @@ from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import count_iterations, list_parts
 from svmkit.svm.kernel_svm import KernelSVM, read_multipliers
 from svmkit.svm.pairs import Pairs
+from svmkit.svm.probabilities import calibrate
 
 # It means False, which scikit-learn spells "deprecated" from 1.9 on.
 _DEFAULT_PROBABILITY: bool | str = sklearn.svm.SVC().probability
@@ -52,10 +54,12 @@ class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
         # "balanced" counts the rows here, whatever their weights.
         self.class_weight_ = compute_class_weight(self.class_weight, classes=classes, y=y)
         weight = self._weigh_rows(weight, codes)
-        options = {"probability": True} if self._wants_probabilities() else {}
-        model = self._fit_model(formulation, X, y, weight, **options)
+        model = self._fit_model(formulation, X, y, weight)
+        if self._wants_probabilities():
+            options = Options.checked(self.backend, progress=bool(self.verbose))
+            model = calibrate(model, X, y, weight, options, self.random_state)
         self.classes_ = classes[np.bincount(codes, weight) > 0]
-        self._pairs, self._is_calibrated = Pairs(model), bool(options)
+        self._pairs = Pairs(model)
         return model
 
     def _arrange_support(self, y: Array) -> ByClass:
@@ -98,6 +102,18 @@ class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
             positions = self._pairs.vote(self._read_rows(X))
         return np.asarray(self.classes_[positions])
 
+    @property
+    def probA_(self) -> Array:
+        """A of each pair. LIBSVM's value v gives its first class the odds exp(-A v - B)."""
+        check_is_fitted(self)
+        return np.asarray(-self.model_.calibration.slopes if self.model_.calibration else [])
+
+    @property
+    def probB_(self) -> Array:
+        """B of each pair."""
+        check_is_fitted(self)
+        return np.array(self.model_.calibration.intercepts if self.model_.calibration else [])
+
     def _wants_probabilities(self) -> bool:
         return bool(self.probability) and self.probability != "deprecated"
 
@@ -110,7 +126,7 @@ class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
     def predict_proba(self, X: Features) -> Array:
         """A column for each class. The largest may not be that of `predict`."""
         rows = self._read_rows(X)
-        if not self._is_calibrated:
+        if self.model_.calibration is None:
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )

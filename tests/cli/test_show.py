@@ -145,3 +145,15 @@ def test_names_and_labels_stay_text(show):
 def test_dates_as_labels(show):
     dates = np.array(["2020-01-01", "2021-01-01"], dtype="datetime64[D]")
     assert show(fit(SoftMargin(), X, dates[CODES % 2]))[1]["classes"] == list(map(str, dates))
+
+
+def test_gaps_and_probabilities(show):
+    text, summary = show(fit(SoftMargin(), X, y == "a", impute="median", probability=True))
+    assert (summary["columns"]["imputation"], summary["probabilities"]) == ("median", "sigmoid")
+    assert "training median" in text
+
+
+def test_a_model_of_strings_has_no_columns(show):
+    text, summary = show(fit(SoftMargin(kernel="spectrum"), ["aaaa", "bbbb"], [0, 1]))
+    assert (summary["columns"]["features"], summary["columns"]["n_features"]) == (None, 0)
+    assert "list of objects" in text

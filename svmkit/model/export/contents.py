@@ -12,6 +12,7 @@ from svmkit.base.matrices import as_dense
 from svmkit.base.types import Array
 from svmkit.data.targets import Task
 from svmkit.kernels import RBF
+from svmkit.model.calibration import Calibration
 from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.schema import Schema
 from svmkit.rules import Ball, Linear, Rule
@@ -31,6 +32,8 @@ class Exportable(Protocol):
     def schema(self) -> Schema: ...
     @property
     def classes(self) -> Array | None: ...
+    @property
+    def calibration(self) -> Calibration | None: ...
 
 
 @runtime_checkable
@@ -57,6 +60,7 @@ class Contents:
     functions: list[Function]
     labels: list[int]
     schema: Schema
+    calibration: Calibration | None
 
     @property
     def is_linear(self) -> bool:
@@ -79,7 +83,8 @@ def read_contents(model: Exportable) -> Contents:
             kind = "binary" if len(labels) == 2 else "joint"
         else:
             kind = model.task
-    return Contents(kind, [_remove_centre(f) for f in functions], labels, model.schema)
+    functions = [_remove_centre(function) for function in functions]
+    return Contents(kind, functions, labels, model.schema, model.calibration)
 
 
 def number_classes(classes: Array) -> list[int]:

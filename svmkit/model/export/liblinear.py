@@ -24,6 +24,13 @@ _TYPES = {
 def format_liblinear(contents: Contents) -> Iterator[str]:
     """The file's lines. What it cannot hold is refused before the first."""
     _check_kind(contents)
+    if contents.calibration is not None:
+        raise DataError.with_remedy(
+            "LIBLINEAR cannot hold this model's probabilities, which its labels follow. To export "
+            "its scores, with the labels that follow those, ",
+            "call export on model.without_probabilities().",
+            "add --without-probabilities.",
+        )
     functions = [f for f in contents.functions if isinstance(f, LinearFunction)]
     weights = np.column_stack([f.w for f in functions])
     offsets = np.array([f.offset for f in functions])

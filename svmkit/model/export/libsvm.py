@@ -1,6 +1,7 @@
 """The model file of LIBSVM: f(x) = Σ coefficient · k(x, support vector) - rho."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -9,9 +10,11 @@ import scipy.sparse as sp
 from svmkit.base.errors import DataError
 from svmkit.base.matrices import stack
 from svmkit.base.types import Array, Matrix
-from svmkit.kernels import RBF, Kernel, Linear, Polynomial, Precomputed
+from svmkit.kernels import RBF, Kernel, Linear, Monomials, Multiple, Polynomial, Precomputed
+from svmkit.model.calibration import Calibration
 from svmkit.model.export.by_class import ByClass, arrange_as_one_class, arrange_by_class
 from svmkit.model.export.contents import Contents
+from svmkit.model.export.polynomials import expand_monomials
 from svmkit.model.export.text import join_numbers
 from svmkit.model.functions import KernelFunction, LinearFunction
 from svmkit.model.inputs.layout import SvmlightLayout
@@ -42,6 +45,7 @@ def format_libsvm(contents: Contents) -> Iterator[str]:
     ]
     if labels:
         header.append(f"label {join_numbers(labels if sign < 0 else labels[::-1])}")
+        header += _describe_calibration(contents.calibration, sign)
         header.append(f"nr_sv {join_numbers(vectors.counts)}")
     lines = _format_vectors(function.landmarks, vectors, choose_first_index(contents))
     return chain(header, ["SV"], lines)
@@ -86,9 +90,23 @@ def _as_expansion(contents: Contents) -> KernelFunction:
         offsets = np.array([f.offset for f in linear])
         return KernelFunction(Linear(), weights, sp.eye_array(len(linear)), offsets)
     # The functions of one model share their kernel, so they form one group.
-    (group,) = merge_functions(contents.functions)
+    expansions = [f for f in contents.functions if isinstance(f, KernelFunction)]
+    (group,) = merge_functions([_simplify_kernel(function) for function in expansions])
     assert isinstance(group.function, KernelFunction)
     return group.function
+
+
+def _simplify_kernel(function: KernelFunction) -> KernelFunction:
+    """The same function in a kernel that LIBSVM has, where there is one."""
+    kernel = function.kernel
+    if isinstance(kernel, Multiple):
+        coefficients = kernel.factor * function.coefficients
+        return _simplify_kernel(replace(function, kernel=kernel.base, coefficients=coefficients))
+    if isinstance(kernel, Monomials):
+        return expand_monomials(function, kernel)
+    # Refused here, since functions of other kernels may not merge.
+    _describe_kernel(kernel)
+    return function
 
 
 def _describe_kernel(kernel: Kernel) -> list[str]:
@@ -104,6 +122,14 @@ def _describe_kernel(kernel: Kernel) -> list[str]:
         f"LIBSVM does not have the kernel {kernel!r:.80}. Fit with an RBF or a polynomial kernel, "
         "or on the kernel's matrix with the precomputed one."
     )
+
+
+def _describe_calibration(calibration: Calibration | None, sign: float) -> list[str]:
+    """LIBSVM gives the earlier label of a pair the probability 1 / (1 + exp(A value + B))."""
+    if calibration is None:
+        return []
+    A, B = -calibration.slopes, -sign * calibration.intercepts
+    return [f"probA {join_numbers(A)}", f"probB {join_numbers(B)}"]
 
 
 def _format_vectors(landmarks: Matrix, vectors: ByClass, first_index: int) -> Iterator[str]:

@@ -275,3 +275,40 @@ def test_the_command_says_what_the_labels_mean_and_spares_its_input(path, capsys
     model.with_input(Scaling.fitted("range", X)).save(saved)
     run("export", saved, "-o", path, "--format", "liblinear", status=1)
     assert "is an input of this command" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("sizes", [[1, 1, 1], [1e-3, 1e-3, 1e-3], [1e3, 1e3, 1e3], [1, 30, 0.03]])
+@pytest.mark.parametrize(("degree", "coef0"), [(1, 2.0), (2, 0.0), (3, 0.5), (4, 0.0)])
+def test_a_model_of_monomials_keeps_its_values_at_any_size(degree, coef0, sizes, path):
+    X, y = blobs(2)
+    X = X * sizes
+    model = fit(SoftMargin(kernel=Polynomial(degree, "scale", coef0)), X, y)
+    assert "monomials" in model.route
+    assert_same(model, "libsvm", path, X)
+
+
+def test_a_multiple_of_a_kernel_goes_into_the_coefficients(path):
+    X, y = blobs(2)
+    assert_same(fit(SoftMargin(kernel=3 * RBF(0.3)), X, y), "libsvm", path, X)
+
+
+# With more than two classes, LIBSVM stops coupling the pairs at 0.005 / k.
+@pytest.mark.parametrize(("classes", "tolerance"), [(2, 1e-9), (3, 5e-3)])
+def test_libsvm_gives_the_same_probabilities(classes, tolerance, path):
+    X, y = blobs(classes)
+    model = fit(SoftMargin(kernel=RBF(0.3)), X[10:], y[10:], probability=True)
+    model.export(path)
+    loaded = svmutil.svm_load_model(str(path))
+    labels, _, probabilities = svmutil.svm_predict([], X, loaded, "-q -b 1")
+    assert_allclose(probabilities, model.predict_proba(X)[:, loaded.get_labels()], atol=tolerance)
+    assert_array_equal(labels, model.predict(X))
+
+
+def test_liblinear_takes_a_model_only_without_its_probabilities(path, capsys):
+    X, y = blobs(2)
+    model, saved = fit(SoftMargin(), X, y, probability=True), path.with_name("m.svm")
+    model.save(saved)
+    run("export", saved, "-o", path, "--format", "liblinear", status=1)
+    assert "add --without-probabilities" in capsys.readouterr().err
+    run("export", saved, "-o", path, "--format", "liblinear", "--without-probabilities")
+    assert_array_equal(predict_with("liblinear", path, X)[0], model.decision_function(X) > 0)

@@ -1,0 +1,40 @@
+"""svmkit's calibration, with the habits of scikit-learn's `probability=True`."""
+
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from svmkit.base.types import Array, Matrix
+from svmkit.fitting.calibration import Calibrator
+from svmkit.fitting.options import Options
+from svmkit.fitting.probabilities import fit_calibration
+from svmkit.fitting.turns import GivenData
+from svmkit.kernels import Precomputed
+from svmkit.model import Model, MulticlassModel
+from svmkit.risk.formulation import Composed
+
+
+def calibrate(
+    model: Model | MulticlassModel,
+    X: Matrix,
+    y: Array,
+    weight: Array,
+    options: Options,
+    random_state: int | np.random.RandomState | None,
+) -> Model | MulticlassModel:
+    """`random_state` draws the folds. The weights count in their fits, but not in the sigmoids."""
+    formulation = cast(Composed, model.formulation)
+    # A class of one row is not refused. As two halves, the row is both fitted on and held out.
+    codes = np.unique(y, return_inverse=True)[1]
+    copies = np.where(np.bincount(codes, weight > 0)[codes] == 1, 2, 1)
+    if copies.max() > 1:
+        rows = np.repeat(np.arange(len(y)), copies)
+        X = X[np.ix_(rows, rows)] if formulation.kernel == Precomputed() else X[rows]
+        y, weight = y[rows], (weight / copies)[rows]
+    seed = 0 if random_state is None else check_random_state(random_state).randint(2**31)
+    calibrator = Calibrator.checked(formulation, GivenData(X, y, weight))
+    held_out = calibrator.score_held_out(model, options, seed)
+    calibration = fit_calibration(held_out._replace(weight=np.ones(len(held_out.y))))
+    return replace(model, calibration=calibration)
