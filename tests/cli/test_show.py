@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import make_blobs
 
 from svmkit import Certificate, fit
-from svmkit.cli import main
 from svmkit.formulations import SVDD, L1SoftMargin, NuSVR, SoftMargin
 from svmkit.formulations.crammer_singer import CrammerSinger
 from svmkit.model.inputs.layout import SvmlightLayout
@@ -20,26 +19,12 @@ X, y = pd.DataFrame(ROWS, columns=["u", "v", "w"]), np.array(["a", "b", "c"])[CO
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*words):
-        with pytest.raises(SystemExit) as stop:
-            main(list(words))
-        out, err = capsys.readouterr()
-        assert stop.value.code == 0, err
-        return out
-
-    return run
-
-
-@pytest.fixture
 def show(run):
     def show(model, *options):
         """The text, and the JSON as a parser reads it that knows neither NaN nor Infinity."""
         model.save("m.svm")
-        document = run("show", "m.svm", "--json", *options)
-        return run("show", "m.svm", *options), json.loads(document, parse_constant=pytest.fail)
+        document = run("show", "m.svm", "--json", *options).out
+        return run("show", "m.svm", *options).out, json.loads(document, parse_constant=pytest.fail)
 
     return show
 
@@ -52,7 +37,7 @@ def test_a_table_is_shown_by_its_names(run):
     table = X.assign(site=np.where(CODES == 1, "north", "south"), kind=np.where(y == "b", "b", "o"))
     table.to_csv("t.csv", index=False)
     run("fit", "t.csv", "--label", "kind", "--one-hot", "site", "--scale", "range", "-o", "m.svm")
-    text, columns = run("show", "m.svm"), json.loads(run("show", "m.svm", "--json"))["columns"]
+    text, columns = run("show m.svm").out, json.loads(run("show m.svm --json").out)["columns"]
     assert columns["features"] == ["u", "v", "w", "site=north", "site=south"]
     assert (columns["label"], columns["categories"]) == ("kind", {"site": ["north", "south"]})
     for words in ("SoftMargin(C=1.0)", "Scaling: range", "'o' against 'b'", "'site=north'"):
