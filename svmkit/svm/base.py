@@ -18,6 +18,7 @@ from svmkit.estimators import SVMClassifier, SVMRegressor
 from svmkit.fitting.api import fit
 from svmkit.model import Model, MulticlassModel
 from svmkit.risk.formulation import Formulation
+from svmkit.svm.labels import restore_labels, spell_labels
 
 # scikit-learn's tol bounds a gradient, and its default would be a poor gap.
 _LARGEST_GAP = 1e-6
@@ -41,7 +42,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         self._peer(**parameters)._validate_params()
 
     def _fit_model(
-        self, formulation: Formulation, X: Matrix, y: Array | None, weight: Array
+        self, formulation: Formulation, X: Matrix, y: Array, weight: Array
     ) -> Model | MulticlassModel:
         """As in scikit-learn, a `tol` that cannot be reached is a warning."""
         options = {"backend": self.backend, "progress": bool(self.verbose)}
@@ -74,14 +75,17 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
 
 
 def _fit_quietly(
-    formulation: Formulation, X: Matrix, y: Array | None, weight: Array, **options: Any
+    formulation: Formulation, X: Matrix, y: Array, weight: Array, **options: Any
 ) -> Model | MulticlassModel:
     """scikit-learn does not warn of w = 0. The model's `advice` still explains it."""
     with warnings.catch_warnings(action="ignore", category=ZeroWeightsWarning):
         if formulation.task == "one-class":
             return cast(Model, fit(formulation, X, sample_weight=weight, **options))
-        kind = SVMRegressor if formulation.task == "regression" else SVMClassifier
-        return cast(Model | MulticlassModel, kind(formulation, **options).fit(X, y, weight).model_)
+        if formulation.task == "regression":
+            return cast(Model, SVMRegressor(formulation, **options).fit(X, y, weight).model_)
+        labels = spell_labels(y, weight)
+        model = SVMClassifier(formulation, **options).fit(X, labels, weight).model_
+    return model if labels is y else restore_labels(model, np.unique(y[weight > 0]))
 
 
 def read_weights(sample_weight: Targets | None, n: int) -> Array:

@@ -64,12 +64,16 @@ class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
 
     def _arrange_support(self, y: Array) -> ByClass:
         """LIBSVM's coefficient is α for a pair's first class, and -α for its second."""
-        columns = []
+        entries = []
         firsts = (first for first, _ in combinations(self.classes_, 2))
-        for first, part in zip(firsts, list_parts(self.model_), strict=True):
-            alpha = read_multipliers(part)
-            columns.append(sp.csc_array(np.where(y == first, alpha, -alpha)[:, None]))
-        vectors = arrange_by_class(sp.hstack(columns), len(self.classes_))
+        for pair, (first, part) in enumerate(zip(firsts, list_parts(self.model_), strict=True)):
+            rows, alpha = read_multipliers(part)
+            entries.append(
+                (np.where(y[rows] == first, alpha, -alpha), rows, np.full_like(rows, pair))
+            )
+        values, rows, pairs = map(np.concatenate, zip(*entries, strict=True))
+        coefficients = sp.coo_array((values, (rows, pairs)), shape=(len(y), len(entries)))
+        vectors = arrange_by_class(coefficients, len(self.classes_))
         return vectors._replace(coefficients=-self._sign * vectors.coefficients)
 
     @property

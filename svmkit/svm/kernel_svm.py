@@ -113,7 +113,8 @@ class KernelSVM(BaseSVM):
         self.intercept_ = self._sign * np.atleast_1d(self.model_.b) + 0.0
 
     def _arrange_support(self, y: Array) -> ByClass:
-        return arrange_as_one_class(read_multipliers(self.model_)[:, None])
+        rows, alpha = read_multipliers(self.model_)
+        return arrange_as_one_class(sp.coo_array((alpha, (rows, 0 * rows)), shape=(len(y), 1)))
 
     @property
     def _sign(self) -> float:
@@ -145,12 +146,12 @@ class KernelSVM(BaseSVM):
         return tags
 
 
-def read_multipliers(model: Model) -> Array:
-    """α for each training row, without what a solver leaves on rows that are off the margin."""
-    assert model.alpha is not None
-    alpha = np.zeros(len(model.alpha))
-    alpha[model.support] = model.alpha[model.support]
-    return alpha
+def read_multipliers(model: Model) -> tuple[Array, Array]:
+    """The rows on or inside the margin, and their α. What a solver leaves on others is noise."""
+    rows, alpha = model.support, model.alpha
+    assert rows is not None
+    assert alpha is not None
+    return rows, alpha[rows]
 
 
 @dataclass(frozen=True)

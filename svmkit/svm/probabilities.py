@@ -14,6 +14,7 @@ from svmkit.fitting.turns import GivenData
 from svmkit.kernels import Precomputed
 from svmkit.model import Model, MulticlassModel
 from svmkit.risk.formulation import Composed
+from svmkit.svm.labels import spell_labels
 
 
 def calibrate(
@@ -34,7 +35,7 @@ def calibrate(
         X = X[np.ix_(rows, rows)] if formulation.kernel == Precomputed() else X[rows]
         y, weight = y[rows], (weight / copies)[rows]
     seed = 0 if random_state is None else check_random_state(random_state).randint(2**31)
-    calibrator = Calibrator.checked(formulation, GivenData(X, y, weight))
+    calibrator = Calibrator.checked(formulation, GivenData(X, spell_labels(y, weight), weight))
     held_out = calibrator.score_held_out(model, options, seed)
     calibration = fit_calibration(held_out._replace(weight=np.ones(len(held_out.y))))
     return replace(model, calibration=calibration)

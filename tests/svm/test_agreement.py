@@ -235,3 +235,11 @@ def test_the_model_takes_the_callers_rows_and_can_be_saved(estimator, tmp_path):
     model = svmkit.load(tmp_path / "m.svm")
     assert_allclose(model.decision_function(X[["w", "v", "u"]]), estimator.decision_function(X))
     assert_array_equal(model.predict(X), estimator.predict(X))
+
+
+def test_many_rare_numbers_are_classes():
+    X, _, weight = blobs(4)
+    y = np.maximum(np.arange(len(X)) - 45, -6)
+    ours, theirs = fit_both("SVC", {"C": 5.0}, X, y, weight)
+    assert_array_equal(ours.predict(X), theirs.predict(X))
+    assert_array_equal(ours.model_.classes, theirs.classes_, strict=True)
