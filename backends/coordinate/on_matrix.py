@@ -1,0 +1,95 @@
+"""A series of duals on one kernel matrix that is in memory, each begun where the last ended."""
+
+import numpy as np
+
+from svmkit.backends.coordinate.block import Block
+from svmkit.backends.coordinate.block_loops import add_rows, gather
+from svmkit.backends.coordinate.signed_dual import SignedDual
+from svmkit.base.deadline import Deadline
+from svmkit.base.types import EPS, Array
+
+# The violation that is aimed at, in units of the margin, as a share of the tolerance.
+_GOAL = 1e-3
+# Sums of multipliers that differ by less than this share meet the same equality.
+_SAME_TOTAL = 1e-12
+
+
+class OnMatrix:
+    """Solves the duals of problems with the penalty ½‖w‖², on rows whose kernel matrix is K."""
+
+    def __init__(self, K: Array) -> None:
+        self.K, self._largest = K, float(K.diagonal().max())
+        self._dual: SignedDual | None = None
+        self._x, self._scores = np.empty(0), np.zeros(len(K))
+        self._layout: tuple[bytes, Array, Array] = b"", K, K.diagonal()
+
+    def solve(self, dual: SignedDual, tol: float, deadline: Deadline) -> Array:
+        """The multipliers, with a row for each ramp. They have yet to be certified."""
+        x, scores = self._find_start(dual)
+        order = np.concatenate(dual.groups)
+        Q, diagonal = self._arrange(dual, order)
+        pull = dual.gain - dual.turn * scores[dual.row] - dual.softness * x
+        ends = np.cumsum([0, *map(len, dual.groups)])
+        block = Block(
+            Q, x[order], pull[order], dual.low[order], dual.high[order], ends, dual.is_tied
+        )
+        unit = float(np.abs(dual.gain).mean()) or self._largest
+        noise = 4 * EPS * (float(np.linalg.norm(x)) * self._largest + unit)
+        if dual.is_soft:
+            np.fill_diagonal(Q, diagonal + dual.softness[order])
+        block.solve(max(_GOAL * tol * unit, noise), np.inf, deadline)
+        if dual.is_soft:
+            np.fill_diagonal(Q, diagonal)
+        x[order] = block.x
+        self._dual, self._x = dual, x
+        return np.abs(x).reshape(-1, len(self.K))
+
+    def multiply(self, beta: Array) -> Array:
+        """Kβ, computed afresh. For the β of the last solution, which the next start builds on."""
+        used, self._scores = beta.nonzero()[0], np.zeros(len(beta))
+        add_rows(self._scores, self.K, used, beta[used])
+        return self._scores
+
+    def _find_start(self, dual: SignedDual) -> tuple[Array, Array]:
+        """A feasible x and its scores: the last solution, scaled if most of it follows its caps."""
+        last, x = self._dual, self._x
+        if last is None or not np.array_equal(last.sign, dual.sign):
+            return self._fill(dual, -np.random.default_rng(0).random(len(dual.row)))
+        cap, new_cap = last.high - last.low, dual.high - dual.low
+        is_capped = np.abs(x) == cap
+        factors = [1.0]
+        if max(cap[0], new_cap[0]) < np.inf:
+            follows = 2 * np.count_nonzero(is_capped) > np.count_nonzero(x)
+            factors.insert(0 if follows else 1, float(new_cap[0] / cap[0]))
+        for factor in factors:
+            # A multiplier that rounding left just inside its cap would count as free.
+            start = (
+                factor * x if factor == 1 else np.where(is_capped, dual.sign * new_cap, factor * x)
+            )
+            if _keeps_totals(last, dual, factor) and (np.abs(start) <= new_cap).all():
+                return start, factor * self._scores
+        return self._fill(dual, np.abs(x) - np.abs(x).max())
+
+    def _fill(self, dual: SignedDual, keenness: Array) -> tuple[Array, Array]:
+        """The least x that meets the equalities, in the keenest variables."""
+        x = dual.fill(keenness) if any(dual.totals) else np.zeros(len(keenness))
+        return x, self.multiply(np.bincount(dual.row, dual.turn * x, len(self.K)))
+
+    def _arrange(self, dual: SignedDual, order: Array) -> tuple[Array, Array]:
+        """The matrix of the variables in this order, and its diagonal. Often that is K itself."""
+        rows, turn = dual.row[order], dual.turn[order]
+        if (key := rows.tobytes() + turn.tobytes()) != self._layout[0]:
+            Q = self.K
+            if dual.is_turned or not np.array_equal(rows, np.arange(len(Q))):
+                Q = gather(Q, rows, rows)
+                Q *= turn
+                Q *= turn[:, None]
+            self._layout = key, Q, Q.diagonal().copy()
+        return self._layout[1:]
+
+
+def _keeps_totals(last: SignedDual, dual: SignedDual, factor: float) -> bool:
+    if (last.is_tied, len(last.totals)) != (dual.is_tied, len(dual.totals)):
+        return False
+    pairs = zip(last.totals, dual.totals, strict=True)
+    return all(abs(factor * old - new) <= _SAME_TOTAL * abs(new) for old, new in pairs)

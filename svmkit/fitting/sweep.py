@@ -1,0 +1,216 @@
+"""Many fits on the rows of one fold, of which only the values on the held-out rows are wanted.
+
+The fits of a chain differ in one parameter. They share a kernel matrix, and each begins at the
+solution before it. The chains share the distances between the rows. Every fit is certified, but no
+model is assembled, which on small data would take longer than solving does.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from svmkit.backends.coordinate.signed_dual import SignedDual
+from svmkit.base.deadline import Deadline
+from svmkit.base.errors import SvmkitError
+from svmkit.base.threads import single_blas_thread
+from svmkit.base.types import Array, Matrix
+from svmkit.data.chunks import LocalData
+from svmkit.data.dataset import LocalDataset, TrainingSet
+from svmkit.data.features import subtract_centre
+from svmkit.fitting.options import Options
+from svmkit.fitting.planner.sweep import pays_to_keep_distances, suits_sweep
+from svmkit.fitting.workspace import FixedKernel, Workspace
+from svmkit.kernels import RBF
+from svmkit.kernels.distances import Distances
+from svmkit.risk.certificate.on_matrix import certify_on_matrix
+from svmkit.risk.dual import DualForm
+from svmkit.risk.formulation import Composed
+from svmkit.risk.objective import Risk
+from svmkit.risk.problem import RiskProblem
+
+# The chains are taken so many at a time that their held-out values are about this many.
+_MOST_VALUES = 2**23
+
+
+@dataclass
+class Swept:
+    """One formulation's certified fits, of which there is one for each binary problem.
+
+    `values` has a row for each held-out row, and a column for each fit. `gap` is the worst, and
+    `length` the largest ‖w‖.
+    """
+
+    values: Array
+    gap: float = 0.0
+    length: float = 0.0
+
+
+class SharedDistances(NamedTuple):
+    """The distances between all rows, and the numbers of this fold's rows among them."""
+
+    table: Distances
+    train: Array
+    held_out: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """`make_deadline` gives that of each binary fit."""
+
+    dataset: LocalDataset
+    held_out: Matrix
+    options: Options
+    make_deadline: Callable[[], Deadline] = Deadline
+    shared: SharedDistances | None = None
+
+    def run(self, chains: Sequence[Sequence[Composed]]) -> Iterator[list[Swept | None]]:
+        """The results of each chain. None stands for a formulation that is left to `fit`."""
+        splits, m = self._list_splits(), self.held_out.shape[0]
+        count = max(_MOST_VALUES // (m * len(splits) * max(map(len, chains), default=1)), 1)
+        for first in range(0, len(chains), count):
+            batch = chains[first : first + count]
+            results: list[list[Swept | None]] = [
+                [Swept(np.empty((m, len(splits)))) for _ in chain] for chain in batch
+            ]
+            with single_blas_thread(), np.errstate(all="ignore"):
+                self._fill_results(batch, results, splits)
+            yield from results
+
+    def _list_splits(self) -> list[Callable[[], TrainingSet]]:
+        """In the order of a multiclass model's functions."""
+        dataset, classes = self.dataset, range(len(self.dataset.totals))
+        if len(classes) <= 2:
+            return [dataset.whole]
+        if self.options.multiclass == "ovr":
+            return [partial(dataset.one_against_rest, k) for k in classes]
+        return [partial(dataset.pair, *pair) for pair in combinations(classes, 2)]
+
+    def _fill_results(
+        self,
+        chains: Sequence[Sequence[Composed]],
+        results: list[list[Swept | None]],
+        splits: list[Callable[[], TrainingSet]],
+    ) -> None:
+        whole = self.dataset.whole() if len(splits) == 1 else self.dataset.one_against_rest(0)
+        kernels = [FixedKernel.on(whole, c[0]) if c[0].has_kernel else None for c in chains]
+        for column, make_split in enumerate(splits):
+            split = _Split(self, make_split())
+            for chain, kernel, own in zip(chains, kernels, results, strict=True):
+                wanted = [k for k, swept in enumerate(own) if swept is not None]
+                found = split.solve([chain[k] for k in wanted], kernel)
+                for k, part in zip(wanted, found, strict=True):
+                    own[k] = _join(own[k], column, part)
+
+
+def _join(swept: Swept | None, column: int, part: Swept | None) -> Swept | None:
+    if swept is None or part is None:
+        return None
+    swept.values[:, column] = part.values
+    return Swept(swept.values, max(swept.gap, part.gap), max(swept.length, part.length))
+
+
+@dataclass(eq=False)
+class _Split:
+    """One binary problem's rows, and the matrices on them."""
+
+    sweep: Sweep
+    training_set: TrainingSet
+    _memory: list[Array] = field(default_factory=list)
+    _duals: dict[Hashable, tuple[Risk, SignedDual] | None] = field(default_factory=dict)
+
+    def solve(self, chain: Sequence[Composed], kernel: FixedKernel | None) -> list[Swept | None]:
+        from svmkit.backends.coordinate.on_matrix import OnMatrix
+
+        sweep, tol = self.sweep, self.sweep.options.tol
+        results: list[Swept | None] = [None] * len(chain)
+        if (problem := self._state_rows(chain, kernel)) is None:
+            return results
+        duals = {k: both for k, each in enumerate(chain) if (both := self._state(each, problem))}
+        if not duals:
+            return results
+        K, held_out_K = self._compute_matrices(problem)
+        solver = OnMatrix(K)
+        for k, (risk, dual) in duals.items():
+            if (deadline := sweep.make_deadline()).passed:
+                break
+            a = solver.solve(dual, tol, deadline)
+            if found := certify_on_matrix(
+                risk, problem.rows, problem.gram, a, solver.multiply, tol
+            ):
+                factor, shift = risk.margin.decision(found.point)
+                values = factor * (held_out_K @ found.beta + found.point.b) + shift
+                length = abs(factor * float(found.point.w[0]))
+                results[k] = Swept(values + problem.statistics.y_centre, found.gap, length)
+        return results
+
+    def _state_rows(
+        self, chain: Sequence[Composed], kernel: FixedKernel | None
+    ) -> RiskProblem | None:
+        """The problem of the first formulation that has one, for the rows that all share."""
+        for formulation in chain:
+            # `fit` reports the error, such as that of a ν that is infeasible.
+            with suppress(SvmkitError):
+                problem = Workspace(self.training_set, kernel).state_problem(formulation)
+                data = problem.data
+                assert isinstance(data, LocalData)
+                return (
+                    problem
+                    if data.source.weight.all()
+                    else problem.on_rows(data.weighted_rows()[0])
+                )
+        return None
+
+    def _state(self, formulation: Composed, problem: RiskProblem) -> tuple[Risk, SignedDual] | None:
+        """Its risk and its dual, if it suits a sweep. Those of one C serve every gamma."""
+        if formulation.constraints:
+            return None
+        try:
+            parts = formulation.parts(problem.totals)
+        except SvmkitError:
+            return None
+        kind = problem.kernel and (type(problem.kernel), problem.kernel.always_semidefinite)
+        key: Hashable = parts, formulation.intercept, problem.statistics.y_centre, kind
+        try:
+            return self._duals[key]
+        except TypeError:
+            # A user's parts may hold arrays.
+            key = object()
+        except KeyError:
+            pass
+        risk, sweep = formulation.compose(problem.risk.n_features, problem.totals), self.sweep
+        is_suited = suits_sweep(replace(problem, risk=risk), sweep.held_out.shape[0], sweep.options)
+        self._duals[key] = (risk, SignedDual(DualForm(risk, problem.rows))) if is_suited else None
+        return self._duals[key]
+
+    def _compute_matrices(self, problem: RiskProblem) -> list[Array]:
+        """The kernel's values among the rows, and from the held-out rows to them."""
+        gram, held_out = problem.gram, self.sweep.held_out
+        kernel = gram.kernel
+        # Fresh memory costs more than the values that fill it.
+        if not self._memory:
+            self._memory = [np.empty((m, len(gram))) for m in (len(gram), held_out.shape[0])]
+        is_kept = pays_to_keep_distances(kernel, gram.X)
+        if is_kept and all(each.serves(kernel) for each in self._distances):
+            assert isinstance(kernel, RBF)
+            for out, distances in zip(self._memory, self._distances, strict=True):
+                distances.fill(out, kernel)
+        else:
+            sides = gram.X, subtract_centre(held_out, problem.statistics.centre)
+            for out, X in zip(self._memory, sides, strict=True):
+                kernel.compile().fill(out, X, gram.landmarks)
+        return self._memory
+
+    @cached_property
+    def _distances(self) -> tuple[Distances, Distances]:
+        data, numbers = self.training_set.data, self.training_set.numbers
+        assert isinstance(data, LocalData)
+        rows, present = data.weighted_rows()
+        if (shared := self.sweep.shared) is None:
+            return Distances.between(rows.X, rows.X), Distances.between(self.sweep.held_out, rows.X)
+        own = shared.train[present if numbers is None else numbers[present]]
+        return shared.table.take(own, own), shared.table.take(shared.held_out, own)
