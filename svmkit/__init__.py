@@ -37,20 +37,28 @@ if TYPE_CHECKING:
     from svmkit.estimators import SVMClassifier as SVMClassifier
     from svmkit.estimators import SVMRegressor as SVMRegressor
     from svmkit.model.loading import load as load
+    from svmkit.study.across.api import compare_datasets as compare_datasets
     from svmkit.study.comparison import compare as compare
     from svmkit.study.path import regularization_path as regularization_path
+    from svmkit.study.tuning.api import tune as tune
+    from svmkit.study.tuning.choice import GridEdgeWarning as GridEdgeWarning
+    from svmkit.study.tuning.tuned import Tuned as Tuned
 
 # These load pandas, scikit-learn or matplotlib, so they wait until they are used.
 _LAZY = {
+    "GridEdgeWarning": "svmkit.study.tuning.choice",
     "SVMClassifier": "svmkit.estimators",
     "SVMRegressor": "svmkit.estimators",
+    "Tuned": "svmkit.study.tuning.tuned",
     "compare": "svmkit.study.comparison",
+    "compare_datasets": "svmkit.study.across.api",
     "datasets": "svmkit.datasets",
     "load": "svmkit.model.loading",
     "plots": "svmkit.plots",
     "regularization_path": "svmkit.study.path",
     "svm": "svmkit.svm",
     "testing": "svmkit.testing",
+    "tune": "svmkit.study.tuning.api",
 }
 
 

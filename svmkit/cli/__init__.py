@@ -15,6 +15,7 @@ from svmkit.cli.fit import fit
 from svmkit.cli.output import say
 from svmkit.cli.predict import predict
 from svmkit.cli.show import show
+from svmkit.cli.tune import tune
 from svmkit.study.user_files import describe_exception, locate_exception
 
 app = typer.Typer(
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (compare, fit, predict, show, export, backends, bench):
+for _command in (compare, fit, tune, predict, show, export, backends, bench):
     app.command()(_command)
 
 

@@ -1,32 +1,41 @@
 """`svmkit compare`."""
 
 import json
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from svmkit.backends.registry import get_backend
-from svmkit.base.atomic import open_atomically
-from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError, SvmkitError
 from svmkit.base.work import RESCUED
 from svmkit.cli import options
-from svmkit.cli.checks import check_output
+from svmkit.cli.grids import Grid
 from svmkit.cli.output import measure_width, saying_warnings, show, write_stdout
+from svmkit.cli.pictures import check_picture, save_picture
+from svmkit.cli.study import check_table, report_study, tune_each
 from svmkit.cli.training import get_imputation, read_test, read_training
-from svmkit.study.names import parse_formulation
+from svmkit.datasets.bundled import BUNDLED
+from svmkit.formulations import standard_formulations
+from svmkit.study.names import find_formulation_file, parse_formulation
 
 if TYPE_CHECKING:
     from svmkit.study.results import Comparison
 
-_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+_SEVERAL = "With several files"
+_STUDY_FOLDS = 10
 
 
 @options.reads_data()
 def compare(
-    source: options.Source,
+    sources: Annotated[
+        list[str],
+        Argument(
+            metavar="DATA...",
+            help=f"An svmlight file, a table, or one of {', '.join(BUNDLED)}. With several, the "
+            "formulations are cross-validated on each, ranked and tested.",
+        ),
+    ],
     formulation: Annotated[
         list[str] | None,
         Option(
@@ -54,6 +63,19 @@ def compare(
         str | None,
         Option(metavar="NAME", help="A scikit-learn scorer for --cv and --test, such as roc_auc."),
     ] = None,
+    seed: Annotated[int, Option(metavar="N", min=0, help="Of the shuffle into folds.")] = 0,
+    tune: Annotated[
+        bool, Option("--tune", help="Tune each formulation within each fit, on its default grid.")
+    ] = False,
+    grid: Grid = None,
+    store: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Keep scores here, and resume.", rich_help_panel=_SEVERAL),
+    ] = None,
+    table: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write the table: .tex, .md, .csv.", rich_help_panel=_SEVERAL),
+    ] = None,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw the comparison: .png, .svg or .pdf.")
     ] = None,
@@ -75,18 +97,54 @@ def compare(
     reading: dict[str, object],
 ) -> None:
     """Fit formulations on backends, and show how the results compare."""
+    from svmkit.study.across.api import compare_datasets
+    from svmkit.study.across.sources import name_sources
     from svmkit.study.comparison import compare as run
-    from svmkit.study.trials import NOT_SEPARABLE, OPTIMAL
 
-    formulations = [parse_formulation(text) for text in formulation or ()]
+    formulations = [
+        parse_formulation(text) for text in formulation or ()
+    ] or standard_formulations()
+    methods = tune_each(formulations, grid or [], seed) if tune or grid else formulations
     backends = [get_backend(name) for name in backend or ()]
+    is_study = len(sources) > 1 or store is not None or table is not None
+    inputs = (*sources, test, *map(find_formulation_file, formulation or ()))
     if plot is not None:
-        check_output(plot, source, test)
-        check_choice("--plot file type", plot.suffix.lower(), _PICTURES)
-        if find_spec("matplotlib") is None:
-            raise DataError("--plot needs matplotlib: pip install matplotlib")
-    data, held_out = read_training(source, formulations, reading, stderr=as_json), None
-    if cv is not None and data.y is None:
+        check_picture(plot, *inputs, is_diagram=is_study)
+    if table is not None:
+        check_table(table, *inputs)
+    # The keywords that both functions take, which differ in type.
+    shared: dict[str, Any] = {
+        "scale": scale.value if scale else None,
+        "impute": get_imputation(reading),
+        "scoring": scoring,
+        "seed": seed,
+        "n_jobs": jobs,
+        "tol": tol,
+        "time_limit": time_limit,
+        "class_weight": "balanced" if balanced else None,
+        "multiclass": multiclass.value,
+    }
+    if is_study:
+        flags = {
+            "--test": test,
+            "--raw": raw,
+            "--no-refine": no_refine,
+            "--probability": probability,
+        }
+        _refuse_in_study([flag for flag in flags if flags[flag]], len(backends))
+        datasets = {
+            name: read_training(str(source), formulations, reading, stderr=as_json)
+            for name, source in name_sources(sources).items()
+        }
+        solver, folds = backends[0] if backends else "auto", cv or _STUDY_FOLDS
+        with saying_warnings():
+            study = compare_datasets(
+                datasets, methods, cv=folds, store=store, backend=solver, **shared
+            )
+        report_study(study, table, plot, as_json=as_json)
+        return
+    data, held_out = read_training(sources[0], formulations, reading, stderr=as_json), None
+    if (cv is not None or tune or grid) and data.y is None:
         raise DataError("--cv needs labels to score against. Name their column with --label.")
     if test is not None:
         held_out = read_test(test, data, formulations, reading, stderr=as_json)
@@ -94,46 +152,43 @@ def compare(
         result = run(
             data.X,
             data.targets,
-            formulations or None,
+            methods,
             backends or None,
-            scale=scale.value if scale else None,
             unscaled=data.layout.indicators,
-            impute=get_imputation(reading),
             probability=probability,
             cv=cv,
-            scoring=scoring,
             test=held_out,
-            n_jobs=jobs,
-            tol=tol,
-            time_limit=time_limit,
             sample_weight=data.weight,
-            class_weight="balanced" if balanced else None,
             side=data.side,
-            multiclass=multiclass.value,
             refine=not no_refine,
             raw=raw,
+            **shared,
         )
+    _report(result, plot, as_json=as_json)
+
+
+def _refuse_in_study(flags: list[str], n_backends: int) -> None:
+    if flags:
+        raise DataError(f"{flags[0]} applies to one file, without --store and --table.")
+    if n_backends > 1:
+        raise DataError(
+            "Every backend gives the same certified optimum, so a study across files takes one -b. "
+            "To compare backends, give one file."
+        )
+
+
+def _report(result: "Comparison", plot: Path | None, *, as_json: bool) -> None:
+    from svmkit.study.trials import NOT_SEPARABLE, OPTIMAL
+
     result.frame["note"] = [note.for_command_line() for note in result.notes]
     if as_json:
         write_stdout(json.dumps(result.records(), indent=2, allow_nan=False).encode() + b"\n")
     else:
         show("\n" + result.to_text(measure_width(piped=80)))
     if plot is not None:
-        _draw(result, plot)
+        save_picture(result.plot, plot)
     frame = result.frame
     # Raw, a solver's miss is one of the findings that were asked for.
     has_run = frame["objective"].notna() | frame["iterations"].notna()
-    if not (frame["status"].isin([OPTIMAL, RESCUED, NOT_SEPARABLE]) | (raw & has_run)).any():
+    if not (frame["status"].isin([OPTIMAL, RESCUED, NOT_SEPARABLE]) | (result.raw & has_run)).any():
         raise SvmkitError("No fit succeeded; each row's note says why.")
-
-
-def _draw(result: "Comparison", path: Path) -> None:
-    import matplotlib
-
-    matplotlib.use("agg")
-    from matplotlib import pyplot
-
-    result.plot()
-    with open_atomically(path) as stream:
-        pyplot.gcf().savefig(stream, format=path.suffix[1:].lower(), dpi=150, bbox_inches="tight")
-    pyplot.close()

@@ -74,9 +74,10 @@ def comparison(frame: DataFrame, ax: Axes | None = None) -> Axes:
     ax.set_yticks(rows, names, fontsize="small", **PLAIN)
     outcomes = zip(frame["status"], read_column("time"), read_column("gap"), strict=True)
     for row, (status, time, gap) in enumerate(outcomes):
-        solved = status == "optimal"
+        solved = status in ("optimal", "fitted")
+        figures = f"{time:.3f} s" + (f", gap {gap:.0e}" if np.isfinite(gap) else "")
         ax.annotate(
-            f"{time:.3f} s, gap {gap:.0e}" if solved else str(status),
+            figures if solved else str(status),
             (1.015, row),
             xycoords=("axes fraction", "data"),
             va="center",

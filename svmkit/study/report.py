@@ -4,8 +4,9 @@ import pandas as pd
 
 from svmkit.base.work import RESCUED
 from svmkit.datasets.data import count_noun
+from svmkit.study.baselines import BASELINE_BACKEND
 from svmkit.study.display import Section, Table
-from svmkit.study.trials import OPTIMAL
+from svmkit.study.trials import FITTED, OPTIMAL
 
 # Further apart than the slack in two certificates explains.
 _DISTINCT_DEGREES = 1.0
@@ -15,7 +16,9 @@ _RESIDUAL_MARK = "*"
 def write_report(
     frame: pd.DataFrame, agreement: pd.DataFrame, scoring: str, tol: float, *, raw: bool
 ) -> list[Section]:
-    sections: list[Section] = [_tabulate_fits(frame), _tabulate_solvers(frame)]
+    sections: list[Section] = [_tabulate_fits(frame)]
+    if len(solved := frame[frame["backend"] != BASELINE_BACKEND]):
+        sections.append(_tabulate_solvers(solved))
     if raw:
         sections = [_tabulate_solvers(frame, raw=True)]
         # The note of a plain miss would only repeat its row.
@@ -109,7 +112,7 @@ def _tabulate_agreement(agreement: pd.DataFrame) -> Table:
 
 def _tabulate_scores(frame: pd.DataFrame, scoring: str) -> Table | None:
     """One line for each formulation, and more only where its backends' models differ."""
-    certified = frame[frame["status"].isin([OPTIMAL, RESCUED])]
+    certified = frame[frame["status"].isin([OPTIMAL, RESCUED, FITTED])]
     form = {"accuracy": ".3%", "r2": ".4f"}.get(scoring, "#.4g")
     titles = {"cv_mean": "cv mean", "cv_std": "cv sd", "test_score": "test", "angle": "degrees"}
     columns = [column for column in titles if column in frame and certified[column].notna().any()]
@@ -127,7 +130,8 @@ def _tabulate_scores(frame: pd.DataFrame, scoring: str) -> Table | None:
             rows.append([name, *cells, ", ".join(backends) if len(results) > 1 else ""])
     parts = [] if columns == ["angle"] else [f"{scoring} on held-out rows"]
     if "angle" in columns:
-        parts.append(f"angle from {certified['formulation'].iloc[0]}")
+        first = certified["formulation"][certified["status"] != FITTED].iloc[0]
+        parts.append(f"angle from {first}")
     last_title = "backends" if any(row[-1] for row in rows) else ""
     header = ["formulation", *(titles[column] for column in columns), last_title]
     return Table(f"Formulations ({', '.join(parts)})", header, f"<{'>' * len(columns)}<", rows)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from svmkit.base.types import Array
 from svmkit.base.work import RESCUE_GAP, RESCUED
 from svmkit.model import Model, MulticlassModel
 from svmkit.rules import Linear
+from svmkit.study.baselines import BASELINE_BACKEND, BaselineModel
 from svmkit.study.display import Section, as_html, as_text
 from svmkit.study.report import write_report
 from svmkit.study.trials import NOT_SEPARABLE, OPTIMAL
@@ -23,14 +24,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """`frame` has one row for each formulation and backend, and `models` the certified models.
+    """`frame` has one row for each formulation and backend, and `models` the fitted models.
 
     `scoring` names what the columns `cv_mean`, `cv_std` and `test_score` measure. The column
     `angle` is in degrees, from the hyperplane of the first certified row.
     """
 
     frame: pd.DataFrame
-    models: dict[tuple[str, str], Model | MulticlassModel]
+    # The method decides which kind of model it is, and callers should not have to cast.
+    models: dict[tuple[str, str], Any]
     scoring: str
     tol: float
     notes: tuple[Message, ...] = ()
@@ -47,7 +49,8 @@ class Comparison:
         row is only counted, since its answer is svmkit's and not the backend's.
         """
         rows = {}
-        for name, group in self.frame.groupby("formulation", sort=False):
+        solved = self.frame[self.frame["backend"] != BASELINE_BACKEND]
+        for name, group in solved.groupby("formulation", sort=False):
             # A proof of "not separable" can be rescued too.
             is_svmkits = (group["status"] == NOT_SEPARABLE) & (group["solver_gap"] > RESCUE_GAP)
             status = group["status"].mask(is_svmkits, RESCUED)
@@ -66,14 +69,18 @@ class Comparison:
                 "angle": max(angles, default=math.nan),
                 "agree": len(verdicts) == 1 and not spread > 2 * self.tol,
             }
-        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("formulation")
+        columns = ["backends", "certified", "rescued", "not_separable", "spread", "angle", "agree"]
+        return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis(
+            "formulation"
+        )
 
     @property
     def angles(self) -> pd.DataFrame:
         """The degrees between formulations' hyperplanes, each from its first certified backend."""
         first: dict[str, Model | MulticlassModel] = {}
         for (name, _), model in self.models.items():
-            first.setdefault(name, model)
+            if not isinstance(model, BaselineModel):
+                first.setdefault(name, model)
         angles = [[measure_angle(a, b) for b in first.values()] for a in first.values()]
         return pd.DataFrame(angles, index=list(first), columns=list(first))
 
@@ -106,9 +113,7 @@ class Comparison:
         return write_report(self.frame, self.agreement, self.scoring, self.tol, raw=self.raw)
 
 
-def measure_angle(
-    first: Model | MulticlassModel | None, second: Model | MulticlassModel | None
-) -> float:
+def measure_angle(first: object, second: object) -> float:
     """Degrees between two models' w; of multiclass models, the widest.
 
     NaN if either has no w, or if the two do not mean the same by it.
@@ -122,12 +127,12 @@ def measure_angle(
     return math.degrees(2 * halves.max())
 
 
-def _list_normals(model: Model | MulticlassModel | None) -> tuple[str, Array]:
+def _list_normals(model: object) -> tuple[str, Array]:
     """What the model's hyperplanes divide, and a row for the normal of each."""
     w = np.atleast_2d(getattr(model, "w", 0.0))
     if isinstance(model, MulticlassModel):
         return model.multiclass, w
-    if model is None or model.rule is None:
+    if not isinstance(model, Model) or model.rule is None:
         return "ovo", w
     if not isinstance(model.rule, Linear):
         return type(model.rule).__name__, w

@@ -10,9 +10,10 @@ import scipy.sparse as sp
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features, Matrix, Targets
 from svmkit.data.features import Columns, as_features, check_finite, column_names
+from svmkit.data.frames import is_pandas
 from svmkit.data.labels import class_positions, encode_labels, label_list
 from svmkit.data.objects import OBJECT_COLUMNS, as_objects
-from svmkit.data.pairing import pair_targets
+from svmkit.data.pairing import check_same_order, pair_targets, sum_index
 from svmkit.data.side import Side, SideLike, as_side, take_side
 from svmkit.data.targets import Task, as_given
 from svmkit.model.functions import pad_columns
@@ -39,16 +40,20 @@ class StudyRows:
     side: Side = field(default_factory=dict)
     has_gaps: bool = False
     """Whether X may hold NaN, for each fit to impute."""
+    groups: Array | None = None
+    """A number for each row. Rows with one number are never on both sides of a fold."""
 
     def take(self, rows: Array, columns: Array | None = None) -> "StudyRows":
         """Some rows; of a kernel matrix, against the training rows `columns` or themselves."""
         X, names = self.X[rows], self.columns
         if self.is_gram:
             X, names = X[:, rows if columns is None else columns], None
-        y, weight = (None if values is None else values[rows] for values in (self.y, self.weight))
-        return replace(
-            self, X=X, y=y, weight=weight, columns=names, side=take_side(self.side, rows)
+        y, weight, groups = (
+            None if values is None else values[rows]
+            for values in (self.y, self.weight, self.groups)
         )
+        side = take_side(self.side, rows)
+        return replace(self, X=X, y=y, weight=weight, columns=names, side=side, groups=groups)
 
 
 def check_training_rows(
@@ -81,6 +86,23 @@ def check_training_rows(
         side=as_side(side, X, matrix.shape[0]),
         has_gaps=has_gaps,
     )
+
+
+def with_groups(rows: StudyRows, groups: Targets | None, X: Features) -> StudyRows:
+    """`groups` has a label of any kind for each row of X, which is as the caller gave it."""
+    from pandas import factorize
+
+    if groups is None:
+        return rows
+    labels, n = as_given(groups), rows.X.shape[0]
+    if labels.shape not in ((n,), (n, 1)):
+        raise DataError(f"X has {n} rows, but groups has the shape {labels.shape}.")
+    if is_pandas(groups) and is_pandas(X) and not groups.index.equals(X.index):
+        check_same_order({"X": sum_index(X.index), "groups": sum_index(groups.index)})
+    numbers = factorize(labels.ravel(), sort=True)[0]
+    if (numbers < 0).any():
+        raise DataError(f"groups[{numbers.argmin()}] is missing. Give every row a group.")
+    return replace(rows, groups=numbers)
 
 
 def _marks_outliers(y: Targets | None) -> bool:
@@ -120,8 +142,10 @@ def _match_columns(X: Matrix, train: StudyRows) -> Matrix:
 
 def make_folds(cv: Folds, task: Task, data: StudyRows, seed: int) -> list[tuple[Array, Array]]:
     """A number of shuffled folds, stratified for classes; or a splitter's; or the given ones."""
-    from sklearn.model_selection import KFold, StratifiedKFold, check_cv
+    from sklearn import model_selection as selection
 
+    if data.y is None:
+        raise DataError("cv needs y to score against: 1 for inliers and -1 for outliers.")
     y = data.y
     if task == "classification":
         labels, y = encode_labels(y)
@@ -133,14 +157,39 @@ def make_folds(cv: Folds, task: Task, data: StudyRows, seed: int) -> list[tuple[
             )
     try:
         if isinstance(cv, int | np.integer):
-            kind = StratifiedKFold if task == "classification" else KFold
-            cv = kind(cv, shuffle=True, random_state=seed)
-        pairs = [(np.asarray(a), np.asarray(b)) for a, b in check_cv(cv).split(data.X, y)]
+            kinds = (selection.KFold, selection.StratifiedKFold)
+            if data.groups is not None:
+                kinds = (selection.GroupKFold, selection.StratifiedGroupKFold)
+            cv = kinds[task == "classification"](cv, shuffle=True, random_state=seed)
+        grouping = {} if data.groups is None else {"groups": data.groups}
+        given = selection.check_cv(cv).split(data.X, y, **grouping)
+        pairs = [(_as_numbers(a, len(y)), _as_numbers(b, len(y))) for a, b in given]
     except ValueError as error:
         raise DataError(f"cv cannot split the data: {error}") from error
     if not pairs:
         raise DataError("cv gave no folds.")
+    if data.groups is not None:
+        _check_groups_apart(pairs, data.groups)
     return pairs
+
+
+def _as_numbers(rows: Targets, n: int) -> Array:
+    """One side of a fold, which may be given as a mask."""
+    if not np.asarray(rows).size:
+        raise ValueError("one side of a fold has no rows.")
+    try:
+        return np.asarray(np.arange(n)[np.asarray(rows)])
+    except IndexError as error:
+        raise ValueError(f"a fold does not name some of the {n} rows ({error}).") from error
+
+
+def _check_groups_apart(pairs: list[tuple[Array, Array]], groups: Array) -> None:
+    for number, (train, held_out) in enumerate(pairs, 1):
+        if np.isin(groups[held_out], groups[train]).any():
+            raise DataError(
+                f"Fold {number} of cv has rows of one group on both sides. With groups, pass a "
+                "number as cv, or a splitter such as GroupKFold."
+            )
 
 
 def _choose_scoring_task(task: Task) -> Task:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,7 +12,8 @@ from svmkit.base.errors import DataError, Message, Remedy, SvmkitError
 from svmkit.base.types import Array, Matrix
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.labels import class_positions, label_list
-from svmkit.model import Model, MulticlassModel
+from svmkit.data.targets import Task
+from svmkit.study.baselines import BaselineModel
 from svmkit.study.rows import StudyRows
 
 if TYPE_CHECKING:
@@ -22,6 +23,15 @@ Scoring = str | Callable[..., float] | None
 # The scorers that judge one class of two.
 _BINARY_SCORES = ("precision", "recall", "f1", "jaccard", "average_precision")
 _PROBABILITY_LOSSES = ("neg_log_loss", "neg_brier_score")
+
+
+class Scored(Protocol):
+    """A model, a baseline's model, or what stands for one on held-out rows."""
+
+    @property
+    def classes(self) -> Array | None: ...
+    def score(self, X: Matrix, y: Array, sample_weight: Array | None = None) -> float: ...
+    def widened(self, d: int) -> "Scored": ...
 
 
 class UndefinedScoreError(SvmkitError):
@@ -55,7 +65,18 @@ class Scorer:
         methods = getattr(get_scorer(self.scoring), "_response_method", ())
         return methods in ("predict_proba", ("predict_proba",), ["predict_proba"])
 
-    def __call__(self, model: Model | MulticlassModel, rows: StudyRows) -> float:
+    @property
+    def reads_only_decisions(self) -> bool:
+        """Whether it asks a model for nothing but labels or decision values on the rows given."""
+        is_function = callable(self.scoring) and not hasattr(self.scoring, "_response_method")
+        return not (is_function or self.needs_probabilities)
+
+    def name_for(self, task: Task) -> str:
+        if callable(self.scoring):
+            return "score"
+        return self.scoring or ("r2" if task == "regression" else "accuracy")
+
+    def __call__(self, model: Scored, rows: StudyRows) -> float:
         """Raises UndefinedScoreError, also for an UndefinedMetricWarning that is an error."""
         from sklearn.exceptions import UndefinedMetricWarning
 
@@ -82,16 +103,19 @@ class Scorer:
             )
         return score
 
-    def _compute(self, model: Model | MulticlassModel, rows: StudyRows) -> float:
+    def _compute(self, model: Scored, rows: StudyRows) -> float:
         if sp.issparse(rows.X):
             model = model.widened(rows.X.shape[1])
-        if self.scoring is None:
+        if self.scoring is None or (self.scoring == "accuracy" and model.classes is not None):
             return float(model.score(rows.X, rows.y, rows.weight))
         scorer = _choose_scorer(self.scoring, model.classes)
         weights = {} if rows.weight is None else {"sample_weight": rows.weight}
         try:
             return float(scorer(_Estimator(model), rows.X, rows.y, **weights))
         except (AttributeError, TypeError, ValueError) as error:
+            if isinstance(model, BaselineModel):
+                # What one estimator lacks, such as probabilities, must not cost the others' rows.
+                raise UndefinedScoreError(f"This estimator cannot be scored so: {error}") from error
             raise DataError(
                 f"scoring = {self.scoring!r} cannot score these models: {error}"
             ) from error
@@ -135,7 +159,7 @@ def _make_probability_scorer(name: str) -> Callable[..., float]:
     from sklearn import metrics
 
     def score(estimator: "_Estimator", X: Matrix, y: Array, **weights: Array) -> float:
-        probabilities, classes = np.asarray(estimator.model.predict_proba(X)), estimator.classes_
+        probabilities, classes = np.asarray(estimator.predict_proba(X)), estimator.classes_
         assert classes is not None
         k, positions = len(classes), class_positions(classes, np.asarray(y))
         if (positions < 0).any():
@@ -163,12 +187,12 @@ def _explain_no_spread(rows: StudyRows) -> str | None:
 class _Estimator:
     """A fitted model with what scikit-learn's scorers ask of an estimator."""
 
-    def __init__(self, model: Model | MulticlassModel) -> None:
+    def __init__(self, model: Scored) -> None:
         self.model, self.classes_ = model, model.classes
 
-    def __getattr__(self, name: str) -> object:
+    def __getattr__(self, name: str) -> Any:
         # A scorer that can use either takes probabilities if it finds the method.
-        if name == "predict_proba" and self.model.calibration is None:
+        if name == "predict_proba" and getattr(self.model, "calibration", True) is None:
             raise AttributeError(name)
         return getattr(self.model, name)
 

@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, Protocol, cast, runtime_checkable
 
 import numpy as np
 
@@ -30,38 +32,45 @@ from svmkit.fitting.turns import GivenData
 from svmkit.fitting.zero_weights import zero_note
 from svmkit.formulations import GammaSoftMargin, SoftMargin
 from svmkit.model import Model, MulticlassModel
-from svmkit.model.inputs.preparation import Preparation
+from svmkit.model.inputs.preparation import Preparation, PreparedRows
+from svmkit.model.inputs.schema import Schema
 from svmkit.risk.formulation import Formulation
+from svmkit.study.baselines import BaselineModel, Estimator, fit_baseline
+from svmkit.study.methods import Method, is_formulation
 from svmkit.study.rows import StudyRows
 from svmkit.study.scoring import Scorer, UndefinedScoreError
 
 OPTIMAL, NOT_SEPARABLE, NOT_CERTIFIED = "optimal", "not separable", "not certified"
+FAILED, TOO_LARGE = "failed", "too large"
+FITTED = "fitted"
+"""The status of a scikit-learn estimator, whose model has no certificate."""
 NO_NOTE, _NO_WORK = Message(), SolverWork()
 
 _RESCUE_NOTE = (
     f"The solver's own gap was above {RESCUE_GAP:g}, so it was svmkit that found the optimum."
 )
 _RESIDUALS_NOTE = "There is no duality bound, so the gap is the worst residual."
-_STATUSES = {
+STATUSES: dict[type[SvmkitError], str] = {
     NotSeparableError: NOT_SEPARABLE,
     NotCertifiedError: NOT_CERTIFIED,
     UnsupportedProblemError: "unsupported",
-    TooLargeError: "too large",
+    TooLargeError: TOO_LARGE,
 }
 _warm: set[str] = set()
 
 
 @dataclass(frozen=True)
 class TrialResult:
-    """`model` is certified, or None. `fit_score` is on the training rows, `score` on others.
+    """`model` is certified, a baseline's, or None.
 
+    `fit_score` is on the training rows, and `score` on others.
     `objective` and `gap` are the model's, or those of the best point that missed. `gap` is
     a residual if the certificate `rests_on` those.
     """
 
     status: str
     time: float
-    model: Model | MulticlassModel | None = None
+    model: Model | MulticlassModel | BaselineModel | None = None
     fit_score: float = math.nan
     score: float = math.nan
     note: Message = NO_NOTE
@@ -69,13 +78,30 @@ class TrialResult:
     gap: float = math.nan
     work: SolverWork = _NO_WORK
     rests_on: str = ""
+    chosen: str = ""
+    """The parameters that tuning chose."""
+
+
+class Choice(NamedTuple):
+    """The trial of the formulation that a search chose, its parameters, and a note on them."""
+
+    trial: "Trial"
+    parameters: str
+    note: str
+
+
+@runtime_checkable
+class Chooser(Protocol):
+    """A formulation that stands for the best of several, such as `Tuned`."""
+
+    def choose(self, trial: "Trial", rows: StudyRows) -> Choice: ...
 
 
 @dataclass(frozen=True)
 class Trial:
     """`class_weight`, `keywords` and `probability` are those of `fit`."""
 
-    formulation: Formulation
+    formulation: Method
     backend: Backend
     preparation: Preparation
     scorer: Scorer
@@ -85,11 +111,16 @@ class Trial:
 
     def fit_whole(self, train: StudyRows, test: StudyRows | None) -> TrialResult:
         """Fit on all the training rows."""
-        _warm_up(self.backend)
-        result = self._fit(train)
+        if is_formulation(self.formulation):
+            _warm_up(self.backend)
+        result = self.fit(train)
         if (model := result.model) is None:
             return result
-        fit_score = math.nan if train.y is None else model.score(train.X, train.y, train.weight)
+        try:
+            fit_score = math.nan if train.y is None else model.score(train.X, train.y, train.weight)
+        # An estimator, or a user's own rule, may fit and then fail to predict.
+        except Exception as error:
+            return _describe_failure(error, result.time)
         score, note = math.nan, result.note
         if train.y is not None and math.isnan(fit_score):
             note = extend_note(note, "R² is undefined on one training row.")
@@ -102,42 +133,79 @@ class Trial:
 
     def fit_fold(self, data: StudyRows, train: Array, held_out: Array) -> TrialResult:
         """Fit on some rows, and keep only the score on others."""
-        result = self._fit(data.take(train))
+        return self.score_held_out(self.fit(data.take(train)), data.take(held_out, columns=train))
+
+    def score_held_out(self, result: TrialResult, rows: StudyRows) -> TrialResult:
+        """The result with its score on these rows in the place of its model."""
         if result.model is None:
             return result
         try:
-            score = self._score(result.model, data.take(held_out, columns=train))
+            return replace(result, model=None, score=self._score(result.model, rows))
         except UndefinedScoreError as error:
-            return TrialResult(result.status, result.time, note=error.message)
-        return TrialResult(result.status, result.time, score=score)
+            return replace(result, model=None, note=error.message)
 
-    def _score(self, model: Model | MulticlassModel, rows: StudyRows) -> float:
+    def _score(self, model: Model | MulticlassModel | BaselineModel, rows: StudyRows) -> float:
         with filter_trial_warnings():
             return self.scorer(model, rows)
 
-    def _fit(self, train: StudyRows) -> TrialResult:
-        X, imputation, scaling = self.preparation.learn(train.X, train.weight)
-        start = time.perf_counter()
+    def fit(self, train: StudyRows, start: Model | MulticlassModel | None = None) -> TrialResult:
+        """Prepare the rows, and fit on them. A failure is a result too."""
+        method, began = self.formulation, time.perf_counter()
+        if isinstance(method, Chooser):
+            run = partial(self._fit_choice, method, train)
+        elif is_formulation(method):
+            prepared = self.preparation.learn(train.X, train.weight)
+            run = partial(self._fit_formulation, method, train, prepared, start)
+        else:
+            prepared = self.preparation.learn(train.X, train.weight)
+            run = partial(self._fit_estimator, cast(Estimator, method), train, prepared)
         try:
-            with warnings.catch_warnings(action="ignore", category=ZeroWeightsWarning):
-                model = fit(
-                    self.formulation,
-                    X,
-                    train.y,
-                    self.backend,
-                    sample_weight=train.weight,
-                    class_weight=self.class_weight,
-                    side=train.side,
-                    **self.keywords,
-                )
-            # The time is that of the one fit whose objective and gap are shown.
-            seconds = time.perf_counter() - start
-            model = model.with_input(scaling, columns=train.columns, imputation=imputation)
-            if self.probability:
-                model = self._calibrate(model, train)
+            return run()
         # A user's own formulation may raise anything, and the other rows are still wanted.
         except Exception as error:
-            return _describe_failure(error, time.perf_counter() - start)
+            return _describe_failure(error, time.perf_counter() - began)
+
+    def _fit_choice(self, chooser: Chooser, train: StudyRows) -> TrialResult:
+        """Its time includes the search."""
+        began, choice = time.perf_counter(), chooser.choose(self, train)
+        result = choice.trial.fit(train)
+        note, seconds = extend_note(result.note, choice.note), time.perf_counter() - began
+        return replace(result, time=seconds, note=note, chosen=choice.parameters)
+
+    def _fit_estimator(
+        self, estimator: Estimator, train: StudyRows, prepared: PreparedRows
+    ) -> TrialResult:
+        X, imputation, scaling = prepared
+        schema = Schema(train.X.shape[1], train.columns, scaling, imputation=imputation)
+        model, seconds = fit_baseline(estimator, train, X, schema, self.class_weight)
+        return TrialResult(FITTED, seconds, model)
+
+    def _fit_formulation(
+        self,
+        formulation: Formulation,
+        train: StudyRows,
+        prepared: PreparedRows,
+        start: Model | MulticlassModel | None,
+    ) -> TrialResult:
+        X, imputation, scaling = prepared
+        began = time.perf_counter()
+        with warnings.catch_warnings(action="ignore", category=ZeroWeightsWarning):
+            model = fit(
+                formulation,
+                X,
+                train.y,
+                self.backend,
+                sample_weight=train.weight,
+                class_weight=self.class_weight,
+                side=train.side,
+                start=start,
+                **self.keywords,
+            )
+        # The time is that of the one fit whose objective and gap are shown.
+        seconds = time.perf_counter() - began
+        model = model.with_input(scaling, columns=train.columns, imputation=imputation)
+        if self.probability:
+            model = self._calibrate(formulation, model, train)
         status, note = OPTIMAL, Message(zero_note(model))
         if model.certificate.rests_on == "residuals":
             note = extend_note(note, _RESIDUALS_NOTE)
@@ -146,12 +214,12 @@ class Trial:
         return _with_figures(TrialResult(status, seconds, model, note=note), model)
 
     def _calibrate(
-        self, model: Model | MulticlassModel, train: StudyRows
+        self, formulation: Formulation, model: Model | MulticlassModel, train: StudyRows
     ) -> Model | MulticlassModel:
         given = GivenData(train.X, train.y, train.weight, self.class_weight, train.side)
         options = Options.checked(self.backend, **(self.keywords | Keywords(audit=False)))
         with filter_trial_warnings():
-            calibrator = Calibrator.checked(self.formulation, given, self.preparation)
+            calibrator = Calibrator.checked(formulation, given, self.preparation)
             return calibrator.calibrate(model, options)
 
 
@@ -164,9 +232,9 @@ def _with_figures(result: TrialResult, model: Model | MulticlassModel) -> TrialR
 
 def _describe_failure(error: Exception, seconds: float) -> TrialResult:
     if not isinstance(error, SvmkitError):
-        return TrialResult("failed", seconds, note=Message(f"{type(error).__name__}: {error}"))
-    statuses = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
-    result = TrialResult(next(statuses, "failed"), seconds, note=error.message.without_mentions())
+        return TrialResult(FAILED, seconds, note=Message(f"{type(error).__name__}: {error}"))
+    statuses = (status for kind, status in STATUSES.items() if isinstance(error, kind))
+    result = TrialResult(next(statuses, FAILED), seconds, note=error.message.without_mentions())
     if isinstance(error, NotCertifiedError) and error.model is not None:
         return _with_figures(result, error.model)
     return replace(result, work=error.solver_work) if isinstance(error, NoModelError) else result

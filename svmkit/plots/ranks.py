@@ -1,0 +1,63 @@
+"""The critical-difference diagram."""
+
+from __future__ import annotations
+
+import textwrap
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from svmkit.plots import canvas
+from svmkit.plots.canvas import INK, PLAIN, get_colour
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame, Series
+
+
+def critical_difference(
+    ranks: Series,
+    pvalues: DataFrame | None = None,
+    *,
+    alpha: float = 0.05,
+    note: str = "",
+    ax: Axes | None = None,
+) -> Axes:
+    """Methods by their mean rank. A bar joins those of which no two differ at p < `alpha`.
+
+    `pvalues` is for methods by methods; without it there are no bars. `note` is written below.
+    """
+    import pandas as pd
+
+    ax = canvas.ensure_axes(ax, (7.5, 1.5 + 0.25 * len(ranks)))
+    try:
+        posthocs = import_module("scikit_posthocs")
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            "This diagram needs scikit-posthocs: pip install scikit-posthocs", name=error.name
+        ) from error
+
+    # It reads a p-value of exactly alpha in its own way, so it is given the verdicts.
+    are_joined = np.eye(len(ranks))
+    if pvalues is not None:
+        are_joined = (pvalues.loc[ranks.index, ranks.index] >= alpha).to_numpy(dtype=float)
+    margin = 0.03 * len(ranks)
+    posthocs.critical_difference_diagram(
+        ranks,
+        pd.DataFrame(are_joined, ranks.index, ranks.index),
+        ax=ax,
+        label_fmt_left="{label} ({rank:.2f}) ",
+        label_fmt_right=" ({rank:.2f}) {label}",
+        label_props=dict(PLAIN),
+        elbow_props={"color": INK, "linewidth": 0.9},
+        crossbar_props={"color": get_colour(1), "linewidth": 3.5, "marker": "o", "markersize": 4},
+        text_h_margin=margin,
+    )
+    ax.set_xticks(range(1, len(ranks) + 1))
+    ax.set_xlim(1 - margin, len(ranks) + margin)
+    ax.set_title("mean rank", fontsize="medium")
+    if pvalues is not None:
+        note = f"A bar joins methods that are not shown to differ at p < {alpha:g}. {note}"
+    ax.set_xlabel(textwrap.fill(note, 70), fontsize="small", **PLAIN)
+    return ax

@@ -1,0 +1,165 @@
+"""`compare_datasets`: methods cross-validated on many data sets."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pandas as pd
+
+from svmkit.backends.base import Backend
+from svmkit.base.atomic import FilePath
+from svmkit.base.checks import check_number, check_whole_number
+from svmkit.base.errors import DataError
+from svmkit.base.types import ClassWeight
+from svmkit.fitting.options import Keywords, Options, Scheme
+from svmkit.fitting.turns import GivenData
+from svmkit.model.inputs.preparation import Preparation
+from svmkit.study.across.cells import StudyCell
+from svmkit.study.across.fingerprint import fingerprint
+from svmkit.study.across.result import Study
+from svmkit.study.across.sources import Source, Sources, name_sources, read_source
+from svmkit.study.across.store import Outcome, Store, list_versions
+from svmkit.study.methods import (
+    Choices,
+    Method,
+    adapt_method,
+    find_common_task,
+    name_methods,
+    read_study_rows,
+)
+from svmkit.study.rows import Folds, make_folds
+from svmkit.study.running import run_unordered, show_progress
+from svmkit.study.scoring import Scorer, Scoring
+from svmkit.study.trials import Trial, filter_trial_warnings
+
+
+def compare_datasets(
+    datasets: Sources,
+    methods: Choices[Method],
+    *,
+    cv: Folds = 10,
+    scoring: Scoring = None,
+    scale: str | None = None,
+    impute: str | None = None,
+    store: FilePath | None = None,
+    seed: int = 0,
+    alpha: float = 0.05,
+    backend: str | Backend = "auto",
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    class_weight: ClassWeight = None,
+    multiclass: Scheme = "ovo",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Study:
+    """Cross-validate every method on every data set, on the same folds, and test the differences.
+
+    Args:
+        datasets: A dict from names to data sets, or a list of files. A data set is a pair (X, y),
+            a file, a bundled name, or a dict with X and y and any of sample_weight, groups, side
+            and unscaled.
+        methods: Formulations, their texts, `Tuned` ones and scikit-learn estimators; a dict gives
+            them names.
+        cv: A number of shuffled, stratified folds, or a scikit-learn splitter.
+        scoring, scale, impute: As for `compare`.
+        store: A folder in which each fold's score is kept as soon as it is known. A later call
+            computes only what is missing, or has changed in any way.
+        seed: Of the shuffle, and of each estimator whose `random_state` is None.
+        alpha: The level of the tests.
+        n_jobs: How many folds joblib runs at once.
+        progress: Whether to show a progress bar; by default, on a terminal.
+        backend, tol, time_limit, class_weight, multiclass: As for `fit`.
+
+    Raises:
+        DataError: Before any fit, for a data set or an argument that no fit could use.
+    """
+    check_number("alpha", alpha, high=0.5)
+    check_whole_number("seed", seed, 0)
+    named, scorer = name_methods("methods", methods, seed), Scorer(scoring)
+    keywords = Keywords(
+        tol=tol, time_limit=time_limit, multiclass=multiclass, n_jobs=1, progress=False
+    )
+    solver = Options.checked(backend, **(keywords | Keywords(n_jobs=n_jobs))).backend
+    task, preparation = find_common_task(named.values())[0], Preparation(scale, impute)
+    probability = scorer.needs_probabilities
+    trials = {
+        name: Trial(method, solver, preparation, scorer, class_weight, keywords, probability)
+        for name, method in named.items()
+    }
+    cv = list(cv) if isinstance(cv, Iterator) else cv
+    cells: list[StudyCell] = []
+    for name, given in name_sources(datasets).items():
+        try:
+            source = read_source(given, _Purpose(task, next(iter(named.values()))), impute)
+            cells += _list_cells(name, source, trials, cv, seed, has_keys=store is not None)
+        except DataError as error:
+            error.prepend(f"In the data set {name!r}: ")
+            raise
+    outcomes = _compute(cells, None if store is None else Store(store), seed, n_jobs, progress)
+    return Study(_tabulate(cells, outcomes), scorer.name_for(task), alpha)
+
+
+class _Purpose:
+    """What a reader asks of a formulation, which an estimator does not show."""
+
+    def __init__(self, task: str, method: Method) -> None:
+        self.task, self.kernel = task, getattr(method, "kernel", None)
+
+
+def _list_cells(
+    dataset: str, source: Source, trials: dict[str, Trial], cv: Folds, seed: int, *, has_keys: bool
+) -> Iterator[StudyCell]:
+    first = next(iter(trials.values()))
+    methods = [trial.formulation for trial in trials.values()]
+    preparation = replace(first.preparation, unscaled=source.unscaled)
+    given = GivenData(source.X, source.y, source.sample_weight, first.class_weight, source.side)
+    rows = read_study_rows(methods, given, preparation, source.groups)
+    splits = make_folds(cv, find_common_task(methods)[0], rows, seed)
+    data_key = has_keys and fingerprint((list_versions()["svmkit"], rows))
+    for name, stated in trials.items():
+        method = adapt_method(stated.formulation, source.y)
+        trial = replace(stated, formulation=method, preparation=preparation)
+        trial_key = has_keys and fingerprint(trial)
+        for number, split in enumerate(splits, 1):
+            key = fingerprint((data_key, trial_key, split)) if has_keys else ""
+            yield StudyCell(dataset, name, number, trial, rows, split, key)
+
+
+def _compute(
+    cells: list[StudyCell], store: Store | None, seed: int, n_jobs: int | None, show: bool | None
+) -> list[Outcome]:
+    kept = {cell: store.read(cell.key) for cell in cells} if store else {}
+    outcomes = {cell: outcome for cell, outcome in kept.items() if outcome is not None}
+    missing = [cell for cell in cells if cell not in outcomes]
+    # Warning filters are shared by threads, so these must outlast those of the jobs.
+    with filter_trial_warnings(), show_progress("Comparing", len(cells), show) as advance:
+        advance(len(outcomes))
+        for number, outcome in run_unordered(missing, n_jobs):
+            outcomes[cell := missing[number]] = outcome
+            if store:
+                store.write(cell.key, outcome, _describe(cell, seed))
+            advance(1)
+    return [outcomes[cell] for cell in cells]
+
+
+def _describe(cell: StudyCell, seed: int) -> dict[str, object]:
+    trial = cell.trial
+    return {
+        "dataset": cell.dataset,
+        "method": cell.method,
+        "fold": cell.fold,
+        "seed": int(seed),
+        "definition": repr(trial.formulation),
+        "backend": repr(trial.backend),
+        "scoring": str(trial.scorer.scoring),
+        "scale": trial.preparation.scale,
+        "impute": trial.preparation.impute,
+    }
+
+
+def _tabulate(cells: list[StudyCell], outcomes: list[Outcome]) -> pd.DataFrame:
+    rows = [
+        (cell.dataset, cell.method, cell.fold, it.score, it.status, it.time, it.chosen, it.note)
+        for cell, it in zip(cells, outcomes, strict=True)
+    ]
+    columns = ["dataset", "method", "fold", "score", "status", "time", "chosen", "note"]
+    return pd.DataFrame(rows, columns=columns)

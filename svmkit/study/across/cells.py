@@ -1,0 +1,38 @@
+"""One method on one fold of one data set."""
+
+import math
+import time
+from dataclasses import dataclass
+
+from svmkit.base.errors import SvmkitError
+from svmkit.base.types import Array
+from svmkit.study.across.store import Outcome
+from svmkit.study.rows import StudyRows
+from svmkit.study.trials import FAILED, NOT_CERTIFIED, TOO_LARGE, Trial
+from svmkit.study.user_files import describe_exception
+
+
+@dataclass(frozen=True, eq=False)
+class StudyCell:
+    """`fold` counts from 1. `key` is the digest of all that decides the outcome, if it is kept."""
+
+    dataset: str
+    method: str
+    fold: int
+    trial: Trial
+    rows: StudyRows
+    split: tuple[Array, Array]
+    key: str = ""
+
+    def __call__(self) -> Outcome:
+        start = time.perf_counter()
+        try:
+            result = self.trial.fit_fold(self.rows, *self.split)
+        # A user's scorer may raise anything, and the other cells are still wanted.
+        except Exception as error:
+            note = str(error) if isinstance(error, SvmkitError) else describe_exception(error)
+            return Outcome(FAILED, math.nan, time.perf_counter() - start, note, is_final=False)
+        was_hurried = result.status == NOT_CERTIFIED and self.trial.keywords.get("time_limit")
+        is_final = not (was_hurried or result.status in (FAILED, TOO_LARGE))
+        note = str(result.note)
+        return Outcome(result.status, result.score, result.time, note, result.chosen, is_final)

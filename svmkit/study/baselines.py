@@ -1,0 +1,165 @@
+"""A scikit-learn estimator as a method of a study, on the same rows, weights and folds."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Protocol, Self, TypeGuard
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from svmkit.base.errors import DataError
+from svmkit.base.memory import require_memory
+from svmkit.base.types import Array, Features, Matrix, Targets
+from svmkit.data.dask.collections import is_distributed
+from svmkit.data.dataset import local_dataset
+from svmkit.data.targets import Task
+from svmkit.model.inputs.schema import Schema
+from svmkit.model.scores import combine_tallies, tally_rows
+from svmkit.study.rows import StudyRows
+
+BASELINE_BACKEND = "scikit-learn"
+"""What a baseline has in the column `backend`."""
+
+_TASKS: dict[str | None, Task] = {
+    "classifier": "classification",
+    "regressor": "regression",
+    "outlier_detector": "one-class",
+}
+_RESPONSES = ("decision_function", "predict_proba", "predict_log_proba")
+
+
+class Estimator(Protocol):
+    def fit(self, X: Matrix, y: Array, /, **weights: Array) -> object: ...
+    def predict(self, X: Matrix, /) -> Array: ...
+    def get_params(self, deep: bool = True) -> dict[str, object]: ...
+    def set_params(self, **params: object) -> Self: ...
+
+
+def is_estimator(method: object) -> TypeGuard[Estimator]:
+    is_object = not isinstance(method, type) and not hasattr(method, "build")
+    return is_object and hasattr(method, "fit") and hasattr(method, "get_params")
+
+
+def describe_estimator(estimator: Estimator) -> tuple[Task, bool]:
+    """Its task, and whether it takes a kernel matrix."""
+    from sklearn.utils import get_tags
+
+    tags = get_tags(estimator)
+    if tags.estimator_type not in _TASKS:
+        raise DataError(
+            f"{estimator!r:.80} is no classifier, regressor or outlier detector. If it is your "
+            "own, derive it from (ClassifierMixin, BaseEstimator) or its like, in that order."
+        )
+    return _TASKS[tags.estimator_type], tags.input_tags.pairwise
+
+
+def seed_estimator(estimator: Estimator, seed: int) -> Estimator:
+    """An unfitted copy that has `seed` wherever it had no seed, so that its scores recur."""
+    from sklearn.base import clone
+
+    copy: Estimator = clone(estimator)
+    unseeded = [
+        name
+        for name, value in copy.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    ]
+    return copy.set_params(**dict.fromkeys(unseeded, seed))
+
+
+@dataclass(frozen=True, eq=False)
+class BaselineModel:
+    """A fitted `estimator`, taking rows as they were before they were imputed and scaled."""
+
+    estimator: Estimator
+    schema: Schema
+    classes: Array | None
+    is_sparse: bool
+    """Whether it was fitted on sparse rows."""
+
+    def predict(self, X: Features) -> Array:
+        return self.estimator.predict(self._prepare(X))
+
+    def score(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> float:
+        """Accuracy or R², as for every other method, whatever the estimator's own `score` is."""
+        predicted = np.ravel(self.predict(X))
+        weight = np.ones(len(predicted)) if sample_weight is None else np.asarray(sample_weight)
+        tally = tally_rows(self.classes, predicted, np.asarray(y), weight)
+        return combine_tallies([tally], regression=self.classes is None)
+
+    def widened(self, d: int) -> Self:
+        """An estimator cannot be widened, so `_prepare` cuts off features that it never saw."""
+        return self
+
+    def __getattr__(self, name: str) -> object:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        member = getattr(self.estimator, name)
+        if name not in _RESPONSES:
+            return member
+
+        def respond(X: Features) -> object:
+            return member(self._prepare(X))
+
+        # scikit-learn's scorers go by the name.
+        respond.__name__ = name
+        return respond
+
+    def _prepare(self, X: Matrix) -> Matrix:
+        if sp.issparse(X):
+            X = sp.csr_array(X)[:, : self.schema.n_features]
+        return _present(self.schema.prepare(X), self.schema, self.is_sparse)
+
+
+def fit_baseline(
+    estimator: Estimator, train: StudyRows, X: Matrix, schema: Schema, class_weight: object
+) -> tuple[BaselineModel, float]:
+    """The model, and the seconds that it took. X is the training rows as `schema` prepares them."""
+    from sklearn.base import clone
+    from sklearn.utils import get_tags
+
+    if is_distributed(X):
+        raise DataError("A scikit-learn estimator needs the rows in memory. Call .compute() on X.")
+    task, estimator = describe_estimator(estimator)[0], clone(estimator)
+    dataset = local_dataset(task, X, train.y, train.weight, class_weight)  # type: ignore[arg-type]
+    weights = {_name_weights(estimator): dataset.weight} if (dataset.weight != 1).any() else {}
+    is_sparse = sp.issparse(X) and get_tags(estimator).input_tags.sparse
+    rows, start = _present(X, schema, is_sparse), time.perf_counter()
+    estimator.fit(rows, None if task == "one-class" else train.y, **weights)  # type: ignore[arg-type]
+    model = BaselineModel(estimator, schema, dataset.classes, is_sparse)
+    if task == "classification":
+        model = replace(model, classes=np.asarray(getattr(estimator, "classes_", model.classes)))
+    return model, time.perf_counter() - start
+
+
+def _name_weights(estimator: Estimator) -> str:
+    """The keyword under which the estimator, or a pipeline's last step, takes the weights."""
+    from inspect import signature
+
+    from sklearn import get_config
+    from sklearn.pipeline import Pipeline
+
+    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
+        name, last = estimator.steps[-1]
+        return f"{name}__{_name_weights(last)}"
+    parameters = signature(estimator.fit).parameters.values()
+    if not any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in parameters):
+        raise DataError(
+            f"{type(estimator).__name__} takes no sample_weight, so it cannot be fitted with "
+            "weights as the other methods are. Leave out the weights, or this estimator."
+        )
+    return "sample_weight"
+
+
+def _present(X: Matrix, schema: Schema, is_sparse: bool) -> Matrix:
+    """The rows in the form that an estimator takes."""
+    if is_sparse:
+        X = sp.csr_matrix(X)
+        # Made anew, it has 32-bit indices where they suffice. LIBSVM takes no others.
+        return sp.csr_matrix((X.data, X.indices, X.indptr), X.shape)
+    if sp.issparse(X):
+        what = "This estimator takes no sparse rows, and a dense copy"
+        require_memory(8.0 * X.shape[0] * X.shape[1], what, "Choose one that takes them.")
+        X = X.toarray()
+    # A pipeline may pick columns by name. It gets a copy, which it is free to change.
+    return pd.DataFrame(X, columns=list(schema.columns), copy=True) if schema.columns else X.copy()

@@ -1,0 +1,1 @@
+"""`tune` and `Tuned`: a grid of parameters, cross-validated."""

@@ -1,0 +1,125 @@
+"""`tune`: cross-validate a grid, and fit the best cell on all rows."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from svmkit.backends.base import Backend
+from svmkit.base.types import ClassWeight, Features, Targets
+from svmkit.data.side import SideLike
+from svmkit.fitting.api import fit
+from svmkit.fitting.calibration import Calibrator
+from svmkit.fitting.options import Keywords, Options, Reduce, Scheme
+from svmkit.fitting.turns import GivenData
+from svmkit.model.inputs.layout import Layout
+from svmkit.model.inputs.preparation import Preparation
+from svmkit.risk.formulation import Formulation, adapt_to_labels, task_of
+from svmkit.study.methods import read_study_rows
+from svmkit.study.rows import Folds, make_folds
+from svmkit.study.scoring import Scorer, Scoring
+from svmkit.study.trials import Trial
+from svmkit.study.tuning.choice import GridEdgeWarning, describe_edges
+from svmkit.study.tuning.grid import GridLike, as_grid
+from svmkit.study.tuning.result import Tuning
+from svmkit.study.tuning.search import Search, make_cells, run_search
+from svmkit.study.tuning.tuned import as_tunable
+
+
+def tune(
+    formulation: Formulation | str,
+    X: Features,
+    y: Targets | None = None,
+    grid: GridLike | None = None,
+    *,
+    cv: Folds = 5,
+    scoring: Scoring = None,
+    groups: Targets | None = None,
+    seed: int = 0,
+    scale: str | None = None,
+    impute: str | None = None,
+    layout: Layout | None = None,
+    backend: str | Backend = "auto",
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    sample_weight: Targets | None = None,
+    class_weight: ClassWeight = None,
+    side: SideLike = None,
+    probability: bool = False,
+    reduce: Reduce = "auto",
+    multiclass: Scheme = "ovo",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Tuning:
+    """Cross-validate each cell of a grid with certified fits, and fit the best on all rows.
+
+    Args:
+        formulation: Any formulation, or a text such as "soft-margin:kernel=rbf".
+        X, y: As for `fit`. A one-class model is scored against y: 1 for inliers, -1 for outliers.
+        grid: The values of each parameter, such as {"C": [1, 10], "kernel.gamma": [0.1, 1]}, or a
+            list of such dicts. By default, one that suits the formulation and the data.
+        cv: A number of shuffled, stratified folds, a splitter, or pairs of row numbers.
+        scoring: A scikit-learn scorer or its name; by default accuracy or R².
+        groups: A label for each row. Rows with one label are never on both sides of a fold.
+        seed: Of the shuffle, where `cv` is a number.
+        scale, impute: As for `fit`, but learnt anew from the training rows of each fold.
+        time_limit: Seconds for each fit.
+        probability: Whether the final model gets probabilities, as it does if `scoring` needs them.
+        n_jobs: How many folds joblib runs at once.
+        progress: Whether to show a progress bar; by default, on a terminal.
+        layout, backend, tol, sample_weight, class_weight, side, reduce, multiclass: As for `fit`.
+
+    Warns:
+        GridEdgeWarning: If the best cell lies on the edge of the grid.
+
+    Raises:
+        What `fit` raises, if no cell has a score or the best cannot be fitted on all rows.
+    """
+    method = adapt_to_labels(as_tunable(formulation), y)
+    keywords = Keywords(
+        tol=tol, time_limit=time_limit, reduce=reduce, multiclass=multiclass, n_jobs=n_jobs
+    )
+    solver, scorer = Options.checked(backend, **keywords).backend, Scorer(scoring)
+    preparation = Preparation(scale, impute, layout.indicators if layout else ())
+    given = GivenData(X, y, sample_weight, class_weight, side)
+    rows = read_study_rows([method], given, preparation, groups)
+    if probability := probability or scorer.needs_probabilities:
+        Calibrator.checked(method, given, preparation)
+    trial = Trial(method, solver, preparation, scorer, class_weight, keywords)
+    folds = make_folds(cv, task_of(method), rows, seed)
+    cells = make_cells(method, None if grid is None else as_grid(grid), trial, rows)
+    search = run_search(trial, cells, rows, folds, n_jobs=n_jobs, progress=progress)
+    model = fit(
+        search.best.formulation,
+        X,
+        y,
+        solver,
+        sample_weight=sample_weight,
+        class_weight=class_weight,
+        side=side,
+        probability=probability,
+        scale=scale,
+        impute=impute,
+        layout=layout,
+        **(keywords | Keywords(progress=progress)),
+    )
+    if search.edges:
+        warnings.warn(describe_edges(search.edges), GridEdgeWarning, stacklevel=2)
+    return Tuning(model, _tabulate(search), scorer.name_for(task_of(method)), search)
+
+
+def _tabulate(search: Search) -> pd.DataFrame:
+    rows = []
+    for k, (cell, results) in enumerate(zip(search.cells, search.results, strict=True)):
+        status, note = search.summarise_cell(k)
+        figures = {
+            "cv_mean": search.scores[k].mean(),
+            "cv_std": search.scores[k].std(),
+            "worst_gap": np.max([fold.gap for fold in results]),
+            "status": status,
+            "note": str(note),
+        }
+        rows.append(cell.values | figures)
+    names: Sequence[str] = list({name: None for cell in search.cells for name in cell.values})
+    return pd.DataFrame(rows, columns=list(dict.fromkeys([*names, *figures])))

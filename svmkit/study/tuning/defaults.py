@@ -1,0 +1,146 @@
+"""The grid that is searched when none is given. It follows the units of the data.
+
+Each range is in powers of 4 about a unit that is rounded to a power of 2, so that similar data
+sets, such as the folds of one, get the same grid.
+"""
+
+import math
+from contextlib import suppress
+
+import numpy as np
+
+from svmkit.base.errors import DataError, SvmkitError
+from svmkit.base.matrices import as_dense
+from svmkit.base.types import Array
+from svmkit.data.dataset import LocalDataset
+from svmkit.formulations import GammaSoftMargin
+from svmkit.kernels import RBF, Kernel, Linear
+from svmkit.risk.formulation import Formulation, has_parts
+from svmkit.study.tuning.grid import Grid, is_number, make_cell, read_parameters
+
+# Powers of 4. At the low end nearly every row is a support vector, and at the high end the margin
+# is nearly hard.
+_LOSS_WEIGHTS = range(-3, 7)
+_RBF_LOSS_WEIGHTS = range(-2, 7)
+# From a kernel that is nearly linear to one that sees only a row's nearest neighbours.
+_GAMMAS = range(-5, 3)
+# Of a tube, against the spread of the targets.
+_EPSILONS = range(-3, 0)
+# About the given value of a parameter whose meaning is unknown.
+_OTHERS = range(-3, 4)
+# Shares of the largest ν that is feasible, which differs a little from fold to fold.
+_NUS = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
+# So many evenly spaced rows show the spread in a kernel's feature space.
+_PROBED_ROWS = 200
+
+
+def make_default_grid(
+    formulation: Formulation, dataset: LocalDataset, *, are_objects: bool
+) -> Grid:
+    """The weight of the loss or ν, a tube's width, and an RBF kernel's gamma.
+
+    Of a formulation with none of the first two, it varies the first positive parameter.
+    """
+    parameters = read_parameters(formulation)
+    primal = getattr(formulation, "primal", formulation)
+    axes: dict[str, list[float]] = {}
+    for path, value in parameters.items():
+        name = path.removeprefix("primal.")
+        if not is_number(value):
+            continue
+        if name in ("C", "loss.C") or (name == "gamma" and isinstance(primal, GammaSoftMargin)):
+            axes[path] = _list_loss_weights(formulation, dataset, are_objects)
+        elif name == "nu":
+            axes[path] = _list_nus(dataset)
+        elif name in ("epsilon", "loss.epsilon") and dataset.task == "regression":
+            axes[path] = _spread_about(_measure_target_spread(dataset), _EPSILONS)
+    if not axes:
+        axes = _vary_first_parameter(formulation, parameters)
+    if isinstance(getattr(formulation, "kernel", None), RBF):
+        axes["kernel.gamma"] = _spread_about(1 / _measure_variance(Linear(), dataset), _GAMMAS)
+    if not axes:
+        raise DataError.with_remedy(
+            f"{formulation!r} has no parameter for a default grid to vary. ",
+            "Fit it as it is, or pass grid={name: values}.",
+            "Use svmkit fit, or pass --grid NAME=VALUES.",
+        )
+    return ({name: tuple(values) for name, values in axes.items()},)
+
+
+def has_default_grid(formulation: Formulation) -> bool:
+    is_rbf = isinstance(getattr(formulation, "kernel", None), RBF)
+    return is_rbf or bool(_vary_first_parameter(formulation, read_parameters(formulation)))
+
+
+def _list_loss_weights(
+    formulation: Formulation, dataset: LocalDataset, are_objects: bool
+) -> list[float]:
+    """With x in units of s and y in units of t, w goes as t / s, and C must balance both terms."""
+    kernel = getattr(formulation, "kernel", None)
+    is_rbf = isinstance(kernel, RBF)
+    # The data set of objects holds only their numbers, which show no spread.
+    variance = 1.0 if is_rbf or are_objects else _measure_variance(kernel or Linear(), dataset)
+    penalty_degree, loss_degree = 2, 1
+    if has_parts(formulation):
+        parts = formulation.parts(dataset.totals)
+        ridge = parts.penalty.ridge
+        penalty_degree = 2 if ridge(1.0) and ridge(1.0) == ridge(2.0) else 1
+        loss_degree = 2 if all(ramp.cap == np.inf for ramp in parts.loss.ramps()) else 1
+    t = _measure_target_spread(dataset) if dataset.task == "regression" else 1.0
+    unit = t ** (penalty_degree - loss_degree) / variance ** (penalty_degree / 2)
+    unit /= dataset.weight[dataset.weight > 0].mean()
+    return _spread_about(unit, _RBF_LOSS_WEIGHTS if is_rbf else _LOSS_WEIGHTS)
+
+
+def _list_nus(dataset: LocalDataset) -> list[float]:
+    totals, limit = dataset.totals, 1.0
+    if dataset.task == "classification":
+        limit = 2 * totals.min() / (totals.min() + totals.max())
+    return [float(f"{share * limit:.2g}") for share in _NUS]
+
+
+def _vary_first_parameter(
+    formulation: Formulation, parameters: dict[str, object]
+) -> dict[str, list[float]]:
+    positive = {
+        name: value
+        for name, value in parameters.items()
+        if is_number(value) and 0 < value < math.inf and not name.startswith("kernel.")
+    }
+    if not positive:
+        return {}
+    # A whole number is more likely to be a count than a weight.
+    name = min(positive, key=lambda name: isinstance(positive[name], int))
+    allowed = []
+    for value in (positive[name] * 4.0**power for power in _OTHERS):
+        with suppress(SvmkitError, ValueError):
+            make_cell(formulation, {name: value})
+            allowed.append(value)
+    return {name: allowed}
+
+
+def _spread_about(unit: float, powers: range) -> list[float]:
+    return [2.0 ** (round(math.log2(unit)) + 2 * power) for power in powers]
+
+
+def _measure_variance(kernel: Kernel, dataset: LocalDataset) -> float:
+    """The mean squared distance of a row from the centre, in the kernel's feature space."""
+    present = np.flatnonzero(dataset.weight)
+    probe = present[np.linspace(0, len(present) - 1, min(len(present), _PROBED_ROWS)).astype(int)]
+    X, share = dataset.X[probe].astype(np.float64), _as_shares(dataset.weight[probe])
+    if kernel == Linear() and isinstance(X, np.ndarray):
+        # Far from the origin, the products would lose the spread to rounding.
+        X = X - X[0]
+    kernel = kernel.adapt_to(dataset.X, dataset.weight)
+    K = as_dense(kernel(X, kernel.landmarks(X, probe)))
+    variance = float(share @ K.diagonal() - share @ K @ share)
+    return variance if 0 < variance < math.inf else 1.0
+
+
+def _measure_target_spread(dataset: LocalDataset) -> float:
+    share = _as_shares(dataset.weight)
+    return float(share @ (dataset.y - share @ dataset.y) ** 2) ** 0.5 or 1.0
+
+
+def _as_shares(weight: Array) -> Array:
+    return np.asarray(weight / weight.sum())

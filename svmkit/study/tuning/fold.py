@@ -1,0 +1,140 @@
+"""The scores of a grid's cells on one fold. It runs in whichever process joblib sends it to."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from svmkit.base.deadline import Deadline
+from svmkit.base.errors import Message, SvmkitError
+from svmkit.base.types import Array
+from svmkit.data.dataset import LocalDataset, local_dataset
+from svmkit.fitting.options import Keywords, Options
+from svmkit.fitting.sweep import SharedDistances, Sweep, Swept
+from svmkit.kernels.distances import Distances
+from svmkit.model import Model, MulticlassModel
+from svmkit.model.inputs.preparation import Preparation
+from svmkit.risk.formulation import Composed, Formulation, has_parts, task_of
+from svmkit.study.rows import StudyRows
+from svmkit.study.scoring import UndefinedScoreError
+from svmkit.study.trials import NO_NOTE, OPTIMAL, Trial, filter_trial_warnings
+from svmkit.study.tuning.held_out import HeldOutModel
+
+Chain = Sequence[Formulation]
+
+
+class FoldScore(NamedTuple):
+    """`length` is the model's ‖w‖, or 0 where it is unknown."""
+
+    status: str
+    score: float
+    gap: float
+    length: float
+    note: Message = NO_NOTE
+
+
+@dataclass(frozen=True, eq=False)
+class FoldJob:
+    """`trial` says how to fit and score, and each formulation of `chains` takes its place in it.
+
+    If `may_sweep`, a sweep takes the chains that suit it. `distances` is between all `rows`.
+    """
+
+    trial: Trial
+    rows: StudyRows
+    train: Array
+    held_out: Array
+    chains: Sequence[Chain]
+    deadline: Deadline
+    may_sweep: bool
+    distances: Distances | None = None
+
+    def __call__(self, advance: Callable[[int], None] = lambda _: None) -> list[FoldScore]:
+        """The scores, chain after chain. `advance` is told of each."""
+        fold, scores = _PreparedFold(self), []
+        with filter_trial_warnings():
+            for chain, swept in zip(self.chains, fold.sweep(), strict=True):
+                for score in fold.score_chain(chain, swept):
+                    scores.append(score)
+                    advance(1)
+        return scores
+
+
+class _PreparedFold:
+    """The fold's rows, imputed and scaled once for all cells as its training rows suggest."""
+
+    def __init__(self, job: FoldJob) -> None:
+        train, held_out = job.rows.take(job.train), job.rows.take(job.held_out, columns=job.train)
+        self.job, self.trial, self.train, self.held_out = job, job.trial, train, held_out
+        # Probabilities come from further folds, each of which learns its own preparation.
+        if job.trial.probability:
+            return
+        prepared, X = job.trial.preparation.learn(train.X, train.weight), held_out.X
+        for step in (prepared.imputation, prepared.scaling):
+            X = X if step is None else step(X)
+        self.trial = replace(job.trial, preparation=Preparation())
+        self.train, self.held_out = replace(train, X=prepared.X), replace(held_out, X=X)
+
+    @cached_property
+    def _dataset(self) -> LocalDataset:
+        task, rows = task_of(self.job.chains[0][0]), self.train
+        return local_dataset(task, rows.X, rows.y, rows.weight, self.trial.class_weight)
+
+    @property
+    def _time_limit(self) -> float | None:
+        return self.job.deadline.remaining or self.trial.keywords.get("time_limit")
+
+    def sweep(self) -> Iterator[list[Swept | None]]:
+        """For each chain and cell, the sweep's result, or None if it has to be fitted."""
+        job = self.job
+        are_swept = [job.may_sweep and all(map(has_parts, chain)) for chain in job.chains]
+        chains = [chain for chain, is_swept in zip(job.chains, are_swept, strict=True) if is_swept]
+        results = self._run_sweep(cast(list[Sequence[Composed]], chains))
+        for chain, is_swept in zip(job.chains, are_swept, strict=True):
+            yield (is_swept and next(results, None)) or [None] * len(chain)
+
+    def _run_sweep(self, chains: list[Sequence[Composed]]) -> Iterator[list[Swept | None]]:
+        job, options = self.job, Options.checked(self.trial.backend, **self.trial.keywords)
+        shared = SharedDistances(job.distances, job.train, job.held_out) if job.distances else None
+        # What stops a sweep, such as a fold with one class, is left for each fit to report.
+        with suppress(SvmkitError):
+            sweep = Sweep(self._dataset, self.held_out.X, options, self._make_deadline, shared)
+            yield from sweep.run(chains)
+
+    def _make_deadline(self) -> Deadline:
+        overall = self.job.deadline
+        return overall if overall.time_limit else Deadline(self._time_limit)
+
+    def score_chain(self, chain: Chain, swept: list[Swept | None]) -> Iterator[FoldScore]:
+        start: Model | MulticlassModel | None = None
+        for formulation, found in zip(chain, swept, strict=True):
+            if found is not None:
+                yield self._score_swept(found)
+                continue
+            keywords = self.trial.keywords | Keywords(time_limit=self._time_limit)
+            trial = replace(self.trial, formulation=formulation, keywords=keywords)
+            result = trial.fit(self.train, start)
+            length = 0.0
+            if isinstance(result.model, Model | MulticlassModel):
+                start, length = result.model.without_scaling(), _measure_length(result.model)
+            result = trial.score_held_out(result, self.held_out)
+            yield FoldScore(result.status, result.score, result.gap, length, result.note)
+
+    def _score_swept(self, found: Swept) -> FoldScore:
+        dataset, scheme = self._dataset, self.trial.keywords.get("multiclass", "ovo")
+        model = HeldOutModel.of(dataset.task, dataset.classes, found.values, scheme)
+        try:
+            score = self.trial.scorer(model, self.held_out)
+        except UndefinedScoreError as error:
+            return FoldScore(OPTIMAL, math.nan, found.gap, found.length, error.message)
+        return FoldScore(OPTIMAL, score, found.gap, found.length)
+
+
+def _measure_length(model: Model | MulticlassModel) -> float:
+    if hasattr(model, "w"):
+        return float(np.linalg.norm(np.atleast_2d(model.w), axis=1).max())
+    return 1 / abs(model.margin) if model.margin else 0.0

@@ -1,0 +1,108 @@
+"""The result of `tune`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from svmkit.datasets.data import count_noun
+from svmkit.model import Model, MulticlassModel
+from svmkit.risk.formulation import Formulation
+from svmkit.study.display import Section, Table, as_html, as_text
+from svmkit.study.tuning.choice import Edge, describe_edges
+from svmkit.study.tuning.grid import format_value, format_values
+from svmkit.study.tuning.search import Search
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SHOWN_CELLS = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tuning:
+    """`model` is the `best` formulation, fitted on all rows. It takes new rows as they come.
+
+    `frame` has a row for each cell: its parameters, the `cv_mean` and `cv_std` of `scoring`, the
+    `worst_gap` of its fits, and a `status` with its `note`.
+    """
+
+    model: Model | MulticlassModel
+    frame: pd.DataFrame
+    scoring: str
+    search: Search
+
+    @property
+    def best_index(self) -> int:
+        """The row of `frame` with the highest mean; among equals, that of the simplest model."""
+        return self.search.best_index
+
+    @property
+    def best(self) -> Formulation:
+        return self.search.best.formulation
+
+    @property
+    def best_params(self) -> dict[str, object]:
+        return dict(self.search.best.values)
+
+    @property
+    def best_score(self) -> float:
+        """Its mean score. Having been chosen for it, the model is likely to do a little worse."""
+        return float(self.fold_scores.iloc[self.best_index].to_numpy().mean())
+
+    @property
+    def fold_scores(self) -> pd.DataFrame:
+        """A row for each cell, and a column for each fold, from 1."""
+        scores = self.search.scores
+        return pd.DataFrame(scores, columns=range(1, scores.shape[1] + 1))
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """The names in the grid."""
+        return tuple(dict.fromkeys(name for cell in self.search.cells for name in cell.values))
+
+    @property
+    def edges(self) -> tuple[Edge, ...]:
+        """The parameters whose best value is the smallest or the largest that was tried."""
+        return self.search.edges
+
+    def plot(self, *names: str, ax: "Axes | None" = None) -> "Axes":
+        """A curve along one parameter, or a heat map of two. See `svmkit.plots.tuning`."""
+        from svmkit.plots import tuning
+
+        return tuning(self, *names, ax=ax)
+
+    def to_text(self, width: int = 80) -> str:
+        return as_text(self._report(), width)
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return as_html(self._report())
+
+    def _report(self) -> list[Section]:
+        n_cells, n_folds = self.search.scores.shape
+        frame, best = self.frame, self.best_index
+        scored = frame["cv_mean"].dropna().sort_values(ascending=False, kind="stable")
+        rows = [
+            [
+                *(format_value(self.search.cells[k].values.get(n, "")) for n in self.parameters),
+                *(f"{frame.at[k, column]:.4f}" for column in ("cv_mean", "cv_std")),
+            ]
+            for k in [best, *scored.index.drop(best)][:_SHOWN_CELLS]
+        ]
+        title = f"The best of {count_noun(n_cells, 'cell')}, on {count_noun(n_folds, 'fold')}:"
+        header = [*self.parameters, "cv mean", "cv std"]
+        lines = [
+            f"Best: {format_values(self.best_params) or self.best}, with a mean {self.scoring} of "
+            f"{self.best_score:.4f}.",
+            describe_edges(self.edges),
+        ]
+        if len(failed := frame.index.drop(scored.index)):
+            first = format_values(self.search.cells[failed[0]].values)
+            lines.append(
+                f"No score for {count_noun(len(failed), 'cell')}, such as {first}. "
+                f"{frame.at[failed[0], 'note']}"
+            )
+        return [Table(title, header, ">" * len(header), rows), "\n".join(filter(None, lines))]

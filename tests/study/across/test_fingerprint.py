@@ -1,0 +1,179 @@
+"""A fingerprint changes with all that could change a fit, and with nothing else."""
+
+import copy
+import pickle
+import sys
+import textwrap
+from types import ModuleType
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import SVC
+
+import svmkit
+from svmkit.formulations import Bounds, L1Norm, Regularized, SoftMargin, SquaredHinge
+from svmkit.study.across.fingerprint import fingerprint
+from tests.support import blobs, run_python
+
+HELPERS = """
+SHIFT = 0.25
+def shift(): return SHIFT
+def inner(): return 31
+def unused(): return 41
+"""
+SOURCE = """
+import functools, re
+from dataclasses import dataclass
+import cvxpy as cp
+import numpy as np
+import svmkit
+from svmkit.formulations import Composed, Hinge, Parts, SoftMargin, SquaredL2Norm
+import helpers_of_mine
+
+MARGIN, NAMES, TABLE = 1.5, {"a", "b", "c"}, np.full(2000, 7.0)
+CALLS, COUNTS, total, PATTERN = [], {"fits": 0}, 0, re.compile("x+")
+
+class Settings:
+    power = 2
+
+@functools.cache
+def weigh(depth=3):
+    return weigh(depth - 1) if depth else sum(TABLE[k] for k in range(2)) * len(NAMES)
+
+def make(factor):
+    return lambda: factor
+closed, partial = make(11), functools.partial(make, factor=13)
+
+@svmkit.from_cvxpy
+def Written(X, y, w, b, C=1.0, costs=np.ones(2000)):
+    global total
+    from helpers_of_mine import inner
+    CALLS.append(C)
+    COUNTS["fits"] += 1
+    total += 1
+    loss = cp.pos(MARGIN + helpers_of_mine.shift() - cp.multiply(y, X @ w + b))
+    size = weigh() + closed() + partial()() + inner() + Settings.power + len(PATTERN.pattern)
+    return cp.Problem(cp.Minimize(size * cp.sum_squares(w) + C * cp.sum(loss)))
+
+@dataclass(frozen=True)
+class OfParts(Composed):
+    C: float = 1.0
+    @property
+    def cost(self): return self.C * 17
+    def parts(self, totals): return Parts(SquaredL2Norm(), Hinge(self.cost))
+
+class Base:
+    def cost(self): return 19 * self.C
+
+class OnlyBuilds(Base):
+    def __init__(self, C=1.0): self.C = C
+    def build(self, X, y): return SoftMargin(self.cost()).build(X, y)
+
+def kernel(X, Z): return (X @ Z.T + 23) ** 2
+
+methods = [Written(), OfParts(), OnlyBuilds(), SoftMargin(kernel=kernel)]
+"""
+
+
+@pytest.fixture
+def define(monkeypatch):
+    def define(old="", new=""):
+        for name, text in (("helpers_of_mine", HELPERS), ("mine", SOURCE)):
+            monkeypatch.setitem(sys.modules, name, module := ModuleType(name))
+            exec(text.replace(old, new) if old else text, vars(module))
+        return module.methods
+
+    return define
+
+
+def digest_each(methods):
+    return [fingerprint(method) for method in methods]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "changed"),
+    [
+        ("cp.sum(loss)", "cp.max(loss)", 0),
+        ("b, C=1.0", "b, C=2.0", 0),
+        ("1.5,", "1.25,", 0),
+        ('"c"}', '"d"}', 0),
+        ("7.0)", "7.0); TABLE[1000] = 8", 0),
+        ("np.ones(2000)", "1.0 * (np.arange(2000) != 1000)", 0),
+        ("depth=3", "depth=4", 0),
+        ("range(2)", "range(3)", 0),
+        ("make(11)", "make(12)", 0),
+        ("factor=13", "factor=14", 0),
+        ("power = 2", "power = 3", 0),
+        ("x+", "x*", 0),
+        ("SHIFT = 0.25", "SHIFT = 0.5", 0),
+        ("return 31", "return 32", 0),
+        ("from_cvxpy", "from_cvxpy(task='regression')", 0),
+        ("* 17", "* 18", 1),
+        ("return 19", "return 20", 2),
+        ("self, C=1.0", "self, C=3.0", 2),
+        ("+ 23", "+ 24", 3),
+    ],
+)
+def test_a_change_shows_in_the_formulation_that_depends_on_it_alone(define, old, new, changed):
+    before = digest_each(define())
+    after = digest_each(define(old, new))
+    assert [k for k in range(4) if before[k] != after[k]] == [changed]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("import svmkit\n", "import svmkit\n\n# Moved.\nOTHER = 1\n"), ("41", "42")]
+)
+def test_comments_and_unrelated_code_do_not_count(define, old, new):
+    assert digest_each(define()) == digest_each(define(old, new))
+
+
+def test_fitting_copying_and_logging_change_nothing(define):
+    methods = define()
+    before = digest_each(methods)
+    for method in methods:
+        svmkit.fit(copy.deepcopy(method), *blobs())
+    assert sys.modules["mine"].CALLS
+    assert digest_each(methods) == before == digest_each(pickle.loads(pickle.dumps(methods)))
+
+
+def test_it_is_the_same_in_another_process(define, tmp_path):
+    (tmp_path / "helpers_of_mine.py").write_text(HELPERS)
+    ending = """
+        from sklearn.svm import SVC
+        from svmkit.study.across.fingerprint import fingerprint
+        open("digest", "w").write(fingerprint([methods, SVC()]))
+    """
+    run_python(SOURCE + textwrap.dedent(ending), cwd=tmp_path)
+    assert (tmp_path / "digest").read_text() == fingerprint([define(), SVC()])
+
+
+def test_values_that_print_alike_differ():
+    long, other = np.ones(5000), np.ones(5000)
+    other[2500] += 1e-15
+    values = [
+        *(Regularized(L1Norm(weights), SquaredHinge()) for weights in (long, other)),
+        *(SoftMargin(constraints=Bounds(ub=weights)) for weights in (long, other)),
+        *(sp.csr_array(weights[None]) for weights in (long, other)),
+        *(pd.Series(weights) for weights in (long, other)),
+        *(make_pipeline(FunctionTransformer(f), SVC()) for f in (np.sin, np.cos, lambda X: X)),
+        *(pd.Series(pd.Categorical(["a", "b"], order, True)) for order in (["a", "b"], ["b", "a"])),
+        *(np.random.RandomState(seed) for seed in (0, 1)),
+        *(long.reshape(50, 100), long.astype(np.float32), np.array(["1"]), np.array([1], object)),
+        *(1, 1.0, True, "1", (1,), [1], SVC(), SVC(C=2)),
+    ]
+    assert len(set(digest_each(values))) == len(values)
+
+
+def test_the_layout_of_an_array_does_not_count():
+    X = blobs()[0]
+    assert fingerprint(X) == fingerprint(np.asfortranarray(X))
+    assert fingerprint(sp.csr_array(X)) == fingerprint(sp.csr_array(sp.coo_array(X)))
+
+
+def test_a_state_that_cannot_be_read_matches_nothing():
+    numbers = (k for k in range(3))
+    assert fingerprint(numbers) != fingerprint(numbers)

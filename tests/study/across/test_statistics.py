@@ -1,0 +1,134 @@
+"""The ranks, tests, tables and diagram of a study, from given scores."""
+
+import csv
+import io
+import math
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from scikit_posthocs import posthoc_wilcoxon
+from scipy import stats
+
+from svmkit.study.across.result import Study
+from svmkit.study.across.statistics import count_needed_datasets
+
+matplotlib.use("agg")
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
+
+
+def make_study(scores, methods="abcdefgh", datasets=None):
+    """Two folds each, 0.01 either side of the score."""
+    rows = [
+        (datasets[i] if datasets else f"d{i}", methods[j], fold, score + step, "It broke.")
+        for (i, j), score in np.ndenumerate(np.array(scores, dtype=float))
+        for fold, step in enumerate((-0.01, 0.01))
+    ]
+    return Study(pd.DataFrame(rows, columns=["dataset", "method", "fold", "score", "note"]), "r2")
+
+
+def draw_scores(n, shifts):
+    return np.random.default_rng(0).normal(0.7, 0.01, (n, len(shifts))) + shifts
+
+
+def list_bars(ax):
+    return [sorted(line.get_xdata()) for line in ax.lines if line.get_linewidth() > 3]
+
+
+def test_the_statistics_match_scipy_and_scikit_posthocs():
+    scores = draw_scores(15, [0.0, 0.004, 0.02, 0.1])
+    study = make_study(scores)
+    assert np.allclose(study.scores, scores)
+    assert np.allclose(study.spreads, 0.01)
+    assert np.allclose(study.ranks, stats.rankdata(-scores, axis=1).mean(axis=0))
+    assert study.friedman == pytest.approx(tuple(stats.friedmanchisquare(*scores.T)))
+    assert np.allclose(study.pairwise, posthoc_wilcoxon(scores.T.tolist(), p_adjust="holm"))
+
+
+def test_scores_that_differ_by_rounding_tie():
+    study = make_study([[0.1 + 0.2, 0.3, 0.3 + 1e-15]] * 9)
+    assert study.ranks.tolist() == [2, 2, 2]
+    assert study.friedman == (0, 1)
+    assert (study.pairwise == 1).all(axis=None)
+
+
+def test_one_and_two_methods():
+    study = make_study([[0.9, 0.8]] * 7 + [[0.8, 0.9], [0.5, 0.5]])
+    assert study.friedman == pytest.approx((4.5, stats.chi2.sf(4.5, 1)))
+    alone = make_study([[0.9], [0.8]])
+    assert math.isnan(alone.friedman.pvalue)
+    assert "nothing to test" in repr(alone)
+    assert not list_bars(alone.plot())
+
+
+def test_a_failed_fold_leaves_no_mean_and_ranks_last():
+    study = make_study([[0.9, 0.5, -50]] * 3)
+    study.frame.loc[0, "score"] = math.nan
+    assert study.scores.isna().to_numpy().tolist() == [[True, False, False], *[[False] * 3] * 2]
+    assert study.ranks.tolist() == pytest.approx([5 / 3, 5 / 3, 8 / 3])
+    assert study.pairwise.at["a", "c"] == 1
+    for text in (study.to_latex(), study.to_markdown(), study.to_csv(), repr(study)):
+        assert "failed" in text
+        assert "nan" not in text.lower()
+    assert "a failed on 1 fold of d0, and ranks last there. It broke." in repr(study)
+
+
+@pytest.mark.parametrize(("k", "needed"), [(2, 6), (3, 7), (4, 8), (5, 9)])
+def test_too_few_data_sets_are_those_on_which_a_clean_sweep_proves_nothing(k, needed):
+    assert count_needed_datasets(k, 0.05) == needed
+    few, enough = (make_study(draw_scores(n, 0.1 * np.arange(k))) for n in (needed - 1, needed))
+    assert few.pairwise.min(axis=None) >= 0.05 > enough.pairwise.min(axis=None)
+    assert f"need at least {needed}" in few.caveat
+    assert "Too few data sets" in repr(few)
+    assert not enough.caveat
+    assert not list_bars(ax := few.plot())
+    assert "Too few data sets" in ax.get_xlabel()
+
+
+def test_a_bar_joins_the_methods_that_do_not_differ():
+    study = make_study(draw_scores(14, [0.0, 0.0, 0.1]))
+    assert list_bars(study.plot()) == [sorted(study.ranks[["a", "b"]])]
+    assert "a and c differ" in repr(study)
+
+
+def test_the_latex_table(tmp_path):
+    study = make_study([[0.9, 0.9, -0.5], [0.7, 0.8, 0.6]])
+    assert study.to_latex(tmp_path / "t.tex", digits=2).splitlines() == [
+        r"\begin{tabular}{lrrr}",
+        r"\toprule",
+        r"Data set & a & b & c \\",
+        r"\midrule",
+        r"d0 & \textbf{0.90} $\pm$ 0.01 & \textbf{0.90} $\pm$ 0.01 & $-$0.50 $\pm$ 0.01 \\",
+        r"d1 & 0.70 $\pm$ 0.01 & \textbf{0.80} $\pm$ 0.01 & 0.60 $\pm$ 0.01 \\",
+        r"\midrule",
+        r"Mean rank & 1.75 & 1.25 & 3.00 \\",
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+    assert (tmp_path / "t.tex").read_text() == study.to_latex(digits=2)
+    assert "| d1 | 0.7 | **0.8** | 0.6 |" in study.to_markdown(digits=1, spread=False)
+
+
+def test_names_stay_text_in_every_format():
+    methods = ["=1+1", r"$\x_{a}$ & 5%", "<b>|*ν*"]
+    study = make_study(draw_scores(2, [0, 0, 0]), methods, ["[1]\n#", "@a,\rb"])
+    latex, markdown = study.to_latex(), study.to_markdown()
+    assert r"\$\textbackslash{}x\_\{a\}\$ \& 5\%" in latex
+    assert r"\textless{}b\textgreater{}\textbar{}{*}$\nu${*}" in latex
+    assert "\n{[}1{]} \\# & " in latex
+    assert r"| \<b\>\|\*ν\* |" in markdown
+    assert len(markdown.splitlines()) == 5
+    header, *rows = csv.reader(io.StringIO(study.to_csv(), newline=""))
+    assert header[1:] == ["'=1+1", *methods[1:]]
+    assert [row[0] for row in rows] == ["[1]\n#", "'@a,\rb"]
+    assert "<b>" not in study._repr_html_()
+    ax = study.plot()
+    ax.figure.canvas.draw()
+    assert all(any(name in text.get_text() for text in ax.texts) for name in methods)
