@@ -13,7 +13,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from svmkit.backends.coordinate.packed import Packed
-from svmkit.base.compiling import _compile
+from svmkit.base.compiling import compiled_without_allocating
 from svmkit.base.types import Array
 
 VISIT = 16
@@ -32,10 +32,8 @@ _STUCK = 0.5
 # The weight of an equality's penalty is kept within this factor of where it began.
 _MOST_STIFFENING = 1e12
 
-# No loop here allocates, so Numba need not count references to arrays. Counting them at each call
-# would take several times as long as a short row does.
-_loop = partial(_compile, _nrt=False, fastmath={"reassoc", "contract", "nsz"})
-_inner = partial(_loop, forceinline=True)
+_loop = compiled_without_allocating
+_inner = partial(_loop, inline=True)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

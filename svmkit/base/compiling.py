@@ -79,6 +79,16 @@ def is_numba_loaded() -> bool:
     return bool(_numba.cache_info().currsize)
 
 
+def compiled_without_allocating(
+    function: Callable[P, T], *, inline: bool = False
+) -> Callable[P, T]:
+    """As `compiled_in_any_order`, for a function that makes no array.
+
+    Numba then counts no references to arrays, which at each call takes as long as a short row does.
+    """
+    return _compile(function, fastmath=_ANY_ORDER, _nrt=False, forceinline=inline)
+
+
 def compile_seconds() -> float:
     """The time that this thread has spent importing Numba, compiling and reading its cache."""
     return _clock.seconds

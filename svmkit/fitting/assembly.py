@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svmkit.base.types import Array
+from svmkit.base.types import TINY, Array
 from svmkit.data.chunks import Chunk
 from svmkit.data.dataset import TrainingSet
 from svmkit.fitting.zero_weights import zero_advice
@@ -41,9 +41,8 @@ def assemble(
         for b, level in gap.primal.ends
     ]
     unit = abs(point.level) if problem.data.signed else problem.statistics.y_spread
-    tolerance = SUPPORT_TOLERANCE * unit
     alpha, slack, is_support = problem.data.columns(
-        _row_values, risk.at(point.level), iterate, tolerance
+        _row_values, risk.at(point.level), iterate, unit, gap.bound.largest_rate
     )
     return Model(
         formulation=formulation,
@@ -86,7 +85,7 @@ def _as_ball(function: Function, w: Array, radius: float) -> tuple[Function, Bal
 
 
 def _row_values(
-    chunk: Chunk, risk: Risk, iterate: RiskIterate, tolerance: float
+    chunk: Chunk, risk: Risk, iterate: RiskIterate, unit: float, largest_rate: float
 ) -> tuple[Array, Array, Array]:
     """α, slack and membership of the support, on the model's scale."""
     assert iterate.alpha is not None
@@ -94,7 +93,10 @@ def _row_values(
     is_support = chunk.weight > 0
     # A curve is nowhere flat, so under it every row is in the support.
     if risk.is_quadratic:
-        is_support &= risk.largest_excess(r) >= -tolerance
+        # An answer that is not exact leaves rows of the margin just outside it. Their multipliers
+        # tell them from the others, being larger than their distances when both are relative.
+        share = np.abs(alpha) / np.maximum(largest_rate * chunk.weight, TINY)
+        is_support &= risk.largest_excess(r) >= -unit * np.maximum(share, SUPPORT_TOLERANCE)
     slack = risk.slack(r, chunk.signed)
     if risk.scale != 1:
         slack *= risk.scale

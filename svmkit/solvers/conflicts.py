@@ -23,6 +23,8 @@ from svmkit.solvers.interface import Context, RiskSolver, best_of
 # At their reduced weight the conflicts still cost this many times the rest, which holds them.
 _DOMINANCE = 30.0
 _MOST_REFITS = 6
+# No method is asked for a smaller gap than this, which is near to rounding.
+_TIGHTEST = 1e-13
 # Weights are equal, apart from rounding, unless the largest is this many times their mean.
 _UNEVEN = 1 + 1e-6
 
@@ -59,8 +61,10 @@ class LighteningConflicts(RiskSolver):
             if context.deadline.passed:
                 return
             if refits_left:
+                # A method that stops at its tolerance must aim at the gap above the floor.
+                tight = replace(context, tol=lightening.tighten(found, context.tol))
                 lightening = lightening.adjust(found, scores, context.tol)
-                found = best_of(self.inner.solve(lightening.apply(problem), context), context.tol)
+                found = best_of(self.inner.solve(lightening.apply(problem), tight), context.tol)
         rows = conflicts.first[np.argsort(-conflicts.floor)[:8]]
         rows = rows if problem.numbers is None else problem.numbers[rows]
         context.causes.append(
@@ -133,6 +137,11 @@ class _Lightening:
             return self.beside(self.conflicts, net)
         share = np.where(excess > 0, _DOMINANCE * self.share, self.share)
         return replace(self, share=np.minimum(share, 1.0))
+
+    def tighten(self, found: RiskCandidate, tol: float) -> float:
+        """The gap on the whole objective that is well within `tol` of the net objective."""
+        net = self._net_objective(found)
+        return max(tol / 4 * net / (net + float(self.conflicts.floor.sum())), min(tol, _TIGHTEST))
 
     def undo(self, found: RiskCandidate, scores: Array, has_other_loss: bool) -> RiskCandidate:
         """A candidate of the lightened problem, restated for the rows' whole weight."""

@@ -157,6 +157,22 @@ def test_wide_rows_that_cannot_be_separated_get_their_proof(backend):
     assert_proof(caught.value, X, y)
 
 
+@each([F.SoftMargin(1e4), replace(SQUARED, loss=F.SquaredHinge(1e4))])
+def test_conflicting_rows_that_swamp_the_objective_are_certified(formulation):
+    X, y = data_for(formulation, 100, 600)
+    X, y = sp.vstack([X, X[:10]], format="csr"), np.append(y, -y[:10])
+    model = fit(formulation, X, y)
+    assert model.route == DUAL
+    assert 0 < model.certificate.net_gap <= TOL
+
+
+@each([F.SoftMargin(), F.EpsilonSVR(), F.OneClass(0.2)])
+def test_the_support_is_that_of_the_exact_optimum(formulation):
+    X, y = data_for(formulation, 200)
+    exact = fit(formulation, X, y, "qpsolvers")
+    assert np.array_equal(fit(formulation, X, y).support, exact.support)
+
+
 class Stuck:
     passes = 0.0
 

@@ -22,6 +22,8 @@ CASES = [
     (F.SoftMargin(), (60, 3), {"reduce": True}, ("reduced",)),
     (F.SoftMargin(), (40, 501), {}, ("dual",)),
     (F.L1SoftMargin(), (40, 501), {}, ("generated",)),
+    (F.SoftMargin(), (100, 501), {}, ("dual descent",)),
+    (SMOOTH, (2000, 500), {}, ("primal descent",)),
     (F.HardMargin(), (500, 3), {}, ("reduced",)),
     (SMOOTH, (500, 3), {}, ("reduced",)),
     (F.EpsilonSVR(), (500, 3), {}, ("reduced",)),
