@@ -83,6 +83,14 @@ def check_unmasked(X: Array) -> None:
         )
 
 
+def require_memory_for_features(d: int) -> None:
+    require_memory(
+        BYTES_PER_FEATURE * d,
+        f"X has {d:,} columns, and a model with a weight for each",
+        "Renumber the features so that the unused indices disappear.",
+    )
+
+
 def row_blocks(X: Matrix) -> list[slice]:
     """Runs of rows of about equal length, each small enough to stay in the processor's cache."""
     n = X.shape[0]
@@ -115,11 +123,6 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         )
     if not shape[1]:
         raise DataError("X has no columns.")
-    require_memory(
-        BYTES_PER_FEATURE * shape[1],
-        f"X has {shape[1]:,} columns, and a model with a weight for each",
-        "Renumber the features so that the unused indices disappear.",
-    )
 
 
 def _from_sparse(X: Matrix) -> Matrix:

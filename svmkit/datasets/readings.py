@@ -94,6 +94,7 @@ def _compare_distances(model: Model, X: Array, shifted: Array) -> float:
     the columns that lie far from 0, and distances are relative to it.
     """
     scaling, middle = model.schema.scaling, model.function.centre
+    middle = None if middle is None else model.schema.widen(middle)
     if scaling is not None and scaling.shift.any():
         middle, unit = scaling.shift, scaling.spread
     elif scaling is None and middle is not None:

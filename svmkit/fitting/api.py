@@ -144,9 +144,10 @@ def plan(
 def _plan_prepared(
     formulation: Formulation, given: GivenData, start: Start | None, options: Options
 ) -> Plan:
-    with read_given([formulation], given, start) as (dataset, numbering):
-        formulation = numbering.translate(adapt_to_labels(formulation, given.y))
-        start = numbering.translate_start(start)
+    with read_given([formulation], given, start) as (narrowing, numbering):
+        dataset, adapted = narrowing.dataset, adapt_to_labels(formulation, given.y)
+        formulation = narrowing.translate(numbering.translate(adapted))
+        start = narrowing.translate_start(numbering.translate_start(start))
         if (workspace := take_whole(formulation, dataset)) is None:
             return plan_multiclass(formulation, dataset, options, start)
         part = plan_binary(formulation, workspace, options, start_for(start))

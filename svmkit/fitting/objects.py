@@ -74,7 +74,7 @@ class Numbering:
             landmarks = function.landmarks + len(objects)
             return replace(model, function=replace(function, kernel=kernel, landmarks=landmarks))
 
-        return _map_binary(renumber, start)
+        return map_binary(renumber, start)
 
     def restore(self, model: Start, formulation: Formulation) -> Start:
         """The model of the translated formulation, as one of the formulation that was stated."""
@@ -85,10 +85,10 @@ class Numbering:
             function = keep_landmark_objects(part.function)
             return replace(part, formulation=formulation, function=function)
 
-        return replace(_map_binary(restate, model), formulation=formulation)
+        return replace(map_binary(restate, model), formulation=formulation)
 
 
-def _map_binary(change: Callable[[Model], Model], model: Start) -> Start:
+def map_binary(change: Callable[[Model], Model], model: Start) -> Start:
     if isinstance(model, Model):
         return change(model)
     return replace(model, models={key: change(part) for key, part in model.models.items()})

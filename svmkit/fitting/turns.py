@@ -15,6 +15,7 @@ from svmkit.data.distributed import distributed_dataset
 from svmkit.data.side import SideLike
 from svmkit.fitting.binary import fit_binary
 from svmkit.fitting.multiclass import fit_multiclass
+from svmkit.fitting.narrowing import Narrowing
 from svmkit.fitting.objects import Numbering
 from svmkit.fitting.options import Options
 from svmkit.fitting.starts import Start, check_start, start_for
@@ -46,19 +47,22 @@ def fit_in_turn(
 ) -> list[Model | MulticlassModel]:
     """Fit formulations of one kind on the same data, each with the model before it as its start."""
     models: list[Model | MulticlassModel] = []
-    with closing(options.progress), read_given(formulations, given, start) as (dataset, numbering):
+    reading = read_given(formulations, given, start)
+    with closing(options.progress), reading as (narrowing, numbering):
+        dataset = narrowing.dataset
         workspace = take_whole(formulations[0], dataset)
-        start = numbering.translate_start(start)
+        start = narrowing.translate_start(numbering.translate_start(start))
         for stated in formulations:
             adapted = adapt_to_labels(stated, given.y)
-            formulation = numbering.translate(adapted)
-            if workspace is None:
-                start = fit_multiclass(formulation, dataset, options, start)
-            else:
-                start = fit_binary(formulation, workspace, options, start_for(start))
+            formulation = narrowing.translate(numbering.translate(adapted))
+            with narrowing.restoring_errors(adapted):
+                if workspace is None:
+                    start = fit_multiclass(formulation, dataset, options, start)
+                else:
+                    start = fit_binary(formulation, workspace, options, start_for(start))
             if note := zero_note(start, named=True):
                 warnings.warn(note, ZeroWeightsWarning, stacklevel=3)
-            models.append(numbering.restore(start, adapted))
+            models.append(numbering.restore(narrowing.restore(start, adapted), adapted))
     return models
 
 
@@ -72,7 +76,7 @@ def take_whole(formulation: Formulation, dataset: Dataset) -> Workspace | None:
 @contextmanager
 def read_given(
     formulations: Sequence[Formulation], given: GivenData, start: Start | None
-) -> Iterator[tuple[Dataset, Numbering]]:
+) -> Iterator[tuple[Narrowing, Numbering]]:
     """The checked data, within the limits on threads and memory that its use keeps to."""
     for formulation in formulations:
         check_formulation(formulation)
@@ -87,4 +91,4 @@ def read_given(
             dataset = local_dataset(task, X, y, sample_weight, class_weight, side, n_objects=count)
         if start is not None:
             check_start(start, formulations[0], dataset)
-        yield dataset, numbering
+        yield Narrowing.of(formulations, dataset), numbering

@@ -54,6 +54,11 @@ class Kernel(ABC):
         return False
 
     @property
+    def rotation_invariant(self) -> bool:
+        """Whether it sees rows only through their products and lengths."""
+        return False
+
+    @property
     def strictly_definite(self) -> bool:
         """Whether any distinct points can be separated."""
         return False
@@ -185,6 +190,10 @@ class _Combination(Kernel):
     @property
     def shift_invariant(self) -> bool:
         return all(part.shift_invariant for part in self._parts)
+
+    @property
+    def rotation_invariant(self) -> bool:
+        return all(part.rotation_invariant for part in self._parts)
 
     @property
     def strictly_definite(self) -> bool:

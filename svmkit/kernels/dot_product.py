@@ -22,6 +22,7 @@ class Linear(Kernel):
     """x·z. The model is the one without a kernel, and has `w`."""
 
     name = "linear"
+    rotation_invariant = True
     always_semidefinite = True
 
     def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
@@ -46,6 +47,7 @@ class Polynomial(Kernel):
     gamma: float | str = "scale"
     coef0: float = 0.0
     name = "polynomial"
+    rotation_invariant = True
 
     def __post_init__(self) -> None:
         check_whole_number("degree", self.degree, least=1)

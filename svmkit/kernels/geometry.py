@@ -51,7 +51,7 @@ def choose_gamma(gamma: float | str, X: Matrix, weight: Array) -> float:
     d, share = X.shape[1], weight / weight.sum()
     if gamma == "auto":
         return float(1 / d)
-    mean = (share @ X).sum() / d
+    mean = share @ X.sum(axis=1, dtype=np.float64) / d if sp.issparse(X) else (share @ X).sum() / d
     if sp.issparse(X):
         counts = np.diff(X.indptr)
         total = np.repeat(share, counts) @ (X.data - mean) ** 2 + share @ (d - counts) * mean**2

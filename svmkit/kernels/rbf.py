@@ -41,7 +41,7 @@ class RBF(Kernel):
     gamma: float | str = "scale"
     name = "rbf"
     always_semidefinite = True
-    shift_invariant = strictly_definite = True
+    shift_invariant = rotation_invariant = strictly_definite = True
 
     def __post_init__(self) -> None:
         check_gamma(self.gamma)

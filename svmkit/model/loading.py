@@ -10,6 +10,7 @@ from svmkit.base.atomic import FilePath
 from svmkit.base.types import Array
 from svmkit.conic.solution import Attempt, Status
 from svmkit.data.labels import label_list
+from svmkit.data.used_columns import UsedColumns
 from svmkit.kernels import Precomputed
 from svmkit.kernels.on_objects import OnObjects
 from svmkit.model.calibration import Calibration
@@ -97,7 +98,14 @@ def _rebuild_schema(record: keys.SchemaRecord) -> Schema:
     imputation = None
     if (filling := record["imputation"]) is not None:
         imputation = Imputation(str(filling["kind"]), _as_finite(filling["values"], "values"))
-    return Schema(d, None if columns is None else tuple(columns), scaling, layout, imputation)
+    used = _rebuild_used(record["used_columns"], d) if "used_columns" in record else None
+    return Schema(d, None if columns is None else tuple(columns), scaling, layout, imputation, used)
+
+
+def _rebuild_used(numbers: Array, d: int) -> UsedColumns:
+    _require(numbers.ndim == 1 and numbers.dtype.kind == "i", "used_columns")
+    _require((np.diff(numbers, prepend=-1, append=d) > 0).all(), "used_columns")
+    return UsedColumns(numbers)
 
 
 def _rebuild_scaling(record: keys.ScalingRecord) -> Scaling:
@@ -141,7 +149,7 @@ def _rebuild_binary(
         formulation=formulation,
         schema=schema,
         classes=classes,
-        function=_rebuild_function(record["function"], schema.n_features),
+        function=_rebuild_function(record["function"], schema.width),
         certificate=Certificate(
             **{key: float(figures[key]) for key in CERTIFICATE_KEYS},
             residual=None if figures.get("residual") is None else float(figures["residual"]),

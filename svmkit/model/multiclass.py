@@ -46,7 +46,10 @@ class MulticlassModel(Predictor):
     @property
     def w(self) -> Array:
         """One row for each binary model."""
-        return np.array([model.w for model in self.models.values()])
+        narrow = (
+            replace(model, schema=Schema(self.schema.width)) for model in self.models.values()
+        )
+        return np.asarray(self.schema.widen(np.array([model.w for model in narrow])))
 
     @property
     def b(self) -> Array:

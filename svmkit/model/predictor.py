@@ -190,7 +190,7 @@ class Predictor(CreditsSolver):
         if other := widths - {own.n_features}:
             raise DataError(f"The model has {own.n_features} features, not {other.pop()}.")
         steps = (scaling or own.scaling, layout or own.layout, imputation or own.imputation)
-        return self._with_schema(Schema(own.n_features, columns, *steps))
+        return self._with_schema(Schema(own.n_features, columns, *steps, own.used))
 
     def without_scaling(self) -> Self:
         """The model, taking rows that are scaled already."""
@@ -205,7 +205,8 @@ class Predictor(CreditsSolver):
             return self
         scaling = self.schema.scaling and self.schema.scaling.widened(d)
         imputation = self.schema.imputation and self.schema.imputation.widened(d)
-        return self._with_schema(Schema(d, scaling=scaling, imputation=imputation))
+        schema = Schema(d, scaling=scaling, imputation=imputation, used=self.schema.used)
+        return self._with_schema(schema)
 
     @abstractmethod
     def _with_schema(self, schema: Schema) -> Self:

@@ -94,7 +94,7 @@ class Model(Predictor):
     @property
     def values(self) -> dict[str, Array]:
         """Every named variable at the optimum, in the shape that the formulation gives it."""
-        own = {} if isinstance(self.function, KernelFunction) else {"w": self.function.w}
+        own = {} if isinstance(self.function, KernelFunction) else {"w": self.w.T}
         return {**own, "b": np.asarray(self.function.b), **self.named_values}
 
     @property
@@ -110,7 +110,7 @@ class Model(Predictor):
                 f"A model with the kernel {self.function.kernel} has no w: it lives in the "
                 "kernel's feature space. Use decision_function, or alpha and support."
             )
-        return self.function.w.T
+        return np.asarray(self.schema.widen(self.function.w.T))
 
     @property
     def b(self) -> Matrix:
@@ -160,7 +160,7 @@ class Model(Predictor):
     def check_rule(self) -> None:
         """Raise unless the rule fits the features and the classes, which one row shows."""
         if self.rule is not None and not isinstance(self.rule, Custom):
-            row = sp.csr_array((1, self.schema.n_features))
+            row = sp.csr_array((1, self.schema.width))
             self._evaluator.estimate(row)
 
     def for_prediction(self) -> Self:
@@ -170,7 +170,7 @@ class Model(Predictor):
         )
 
     def _with_schema(self, schema: Schema) -> Self:
-        if (d := schema.n_features) == self.schema.n_features:
+        if (d := schema.width) == self.schema.width:
             return replace(self, schema=schema)
         rule = self.rule
         if rule is not None and not isinstance(self.function, KernelFunction):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
+import scipy.sparse as sp
 
 from svmkit.base.errors import DataError
 from svmkit.base.matrices import as_dense
@@ -83,8 +84,16 @@ def read_contents(model: Exportable) -> Contents:
             kind = "binary" if len(labels) == 2 else "joint"
         else:
             kind = model.task
-    functions = [_remove_centre(function) for function in functions]
+    functions = [_widen(_remove_centre(f), model.schema) for f in functions]
     return Contents(kind, functions, labels, model.schema, model.calibration)
+
+
+def _widen(function: Function, schema: Schema) -> Function:
+    if schema.used is None:
+        return function
+    if isinstance(function, LinearFunction):
+        return replace(function, w=schema.widen(function.w))
+    return replace(function, landmarks=schema.widen(sp.csr_array(function.landmarks)))
 
 
 def number_classes(classes: Array) -> list[int]:

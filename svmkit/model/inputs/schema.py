@@ -12,6 +12,7 @@ from svmkit.base.types import Array, Features, Frame, Matrix
 from svmkit.data.features import Columns, as_features, check_finite, column_names, row_blocks
 from svmkit.data.frames import as_pandas, check_column_types, is_pandas
 from svmkit.data.objects import OBJECT_COLUMNS, as_objects
+from svmkit.data.used_columns import UsedColumns
 from svmkit.kernels.on_objects import lend_rows
 from svmkit.model.inputs.imputer import Imputation, zero_gaps
 from svmkit.model.inputs.layout import (
@@ -31,13 +32,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Schema:
-    """New rows are encoded by `layout`, matched to `columns`, imputed, and then scaled."""
+    """New rows are encoded by `layout`, matched to `columns`, imputed, and then scaled.
+
+    With `used`, the decision function then sees only those columns.
+    """
 
     n_features: int
     columns: Columns = None
     scaling: Scaling | None = None
     layout: Layout | None = None
     imputation: Imputation | None = None
+    used: UsedColumns | None = None
 
     @property
     def examples(self) -> dict[str, str]:
@@ -75,7 +80,17 @@ class Schema:
             check_finite(zero_gaps(X[rows]) if self.imputation else X[rows], names, rows.start)
         X = X if order is None else X[:, order]
         X = X if self.imputation is None else self.imputation(X)
-        return X if self.scaling is None else self.scaling(X)
+        X = X if self.scaling is None else self.scaling(X)
+        return X if self.used is None else self.used.narrow(X)
+
+    @property
+    def width(self) -> int:
+        """The number of columns that the decision function sees."""
+        return self.n_features if self.used is None else self.used.width
+
+    def widen(self, M: Matrix) -> Matrix:
+        """The function's weights or landmarks, with a column for each feature."""
+        return M if self.used is None else self.used.widen(M, self.n_features)
 
     def _find_order(self, names: Columns) -> list[int] | None:
         if names == self.columns:

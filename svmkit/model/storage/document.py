@@ -69,6 +69,7 @@ class SchemaRecord(TypedDict):
     imputation: ImputationRecord | None
     scaling: ScalingRecord | None
     layout: SvmlightRecord | TableRecord | None
+    used_columns: NotRequired[Array]
 
 
 class FunctionRecord(TypedDict):

@@ -114,7 +114,7 @@ def _record_calibration(calibration: Calibration) -> keys.CalibrationRecord:
 
 def _record_schema(schema: Schema) -> keys.SchemaRecord:
     scaling, imputation = schema.scaling, schema.imputation
-    return {
+    record: keys.SchemaRecord = {
         "n_features": schema.n_features,
         "columns": schema.columns,
         "imputation": None
@@ -125,6 +125,9 @@ def _record_schema(schema: Schema) -> keys.SchemaRecord:
         else {"kind": scaling.kind, "shift": scaling.shift, "spread": scaling.spread},
         "layout": None if schema.layout is None else _record_layout(schema.layout),
     }
+    if schema.used is not None:
+        record["used_columns"] = schema.used.numbers.view(Unpacked)
+    return record
 
 
 def _record_layout(layout: Layout) -> keys.SvmlightRecord | keys.TableRecord:

@@ -29,6 +29,8 @@ def check_sizes(record: Document, arrays: list[StoredArray]) -> None:
     if (imputation := record["schema"]["imputation"]) is not None:
         needed.update(_check_shape(imputation, "values", (d,)))
     needed.update(_check_calibration(record))
+    if "used_columns" in record["schema"]:
+        d = _get_shape(record["schema"]["used_columns"])[0] + 1
     for part in parts:
         needed.update(_check_rows(part["rows"]), _check_function(part, d))
     needed.update(_find_constraint_arrays(record, d))
