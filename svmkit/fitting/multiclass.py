@@ -1,6 +1,6 @@
 """One binary fit for each pair of classes, or for each class against the rest."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
@@ -11,12 +11,14 @@ from svmkit.backends.sharing import sharing_work
 from svmkit.base.errors import DataError, NotCertifiedError, NotSeparableError, SvmkitError
 from svmkit.base.jobs import run_jobs
 from svmkit.base.progress import Progress
+from svmkit.base.threads import thread_map
 from svmkit.data.dataset import Dataset, LocalDataset, TrainingSet
 from svmkit.data.labels import label_list
 from svmkit.fitting.batches import BatchFitter
 from svmkit.fitting.binary import fit_binary, plan_binary
 from svmkit.fitting.options import Options
 from svmkit.fitting.plan import Plan, describe_help
+from svmkit.fitting.planner.descent import descends_side_by_side
 from svmkit.fitting.planner.pairs import choose_batching
 from svmkit.fitting.starts import Start, Unusable, start_for
 from svmkit.fitting.workspace import FixedKernel, Workspace
@@ -25,6 +27,9 @@ from svmkit.model.merging import share_landmarks
 from svmkit.model.multiclass import MulticlassModel
 from svmkit.model.single import Model
 from svmkit.risk.formulation import Configured, Formulation, has_parts
+
+# Progress is shown after so many fits on threads.
+_THREADED_FITS = 64
 
 
 @dataclass(frozen=True)
@@ -73,20 +78,28 @@ def _fit_alone(
 ) -> tuple[dict[tuple[int, int], Model], list[NotCertifiedError]]:
     """The model of each split, by its `sides`, and the errors of those that are not certified."""
     quiet = replace(options, progress=Progress())
-    jobs = (
-        partial(
-            _fit,
-            formulation,
-            Workspace(split.training_set(), kernel),
-            quiet,
-            start_for(start, split.key),
-            split.name,
-            n_fits,
-        )
-        for split in splits
+    is_threaded = descends_side_by_side(formulation, dataset, options)
+    # One class against the rest has the same rows as any other.
+    alike = (
+        Workspace(dataset.one_against_rest(0))
+        if is_threaded and options.multiclass == "ovr"
+        else None
     )
-    # Distributed data is already read in parallel, by tasks that need the caller's client.
-    results = run_jobs(jobs, options.n_jobs) if dataset.is_local else (job() for job in jobs)
+
+    def make_job(split: _Split) -> Callable[[], Model | NotCertifiedError]:
+        workspace = Workspace(split.training_set(), kernel, alike=alike)
+        own_start = start_for(start, split.key)
+        return partial(_fit, formulation, workspace, quiet, own_start, split.name, n_fits)
+
+    results: Iterable[Model | NotCertifiedError]
+    if is_threaded:
+        runs = (splits[k : k + _THREADED_FITS] for k in range(0, len(splits), _THREADED_FITS))
+        results = (each for run in runs for each in thread_map(lambda s: make_job(s)(), run))
+    elif dataset.is_local:
+        results = run_jobs(map(make_job, splits), options.n_jobs)
+    else:
+        # Distributed data is already read in parallel, by tasks that need the caller's client.
+        results = (make_job(split)() for split in splits)
     models, misses = {}, []
     for split, result in zip(splits, results, strict=True):
         if isinstance(result, NotCertifiedError):

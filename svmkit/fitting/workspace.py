@@ -59,6 +59,8 @@ class Workspace:
     training_set: TrainingSet
     shared_kernel: FixedKernel | None = None
     bands: BandCache = field(default_factory=BandCache)
+    alike: "Workspace | None" = None
+    """One of the same rows and weights under other labels, whose statistics serve here too."""
     _centred: dict[bool, tuple[ColumnStatistics, ChunkedData]] = field(default_factory=dict)
 
     def state_problem(self, formulation: Composed, *, centre: bool = True) -> RiskProblem:
@@ -87,7 +89,10 @@ class Workspace:
     def _linear_data(self, centre: bool) -> tuple[ColumnStatistics, ChunkedData]:
         if centre not in self._centred:
             data, totals = self.training_set.data, self.training_set.totals
-            statistics = column_statistics(data, totals, centre=centre)
+            if self.alike is None:
+                statistics = column_statistics(data, totals, centre=centre)
+            else:
+                statistics = self.alike._linear_data(centre)[0]
             centred = data.with_centres(statistics.centre, statistics.y_centre)
             self._centred[centre] = statistics, centred
         return self._centred[centre]

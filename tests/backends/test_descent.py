@@ -173,6 +173,19 @@ def test_the_support_is_that_of_the_exact_optimum(formulation):
     assert np.array_equal(fit(formulation, X, y).support, exact.support)
 
 
+@pytest.mark.parametrize("multiclass", ["ovo", "ovr"])
+def test_classes_on_threads_give_the_same_models_each_time(multiclass):
+    X, _, targets = documents(750)
+    y = np.searchsorted(np.quantile(targets, [1 / 3, 2 / 3]), targets)
+    model, again, in_turn = (
+        fit(F.SoftMargin(), X, y, multiclass=multiclass, n_jobs=n_jobs)
+        for n_jobs in (None, None, 1)
+    )
+    assert model.route == (multiclass, *DUAL)
+    assert np.array_equal(model.w, again.w)
+    assert model.objective == close(in_turn.objective)
+
+
 class Stuck:
     passes = 0.0
 

@@ -3,12 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
 
 from svmkit.backends.base import Backend
 from svmkit.backends.method import Method
 from svmkit.data.chunks import LocalData
+from svmkit.data.dataset import Dataset, LocalDataset
+from svmkit.fitting.options import Options
 from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.route import Route
+from svmkit.risk.formulation import Formulation, has_parts
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.by_method import ByMethod
 from svmkit.solvers.choices import FirstOf, Only, Restarting
@@ -59,6 +63,18 @@ def descent_route(backend: Backend, problem: RiskProblem, is_wide: bool) -> Rout
         condition = "no two equal rows have opposite labels"
         solver = FirstOf((Only(condition, lambda each: find_clash(each.rows) is None, solver),))
     return Route(Gathering(solver), step)
+
+
+def descends_side_by_side(formulation: Formulation, dataset: Dataset, options: Options) -> bool:
+    """Whether the binary fits of a model share the cores. A descent keeps only one busy."""
+    if options.n_jobs is not None or options.raw or options.reduce != "auto":
+        return False
+    if not (has_parts(formulation) and isinstance(dataset, LocalDataset)):
+        return False
+    if formulation.has_kernel or formulation.constraints or formulation.solves_dual:
+        return False
+    fewest = FEWEST_SPARSE_FEATURES if sp.issparse(dataset.X) else FEWEST_DENSE_FEATURES
+    return dataset.n_features >= fewest and options.backend.find_method(ON_MULTIPLIERS) is not None
 
 
 def guide_for(backend: Backend, problem: RiskProblem) -> RiskSolver | None:
