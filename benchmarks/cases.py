@@ -1,7 +1,7 @@
 """What is measured, and what a measurement holds."""
 
 from dataclasses import dataclass
-from math import nan
+from math import inf, nan
 from typing import Literal
 
 from svmkit.benchmarks.data import DataSet
@@ -18,11 +18,15 @@ Mode = Literal[
 
 @dataclass(frozen=True)
 class Effort:
-    """A run may take `time_limit` seconds. Runs repeat until `repeats` or `budget` seconds."""
+    """A run may take `time_limit` seconds. Runs repeat until `repeats` or `budget` seconds.
+
+    After `patience` seconds, a peer is stopped once it is well beyond what its targets need.
+    """
 
     time_limit: float
     repeats: int
     budget: float
+    patience: float = inf
 
 
 @dataclass(frozen=True)
@@ -30,13 +34,16 @@ class Tool:
     """One of svmkit's backends, or a peer.
 
     `plugin` is the `file.py:Class` or `module:Class` of a backend that is not registered. `digest`
-    stands for a backend's source, so that editing it retires its saved rows.
+    stands for a backend's source, so that editing it retires its saved rows. `settings` are
+    keywords for its call, and `absent` is the reason that it cannot be had.
     """
 
     name: str
     is_peer: bool = False
     plugin: str = ""
     digest: str = ""
+    settings: tuple[tuple[str, object], ...] = ()
+    absent: str = ""
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,8 @@ class Case:
     """One measurement. Suites that ask for equal cases share it.
 
     `formulation` is a key of `TASKS`, or the user's text for one of their own. `digest` then stands
-    for its source. The mode "raw" is one call of the solver, with no help from svmkit.
+    for its source. The mode "raw" is one call of the solver, with no help from svmkit. Without
+    `avx512`, the libraries are told not to use those instructions.
     """
 
     data: DataSet
@@ -54,9 +62,10 @@ class Case:
     reduce: bool = True
     mode: Mode = "fit"
     digest: str = ""
+    avx512: bool = True
 
     def __str__(self) -> str:
-        suffix = ", raw" if self.mode == "raw" else ""
+        suffix = ", raw" * (self.mode == "raw") + ", without AVX-512" * (not self.avx512)
         return f"{self.data.name}, {self.formulation}, {self.tool.name}{suffix}"
 
 
@@ -65,9 +74,11 @@ class Measurement:
     """What came of a case. Times are seconds and sizes are bytes; NaN is "not measured".
 
     `status` is ok, uncertified, error, crash, timeout, memory or skipped; in the solvers suite also
-    rescued, and unsupported for a raw case. `objective` is the suite's own score of the returned
+    rescued; or unsupported by a named solver. `objective` is the suite's own score of the returned
     model, always to be minimised. The `first_` fields and `refined_error` describe the backend's
     first call. `solver_gap` and `iterations` are those of the model, and cover all its calls.
+    A grid search has its best `cv_score`, and the model is that of the cell `chosen`. `cut_seconds`
+    is the time limit that a peer had, if that was shorter than its case's.
     """
 
     status: str
@@ -94,5 +105,9 @@ class Measurement:
     data_bytes: float = nan
     peak_bytes: float = nan
     extra_bytes: float = nan
+    model_bytes: float = nan
     passes: float = nan
     client_bytes: float = nan
+    cv_score: float = nan
+    chosen: str = ""
+    cut_seconds: float = nan

@@ -2,18 +2,24 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.preprocessing import minmax_scale, scale
 
 import svmkit
 from svmkit.base.types import Array
 from svmkit.data.targets import Task
 from svmkit.formulations import OneClass
+
+Scaling = Literal["", "standardised", "in [-1, 1]", "over 255"]
+Classes = Literal["commonest", "halves", "all"]
+"""Of more than two: one against the rest, the first half against the second, or each by itself."""
+_CLUSTER_ROWS = 25
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,7 @@ class DataSet:
 
     `separable` is None where nobody knows. `digest` stands for a file's contents, and `absent`
     is the reason that the set cannot be had. `reading` has the options of
-    `svmkit.datasets.load`, and `task` says what y is for.
+    `svmkit.datasets.load`, and `task` says what y is for. `head` keeps only the first rows.
     """
 
     name: str
@@ -30,38 +36,66 @@ class DataSet:
     recipe: str
     shape: tuple[int, int] = (0, 0)
     source: str = ""
-    standardise: bool = False
+    scaling: Scaling = ""
     separable: bool | None = False
     digest: str = ""
     absent: str = ""
     reading: tuple[tuple[str, object], ...] = ()
     task: Task = "classification"
+    classes: Classes = "commonest"
+    head: int | None = None
 
 
-def generated(recipe: str, n: int, d: int) -> DataSet:
+def generated(recipe: str, n: int, d: int, *, scaling: Scaling = "") -> DataSet:
     kind = {"correlated": "well scaled", "stretched": "badly scaled"}.get(recipe, recipe)
     separable = recipe in ("separable", "wide", "sparse")
     task: Task = "regression" if recipe == "regression" else "classification"
-    return DataSet(f"{recipe} {n:,} x {d:,}", kind, recipe, (n, d), separable=separable, task=task)
+    classes: Classes = "all" if recipe == "clusters" else "commonest"
+    name = _join_name(f"{recipe} {n:,} x {d:,}", scaling)
+    return DataSet(name, kind, recipe, (n, d), "", scaling, separable, task=task, classes=classes)
 
 
 def worked(name: str) -> DataSet:
     return DataSet(f"worked {name}", name, "load", source=name, separable=name == "separable")
 
 
-def bundled(name: str, kind: str, *, standardise: bool = False) -> DataSet:
-    label = f"{name}, standardised" if standardise else name
-    return DataSet(label, kind, "load", source=name, standardise=standardise)
+def bundled(name: str, kind: str, *, scaling: Scaling = "") -> DataSet:
+    return DataSet(_join_name(name, scaling), kind, "load", source=name, scaling=scaling)
 
 
-def public(file: str, kind: str, *, standardise: bool = False, separable: bool = False) -> DataSet:
-    """A file in the folder that SVMKIT_DATA names."""
+def public(
+    file: str,
+    kind: str,
+    *,
+    scaling: Scaling = "",
+    separable: bool = False,
+    classes: Classes = "commonest",
+    head: int | None = None,
+) -> DataSet:
+    """A file in the first folder that has it, of those that SVMKIT_DATA lists as PATH does."""
+    name = _join_name(
+        Path(file).name.split(".")[0],
+        f"{head:,} rows" if head else "",
+        {"halves": "two classes", "all": "all classes"}.get(classes, ""),
+        scaling,
+    )
+    recipe = "arrays" if file.endswith(".npz") else "load"
+    data = DataSet(name, kind, recipe, (0, 0), "", scaling, separable, classes=classes, head=head)
     default = Path(__file__).resolve().parents[2] / "shared" / "data"
-    path = Path(os.environ.get("SVMKIT_DATA", default), file)
-    name = path.name.split(".")[0] + ", standardised" * standardise
-    if not path.is_file():
-        return DataSet(name, kind, "load", absent=f"SVMKIT_DATA does not hold {file}")
-    return DataSet(name, kind, "load", (0, 0), str(path), standardise, separable, digest_of(path))
+    for folder in os.environ.get("SVMKIT_DATA", str(default)).split(os.pathsep):
+        if (path := Path(folder, file)).is_file():
+            files = filter(Path.is_file, (path, _find_labels(path)))
+            return replace(data, source=str(path), digest=" ".join(map(digest_of, files)))
+    return replace(data, absent=f"SVMKIT_DATA does not hold {file}")
+
+
+def _join_name(*parts: str) -> str:
+    return ", ".join(filter(None, parts))
+
+
+def _find_labels(path: Path) -> Path:
+    """SciPy's file of a sparse matrix holds nothing else, so the labels lie beside it."""
+    return path.with_name(f"{path.stem}_y.npy")
 
 
 def users_file(path: Path, reading: Mapping[str, object] | None = None) -> DataSet:
@@ -94,25 +128,41 @@ def digest_of(path: Path) -> str:
 
 
 def make(data: DataSet) -> tuple[Any, Array]:
-    """X as a float64 array or CSR matrix; y as ±1, as real targets, or all 1 for one class."""
+    """X as a float64 array or CSR matrix; y as ±1, class numbers, targets, or 1 for one class."""
     if data.recipe == "load":
         purpose = OneClass() if data.task == "one-class" else None
         X, y = svmkit.datasets.load(data.source, None, formulation=purpose, **dict(data.reading))
+    elif data.recipe == "arrays":
+        X, y = _load_arrays(Path(data.source))
     else:
         X, y = _GENERATORS[data.recipe](*data.shape)
+    if data.head:
+        X, y = X[: data.head], y[: data.head]
+    if data.scaling:
+        X = _SCALERS[data.scaling](X.toarray() if sp.issparse(X) else X.astype(np.float64))
     if sp.issparse(X):
         # LIBSVM and LIBLINEAR take 32-bit indices only; this constructor narrows those that fit.
         X = sp.csr_matrix(X, dtype=np.float64)
         X = sp.csr_matrix((X.data, X.indices, X.indptr), shape=X.shape)
     else:
         X = np.ascontiguousarray(X, dtype=np.float64)
-    if data.standardise:
-        X = (X - X.mean(axis=0)) / X.std(axis=0)
     if data.task == "one-class":
         return X, np.ones(X.shape[0])
     if y is None:
         raise svmkit.DataError("No labels were read. Name their column with --label.")
-    return X, y.astype(np.float64) if data.task == "regression" else _signs(np.atleast_1d(y))
+    if data.task == "regression":
+        return X, y.astype(np.float64)
+    if data.classes == "commonest":
+        return X, _signs(np.atleast_1d(y))
+    labels, codes = np.unique(y, return_inverse=True)
+    return X, codes if data.classes == "all" else _signs(codes >= len(labels) / 2)
+
+
+def _load_arrays(path: Path) -> tuple[Any, Array]:
+    with np.load(path) as arrays:
+        if "X" in arrays:
+            return arrays["X"], arrays["y"]
+    return sp.load_npz(path), np.load(_find_labels(path))
 
 
 def _signs(y: Array) -> Array:
@@ -158,6 +208,17 @@ def _regression(n: int, d: int) -> tuple[Any, Array]:
     return X, X @ rng.standard_normal(d) / np.sqrt(d) + 0.5 * rng.standard_normal(n)
 
 
+def _clusters(n: int, d: int) -> tuple[Any, Array]:
+    """Many small classes, each normal round a normal centre."""
+    rng, y = np.random.default_rng(5), np.arange(n) // _CLUSTER_ROWS
+    return rng.standard_normal((y[-1] + 1, d))[y] + rng.standard_normal((n, d)), y
+
+
+_SCALERS: dict[Scaling, Callable[[Array], Array]] = {
+    "standardised": scale,
+    "in [-1, 1]": lambda X: minmax_scale(X, feature_range=(-1, 1)),
+    "over 255": lambda X: X / 255,
+}
 _GENERATORS = {
     "correlated": _correlated,
     "separable": _separable,
@@ -167,4 +228,5 @@ _GENERATORS = {
     "wide": _correlated,
     "sparse": _sparse,
     "regression": _regression,
+    "clusters": _clusters,
 }

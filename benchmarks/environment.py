@@ -6,16 +6,17 @@ import platform
 from importlib.metadata import distributions
 from pathlib import Path
 
+import numpy as np
 import psutil
 from threadpoolctl import threadpool_info
 
 import svmkit
 
 _SHOWN = (
-    "svmkit numpy scipy clarabel cvxopt cvxpy osqp qpsolvers piqp scikit-learn rehline "
+    "svmkit numpy scipy numba clarabel cvxopt cvxpy osqp qpsolvers piqp scikit-learn rehline "
     "scikit-learn-intelex dask distributed"
 )
-_VARIABLES = ("OPENBLAS_", "OMP_", "MKL_", "VECLIB_")
+_VARIABLES = ("OPENBLAS_", "OMP_", "MKL_", "VECLIB_", "NPY_", "NUMBA_")
 # Read now, with NumPy's and SciPy's loaded: solvers bring further copies as they are imported.
 _BLAS = "; ".join(
     sorted(
@@ -31,12 +32,32 @@ def hardware() -> dict[str, str]:
     variables = sorted(f"{k}={v}" for k, v in os.environ.items() if k.startswith(_VARIABLES))
     return {
         "processor": _processor(),
+        "AVX-512": "yes" if list_avx512_features() else "no",
         "cores": f"{psutil.cpu_count(logical=False)} physical, {psutil.cpu_count()} logical",
         "memory": f"{psutil.virtual_memory().total / 1e9:.0f} GB",
         "system": f"{platform.system()} {platform.machine()}",
         "Python": platform.python_version(),
         "BLAS": _BLAS,
-        "BLAS variables": " ".join(variables) or "none set",
+        "library variables": " ".join(variables) or "none set",
+    }
+
+
+def list_avx512_features() -> list[str]:
+    """NumPy's names for what it has found of AVX-512. They differ between its versions."""
+    found = np.show_config(mode="dicts")["SIMD Extensions"].get("found", [])
+    return [name for name in found if name.startswith(("AVX512", "X86_V4"))]
+
+
+def hide_avx512() -> dict[str, str]:
+    """The variables that hold a new process to AVX2, as far as each library has one."""
+    return {
+        "NPY_DISABLE_CPU_FEATURES": " ".join(list_avx512_features()),
+        "OPENBLAS_CORETYPE": "Haswell",
+        "NUMBA_CPU_NAME": "x86-64-v3",
+        # Otherwise Numba adds the features of this processor to those of the named one.
+        "NUMBA_CPU_FEATURES": "",
+        # For the MKL inside oneDAL. Its own loops have no such variable.
+        "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     }
 
 

@@ -6,10 +6,12 @@ import os
 import resource
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import psutil
@@ -28,6 +30,7 @@ _POLL_SECONDS = 0.05
 # threads on import (oneDAL) must stay out: a forked child would not have the threads.
 _PRELOADED = [
     "svmkit.benchmarks.measure",
+    "svmkit.benchmarks.start_numba",
     # Each child imports the `svmkit` script again.
     "svmkit.cli",
     "clarabel",
@@ -36,17 +39,25 @@ _PRELOADED = [
     "osqp",
     "piqp",
     "qpsolvers",
+    "sklearn.linear_model",
     "sklearn.svm",
 ]
 
 
-def isolated(job: Job, memory_limit: float) -> Measurement:
-    """The job's measurement, or one that says how the child failed. No child outlives this."""
-    _start_fork_server()
-    context = multiprocessing.get_context("forkserver")
+def isolated(
+    job: Job, memory_limit: float, variables: Mapping[str, str] | None = None
+) -> Measurement:
+    """The job's measurement, or one that says how the child failed. No child outlives this.
+
+    Libraries read their `variables` as they load, so a child that has any starts from nothing.
+    """
+    if not variables:
+        _start_fork_server()
+    context: Any = multiprocessing.get_context("spawn" if variables else "forkserver")
     receiver, sender = context.Pipe(duplex=False)
     child = context.Process(target=_serve, args=(job, sender))
-    child.start()
+    with patch.dict(os.environ, variables or {}):
+        child.start()
     sender.close()
     try:
         return _watch(psutil.Process(child.pid), receiver, memory_limit)
@@ -82,6 +93,12 @@ def resident_bytes() -> float:
     return float(psutil.Process().memory_info().rss)
 
 
+def reset_peak() -> None:
+    """Forget the warm-up's and the compiler's peak. Only Linux can; elsewhere they count."""
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
+
+
 def peak_bytes() -> float:
     """The kernel's high-water mark, which no spike can slip past as it could past sampling."""
     unit = 1.0 if sys.platform == "darwin" else 1024.0
@@ -90,6 +107,7 @@ def peak_bytes() -> float:
 
 def _watch(child: psutil.Process, receiver: Connection, memory_limit: float) -> Measurement:
     step, seconds, start = "starting", CHORE_SECONDS, time.monotonic()
+    peak = 0.0
     while True:
         if receiver.poll(_POLL_SECONDS):
             message = receiver.recv()
@@ -97,9 +115,10 @@ def _watch(child: psutil.Process, receiver: Connection, memory_limit: float) -> 
                 return message
             (step, seconds), start = message, time.monotonic()
         elif time.monotonic() - start > seconds:
-            return Measurement("timeout", f"stopped after {seconds:.3g} s of {step}")
+            reason = f"stopped after {seconds:.3g} s of {step}"
+            return Measurement("timeout", reason, peak_bytes=peak)
         # Resident memory, because a cap on address space trips on what BLAS merely reserves.
-        elif child.memory_info().rss > memory_limit:
+        elif (peak := max(peak, child.memory_info().rss)) > memory_limit:
             return Measurement("memory", f"stopped above {memory_limit / 1e9:.3g} GB in {step}")
 
 

@@ -1,9 +1,10 @@
 """What a child process does with a case: load, warm up, time, score."""
 
+import pickle
 import time
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib import import_module
 from math import nan
@@ -14,23 +15,42 @@ from typing import Any, NamedTuple
 import joblib
 import numpy as np
 import scipy.sparse as sp
+from numba.core import event
 
 import svmkit
 from svmkit.base.types import Array
 from svmkit.base.work import RESCUED
 from svmkit.benchmarks.cases import TOLERANCE, Case, Measurement
 from svmkit.benchmarks.data import DataSet, make
-from svmkit.benchmarks.isolation import CHORE_SECONDS, Allow, peak_bytes, resident_bytes
-from svmkit.benchmarks.objectives import PATH, TASKS, find_formulation, score, score_path
+from svmkit.benchmarks.isolation import CHORE_SECONDS, Allow, peak_bytes, reset_peak, resident_bytes
+from svmkit.benchmarks.objectives import (
+    FOLDS,
+    PATH,
+    TASKS,
+    Point,
+    Task,
+    find_formulation,
+    make_c_svm,
+    score,
+    score_path,
+    split_classes,
+)
 from svmkit.benchmarks.peers import PEERS
 from svmkit.benchmarks.tools import backend_of
 from svmkit.formulations import Composed, RobustDiscrimination
+
+Fitted = svmkit.Model | svmkit.MulticlassModel
+# A run that spent more of its time compiling, or reading compiled code, is another warm-up.
+_COMPILING_SHARE = 0.02
+_COMPILE_SECONDS = 60.0
+_PEER_WARM_UP_FEATURES = 100
 
 
 class Run(NamedTuple):
     seconds: float
     fitted: Any
     peak_bytes: float
+    extra_bytes: float
 
 
 def prepare(data: DataSet, path: Path, allow: Allow) -> Measurement:
@@ -46,7 +66,6 @@ def measure(case: Case, path: Path, allow: Allow) -> Measurement:
         warnings.simplefilter("always")
         _warm_up(case, fit, X, y, allow)
         caught.clear()
-        before = resident_bytes()
         try:
             runs = _timed(case, lambda: fit(X, y), allow)
         except svmkit.NotSeparableError:
@@ -54,7 +73,7 @@ def measure(case: Case, path: Path, allow: Allow) -> Measurement:
                 return Measurement("skipped", "the classes are not separable")
             raise
         except svmkit.UnsupportedProblemError as error:
-            if case.mode == "raw":
+            if case.mode == "raw" or case.tool.name != "auto":
                 return Measurement("unsupported", str(error))
             raise
     seconds = median(run.seconds for run in runs)
@@ -68,7 +87,7 @@ def measure(case: Case, path: Path, allow: Allow) -> Measurement:
         seconds=seconds,
         data_bytes=X.data.nbytes + X.indices.nbytes if sp.issparse(X) else X.nbytes,
         peak_bytes=runs[0].peak_bytes,
-        extra_bytes=max(runs[0].peak_bytes - before, 0.0),
+        extra_bytes=runs[0].extra_bytes,
     )
     if isinstance(typical, svmkit.NotCertifiedError):
         result = replace(_with_work(result, typical), status="uncertified", message=str(typical))
@@ -90,7 +109,7 @@ def _fitter(case: Case) -> Callable[[Any, Array], Any]:
     if case.tool.is_peer:
         peer = PEERS[case.tool.name]
         import_module(peer.module)
-        return lambda X, y: peer.fit(case.formulation, X, y)
+        return lambda X, y: peer.fit(case.formulation, X, y, **dict(case.tool.settings))
     if case.mode == "X @ w":
         return lambda X, y: X @ np.ones(X.shape[1])
     formulation: Any = find_formulation(case.formulation)
@@ -102,13 +121,26 @@ def _fitter(case: Case) -> Callable[[Any, Array], Any]:
         "progress": False,
         "audit": not case.reduce,
         "raw": case.mode == "raw",
+        **dict(case.tool.settings),
     }
+    if task := TASKS.get(case.formulation):
+        options["multiclass"] = task.scheme
+        if task.grid:
+            return _tuner(task, options)
     if case.mode == "path":
         path = svmkit.regularization_path
         return lambda X, y: path(formulation, X, y, param="C", values=PATH, **options).models
     if case.mode == "separate fits":
         return lambda X, y: [svmkit.fit(replace(formulation, C=C), X, y, **options) for C in PATH]
     return lambda X, y: svmkit.fit(formulation, X, _pass_labels(case, y), **options)
+
+
+def _tuner(task: Task, options: dict[str, Any]) -> Callable[[Any, Array], Any]:
+    grid = {{"gamma": "kernel.gamma"}.get(name, name): values for name, values in task.grid.items()}
+    # A time limit would be each fit's, and the search as a whole is watched from outside.
+    kept = {name: options[name] for name in options.keys() & {"backend", "tol", "n_jobs"}}
+    tune: Any = svmkit.tune
+    return lambda X, y: tune(task.formulation, X, y, grid=grid, cv=FOLDS, progress=False, **kept)
 
 
 def _pass_labels(case: Case, y: Array) -> Array | None:
@@ -126,41 +158,74 @@ def _warm_up(case: Case, fit: Callable[[Any, Array], Any], X: Any, y: Array, all
     reduces = case.reduce and not case.tool.is_peer
     count = 500 if reduces else min(max(len(y) // 20, 20), 500)
     rows = np.concatenate([np.flatnonzero(side)[:count] for side in (y > 0, y <= 0)])
-    allow("warming up", _allowance(case))
+    part = X[rows][:, :_PEER_WARM_UP_FEATURES] if case.tool.is_peer else X[rows]
     # The slice is another problem, and its failure says nothing about the case.
-    with suppress(Exception):
-        fit(X[rows], y[rows])
+    with _allowing(case, allow, "warming up"), suppress(Exception):
+        fit(part, y[rows])
 
 
 def _timed(case: Case, call: Callable[[], Any], allow: Allow, step: str = "fitting") -> list[Run]:
-    runs: list[Run] = []
+    compiling: list[float] = []
+    with _allowing(case, allow, step), event.install_timer("numba:compiler_lock", compiling.append):
+        runs = [_run(call)]
+    # The slice can take another route than the whole data, and so leave loops to compile.
+    if sum(compiling) > _COMPILING_SHARE * runs[0].seconds:
+        runs.clear()
     while len(runs) < case.effort.repeats and sum(run.seconds for run in runs) < case.effort.budget:
+        if runs and isinstance(runs[-1].fitted, svmkit.NotCertifiedError):
+            break
         allow(step, _allowance(case))
-        start = time.perf_counter()
-        try:
-            fitted = call()
-        except svmkit.NotCertifiedError as error:
-            return [Run(time.perf_counter() - start, error, peak_bytes())]
-        runs.append(Run(time.perf_counter() - start, fitted, peak_bytes()))
-    return runs
+        runs.append(_run(call))
+    return runs[-1:] if isinstance(runs[-1].fitted, svmkit.NotCertifiedError) else runs
+
+
+def _run(call: Callable[[], Any]) -> Run:
+    reset_peak()
+    before, start = resident_bytes(), time.perf_counter()
+    try:
+        fitted = call()
+    except svmkit.NotCertifiedError as error:
+        fitted = error
+    seconds, peak = time.perf_counter() - start, peak_bytes()
+    return Run(seconds, fitted, peak, max(peak - before, 0.0))
+
+
+@contextmanager
+def _allowing(case: Case, allow: Allow, step: str) -> Iterator[None]:
+    """Start a step, which gets more time if it turns out to compile."""
+
+    class Extending(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            allow(step, _allowance(case) + _COMPILE_SECONDS)
+
+        def on_end(self, _: object) -> None:
+            return
+
+    allow(step, _allowance(case))
+    with event.install_listener("numba:compile", Extending()):
+        yield
 
 
 def _scored(case: Case, result: Measurement, fitted: Any, X: Any, y: Array) -> Measurement:
     if fitted is None or case.mode == "X @ w":
         return result
     if case.tool.is_peer:
-        point = PEERS[case.tool.name].point(fitted, X)
-        return replace(result, objective=score(case.formulation, X, y, *point))
+        task, point = TASKS[case.formulation], PEERS[case.tool.name].point(fitted, X, y)
+        if task.grid:
+            task = make_c_svm(**fitted.best_params_)
+            result = replace(result, cv_score=fitted.best_score_, chosen=repr(task.formulation))
+        return replace(result, objective=score(task, X, y, *point))
     if case.mode in ("path", "separate fits"):
         if result.status != "ok":
             return result
         objective = score_path(X, y, [(model.w, model.b) for model in fitted])
         worst = max(model.certificate.error for model in fitted)
         return replace(result, objective=objective, certified_error=worst)
+    if case.formulation in TASKS and TASKS[case.formulation].grid:
+        return _scored_tuning(result, fitted, X, y)
     formulation = fitted.formulation
     if case.formulation in TASKS:
-        w = fitted.alpha * y if case.formulation == "rbf" else fitted.w
-        result = replace(result, objective=score(case.formulation, X, y, w, fitted.b))
+        result = _graded(TASKS[case.formulation], result, fitted, X, y)
     elif fitted.certificate.error <= TOLERANCE:
         result = replace(result, objective=_find_sign(formulation) * fitted.objective)
     if case.mode == "fit" and not case.reduce and _solves_as_built(formulation):
@@ -169,15 +234,55 @@ def _scored(case: Case, result: Measurement, fitted: Any, X: Any, y: Array) -> M
     return with_attempts(result, fitted)
 
 
-def with_attempts(result: Measurement, model: svmkit.Model) -> Measurement:
+def _scored_tuning(result: Measurement, tuning: Any, X: Any, y: Array) -> Measurement:
+    if result.status != "ok":
+        return result
+    task = make_c_svm(tuning.best_params["C"], tuning.best_params.get("kernel.gamma"))
+    gaps = tuning.frame["worst_gap"]
+    if failed := int((~(gaps <= TOLERANCE)).sum()):
+        return replace(result, status="uncertified", message=f"{failed} cells are not certified")
+    return replace(
+        _graded(task, result, tuning.model, X, y),
+        cv_score=tuning.best_score,
+        chosen=repr(task.formulation),
+        certified_error=max(gaps.max(), tuning.model.certificate.error),
+    )
+
+
+def _graded(task: Task, result: Measurement, model: Fitted, X: Any, y: Array) -> Measurement:
+    # Sized first, since a model may keep what it works out when it is read.
+    size = _count_array_bytes(model)
+    objective = score(task, X, y, *_read_point(task, model, y))
+    return replace(result, objective=objective, model_bytes=size)
+
+
+def _read_point(task: Task, model: Any, y: Array) -> Point:
+    if task.gamma is None:
+        return model.w, model.b
+    if isinstance(model, svmkit.Model):
+        return model.alpha if task.is_regression else model.alpha * y, model.b
+    pairs = zip(model.models.values(), split_classes(y, task.scheme), strict=True)
+    return [pair.alpha[rows] * signs for pair, (rows, signs) in pairs], model.b
+
+
+def _count_array_bytes(model: Fitted) -> int:
+    """pickle finds each array once, and hands it over without a copy."""
+    buffers: list[pickle.PickleBuffer] = []
+    pickle.dumps(model, protocol=5, buffer_callback=buffers.append)
+    return sum(memoryview(buffer).nbytes for buffer in buffers)
+
+
+def with_attempts(result: Measurement, model: Fitted) -> Measurement:
     """The result, with what the model says of its solver calls."""
     result = replace(
         result if result.status == "uncertified" else _with_work(result, model),
         certified_error=model.certificate.error,
         route=" ".join(model.route),
-        calls=len(model.attempts),
-        translate_seconds=sum(attempt.translate_time for attempt in model.attempts),
     )
+    if isinstance(model, svmkit.MulticlassModel):
+        return result
+    translating = sum(attempt.translate_time for attempt in model.attempts)
+    result = replace(result, calls=len(model.attempts), translate_seconds=translating)
     if not model.attempts or not _solves_as_built(model.formulation):
         return result
     first, sign = model.attempts[0], _find_sign(model.formulation)
@@ -193,7 +298,7 @@ def with_attempts(result: Measurement, model: svmkit.Model) -> Measurement:
     )
 
 
-def _with_work(result: Measurement, source: svmkit.Model | svmkit.NotCertifiedError) -> Measurement:
+def _with_work(result: Measurement, source: Fitted | svmkit.NotCertifiedError) -> Measurement:
     return replace(
         result,
         solver_gap=nan if source.solver_gap is None else source.solver_gap,

@@ -4,31 +4,61 @@ Nothing here uses svmkit's own evaluation, so a fault in its certificate shows u
 user's own formulation has no objective here, and is scored by the one that svmkit certified.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import combinations, product
+from typing import Any, Literal
 
 import numpy as np
+import scipy.sparse as sp
+from sklearn.model_selection import StratifiedKFold
 
 from svmkit import formulations as f
 from svmkit.base.threads import thread_map
 from svmkit.base.types import Array
+from svmkit.benchmarks import notation
 from svmkit.kernels import RBF
+from svmkit.risk.formulation import is_joint, task_of
 from svmkit.study.names import parse_formulation
 
-C, GAMMA, EPSILON = 1.0, 0.4, 0.1
+C, GAMMA, EPSILON, NU = 1.0, 0.4, 0.1, 0.5
 PATH = tuple(np.logspace(-2, 2, 20).tolist())
 """The values of C on the regularisation path."""
+FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
+"""Both sides of a grid search get these."""
+_C_POWERS, _GAMMA_POWERS = range(-5, 16, 2), range(-15, 4, 2)
+
+Gamma = float | Literal["scale"] | None
+Point = tuple[Any, Any]
+"""w and b. With a kernel, w has a coefficient for each row. With more than two classes, both have
+an entry for each class or for each of the problems that `split_classes` gives."""
 
 
 @dataclass(frozen=True)
 class Task:
-    """A formulation, and its objective as a function of w, the decision values and y."""
+    """A formulation, and its objective as a function of w, the decision values and y.
+
+    `gamma` is the RBF kernel's, if there is one. A task with a `grid` of C and perhaps gamma is a
+    search of those C-SVMs.
+    """
 
     formulation: f.Formulation
     kind: str
     objective: Callable[[Array, Array, Array], float]
     must_separate: bool = False
+    C: float = C
+    gamma: Gamma = None
+    grid: Mapping[str, Sequence[float]] = field(default_factory=dict)
+
+    @property
+    def scheme(self) -> Literal["ovo", "ovr"]:
+        """How more than two classes are split: as LIBSVM does with a kernel, else as LIBLINEAR."""
+        return "ovr" if self.gamma is None else "ovo"
+
+    @property
+    def is_regression(self) -> bool:
+        return task_of(self.formulation) == "regression"
 
 
 def hinge(scores: Array, y: Array) -> float:
@@ -57,10 +87,70 @@ def _svr(w: Array, scores: Array, y: Array) -> float:
     return float(w @ w / 2 + C * np.maximum(np.abs(y - scores) - EPSILON, 0).sum())
 
 
+def _nu_svr(w: Array, scores: Array, y: Array) -> float:
+    errors = np.abs(y - scores)
+    epsilon = _find_best_level(errors, NU)
+    return float(w @ w / 2 + C * (NU * epsilon + np.maximum(errors - epsilon, 0)).sum())
+
+
+def _squared_hinge(scores: Array, y: Array) -> float:
+    return float((np.maximum(1 - y * scores, 0) ** 2).sum())
+
+
+def _least_squares(w: Array, scores: Array, y: Array) -> float:
+    return float(w @ w + C * ((y - scores) ** 2).sum()) / 2
+
+
+def _logistic(w: Array, scores: Array, y: Array) -> float:
+    return float(w @ w / 2 + C * np.logaddexp(0, -y * scores).sum())
+
+
+def _crammer_singer(w: Array, scores: Array, y: Array) -> float:
+    is_own = y[:, None] == np.unique(y)
+    return float((w**2).sum() / 2 + C * ((scores + ~is_own).max(axis=1) - scores[is_own]).sum())
+
+
+def _group_lasso(w: Array, scores: Array, y: Array) -> float:
+    return sum(_length(w[group]) for group in notation.list_groups(len(w))) + hinge(scores, y)
+
+
+def _wasserstein(w: Array, scores: Array, y: Array) -> float:
+    kept, flipped = np.maximum(1 - y * scores, 0), 1 + y * scores
+    level = _find_best_level(flipped - kept, notation.RADIUS / notation.FLIP_COST)
+    price = max(level / notation.FLIP_COST, _length(w))
+    losses = np.maximum(kept, flipped - notation.FLIP_COST * price)
+    return float(notation.RADIUS * price + losses.mean())
+
+
+def _pinball(w: Array, scores: Array, y: Array) -> float:
+    r = 1 - y * scores
+    return float(w @ w / 2 + np.maximum(r, -notation.TAU * r).sum())
+
+
+def _ellipsoidal(w: Array, scores: Array, y: Array) -> float:
+    worst_move = np.linalg.norm(notation.draw_axes(len(y), len(w)) * w, axis=1)
+    return float(w @ w / 2 + hinge(scores - y * worst_move, y))
+
+
+def _find_best_level(values: Array, share: float) -> float:
+    """The t that minimises share · t + mean(max(0, values - t)), so that no tool need report it."""
+    return float(np.quantile(values, 1 - share, method="inverted_cdf"))
+
+
 def _length(w: Array, order: int = 2) -> float:
     return float(np.linalg.norm(w, order))
 
 
+def make_c_svm(C: float = C, gamma: Gamma = None) -> Task:
+    formulation = f.SoftMargin(C, kernel=None if gamma is None else RBF(gamma))
+    return Task(formulation, "QP", partial(soft_margin, C=C), C=C, gamma=gamma)
+
+
+CELLS = {
+    f"rbf C=2^{i} gamma=2^{j}": make_c_svm(2.0**i, 2.0**j)
+    for i, j in product(_C_POWERS, _GAMMA_POWERS)
+}
+"""LIBSVM's grid."""
 TASKS = {
     "hard-margin": Task(f.HardMargin(), "QP", _hard_margin, must_separate=True),
     "max-t": Task(f.RobustDiscrimination(), "SOCP", _max_t, must_separate=True),
@@ -68,13 +158,42 @@ TASKS = {
     "gamma-soft-margin": Task(
         f.GammaSoftMargin(GAMMA), "SOCP", lambda w, s, y: _length(w) + GAMMA * hinge(s, y)
     ),
-    "soft-margin": Task(f.SoftMargin(C), "QP", soft_margin),
+    "soft-margin": make_c_svm(),
     "l1-soft-margin": Task(
         f.L1SoftMargin(C), "LP", lambda w, s, y: _length(w, 1) + C * hinge(s, y)
     ),
     "bounded": Task(f.SoftMargin(C, constraints=[f.Bounds(lb=0.0)]), "QP", _nonnegative),
     "epsilon-svr": Task(f.EpsilonSVR(C, EPSILON), "QP", _svr),
-    "rbf": Task(f.SoftMargin(C, kernel=RBF("scale")), "QP", soft_margin),
+    "squared-hinge": Task(
+        f.Regularized(f.SquaredL2Norm(), f.SquaredHinge(C)),
+        "QP",
+        lambda w, s, y: float(w @ w / 2 + C * _squared_hinge(s, y)),
+    ),
+    "l1-squared-hinge": Task(
+        f.Regularized(f.L1Norm(), f.SquaredHinge(C)),
+        "QP",
+        lambda w, s, y: _length(w, 1) + C * _squared_hinge(s, y),
+    ),
+    "least-squares": Task(f.LeastSquares(C), "QP", _least_squares),
+    "logistic": Task(f.Regularized(f.SquaredL2Norm(), f.Logistic(C)), "exponential", _logistic),
+    "nu-svr": Task(f.NuSVR(C, NU), "QP", _nu_svr),
+    "crammer-singer": Task(f.CrammerSinger(C), "QP", _crammer_singer),
+    "crammer-singer:intercept=False": Task(
+        f.CrammerSinger(C, intercept=False), "QP", _crammer_singer
+    ),
+    "cvxpy-group-lasso": Task(notation.GroupLasso(), "SOCP", _group_lasso),
+    "cvxpy-wasserstein": Task(notation.Wasserstein(), "SOCP", _wasserstein),
+    "cvxpy-pinball": Task(notation.Pinball(), "QP", _pinball),
+    "cvxpy-ellipsoidal": Task(notation.Ellipsoidal(), "SOCP", _ellipsoidal),
+    "rbf": make_c_svm(gamma="scale"),
+    "rbf-svr": Task(f.EpsilonSVR(C, EPSILON, kernel=RBF("scale")), "QP", _svr, gamma="scale"),
+    "linear-grid": replace(make_c_svm(), grid={"C": PATH}),
+    "rbf-grid": replace(
+        make_c_svm(gamma="scale"),
+        grid={"C": [2.0**i for i in _C_POWERS], "gamma": [2.0**j for j in _GAMMA_POWERS]},
+    ),
+    "small-rbf-grid": replace(make_c_svm(gamma="scale"), grid={"C": [1.0, 4.0], "gamma": [0.5]}),
+    **CELLS,
 }
 STANDARD = ("hard-margin", "max-t", "slack-lp", "gamma-soft-margin", "soft-margin")
 
@@ -84,13 +203,37 @@ def find_formulation(name: str) -> f.Formulation:
     return TASKS[name].formulation if name in TASKS else parse_formulation(name)
 
 
-def score(formulation: str, X: Any, y: Array, w: Array, b: float) -> float:
-    """The objective of (w, b), to be minimised. For "rbf", w has one coefficient a row."""
-    if formulation == "rbf":
-        sums = _kernel_sums(X, w)
-        # In the kernel's feature space only the length of the weight vector matters.
-        return TASKS["rbf"].objective(np.sqrt([w @ sums]), sums + b, y)
-    return TASKS[formulation].objective(w, X @ w + b, y)
+def score(task: Task, X: Any, y: Array, w: Any, b: Any) -> float:
+    """The objective of a `Point`, to be minimised. Binary problems' objectives are summed."""
+    if is_joint(task.formulation):
+        return task.objective(w, X @ w.T + b, y)
+    if task.gamma is not None:
+        X = _scale_for_kernel(X, task.gamma)
+    if task.is_regression or len(np.unique(y)) <= 2:
+        return _score_one(task, X, y, w, b)
+    return sum(
+        _score_one(task, X[rows], signs, own_w, own_b)
+        for (rows, signs), own_w, own_b in zip(split_classes(y, task.scheme), w, b, strict=True)
+    )
+
+
+def split_classes(y: Array, scheme: str) -> Iterator[tuple[Array | slice, Array]]:
+    """The rows and signs of each binary problem. Of a pair, the larger label is positive."""
+    if scheme == "ovr":
+        for label in np.unique(y):
+            yield slice(None), np.where(y == label, 1.0, -1.0)
+    else:
+        for smaller, larger in combinations(np.unique(y), 2):
+            rows = np.flatnonzero((y == smaller) | (y == larger))
+            yield rows, np.where(y[rows] == larger, 1.0, -1.0)
+
+
+def _score_one(task: Task, X: Any, y: Array, w: Array, b: float) -> float:
+    if task.gamma is None:
+        return task.objective(w, X @ w + b, y)
+    sums = _kernel_sums(X, w)
+    # In the kernel's feature space only the length of the weight vector matters.
+    return task.objective(np.sqrt([w @ sums]), sums + b, y)
 
 
 def score_path(X: Any, y: Array, points: list[tuple[Array, float]]) -> float:
@@ -98,9 +241,15 @@ def score_path(X: Any, y: Array, points: list[tuple[Array, float]]) -> float:
     return sum(soft_margin(w, X @ w + b, y, C) / C for C, (w, b) in zip(PATH, points, strict=True))
 
 
-def _kernel_sums(X: Array, c: Array) -> Array:
-    """Σⱼ cⱼ exp(-gamma ‖x - xⱼ‖²) for each row x, with the gamma that is called "scale"."""
-    Z = (X - X.mean(axis=0)) / np.sqrt(X.shape[1] * X.var())
+def _scale_for_kernel(X: Any, gamma: float | Literal["scale"]) -> Array:
+    """Dense, centred rows on which the same kernel has a gamma of 1."""
+    X = X.toarray() if sp.issparse(X) else X
+    factor = np.sqrt(1 / (X.shape[1] * X.var()) if gamma == "scale" else gamma)
+    return np.asarray((X - X.mean(axis=0)) * factor)
+
+
+def _kernel_sums(Z: Array, c: Array) -> Array:
+    """Σⱼ cⱼ exp(-‖z - zⱼ‖²) for each row z."""
     squares, ones = (Z * Z).sum(axis=1, keepdims=True), np.ones((len(Z), 1))
     # With these two extra columns, one product gives the whole exponent.
     left, right = np.hstack([2 * Z, squares, ones]), np.hstack([Z, -ones, -squares])[c != 0].T

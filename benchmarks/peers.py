@@ -1,74 +1,139 @@
-"""The tools that a user would otherwise pick, each at its default tolerance."""
+"""The tools that a user would otherwise pick, at their defaults unless a case has settings."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.types import Array
-from svmkit.benchmarks.objectives import GAMMA, C
+from svmkit.benchmarks.earlier import importing_from
+from svmkit.benchmarks.objectives import (
+    EPSILON,
+    FOLDS,
+    GAMMA,
+    TASKS,
+    C,
+    Point,
+    Task,
+    split_classes,
+)
+from svmkit.notation.formulation import CvxpyFormulation
 
-Point = tuple[Array, float]
+EARLIER = "earlier-svmkit"
+C_SVM_PEERS = ("SVC", "LinearSVC", "ReHLine", "intelex", "plain-cvxpy", "plain-cvxopt")
+"""Those that fit the linear C-SVM, and make up the peers suite."""
 
 
 @dataclass(frozen=True)
 class Peer:
-    """`fit(formulation, X, y)` is timed; `point(fitted, X)` reads off (w, b) afterwards."""
+    """`fit(formulation, X, y, **settings)` is timed; `point(fitted, X, y)` is read afterwards."""
 
     module: str
-    fit: Callable[[str, Any, Array], Any]
-    point: Callable[[Any, Any], Point]
+    fit: Callable[..., Any]
+    point: Callable[[Any, Any, Array], Point]
     note: str
     extra: str = "bench"
 
 
-def _svc(formulation: str, X: Any, y: Array) -> Any:
-    from sklearn.svm import SVC
-
-    return SVC(C=C, kernel="rbf" if formulation == "rbf" else "linear").fit(X, y)
-
-
-def _intelex(formulation: str, X: Any, y: Array) -> Any:
-    from sklearnex.svm import SVC
-
-    return SVC(C=C, kernel="rbf" if formulation == "rbf" else "linear").fit(X, y)
+def _make_libsvm(module: str, task: Task) -> Any:
+    svm = import_module(module)
+    kernel = {"kernel": "linear"} if task.gamma is None else {"kernel": "rbf", "gamma": task.gamma}
+    if task.is_regression:
+        return svm.SVR(C=task.C, epsilon=EPSILON, **kernel)
+    return svm.SVC(C=task.C, **kernel)
 
 
-def _linear_svc(formulation: str, X: Any, y: Array) -> Any:
+def _libsvm(module: str, formulation: str, X: Any, y: Array) -> Any:
+    return _make_libsvm(module, TASKS[formulation]).fit(X, y)
+
+
+def _make_liblinear(formulation: str) -> Any:
     from sklearn.svm import LinearSVC
 
-    return LinearSVC(C=C, loss="hinge", random_state=0).fit(X, y)
+    problems: dict[str, dict[str, object]] = {
+        "soft-margin": {"loss": "hinge"},
+        "squared-hinge": {},
+        "l1-squared-hinge": {"penalty": "l1"},
+        "crammer-singer": {"multi_class": "crammer_singer"},
+        "crammer-singer:intercept=False": {"multi_class": "crammer_singer", "fit_intercept": False},
+    }
+    return LinearSVC(C=C, random_state=0, **problems[formulation])
+
+
+def _liblinear(formulation: str, X: Any, y: Array) -> Any:
+    return _make_liblinear(formulation).fit(X, y)
 
 
 def _rehline(formulation: str, X: Any, y: Array) -> Any:
     from rehline import plq_Ridge_Classifier
 
-    return plq_Ridge_Classifier(loss={"name": "svm"}, C=C).fit(X, y)
+    loss = {"name": {"soft-margin": "svm", "squared-hinge": "squared SVM"}[formulation]}
+    return plq_Ridge_Classifier(loss=loss, C=C).fit(X, y)
+
+
+def _ridge(formulation: str, X: Any, y: Array) -> Any:
+    from sklearn.linear_model import Ridge
+
+    return Ridge(alpha=1 / C).fit(X, y)
+
+
+def _logistic(formulation: str, X: Any, y: Array, **settings: object) -> Any:
+    from sklearn.linear_model import LogisticRegression
+
+    return LogisticRegression(C=C, max_iter=10_000, **settings).fit(X, y)
+
+
+def _grid_search(formulation: str, X: Any, y: Array, **settings: object) -> Any:
+    from sklearn.model_selection import GridSearchCV
+
+    task = TASKS[formulation]
+    is_linear = task.gamma is None
+    estimator = _make_liblinear("soft-margin") if is_linear else _make_libsvm("sklearn.svm", task)
+    return GridSearchCV(estimator, dict(task.grid), cv=FOLDS, **settings).fit(X, y)
+
+
+def _earlier_svmkit(formulation: str, X: Any, y: Array, checkout: str) -> Point:
+    """For a formulation that the checkout has under the same name, with the same defaults."""
+    with importing_from(checkout) as earlier:
+        kind = getattr(earlier.formulations, type(TASKS[formulation].formulation).__name__)
+        model = earlier.fit(kind(), X, y, progress=False)
+        return model.w, model.b
 
 
 def _cvxpy(formulation: str, X: Any, y: Array) -> Point:
     import cvxpy as cp
 
-    w, b = cp.Variable(X.shape[1]), cp.Variable()
-    margin = cp.multiply(y, X @ w + b)
-    if formulation == "hard-margin":
-        problem = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2), [margin >= 1])
-    elif formulation == "max-t":
-        t = cp.Variable()
-        problem = cp.Problem(cp.Maximize(t), [margin >= t, cp.norm(w) <= 1])
+    w, b, own = cp.Variable(X.shape[1]), cp.Variable(), TASKS[formulation].formulation
+    if isinstance(own, CvxpyFormulation):
+        problem: Any = type(own).function(X, y, w, b)
     else:
-        loss = cp.sum(cp.pos(1 - margin))
-        if formulation == "gamma-soft-margin":
-            loss = cp.norm(w) + GAMMA * loss
-        elif formulation == "soft-margin":
-            loss = cp.sum_squares(w) / 2 + C * loss
-        problem = cp.Problem(cp.Minimize(loss))
+        problem = _state_standard(formulation, X, y, w, b)
     problem.solve(solver=cp.CLARABEL)
     if w.value is None:
         raise RuntimeError(f"cvxpy says {problem.status}")
     return w.value, float(b.value)
+
+
+def _state_standard(formulation: str, X: Any, y: Array, w: Any, b: Any) -> Any:
+    import cvxpy as cp
+
+    margin = cp.multiply(y, X @ w + b)
+    if formulation == "hard-margin":
+        return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2), [margin >= 1])
+    if formulation == "max-t":
+        t = cp.Variable()
+        return cp.Problem(cp.Maximize(t), [margin >= t, cp.norm(w) <= 1])
+    loss = cp.sum(cp.pos(1 - margin))
+    if formulation == "gamma-soft-margin":
+        loss = cp.norm(w) + GAMMA * loss
+    elif formulation == "soft-margin":
+        loss = cp.sum_squares(w) / 2 + C * loss
+    return cp.Problem(cp.Minimize(loss))
 
 
 def _cvxopt(formulation: str, X: Any, y: Array) -> Point:
@@ -92,36 +157,60 @@ def _cvxopt(formulation: str, X: Any, y: Array) -> Point:
     return x[:d], float(x[d])
 
 
-def _estimator_point(estimator: Any, X: Any) -> Point:
-    def flat(values: Any) -> Array:
-        return np.ravel(values.toarray() if sp.issparse(values) else values)
-
-    b = float(flat(estimator.intercept_)[0])
+def _estimator_point(estimator: Any, X: Any, y: Array) -> Point:
+    b = np.squeeze(estimator.intercept_)
     if not hasattr(estimator, "kernel"):
-        return flat(estimator.coef_), b
+        return np.squeeze(estimator.coef_), b
     # Not coef_: on sparse data intelex's lacks the last columns if no support vector uses them.
-    c = np.bincount(estimator.support_, flat(estimator.dual_coef_), X.shape[0])
-    return c if estimator.kernel == "rbf" else c @ X, b
+    dual = estimator.dual_coef_
+    c = np.zeros((dual.shape[0], len(y)))
+    c[:, estimator.support_] = dual.toarray() if sp.issparse(dual) else dual
+    if len(c) > 1:
+        # In LIBSVM's pairs the smaller label is the positive one.
+        return _unpack_pairs(-c, y), -b
+    return c[0] if estimator.kernel == "rbf" else c[0] @ X, b
 
 
-def _as_returned(point: Point, X: Any) -> Point:
+def _unpack_pairs(c: Array, y: Array) -> list[Array]:
+    """LIBSVM gives each row a coefficient against each class but its own, in their order."""
+    pairs = combinations(range(len(c) + 1), 2)
+    return [
+        np.where(signs > 0, c[smaller, rows], c[larger - 1, rows])
+        for (smaller, larger), (rows, signs) in zip(pairs, split_classes(y, "ovo"), strict=True)
+    ]
+
+
+def _best_point(search: Any, X: Any, y: Array) -> Point:
+    return _estimator_point(search.best_estimator_, X, y)
+
+
+def _as_returned(point: Point, X: Any, y: Array) -> Point:
     return point
 
 
 _PENALISED = "It penalises the intercept, so it solves a slightly different problem."
 PEERS = {
-    "SVC": Peer("sklearn.svm", _svc, _estimator_point, "scikit-learn's SVC (LIBSVM)."),
+    "SVC": Peer(
+        "sklearn.svm",
+        partial(_libsvm, "sklearn.svm"),
+        _estimator_point,
+        "scikit-learn's SVC or SVR (LIBSVM).",
+    ),
     "LinearSVC": Peer(
-        "sklearn.svm", _linear_svc, _estimator_point, f"LIBLINEAR with the hinge loss. {_PENALISED}"
+        "sklearn.svm", _liblinear, _estimator_point, f"LIBLINEAR with the same loss. {_PENALISED}"
     ),
     "ReHLine": Peer(
         "rehline",
         _rehline,
         _estimator_point,
-        f"plq_Ridge_Classifier with the svm loss. {_PENALISED}",
+        f"plq_Ridge_Classifier with the same loss. {_PENALISED}",
     ),
     "intelex": Peer(
-        "sklearnex.svm", _intelex, _estimator_point, "scikit-learn-intelex's SVC (oneDAL).", "intel"
+        "sklearnex.svm",
+        partial(_libsvm, "sklearnex.svm"),
+        _estimator_point,
+        "scikit-learn-intelex's SVC or SVR (oneDAL).",
+        "intel",
     ),
     "plain-cvxpy": Peer(
         "cvxpy", _cvxpy, _as_returned, "The problem as stated, in cvxpy, solved by Clarabel."
@@ -129,4 +218,12 @@ PEERS = {
     "plain-cvxopt": Peer(
         "cvxopt", _cvxopt, _as_returned, "The primal QP with sparse matrices, in cvxopt.solvers.qp."
     ),
+    "Ridge": Peer("sklearn.linear_model", _ridge, _estimator_point, "Ridge, on the labels ±1."),
+    "LogisticRegression": Peer(
+        "sklearn.linear_model", _logistic, _estimator_point, "scikit-learn's LogisticRegression."
+    ),
+    "GridSearchCV": Peer(
+        "sklearn.svm", _grid_search, _best_point, "GridSearchCV of SVC or LinearSVC, with a refit."
+    ),
+    EARLIER: Peer("svmkit", _earlier_svmkit, _as_returned, "The default fit of another checkout."),
 }

@@ -9,11 +9,12 @@ from svmkit.backends import Backend, backend_names
 from svmkit.base.checks import check_choice
 from svmkit.benchmarks.cases import Case, Tool
 from svmkit.benchmarks.data import DataSet, digest_of_code, generated, users_file
+from svmkit.benchmarks.groups import GROUPS, SHAPES
 from svmkit.benchmarks.objectives import STANDARD, TASKS, find_formulation
-from svmkit.benchmarks.peers import PEERS
+from svmkit.benchmarks.peers import C_SVM_PEERS, EARLIER, PEERS
 from svmkit.benchmarks.profiles import Profile
-from svmkit.benchmarks.targets import GROUPS, Target, targets
-from svmkit.benchmarks.tools import DEFAULT, backend_of, named, plugin
+from svmkit.benchmarks.targets import Goal, Target
+from svmkit.benchmarks.tools import DEFAULT, backend_of, earlier_svmkit, named, plugin
 from svmkit.data.targets import Task
 from svmkit.risk.formulation import task_of
 from svmkit.study.names import find_formulation_file
@@ -28,7 +29,7 @@ class Choices:
     """Filters, where empty means everything, and the user's own files and backends.
 
     A formulation that the suite does not have is added to the solvers suite. `reading` has the
-    options for reading the files.
+    options for reading the files. `earlier` is a checkout of svmkit, to be a peer.
     """
 
     suites: Sequence[str] = ()
@@ -39,6 +40,7 @@ class Choices:
     plugins: Sequence[str] = ()
     time_limit: float | None = None
     reading: Mapping[str, object] = field(default_factory=dict)
+    earlier: Path | None = None
 
     def keeps(self, case: Case) -> bool:
         data = case.data
@@ -59,30 +61,36 @@ class Plan:
     """`suites` has the cases of "solvers", "peers", and scaling in "rows" and "features"."""
 
     suites: dict[str, list[Case]]
-    targets: dict[str, list[Target]]
+    targets: dict[str, list[Goal]]
+
+    @property
+    def goals(self) -> list[Goal]:
+        return [goal for group in self.targets.values() for goal in group]
 
     @property
     def cases(self) -> list[Case]:
         """Each case once, ordered by data set, so that a ratio's halves run close together."""
         cases = [case for suite in self.suites.values() for case in suite]
-        cases += [
-            case for group in self.targets.values() for target in group for case in target.cases
-        ]
+        cases += [case for goal in self.goals for case in goal.cases]
         order = list(dict.fromkeys(case.data for case in cases))
         return sorted(dict.fromkeys(cases), key=lambda case: order.index(case.data))
 
 
 def make_plan(profile: Profile, choices: Choices) -> Plan:
     for suite in choices.suites:
-        check_choice("--suite", suite, [*SUITES, *GROUPS])
-    wanted = choices.suites or SUITES
+        check_choice("--suite", suite, [*SUITES, "shapes", *GROUPS])
+    wanted = set(choices.suites or SUITES)
+    if "targets" in wanted:
+        wanted.update(profile.target_groups)
+    if "shapes" in wanted:
+        wanted.update(SHAPES)
+    earlier = earlier_svmkit(choices.earlier)
     backends = _backends(choices)
     files = [users_file(path, choices.reading) for path in choices.files]
     tasks = {
         text: task_of(find_formulation(text))
         for text in choices.formulations
-        # The suite's objective for "rbf" takes dense rows only, so it stays among the targets.
-        if text not in (*STANDARD, "rbf")
+        if text not in STANDARD and not _is_for_targets(text)
     }
 
     suites: dict[str, list[Case]] = {}
@@ -96,7 +104,7 @@ def make_plan(profile: Profile, choices: Choices) -> Plan:
         suites["peers"] = [
             Case(data, "soft-margin", tool, profile.peer_effort)
             for data in (*profile.peer_data, *files)
-            for tool in (DEFAULT, *map(named, PEERS))
+            for tool in (DEFAULT, *map(named, C_SVM_PEERS))
         ]
     if "scaling" in wanted:
         suites["rows"] = _scaling(
@@ -105,13 +113,11 @@ def make_plan(profile: Profile, choices: Choices) -> Plan:
         suites["features"] = _scaling(
             profile, [(profile.rows_held, d) for d in profile.feature_steps], backends
         )
-    groups = [
-        g for g in GROUPS if g in wanted or ("targets" in wanted and g in profile.target_groups)
-    ]
+    groups = {name: _kept_goals(name, choices, earlier) for name in GROUPS if name in wanted}
 
     plan = Plan(
         {name: kept for name, cases in suites.items() if (kept := _kept(cases, choices))},
-        {group: chosen for group in groups if (chosen := _kept_targets(profile, group, choices))},
+        {name: goals for name, goals in groups.items() if goals},
     )
     if not plan.cases:
         names = sorted({case.data.name for cases in suites.values() for case in cases})
@@ -130,6 +136,11 @@ def choose_qp_backends(choices: Choices) -> list[Backend]:
         for tool in _backends(choices)
         if not choices.backends or tool.name in choices.backends or tool.plugin
     ]
+
+
+def _is_for_targets(text: str) -> bool:
+    """A search is no single solve, and the suite's objective makes rows dense for a kernel."""
+    return text in TASKS and (bool(TASKS[text].grid) or TASKS[text].gamma is not None)
 
 
 def _backends(choices: Choices) -> list[Tool]:
@@ -200,15 +211,14 @@ def _kept(cases: list[Case], choices: Choices) -> list[Case]:
     return [choices.limited(case) for case in cases if case in kept]
 
 
-def _kept_targets(profile: Profile, group: str, choices: Choices) -> list[Target]:
+def _kept_goals(group: str, choices: Choices, earlier: Tool) -> list[Goal]:
+    """A summary is kept only with all its parts, since on fewer it is another target."""
+
     def is_chosen(target: Target) -> bool:
         return any(choices.keeps(c) for c in target.cases if c is target.subject or c.tool.is_peer)
 
-    return [
-        replace(
-            t,
-            subject=choices.limited(t.subject),
-            baseline=t.baseline and choices.limited(t.baseline),
-        )
-        for t in filter(is_chosen, targets(group, profile.target_scale))
-    ]
+    def complete(case: Case) -> Case:
+        return choices.limited(replace(case, tool=earlier) if case.tool.name == EARLIER else case)
+
+    goals = GROUPS[group].list_goals()
+    return [goal.map_cases(complete) for goal in goals if all(map(is_chosen, goal.parts))]

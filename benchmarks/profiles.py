@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from svmkit.benchmarks.cases import Effort
 from svmkit.benchmarks.data import DataSet, bundled, generated, public, worked
-from svmkit.benchmarks.targets import GROUPS
+from svmkit.benchmarks.groups import GROUPS
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,6 @@ class Profile:
     """Each suite's data and effort.
 
     Scaling takes `row_steps` at `features_held` features, and `feature_steps` at `rows_held` rows.
-    The targets' generated data has its rows multiplied by `target_scale`.
     """
 
     solver_data: tuple[DataSet, ...]
@@ -25,7 +24,6 @@ class Profile:
     rows_held: int
     scaling_effort: Effort
     target_groups: tuple[str, ...] = ("worked",)
-    target_scale: float = 1.0
 
 
 def tiny() -> Profile:
@@ -53,7 +51,7 @@ def quick() -> Profile:
             generated("overlapping", 400, 10),
             generated("wide", 40, 100),
             generated("sparse", 100, 300),
-            bundled("breast_cancer", "well scaled", standardise=True),
+            bundled("breast_cancer", "well scaled", scaling="standardised"),
             public("libsvm/heart_scale", "well scaled"),
         ),
         solver_effort=Effort(time_limit=1.5, repeats=3, budget=0.2),
@@ -98,7 +96,7 @@ def full() -> Profile:
             generated("sparse", 1_000, 5_000),
             bundled("breast_cancer", "badly scaled"),
             public("libsvm/a1a", "sparse"),
-            public("csv/spambase.data.gz", "well scaled", standardise=True),
+            public("csv/spambase.data.gz", "well scaled", scaling="standardised"),
         ),
         peer_effort=Effort(time_limit=6, repeats=5, budget=0.6),
         row_steps=(1_000, 10_000, 100_000, 1_000_000),

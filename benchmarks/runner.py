@@ -1,5 +1,7 @@
 """Measuring the cases that have no row yet."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from itertools import groupby
@@ -12,10 +14,14 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from svmkit.benchmarks import cluster, cones, measure
 from svmkit.benchmarks.cases import Case, Measurement
-from svmkit.benchmarks.environment import fingerprint
+from svmkit.benchmarks.environment import fingerprint, hide_avx512, list_avx512_features
 from svmkit.benchmarks.isolation import isolated
 from svmkit.benchmarks.peers import PEERS
 from svmkit.benchmarks.store import Store
+from svmkit.benchmarks.targets import Goal
+
+# How far beyond the time that decides its targets a peer may run.
+_MARGIN = 1.5
 
 
 def open_store(folder: Path, memory_limit: float | None) -> Store:
@@ -25,13 +31,21 @@ def open_store(folder: Path, memory_limit: float | None) -> Store:
     return Store(folder / "results.csv", fingerprint(), limit)
 
 
-def run(cases: list[Case], store: Store, console: Console, *, fresh: bool = False) -> None:
+def run(
+    cases: list[Case],
+    store: Store,
+    console: Console,
+    *,
+    goals: Sequence[Goal] = (),
+    fresh: bool = False,
+) -> None:
+    """`goals` say when a peer has run long enough."""
     pending = [case for case in cases if fresh or case not in store]
     if store.set_aside:
         console.print(f"Rows from other code, versions or hardware moved to {store.set_aside}.")
     if saved := len(cases) - len(pending):
         console.print(f"Resuming: {saved} of {len(cases)} cases are already measured.")
-    for reason in dict.fromkeys(filter(None, map(_find_missing_package, cases))):
+    for reason in dict.fromkeys(filter(None, map(_explain_absence, cases))):
         console.print(reason, soft_wrap=True)
     label = TextColumn("{task.description}", markup=False)
     # Redrawn seldom, so that drawing takes next to no time from the child.
@@ -49,15 +63,35 @@ def run(cases: list[Case], store: Store, console: Console, *, fresh: bool = Fals
                 path, prepared = Path(folder).resolve() / "data", None
                 for case in same_data:
                     bar.update(task, description=str(case), refresh=True)
-                    if missing := _find_missing_package(case):
+                    if missing := _explain_absence(case):
                         store[case] = Measurement("skipped", missing)
                         bar.advance(task)
                         continue
                     prepared = prepared or _prepared(case, path, store.memory_limit, console)
-                    ready = prepared.status == "ok"
-                    store[case] = _measured(case, path, store.memory_limit) if ready else prepared
+                    if prepared.status == "ok":
+                        seconds = find_time_limit(case, goals, store)
+                        store[case] = _measured(case, path, seconds, store.memory_limit)
+                    else:
+                        store[case] = prepared
                     bar.advance(task)
         bar.update(task, description="done", refresh=True)
+
+
+def find_time_limit(case: Case, goals: Sequence[Goal], store: Store) -> float:
+    """The case's own limit, or for a peer the time by which it has clearly lost, if sooner."""
+    limit, needs = case.effort.time_limit, []
+    if not case.tool.is_peer or case.effort.patience >= limit:
+        return limit
+    for goal in goals:
+        for part in goal.parts:
+            if case not in part.baselines or part.metric != "seconds":
+                continue
+            if goal.bound is None or part.subject not in store:
+                return limit
+            # If svmkit failed, no time of the peer's changes the verdict.
+            if (own := store[part.subject]).status == "ok":
+                needs.append(own.seconds * goal.bound ** (1 if goal.kind == "speed-up" else -1))
+    return min(limit, max(case.effort.patience, _MARGIN * max(needs, default=0.0)))
 
 
 def _prepared(case: Case, path: Path, memory_limit: float, console: Console) -> Measurement:
@@ -72,8 +106,12 @@ def _prepared(case: Case, path: Path, memory_limit: float, console: Console) -> 
     return Measurement("skipped", result.message)
 
 
-def _find_missing_package(case: Case) -> str | None:
-    """Why the case is left out, if it needs an optional package that is not installed."""
+def _explain_absence(case: Case) -> str | None:
+    """Why the case is left out, if it needs something that is not here."""
+    if case.tool.absent:
+        return f"{case.tool.name} is left out: {case.tool.absent}"
+    if not case.avx512 and not list_avx512_features():
+        return "The cases without AVX-512 are left out: the other cases do not have it either."
     if case.tool.is_peer:
         peer = PEERS[case.tool.name]
         what, package, extra = case.tool.name, peer.module.partition(".")[0], peer.extra
@@ -86,6 +124,8 @@ def _find_missing_package(case: Case) -> str | None:
     return f"{what} is left out: {package} is not installed. svmkit's extra [{extra}] adds it."
 
 
-def _measured(case: Case, path: Path, memory_limit: float) -> Measurement:
+def _measured(case: Case, path: Path, seconds: float, memory_limit: float) -> Measurement:
     job = {"cluster": cluster.measure, "solve": cones.measure}.get(case.mode, measure.measure)
-    return isolated(partial(job, case, path), memory_limit)
+    cut = replace(case, effort=replace(case.effort, time_limit=seconds))
+    result = isolated(partial(job, cut, path), memory_limit, None if case.avx512 else hide_avx512())
+    return result if cut == case else replace(result, cut_seconds=seconds)

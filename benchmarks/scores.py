@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 from math import inf, nan
+from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +12,14 @@ import pandas as pd
 from svmkit.base.types import Array
 from svmkit.benchmarks.cases import LOOSE_TOLERANCE, TOLERANCE, Case, Measurement
 from svmkit.benchmarks.store import describe
-from svmkit.benchmarks.targets import Target
+from svmkit.benchmarks.targets import Goal, Summary, Target
 
 SHIFT = 0.01
 """Seconds added to each time in a geometric mean: about the time of the smallest fits."""
 # A relative gap to an optimum of 0, as in the slack LP on separable data, needs a floor.
 _SMALLEST_OBJECTIVE = 1e-6
+# A linear fit may work in as much memory as X takes, or in this much if that is more.
+_LEAST_WORKING_BYTES = 100e6
 
 
 class Results:
@@ -31,11 +34,13 @@ class Results:
         certified = set()
         for case, m in measurements.items():
             if np.isfinite(m.objective):
-                best[_problem(case)] = min(best.get(_problem(case), inf), m.objective)
+                best[_problem(case, m)] = min(best.get(_problem(case, m), inf), m.objective)
                 if m.certified_error <= TOLERANCE:
-                    certified.add(_problem(case))
+                    certified.add(_problem(case, m))
         self.rows = {
-            case: _judged(case, m, best[_problem(case)] if _problem(case) in certified else nan)
+            case: _judged(
+                case, m, best[_problem(case, m)] if _problem(case, m) in certified else nan
+            )
             for case, m in measurements.items()
         }
 
@@ -43,8 +48,8 @@ class Results:
         return pd.DataFrame([self.rows[case] for case in cases])
 
 
-def _problem(case: Case) -> Any:
-    return case.data, case.formulation, case.mode in ("path", "separate fits")
+def _problem(case: Case, m: Measurement) -> Any:
+    return case.data, case.formulation, case.mode in ("path", "separate fits"), m.chosen
 
 
 def _judged(case: Case, m: Measurement, best: float) -> dict[str, Any]:
@@ -55,9 +60,11 @@ def _judged(case: Case, m: Measurement, best: float) -> dict[str, Any]:
     verdict_true = m.first_status not in ("infeasible", "unbounded") and (
         (m.first_status == "optimal") == (first_gap <= TOLERANCE)
     )
+    working = np.maximum(m.extra_bytes - m.model_bytes, 0.0)
     return {
         **describe(case),
         **asdict(m),
+        "time_limit": float(np.fmin(case.effort.time_limit, m.cut_seconds)),
         "gap": gap,
         "passed": finished and (gap <= TOLERANCE or case.mode == "X @ w"),
         "passed_loosely": finished and gap <= LOOSE_TOLERANCE,
@@ -66,6 +73,8 @@ def _judged(case: Case, m: Measurement, best: float) -> dict[str, Any]:
         "said_optimal": float(m.first_status == "optimal") if m.first_status else nan,
         "over_solver": m.seconds / m.solve_seconds if m.solve_seconds else nan,
         "extra_share": m.extra_bytes / m.data_bytes if m.data_bytes else nan,
+        "working_bytes": working,
+        "working_share": working / max(m.data_bytes, _LEAST_WORKING_BYTES),
     }
 
 
@@ -92,34 +101,70 @@ def exponent(sizes: Array, values: Array) -> float:
 
 
 class Outcome(NamedTuple):
-    """With `at_least`, the baseline ran out of time and the true value is larger."""
+    """With `is_bound`, the baseline was stopped, and the true value is better for svmkit.
+
+    `baseline` is the one that counted.
+    """
 
     value: float
     verdict: str
-    at_least: bool = False
+    is_bound: bool = False
+    baseline: Case | None = None
 
 
-def outcome(target: Target, results: Results) -> Outcome:
+def outcome(goal: Goal, results: Results) -> Outcome:
     """svmkit's side counts only if it passed. A peer's counts at whatever gap it reached."""
-    subject = results.rows[target.subject]
+    if isinstance(goal, Summary):
+        return _summarise(goal, [outcome(part, results) for part in goal.parts])
+    subject = results.rows[goal.subject]
     if not subject["passed"]:
         return Outcome(nan, "not measured" if subject["status"] == "skipped" else "missed")
-    value, at_least = subject[target.metric] / target.size, False
-    if target.baseline is not None:
-        baseline = results.rows[target.baseline]
-        if (
-            baseline["status"] == "timeout"
-            and target.kind == "speed-up"
-            and target.metric == "seconds"
-        ):
-            # The limit says nothing about the fit if another step used it up.
-            at_least = not baseline["message"].endswith(("predicting", "scoring", "starting"))
-        usable = baseline["status"] == "ok" if baseline["is_peer"] else baseline["passed"]
-        if not (usable or at_least):
-            return Outcome(nan, "not measured")
-        other = baseline["time_limit"] if at_least else baseline[target.metric]
-        value = other / value if target.kind == "speed-up" else value / other
-    if target.bound is None:
-        return Outcome(value, "reported")
-    met = value >= target.bound if target.kind == "speed-up" else value <= target.bound
-    return Outcome(value, "met" if met else "undecided" if at_least else "missed", at_least)
+    own = max(subject[goal.metric] - goal.grace, 0.0) / goal.size
+    if not goal.baselines:
+        return _judge(goal, own, False)
+    values = {case: _read_baseline(goal, results.rows[case]) for case in goal.baselines}
+    usable = [case for case, value in values.items() if np.isfinite(value)]
+    if not usable:
+        return Outcome(nan, "not measured")
+    best = min(usable, key=lambda case: values[case])
+    other, is_bound = values[best], results.rows[best]["status"] == "timeout"
+    if goal.kind == "difference":
+        value = abs(own - other)
+    else:
+        value = other / own if goal.kind == "speed-up" else own / other
+    return _judge(goal, value, is_bound)._replace(baseline=best)
+
+
+def _read_baseline(target: Target, row: Mapping[str, Any]) -> float:
+    """Its value, what it had reached when it was stopped, or NaN if it does not count."""
+    if row["status"] == "timeout" and row["is_peer"]:
+        # The limit says nothing about the fit if another step used it up.
+        if row["message"].endswith(("predicting", "scoring", "starting")):
+            return nan
+        reached = {"seconds": row["time_limit"], "peak_bytes": row["peak_bytes"] or nan}
+        return float(reached.get(target.metric, nan))
+    must_pass = target.same_accuracy or not row["is_peer"]
+    counts = row["passed"] if must_pass else row["status"] == "ok"
+    return float(row[target.metric]) if counts else nan
+
+
+def _summarise(summary: Summary, parts: list[Outcome]) -> Outcome:
+    """A part that svmkit failed misses the summary, and one without a value leaves it open."""
+    unknown = [part.verdict for part in parts if np.isnan(part.value)]
+    if summary.statistic == "worst":
+        unknown += ["missed" for part in parts if unknown and part.verdict == "missed"]
+    if unknown:
+        return Outcome(nan, "missed" if "missed" in unknown else "not measured")
+    if summary.statistic == "geometric mean":
+        mean = geometric_mean(part.value for part in parts)
+        return _judge(summary, mean, any(part.is_bound for part in parts))
+    sign = -1 if summary.kind == "speed-up" else 1
+    worst = max(parts, key=lambda part: (part.verdict == "missed", sign * part.value))
+    return _judge(summary, worst.value, worst.is_bound)
+
+
+def _judge(goal: Goal, value: float, is_bound: bool) -> Outcome:
+    if goal.bound is None:
+        return Outcome(value, "reported", is_bound)
+    met = value >= goal.bound if goal.kind == "speed-up" else value <= goal.bound
+    return Outcome(value, "met" if met else "undecided" if is_bound else "missed", is_bound)

@@ -20,9 +20,11 @@ def describe(case: Case) -> dict[str, Any]:
         "formulation": case.formulation,
         "kind": _find_kind(case),
         "tool": case.tool.name,
+        "settings": " ".join(f"{name}={value}" for name, value in case.tool.settings),
         "is_peer": case.tool.is_peer,
         "reduce": case.reduce,
         "mode": case.mode,
+        "avx512": case.avx512,
         "time_limit": case.effort.time_limit,
     }
 

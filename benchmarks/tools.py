@@ -1,5 +1,6 @@
 """From the names on the command line to tools, and from a tool to its backend."""
 
+import hashlib
 import inspect
 import os
 import sys
@@ -10,7 +11,7 @@ from svmkit import DataError
 from svmkit.backends import Backend, get_backend
 from svmkit.benchmarks.cases import Tool
 from svmkit.benchmarks.data import digest_of, digest_of_code
-from svmkit.benchmarks.peers import PEERS
+from svmkit.benchmarks.peers import EARLIER, PEERS
 from svmkit.study.user_files import explain_exceptions, load_object, split_reference
 
 DEFAULT = Tool("auto")
@@ -30,6 +31,20 @@ def plugin(reference: str) -> Tool:
     if in_file := split_reference(reference):
         digest += digest_of_code(in_file[0])
     return Tool(backend.name, plugin=reference, digest=digest)
+
+
+def earlier_svmkit(checkout: Path | None) -> Tool:
+    """The peer that is the svmkit in this folder."""
+    if checkout is None:
+        return Tool(EARLIER, is_peer=True, absent="--earlier names no checkout of svmkit.")
+    if not (checkout / "svmkit" / "__init__.py").is_file():
+        raise DataError(f"--earlier takes a checkout of svmkit, and {checkout} has no svmkit/.")
+    # Some of the package's folders are links.
+    tree = os.walk(checkout / "svmkit", followlinks=True)
+    files = sorted(Path(folder, n) for folder, _, names in tree for n in names if n.endswith(".py"))
+    digest = hashlib.sha256("".join(map(digest_of, files)).encode()).hexdigest()
+    settings = (("checkout", str(checkout.resolve())),)
+    return Tool(EARLIER, is_peer=True, digest=digest, settings=settings)
 
 
 def backend_of(tool: Tool) -> Backend:

@@ -111,6 +111,9 @@ def _summary(kinds: dict[str, pd.DataFrame]) -> Table:
         best = min(shifted_mean(own) for _, own in ranked(frame))
         for tool, own in ranked(frame):
             mean, passed = shifted_mean(own), own["passed"]
+            if (own["status"] == "unsupported").all():
+                rows.append([kind, tool, _count_passed(own), "-", "-", "-", "-"])
+                continue
             rows.append(
                 [
                     kind,

@@ -1,7 +1,10 @@
 """The targets section: each with its measured value, met or missed."""
 
 from collections import Counter
+from collections.abc import Callable
 
+from svmkit.benchmarks.environment import hardware
+from svmkit.benchmarks.groups import GROUPS
 from svmkit.benchmarks.report.parts import (
     Cell,
     Row,
@@ -13,20 +16,14 @@ from svmkit.benchmarks.report.parts import (
     mark_rescue,
     number,
 )
-from svmkit.benchmarks.scores import Results, outcome
-from svmkit.benchmarks.targets import Target
+from svmkit.benchmarks.scores import Outcome, Results, outcome
+from svmkit.benchmarks.targets import Goal, Summary, Target
 
-_TITLES = {
-    "worked": "The 200-point worked examples",
-    "large": "Large data",
-    "backends": "Every formulation on every backend",
-    "kernel": "The RBF kernel",
-    "composed": "Composed formulations",
-    "path": "The regularisation path",
-    "cones": "Many small cones",
-    "cluster": "A Dask cluster",
-}
 _TONES = {"met": "good", "missed": "bad"}
+_WRITERS: dict[str, Callable[[float], str]] = {
+    "peak_bytes": lambda size: number(size / 1e9, " GB"),
+    "cv_score": "{:.4f}".format,
+}
 _COLUMNS = [
     "data",
     "formulation",
@@ -40,44 +37,83 @@ _COLUMNS = [
 ]
 
 
-def section(groups: dict[str, list[Target]], results: Results) -> Section:
-    verdicts = Counter(outcome(t, results).verdict for group in groups.values() for t in group)
+def section(groups: dict[str, list[Goal]], results: Results) -> Section:
+    shown = {name: _list_shown(group, results) for name, group in groups.items()}
+    verdicts = Counter(outcome(goal, results).verdict for group in shown.values() for goal in group)
+    machine = hardware()
     introduction = (
         f"{', '.join(f'{count} {verdict}' for verdict, count in verdicts.most_common())}. svmkit's "
-        "side counts only if its answer passed; peers run at their default tolerances."
+        "side counts only if its answer passed; peers run at their default tolerances, unless "
+        "another is shown. With > or < before a ratio, the peer was stopped. The processor is "
+        f"{machine['processor']} (cores: {machine['cores']}; AVX-512: {machine['AVX-512']})."
     )
     tables = [
-        Table(_TITLES[name], "", _COLUMNS, [_row(target, results) for target in group], 3)
-        for name, group in groups.items()
+        Table(GROUPS[name].title, "", _COLUMNS, [_row(goal, results) for goal in group], 3)
+        for name, group in shown.items()
     ]
     return Section("Targets", introduction, tables)
 
 
-def overview(groups: dict[str, list[Target]], results: Results) -> Table:
+def overview(groups: dict[str, list[Goal]], results: Results) -> Table:
     """The targets in few enough columns for a terminal."""
-    rows = [_row(target, results) for group in groups.values() for target in group]
+    rows = [_row(g, results) for group in groups.values() for g in _list_shown(group, results)]
     short = [[f"{row[0]}, {row[1]}", row[2], *row[-3:]] for row in rows]
     return Table("Targets", "", ["case", "measure", *_COLUMNS[-3:]], short, 2, True)
 
 
-def _row(target: Target, results: Results) -> list[Cell | str]:
-    value, verdict, at_least = outcome(target, results)
-    metric = target.metric if target.baseline else "seconds"
-    baseline = results.rows[target.baseline] if target.baseline else None
-    relation = "≥" if target.kind == "speed-up" else "≤"
+def _list_shown(goals: list[Goal], results: Results) -> list[Goal]:
+    """The row for the worst of many targets stands for them, except for those that are missed."""
+    covered = {
+        part
+        for goal in goals
+        if isinstance(goal, Summary) and goal.statistic == "worst"
+        for part in goal.parts
+    }
+    return [g for g in goals if g not in covered or outcome(g, results).verdict == "missed"]
+
+
+def _row(goal: Goal, results: Results) -> list[Cell | str]:
+    result = outcome(goal, results)
+    relation, bound_sign = ("≥", "> ") if goal.kind == "speed-up" else ("≤", "< ")
+    data = {part.subject.data.name for part in goal.parts}
+    name = data.pop() if len(data) == 1 else f"{len(data)} data sets"
+    if not goal.parts[0].subject.avx512:
+        name += ", without AVX-512"
+    if isinstance(goal, Summary):
+        middle = _describe_summary(goal, results)
+    else:
+        middle = _describe_target(goal, result, results)
     return [
-        target.subject.data.name,
-        target.subject.formulation,
-        target.label,
-        _time(results.rows[target.subject], metric),
-        _time(baseline, metric) if baseline else "-",
-        accuracy(baseline["gap"]) if baseline else "-",
-        "> " * at_least + number(value, target.unit),
-        "-" if target.bound is None else f"{relation} {target.bound:g}{target.unit}",
-        Cell(verdict, _TONES.get(verdict, "faint")),
+        name,
+        *middle,
+        bound_sign * result.is_bound + number(result.value, goal.unit),
+        "-" if goal.bound is None else f"{relation} {goal.bound:g}{goal.unit}",
+        Cell(result.verdict, _TONES.get(result.verdict, "faint")),
     ]
 
 
-def _time(row: Row, metric: str) -> Cell:
+def _describe_summary(summary: Summary, results: Results) -> list[Cell | str]:
+    count = len(summary.parts)
+    passed = sum(results.rows[part.subject]["passed"] for part in summary.parts)
+    return [f"{summary.statistic} of {count}", summary.label, f"{passed}/{count} passed", "-", "-"]
+
+
+def _describe_target(target: Target, result: Outcome, results: Results) -> list[Cell | str]:
+    metric = target.metric if target.baselines else "seconds"
+    subject = _show(results.rows[target.subject], metric)
+    own: list[Cell | str] = [target.subject.formulation, target.label, subject]
+    if not target.baselines:
+        return [*own, "-", "-"]
+    row = results.rows[result.baseline or target.baselines[0]]
+    cell = _show(row, metric)
+    if len(target.baselines) > 1:
+        cell = cell._replace(text=f"{cell.text} ({row['settings'] or row['tool']})")
+    return [*own, cell, accuracy(row["gap"])]
+
+
+def _show(row: Row, metric: str) -> Cell:
+    write = _WRITERS.get(metric, duration)
+    if row["is_peer"] and row["status"] == "timeout" and metric == "peak_bytes":
+        return Cell(f"> {write(row[metric])}")
     counts = row["status"] == "ok" if row["is_peer"] else row["passed"]
-    return mark_rescue(duration(row[metric]), row) if counts else failure(row)
+    return mark_rescue(write(row[metric]), row) if counts else failure(row)

@@ -32,7 +32,7 @@ def bench(
         Names,
         Option(
             metavar="NAME",
-            help="solvers, peers, scaling, targets, or one group of targets, such as kernel.",
+            help="solvers, peers, scaling, targets, shapes, or one group of targets, such as tune.",
         ),
     ] = None,
     data: Annotated[
@@ -63,6 +63,15 @@ def bench(
     plugin: Annotated[
         Names,
         Option(metavar="CLASS", help="Add a backend of yours: my_file.py:Class or module:Class."),
+    ] = None,
+    earlier: Annotated[
+        Path | None,
+        Option(
+            metavar="FOLDER",
+            exists=True,
+            file_okay=False,
+            help="A checkout of an earlier svmkit, for the targets that have it as their peer.",
+        ),
     ] = None,
     qp: Annotated[
         Path | None,
@@ -105,6 +114,7 @@ def bench(
         plugins=plugin or (),
         time_limit=time_limit,
         reading=reading,
+        earlier=earlier,
     )
     with _checking_options():
         check_choice("--profile", profile, list(PROFILES))
@@ -113,7 +123,7 @@ def bench(
                 check_number(name, limit)
         if reading and not file:
             raise DataError("The options for reading DATA apply to --file, and none is given.")
-        if qp and (suite or data or formulation or file or memory_limit):
+        if qp and (suite or data or formulation or file or earlier or memory_limit):
             raise DataError(
                 "--qp runs by itself, with --backend, --plugin, --time-limit and --output. Give "
                 "the other options in a run of their own."
@@ -159,7 +169,7 @@ def _run_svms(
         plan = make_plan(PROFILES[profile](), choices)
     store = open_store(output, None if memory_limit is None else memory_limit * 1e9)
     with _interruptible(f"The rows so far are in {store.path}; a new run resumes from them."):
-        run(plan.cases, store, console, fresh=fresh)
+        run(plan.cases, store, console, goals=plan.goals, fresh=fresh)
     measurements = {case: store[case] for case in plan.cases}
     publish(plan, Results(measurements), profile, store, console)
     if all(measurement.status == "skipped" for measurement in measurements.values()):

@@ -21,7 +21,7 @@ from svmkit.benchmarks import cluster, environment, measure, runner
 from svmkit.benchmarks.cases import Case, Effort, Measurement, Tool
 from svmkit.benchmarks.data import generated, make, public, users_file
 from svmkit.benchmarks.isolation import isolated, resident_bytes
-from svmkit.benchmarks.objectives import STANDARD, TASKS, score
+from svmkit.benchmarks.objectives import CELLS, STANDARD, TASKS, score
 from svmkit.benchmarks.peers import PEERS
 from svmkit.benchmarks.plan import Choices, make_plan
 from svmkit.benchmarks.profiles import full, quick, tiny
@@ -37,6 +37,7 @@ EFFORT = Effort(time_limit=60, repeats=1, budget=1)
 CASE = Case(generated("correlated", 60, 3), "soft-margin", DEFAULT, EFFORT)
 PEER = replace(CASE, tool=Tool("SVC", is_peer=True))
 CERTIFIED = Measurement("ok", seconds=1.0, objective=10.0, certified_error=1e-9)
+FITS = [name for name, task in TASKS.items() if name not in CELLS and not task.grid]
 HOSTILE = "=<img src=x onerror=a()>|$\\b$[red].csv"
 
 
@@ -249,27 +250,28 @@ def test_filters_keep_the_baselines_that_they_need():
     assert {(case.tool.name, case.reduce) for case in plan.cases} == {("cvxpy:scs", False)}
 
 
-@pytest.mark.parametrize("name", TASKS)
+@pytest.mark.parametrize("name", [*FITS, next(iter(CELLS)), next(reversed(CELLS))])
 def test_the_suites_objective_is_the_formulations(name, tmp_path):
     recipe = "separable" if TASKS[name].must_separate else "correlated"
-    data = generated("regression" if name == "epsilon-svr" else recipe, 60, 3)
+    data = generated("regression" if TASKS[name].is_regression else recipe, 60, 3)
     optimum = svmkit.fit(TASKS[name].formulation, *make(data)).objective
-    case = Case(data, name, DEFAULT, EFFORT, reduce=name == "rbf")
+    has_kernel = TASKS[name].gamma is not None
+    case = Case(data, name, DEFAULT, EFFORT, reduce=has_kernel)
     expected = pytest.approx(-optimum if name == "max-t" else optimum, rel=1e-6)
     result = in_process(case, tmp_path)
     assert result.objective == expected
-    assert name == "rbf" or result.first_objective == expected
-    if name in STANDARD:
+    assert has_kernel or result.first_objective == expected
+    if name in STANDARD or name.startswith("cvxpy-"):
         plain = replace(case, tool=Tool("plain-cvxpy", is_peer=True))
         assert in_process(plain, tmp_path).objective == expected
 
 
 def test_an_infeasible_point_cannot_undercut_the_optimum():
     X, y = np.array([[-1.0], [1.0]]), np.array([-1.0, 1.0])
-    assert score("hard-margin", X, y, np.array([0.5]), 0.0) == 0.5
-    assert score("hard-margin", X, y, np.array([0.0]), 0.0) == inf
-    assert score("max-t", X, y, np.array([5.0]), 0.0) == -1.0
-    assert score("bounded", X, -y, np.array([-1.0]), 0.0) == inf
+    assert score(TASKS["hard-margin"], X, y, np.array([0.5]), 0.0) == 0.5
+    assert score(TASKS["hard-margin"], X, y, np.array([0.0]), 0.0) == inf
+    assert score(TASKS["max-t"], X, y, np.array([5.0]), 0.0) == -1.0
+    assert score(TASKS["bounded"], X, -y, np.array([-1.0]), 0.0) == inf
 
 
 def test_a_kernel_peer_is_scored_by_its_own_decision_function():
@@ -278,14 +280,16 @@ def test_a_kernel_peer_is_scored_by_its_own_decision_function():
     c = svc.dual_coef_[0]
     norm = c @ rbf_kernel(svc.support_vectors_, gamma=1 / (3 * X.var())) @ c
     expected = norm / 2 + np.maximum(1 - y * svc.decision_function(X), 0).sum()
-    assert score("rbf", X, y, *PEERS["SVC"].point(svc, X)) == pytest.approx(expected, rel=1e-10)
+    assert score(TASKS["rbf"], X, y, *PEERS["SVC"].point(svc, X, y)) == pytest.approx(
+        expected, rel=1e-10
+    )
 
 
 @pytest.mark.parametrize("name", ["LinearSVC", "ReHLine", "plain-cvxopt"])
 def test_linear_peers_solve_their_stated_problem(name):
     X, y = make(CASE.data)
-    w, b = PEERS[name].point(PEERS[name].fit("soft-margin", X, y), X)
-    found, formulation = score("soft-margin", X, y, w, b), TASKS["soft-margin"].formulation
+    w, b = PEERS[name].point(PEERS[name].fit("soft-margin", X, y), X, y)
+    found, formulation = score(TASKS["soft-margin"], X, y, w, b), TASKS["soft-margin"].formulation
     if "penalises the intercept" in PEERS[name].note:
         found, formulation = found + b**2 / 2, replace(formulation, intercept=False)
         X = np.column_stack([X, np.ones(len(y))])
@@ -330,7 +334,7 @@ def test_bytes_are_counted_as_they_arrive():
 def test_a_linear_svc_is_scored_by_its_own_decision_function_on_sparse_data():
     X, y = make(generated("sparse", 30, 2_000))
     svc = PEERS["SVC"].fit("soft-margin", X, y)
-    w, b = PEERS["SVC"].point(svc, X)
+    w, b = PEERS["SVC"].point(svc, X, y)
     assert X @ w + b == pytest.approx(svc.decision_function(X))
 
 
@@ -387,7 +391,8 @@ def test_a_time_counts_only_if_the_answer_passed():
     ],
 )
 def test_target_verdicts(kind, bound, own, other, expected):
-    value, *rest = outcome(Target("", kind, bound, CASE, PEER), Results({CASE: own, PEER: other}))
+    target = Target("", kind, bound, CASE, (PEER,))
+    value, *rest, _ = outcome(target, Results({CASE: own, PEER: other}))
     assert (None if isnan(value) else value, *rest) == expected
 
 
@@ -396,10 +401,13 @@ def test_the_full_report_has_every_target_whatever_happened(status, tmp_path):
     plan = make_plan(full(), Choices(suites=["targets", "scaling"]))
     made = Measurement(status)
     if status == "ok":
-        made = replace(CERTIFIED, extra_bytes=2e6, data_bytes=8e6)
+        made = replace(CERTIFIED, extra_bytes=2e6, data_bytes=8e6, peak_bytes=1e8)
+        made = replace(made, model_bytes=1e6, cv_score=0.9, predict_seconds=1.0)
     results = Results(dict.fromkeys(plan.cases, made))
     publish(plan, results, "full", Store(tmp_path / "results.csv", "a", inf), quiet())
     summary = (tmp_path / "summary.md").read_text(encoding="utf-8")
     verdicts = re.findall(r"\| \**(met|missed|reported)\** \|$", summary, re.MULTILINE)
-    assert len(verdicts) == sum(map(len, plan.targets.values())) == 68
+    # A cell of the grid has a row of its own only if it is missed.
+    hidden = 3 * len(CELLS) if status == "ok" else 0
+    assert len(verdicts) + hidden == len(plan.goals) == 496
     assert ("met" in verdicts) == (status == "ok")
