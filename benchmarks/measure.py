@@ -139,8 +139,9 @@ def _tuner(task: Task, options: dict[str, Any]) -> Callable[[Any, Array], Any]:
     grid = {{"gamma": "kernel.gamma"}.get(name, name): values for name, values in task.grid.items()}
     # A time limit would be each fit's, and the search as a whole is watched from outside.
     kept = {name: options[name] for name in options.keys() & {"backend", "tol", "n_jobs"}}
-    tune: Any = svmkit.tune
-    return lambda X, y: tune(task.formulation, X, y, grid=grid, cv=FOLDS, progress=False, **kept)
+    return lambda X, y: svmkit.tune(
+        task.formulation, X, y, grid=grid, cv=FOLDS, progress=False, **kept
+    )
 
 
 def _pass_labels(case: Case, y: Array) -> Array | None:

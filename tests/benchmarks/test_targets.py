@@ -8,6 +8,8 @@ from math import inf, isnan
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVC
 
 import svmkit
 from svmkit.benchmarks import measure, runner
@@ -15,7 +17,7 @@ from svmkit.benchmarks.cases import Effort, Measurement
 from svmkit.benchmarks.data import generated, make, public
 from svmkit.benchmarks.environment import hide_avx512, list_avx512_features
 from svmkit.benchmarks.isolation import isolated
-from svmkit.benchmarks.objectives import TASKS, score
+from svmkit.benchmarks.objectives import FOLDS, TASKS, score
 from svmkit.benchmarks.peers import EARLIER, PEERS
 from svmkit.benchmarks.plan import Choices, make_plan
 from svmkit.benchmarks.profiles import tiny
@@ -85,6 +87,21 @@ def test_a_linear_peer_fits_each_class_against_the_rest_with_the_same_loss(name,
     X, w = np.column_stack([X, np.ones(len(y))]), np.column_stack([w, b])
     model = svmkit.fit(replace(TASKS[name].formulation, intercept=False), X, y, multiclass="ovr")
     assert score(TASKS[name], X, y, w, 0 * b) == pytest.approx(model.objective, rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["small-rbf-grid", "linear-grid"])
+def test_both_searches_get_the_same_folds_and_grid(name, tmp_path):
+    case = default_fit(TWO, name, EFFORT)
+    peer = by_peer(case, "GridSearchCV")
+    own, other = Results({each: in_process(each, tmp_path) for each in (case, peer)}).rows.values()
+    assert own["passed"]
+    assert np.isfinite(other["objective"])
+    X, y = make(TWO)
+    estimator = SVC(kernel="rbf" if TASKS[name].gamma else "linear", tol=1e-8)
+    exact = GridSearchCV(estimator, TASKS[name].grid, cv=FOLDS).fit(X, y)
+    assert own["cv_score"] == pytest.approx(exact.best_score_)
+    # LinearSVC penalises the intercept, so it may score otherwise.
+    assert name == "linear-grid" or other["cv_score"] == pytest.approx(exact.best_score_)
 
 
 def test_data_comes_from_any_listed_folder_as_arrays_or_a_sparse_matrix(tmp_path, monkeypatch):
