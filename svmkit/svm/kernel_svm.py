@@ -21,6 +21,8 @@ from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, list_parts, re
 
 # A kernel matrix keeps its precision, which says how far from semidefinite rounding can take it.
 _MATRIX_TYPES = (np.float64, np.float32)
+# A multiplier below this share of the largest is the rounding of 0.
+_ROUNDING = 1e-14
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -147,10 +149,12 @@ class KernelSVM(BaseSVM):
 
 
 def read_multipliers(model: Model) -> tuple[Array, Array]:
-    """The rows on or inside the margin, and their α. What a solver leaves on others is noise."""
+    """The support vectors and their α, without the noise that a solver leaves on other rows."""
     rows, alpha = model.support, model.alpha
     assert rows is not None
     assert alpha is not None
+    sizes = np.abs(alpha[rows])
+    rows = rows[sizes > _ROUNDING * sizes.max(initial=0.0)]
     return rows, alpha[rows]
 
 

@@ -1,15 +1,20 @@
 """The value of each pair of classes, and the votes, as LIBSVM gives them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from svmkit.base.types import Array, Matrix
+from svmkit.base.types import EPS, Array, Matrix
 from svmkit.model import Model, MulticlassModel
 from svmkit.model.decisions import ByVotes, Decision, decide, decide_by_boundary
 from svmkit.model.evaluation import Estimate, SideBySide, make_evaluator
+from svmkit.model.functions import Function
 from svmkit.model.merging import merge_functions
 from svmkit.svm.base import list_parts
+
+# A fit takes its offset from margins at ±1, so one this small is the rounding of 0.
+_OFFSET_ROUNDING = 16 * EPS
 
 
 class Pairs:
@@ -22,7 +27,7 @@ class Pairs:
         assert model.classes is not None
         self._n_classes = len(model.classes)
         self._first, self._second = np.triu_indices(self._n_classes, 1)
-        self._groups = merge_functions([part.function for part in list_parts(model)])
+        self._groups = merge_functions([_round_offset(p.function) for p in list_parts(model)])
 
     def evaluate(self, X: Matrix) -> Array:
         """A column for each pair."""
@@ -47,6 +52,11 @@ class Pairs:
         evaluators = [make_evaluator(group.function) for group in self._groups]
         evaluator = SideBySide(evaluators, [group.columns for group in self._groups])
         return decide(evaluator, _round_ties, X, len(self._first), keep)
+
+
+def _round_offset(function: Function) -> Function:
+    """Far from all support vectors, the offset alone decides."""
+    return replace(function, offset=0.0) if abs(function.offset) < _OFFSET_ROUNDING else function
 
 
 def _round_ties(estimate: Estimate) -> Decision:

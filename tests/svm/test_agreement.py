@@ -243,3 +243,17 @@ def test_many_rare_numbers_are_classes():
     ours, theirs = fit_both("SVC", {"C": 5.0}, X, y, weight)
     assert_array_equal(ours.predict(X), theirs.predict(X))
     assert_array_equal(ours.model_.classes, theirs.classes_, strict=True)
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC"])
+def test_classes_of_one_size_tie_far_from_all_rows(name):
+    X, y = make_blobs(20, random_state=42)
+    ours, theirs = fit_both(name, {"gamma": 1e6, "decision_function_shape": "ovo"}, X, y)
+    assert not ours.decision_function(X + 1)[:, 0].any()
+    assert_array_equal(ours.predict(X + 1), theirs.predict(X + 1))
+
+
+def test_a_row_on_the_margin_that_nothing_rests_on_has_no_coefficient():
+    X, y = [[0, 0, 0], [1, 1, 1], [2, 0, 0], [0, 0, 2], [3, 3, 3]], [1, 2, 2, 2, 3]
+    coefficients = svm.SVC(kernel="linear").fit(X, y).dual_coef_
+    assert coefficients[0, 1] == 0
