@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from svmkit.base.errors import DataError
 from svmkit.base.matrices import as_dense
 from svmkit.base.types import Array, Features, Matrix, Targets
+from svmkit.data.features import as_features
 from svmkit.kernels import RBF, Kernel, Polynomial, Precomputed, as_kernel
 from svmkit.kernels.geometry import choose_gamma
 from svmkit.model import Model, MulticlassModel
@@ -93,7 +94,7 @@ class KernelSVM(BaseSVM):
             self._gamma = 0.0
             return Precomputed()
         # scikit-learn's "scale" ignores the weights. Its users read the result under this name.
-        self._gamma = gamma = choose_gamma(self.gamma, X, np.ones(X.shape[0]))
+        self._gamma = gamma = choose_gamma(self.gamma, as_features(X), np.ones(X.shape[0]))
         # Without gamma or a degree the kernel is a constant, which Polynomial cannot be.
         if self.kernel == "rbf":
             return RBF(gamma) if gamma else _Constant(1.0)

@@ -56,7 +56,7 @@ class Pairs:
 
 def _round_offset(function: Function) -> Function:
     """Far from all support vectors, the offset alone decides."""
-    return replace(function, offset=0.0) if abs(function.offset) < _OFFSET_ROUNDING else function
+    return replace(function, offset=0.0) if abs(float(function.offset)) < _OFFSET_ROUNDING else function
 
 
 def _round_ties(estimate: Estimate) -> Decision:
