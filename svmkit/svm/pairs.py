@@ -56,7 +56,8 @@ class Pairs:
 
 def _round_offset(function: Function) -> Function:
     """Far from all support vectors, the offset alone decides."""
-    return replace(function, offset=0.0) if abs(float(function.offset)) < _OFFSET_ROUNDING else function
+    is_rounding = abs(float(function.offset)) < _OFFSET_ROUNDING
+    return replace(function, offset=0.0) if is_rounding else function
 
 
 def _round_ties(estimate: Estimate) -> Decision:
