@@ -39,6 +39,10 @@ class Rule(ABC):
         """How far each row's scores may be off, if each of its values of f is off by `error`."""
         return error
 
+    def find_fault(self) -> str | None:
+        """What is wrong with the shapes of its fields, if anything is."""
+        return None if self.w.ndim == 1 else "w must be a vector"
+
     def move(self, centre: Array) -> Self:
         """This rule, which was fitted on X - centre, for X itself."""
         return replace(self, b=self.b - centre @ self.w)  # type: ignore[type-var]
@@ -67,6 +71,9 @@ class Linear(Rule):
     def score(self, f: Array, X: Matrix, kernel: Kernel | None) -> Array:
         return f
 
+    def find_fault(self) -> str | None:
+        return None
+
 
 @dataclass(frozen=True, eq=False)
 class NearestPlane(Rule):
@@ -80,6 +87,9 @@ class NearestPlane(Rule):
 
     def bound_error(self, error: Array, X: Matrix, kernel: Kernel | None) -> Array:
         return np.asarray(error / self._lengths[self.w.any(axis=0)].min(initial=np.inf))
+
+    def find_fault(self) -> str | None:
+        return None if self.w.ndim == 2 else "w must have a column for each class"
 
     @property
     def _lengths(self) -> Array:
@@ -135,6 +145,9 @@ class Ball(Rule):
         terms = self.radius**2 + self.w @ self.w + np.abs(_square(X, kernel))
         return np.asarray(2 * error + _ROUNDING * terms)
 
+    def find_fault(self) -> str | None:
+        return "radius must be one number" if self.radius.size != 1 else super().find_fault()
+
     def move(self, centre: Array) -> Self:
         return replace(self, w=self.w + centre)
 
@@ -158,6 +171,12 @@ class Quadratic(Rule):
 
     def bound_error(self, error: Array, X: Matrix, kernel: Kernel | None) -> Array:
         return np.asarray(error + _ROUNDING * _apply_form(np.abs(self.Q), abs(X)))
+
+    def find_fault(self) -> str | None:
+        is_square = self.Q.shape == (len(self.w),) * 2
+        return (
+            super().find_fault() if is_square else "Q must have a row and a column for each feature"
+        )
 
     def move(self, centre: Array) -> Self:
         w = self.w - (self.Q + self.Q.T) @ centre
@@ -186,6 +205,9 @@ class Custom(Rule):
 
     def bound_error(self, error: Array, X: Matrix, kernel: Kernel | None) -> Array:
         return np.zeros(X.shape[0])
+
+    def find_fault(self) -> str | None:
+        return None
 
     def widen(self, d: int) -> Self:
         raise DataError(f"A decision rule of your own takes {len(self.w)} features, not {d}.")

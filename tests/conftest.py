@@ -14,7 +14,8 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session")
 def data_dir():
     """The folder of public data sets and reference optima, which is not part of the project."""
-    folder = Path(os.environ.get("SVMKIT_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    if not (folder / "optima.csv").exists():
+    listed = os.environ.get("SVMKIT_DATA", str(Path(__file__).parents[2] / "shared" / "data"))
+    folders = (Path(name) for name in listed.split(os.pathsep))
+    if (folder := next((each for each in folders if (each / "optima.csv").exists()), None)) is None:
         pytest.skip("no reference data: set SVMKIT_DATA to its folder")
     return folder

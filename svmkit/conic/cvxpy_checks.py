@@ -3,7 +3,11 @@
 import textwrap
 from typing import TYPE_CHECKING
 
+import numpy as np
+import scipy.sparse as sp
+
 from svmkit.base.errors import DataError
+from svmkit.base.types import Matrix
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -35,6 +39,9 @@ def check_problem(problem: "cp.Problem") -> None:
                 f"Constraint {position} allows a finite set of values, and svmkit solves only "
                 "convex problems, without integers."
             )
+    # NaN has no sign, so the rules of convexity would blame the term that it multiplies.
+    if not problem.is_dcp() and any(_holds_nan(each.value) for each in problem.constants()):
+        raise DataError("The problem's constants hold NaN.")
     if not problem.objective.is_dcp():
         raise _explain_curvature("The objective", problem.objective)
     for position, constraint in enumerate(problem.constraints):
@@ -52,6 +59,10 @@ def quote(term: "cp.Expression | cp.Constraint") -> str:
         if constant.size > _MOST_QUOTED_ENTRIES
     }
     return textwrap.shorten(str(term.tree_copy(shapes)), _LONGEST_QUOTE, placeholder=" ...")
+
+
+def _holds_nan(value: Matrix) -> bool:
+    return bool(np.isnan(value.data if sp.issparse(value) else value).any())
 
 
 def _explain_curvature(where: str, part: "cp.Minimize | cp.Maximize | cp.Constraint") -> DataError:

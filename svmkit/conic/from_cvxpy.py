@@ -6,7 +6,7 @@ is that of `Problem`, and it maps a point of that form back to the user's variab
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -93,9 +93,10 @@ def translate(source: "cp.Problem") -> Translation:
 
     check_problem(source)
     try:
-        data, chain, inverse = source.get_problem_data(
-            _make_target(), ignore_dpp=True, solver_opts={}
-        )
+        ask = partial(source.get_problem_data, ignore_dpp=True, solver_opts={})
+        data, chain, inverse = ask(cp.CLARABEL)
+        if data["dims"].pnd:
+            data, chain, inverse = ask(_make_target())
     except (ValueError, cp.SolverError) as error:
         raise DataError(f"cvxpy cannot translate the problem: {error}") from error
     # Only this object holds cvxpy's own copy of the data, which is larger than ours.

@@ -71,12 +71,14 @@ def check_intercept_is_known(formulation: Programmed, program: Program, examples
     except DataError:
         # Nothing shows for sure that there is one, and without b the intercept is 0.
         return
-    if hidden := [block.name for block in problem.variables if intercept[block.span].any()]:
-        raise DataError(
-            f"{name} never uses the b that it is given, and its own variable {hidden[0]!r} acts "
-            "as an intercept, which the model would lack. Use b in its place, or return the rule "
-            f"beside the problem, as in svmkit.rules.Linear(w, -{hidden[0]})."
-        )
+    for rival in program.list_rivals_of_b():
+        if (factors := intercept[problem.variable(rival).span]).any():
+            raise DataError(
+                f"The problem of {name} does not use the b that its function is given, and its own "
+                f"variable {rival!r} acts as an intercept, which the model would lack. Write b in "
+                f"the place of {'-' * bool(factors.sum() < 0)}{rival}, or return the rule "
+                "svmkit.rules.Linear(w, your intercept) beside the problem."
+            )
 
 
 def _bind(formulation: Formulation, examples: Examples) -> Callable[[Matrix], Problem]:

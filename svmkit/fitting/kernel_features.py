@@ -16,14 +16,14 @@ from svmkit.data.objects import as_objects, number_rows
 from svmkit.fitting.planner.program import factor_kernel
 from svmkit.fitting.workspace import FixedKernel
 from svmkit.kernels import Precomputed
-from svmkit.kernels.factors import Spectrum
+from svmkit.kernels.factors import Spectrum, find_coefficients
 from svmkit.kernels.gram import Gram
 from svmkit.kernels.on_objects import OnObjects
 from svmkit.model.functions import KernelFunction
 
 # The kernel's values must give the scores that the solver saw, to this share of the largest.
 _SAME_SCORES = 1e-6
-# Of a least-squares problem, for each entry of its matrix times its shorter side.
+# Of a QR factorisation, for each entry of its matrix times its shorter side.
 _SECONDS = 1e-9
 
 
@@ -39,9 +39,17 @@ class KernelFeatures:
 
     @staticmethod
     def of(
-        fixed: FixedKernel, X: Matrix, numbers: Array, points: Mapping[str, Matrix]
+        fixed: FixedKernel,
+        X: Matrix,
+        numbers: Array,
+        points: Mapping[str, Matrix],
+        *,
+        may_centre: bool,
     ) -> "KernelFeatures":
-        """`numbers` are those of the rows X among the caller's."""
+        """`numbers` are those of the rows X among the caller's.
+
+        If the features may be centred, the matrix need be semidefinite only after that.
+        """
         kernel, centre = fixed.kernel, fixed.statistics.centre
         if points and kernel == Precomputed():
             raise UnsupportedProblemError(
@@ -59,7 +67,7 @@ class KernelFeatures:
                 blocks.append(_as_rows_like(X, name, given))
             spans[name] = slice(start, start + blocks[-1].shape[0])
         rows = subtract_centre(stack(blocks), centre)
-        gram = Gram(kernel, rows, kernel.landmarks(rows, numbers), is_balanced=False)
+        gram = Gram(kernel, rows, kernel.landmarks(rows, numbers), is_balanced=may_centre)
         return KernelFeatures(gram, centre, factor_kernel(Spectrum(gram)), X.shape[0], spans)
 
     @property
@@ -75,15 +83,18 @@ class KernelFeatures:
         L, gram = self.L, self.gram
         seconds, scores = _SECONDS * L.size * L.shape[1], L @ w
         choices = [np.arange(len(L))]
-        if 2 * L.shape[1] < len(L):
+        if 2 * L.shape[1] < len(L) and not gram.is_centred:
             # A few rows span a space of low rank.
             pivots = call_stoppably(seconds, scipy.linalg.qr, L.T, mode="r", pivoting=True)[1]
             choices.insert(0, np.sort(pivots[: L.shape[1]]))
         for rows in choices:
-            beta = call_stoppably(seconds, scipy.linalg.lstsq, L[rows].T, w)[0]
-            found = gram.kernel.apply(gram.X, gram.landmarks[rows], beta)
-            if max_abs(found - scores) <= _SAME_SCORES * max_abs(scores):
-                return KernelFunction(gram.kernel, gram.landmarks[rows], beta, offset, self.centre)
+            beta = find_coefficients(L[rows], w, gram.is_centred)
+            missed = scores - gram.kernel.apply(gram.X, gram.landmarks[rows], beta)
+            # Centring moves every score by one constant.
+            shift = missed.mean(axis=0) * gram.is_centred
+            if max_abs(missed - shift) <= _SAME_SCORES * max_abs(scores):
+                landmarks = gram.landmarks[rows]
+                return KernelFunction(gram.kernel, landmarks, beta, offset + shift, self.centre)
         return None
 
 

@@ -83,16 +83,19 @@ def _state(formulation: Formulation, workspace: Workspace, options: Options) -> 
         step = Step("as built", "Take the problem that build returns")
         return _Stated(state_as_built(formulation, examples), examples, step)
     step = Step("", "State the problem")
+    may_centre = formulation.absorbs_shift and formulation.intercept
     if formulation.has_kernel:
         fixed = workspace.shared_kernel or FixedKernel.on(training_set, formulation)
         numbers = np.flatnonzero(data.source.weight)
         if training_set.numbers is not None:
             numbers = training_set.numbers[numbers]
-        features = KernelFeatures.of(fixed, examples.X, numbers, formulation.list_points())
+        features = KernelFeatures.of(
+            fixed, examples.X, numbers, formulation.list_points(), may_centre=may_centre
+        )
         formulation = with_parameters(formulation, features.points)
         examples = examples._replace(X=features.X)
         step = Step("factored", "Write the kernel matrix as LLᵀ, and state the problem on L")
-    elif formulation.absorbs_shift and formulation.intercept and not options.raw:
+    elif may_centre and not options.raw:
         centre = column_statistics(data, np.array([examples.weight.sum()]), centre=True).centre
         examples = examples._replace(X=subtract_centre(examples.X, centre))
     # cvxpy numbers its objects from an unguarded global counter.
@@ -100,7 +103,7 @@ def _state(formulation: Formulation, workspace: Workspace, options: Options) -> 
         if features is not None:
             formulation.check_kernel(examples)
         program = formulation.state(examples)
-        if program.may_hide_intercept:
+        if program.list_rivals_of_b():
             check_intercept_is_known(formulation, program, examples)
     return _Stated(program, examples, step, centre, features)
 
@@ -152,6 +155,8 @@ def _check_rule(rule: Rule, stated: _Stated) -> None:
             f"In the rule {name}, w must have a row for each of the {d} features, and b an entry "
             f"for each column of w. Their shapes are {rule.w.shape} and {rule.b.shape}."
         )
+    if fault := rule.find_fault():
+        raise DataError(f"In the rule {name}, {fault}.")
     if isinstance(rule, Ball) and stated.features and stated.features.gram.kernel == Precomputed():
         raise UnsupportedProblemError(
             "A ball needs k(x, x) of each new row, which a precomputed kernel matrix does not "

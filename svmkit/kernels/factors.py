@@ -29,6 +29,8 @@ _MOST_STORED_ROWS = 6000
 # (vectors, passes) for Lanczos. Passes find more than vectors do, but each evaluates a function.
 _ON_STORED, _ON_EVALUATED = (16, 24), (64, 6)
 _SECONDS_PER_CUBED_ROW = 2e-10
+# For each entry of a matrix, times its shorter side.
+_LEAST_SQUARES_SECONDS = 1e-9
 BEYOND_FLOAT64 = 1e-10
 """A larger deficit is not float64's own rounding."""
 # Eigenvalues that lie this many times above the noise, with none between, are all the matrix has.
@@ -101,6 +103,20 @@ def _pivoted_cholesky(gram: Gram, most: int) -> Array | None:
         L[rank] = (column - L[:rank, pivot] @ L[:rank]) / np.sqrt(left[pivot])
         left -= L[rank] ** 2
     return None
+
+
+def find_coefficients(L: Array, w: Array, is_centred: bool) -> Array:
+    """The shortest β with Lᵀβ = w, since short ones cancel least. w may have columns."""
+    if not is_centred:
+        return solve_least_squares(L.T, w)
+    # On centred features the shortest β sums to 0, and the last step removes its rounding.
+    shortest = solve_least_squares((L - L.mean(axis=0)).T, w)
+    return np.asarray(shortest - shortest.mean(axis=0))
+
+
+def solve_least_squares(M: Array, side: Array) -> Array:
+    seconds = _LEAST_SQUARES_SECONDS * M.size * min(M.shape)
+    return np.asarray(call_stoppably(seconds, scipy.linalg.lstsq, M, side)[0])
 
 
 def ends_sharply(L: Array) -> bool:

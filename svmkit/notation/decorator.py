@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import field, make_dataclass
-from functools import partial
+from functools import lru_cache, partial
 from inspect import Parameter, signature
 from typing import Literal, TypeAlias, overload
 
@@ -55,15 +55,23 @@ def from_cvxpy(
         return partial(from_cvxpy, task=task, points=points)
     if not callable(function):
         raise DataError(f"from_cvxpy takes a function, not {function!r:.80}. Pass task by name.")
+    return _make_class(function, task, (points,) if isinstance(points, str) else tuple(points))
+
+
+@lru_cache
+def _make_class(
+    function: Function, task: NotationTask, points: tuple[str, ...]
+) -> type[CvxpyFormulation]:
+    """Cached, so that a formulation equals its own copy from a pickle."""
     name = getattr(function, "__name__", type(function).__name__)
     parameters = _list_parameters(function, name)
-    points = (points,) if isinstance(points, str) else tuple(points)
     for each in points:
         check_choice(f"parameter of {name} in points", each, [p.name for p in parameters])
     members = {
         "function": staticmethod(function),
         "task": "classification" if task == "multiclass" else task,
         "is_joint": task == "multiclass",
+        "remake": staticmethod(partial(_make_class, function, task, points)),
         "point_names": points,
         "side_names": tuple(each.name for each in parameters),
         "__doc__": function.__doc__ or name,

@@ -1,8 +1,10 @@
 """What the classes that `from_cvxpy` makes have in common."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from enum import Enum
+from functools import partial
 from inspect import signature
 from typing import TYPE_CHECKING, ClassVar
 
@@ -10,7 +12,7 @@ import numpy as np
 
 from svmkit.base.errors import DataError, Meaningless, SvmkitError
 from svmkit.base.types import Matrix
-from svmkit.notation.invariance import Reflection, find_variant_term
+from svmkit.notation.invariance import Reflection, break_ties, find_variant_term
 from svmkit.notation.program import CvxpyProgram, Draft
 from svmkit.risk.parameters import with_parameters
 from svmkit.risk.program import Examples, Program, Programmed
@@ -33,6 +35,8 @@ class CvxpyFormulation(Programmed):
     """The problem that `function` returns. A subclass has the function's parameters as fields."""
 
     function: ClassVar[Callable[..., object]] = staticmethod(lambda: None)
+    remake: ClassVar[Callable[[], type]] = staticmethod(lambda: object)
+    """Makes the class again from its function."""
     point_names: ClassVar[tuple[str, ...]] = ()
 
     def state(self, examples: Examples) -> Program:
@@ -52,12 +56,11 @@ class CvxpyFormulation(Programmed):
         """A kernel fixes its features only up to a rotation, so the problem must not mind one."""
         name, d = type(self).__name__, examples.X.shape[1]
         refusal, turn = f"A kernel has no meaning for {name}:", Reflection.random(d)
-        points = {key: turn(rows, axis=1) for key, rows in self.list_points().items()}
+        # Rounding breaks ties between distances in another way after a rotation, so none is left.
+        rows = break_ties({"": examples.X, **self.list_points()})
+        turned = {key: turn(values, axis=1) for key, values in rows.items()}
         try:
-            first = self._draft(examples)
-            second = with_parameters(self, points)._draft(
-                examples._replace(X=turn(examples.X, axis=1))
-            )
+            first, second = self._draft_on(rows, examples), self._draft_on(turned, examples)
         except SvmkitError:
             raise
         except (ValueError, IndexError, TypeError) as error:
@@ -70,11 +73,21 @@ class CvxpyFormulation(Programmed):
         if not first.rule.takes_kernel:
             raise Meaningless(f"{refusal} its decision rule reads the features of a row directly.")
         if term := find_variant_term(first, second, turn):
+            if find_variant_term(first, self._draft_on(rows, examples), turn):
+                raise Meaningless(
+                    f"{name} states another problem each time on the same rows, so svmkit cannot "
+                    "test whether a kernel has a meaning for it. Give its random numbers a seed."
+                )
             raise Meaningless(
                 f"{refusal} {term} changes when the features are rotated, and a kernel fixes them "
                 "only up to a rotation. The problem may see w only through products with rows, "
                 "such as X @ w, and through its 2-norm."
             )
+
+    def _draft_on(self, rows: dict[str, Matrix], examples: Examples) -> Draft:
+        """With `rows[""]` as X, and the other entries as the points of those names."""
+        points = {key: values for key, values in rows.items() if key}
+        return with_parameters(self, points)._draft(examples._replace(X=rows[""]))
 
     def _draft(self, examples: Examples) -> Draft:
         """Call the function. It gets copies, which it is free to change."""
@@ -100,6 +113,7 @@ class CvxpyFormulation(Programmed):
             if key == "sample_weight":
                 arguments[key] = examples.weight.copy()
             elif key in examples.side or getattr(self, key) is FROM_SIDE:
+                self._refuse_if_set(key)
                 arguments[key] = examples.require_side(key, "The function").copy()
             else:
                 arguments[key] = getattr(self, key)
@@ -110,6 +124,16 @@ class CvxpyFormulation(Programmed):
             )
         return arguments
 
+    def _refuse_if_set(self, key: str) -> None:
+        default = signature(type(self).function).parameters[key].default
+        if (value := getattr(self, key)) is not FROM_SIDE and not _are_equal(value, default):
+            raise DataError(f"{key} is given twice: as a parameter, and in the side data.")
+
+    def __reduce__(self) -> tuple[Callable[..., object], tuple[object, ...]]:
+        """Pickle finds a class by its name, which without the decorator is still the function's."""
+        kind, values = type(self), {each.name: getattr(self, each.name) for each in fields(self)}
+        return partial(_make, values), (kind.remake if _names_function(kind) else kind,)
+
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and all(
             _are_equal(getattr(self, each.name), getattr(other, each.name)) for each in fields(self)
@@ -117,6 +141,14 @@ class CvxpyFormulation(Programmed):
 
     def __hash__(self) -> int:
         return hash(type(self))
+
+
+def _names_function(kind: type[CvxpyFormulation]) -> bool:
+    return getattr(sys.modules.get(kind.__module__), kind.__qualname__, None) is kind.function
+
+
+def _make(values: dict[str, object], maker: Callable[..., Callable[..., object]]) -> object:
+    return (maker if isinstance(maker, type) else maker())(**values)
 
 
 def _as_rule(given: object, w: "cp.Variable", b: "cp.Expression") -> Rule:

@@ -9,7 +9,7 @@ changes. Comparing the optima would not do: ‖w‖∞ ≤ 1 may be idle on some
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 
 # Values that differ by this share are the same. A root of a singular matrix keeps half its digits.
 _SAME = 1e-6
+# Noise of this share of the features' size parts any two distances by far more than rounding.
+_JITTER = 1e-4
+
+Term: TypeAlias = "cp.Expression | cp.Constraint"
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,15 @@ class Reflection:
         return values if values.shape == shape else None
 
 
+def break_ties(rows: dict[str, Array]) -> dict[str, Array]:
+    """Each matrix of rows with a little seeded noise."""
+    random = np.random.default_rng(2)
+    return {
+        key: M + _JITTER * np.sqrt(np.mean(M**2)) * random.standard_normal(M.shape)
+        for key, M in rows.items()
+    }
+
+
 def find_variant_term(first: Draft, second: Draft, turn: Reflection) -> str | None:
     """Words for the first thing that differs between a problem and its rotated copy, or None."""
     with np.errstate(all="ignore"):
@@ -60,32 +73,22 @@ def find_variant_term(first: Draft, second: Draft, turn: Reflection) -> str | No
 
 
 def _compare_drafts(first: Draft, second: Draft, turn: Reflection) -> Iterator[str]:
-    import cvxpy as cp
-
     variables = [
-        [draft.w, *draft.b.variables(), *draft.list_own_variables()] for draft in (first, second)
+        [draft.w, *draft.b.variables(), *draft.list_added_variables()] for draft in (first, second)
     ]
     constraints = first.problem.constraints, second.problem.constraints
     if len(variables[0]) != len(variables[1]) or len(constraints[0]) != len(constraints[1]):
         yield "the number of its variables or constraints"
     yield from _assign_at_random(variables[0], variables[1], turn)
-    for term in _compare(first.problem.objective.expr, second.problem.objective.expr):
+    for term in _compare(first.problem.objective.expr, second.problem.objective.expr, turn):
         yield f"the term {quote(term)} of its objective"
     for position, (own, other) in enumerate(zip(*constraints, strict=True)):
-        if isinstance(own, cp.constraints.Equality):
-            # An equation between vectors of features holds in every basis.
-            is_same = _agree(own.expr, other.expr, turn)
-        elif isinstance(own, cp.SOC):
-            norms = (cp.norm(each.args[1], 2, axis=each.axis) for each in (own, other))
-            is_same = _agree(own.args[0], other.args[0]) and _agree(*norms)
-        else:
-            is_same = not any(_compare_arguments(own, other))
-        if not is_same:
+        if next(_compare(own, other, turn), None) is not None:
             yield f"constraint {position}, {quote(own)},"
     others = second.rule.list_fields()
     for name, own in first.rule.list_fields().items():
         if not _agree(own, others[name], turn) or (
-            name == "w" and not _has_features(own, others[name])
+            name == "w" and not _has_features(own, others[name]) and first.w.shape != second.w.shape
         ):
             yield f"the {name} of its decision rule"
 
@@ -104,27 +107,53 @@ def _assign_at_random(
         other.save_value(carried)
 
 
-def _compare(own: "cp.Expression", other: "cp.Expression") -> "Iterator[cp.Expression]":
+def _compare(own: Term, other: Term, turn: Reflection) -> Iterator[Term]:
     """The smallest terms of `own` that differ from their counterparts in `other`."""
+    import cvxpy as cp
+
+    if type(own) is not type(other) or not isinstance(own, cp.Expression | cp.Constraint):
+        is_same = False
+    elif isinstance(own, cp.constraints.Equality):
+        # An equation between vectors of features holds in every basis.
+        is_same = _agree(own.expr, other.expr, turn)
+    elif isinstance(own, cp.SOC):
+        norms = (cp.norm(each.args[1], 2, axis=each.axis) for each in (own, other))
+        is_same = _agree(own.args[0], other.args[0]) and _agree(*norms)
+    elif isinstance(own, cp.Expression) and _is_compared_whole(own, other):
+        is_same = _agree(own, other)
+    else:
+        parts = [
+            _join_polynomials(each) if len(own.args) != len(other.args) else each.args
+            for each in (own, other)
+        ]
+        is_same = len(parts[0]) == len(parts[1])
+        for pair in zip(*parts, strict=True) if is_same else ():
+            for term in _compare(*pair, turn):
+                # A function of w says more than w alone does.
+                yield term if isinstance(term, cp.Expression) and not term.is_affine() else own
+    if not is_same:
+        yield own
+
+
+def _join_polynomials(term: Term) -> list[Term]:
+    """The arguments, with a sum's polynomials as one, since there may be one for each feature."""
     from cvxpy.atoms.affine.add_expr import AddExpression
 
-    is_sum = isinstance(own, AddExpression) and not own.is_affine()
-    if not is_sum and (_is_polynomial(own) or _is_rotation_free_norm(own)):
-        if not _agree(own, other):
-            yield own
-    elif differing := list(_compare_arguments(own, other)):
-        # A function of w says more than w alone does.
-        yield own if differing[0].is_affine() else differing[0]
+    if not isinstance(term, AddExpression):
+        return list(term.args)
+    polynomials = [each for each in term.args if _is_polynomial(each)]
+    others = [each for each in term.args if not _is_polynomial(each)]
+    return [*others, AddExpression(polynomials)] if polynomials else others
 
 
-def _compare_arguments(
-    own: "cp.Expression | cp.Constraint", other: "cp.Expression | cp.Constraint"
-) -> "Iterator[cp.Expression]":
-    if type(own) is not type(other) or len(own.args) != len(other.args):
-        yield own
-        return
-    for pair in zip(own.args, other.args, strict=True):
-        yield from _compare(*pair)
+def _is_compared_whole(own: "cp.Expression", other: "cp.Expression") -> bool:
+    """A sum is taken apart where it can be, since a large term would hide a small one."""
+    from cvxpy.atoms.affine.affine_atom import AffAtom
+
+    has_like_terms = [each.shape for each in own.args] == [each.shape for each in other.args]
+    if isinstance(own, AffAtom) and has_like_terms and not own.is_affine():
+        return False
+    return _is_polynomial(own) or _is_rotation_free_norm(own)
 
 
 def _is_polynomial(term: "cp.Expression") -> bool:
@@ -164,4 +193,6 @@ def _has_features(own: object, other: object) -> bool:
 
 
 def _evaluate(term: object) -> Array:
+    if isinstance(term, list | tuple):
+        return np.array([_evaluate(item) for item in term])
     return np.asarray(as_dense(getattr(term, "value", term)), dtype=np.float64)

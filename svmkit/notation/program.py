@@ -18,6 +18,9 @@ from svmkit.rules import Rule
 if TYPE_CHECKING:
     import cvxpy as cp
 
+# A row's own variable is in at most this many rows, as a slack is in the two sides of a tube.
+_FEW_ROWS = 2
+
 
 class Draft(NamedTuple):
     """What one call of the user's function gave, with the w and b that it was handed."""
@@ -31,7 +34,7 @@ class Draft(NamedTuple):
     def uses(self, variable: "cp.Expression") -> bool:
         return any(variable is each for each in self.problem.variables())
 
-    def list_own_variables(self) -> "list[cp.Variable]":
+    def list_added_variables(self) -> "list[cp.Variable]":
         """Those that the function made itself."""
         return [
             each for each in self.problem.variables() if each is not self.w and each is not self.b
@@ -67,12 +70,14 @@ class CvxpyProgram(Program):
         fields = {name: _evaluate(name, given) for name, given in draft.rule.list_fields().items()}
         return Reading(replace(draft.rule, **fields), values)  # type: ignore[type-var]
 
-    @property
-    def may_hide_intercept(self) -> bool:
+    def list_rivals_of_b(self) -> list[str]:
         draft = self.draft
-        has_scalar = any(each.size == 1 for each in draft.list_own_variables())
-        is_plain = draft.has_default_rule and draft.w.ndim == 1
-        return is_plain and has_scalar and bool(draft.b.variables()) and not draft.uses(draft.b)
+        if not draft.has_default_rule or draft.uses(draft.b):
+            return []
+        names = {each.name() for each in draft.list_added_variables()}
+        uses = np.bincount(self.problem.A.indices, minlength=self.problem.n_variables)
+        shared = (block for block in self.problem.variables if uses[block.span].max() > _FEW_ROWS)
+        return [block.name for block in shared if block.name in names]
 
     def name_conflict(self, ray: FarkasRay) -> list[str]:
         constraints, on_bounds = self.draft.problem.constraints, ray.lower + ray.upper
@@ -102,7 +107,7 @@ def _check_variables(draft: Draft) -> None:
             "function is given, and do not make another."
         )
     names = ["w", "b"]
-    for variable in filter(_is_named, draft.list_own_variables()):
+    for variable in filter(_is_named, draft.list_added_variables()):
         if variable.name() in names:
             raise DataError(
                 f"Two variables are named {variable.name()!r}. Use the w and b that the function "
@@ -122,6 +127,8 @@ def _evaluate(name: str, given: object) -> object:
 
     if callable(given):
         return given
+    if isinstance(given, list | tuple):
+        given = [_evaluate(name, item) for item in given]
     value = given.value if isinstance(given, cp.Expression) else given
     if value is None:
         raise DataError(f"The rule's {name} holds a variable that is not in the problem.")

@@ -163,7 +163,7 @@ def adapt_to_labels(formulation: Formulation, y: Targets) -> Formulation:
 def _show(value: object) -> str:
     """A large array is shown by its shape."""
     shape = getattr(value, "shape", ())
-    if math.prod(shape) > _MOST_SHOWN_ENTRIES:
+    if isinstance(shape, tuple) and math.prod(shape) > _MOST_SHOWN_ENTRIES:
         return f"<{' x '.join(map(str, shape))} values>"
     return repr(value.tolist() if isinstance(value, np.ndarray) else value)
 

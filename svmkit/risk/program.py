@@ -75,10 +75,9 @@ class Program(ABC):
         """The objective at x, as the formulation states it."""
         return self.problem.objective(x)
 
-    @property
-    def may_hide_intercept(self) -> bool:
-        """Whether some variable might act as an intercept of which the rule knows nothing."""
-        return False
+    def list_rivals_of_b(self) -> list[str]:
+        """The variables that might act as an intercept of which the rule knows nothing."""
+        return []
 
     def name_conflict(self, ray: FarkasRay) -> list[str]:
         """The constraints that the proof of infeasibility adds up."""

@@ -4,21 +4,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.linalg
 
 from svmkit.base.errors import NotSeparableError
 from svmkit.base.types import Array
-from svmkit.base.worker import call_stoppably
 from svmkit.data.rows import Point
+from svmkit.kernels.factors import find_coefficients, solve_least_squares
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.certificate.kernel import certify_expansion, lower_bound
 from svmkit.risk.iterate import RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context, RiskSolver, best_of
 from svmkit.solvers.kernel_checks import confirm_inseparable, is_complete
-
-_LEAST_SQUARES_SECONDS = 1e-9
-"""For each entry of a matrix, times its shorter side."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +46,7 @@ def _forward(problem: RiskProblem, L: Array, start: RiskIterate) -> RiskIterate 
         return None
     scores = problem.data.column(start.expansion.scores)
     constant = np.full((len(L), 1), float(problem.risk.intercept))
-    solution = _least_squares(np.hstack([L, constant]), scores)
+    solution = solve_least_squares(np.hstack([L, constant]), scores)
     return RiskIterate(Point(solution[:-1], start.point.b + solution[-1], start.point.level))
 
 
@@ -65,26 +61,9 @@ def _back(problem: RiskProblem, linear: RiskProblem, found: RiskCandidate) -> Ri
         pull = alpha * problem.rows.sign
         on_factor, on_matrix = float(np.linalg.norm(pull @ L)), float(pull @ gram.product(pull))
         bound = lower_bound(problem, bound, on_factor, on_matrix, gram.rounding_error(pull))
-    beta = _coefficients(L, found.iterate.point.w, np.flatnonzero(alpha), gram.is_centred)
+    w, support, beta = found.iterate.point.w, np.flatnonzero(alpha), np.zeros(len(L))
+    if w.any() and len(support):
+        beta[support] = find_coefficients(L[support], w, gram.is_centred)
     multipliers = RiskIterate(found.iterate.point, alpha=Stored(alpha))
     restored = certify_expansion(problem, beta, multipliers, bound)
     return restored.credited(found).after("factored")
-
-
-def _coefficients(L: Array, w: Array, support: Array, is_centred: bool) -> Array:
-    """The shortest β on the support rows that gives w, since short ones cancel least."""
-    beta = np.zeros(len(L))
-    if not (w.any() and len(support)):
-        return beta
-    if not is_centred:
-        beta[support] = _least_squares(L[support].T, w)
-        return beta
-    # On centred features the shortest β sums to 0, and the last step removes its rounding.
-    shortest = _least_squares((L[support] - L[support].mean(axis=0)).T, w)
-    beta[support] = shortest - shortest.mean()
-    return beta
-
-
-def _least_squares(M: Array, side: Array) -> Array:
-    seconds = _LEAST_SQUARES_SECONDS * M.size * min(M.shape)
-    return np.asarray(call_stoppably(seconds, scipy.linalg.lstsq, M, side)[0])

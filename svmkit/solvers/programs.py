@@ -1,7 +1,7 @@
 """A program handed to a backend whole."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from svmkit.backends.base import Backend
 from svmkit.base.errors import DataError
@@ -29,6 +29,21 @@ class WholeProgram(ProgramSolver):
     def solve(
         self, problem: Program, context: Context, start: ConicIterate | None = None
     ) -> Iterator[ProgramCandidate | None]:
+        found, candidate = self._solve(problem, context)
+        yield candidate
+        if context.refine and found.error <= context.tol and not context.deadline.passed:
+            # The conic problem is solved, so it is the formulation's own expression that misses.
+            # Refinement moves to the edge of each cone, where a function such as 1/x is unstable.
+            yield self._solve(problem, replace(context, refine=False))[1]
+            context.causes.append(
+                "The solver found the optimum of the translated problem, but at that point the "
+                "formulation's own expression has another value, as rounding causes at the edge of "
+                "a function's domain. Keep the variables a little way inside it."
+            )
+
+    def _solve(
+        self, problem: Program, context: Context
+    ) -> tuple[NetSolution, ProgramCandidate | None]:
         judge = ProgramJudge(problem, context)
 
         def is_certified(found: NetSolution) -> bool:
@@ -38,7 +53,7 @@ class WholeProgram(ProgramSolver):
         found = solve_net(problem.problem, self.backend, context, is_certified)
         if found.solution.ray is not None:
             raise NoOptimumError(found.solution.ray)
-        yield None if found.solution.x is None else judge.certify_solution(found)
+        return found, None if found.solution.x is None else judge.certify_solution(found)
 
 
 @dataclass(frozen=True)

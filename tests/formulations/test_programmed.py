@@ -110,6 +110,15 @@ def test_without_an_intercept_b_is_0(formulation):
     assert not np.any(svmkit.fit(formulation, X, y, **data).b)
 
 
+@each_one
+def test_a_kernel_need_be_semidefinite_only_after_centring(formulation):
+    X, y, data = draw(formulation)
+    lowered = type(formulation)(**vars(formulation) | {"kernel": lambda A, B: A @ B.T - 50})
+    assert_same_model(
+        svmkit.fit(lowered, X, y, **data), svmkit.fit(formulation, X, y, **data), UNSEEN
+    )
+
+
 def test_crammer_singer_is_liblinears():
     X, y, _ = draw(CrammerSinger())
     peer = LinearSVC(multi_class="crammer_singer", fit_intercept=False, tol=1e-9).fit(X, y)

@@ -205,6 +205,36 @@ def test_it_is_a_value_that_pickles():
     assert Soft.__doc__ == "The C-SVM."
 
 
+def penalised(X, y, w, b, penalty=cp.norm1):
+    return cp.Problem(cp.Minimize(penalty(w) + cp.sum(hinge(X, y, w, b))))
+
+
+def test_without_the_decorator_and_with_an_atom_as_its_parameter():
+    model = svmkit.fit(svmkit.from_cvxpy(penalised)(), X, y)
+    assert pickle.loads(pickle.dumps(model)).formulation == model.formulation
+    assert "norm1" in repr(model)
+
+
+def feature_learning(w):
+    S = cp.Variable((5, 5), PSD=True)
+    return cp.matrix_frac(w, S), [cp.trace(S) <= 1]
+
+
+def perspective(w):
+    s = cp.Variable(nonneg=True)
+    return cp.perspective(cp.sum_squares(w), s), [s <= 1]
+
+
+@pytest.mark.parametrize("penalty", [feature_learning, perspective])
+def test_other_ways_to_write_the_squared_norm(penalty):
+    @svmkit.from_cvxpy
+    def Roundabout(X, y, w, b):
+        cost, constraints = penalty(w)
+        return cp.Problem(cp.Minimize(cost / 2 + cp.sum(hinge(X, y, w, b))), constraints)
+
+    assert svmkit.fit(Roundabout(), X, y).objective == close(svmkit.fit(Soft(), X, y).objective)
+
+
 def test_the_function_cannot_change_the_rows_or_its_parameters_for_later_fits():
     @svmkit.from_cvxpy
     def Careless(X, y, w, b, shift=np.ones(5)):  # noqa: B008

@@ -4,11 +4,12 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from scipy.linalg import sqrtm
+from sklearn.neighbors import kneighbors_graph
 
 import svmkit
 from svmkit import DataError, UnsupportedProblemError, rules
 from svmkit.kernels import Polynomial
-from tests.notation.forms import Costly, hinge
+from tests.notation.forms import Costly, Joint, Thickest, hinge
 from tests.support import blobs, close
 
 X, y = blobs()
@@ -63,6 +64,15 @@ FAULTS = {
         subject_to(loss),
         rules.Thresholds(w, [0.0, 1.0]),
     ),
+    "w must have a column for each class": lambda X, y, w, b, loss: (
+        subject_to(loss),
+        rules.NearestPlane(w, b),
+    ),
+    "Q must have a row and a column": lambda X, y, w, b, loss: (
+        subject_to(loss),
+        rules.Quadratic([1, 1, 1], w),
+    ),
+    "constants hold NaN": lambda X, y, w, b, loss: loss + np.nan * cp.norm(w),
     "holds a variable that is not in the problem": lambda X, y, w, b, loss: (
         subject_to(loss),
         rules.Linear(w, cp.Variable()),
@@ -74,6 +84,29 @@ FAULTS = {
 def test_a_fault_is_named(message):
     with pytest.raises(DataError, match=message):
         fit(FAULTS[message])
+
+
+def test_an_intercept_of_ones_own_is_refused_wherever_it_hides():
+    with pytest.raises(DataError, match="in the place of -rho"):
+        fit(with_own_intercept, intercept=False)
+    with pytest.raises(DataError, match="in the place of pair"):
+        fit(lambda X, y, w, b, loss: cp.sum(hinge(X, y, w, cp.Variable(2, name="pair")[1])))
+
+    @svmkit.from_cvxpy(task="multiclass")
+    def Shadowing(X, y, w, b):
+        return Joint.function(X, y, w, cp.Variable(3, name="offsets"))
+
+    with pytest.raises(DataError, match="'offsets' acts as an intercept"):
+        svmkit.fit(Shadowing(), X, np.arange(40) % 3)
+
+
+def test_a_level_is_no_intercept():
+    assert svmkit.fit(Thickest(intercept=False), *blobs(separable=True)).b == 0
+
+
+def test_a_parameter_that_side_data_would_override_is_refused():
+    with pytest.raises(DataError, match="cost is given twice"):
+        svmkit.fit(Costly(cost=np.ones(40)), X, y, side={"cost": np.ones(40)})
 
 
 def test_overlapping_classes_are_proved_inseparable():
@@ -119,6 +152,8 @@ MEANINGFUL = {
     "a covariance": lambda X, y, w, b, loss: loss + cp.quad_form(w, X.T @ X + np.eye(X.shape[1])),
     "its root": lambda X, y, w, b, loss: loss + cp.norm(sqrtm(X.T @ X + np.eye(X.shape[1])) @ w),
     "the distance to a row": lambda X, y, w, b, loss: loss + cp.norm(w - X[0]),
+    "squares one by one": lambda X, y, w, b, loss: loss + sum(each**2 for each in w),
+    "an indicator": lambda X, y, w, b, loss: loss + cp.transforms.indicator([cp.norm(w) <= 1]),
     "other vectors of weights": with_shared_part,
 }
 
@@ -132,6 +167,12 @@ MEANINGLESS = {
     r"the term norm1\(w\) of its objective": lambda X, y, w, b, loss: loss + cp.norm1(w),
     r"constraint 0, norm_inf\(w\)": lambda X, y, w, b, loss: subject_to(
         loss + cp.norm(w), cp.norm_inf(w) <= 1e6
+    ),
+    r"quad_over_lin\(w\[1:": lambda X, y, w, b, loss: (
+        (cp.sum_squares(w[1:]) + 1e9 * cp.sum_squares(X @ w + b - y)) / 2
+    ),
+    "Give its random numbers a seed": lambda X, y, w, b, loss: (
+        loss + cp.norm(w) * np.random.default_rng().uniform(1, 2)
     ),
     "the term abs": lambda X, y, w, b, loss: loss + cp.norm(w) + cp.pos(cp.sum(cp.abs(w)) - 1e6),
     "the term [Hh]uber": lambda X, y, w, b, loss: loss + cp.sum(cp.huber(w, 1e6)),
@@ -161,6 +202,16 @@ def test_a_kernel_is_refused_where_a_rotation_matters(message):
     assert fit(MEANINGLESS[message]).certificate.passed
     with pytest.raises(UnsupportedProblemError, match=message):
         fit(MEANINGLESS[message], kernel=DOT)
+
+
+def test_a_graph_of_neighbours_with_tied_distances_takes_a_kernel():
+    @svmkit.from_cvxpy
+    def Smooth(X, y, w, b):
+        edges = kneighbors_graph(X, 5).tocoo()
+        roughness = cp.sum_squares((X[edges.row] - X[edges.col]) @ w)
+        return subject_to(cp.sum_squares(w) + cp.sum(hinge(X, y, w, b)) + roughness / 100)
+
+    assert svmkit.fit(Smooth(kernel="rbf"), X.round(), y).score(X.round(), y) > 0.7
 
 
 def test_a_ball_is_refused_with_a_precomputed_matrix():

@@ -13,7 +13,9 @@ from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.kernel import MOST_FACTORED_ROWS, MOST_LOW_RANK
 from svmkit.fitting.planner.linear import (
     FEWEST_REDUCED_ROWS,
+    FEWEST_WIDE_FEATURES,
     MOST_REDUCED_FEATURES,
+    MOST_RETRIED_ENTRIES,
     ROWS_PER_FEATURE,
 )
 from svmkit.kernels.factors import Spectrum
@@ -75,6 +77,12 @@ def _find_structure(problem: Problem, reduce: Reduce) -> Structure | str:
     if groups.d > MOST_REDUCED_FEATURES:
         return (
             f"row reduction takes slacks that depend on at most {MOST_REDUCED_FEATURES:,} variables"
+        )
+    is_forced = is_forced and groups.d <= FEWEST_WIDE_FEATURES
+    has_dear_cones = bool({*frame.kinds} - {"LP", "QP", "SOCP"})
+    if has_dear_cones and groups.A.nnz < MOST_RETRIED_ENTRIES and not is_forced:
+        return (
+            "with these cones, each step of row reduction costs about what the whole problem does"
         )
     if frame.A.nnz > LARGEST_FRAME_SHARE * groups.A.nnz and not is_forced:
         return "too much of it lies outside its slacks"

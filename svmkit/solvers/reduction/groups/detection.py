@@ -23,7 +23,7 @@ from svmkit.solvers.reduction.groups.terms import Groups
 
 # A block of variables or rows is taken to have some for each row of X if it has at least so many,
 # and so many for each weight. A penalty's own, as in |w| ≤ t, are fewer.
-_FEWEST_OWN, _OWN_PER_WEIGHT = 100, 2
+_FEWEST_LOCAL, _LOCAL_PER_WEIGHT = 100, 2
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,9 @@ class Structure:
 def find_structure(problem: Problem) -> Structure:
     """Whatever is not recognised stays in the frame, which may then be the whole problem."""
     n_weights = problem.variable("w").size if problem.has_variable("w") else 0
-    fewest = max(_FEWEST_OWN, _OWN_PER_WEIGHT * n_weights + 1)
+    fewest = max(_FEWEST_LOCAL, _LOCAL_PER_WEIGHT * n_weights + 1)
     system = System.of(problem, [block.size >= fewest for block in problem.variables])
-    was_own, ways_back = system.is_own, [(lambda iterate: iterate, len(problem.b))]
+    was_local, ways_back = system.is_local, [(lambda iterate: iterate, len(problem.b))]
     while step := substitute_definitions(system) or flatten_maxima(system):
         system = step[0]
         ways_back.append((step[1], len(system.b)))
@@ -67,12 +67,12 @@ def find_structure(problem: Problem) -> Structure:
         # A slack would rather rise to the bottom of its parabola than lie below it.
         bottom = np.where(curvature > 0, -system.q / curvature, -np.inf)
     system = system.with_floors_as_rows(is_slack, np.maximum(system.lb, bottom))
-    in_frame = ~is_slack & (system.is_own | ~was_own)
+    in_frame = ~is_slack & (system.is_local | ~was_local)
     return _take_apart(problem, system, is_slack, in_frame, fewest, tuple(ways_back))
 
 
 def _find_slacks(system: System) -> Array:
-    rows, columns, values = system.own_entries
+    rows, columns, values = system.local_entries
     only_floors = system.count_entries((values > 0) | (system.kind[rows] != INEQUALITY)) == 0
     is_charged = (system.q >= 0) | (system.P.diagonal() > 0)
     is_used = system.count_entries(values < 0) > 0
@@ -90,7 +90,7 @@ def _take_apart(
     fewest: int,
     ways_back: tuple[tuple[WayBack, int], ...],
 ) -> Structure:
-    entries = system.own_entries
+    entries = system.local_entries
     rows, slacks, values = (part[is_slack[entries[1]]] for part in entries)
     is_left = np.ones(len(system.b), bool)
     is_left[rows] = False

@@ -68,15 +68,20 @@ class ConicFrame(Frame[Vector]):
         posed = add_quadratic(self.problem, model.hessian, model.gradient - model.hessian @ v)
         if not self.needs_backend:
             return Vector(self._solve_equations(posed, x))
-        found = next(filter(None, self.search(posed, self.unit_at(model.point))), None)
+        # A guess needs few digits, and on other cones refinement costs far more than the solver.
+        is_cheap = {*posed.kinds} <= {"LP", "QP", "SOCP"}
+        context = self.context if is_cheap else replace(self.context, refine=False)
+        found = next(filter(None, self.search(posed, self.unit_at(model.point), context)), None)
         return Vector(found.iterate.x - x if found else np.zeros(len(x)))
 
-    def search(self, posed: Problem, unit: float) -> Iterator[ConicCandidate | None]:
+    def search(
+        self, posed: Problem, unit: float, context: Context
+    ) -> Iterator[ConicCandidate | None]:
         """Candidates for the frame with some costs, rows and slacks added."""
         # The units of the variables that no group touches follow from the others.
         units = np.zeros(posed.n_variables)
         units[: self.d], units[self.problem.n_variables :] = unit / self.spread, unit
-        return search_in_units(posed, units, self.backend, self.context)
+        return search_in_units(posed, units, self.backend, context)
 
     def _solve_equations(self, posed: Problem, x: Array) -> Array:
         """The step, by the optimality conditions of a QP that has only equalities."""

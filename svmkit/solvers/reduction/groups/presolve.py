@@ -25,7 +25,7 @@ EQUALITY, INEQUALITY, CONE = range(3)
 class System:
     """A problem whose rows may lie in any order. `block` numbers the block that each came from.
 
-    `is_own` marks the variables that may belong to single rows, and are not yet eliminated.
+    `is_local` marks the variables that may each belong to one row of X, and are still there.
     """
 
     P: Matrix
@@ -37,11 +37,11 @@ class System:
     block: Array
     lb: Array
     ub: Array
-    is_own: Array
+    is_local: Array
     variable_block: Array
 
     @staticmethod
-    def of(problem: Problem, own_blocks: list[bool]) -> "System":
+    def of(problem: Problem, local_blocks: list[bool]) -> "System":
         sizes = [block.size for block in problem.variables]
         rows = np.arange(len(problem.b))
         return System(
@@ -54,14 +54,14 @@ class System:
             np.searchsorted([block.span.stop for block in problem.constraints], rows, "right"),
             problem.lb,
             problem.ub,
-            np.repeat(own_blocks, sizes),
+            np.repeat(local_blocks, sizes),
             np.repeat(np.arange(len(sizes)), sizes),
         )
 
     @cached_property
-    def own_entries(self) -> tuple[Array, Array, Array]:
-        """The rows, columns and values of the own variables' entries, in the order of the rows."""
-        entries = np.flatnonzero(self.is_own[self.A.indices])
+    def local_entries(self) -> tuple[Array, Array, Array]:
+        """The rows, columns and values of the local variables' entries, row by row."""
+        entries = np.flatnonzero(self.is_local[self.A.indices])
         rows = np.searchsorted(self.A.indptr, entries, "right") - 1
         return rows, self.A.indices[entries], self.A.data[entries]
 
@@ -70,12 +70,12 @@ class System:
         return np.asarray(np.diff(self.P.indptr) <= (self.P.diagonal() != 0))
 
     def count_entries(self, among: Array) -> Array:
-        """For each variable, how many of the `own_entries` that this mask marks are its."""
-        return np.bincount(self.own_entries[1][among], minlength=len(self.q))
+        """For each variable, how many of the `local_entries` that this mask marks are its."""
+        return np.bincount(self.local_entries[1][among], minlength=len(self.q))
 
     def whole_blocks(self, qualifies: Array) -> Array:
-        """The own variables of the blocks that qualify throughout. Others do so by accident."""
-        fails = np.bincount(self.variable_block, ~(qualifies & self.is_own)) > 0
+        """The local variables of the blocks that qualify throughout. Others do so by accident."""
+        fails = np.bincount(self.variable_block, ~(qualifies & self.is_local)) > 0
         return np.asarray(~fails[self.variable_block])
 
     def with_floors_as_rows(self, variables: Array, floors: Array) -> "System":
@@ -104,7 +104,7 @@ class System:
 
 def substitute_definitions(system: System) -> tuple[System, WayBack] | None:
     """Replace each variable that one equation defines, as in r = y - Xw, by its definition."""
-    rows, columns, values = system.own_entries
+    rows, columns, values = system.local_entries
     is_equation, is_free = system.kind[rows] == EQUALITY, np.isinf(system.lb) & np.isinf(system.ub)
     in_one = (system.count_entries(is_equation) == 1) & is_free & system.is_uncoupled
     is_defined = system.whole_blocks(
@@ -138,7 +138,7 @@ def substitute_definitions(system: System) -> tuple[System, WayBack] | None:
         b=system.b[kept] - A @ shift,
         kind=system.kind[kept],
         block=system.block[kept],
-        is_own=system.is_own & (stays > 0),
+        is_local=system.is_local & (stays > 0),
     )
     return smaller, back
 
@@ -152,7 +152,9 @@ def flatten_maxima(given: System) -> tuple[System, WayBack] | None:
     if not is_inner.any():
         return None
     system = given.with_floors_as_rows(is_inner, given.lb)
-    rows, columns, values = (part[is_inner[system.own_entries[1]]] for part in system.own_entries)
+    rows, columns, values = (
+        part[is_inner[system.local_entries[1]]] for part in system.local_entries
+    )
     is_lower = values < 0
     upper_row, upper_value = np.zeros(len(is_inner), np.intp), np.zeros(len(is_inner))
     upper_row[columns[~is_lower]], upper_value[columns[~is_lower]] = (
@@ -183,14 +185,14 @@ def flatten_maxima(given: System) -> tuple[System, WayBack] | None:
         b=T @ system.b,
         kind=system.kind[source],
         block=system.block[source],
-        is_own=system.is_own & ~is_inner,
+        is_local=system.is_local & ~is_inner,
     )
     return smaller, back
 
 
 def _find_inner_maxima(system: System) -> Array:
     """Those that can go at once: each is the only such variable in its rows, or the innermost."""
-    rows, columns, values = system.own_entries
+    rows, columns, values = system.local_entries
     is_idle = (system.q == 0) & (np.diff(system.P.indptr) == 0) & np.isinf(system.ub)
     only_inequalities = system.count_entries(system.kind[rows] != INEQUALITY) == 0
     is_between = (system.count_entries(values > 0) == 1) & (system.count_entries(values < 0) > 0)

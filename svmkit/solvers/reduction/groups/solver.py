@@ -65,7 +65,7 @@ class GroupReduction(ProgramSolver):
     ) -> Round[ProgramCandidate] | None:
         context.progress.update(f"Solving on {band.kept.n:,} of {band.whole.n:,} rows")
         posed, pieces = state_band(frame.problem, band.kept)
-        candidates = islice(frame.search(posed, frame.unit_at(band.point)), _MOST_CALLS)
+        candidates = islice(frame.search(posed, frame.unit_at(band.point), context), _MOST_CALLS)
         goal = min(context.tol, _EXACT) if context.refine else np.inf
         if (on_band := best_of(candidates, goal)) is None or (
             context.refine and on_band.error > _USABLE
@@ -80,7 +80,8 @@ class GroupReduction(ProgramSolver):
         net_gap = self._measure_net_gap(band, on_band)
         found = with_net_gap(judge.certify(iterate, bound), net_gap)
         crossed = band.find_crossings(Vector(on_band.iterate.x))
-        return Round(found.credited(on_band), on_band.error * context.refine, crossed)
+        # Only a refined point meets the residuals' check, so without refinement it says nothing.
+        return Round(found.credited(on_band), on_band.error if context.refine else 0.0, crossed)
 
     def _restore(
         self, band: GroupBand, posed: Problem, pieces: Array, iterate: ConicIterate
