@@ -30,7 +30,7 @@ from svmkit.fitting.options import Options
 from svmkit.fitting.prepared import prepare_data
 from svmkit.fitting.probabilities import HeldOut, fit_calibration
 from svmkit.fitting.turns import GivenData, fit_in_turn
-from svmkit.kernels import Precomputed
+from svmkit.kernels import Monomials, Polynomial, Precomputed
 from svmkit.model import Model, MulticlassModel
 from svmkit.model.calibration import Method
 from svmkit.model.functions import KernelFunction
@@ -180,8 +180,12 @@ def _fix_kernel(model: Model | MulticlassModel) -> Formulation:
     binary = model if isinstance(model, Model) else next(iter(model.models.values()))
     formulation = copy.copy(model.formulation)
     if isinstance(binary.function, KernelFunction) and not model.schema.takes_objects:
+        kernel = binary.function.kernel
+        if isinstance(kernel, Monomials):
+            # These are the features of the kernel, and no kernel to fit with.
+            kernel = Polynomial(kernel.degree, kernel.gamma, kernel.coef0)
         # Not `replace`, since a formulation may take its kernel from one that it wraps.
-        object.__setattr__(formulation, "kernel", binary.function.kernel)
+        object.__setattr__(formulation, "kernel", kernel)
     return formulation  # type: ignore[return-value]
 
 

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import as_dense
-from svmkit.base.types import Array
+from svmkit.base.matrices import as_dense, max_abs
+from svmkit.base.types import TINY, Array
 from svmkit.conic.cvxpy_checks import quote
 from svmkit.conic.from_cvxpy import Translation, translate
 from svmkit.conic.problem import Problem
 from svmkit.conic.proofs import FarkasRay
+from svmkit.conic.residuals import ROUNDING
 from svmkit.risk.program import Program, Reading
 from svmkit.rules import Rule
 
@@ -70,6 +71,18 @@ class CvxpyProgram(Program):
         fields = {name: _evaluate(name, given) for name, given in draft.rule.list_fields().items()}
         return Reading(replace(draft.rule, **fields), values)  # type: ignore[type-var]
 
+    def reassess_violation(self, x: Array, of_problem: float) -> float:
+        """cvxpy's own variables have no part in the model, so their cones need not hold."""
+        if of_problem <= ROUNDING:
+            return of_problem
+        self._assign(x)
+        stated = self.draft.problem
+        sides = [side for constraint in stated.constraints for side in constraint.args]
+        domains = [rule for term in (stated.objective.expr, *sides) for rule in term.domain]
+        with np.errstate(all="ignore"):
+            misses = np.array([_measure_miss(each) for each in (*stated.constraints, *domains)])
+        return float(np.fmin(of_problem, misses.max(initial=0.0)))
+
     def list_rivals_of_b(self) -> list[str]:
         draft = self.draft
         if not draft.has_default_rule or draft.uses(draft.b):
@@ -114,6 +127,17 @@ def _check_variables(draft: Draft) -> None:
                 "is given, and give each other variable a name of its own."
             )
         names.append(variable.name())
+
+
+def _measure_miss(constraint: "cp.Constraint") -> float:
+    """Relative to its largest side. To measure other cones, cvxpy would run a solver."""
+    import cvxpy as cp
+
+    kinds = cp.constraints.Equality | cp.constraints.Inequality | cp.SOC | cp.PSD
+    if not isinstance(constraint, kinds):
+        return np.inf
+    size = max(max_abs(as_dense(side.value)) for side in constraint.args)
+    return max_abs(np.asarray(constraint.violation())) / (size + TINY)
 
 
 def _is_named(variable: "cp.Variable") -> bool:

@@ -75,6 +75,10 @@ class Program(ABC):
         """The objective at x, as the formulation states it."""
         return self.problem.objective(x)
 
+    def reassess_violation(self, x: Array, of_problem: float) -> float:
+        """The relative violation of the formulation's constraints, given that of the problem's."""
+        return of_problem
+
     def list_rivals_of_b(self) -> list[str]:
         """The variables that might act as an intercept of which the rule knows nothing."""
         return []

@@ -1,6 +1,7 @@
 """The certificate of a program: a duality bound where there is one, and otherwise residuals."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -16,8 +17,8 @@ from svmkit.conic.units import typical_units
 from svmkit.risk.certificate import Certificate
 from svmkit.risk.program import Program
 from svmkit.solvers.interface import Context, Solver
-from svmkit.solvers.refinement import refine
 from svmkit.solvers.refinement.epigraphs import raise_epigraphs
+from svmkit.solvers.refinement.multipliers import balance_multipliers
 from svmkit.solvers.residual_judge import scale_for_point
 from svmkit.solvers.swamping import NetSolution
 
@@ -56,20 +57,20 @@ class ProgramJudge:
         self.bounding = Bounding(program.problem)
         self.sign = 1.0 if program.problem.sense == "min" else -1.0
 
-    def certify(self, iterate: ConicIterate, bound: float | None = None) -> ProgramCandidate:
-        """By a duality bound: the one given in "min" form, or that of the iterate's multipliers."""
+    def certify(self, iterate: ConicIterate, bound: float) -> ProgramCandidate:
+        """By a duality bound, which is given in "min" form."""
         problem = self.problem
         x = self.bounding.raise_slacks(self._clear_noise(iterate.x))
         if problem.cone_batches:
             x = raise_epigraphs(problem, ConicIterate(x, iterate.z)).x
         objective = self.program.evaluate(x)
-        bound = self.sign * (self.bounding.find_bound(*iterate) if bound is None else bound)
+        bound = self.sign * bound
         terms = float(np.abs(problem.q) @ np.abs(x) + x @ (problem.P @ x) / 2)
         has_large_constant = abs(problem.constant) > _LARGE_CONSTANT * terms > 0
         certificate = Certificate(
             objective,
             bound,
-            self.bounding.measure_violation(x),
+            self.program.reassess_violation(x, self.bounding.measure_violation(x)),
             tol=self.context.tol,
             net_gap=abs(objective - bound) / terms if has_large_constant else 0.0,
         )
@@ -83,10 +84,8 @@ class ProgramJudge:
     def certify_solution(self, found: NetSolution) -> ProgramCandidate:
         """By a duality bound if that passes, and otherwise by whichever evidence is better."""
         solution, iterate = found.solution, ConicIterate(*found.solution.point())
-        candidate = with_net_gap(self.certify(iterate), found.net_gap)
-        if candidate.error > self.context.tol and not self.context.refine:
-            bound = self.bounding.find_bound(*self.refine_multipliers(self.problem, iterate))
-            candidate = with_net_gap(self.certify(iterate, bound), found.net_gap)
+        bound = self.find_bound(self.problem, iterate)
+        candidate = with_net_gap(self.certify(iterate, bound), found.net_gap)
         if candidate.error > self.context.tol:
             by_residuals = Candidate(iterate, Certified(self._certify_residuals(found)))
             candidate = by_residuals if by_residuals.error < candidate.error else candidate
@@ -98,12 +97,25 @@ class ProgramJudge:
             solution.solver_gap,
         )
 
-    def refine_multipliers(self, problem: Problem, iterate: ConicIterate) -> ConicIterate:
-        """For a bound, where the solver's multipliers are too rough. Its x is judged as it is."""
+    def find_bound(
+        self,
+        problem: Problem,
+        iterate: ConicIterate,
+        restore: Callable[[ConicIterate], ConicIterate] = lambda iterate: iterate,
+    ) -> float:
+        """From multipliers of `problem`, which `restore` carries over to the program's.
+
+        If they are too rough for a bound they are repaired. The solver's x is judged as it is.
+        """
+        if (bound := self.bounding.find_bound(*restore(iterate))) > -math.inf:
+            return bound
         scaled = scale_for_point(problem, typical_units(problem), iterate.x)
         start = ConicIterate(*scaled.forward(*iterate))
-        refined = refine(scaled.problem, start, self.context.deadline)
-        return iterate if refined is None else ConicIterate(*scaled.back(*refined))
+        for balanced in balance_multipliers(scaled.problem, start, self.context.deadline):
+            bound = self.bounding.find_bound(*restore(ConicIterate(*scaled.back(*balanced))))
+            if bound > -math.inf:
+                break
+        return bound
 
     def _certify_residuals(self, found: NetSolution) -> Certificate:
         solution, x = found.solution, found.solution.point()[0]

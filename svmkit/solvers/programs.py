@@ -24,36 +24,31 @@ class NoOptimumError(DataError):
 
 @dataclass(frozen=True)
 class WholeProgram(ProgramSolver):
+    """If `is_plain`, it judges the first point that the solver gives, and does not refine it."""
+
     backend: Backend
+    is_plain: bool = False
 
     def solve(
         self, problem: Program, context: Context, start: ConicIterate | None = None
     ) -> Iterator[ProgramCandidate | None]:
-        found, candidate = self._solve(problem, context)
-        yield candidate
-        if context.refine and found.error <= context.tol and not context.deadline.passed:
-            # The conic problem is solved, so it is the formulation's own expression that misses.
-            # Refinement moves to the edge of each cone, where a function such as 1/x is unstable.
-            yield self._solve(problem, replace(context, refine=False))[1]
-            context.causes.append(
-                "The solver found the optimum of the translated problem, but at that point the "
-                "formulation's own expression has another value, as rounding causes at the edge of "
-                "a function's domain. Keep the variables a little way inside it."
-            )
-
-    def _solve(
-        self, problem: Program, context: Context
-    ) -> tuple[NetSolution, ProgramCandidate | None]:
+        context = replace(context, refine=False) if self.is_plain else context
         judge = ProgramJudge(problem, context)
 
-        def is_certified(found: NetSolution) -> bool:
-            return passes(judge.certify_solution(found), context.tol)
+        def is_enough(found: NetSolution) -> bool:
+            return self.is_plain or passes(judge.certify_solution(found), context.tol)
 
         context.progress.update(f"Solving for {problem.problem.n_variables:,} variables")
-        found = solve_net(problem.problem, self.backend, context, is_certified)
+        found = solve_net(problem.problem, self.backend, context, is_enough)
         if found.solution.ray is not None:
             raise NoOptimumError(found.solution.ray)
-        return found, None if found.solution.x is None else judge.certify_solution(found)
+        yield None if found.solution.x is None else judge.certify_solution(found)
+        if found.error <= context.tol:
+            context.causes.append(
+                "The solver found the optimum of the translated problem, but there the "
+                "formulation's own expression has another value. Check for an exponent that cvxpy "
+                "rounds to a fraction, and for a function at the edge of its domain."
+            )
 
 
 @dataclass(frozen=True)

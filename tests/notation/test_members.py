@@ -235,6 +235,19 @@ def test_other_ways_to_write_the_squared_norm(penalty):
     assert svmkit.fit(Roundabout(), X, y).objective == close(svmkit.fit(Soft(), X, y).objective)
 
 
+@pytest.mark.filterwarnings("ignore:Power atom")
+def test_a_degenerate_tower_of_cones_gets_a_bound_from_one_call():
+    @svmkit.from_cvxpy
+    def Powers(X, y, w, b):
+        loss = cp.sum(cp.power(hinge(X, y, w, b), 1.37))
+        return cp.Problem(cp.Minimize(cp.sum_squares(w) + loss))
+
+    model = svmkit.fit(Powers(), X, y, "clarabel")
+    assert (model.certificate.rests_on, len(model.attempts)) == ("duality bound", 1)
+    slack = np.maximum(1 - y * model.decision_function(X), 0)
+    assert model.objective == close(model.w @ model.w + (slack**1.37).sum(), 1e-12)
+
+
 def test_the_function_cannot_change_the_rows_or_its_parameters_for_later_fits():
     @svmkit.from_cvxpy
     def Careless(X, y, w, b, shift=np.ones(5)):  # noqa: B008

@@ -13,7 +13,7 @@ X, y = make_blobs([50, 25, 25], centers=1.5 * np.eye(3), random_state=0)
 
 
 @pytest.mark.parametrize("kind", [SVC, NuSVC])
-@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
 @pytest.mark.parametrize("labels", [y == 1, y], ids=["two", "three"])
 def test_predictions_do_not_depend_on_it(kind, kernel, labels):
     options = {"kernel": kernel} | ({"nu": 0.45} if kind is NuSVC else {})

@@ -29,6 +29,9 @@ from svmkit.solvers.reduction.groups.frame import add_quadratic
 LARGEST_FRAME_SHARE = 0.05
 """Every step of the guess solves the frame, so it may have this share of the slacks' entries."""
 
+MOST_REFINED_CONES = 500
+"""With more, refinement takes longer than the solver, and is used only if its point misses."""
+
 
 class ProgramRoute(NamedTuple):
     """A solver, and its description."""
@@ -43,9 +46,9 @@ def choose_program_route(program: Program, options: Options) -> ProgramRoute:
         step = Step("raw", "Call the solver once", example=lambda: problem, is_raw=True)
         return ProgramRoute(ProgramOnce(options.backend), step)
     whole = Step("", "Solve the problem whole", example=lambda: problem)
-    structure = _find_structure(problem, options.reduce)
+    solver, structure = _whole(problem, options), _find_structure(problem, options.reduce)
     if isinstance(structure, str):
-        return ProgramRoute(WholeProgram(options.backend), replace(whole, reason=structure))
+        return ProgramRoute(solver, replace(whole, reason=structure))
     groups = structure.groups
     reduced = Step(
         "reduced",
@@ -54,9 +57,19 @@ def choose_program_route(program: Program, options: Options) -> ProgramRoute:
         f"{len(groups.q):,} slacks or constraints depend on only {groups.d:,} variables",
         example=lambda: add_quadratic(structure.frame, np.eye(groups.d), np.zeros(groups.d)),
     )
-    solvers = GroupReduction(options.backend, structure), WholeProgram(options.backend)
+    solvers = GroupReduction(options.backend, structure), solver
     branches = reduced, replace(whole, when="If that is not certified")
     return ProgramRoute(FirstOf(solvers), Step("", "Find the slacks", branches=branches))
+
+
+def _whole(problem: Problem, options: Options) -> ProgramSolver:
+    refined, plain = WholeProgram(options.backend), WholeProgram(options.backend, is_plain=True)
+    if not (options.refine and problem.cone_batches):
+        return refined
+    if len(problem.constraints.cone_starts) > MOST_REFINED_CONES:
+        return FirstOf((plain, refined))
+    # Refinement moves to the edge of each cone, where a function such as xᵀS⁻¹x is unstable.
+    return FirstOf((refined, plain))
 
 
 def _find_structure(problem: Problem, reduce: Reduce) -> Structure | str:

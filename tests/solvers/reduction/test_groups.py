@@ -116,6 +116,12 @@ def test_a_formulation_with_only_build_is_reduced():
     assert_reduced(Built(), X, y)
 
 
+def test_slacks_are_found_where_the_weights_outnumber_them():
+    X = np.random.default_rng(0).normal(size=(60, 8))
+    groups = find_structure(svmkit.formulations.CrammerSinger().build(X, np.arange(60) % 10)).groups
+    assert (len(groups.q), groups.d, groups.is_hard.any()) == (60, 90, False)
+
+
 def test_a_problem_with_nothing_to_reduce_says_so():
     @svmkit.from_cvxpy
     def Smooth(X, y, w, b):

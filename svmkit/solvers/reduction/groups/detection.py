@@ -21,9 +21,11 @@ from svmkit.solvers.reduction.groups.presolve import (
 )
 from svmkit.solvers.reduction.groups.terms import Groups
 
-# A block of variables or rows is taken to have some for each row of X if it has at least so many,
-# and so many for each weight. A penalty's own, as in |w| ≤ t, are fewer.
-_FEWEST_LOCAL, _LOCAL_PER_WEIGHT = 100, 2
+# A block is local, with a variable or a row for each row of X, only from this size.
+_FEWEST_LOCAL = 30
+# A penalty's own block, as in |w| ≤ t, has at most so many variables or rows for each weight, and
+# its rows have at most so many entries for each.
+_PENALTY_SIZE, _PENALTY_ENTRIES = 2, 10
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,7 @@ class Structure:
 
 def find_structure(problem: Problem) -> Structure:
     """Whatever is not recognised stays in the frame, which may then be the whole problem."""
-    n_weights = problem.variable("w").size if problem.has_variable("w") else 0
-    fewest = max(_FEWEST_LOCAL, _LOCAL_PER_WEIGHT * n_weights + 1)
-    system = System.of(problem, [block.size >= fewest for block in problem.variables])
+    system = System.of(problem, _find_local_blocks(problem))
     was_local, ways_back = system.is_local, [(lambda iterate: iterate, len(problem.b))]
     while step := substitute_definitions(system) or flatten_maxima(system):
         system = step[0]
@@ -68,7 +68,21 @@ def find_structure(problem: Problem) -> Structure:
         bottom = np.where(curvature > 0, -system.q / curvature, -np.inf)
     system = system.with_floors_as_rows(is_slack, np.maximum(system.lb, bottom))
     in_frame = ~is_slack & (system.is_local | ~was_local)
-    return _take_apart(problem, system, is_slack, in_frame, fewest, tuple(ways_back))
+    return _take_apart(problem, system, is_slack, in_frame, tuple(ways_back))
+
+
+def _find_local_blocks(problem: Problem) -> list[bool]:
+    A, n_weights = problem.A, problem.variable("w").size if problem.has_variable("w") else 0
+
+    def is_local(block: Block) -> bool:
+        if block.size < _FEWEST_LOCAL or block.name in ("w", "b"):
+            return False
+        if block.size > _PENALTY_SIZE * n_weights:
+            return True
+        rows = np.unique(A[:, block.span].nonzero()[0])
+        return bool(np.diff(A.indptr)[rows].sum() > _PENALTY_ENTRIES * n_weights)
+
+    return [is_local(block) for block in problem.variables]
 
 
 def _find_slacks(system: System) -> Array:
@@ -87,7 +101,6 @@ def _take_apart(
     system: System,
     is_slack: Array,
     in_frame: Array,
-    fewest: int,
     ways_back: tuple[tuple[WayBack, int], ...],
 ) -> Structure:
     entries = system.local_entries
@@ -96,7 +109,9 @@ def _take_apart(
     is_left[rows] = False
     is_bare = is_left & (system.kind == INEQUALITY)
     in_block = np.bincount(system.block[is_bare], minlength=len(problem.constraints) + 1)
-    hard = np.flatnonzero(is_bare & (in_block[system.block] >= max(fewest, 2 * in_frame.sum() + 1)))
+    hard = np.flatnonzero(
+        is_bare & (in_block[system.block] >= max(_FEWEST_LOCAL, _PENALTY_SIZE * in_frame.sum() + 1))
+    )
     is_left[hard] = False
 
     # A slack that costs nothing leaves its rows idle.

@@ -72,11 +72,7 @@ class GroupReduction(ProgramSolver):
         ):
             return None
         restore = partial(self._restore, band, posed, pieces)
-        dual = (
-            on_band.iterate if context.refine else judge.refine_multipliers(posed, on_band.iterate)
-        )
-        iterate = restore(on_band.iterate)
-        bound = judge.bounding.find_bound(*(iterate if dual is on_band.iterate else restore(dual)))
+        iterate, bound = restore(on_band.iterate), judge.find_bound(posed, on_band.iterate, restore)
         net_gap = self._measure_net_gap(band, on_band)
         found = with_net_gap(judge.certify(iterate, bound), net_gap)
         crossed = band.find_crossings(Vector(on_band.iterate.x))
