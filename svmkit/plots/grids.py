@@ -73,7 +73,9 @@ def _are_numbers(values: list[object]) -> bool:
 
 
 def _label(values: list[object]) -> list[str]:
-    return [f"{value:.3g}" if isinstance(value, float) else str(value) for value in values]
+    return [
+        format(v, ".3g" if v < 100 else "g") if isinstance(v, float) else str(v) for v in values
+    ]
 
 
 def _draw_curve(ax: Axes, result: _Tuning, position: Array, values: list[object]) -> None:

@@ -10,10 +10,10 @@ from svmkit.kernels.geometry import is_very_sparse
 from svmkit.risk.penalties import SquaredL2Norm
 from svmkit.risk.problem import RiskProblem
 
-MOST_SWEPT_VARIABLES = 8000
+MOST_SWEPT_VARIABLES = 5000
 """Each step reads every variable. With more, a fit that sets most of them aside is quicker."""
 MOST_SWEPT_LINEAR_VARIABLES = 1500
-"""Without a kernel and with more, a fit on the features is quicker, unless they are as many."""
+"""Without a kernel and with more, a fit on the features is as quick."""
 FEWEST_FEATURES_FOR_DISTANCES = 32
 """With fewer, computing a distance takes no longer than reading a stored one."""
 BYTES_PER_PAIR = 16.0
@@ -42,11 +42,11 @@ def suits_sweep(problem: RiskProblem, n_held_out: int, options: Options) -> bool
         return False
     if kernel is not None and not kernel.always_semidefinite:
         return False
-    size, is_tall = n * len(risk.ramps), kernel is None and problem.data.d < n
+    size = n * len(risk.ramps)
     # Unless each row has one variable, in one group, their matrix is a copy.
     copy = size**2 if size > n or risk.margin.reward or risk.ramps[0].sign < 0 else 0
     fits = BYTES_PER_PAIR * n * (n + n_held_out) + 8.0 * copy <= count_sweep_bytes(options)
-    return fits and size <= (MOST_SWEPT_LINEAR_VARIABLES if is_tall else MOST_SWEPT_VARIABLES)
+    return fits and size <= (MOST_SWEPT_LINEAR_VARIABLES if kernel is None else MOST_SWEPT_VARIABLES)
 
 
 def pays_to_keep_distances(kernel: Kernel | None, X: Matrix) -> bool:

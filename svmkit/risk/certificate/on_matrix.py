@@ -14,11 +14,13 @@ from svmkit.data.rows import Point, Rows
 from svmkit.kernels.gram import Gram
 from svmkit.risk.certificate.bound import restore_dual_feasibility
 from svmkit.risk.certificate.figures import Certificate
-from svmkit.risk.certificate.primal import recover_primal, with_best_intercept
+from svmkit.risk.certificate.primal import with_best_intercept
 from svmkit.risk.objective import Risk
 
 # With βᵀKβ below this many times its rounding, w may be 0, and rounding may decide the labels.
 _CLEAR_OF_ROUNDING = 1e4
+# Lengthening w by this share of the tolerance costs little, and clears a solver's last violations.
+_STRETCH = 0.01
 
 
 class Certified(NamedTuple):
@@ -49,6 +51,6 @@ def certify_on_matrix(
     primal = with_best_intercept(risk, line, w, spread)
     if not (gap := Certificate(primal.objective, bound).gap) <= tol:
         # Under a large C, rows that miss the margin by rounding cost more than stretching w does.
-        primal = recover_primal(risk, line, w, line.X.std(axis=0), None)
+        primal = with_best_intercept(risk, line, w * (1 + _STRETCH * tol), spread)
         gap = Certificate(primal.objective, bound).gap
     return Certified(beta * (primal.point.w / w), primal.point, gap) if gap <= tol else None

@@ -1,5 +1,6 @@
 """`compare_datasets`: methods cross-validated on many data sets."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -119,6 +120,12 @@ def _list_cells(
         method = adapt_method(stated.formulation, source.y)
         trial = replace(stated, formulation=method, preparation=preparation)
         trial_key = has_keys and fingerprint(trial)
+        if has_keys and trial_key != fingerprint(trial):
+            warnings.warn(
+                f"The method {name!r} holds or uses an object whose state cannot be read, such as "
+                "a generator. So the store cannot tell whether it changed, and will not resume it.",
+                stacklevel=3,
+            )
         for number, split in enumerate(splits, 1):
             key = fingerprint((data_key, trial_key, split)) if has_keys else ""
             yield StudyCell(dataset, name, number, trial, rows, split, key)

@@ -14,9 +14,12 @@ from types import CodeType, FunctionType, ModuleType
 
 from svmkit.study import user_files
 
-_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
-# Methods that put something into a list, a set or a file, and tell the caller nothing.
-_ADDING = ("append", "extend", "add", "write")
+_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF")
+_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
+# What a log or a counter is kept in. Code that only writes to one does not depend on it.
+_RECORDS = (list, set, dict, int, float)
+# Methods that put something into a list or a set, and tell the caller nothing.
+_ADDING = ("append", "extend", "add")
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
@@ -48,6 +51,19 @@ def list_names(code: CodeType) -> set[str]:
     return {name for part in _walk(code) for name in part.co_names}
 
 
+def list_passed_names(code: CodeType) -> set[str]:
+    """The variables that the code uses whole, and not just to take an attribute."""
+    return {
+        name
+        for part in _walk(code)
+        for step, following in pairwise(_list_steps(part))
+        if step.opname.startswith("LOAD_") and following.opname not in _ATTRIBUTE_LOADS
+        # One step may load two variables.
+        for name in (step.argval if isinstance(step.argval, tuple) else [step.argval])
+        if isinstance(name, str)
+    }
+
+
 def find_dependencies(function: FunctionType) -> dict[str, object]:
     """The globals, enclosed variables and imported modules that the function reads."""
     code, scope = function.__code__, dict(function.__globals__)
@@ -57,15 +73,19 @@ def find_dependencies(function: FunctionType) -> dict[str, object]:
             scope[name] = cell.cell_contents
     found: dict[str, object] = {}
     for part in _walk(code):
-        steps = [step for step in dis.get_instructions(part) if step.opname != "EXTENDED_ARG"]
+        steps = _list_steps(part)
         for name, is_read in _find_loads(steps):
             is_outer = name in code.co_freevars or name not in part.co_freevars + part.co_cellvars
-            if is_outer and name in scope and (is_read or callable(scope[name])):
+            if is_outer and name in scope and (is_read or not isinstance(scope[name], _RECORDS)):
                 found[name] = scope[name]
         found |= _find_imports(steps, function.__globals__.get("__package__"))
     if {"globals", "eval"} & list_names(code):
         found |= {name: value for name, value in scope.items() if not name.startswith("__")}
     return found
+
+
+def _list_steps(code: CodeType) -> list[dis.Instruction]:
+    return [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
 
 
 def _walk(code: CodeType) -> Iterator[CodeType]:
@@ -76,13 +96,11 @@ def _walk(code: CodeType) -> Iterator[CodeType]:
 
 
 def _find_loads(steps: list[dis.Instruction]) -> Iterator[tuple[str, bool]]:
-    """Each outer variable, and whether it is read. A log or a counter is only written to."""
+    """Each outer variable, and whether it is read."""
     targets = {_locate(step) for step in steps if step.opname.startswith("STORE_")} - {None}
     for step, following in pairwise(steps):
         if step.opname in _LOADS:
-            is_added_to = following.opname in ("LOAD_ATTR", "LOAD_METHOD") and (
-                following.argval in _ADDING
-            )
+            is_added_to = following.opname in _ATTRIBUTE_LOADS and (following.argval in _ADDING)
             yield step.argval, not (is_added_to or _locate(step) in targets)
 
 

@@ -19,7 +19,13 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from svmkit.study.across.code import describe_code, find_dependencies, is_library, list_names
+from svmkit.study.across.code import (
+    describe_code,
+    find_dependencies,
+    is_library,
+    list_names,
+    list_passed_names,
+)
 
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes)
 _WITHOUT_VALUE = (io.IOBase, type(threading.Lock()), type(threading.RLock()))
@@ -50,16 +56,19 @@ class _Reader:
     def __init__(self) -> None:
         # Each object is held beside its digest, so that its id cannot pass to another.
         self._known: dict[int, tuple[object, bytes]] = {}
+        self._depth = 0
 
     def digest(self, value: object) -> bytes:
         if type(value) in _PLAIN:
             return hashlib.sha256(ascii(value).encode()).digest()
         if id(value) not in self._known:
             # This stands for the object wherever it refers to itself.
-            self._known[id(value)] = value, b"cycle %d" % len(self._known)
+            self._known[id(value)] = value, b"cycle at depth %d" % self._depth
+            self._depth += 1
             total = hashlib.sha256()
             for part in self._take_apart(value):
                 total.update(self.digest(part))
+            self._depth -= 1
             self._known[id(value)] = value, total.digest()
         return self._known[id(value)][1]
 
@@ -73,7 +82,7 @@ class _Reader:
         elif isinstance(value, CodeType):
             yield from describe_code(value)
         elif isinstance(value, ModuleType):
-            yield _select_members(value, None)
+            yield from _take_module_apart(vars(value))
         elif type(value) in (tuple, list):
             yield from value  # type: ignore[misc]
         elif isinstance(value, set | frozenset):
@@ -88,11 +97,17 @@ class _Reader:
             yield value.func
         elif isinstance(value, staticmethod | classmethod):
             yield value.__func__
-        elif "__wrapped__" in getattr(value, "__dict__", ()) and is_library(_home_of(type(value))):
-            # A cache or a compiler, which holds state that changes as it is used.
+        elif _is_cached_or_compiled(value):
+            # The rest of its state changes as it is used.
             yield vars(value)["__wrapped__"]
         elif not isinstance(value, _WITHOUT_VALUE):
             yield from _take_instance_apart(value)
+
+
+def _is_cached_or_compiled(value: object) -> bool:
+    """Whether it is a function under `functools.cache` or Numba."""
+    own = getattr(value, "__dict__", ())
+    return "__wrapped__" in own and ("py_func" in own or hasattr(type(value), "cache_info"))
 
 
 def _take_class_apart(kind: type) -> Iterator[object]:
@@ -125,23 +140,27 @@ def _take_function_apart(function: FunctionType) -> Iterator[object]:
             yield {k: v for k, v in find_dependencies(function).items() if k in enclosed}
         return
     yield function.__code__, function.__defaults__, function.__kwdefaults__, vars(function)
-    mentioned = list_names(function.__code__)
+    mentioned, passed = list_names(function.__code__), list_passed_names(function.__code__)
     for name, value in sorted(find_dependencies(function).items()):
-        yield name, _select_members(value, mentioned) if isinstance(value, ModuleType) else value
+        yield name, _select_members(name, value, mentioned, passed)
 
 
-def _select_members(module: ModuleType, names: set[str] | None) -> object:
-    """Of a user's module, the members with these names; all, if they may be looked up by text."""
-    members = vars(module)
+def _select_members(name: str, value: object, mentioned: set[str], passed: set[str]) -> object:
+    """Of a user's module, only the members that some code mentions, if it can reach no others."""
+    if not isinstance(value, ModuleType) or is_library(members := vars(value)):
+        return value
+    used = sorted(mentioned & members.keys())
+    is_passed = {name, value.__name__.rpartition(".")[2]} & passed
+    if is_passed or not used or "__dict__" in mentioned:
+        return value
+    return {key: _select_members(key, members[key], mentioned - {key}, passed) for key in used}
+
+
+def _take_module_apart(members: Mapping[str, object]) -> Iterator[object]:
     if is_library(members):
-        return _identify_library(members)
-    if names is None or {"getattr", "vars", "__dict__"} & names or not names & members.keys():
-        return {name: members[name] for name in sorted(members) if not name.startswith("__")}
-    return {
-        name: _select_members(member, names - {name}) if isinstance(member, ModuleType) else member
-        for name in sorted(names & members.keys())
-        for member in [members[name]]
-    }
+        yield _identify_library(members)
+    else:
+        yield {name: members[name] for name in sorted(members) if not name.startswith("__")}
 
 
 def _take_array_apart(array: object) -> Iterator[object]:
@@ -179,9 +198,16 @@ def _take_instance_apart(value: object) -> Iterator[object]:
         state = {
             name: member
             for name, member in state.items()
-            if not isinstance(getattr(kind, str(name), None), cached_property)
+            if not _is_incidental(kind, str(name))
         }
     yield make, arguments, state, list(items or ()), list(pairs or ())
+
+
+def _is_incidental(kind: type, name: str) -> bool:
+    """Whether an attribute differs from run to run in an object that is the same."""
+    # A distribution holds a copy of NumPy's global generator, and a search passes it another.
+    is_generator = name == "_random_state" and kind.__module__.startswith("scipy.stats")
+    return is_generator or isinstance(getattr(kind, name, None), cached_property)
 
 
 def _home_of(kind: type) -> Mapping[str, object]:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from scipy.stats import loguniform
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
@@ -24,7 +25,9 @@ SHIFT = 0.25
 def shift(): return SHIFT
 def inner(): return 31
 def unused(): return 41
+def add(): return 37
 """
+MODULES = {"helpers_of_mine": HELPERS, "settings_of_mine": "EARLY, LATE = 1, 29"}
 SOURCE = """
 import functools, re
 from dataclasses import dataclass
@@ -32,7 +35,7 @@ import cvxpy as cp
 import numpy as np
 import svmkit
 from svmkit.formulations import Composed, Hinge, Parts, SoftMargin, SquaredL2Norm
-import helpers_of_mine
+import helpers_of_mine, settings_of_mine
 
 MARGIN, NAMES, TABLE = 1.5, {"a", "b", "c"}, np.full(2000, 7.0)
 CALLS, COUNTS, total, PATTERN = [], {"fits": 0}, 0, re.compile("x+")
@@ -47,6 +50,10 @@ def weigh(depth=3):
 def make(factor):
     return lambda: factor
 closed, partial = make(11), functools.partial(make, factor=13)
+functools.update_wrapper(partial, make, ["__name__"])
+
+def read(settings): return settings.LATE
+def extra(): return helpers_of_mine.add() + settings_of_mine.EARLY + read(settings_of_mine)
 
 @svmkit.from_cvxpy
 def Written(X, y, w, b, C=1.0, costs=np.ones(2000)):
@@ -56,7 +63,8 @@ def Written(X, y, w, b, C=1.0, costs=np.ones(2000)):
     COUNTS["fits"] += 1
     total += 1
     loss = cp.pos(MARGIN + helpers_of_mine.shift() - cp.multiply(y, X @ w + b))
-    size = weigh() + closed() + partial()() + inner() + Settings.power + len(PATTERN.pattern)
+    size = extra() * weigh()
+    size += closed() + partial()() + inner() + Settings.power + len(PATTERN.pattern)
     return cp.Problem(cp.Minimize(size * cp.sum_squares(w) + C * cp.sum(loss)))
 
 @dataclass(frozen=True)
@@ -82,7 +90,7 @@ methods = [Written(), OfParts(), OnlyBuilds(), SoftMargin(kernel=kernel)]
 @pytest.fixture
 def define(monkeypatch):
     def define(old="", new=""):
-        for name, text in (("helpers_of_mine", HELPERS), ("mine", SOURCE)):
+        for name, text in (*MODULES.items(), ("mine", SOURCE)):
             monkeypatch.setitem(sys.modules, name, module := ModuleType(name))
             exec(text.replace(old, new) if old else text, vars(module))
         return module.methods
@@ -112,6 +120,8 @@ def digest_each(methods):
         ("SHIFT = 0.25", "SHIFT = 0.5", 0),
         ("return 31", "return 32", 0),
         ("from_cvxpy", "from_cvxpy(task='regression')", 0),
+        ("return 37", "return 38", 0),
+        ("1, 29", "1, 30", 0),
         ("* 17", "* 18", 1),
         ("return 19", "return 20", 2),
         ("self, C=1.0", "self, C=3.0", 2),
@@ -141,7 +151,8 @@ def test_fitting_copying_and_logging_change_nothing(define):
 
 
 def test_it_is_the_same_in_another_process(define, tmp_path):
-    (tmp_path / "helpers_of_mine.py").write_text(HELPERS)
+    for name, text in MODULES.items():
+        (tmp_path / f"{name}.py").write_text(text)
     ending = """
         from sklearn.svm import SVC
         from svmkit.study.across.fingerprint import fingerprint
@@ -172,6 +183,12 @@ def test_the_layout_of_an_array_does_not_count():
     X = blobs()[0]
     assert fingerprint(X) == fingerprint(np.asfortranarray(X))
     assert fingerprint(sp.csr_array(X)) == fingerprint(sp.csr_array(sp.coo_array(X)))
+
+
+def test_a_distribution_counts_by_its_parameters():
+    before = fingerprint(copy.deepcopy(loguniform(1, 2)))
+    loguniform(1, 2).rvs()
+    assert before == fingerprint(copy.deepcopy(loguniform(1, 2))) != fingerprint(loguniform(1, 3))
 
 
 def test_a_state_that_cannot_be_read_matches_nothing():

@@ -125,6 +125,14 @@ def test_a_verdict_is_kept_and_a_crash_is_tried_again(run):
     assert (computed, repr(again)) == ([("rings", "crash")] * 2, repr(study))
 
 
+def test_it_says_so_if_a_method_cannot_be_recognised(run):
+    method = Mine()
+    method.numbers = (k for k in range(3))
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="will not resume it"):
+            assert len(run({"d": DATA["blobs"]}, {"mine": method})[1]) == 2
+
+
 def test_a_killed_run_resumes_to_the_same_table(run, tmp_path):
     script = """if True:
         import os, sys
