@@ -46,7 +46,8 @@ def suits_sweep(problem: RiskProblem, n_held_out: int, options: Options) -> bool
     # Unless each row has one variable, in one group, their matrix is a copy.
     copy = size**2 if size > n or risk.margin.reward or risk.ramps[0].sign < 0 else 0
     fits = BYTES_PER_PAIR * n * (n + n_held_out) + 8.0 * copy <= count_sweep_bytes(options)
-    return fits and size <= (MOST_SWEPT_LINEAR_VARIABLES if kernel is None else MOST_SWEPT_VARIABLES)
+    most = MOST_SWEPT_LINEAR_VARIABLES if kernel is None else MOST_SWEPT_VARIABLES
+    return fits and size <= most
 
 
 def pays_to_keep_distances(kernel: Kernel | None, X: Matrix) -> bool:

@@ -196,9 +196,7 @@ def _take_instance_apart(value: object) -> Iterator[object]:
     if type(state) is dict:
         kind = type(value)
         state = {
-            name: member
-            for name, member in state.items()
-            if not _is_incidental(kind, str(name))
+            name: member for name, member in state.items() if not _is_incidental(kind, str(name))
         }
     yield make, arguments, state, list(items or ()), list(pairs or ())
 

@@ -21,10 +21,14 @@ from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Composed, Formulation, has_parts, task_of
 from svmkit.study.rows import StudyRows
 from svmkit.study.scoring import UndefinedScoreError
-from svmkit.study.trials import NO_NOTE, OPTIMAL, Trial, filter_trial_warnings
+from svmkit.study.trials import NO_NOTE, NOT_CERTIFIED, OPTIMAL, Trial, filter_trial_warnings
 from svmkit.study.tuning.held_out import HeldOutModel
 
 Chain = Sequence[Formulation]
+
+_OUT_OF_TIME = Message(
+    "The time limit, which covers the whole search, had passed. Raise time_limit."
+)
 
 
 class FoldScore(NamedTuple):
@@ -114,6 +118,9 @@ class _PreparedFold:
         for formulation, found in zip(chain, swept, strict=True):
             if found is not None:
                 yield self._score_swept(found)
+                continue
+            if self.job.deadline.passed:
+                yield FoldScore(NOT_CERTIFIED, math.nan, math.nan, 0.0, _OUT_OF_TIME)
                 continue
             keywords = self.trial.keywords | Keywords(time_limit=self._time_limit)
             trial = replace(self.trial, formulation=formulation, keywords=keywords)
