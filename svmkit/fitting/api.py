@@ -13,6 +13,7 @@ from svmkit.fitting.multiclass import plan_multiclass
 from svmkit.fitting.options import Keywords, Options, Reduce, Scheme
 from svmkit.fitting.plan import Plan, describe_help
 from svmkit.fitting.prepared import prepare_data
+from svmkit.fitting.searching import Searching
 from svmkit.fitting.starts import Start, start_for
 from svmkit.fitting.turns import GivenData as GivenData
 from svmkit.fitting.turns import fit_in_turn as fit_in_turn
@@ -99,6 +100,8 @@ def fit(
     given = GivenData(X, y, sample_weight, class_weight, side)
     check_choice("probability", probability, (True, False))
     preparation = Preparation(scale, impute, layout.indicators if layout else ())
+    if isinstance(formulation, Searching):
+        formulation, preparation = formulation.settle(given, preparation, options)
     data = prepare_data(formulation, given, preparation, layout)
     calibrator = Calibrator.checked(formulation, given, preparation) if probability else None
     with data.restoring_misses():
@@ -133,10 +136,14 @@ def plan(
     options = Options.checked(backend, **keywords)
     given = GivenData(X, y, sample_weight, class_weight, side)
     preparation = Preparation(scale, impute, layout.indicators if layout else ())
+    search = ""
+    if isinstance(formulation, Searching):
+        formulation, preparation, search = formulation.outline(given, preparation, options)
     data = prepare_data(formulation, given, preparation)
     if probability:
         Calibrator.checked(formulation, given, preparation)
     found = _plan_prepared(formulation, data.given, data.translate_start(start), options)
+    found = replace(found, closing=f"{search} {found.closing}".lstrip())
     folds = f" The fit is then repeated on {FOLDS} folds, to calibrate probabilities."
     return replace(found, closing=found.closing + folds) if probability else found
 

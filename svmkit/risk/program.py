@@ -140,8 +140,8 @@ class Programmed(Configured):
 
 def list_side_names(formulation: Formulation) -> Sequence[str]:
     """Those that a formulation takes; with only `build`, the arguments that follow X and y."""
-    if isinstance(formulation, Programmed):
-        return formulation.side_names
+    if hasattr(formulation, "side_names"):
+        return tuple(formulation.side_names)
     return [name for name in signature(formulation.build).parameters if name != "sample_weight"][2:]
 
 
