@@ -127,8 +127,8 @@ def _compare(own: Term, other: Term, turn: Reflection) -> Iterator[Term]:
             for each in (own, other)
         ]
         is_same = len(parts[0]) == len(parts[1])
-        for pair in zip(*parts, strict=True) if is_same else ():
-            for term in _compare(*pair, turn):
+        for part, turned in zip(*parts, strict=True) if is_same else ():
+            for term in _compare(part, turned, turn):
                 # A function of w says more than w alone does.
                 yield term if isinstance(term, cp.Expression) and not term.is_affine() else own
     if not is_same:
