@@ -13,7 +13,8 @@ import scipy.sparse as sp
 from svmkit.base.matrices import group_max, magnitudes, max_abs
 from svmkit.base.types import TINY, Array, Matrix
 from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import ROUNDING, SMALLEST_SHARE
+from svmkit.conic.residuals import FARTHEST, ROUNDING, SMALLEST_SHARE
+from svmkit.conic.units import typical_units
 
 # A variable that should be 0 is uncertain to this share of the largest in its block.
 _FLOOR = 1e-5
@@ -43,7 +44,7 @@ class Bounding:
 
     def measure_violation(self, x: Array) -> float:
         """The largest miss of a row or a cone, relative to its terms."""
-        problem, size = self.problem, np.abs(x)
+        problem, size = self.problem, self._measure_sizes(x)
         for block in problem.variables:
             size[block.span] += _FLOOR * max_abs(size[block.span])
         terms = problem.constraints.pool(np.hypot, self._sizes @ size + np.abs(problem.b))
@@ -60,7 +61,7 @@ class Bounding:
         if self.find_bound(np.zeros(len(x)), np.zeros(len(problem.b))) != problem.constant:
             return False
         in_rows = A @ (np.abs(x) * has_cost)
-        terms = problem.constraints.pool(np.maximum, A @ np.abs(x) + np.abs(problem.b))
+        terms = problem.constraints.pool(np.maximum, A @ self._measure_sizes(x) + np.abs(problem.b))
         # A row that only copies one such variable to another has no larger term of its own.
         terms[terms <= _NOISE * max_abs(terms)] = max_abs(terms)
         is_in_no_row = has_cost & (self.column_sizes == 0) & (x != 0)
@@ -76,6 +77,18 @@ class Bounding:
     def column_sizes(self) -> Array:
         """The largest coefficient of each variable."""
         return group_max(self._sizes.indices, self._sizes.data, self.problem.n_variables)
+
+    def _measure_sizes(self, x: Array) -> Array:
+        """|x|, up to a limit: huge terms that cancel, as in u - v, would excuse any miss."""
+        size, sides = np.abs(x), np.abs(self.problem.b[self.problem.b != 0])
+        # The units take many passes over A, so they are found only if some terms are large.
+        if len(sides) and max_abs(self._sizes @ size) <= FARTHEST * np.median(sides):
+            return size
+        return np.minimum(size, FARTHEST * self._units)
+
+    @cached_property
+    def _units(self) -> Array:
+        return typical_units(self.problem)
 
     @cached_property
     def _sizes(self) -> Matrix:

@@ -20,7 +20,7 @@ _DROWNED = 1e-9
 # Each entry of a point is taken to be as uncertain as one of this share of the largest.
 SMALLEST_SHARE = 0.01
 # A point that has drifted further than this, in scaled units, earns no more allowance by it.
-_FARTHEST = 1e4
+FARTHEST = 1e4
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,7 @@ def residuals(problem: Problem, x: Array, z: Array) -> Residuals:
     """The residuals of x, within its bounds, and valid multipliers z, on a well scaled problem."""
     A, P, magnitude = problem.A, problem.P, magnitudes(problem.A)
     P_size = magnitudes(P)
-    x_size, z_size = (
-        np.minimum(np.abs(v) + SMALLEST_SHARE * max_abs(v), _FARTHEST) for v in (x, z)
-    )
+    x_size, z_size = (np.minimum(np.abs(v) + SMALLEST_SHARE * max_abs(v), FARTHEST) for v in (x, z))
 
     slack = problem.b - A @ x
     rows, side = problem.constraints, np.abs(problem.b)

@@ -130,14 +130,19 @@ def _check_variables(draft: Draft) -> None:
 
 
 def _measure_miss(constraint: "cp.Constraint") -> float:
-    """Relative to its largest side. To measure other cones, cvxpy would run a solver."""
+    """Relative to its sides, entry by entry. To measure other cones, cvxpy would run a solver."""
     import cvxpy as cp
 
     kinds = cp.constraints.Equality | cp.constraints.Inequality | cp.SOC | cp.PSD
     if not isinstance(constraint, kinds):
         return np.inf
-    size = max(max_abs(as_dense(side.value)) for side in constraint.args)
-    return max_abs(np.asarray(constraint.violation())) / (size + TINY)
+    sides = [np.abs(as_dense(side.value)) for side in constraint.args]
+    if isinstance(constraint, cp.SOC | cp.PSD):
+        size = sides[0].ravel() if isinstance(constraint, cp.SOC) else max_abs(sides[0])
+    else:
+        size = np.maximum(*sides)
+    # An entry whose sides are both 0 is as uncertain as a typical one.
+    return max_abs(np.asarray(constraint.violation()) / (size + np.median(size) + TINY))
 
 
 def _is_named(variable: "cp.Variable") -> bool:

@@ -115,7 +115,7 @@ def test_auto_gives_the_same_model_from_its_child_process(monkeypatch):
 def test_auto_abandons_a_solver_call_that_has_no_limit_of_its_own():
     X, y = blobs(128, d=12_625)
     with pytest.raises(svmkit.NotCertifiedError, match="time_limit") as caught:
-        svmkit.fit(L1SoftMargin(), X, y, time_limit=1)
+        svmkit.fit(L1SoftMargin(), X, y, time_limit=1, reduce=False)
     assert caught.value.model is None
 
 

@@ -24,7 +24,8 @@ ROUTES = {
     "wide": (30, 510, None, None),
     "dual": (60, 3, RBF(0.5), None),
     "decomposed": (620, 3, RBF(0.5), None),
-    "factored": (80, 2, Polynomial(2, 1.0, 1.0), None),
+    "factored": (80, 2, lambda A, B: (A @ B.T + 1) ** 2, None),
+    "monomials": (80, 2, Polynomial(2, 1.0, 1.0), None),
     "callable": (60, 3, gaussian, None),
     "centred": (60, 3, lambda A, B: -cdist(A, B), None),
     "precomputed": (60, 3, "precomputed", gaussian),
@@ -37,6 +38,8 @@ def squared_length(model, X):
     function = model.function
     if not hasattr(function, "landmarks"):
         return model.w @ model.w
+    if "monomials" in model.route:
+        return function.coefficients @ function.coefficients
     landmarks = function.landmarks
     at = X[landmarks] if landmarks.ndim == 1 else landmarks
     at = at if function.centre is None else at + function.centre

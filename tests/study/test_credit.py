@@ -47,6 +47,10 @@ def three_classes(n):
     return X, np.where(X[:, 0] > 0.8, 2, y)
 
 
+def cubic(A, B):
+    return (A @ B.T) ** 3
+
+
 ROUTES = {
     "whole": (F.SoftMargin(), blobs(40), "refined"),
     "no penalty": (F.SlackLP(), blobs(60), "refined"),
@@ -55,7 +59,8 @@ ROUTES = {
     "bridged": (F.GammaSoftMargin(), blobs(60), "bridged"),
     "kernel": (F.SoftMargin(kernel="rbf"), blobs(60), "dual"),
     "hard dual": (F.HardMargin(kernel="rbf"), blobs(30, separable=True), "dual"),
-    "low rank": (F.SoftMargin(kernel="poly"), blobs(90, 2), "factored"),
+    "low rank": (F.SoftMargin(kernel=cubic), blobs(90, 2), "factored"),
+    "monomials": (F.SoftMargin(kernel="poly"), blobs(90, 2), "monomials"),
     "multiclass": (F.SoftMargin(), three_classes(60), "ovo"),
     "as built": (BuiltSoftMargin(), blobs(30), "as built"),
 }

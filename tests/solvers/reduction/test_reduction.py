@@ -211,10 +211,9 @@ def test_a_huge_plain_solve_is_refused_with_its_size_and_the_way_out(monkeypatch
 
 
 @each([HARD[0], F.SoftMargin()])
-def test_an_absurd_feature_index_is_refused(formulation):
+def test_a_huge_feature_index_costs_nothing(formulation):
     X = sp.csr_array(([1.0, 1.0], ([0, 1], [0, 10**12])))
-    with pytest.raises(svmkit.TooLargeError, match="GB"):
-        svmkit.fit(formulation, X, [0, 1])
+    assert svmkit.fit(formulation, X, [0, 1]).decision_function(X) == close([-1, 1])
 
 
 @pytest.mark.parametrize("progress", [None, False, True])
