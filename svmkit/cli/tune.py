@@ -9,6 +9,7 @@ from typer import Option
 
 from svmkit.base.atomic import open_atomically
 from svmkit.base.errors import DataError
+from svmkit.base.spreadsheets import as_cell
 from svmkit.base.types import Array, Matrix
 from svmkit.cli import options
 from svmkit.cli.checks import check_output
@@ -18,7 +19,6 @@ from svmkit.cli.pictures import check_picture, save_picture
 from svmkit.cli.quality import start_tally
 from svmkit.cli.training import get_imputation, read_test, read_training
 from svmkit.model import Model, MulticlassModel
-from svmkit.study.display import as_cell
 from svmkit.study.names import find_formulation_file, name_formulation, parse_formulation
 
 if TYPE_CHECKING:

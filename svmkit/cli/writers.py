@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -12,15 +11,15 @@ from typing import IO
 import numpy as np
 
 from svmkit.base.atomic import open_atomically
+from svmkit.base.spreadsheets import as_cell
 from svmkit.base.types import Array, Frame
+from svmkit.datasets.lines import OPENERS
 from svmkit.datasets.parquet import has_parquet_name
 from svmkit.model.inputs.values import list_values
 
 Run = Mapping[str, Array | Frame]
 """Columns by name: arrays, or pandas Series."""
 Writer = Callable[[Run], None]
-
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 @contextmanager
@@ -31,15 +30,12 @@ def open_writer(path: Path | None) -> Iterator[Writer]:
         yield _make_csv_writer(sys.stdout.buffer)
         return
     with open_atomically(path) as stream, ExitStack() as stack:
-        is_parquet = has_parquet_name(path)
-        yield _make_parquet_writer(stream, stack) if is_parquet else _make_csv_writer(stream)
-
-
-def as_cell(value: object) -> object:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    if not isinstance(value, str) or len(value) < 2 or _NUMBER.fullmatch(value):
-        return value
-    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+        if has_parquet_name(path):
+            yield _make_parquet_writer(stream, stack)
+        elif compress := OPENERS.get(path.suffix.lower()):
+            yield _make_csv_writer(stack.enter_context(compress(stream, "wb")))
+        else:
+            yield _make_csv_writer(stream)
 
 
 def _make_csv_writer(stream: IO[bytes]) -> Writer:

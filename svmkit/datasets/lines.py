@@ -7,14 +7,15 @@ import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from svmkit.base.errors import DataError
 from svmkit.datasets.data import OptionError
 
 Line = tuple[int, str]
 
-_OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+"""Of compressed files, by suffix. The mode decides between text and bytes."""
 # A file's format shows in its first lines: this many, or fewer where they are very long.
 _MOST_SAMPLE_LINES, _FEWEST_SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 20, 2**20
 
@@ -33,7 +34,7 @@ def peek(lines: Iterable[Line]) -> tuple[list[Line], Iterator[Line]]:
 def read_lines(path: Path, encoding: str, skip: int) -> Generator[Line, None, None]:
     """The lines after the first `skip` that are not blank, each with its number in the file."""
     try:
-        with _OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding=encoding) as stream:
+        with OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding=encoding) as stream:
             for number, line in islice(enumerate(stream, 1), skip, None):
                 if "\0" in line:
                     raise UnicodeError(f"line {number} holds a NUL character")

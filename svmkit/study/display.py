@@ -1,7 +1,6 @@
 """Tables and paragraphs, set as plain text by rich or as HTML. Nothing is ever cut short."""
 
 import io
-import re
 import textwrap
 from copy import deepcopy
 from dataclasses import dataclass
@@ -13,8 +12,6 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table as RichTable
 from rich.text import Text
-
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -33,13 +30,6 @@ Section = Table | str
 def escape_controls(text: str) -> str:
     """The text with its control characters spelt out, so that it cannot steer a terminal."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
-
-
-def as_cell(value: object) -> object:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    if not isinstance(value, str) or len(value) < 2 or _NUMBER.fullmatch(value):
-        return value
-    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
 def wrap_text(text: str, width: int, indent: str = "") -> str:

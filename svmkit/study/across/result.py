@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from svmkit.base.atomic import FilePath, open_atomically
+from svmkit.base.spreadsheets import as_cell
 from svmkit.datasets.data import count_noun
 from svmkit.study.across import statistics, tables
-from svmkit.study.display import Section, Table, as_cell, as_html, as_text
+from svmkit.study.display import Section, Table, as_html, as_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
