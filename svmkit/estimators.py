@@ -1,5 +1,7 @@
 """Any formulation and backend as a scikit-learn estimator."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
@@ -33,6 +35,18 @@ if TYPE_CHECKING:
     from pandas import Series
 
 _PREFIX = "formulation__"
+
+
+@contextmanager
+def undoing_failed_fit(estimator: BaseEstimator) -> Iterator[None]:
+    """scikit-learn's checks note the new columns at once, which would not suit the old model."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        vars(estimator).clear()
+        vars(estimator).update(before)
+        raise
 
 
 class _SVM(BaseEstimator):  # type: ignore[misc]
@@ -91,14 +105,15 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
         y, sample_weight = _drop_index(y), _drop_index(sample_weight)
         # scikit-learn's checks would gather Dask data on this machine.
         lazy = is_distributed(X)
-        if reads_objects([formulation], X):
-            # Objects have no features to count or to name.
-            for name in vars(self).keys() & {"n_features_in_", "feature_names_in_"}:
-                delattr(self, name)
-        elif not lazy:
-            X, y = self._validate_training_data(X, y)
-        options = super().get_params(deep=False) | {"formulation": formulation}
-        self.model_ = fit(X=X, y=y, sample_weight=sample_weight, side=side, **options)
+        with undoing_failed_fit(self):
+            if reads_objects([formulation], X):
+                # Objects have no features to count or to name.
+                for name in vars(self).keys() & {"n_features_in_", "feature_names_in_"}:
+                    delattr(self, name)
+            elif not lazy:
+                X, y = self._validate_training_data(X, y)
+            options = super().get_params(deep=False) | {"formulation": formulation}
+            self.model_ = fit(X=X, y=y, sample_weight=sample_weight, side=side, **options)
         if lazy:
             self._note_columns(self.model_.schema.n_features, self.model_.schema.columns)
         return self

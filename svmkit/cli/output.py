@@ -12,6 +12,7 @@ from rich.text import Text
 
 from svmkit.base.errors import SmallClassWarning, ZeroWeightsWarning
 from svmkit.datasets.data import Data, count_noun
+from svmkit.fitting.flat_calibration import FlatCalibrationWarning
 from svmkit.model.inputs.layout import Layout, TableLayout
 from svmkit.model.inputs.serial_layout import SerialLayout
 from svmkit.study.display import wrap_text
@@ -115,7 +116,7 @@ def describe(source: str, data: Data, *, classes: bool, stderr: bool = False) ->
 def saying_warnings() -> Iterator[None]:
     """Warnings as plain messages, without the place in the code that raised them."""
     with warnings.catch_warnings(record=True) as caught:
-        for kind in (ZeroWeightsWarning, SmallClassWarning):
+        for kind in (ZeroWeightsWarning, SmallClassWarning, FlatCalibrationWarning):
             warnings.simplefilter("always", kind)
         yield
     for message in dict.fromkeys(str(warning.message) for warning in caught):

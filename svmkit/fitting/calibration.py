@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -25,6 +26,11 @@ from svmkit.data.features import as_features
 from svmkit.data.labels import label_list
 from svmkit.data.objects import as_objects
 from svmkit.data.side import Side, take_side
+from svmkit.fitting.flat_calibration import (
+    FlatCalibrationWarning,
+    describe_flat_slopes,
+    describe_lost_classes,
+)
 from svmkit.fitting.objects import reads_objects
 from svmkit.fitting.options import Options
 from svmkit.fitting.prepared import prepare_data
@@ -40,6 +46,8 @@ from svmkit.risk.formulation import Formulation, check_formulation, has_parts, t
 
 FOLDS = 5
 """As in LIBSVM and scikit-learn."""
+AcceptMiss = Callable[[NotCertifiedError], Model | MulticlassModel]
+"""Gives the model to use for a fold that was not certified, or raises the error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,10 +97,17 @@ class Calibrator:
         """The model, which was fitted on all these rows, with probabilities."""
         held_out = self.score_held_out(model, options)
         with single_blas_thread():
-            return replace(model, calibration=fit_calibration(held_out))
+            calibrated = replace(model, calibration=fit_calibration(held_out))
+        if note := describe_flat_slopes(calibrated) or describe_lost_classes(calibrated, self.X):
+            warnings.warn(note, FlatCalibrationWarning, stacklevel=3)
+        return calibrated
 
     def score_held_out(
-        self, model: Model | MulticlassModel, options: Options, seed: int = 0
+        self,
+        model: Model | MulticlassModel,
+        options: Options,
+        seed: int = 0,
+        accept_miss: AcceptMiss | None = None,
     ) -> HeldOut:
         """Each row of positive weight, scored by a model like this one that has not seen it."""
         rows = np.flatnonzero(self.weight > 0)
@@ -104,7 +119,7 @@ class Calibrator:
             for number, (train, held) in enumerate(folds, 1):
                 options.progress.update(f"Calibrating on fold {number} of {len(folds)}")
                 try:
-                    fitted = self._fit(formulation, rows[train], quiet)
+                    fitted = self._fit(formulation, rows[train], quiet, accept_miss)
                 except SvmkitError as error:
                     error.prepend(f"Calibrating probabilities, on fold {number}: ")
                     if isinstance(error, NotCertifiedError):
@@ -118,7 +133,11 @@ class Calibrator:
         return HeldOut(method, scores, self.y[rows], self.weight[rows])
 
     def _fit(
-        self, formulation: Formulation, rows: Array, options: Options
+        self,
+        formulation: Formulation,
+        rows: Array,
+        options: Options,
+        accept_miss: AcceptMiss | None,
     ) -> Model | MulticlassModel:
         y, weight = self.y[rows], self.weight[rows]
         if has_parts(formulation):
@@ -132,7 +151,13 @@ class Calibrator:
             formulation, GivenData(X, self.classes[y], weight, side=side), self.preparation
         )
         with warnings.catch_warnings(action="ignore", category=ZeroWeightsWarning):
-            return data.restore(fit_in_turn([formulation], data.given, None, options)[0])
+            try:
+                (model,) = fit_in_turn([formulation], data.given, None, options)
+            except NotCertifiedError as error:
+                if accept_miss is None:
+                    raise
+                model = accept_miss(error)
+        return data.restore(model)
 
     def _take(self, rows: Array, train: Array) -> Matrix:
         """Of a kernel matrix, only the columns of the rows that a fold is fitted on."""
@@ -144,7 +169,7 @@ def _check_class_sizes(classes: Array, counts: Array) -> None:
         advice = "Add rows, merge it with another class, or leave out"
         raise DataError(
             Message(
-                f"Class {quote_all(label_list(classes[is_single]))} has only one row, which is too "
+                f"{_name_classes(classes[is_single])} only one row, which is too "
                 "few to calibrate probabilities: a class needs a row to fit on while another is "
                 "held out. ",
                 Remedy(f"{advice} probability=True.", f"{advice} --probability."),
@@ -152,11 +177,16 @@ def _check_class_sizes(classes: Array, counts: Array) -> None:
         )
     if (is_small := counts < FOLDS).any():
         warnings.warn(
-            f"Class {quote_all(label_list(classes[is_small]))} has fewer than {FOLDS} rows, so its "
-            "probabilities are rough.",
+            f"{_name_classes(classes[is_small])} fewer than {FOLDS} rows, so "
+            f"{'its' if is_small.sum() == 1 else 'their'} probabilities are rough.",
             SmallClassWarning,
             stacklevel=4,
         )
+
+
+def _name_classes(classes: Array) -> str:
+    names = quote_all(label_list(classes))
+    return f"Class {names} has" if len(classes) == 1 else f"Classes {names} each have"
 
 
 def _make_folds(y: Array, seed: int) -> list[tuple[Array, Array]]:

@@ -1,6 +1,7 @@
 """What all the classes share: scikit-learn's checks, and the way to a certified model."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, cast
 
@@ -16,6 +17,7 @@ from svmkit.base.errors import DataError, NotCertifiedError, ZeroWeightsWarning
 from svmkit.base.types import Array, Matrix, Targets
 from svmkit.estimators import SVMClassifier, SVMRegressor
 from svmkit.fitting.api import fit
+from svmkit.fitting.zero_weights import zero_note
 from svmkit.model import Model, MulticlassModel
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.labels import restore_labels, spell_labels
@@ -46,19 +48,27 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
     ) -> Model | MulticlassModel:
         """As in scikit-learn, a `tol` that cannot be reached is a warning."""
         options = {"backend": self.backend, "progress": bool(self.verbose)}
-        if self.tol >= _LARGEST_GAP:
-            return _fit_quietly(formulation, X, y, weight, tol=_LARGEST_GAP, **options)
+        if self.tol < _LARGEST_GAP:
+            with suppress(NotCertifiedError):
+                return _fit_quietly(formulation, X, y, weight, tol=self.tol, **options)
         try:
-            return _fit_quietly(formulation, X, y, weight, tol=self.tol, **options)
-        except NotCertifiedError:
             model = _fit_quietly(formulation, X, y, weight, tol=_LARGEST_GAP, **options)
-        warnings.warn(
-            f"tol={self.tol:g} could not be certified. The model has a gap of "
-            f"{model.certificate.gap:.1e}.",
-            ConvergenceWarning,
-            stacklevel=2,
-        )
+        except NotCertifiedError as error:
+            model = self._accept_miss(error)
+            warnings.warn(str(error.message.without_mentions()), ConvergenceWarning, stacklevel=2)
+            return model
+        if self.tol < _LARGEST_GAP:
+            warnings.warn(
+                f"tol={self.tol:g} could not be certified. The model has a gap "
+                f"of {model.certificate.gap:.1e}.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
         return model
+
+    def _accept_miss(self, error: NotCertifiedError) -> Model | MulticlassModel:
+        """The error's model, if this class returns such a one although it is not certified."""
+        raise error
 
     def _keep_model(self, model: Model | MulticlassModel) -> None:
         names = tuple(getattr(self, "feature_names_in_", ()))
@@ -77,15 +87,30 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
 def _fit_quietly(
     formulation: Formulation, X: Matrix, y: Array, weight: Array, **options: Any
 ) -> Model | MulticlassModel:
-    """scikit-learn does not warn of w = 0. The model's `advice` still explains it."""
+    """scikit-learn does not warn of w = 0 where it finds that too. `advice` still explains it."""
     with warnings.catch_warnings(action="ignore", category=ZeroWeightsWarning):
         if formulation.task == "one-class":
             return cast(Model, fit(formulation, X, sample_weight=weight, **options))
         if formulation.task == "regression":
             return cast(Model, SVMRegressor(formulation, **options).fit(X, y, weight).model_)
         labels = spell_labels(y, weight)
-        model = SVMClassifier(formulation, **options).fit(X, labels, weight).model_
+        try:
+            model = SVMClassifier(formulation, **options).fit(X, labels, weight).model_
+        except NotCertifiedError as error:
+            if error.model is not None and labels is not y:
+                error.model = restore_labels(error.model, np.unique(y[weight > 0]))
+            raise
     return model if labels is y else restore_labels(model, np.unique(y[weight > 0]))
+
+
+def warn_of_zero_weights(model: Model | MulticlassModel) -> None:
+    """For the ν forms. LIBSVM stops short of w = 0, and so gives a model that is not constant."""
+    if note := zero_note(model):
+        warnings.warn(
+            f"{note} scikit-learn stops short of this optimum, at a model that depends on its tol.",
+            ZeroWeightsWarning,
+            stacklevel=3,
+        )
 
 
 def read_weights(sample_weight: Targets | None, n: int) -> Array:

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,21 +15,23 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from svmkit.base.errors import DataError
-from svmkit.base.types import Array, ClassWeight, Features, Matrix
+from svmkit.base.errors import DataError, NotCertifiedError
+from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
 from svmkit.fitting.options import Options
 from svmkit.formulations import HardMargin, NuSoftMargin, SoftMargin
 from svmkit.kernels import Kernel
 from svmkit.model import Model, MulticlassModel
 from svmkit.model.export.by_class import ByClass, arrange_by_class
 from svmkit.risk.formulation import Formulation
-from svmkit.svm.base import count_iterations, list_parts
+from svmkit.svm.base import count_iterations, list_parts, warn_of_zero_weights
 from svmkit.svm.kernel_svm import KernelSVM, read_multipliers
 from svmkit.svm.pairs import Pairs
 from svmkit.svm.probabilities import calibrate
 
 # It means False, which scikit-learn spells "deprecated" from 1.9 on.
 _DEFAULT_PROBABILITY: bool | str = sklearn.svm.SVC().probability
+# The usual tolerance, taken as absolute since the objective at w = 0 is 0.
+_NO_GAIN = 1e-6
 _ONE_CLASS_LEFT = "Invalid input - all samples with positive weights belong to the same class"
 
 
@@ -57,7 +60,7 @@ class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
         model = self._fit_model(formulation, X, y, weight)
         if self._wants_probabilities():
             options = Options.checked(self.backend, progress=bool(self.verbose))
-            model = calibrate(model, X, y, weight, options, self.random_state)
+            model = calibrate(model, X, y, weight, options, self.random_state, self._accept_miss)
         self.classes_ = classes[np.bincount(codes, weight) > 0]
         self._pairs = Pairs(model)
         return model
@@ -158,6 +161,11 @@ class SVC(_Classifier):
         return weight
 
 
+def _is_settled(part: Model) -> bool:
+    certificate = part.certificate
+    return certificate.passed or certificate.bound >= -_NO_GAIN
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class NuSVC(_Classifier):
     """`sklearn.svm.NuSVC`, fitted as `NuSoftMargin`."""
@@ -167,6 +175,22 @@ class NuSVC(_Classifier):
 
     def _state(self, kernel: Kernel | None) -> Formulation:
         return NuSoftMargin(self.nu, kernel=kernel)
+
+    def fit(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> Self:
+        """As `SVC.fit`, but a ν that is too small for the data gives w = 0 and a warning."""
+        super().fit(X, y, sample_weight)
+        warn_of_zero_weights(self.model_)
+        return self
+
+    def _accept_miss(self, error: NotCertifiedError) -> Model | MulticlassModel:
+        """Between a ν whose optimum is w = 0 and one with a margin, no relative gap can be shown.
+
+        A search over ν passes through there, so it gets the best model if the bound is all but 0.
+        """
+        model: Model | MulticlassModel | None = error.model
+        if model is None or not all(map(_is_settled, list_parts(model))):
+            raise error
+        return model
 
     def _weigh_rows(self, weight: Array, codes: Array) -> Array:
         if np.count_nonzero(np.bincount(codes, weight)) < 2:

@@ -13,6 +13,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.matrices import as_dense
 from svmkit.base.types import Array, Features, Matrix, Targets
 from svmkit.data.features import as_features
+from svmkit.estimators import undoing_failed_fit
 from svmkit.kernels import RBF, Kernel, Polynomial, Precomputed, as_kernel
 from svmkit.kernels.geometry import choose_gamma
 from svmkit.model import Model, MulticlassModel
@@ -44,16 +45,17 @@ class KernelSVM(BaseSVM):
     def fit(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> Self:
         """Fit `model_`, a certified svmkit model, or raise as `svmkit.fit` does."""
         self._check_parameters()
-        rows, y = self._read_training_data(X, y)
-        weight = read_weights(sample_weight, rows.shape[0])
-        model = self._solve(self._state(self._choose_kernel(rows)), rows, y, weight)
+        with undoing_failed_fit(self):
+            rows, y = self._read_training_data(X, y)
+            weight = read_weights(sample_weight, rows.shape[0])
+            model = self._solve(self._state(self._choose_kernel(rows)), rows, y, weight)
         self._keep_model(model)
         self._keep_support(rows, y)
         self._X_fit = X if callable(self.kernel) else None
         self.shape_fit_ = (
             getattr(X, "shape", rows.shape[:1]) if callable(self.kernel) else rows.shape
         )
-        self.fit_status_ = 0
+        self.fit_status_ = int(not model.certificate.passed)
         return self
 
     def _solve(

@@ -15,6 +15,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.matrices import as_dense
 from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
 from svmkit.data.labels import label_list
+from svmkit.estimators import undoing_failed_fit
 from svmkit.formulations import (
     EpsilonSVR,
     L1Norm,
@@ -98,22 +99,23 @@ class LinearSVC(ClassifierMixin, _LinearSVM):  # type: ignore[misc]
         """Fit `model_`, a certified svmkit model, or raise as `svmkit.fit` does."""
         self._check_parameters()
         formulation = self._state()
-        X, y = self._read_training_data(X, y)
-        check_classification_targets(y)
-        weight = read_weights(sample_weight, len(y))
-        classes, codes = np.unique(y, return_inverse=True)
-        present = np.bincount(codes, weight) > 0
-        kept = present[codes]
-        factors = np.ones(len(classes))
-        factors[present] = compute_class_weight(
-            self.class_weight, classes=classes[present], y=y[kept], sample_weight=weight[kept]
-        )
-        weighted = weight * factors[codes]
-        model: Model | MulticlassModel
-        if present.sum() <= 2 or formulation.is_joint:
-            model = self._solve(formulation, X, y, weighted)
-        else:
-            model = self._solve_each_class(formulation, X, y, weight, weighted)
+        with undoing_failed_fit(self):
+            X, y = self._read_training_data(X, y)
+            check_classification_targets(y)
+            weight = read_weights(sample_weight, len(y))
+            classes, codes = np.unique(y, return_inverse=True)
+            present = np.bincount(codes, weight) > 0
+            kept = present[codes]
+            factors = np.ones(len(classes))
+            factors[present] = compute_class_weight(
+                self.class_weight, classes=classes[present], y=y[kept], sample_weight=weight[kept]
+            )
+            weighted = weight * factors[codes]
+            model: Model | MulticlassModel
+            if present.sum() <= 2 or formulation.is_joint:
+                model = self._solve(formulation, X, y, weighted)
+            else:
+                model = self._solve_each_class(formulation, X, y, weight, weighted)
         self._keep_model(model)
         self.classes_ = np.asarray(model.classes, dtype=classes.dtype)
         self.coef_ = np.atleast_2d(self.coef_)
@@ -178,8 +180,9 @@ class LinearSVR(RegressorMixin, _LinearSVM):  # type: ignore[misc]
         """Fit `model_`, a certified svmkit model, or raise as `svmkit.fit` does."""
         self._check_parameters()
         formulation = self._state()
-        X, y = self._read_training_data(X, y)
-        self._keep_model(self._solve(formulation, X, y, read_weights(sample_weight, len(y))))
+        with undoing_failed_fit(self):
+            X, y = self._read_training_data(X, y)
+            self._keep_model(self._solve(formulation, X, y, read_weights(sample_weight, len(y))))
         return self
 
     def _state(self) -> Formulation:

@@ -12,6 +12,7 @@ from svmkit.base.types import Array, Features, Targets
 from svmkit.formulations import OneClass
 from svmkit.kernels import Kernel
 from svmkit.risk.formulation import Formulation
+from svmkit.svm.base import warn_of_zero_weights
 from svmkit.svm.kernel_svm import KernelSVM
 
 
@@ -31,6 +32,7 @@ class OneClassSVM(OutlierMixin, KernelSVM):  # type: ignore[misc]
         """Fit `model_`, a certified svmkit model. y is ignored."""
         super().fit(X, np.ones(_num_samples(X)), sample_weight)
         self.offset_ = -self.intercept_
+        warn_of_zero_weights(self.model_)
         return self
 
     def decision_function(self, X: Features) -> Array:

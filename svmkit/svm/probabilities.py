@@ -1,5 +1,6 @@
 """svmkit's calibration, with the habits of scikit-learn's `probability=True`."""
 
+import warnings
 from dataclasses import replace
 from typing import cast
 
@@ -7,7 +8,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from svmkit.base.types import Array, Matrix
-from svmkit.fitting.calibration import Calibrator
+from svmkit.fitting.calibration import AcceptMiss, Calibrator
+from svmkit.fitting.flat_calibration import FlatCalibrationWarning, describe_flat_slopes
 from svmkit.fitting.options import Options
 from svmkit.fitting.probabilities import fit_calibration
 from svmkit.fitting.turns import GivenData
@@ -24,6 +26,7 @@ def calibrate(
     weight: Array,
     options: Options,
     random_state: int | np.random.RandomState | None,
+    accept_miss: AcceptMiss,
 ) -> Model | MulticlassModel:
     """`random_state` draws the folds. The weights count in their fits, but not in the sigmoids."""
     formulation = cast(Composed, model.formulation)
@@ -36,6 +39,9 @@ def calibrate(
         y, weight = y[rows], (weight / copies)[rows]
     seed = 0 if random_state is None else check_random_state(random_state).randint(2**31)
     calibrator = Calibrator.checked(formulation, GivenData(X, spell_labels(y, weight), weight))
-    held_out = calibrator.score_held_out(model, options, seed)
+    held_out = calibrator.score_held_out(model, options, seed, accept_miss)
     calibration = fit_calibration(held_out._replace(weight=np.ones(len(held_out.y))))
-    return replace(model, calibration=calibration)
+    calibrated = replace(model, calibration=calibration)
+    if note := describe_flat_slopes(calibrated):
+        warnings.warn(note, FlatCalibrationWarning, stacklevel=4)
+    return calibrated
