@@ -6,7 +6,7 @@ from svmkit.backends.registry import backend_names, get_backend
 from svmkit.cli.output import measure_width, show
 from svmkit.study.display import Table, as_text
 
-_KINDS = ("LP", "QP", "SOCP")
+_KINDS = ("LP", "QP", "SOCP", "EXP", "POW", "SDP")
 
 
 def backends() -> None:
@@ -24,19 +24,23 @@ def backends() -> None:
         except Exception as error:
             notes.append(f"{name} cannot be loaded: {type(error).__name__}: {error}")
     notes += [
-        "coordinate: svmkit's own solver. It takes an SVM's rows, and no general problem.",
-        "bridged: the cone formulations are solved as a short series of QPs.",
+        "SOCP, EXP, POW, SDP: second-order, exponential, power and semidefinite cones.",
+        "-: svmkit's own solver takes an SVM's rows, and no general problem.",
+        "bridged: second-order cones are solved as a short series of QPs.",
         "dense: the solver is handed dense matrices, so it suits small problems.",
         "ridge: it needs a positive definite P, so svmkit adds a little to the diagonal.",
     ]
+    align = "<" * (len(_KINDS) + 3)
     tables = [
-        Table("", ["backend", "version", *_KINDS, "default solver"], "<" * 6, rows),
-        Table("", ["named solver", *_KINDS, "notes"], "<" * 5, solver_rows),
+        Table("", ["backend", "version", *_KINDS, "default solver"], align, rows),
+        Table("", ["named solver", *_KINDS, "notes"], align[1:], solver_rows),
     ]
     show(as_text([*tables, "\n".join(notes)], measure_width(piped=80)))
 
 
 def _describe_kinds(backend: Backend) -> list[str]:
+    if not backend.kinds:
+        return ["-"] * len(_KINDS)
     cells = {kind: "yes" if kind in backend.kinds else "no" for kind in _KINDS}
     if "QP" in backend.kinds and "SOCP" not in backend.kinds:
         cells["SOCP"] = "bridged"

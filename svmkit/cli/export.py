@@ -31,6 +31,10 @@ def export(
         bool,
         Option("--without-probabilities", help="Leave them out, so that labels follow the scores."),
     ] = False,
+    n_features: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="For the range file, if new rows have further features."),
+    ] = None,
 ) -> None:
     """Write a LIBSVM or LIBLINEAR model file, and FILE.range if the model scales its features."""
     check_output(output, model_file)
@@ -39,10 +43,16 @@ def export(
         model = model.without_probabilities()
     if model.schema.scaling:
         check_output(range_file, model_file)
-    written = model.export(output, format.value)
+    exported = model.widened(n_features) if n_features and model.schema.scaling else model
+    written = exported.export(output, format.value)
     say(f"Wrote {' and '.join(map(str, written))}.")
     if model.schema.scaling:
         say(f"Scale new rows first, with svm-scale -r {range_file}.")
+        if not isinstance(model.schema.layout, TableLayout) and not read_contents(model).is_linear:
+            say(
+                f"svm-scale sets features after the first {exported.schema.n_features:,} to 0, "
+                "which changes an RBF kernel's values. If new rows have more, pass --n-features."
+            )
     elif range_file.exists():
         say(f"This model does not scale its features, so {range_file} does not belong to it.")
     for note in _list_differences(model, format):

@@ -22,8 +22,10 @@ class SchemeChoice(StrEnum):
 
 
 FORMULATION_HELP = (
-    f"One of {', '.join(sorted(formulation_classes()))}; dual- in front gives the dual QP. "
+    f"One of {', '.join(sorted([*formulation_classes(), 'regularized']))}; "
+    "dual- in front gives the dual QP. "
     "Settings follow a colon: soft-margin:C=2,kernel=rbf,kernel.gamma=0.5. "
+    "regularized joins any penalty and loss: regularized:penalty=l1-norm,loss=logistic,loss.C=2. "
     "Your own is my_file.py:Name:C=2."
 )
 BACKEND_HELP = "A name from `svmkit backends`, such as osqp or cvxpy:scs."

@@ -34,7 +34,8 @@ def predict(
             "--output",
             "-o",
             metavar="FILE",
-            help="Write here instead of to stdout: Parquet if it ends in .parquet, or else CSV.",
+            help="Write here instead of to stdout: Parquet if it ends in .parquet, or else CSV, "
+            "which .gz, .bz2 or .xz compresses.",
         ),
     ] = None,
     keep: Annotated[

@@ -187,6 +187,8 @@ def _summarise_function(
 
 def _name_feature(schema: Schema, j: int) -> str:
     """Its name, or else its index in the training file or its position from 0."""
+    if schema.used is not None:
+        j = int(schema.used.numbers[j])
     if schema.columns:
         return schema.columns[j]
     return str(j + (schema.layout.index_base if isinstance(schema.layout, SvmlightLayout) else 0))

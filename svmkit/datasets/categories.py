@@ -30,7 +30,11 @@ def find_text_columns(
     grid: Grid, inputs: Sequence[str], named: set[str], used: set[str]
 ) -> set[str]:
     """The inputs that hold categories. One that looks like an id must have been asked for."""
-    found = [name for name in inputs if grid.is_category(name) or holds_words(grid, name)]
+    found = [
+        name
+        for name in inputs
+        if grid.is_category(name) or holds_words(grid, name) or grid.holds_codes(name)
+    ]
     asked = used | (named - {grid.lookup(_ALL_TEXT)})
     for name in found:
         values = grid.text(name)[~np.isnan(grid.numbers(name))]

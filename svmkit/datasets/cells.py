@@ -12,6 +12,7 @@ from svmkit.base.types import Array
 from svmkit.datasets.data import OptionError, ReadOptions, count_noun
 from svmkit.datasets.findings import Occurrences
 from svmkit.datasets.lines import Line, peek
+from svmkit.datasets.numbers import has_leading_zero
 from svmkit.datasets.records import (
     Record,
     choose_separator,
@@ -60,6 +61,13 @@ class Cells:
     def is_category(self, column: int) -> bool:
         return False
 
+    def is_boolean(self, column: int) -> bool:
+        return False
+
+    def holds_codes(self, column: int, first_row: int) -> bool:
+        is_number = np.isfinite(self.numbers[first_row:, column])
+        return has_leading_zero(self.texts[first_row:, column][is_number])
+
     def list_order(self, column: int) -> None:
         return None
 
@@ -87,7 +95,7 @@ def read_cells(
         sep = options.sep or choose_separator(sample, options.decimal)
         sep = _SEPARATOR_NAMES.get(sep, sep)
         width = usual_width(sample_records(sample, sep))
-        records = split_records(lines, sep)
+        records = split_records(lines, sep, empty, keeps_blanks=options.keep != ())
         above: list[Record] = []
         for record in records:
             if _fits(record.cells, width):

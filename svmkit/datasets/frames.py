@@ -9,6 +9,8 @@ from svmkit.base.types import Array, Frame
 from svmkit.data.features import column_names
 from svmkit.data.frames import list_ordered_categories
 from svmkit.datasets.findings import Occurrences
+from svmkit.datasets.numbers import has_leading_zero
+from svmkit.model.inputs.spelling import spell_labels
 from svmkit.model.inputs.values import list_values, read_numbers, spell_values
 
 
@@ -41,9 +43,26 @@ class FrameCells:
 
         return self._columns[column].dtype.type is pd.CategoricalDtype.type
 
+    def is_boolean(self, column: int) -> bool:
+        from pandas.api.types import infer_dtype
+
+        return bool(infer_dtype(self._columns[column]) == "boolean")
+
+    def holds_codes(self, column: int, first_row: int) -> bool:
+        """Whether these are strings of digits alone, or have one with a leading zero."""
+        if self._columns[column].dtype.kind in "biufmM":
+            return False
+        given = set(self.values(column)[~np.isnan(self.numbers[:, column])])
+        digits = [text for text in given if isinstance(text, str) and text.strip().isdecimal()]
+        if digits and len(digits) == len(given):
+            return True
+        return has_leading_zero(np.array(spell_values(digits), dtype=str))
+
     def list_order(self, column: int) -> list[str] | None:
         order = list_ordered_categories(self._columns[column])
-        return None if order is None else spell_values(order)
+        if order is None:
+            return None
+        return list(map(str, spell_labels(np.fromiter(order, dtype=object), None)))
 
     def place(self, i: int, number: int) -> str:
         return f"row {number}"

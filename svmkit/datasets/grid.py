@@ -58,9 +58,13 @@ class Grid:
     def text(self, name: str) -> Array:
         return self.cells.text(self.columns[name])[self.first_row :]
 
+    def values(self, name: str) -> Array:
+        """As Python's objects, which in a text file are the texts."""
+        return self.cells.values(self.columns[name])[self.first_row :]
+
     def categories(self, name: str) -> Array:
         """The values to encode, in which every kind of gap is one category."""
-        values = self.cells.values(self.columns[name])[self.first_row :]
+        values = self.values(name)
         values[np.isnan(self.numbers(name))] = GAP_CATEGORY
         return values
 
@@ -74,6 +78,14 @@ class Grid:
     def is_category(self, name: str) -> bool:
         """Whether the column's own type says so, which in a text file it cannot."""
         return self.cells.is_category(self.columns[name])
+
+    def is_boolean(self, name: str) -> bool:
+        """As `is_category`, by the column's own type."""
+        return self.cells.is_boolean(self.columns[name])
+
+    def holds_codes(self, name: str) -> bool:
+        """Whether its spelling or its type shows that a column's numbers are no quantities."""
+        return self.cells.holds_codes(self.columns[name], self.first_row)
 
     def is_text(self, name: str) -> bool:
         """Whether text outnumbers the numbers in a column."""

@@ -8,11 +8,13 @@ import numpy as np
 
 from svmkit.base.types import Array
 from svmkit.datasets.data import OptionError, ReadOptions
+from svmkit.datasets.frames import FrameCells
 from svmkit.datasets.grid import Grid
 from svmkit.datasets.numbers import find_collision, whole_numbers
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.refusals import refuse_text
 from svmkit.datasets.words import GAP_MARK, GROUPED_NUMBER
+from svmkit.model.inputs.spelling import spell_labels
 from svmkit.model.inputs.values import parse_numbers
 
 # In fewer rows, a class with a single row is no surprise.
@@ -25,6 +27,8 @@ _CODE = re.compile(
 
 def holds_names(grid: Grid, label: str, purpose: Purpose) -> bool:
     """Whether the labels are to be kept as text."""
+    if grid.is_boolean(label):
+        return False
     texts, numbers = grid.text(label), grid.numbers(label)
     if grid.is_text(label):
         # Numbers with the wrong decimal mark are to be refused as numbers, not taken for classes.
@@ -75,24 +79,42 @@ def _find_gap_marks(labels: set[str]) -> set[str]:
     return marks
 
 
-def read_labels(grid: Grid, name: str, rows: Array, as_text: bool, options: ReadOptions) -> Array:
-    if not as_text:
-        try:
-            refuse_text(grid, [name], options)
-        except OptionError as error:
-            hint = f"To fit with the labels as text, pass --one-hot {shlex.quote(name)}."
-            raise OptionError(f"{error} {hint}", options=[*error.options, "one_hot"]) from None
-        return whole_numbers(grid.numbers(name)[rows])
-    labels = grid.text(name)[rows]
-    note_near_duplicates(grid, name, sorted(set(labels)))
+def read_numeric_labels(
+    grid: Grid, name: str, rows: Array, options: ReadOptions, purpose: Purpose, *, is_training: bool
+) -> Array:
+    """Truth values stay such if the column's type or the training data's classes are."""
+    try:
+        # A row to predict needs no label, so it need not be dropped for a gap there.
+        refuse_text(grid, [name], options, fills_gaps=not is_training)
+    except OptionError as error:
+        if not is_training:
+            raise
+        hint = f"To fit with the labels as text, pass --one-hot {shlex.quote(name)}."
+        raise OptionError(f"{error} {hint}", options=[*error.options, "one_hot"]) from None
+    y = whole_numbers(grid.numbers(name)[rows])
+    if purpose.task == "regression":
+        return y
+    if y.dtype.kind == "f" and isinstance(grid.cells, FrameCells):
+        # The class 0.1 is the same in 32 bits as in a text file.
+        return grid.values(name)[rows].astype(np.float64)
+    classes = purpose.classes
+    is_boolean = grid.is_boolean(name) if classes is None else classes.dtype.kind == "b"
+    return y.astype(bool) if is_boolean and np.isin(y, (0, 1)).all() else y
+
+
+def read_text_labels(grid: Grid, name: str, rows: Array, classes: Array | None) -> Array:
+    """Spelt as the training data's `classes` are, where those are known."""
+    labels = spell_labels(grid.values(name)[rows], classes)
+    note_near_duplicates(grid, name, sorted(set(labels.tolist())))
     could_be_header = (
         not (grid.has_header or grid.rows_before) and len(labels) >= _FEWEST_ROWS_TO_RECUR
     )
     if could_be_header and (labels == labels[0]).sum() == 1:
         grid.notes.append(
-            f"Only the first row has the label {labels[0]!r}. If it is a header, pass --header."
+            f"Only the first row has the label {str(labels[0])!r}. If it is a header, "
+            "pass --header."
         )
-    return labels.astype(str)
+    return labels
 
 
 def note_near_duplicates(grid: Grid, name: str, values: list[str]) -> None:

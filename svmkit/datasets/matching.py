@@ -14,6 +14,7 @@ from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.readings import Readings, doubt_by_model, doubt_by_training_rows
 from svmkit.datasets.roles import note_row_names
 from svmkit.model.inputs.layout import TableLayout, quote_all
+from svmkit.model.inputs.spelling import find_codes
 
 # Enough rows to tell two readings apart, and few enough to predict twice at no cost.
 _MOST_COMPARED_ROWS = 200
@@ -156,7 +157,7 @@ def _match_classes(grid: Grid, label: str, like: TableLayout, purpose: Purpose) 
     if purpose.classes is None:
         return np.zeros(given.sum(), dtype=bool)
     if like.text_labels:
-        return np.isin(grid.text(label)[given].astype(str), purpose.classes.astype(str))
+        return find_codes(purpose.classes.astype(str).tolist(), grid.values(label)[given]) >= 0
     return np.isin(grid.numbers(label)[given], purpose.classes)
 
 

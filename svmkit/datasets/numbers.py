@@ -28,6 +28,12 @@ def find_collision(labels: Iterable[str], values: Array) -> tuple[str, str] | No
     return None
 
 
+def has_leading_zero(texts: Array) -> bool:
+    """Whether any is a code such as 007."""
+    texts = texts[np.strings.startswith(texts, "0")]
+    return bool((np.strings.isdecimal(texts) & (np.strings.str_len(texts) > 1)).any())
+
+
 def whole_numbers(y: Array) -> Array:
     """Integers if every value is one, so that the label 1 is not shown as 1.0."""
     return y.astype(np.int64) if ((y == np.round(y)) & (np.abs(y) < 2**53)).all() else y

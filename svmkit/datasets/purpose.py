@@ -58,4 +58,4 @@ def _classes_in(y: Array | None, task: Task | None) -> Array | None:
         return None
     values = np.unique(y)
     recur = y.dtype.kind == "i" and len(y) >= _ROWS_PER_CLASS * len(values)
-    return values if task or y.dtype.kind == "U" or recur or len(values) == 2 else None
+    return values if task or y.dtype.kind in "Ub" or recur or len(values) == 2 else None

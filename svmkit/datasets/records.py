@@ -2,13 +2,17 @@
 
 import csv
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+import numpy as np
+
 from svmkit.base.errors import DataError
+from svmkit.datasets.findings import Occurrences
 from svmkit.datasets.lines import Line
 from svmkit.model.inputs.values import parse_numbers
 
@@ -47,17 +51,24 @@ def long_cells_allowed() -> Iterator[None]:
         csv.field_size_limit(usual)
 
 
-def split_records(lines: Iterable[Line], sep: str) -> Iterator[Record]:
-    """The records that have anything in them, without the spaces round their cells."""
+def split_records(
+    lines: Iterable[Line], sep: str, empty: Occurrences, *, keeps_blanks: bool = False
+) -> Iterator[Record]:
+    """The records that have anything in them, without the spaces round their cells.
+
+    The others are counted in `empty`. Only with `keeps_blanks` has `verbatim` the leading blanks.
+    """
     delimiter = sep if len(sep) == 1 else _UNIT_SEPARATOR
     numbers: list[int] = []
+    texts: list[str] = []
 
     def feed() -> Iterator[str]:
         for number, text in lines:
             numbers.append(number)
             if sep == " ":
                 text = " ".join(text.split()) + "\n"
-            yield text if delimiter == sep else text.replace(sep, delimiter)
+            texts.append(text if delimiter == sep else text.replace(sep, delimiter))
+            yield texts[-1]
         # `csv` asks for a line beyond the last in mid-record only if a quote is open.
         if numbers:
             raise OpenQuoteError(
@@ -65,19 +76,34 @@ def split_records(lines: Iterable[Line], sep: str) -> Iterator[Record]:
             )
 
     for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=True):
+        if keeps_blanks:
+            cells = _restore_blanks(cells, "".join(texts), delimiter)
         if delimiter != sep:
             cells = [cell.replace(delimiter, sep) for cell in cells]
         stripped = list(map(str.strip, cells))
         if any(stripped):
             yield Record(numbers[0], stripped, len(numbers) > 1, cells)
+        else:
+            empty.add(np.array(numbers[:1]))
         numbers.clear()
+        texts.clear()
+
+
+def _restore_blanks(cells: list[str], text: str, delimiter: str) -> list[str]:
+    """`csv` must skip the blanks before a cell to see a quote there, but then skips them all."""
+    if delimiter == " " or not (text.startswith(" ") or f"{delimiter} " in text):
+        return cells
+    end = re.escape(delimiter)
+    fields = re.findall(rf'( *)("(?:[^"]|"")*+")?[^{end}]*{end}?', text)
+    pairs = zip(cells, fields, strict=False)
+    return [cell if quoted else blanks + cell for cell, (blanks, quoted) in pairs]
 
 
 def sample_records(sample: list[Line], sep: str) -> list[Record]:
     """The whole records in a file's first lines, which may end inside a quoted cell."""
     records: list[Record] = []
     with suppress(OpenQuoteError):
-        for record in split_records(sample, sep):
+        for record in split_records(sample, sep, Occurrences()):
             records.append(record)
     return records
 

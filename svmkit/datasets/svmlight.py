@@ -7,9 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import DataError, TooLargeError
-from svmkit.base.memory import require_memory
 from svmkit.base.types import Array, Matrix
-from svmkit.data.features import BYTES_PER_FEATURE
 from svmkit.datasets.data import Data, OptionError, ReadOptions, count_noun
 from svmkit.datasets.lines import Line
 from svmkit.datasets.numbers import find_collision, parse_numbers, whole_numbers
@@ -27,7 +25,6 @@ from svmkit.model.inputs.layout import SvmlightLayout
 from svmkit.model.inputs.serial_layout import SerialLayout
 
 WIDER = "The file has"
-_RENUMBER = "Renumber the features from 1, so that the unused indices disappear."
 
 
 class _Feed:
@@ -136,8 +133,6 @@ def read_svmlight(
             f"{zeros if used < like.n_features else ''}."
         )
     d = max(used, options.n_features or 1, like.n_features if like else 1)
-    what = f"The indices go up to {d - 1 + base:,}, and a model with a weight for each"
-    require_memory(BYTES_PER_FEATURE * d, what, _RENUMBER)
     # scikit-learn's own SVMs refuse the 64-bit indices that its reader returns.
     width = np.int32 if max(X.nnz, d) < 2**31 else np.int64
     parts = (X.data, (X.indices - base).astype(width), X.indptr.astype(width))
@@ -209,8 +204,8 @@ def _parse(feed: _Feed) -> Matrix:
     except OverflowError as error:
         index = max(map(int, re.findall(r"(?<!\S)([+-]?\d+):", feed.text)), key=abs)
         raise TooLargeError(
-            f"Line {feed.numbers[-1]} has the index {index:,}, and a model with a weight for each "
-            f"needs about {int(BYTES_PER_FEATURE) * abs(index) // 10**9:,} GB. {_RENUMBER}"
+            f"Line {feed.numbers[-1]} has the index {index:,}, but indices go up to {2**31 - 1:,}. "
+            "Renumber the features from 1, or hash them to fewer bits."
         ) from error
     except ValueError as error:
         # A faulty label, here or further up, is the first fault.

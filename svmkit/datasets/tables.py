@@ -17,15 +17,17 @@ from svmkit.datasets.grid import Grid, as_grid
 from svmkit.datasets.labels import (
     holds_names,
     note_near_duplicates,
-    read_labels,
+    read_numeric_labels,
     read_order,
+    read_text_labels,
     refuse_gap_marks,
 )
 from svmkit.datasets.matching import match_columns
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.refusals import refuse_text
 from svmkit.datasets.roles import assign_roles, refuse_counters
-from svmkit.model.inputs.layout import TableLayout, spell_category
+from svmkit.model.inputs.layout import TableLayout
+from svmkit.model.inputs.spelling import spell_category
 
 # Runs of rows can each find something new to note.
 _MOST_NOTES = 20
@@ -78,8 +80,7 @@ class _Reader:
     ) -> None:
         self.options, self.purpose, self.is_training = options, purpose, like is None
         self.fills = options.impute is not None or (purpose.imputes and not options.drop_missing)
-        # Where gaps are filled, a user may have meant a line of separators as a row.
-        self.findings = Findings(empty=cells.empty) if self.fills else Findings()
+        self.findings = Findings(empty=cells.empty)
         expected = like.inputs if like and like.has_header else ()
         least_width = len(like.columns) if like and self.fills and not like.has_header else 0
         grid = as_grid(cells, options.header, expected, least_width)
@@ -198,7 +199,17 @@ class _Reader:
             return None, None
         if self.text_labels is None:
             self.text_labels = holds_names(grid, label, self.purpose)
-        y = read_labels(grid, label, rows[labelled], self.text_labels, self.options)
+        if self.text_labels:
+            y = read_text_labels(grid, label, rows[labelled], self.purpose.classes)
+        else:
+            y = read_numeric_labels(
+                grid,
+                label,
+                rows[labelled],
+                self.options,
+                self.purpose,
+                is_training=self.is_training,
+            )
         return y, labelled if len(y) < len(rows) else None
 
 

@@ -14,7 +14,7 @@ from svmkit.base.errors import DataError, SvmkitError
 from svmkit.base.types import Array, Features, Matrix, Targets
 from svmkit.base.work import CreditsSolver
 from svmkit.data.dask.collections import is_distributed, map_rows
-from svmkit.data.features import Columns
+from svmkit.data.features import Columns, require_memory_for_features
 from svmkit.data.pairing import pair_targets
 from svmkit.data.partitions import align_partitions, summarise_partitions
 from svmkit.data.targets import Task
@@ -26,6 +26,7 @@ from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout, Unknown
 from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.inputs.schema import Schema
+from svmkit.model.inputs.spelling import read_like_classes
 from svmkit.model.scores import Tally, combine_tallies, tally_rows
 from svmkit.model.storage.document import BinaryRecord, Scheme
 from svmkit.model.storage.file import write_document
@@ -143,6 +144,8 @@ class Predictor(CreditsSolver):
         # A one-class model is scored against labels too.
         task = "regression" if self.classes is None else "classification"
         targets, weight = pair_targets(task, X, len(predicted), y, sample_weight)
+        if self.classes is not None and isinstance(self.schema.layout, TableLayout):
+            targets = read_like_classes(targets, self.classes)
         return tally_rows(self.classes, predicted, targets, weight)
 
     def save(self, path: FilePath) -> None:
@@ -203,6 +206,8 @@ class Predictor(CreditsSolver):
         """
         if d <= self.schema.n_features:
             return self
+        if self.schema.used is None:
+            require_memory_for_features(d)
         scaling = self.schema.scaling and self.schema.scaling.widened(d)
         imputation = self.schema.imputation and self.schema.imputation.widened(d)
         schema = Schema(d, scaling=scaling, imputation=imputation, used=self.schema.used)

@@ -23,8 +23,15 @@ def _write_table(run):
 
 
 def test_backends(run):
-    rows = {line.split()[0]: line.split()[2:5] for line in run("backends").out.splitlines() if line}
-    assert (rows["clarabel"], rows["osqp"]) == (["yes"] * 3, ["yes", "yes", "bridged"])
+    rows = {line.split()[0]: line.split()[2:8] for line in run("backends").out.splitlines() if line}
+    assert rows["backend"] == ["LP", "QP", "SOCP", "EXP", "POW", "SDP"]
+    assert rows["clarabel"] == ["yes"] * 6
+    assert rows["osqp"] == ["yes", "yes", "bridged", "no", "no", "no"]
+    assert rows["coordinate"] == ["-"] * 6
+
+
+def test_help_names_the_composed_formulation(run):
+    assert "regularized" in run("fit --help").out
 
 
 def test_compare_prints_rows_and_agreement(run):

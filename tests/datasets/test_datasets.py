@@ -115,9 +115,9 @@ def test_svmlight_as_people_save_it(write):
     assert (X.indices.dtype, y.dtype.kind) == (np.int32, "i")
 
 
-@pytest.mark.parametrize("index", [2_000_000_000, 10**12, 10**30])
+@pytest.mark.parametrize("index", [2**31, 10**12, 10**30])
 def test_a_huge_index_is_refused_with_its_size_and_the_way_out(write, index):
-    with pytest.raises(TooLargeError, match=rf"{index:,}.* GB.*Renumber"):
+    with pytest.raises(TooLargeError, match=rf"{index:,}.*2,147,483,647.*Renumber"):
         datasets.load(write(f"1 1:1\n-1 {index}:1\n"))
 
 

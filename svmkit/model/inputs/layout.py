@@ -1,7 +1,5 @@
 """How a data file's contents became features, kept so that the next file is read alike."""
 
-import re
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
@@ -12,7 +10,7 @@ from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError, Message, Remedy
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array
-from svmkit.model.inputs.values import parse_numbers
+from svmkit.model.inputs.spelling import find_codes, spell_category
 
 GAP_CATEGORY = ""
 """The category of a row that has none. No cell that holds anything is spelt so."""
@@ -104,7 +102,7 @@ class TableLayout:
                 X[:, start] = values
                 start += 1
                 continue
-            codes = self._find_codes(name, values)
+            codes = find_codes(self.categories[name], values)
             known = np.flatnonzero(codes >= 0)
             X[known, start + codes[known]] = 1.0
             start += len(self.categories[name])
@@ -120,26 +118,6 @@ class TableLayout:
                     raise self._describe_unknown(name, values[new[0]], row(new[0]))
                 unknown[name] = new
         return Encoded(X, unknown)
-
-    def _find_codes(self, name: str, values: Array) -> Array:
-        """Each value's position among the column's categories, or -1."""
-        categories = self.categories[name]
-        position = {value: k for k, value in enumerate(categories)}
-        numbers = np.array(parse_numbers(list(categories)))
-
-        def find_code(value: object) -> int:
-            text = spell_category(value)
-            if text in position:
-                return position[text]
-            # A frame has only the number of a file's 007, and each program spells TRUE its own way.
-            if not isinstance(value, str) or text.casefold() in ("true", "false"):
-                (number,) = parse_numbers([text])
-                if np.isfinite(number) and len(equal := np.flatnonzero(numbers == number)) == 1:
-                    return int(equal[0])
-            return -1
-
-        found = {value: find_code(value) for value in set(values)}
-        return np.array([found.get(value, -1) for value in values], dtype=np.intp)
 
     def _describe_unknown(self, name: str, value: object, place: str) -> DataError:
         advice = "To score such rows as being in none of them, pass"
@@ -157,12 +135,6 @@ Layout = SvmlightLayout | TableLayout
 
 def check_unknown(unknown: object) -> None:
     check_choice("treatment of unknown categories", unknown, get_args(Unknown))
-
-
-def spell_category(value: object) -> str:
-    """One spelling for a value that a file and a DataFrame may each give in their own way."""
-    text = unicodedata.normalize("NFC", str(value).strip())
-    return re.sub(r"^(-?\d+)\.0$", r"\1", text)
 
 
 def quote_all(values: Iterable[object], most: int = 12) -> str:

@@ -12,7 +12,13 @@ from svmkit.base.errors import DataError
 from svmkit.base.matrices import as_dense
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array, Features, Matrix
-from svmkit.data.features import as_features, check_finite, column_names, row_blocks
+from svmkit.data.features import (
+    as_features,
+    check_finite,
+    column_names,
+    require_memory_for_features,
+    row_blocks,
+)
 
 SCALINGS = ("standard", "range", "maxabs")
 
@@ -38,6 +44,7 @@ class Scaling:
         check_choice("scale", kind, SCALINGS)
         columns, X = column_names(X), as_features(X)
         check_finite(X, columns)
+        require_memory_for_features(X.shape[1])
         kept = _as_positions(unscaled, X.shape[1])
         weight = np.ones(X.shape[0]) if weight is None else weight
         if not weight.all():
@@ -68,6 +75,7 @@ class Scaling:
 
     def widened(self, d: int) -> Self:
         """The same map on d columns, which leaves the new ones as they are."""
+        require_memory_for_features(d)
         extra = (0, d - len(self.shift))
         spread = np.pad(self.spread, extra, constant_values=1.0)
         return replace(self, shift=np.pad(self.shift, extra), spread=spread)

@@ -50,7 +50,12 @@ def read_numbers(column: Frame, missing: Sequence[str] = ()) -> Array:
     if column.dtype.kind not in "biuf":
         texts = spell_values(list_values(column))
         return mark_gaps(np.array(parse_numbers(texts, missing=missing)), missing)
-    return mark_gaps(column.to_numpy(dtype=np.float64, na_value=GAP), missing)
+    numbers = column.to_numpy(dtype=np.float64, na_value=GAP)
+    # A mark such as -999.9 is another number in 32 bits.
+    if missing and _find_short_float(column):
+        as_printed = np.array(parse_numbers(spell_values(list_values(column))))
+        return np.where(np.isnan(mark_gaps(as_printed, missing)), GAP, numbers)
+    return mark_gaps(numbers, missing)
 
 
 def mark_gaps(numbers: Array, missing: Sequence[str], decimal: str = ".") -> Array:
@@ -61,13 +66,26 @@ def mark_gaps(numbers: Array, missing: Sequence[str], decimal: str = ".") -> Arr
 
 
 def list_values(column: Frame) -> Array:
-    """A pandas Series as Python's objects, with "" for every kind of null."""
-    values = np.fromiter(column.tolist(), dtype=object, count=len(column))
+    """A pandas Series as Python's objects, with "" for every kind of null.
+
+    A float32 becomes the number that it is printed as: 0.1, and not 0.10000000149.
+    """
+    if short := _find_short_float(column):
+        distinct, positions = np.unique(column.to_numpy(short, na_value=GAP), return_inverse=True)
+        values: Array = distinct.astype(str).astype(np.float64)[positions].astype(object)
+    else:
+        values = np.fromiter(column.tolist(), dtype=object, count=len(column))
     values[column.isna().to_numpy()] = ""
     # A list or a record can only be told from another by its text.
     if not all(issubclass(kind, Hashable) for kind in set(map(type, values))):
         return np.array(spell_values(values), dtype=object)
     return values
+
+
+def _find_short_float(column: Frame) -> str | None:
+    """The NumPy type of a column whose values are floats of fewer than 64 bits."""
+    dtype = column.cat.categories.dtype if hasattr(column, "cat") else column.dtype
+    return f"f{dtype.itemsize}" if dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8 else None
 
 
 def spell_values(values: Iterable[object]) -> list[str]:
