@@ -5,6 +5,7 @@ import csv
 import gzip
 import lzma
 from datetime import time
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -70,7 +71,10 @@ def test_a_boolean_label_stays_boolean(run):
     assert labels.tolist() == frame["y"].tolist()
 
 
-@pytest.mark.parametrize("labels", [["1", "2"], [" a", "b "], ["007", "7"]])
+@pytest.mark.parametrize(
+    "labels",
+    [["1", "2"], [" a", "b "], ["007", "7"], [2**60, 2**60 + 1], [Decimal("0.10"), Decimal(2)]],
+)
 def test_a_frame_is_scored_against_its_own_labels(labels):
     frame = pd.DataFrame({"x": [-1.5, 1.5] * 4, "y": labels * 4})
     data = svmkit.datasets.read(frame)
@@ -145,3 +149,10 @@ def test_predictions_are_compressed_as_their_name_says(run, suffix, library):
     run(f"predict m.svm train.csv -o p.csv.{suffix}")
     written = library.decompress(Path(f"p.csv.{suffix}").read_bytes())
     assert written.decode() == run("predict m.svm train.csv").out
+
+
+def test_whole_numbers_are_scored_against_the_codes_that_they_were_read_from(run):
+    Path("t.csv").write_text("x,y\n-1.5,01\n1.5,02\n")
+    run("fit t.csv -o m.svm")
+    frame = pd.read_csv("t.csv")
+    assert svmkit.load("m.svm").score(frame, frame["y"]) == 1

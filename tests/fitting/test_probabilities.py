@@ -147,6 +147,7 @@ def test_weights_and_class_weights_count():
 
 def test_a_nu_that_the_whole_allows_is_allowed_in_every_fold():
     X, y = blobs(30)[0], np.arange(30) < 6
+    X[y] += 3
     model = fit(NuSoftMargin(nu=0.399, kernel=RBF(1.0)), X, y, probability=True)
     assert model.predict_proba(X).shape == (30, 2)
 

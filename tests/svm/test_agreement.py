@@ -58,7 +58,7 @@ def assert_agree(ours, theirs, X):
     assert ours.model_.certificate.passed
 
 
-@pytest.mark.parametrize("name", svm.__all__)
+@pytest.mark.parametrize("name", [name for name in svm.__all__ if name[0].isupper()])
 def test_the_signature_is_scikit_learns_with_a_backend(name):
     def describe(kind):
         return {p.name: (p.kind, p.default) for p in inspect.signature(kind).parameters.values()}
@@ -182,7 +182,7 @@ def test_class_weight_leaves_nu_svc_as_it_is_and_says_so():
     assert_agree(*both, X + 0.3)
 
 
-@pytest.mark.parametrize("name", svm.__all__)
+@pytest.mark.parametrize("name", [name for name in svm.__all__ if name[0].isupper()])
 def test_tol_only_tightens_and_the_backend_is_used(name):
     X, y, _ = blobs(2)
     kind = getattr(svm, name)

@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from svmkit import svm
 
 
-@parametrize_with_checks([getattr(svm, name)() for name in svm.__all__])
+@parametrize_with_checks([getattr(svm, name)() for name in svm.__all__ if name[0].isupper()])
 def test_contract(estimator, check, monkeypatch):
     # Without this, scikit-learn skips its array API check.
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
