@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
+from itertools import chain
 from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
@@ -20,6 +21,9 @@ from svmkit.base.deadline import OutOfTime, patience
 
 T = TypeVar("T")
 U = TypeVar("U")
+
+# Short tasks go to a thread up to so many at a time, while that leaves enough runs to share evenly.
+_LONGEST_RUN, _FEWEST_RUNS = 8, 24
 
 _lock = threading.Lock()
 _users = 0
@@ -84,6 +88,15 @@ def thread_map(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
             if timeout is None:
                 raise
             raise OutOfTime from None
+
+
+def map_in_runs(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    """`thread_map` for tasks of about a millisecond, where waking a thread for each would show."""
+    length = min(len(items) // _FEWEST_RUNS, _LONGEST_RUN)
+    if length < 2:
+        return thread_map(function, items)
+    runs = [items[first : first + length] for first in range(0, len(items), length)]
+    return list(chain.from_iterable(thread_map(partial(thread_map, function), runs)))
 
 
 def _call_in_time(function: Callable[[T], U], item: T) -> U:

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.matrices import count_entries, max_abs
-from svmkit.base.threads import thread_map
+from svmkit.base.threads import map_in_runs
 from svmkit.base.types import Array, Matrix
 from svmkit.data.features import row_blocks, subtract_centre
 from svmkit.data.rows import Point, Rows, row_residuals
@@ -211,7 +211,7 @@ class LocalData(ChunkedData):
 
     def _map(self, function: Callable[[Chunk], T]) -> list[T]:
         # A copy of the chunk, so that its converted X is dropped after the pass.
-        return thread_map(lambda chunk: function(replace(chunk)), self._chunks)
+        return map_in_runs(lambda chunk: function(replace(chunk)), self._chunks)
 
     def with_centres(self, centre: Array | None, y_centre: float) -> "LocalData":
         if centre is None and not y_centre:

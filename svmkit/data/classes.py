@@ -33,7 +33,14 @@ def encode_targets(task: Task, y: Array, weight: Array) -> tuple[Array, LabelCou
     if task != "classification":
         return y, LabelCounts(np.ones(1), np.array([len(y)]), np.array([weight.sum()]))
     labels, codes = encode_labels(y)
-    return codes, LabelCounts(labels, np.bincount(codes), np.bincount(codes, weight))
+    # On many rows `bincount` is slow enough to show, and the commonest cases do without it.
+    if len(labels) == 2:
+        second = np.count_nonzero(codes)
+        counts = np.array([len(codes) - second, second])
+    else:
+        counts = np.bincount(codes)
+    totals = counts.astype(np.float64) if (weight == 1).all() else np.bincount(codes, weight)
+    return codes, LabelCounts(labels, counts, totals)
 
 
 def join_counts(parts: Sequence[LabelCounts]) -> LabelCounts:

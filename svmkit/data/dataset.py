@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from svmkit.base.errors import UnsupportedProblemError
-from svmkit.base.threads import thread_map
+from svmkit.base.threads import map_in_runs
 from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
 from svmkit.data.chunks import ChunkedData, LocalData, row_view
 from svmkit.data.classes import encode_targets, weigh_classes
@@ -132,6 +132,6 @@ def local_dataset(
         present = factors > 0
         targets = np.where(present, np.cumsum(present) - 1, -1)[targets]
     blocks = row_blocks(matrix)
-    thread_map(lambda span: check_finite(row_view(matrix, span), columns, span.start), blocks)
+    map_in_runs(lambda span: check_finite(row_view(matrix, span), columns, span.start), blocks)
     checked = as_side(side, X, n)
     return LocalDataset(task, d, columns, classes, totals, matrix, targets, weight, side=checked)

@@ -67,7 +67,10 @@ class Rows:
 
 
 def row_residuals(y: Array, f: Array | float, level: float, signed: bool) -> Array:
-    return level - y * f if signed else y - f
+    if not signed:
+        return y - f
+    r = y * f
+    return np.subtract(level, r, out=r)
 
 
 def join_rows(parts: list[Rows]) -> Rows:

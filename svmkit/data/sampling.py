@@ -1,6 +1,7 @@
 """Seeded samples of weighted rows."""
 
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
@@ -21,10 +22,18 @@ def draw_sample(data: ChunkedData, totals: Array, size: int) -> Rows:
 
 
 def _sample_chunk(chunk: Chunk, weight_per_draw: Array) -> Rows:
-    draws = [
-        draw_systematically(group, int(np.ceil(group.sum() / step)), chunk.start)
-        for group, step in zip(chunk.groups(), weight_per_draw, strict=True)
-    ]
+    common = chunk.weight[0]
+    if (chunk.weight == common).all():
+        sides = [chunk.y <= 0, chunk.y > 0] if chunk.signed else [np.ones(len(chunk.y), bool)]
+        draws = [
+            _draw_among_equals(side.nonzero()[0], common, step, chunk.start)
+            for side, step in zip(sides, weight_per_draw, strict=True)
+        ]
+    else:
+        draws = [
+            draw_systematically(group, ceil(group.sum() / step), chunk.start)
+            for group, step in zip(chunk.groups(), weight_per_draw, strict=True)
+        ]
     index, weight = (np.concatenate(part) for part in zip(*draws, strict=True))
     return replace(chunk.take(index), weight=weight)
 
@@ -35,6 +44,29 @@ def draw_systematically(weight: Array, count: int, seed: int) -> tuple[Array, Ar
         return np.empty(0, np.intp), np.empty(0)
     reached = np.cumsum(weight)
     step = reached[-1] / count
-    marks = (np.arange(count) + np.random.default_rng(seed).uniform(0.001, 0.999, count)) * step
-    index, repeats = np.unique(np.searchsorted(reached, marks), return_counts=True)
-    return index, repeats * step
+    return _join_repeats(np.searchsorted(reached, _place_marks(count, seed) * step), step)
+
+
+def _draw_among_equals(
+    positions: Array, weight: float, weight_per_draw: float, seed: int
+) -> tuple[Array, Array]:
+    """`draw_systematically` from rows that all have this weight, which needs no running sum."""
+    if not (count := ceil(weight * len(positions) / weight_per_draw)):
+        return np.empty(0, np.intp), np.empty(0)
+    stride = len(positions) / count
+    drawn = (_place_marks(count, seed) * stride).astype(np.intp)
+    return _join_repeats(positions[drawn], stride * weight)
+
+
+def _place_marks(count: int, seed: int) -> Array:
+    """A random point between each whole number up to `count` and the next."""
+    return np.arange(count) + np.random.default_rng(seed).uniform(0.001, 0.999, count)
+
+
+def _join_repeats(drawn: Array, step: float) -> tuple[Array, Array]:
+    """Sorted draws that each stand for `step`, with those of one row as one."""
+    is_last = np.ones(len(drawn), bool)
+    is_last[:-1] = drawn[:-1] != drawn[1:]
+    if is_last.all():
+        return drawn, np.full(len(drawn), step)
+    return drawn[is_last], step * np.diff(is_last.nonzero()[0], prepend=-1)

@@ -21,6 +21,11 @@ _MOST_STEPS, _MOST_STEPS_ON_TIES, _MOST_REGROWTHS = 150, 12, 3
 _NEAR = 0.75
 # With fewer terms than this, a pass costs less than cutting a band does.
 _FEWEST_NARROWED = 3000
+# A step that moves the zone's terms by at most so many widths is usually the last at that width.
+_LAST_STEP = 2.0
+# With this share of so many terms in the zone, a cut costs about as much as a survey. So little is
+# lost if the step was not the last.
+_SMALL_ZONE, _FEWEST_SPARED = 1 / 30, 30_000
 # The cost of a step besides its pass, in entries of X: of a linear system, and of a backend's call.
 _RIDGE_OVERHEAD, _BACKEND_OVERHEAD = 2e5, 5e6
 # So many passes are far less than the plain solve would cost, so a guess gone astray does no harm.
@@ -93,7 +98,8 @@ class Descent(Generic[P]):
             )
             step, decrement = newton.step(width)
             if decrement > newton.tolerance:
-                newton.advance(step, width)
+                cuts_band = may_narrow and self._may_end_on_band(newton, decrement)
+                newton.advance(step, width, cuts_band=cuts_band)
                 continue
 
             # Converged at this width: stop, or shrink it.
@@ -108,7 +114,7 @@ class Descent(Generic[P]):
             narrower = max(width / SHRINK, frame.narrowest_bend)
             step = newton.step(narrower)[0]
             if may_narrow and self._is_worth_narrowing(terms, count):
-                band, may_narrow = terms.cut_band(point, width), False
+                band, may_narrow = newton.band or terms.cut_band(point, width), False
                 if found := self._on_band(band, Guess(point.move(step), narrower)):
                     return found
             newton.advance(step, narrower)
@@ -164,6 +170,14 @@ class Descent(Generic[P]):
             return is_idle or len(counts) > _MOST_HARD_STAGES
         has_stalled = len(counts) > 2 and counts[-1] > 0.9 * counts[-3]
         return width < (_TIED_IF_STALLED if has_stalled else _TIED) * self.frame.unit_at(point)
+
+    def _may_end_on_band(self, newton: Newton[P], decrement: float) -> bool:
+        """Whether a step is likely to be the last at its width, and the band there is small."""
+        terms, survey = newton.terms, newton.survey
+        is_short = decrement <= survey.stiffness * (_LAST_STEP * newton.width) ** 2
+        is_small = survey.count <= _SMALL_ZONE * terms.n and terms.n >= _FEWEST_SPARED
+        is_worth_it = is_small and self._is_worth_narrowing(terms, survey.count)
+        return terms.has_exact_bands and is_short and is_worth_it
 
     def _is_worth_narrowing(self, terms: Terms[P], count: int) -> bool:
         if self.frame.is_hard or terms.n <= _FEWEST_NARROWED or count >= terms.n / 6:

@@ -9,6 +9,7 @@ the terms near a kink and merges all the others, which stay on one piece.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import add
 from typing import Generic, Protocol, Self, TypeVar
 
 from svmkit.base.types import Array
@@ -39,9 +40,7 @@ class Survey:
     stiffness: float
 
     def __add__(self, other: "Survey") -> "Survey":
-        return Survey(
-            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
+        return Survey(*map(add, vars(self).values(), vars(other).values()))
 
 
 @dataclass(frozen=True)
@@ -61,6 +60,8 @@ class Terms(ABC, Generic[P]):
     is_local: bool = True
     has_rare_features: bool = False
     """If so, a sample misses too much of the Hessian."""
+    has_exact_bands: bool = False
+    """Whether a band's survey, at the point and width of its cut, is that of all the terms."""
 
     @abstractmethod
     def survey(self, point: P, width: float, most: int) -> Survey:

@@ -47,13 +47,22 @@ class Pieces:
         ramps = self.risk.at(self.point.level).ramps
         return np.array([np.where(ramp.excess(middles) > 0, ramp.cap, 0.0) for ramp in ramps])
 
+    @cached_property
+    def _sloped(self) -> list[int]:
+        return [piece for piece, slopes in enumerate(self.slopes.T) if slopes.any()]
+
+    def _share_beyond(self, r: Array, kink: float) -> Array:
+        share: Array = (r - kink if kink else r) / self.width
+        share += 0.5
+        return np.asarray(share.clip(0.0, 1.0, out=share))
+
     def shares(self, r: Array) -> list[Array]:
         """For each piece with a slope, the share of each row that lies on it."""
         if self.risk.must_separate:
             return []
-        beyond = [np.clip((r - kink) / self.width + 0.5, 0.0, 1.0) for kink in self.kinks]
+        beyond = [self._share_beyond(r, kink) for kink in self.kinks]
         shares = []
-        for piece in np.flatnonzero(self.slopes.any(axis=0)):
+        for piece in self._sloped:
             if piece == len(beyond):
                 shares.append(beyond[-1])
             else:
@@ -64,5 +73,5 @@ class Pieces:
         """How far each row is from the nearest kink; negative beyond a hard one."""
         if self.risk.must_separate:
             return -r
-        first, *others = (np.abs(r - kink) for kink in self.kinks)
+        first, *others = (np.abs(r - kink if kink else r) for kink in self.kinks)
         return np.asarray(np.min([first, *others], axis=0)) if others else first

@@ -69,6 +69,8 @@ class RiskFrame(Frame[Point]):
 class RowTerms(Terms[Point]):
     """The problem's loss on `data`, which is its own, a sample of it, or a band."""
 
+    has_exact_bands = True
+
     def __init__(self, problem: RiskProblem, data: ChunkedData) -> None:
         self.problem, self.data = problem, data
         self.n, self.is_local, self.has_rare_features = data.n, data.is_local, data.is_sparse

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from svmkit.base.types import Array
-from svmkit.solvers.reduction.interface import Frame, Model, P, Survey, Terms
+from svmkit.solvers.reduction.interface import Frame, Model, P, Survey, TermBand, Terms
 
 # In terms of the zone. Damping rises when steps overshoot, as they do on rare features.
 _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 0.3
@@ -31,6 +31,8 @@ class Newton(Generic[P]):
         self._hessian_terms = sys.maxsize if exact else 30 * frame.d + 1000
         self._damping, self._is_cautious = _LEAST_DAMPING, False
         self.survey = self._survey_at(point)
+        self.band: TermBand[P] | None = None
+        """The band at `point` and `width`, if the survey came from one."""
 
     @property
     def _has_zone(self) -> bool:
@@ -58,14 +60,19 @@ class Newton(Generic[P]):
         vector = self.frame.flatten(step)
         return step, float(vector @ model.hessian @ vector)
 
-    def advance(self, step: P, width: float) -> None:
-        """Take the whole step if that lowers the objective; otherwise search along it."""
+    def advance(self, step: P, width: float, *, cuts_band: bool = False) -> None:
+        """Take the whole step if that lowers the objective; otherwise search along it.
+
+        With `cuts_band`, one pass gives both the band at the step's end and the survey there.
+        """
         before, self.width = self.frame.value(self.point) + self.survey.value, width
+        self.band = None
         if not self._is_cautious:
             trial = self.point.move(step)
-            survey = self._survey_at(trial)
+            band = self.terms.cut_band(trial, width) if cuts_band else None
+            survey = (band.terms if band else self.terms).survey(trial, width, self._hessian_terms)
             if self.frame.value(trial) + survey.value < before:
-                self.point, self.survey = trial, survey
+                self.point, self.survey, self.band = trial, survey, band
                 self._damping = max(self._damping / 1.5, _LEAST_DAMPING)
                 return
         length = self._search_line(step)
