@@ -1,5 +1,7 @@
 """The quadratic model of one round of primal descent, and the two kinds of step that lower it."""
 
+from contextlib import suppress
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import blas
@@ -8,23 +10,28 @@ from svmkit.backends.coordinate import linear_loops as loops
 from svmkit.backends.coordinate.newton_finish import multiply_pairs, newton_step
 from svmkit.backends.coordinate.packed import Packed, pack
 from svmkit.base.types import Array, Matrix
+from svmkit.data.centred_view import CentredView
 from svmkit.risk.penalties import FeatureTerms
 
 # Rounding leaves a constant column this share of its squared length.
 _FLAT = 1e-12
 # Dense rows are transposed so many at a time, which keeps them in the processor's cache.
 _TRANSPOSED_ROWS = 64
+# Fewer features than one in so many are gathered entry by entry.
+_FEW_FEATURES = 8
+# Dense columns in float64 may take this share of the size of X, or of so many bytes if more.
+_COLUMNS_SHARE, _SMALL_BYTES = 0.7, 100e6
 
 
 def cut_columns(X: Matrix, packed: Packed, rows: Array, features: Array, factors: Array) -> Matrix:
     """The transpose of diag(factors) X[rows, features], with no other copy on the way."""
     shape = len(features), len(rows)
     if not sp.issparse(X):
-        columns = np.empty(shape)
-        for first in range(0, len(rows), _TRANSPOSED_ROWS):
-            span = slice(first, first + _TRANSPOSED_ROWS)
-            columns[:, span] = (X[rows[span]].take(features, axis=1) * factors[span, None]).T
-        return columns
+        if 8 * len(features) * len(rows) > _COLUMNS_SHARE * max(X.nbytes, _SMALL_BYTES):
+            # The columns give only the model's curvature, so rounding them changes no optimum.
+            with suppress(FloatingPointError), np.errstate(over="raise", under="raise"):
+                return CentredView(_cut_dense(X, rows, features, factors, np.float32), None)
+        return _cut_dense(X, rows, features, factors, np.float64)
     place, counts = np.full(X.shape[1], -1, np.int32), np.zeros(len(features), np.int64)
     place[features] = np.arange(len(features))
     loops.count_in_columns(packed, rows, place, counts)
@@ -33,6 +40,17 @@ def cut_columns(X: Matrix, packed: Packed, rows: Array, features: Array, factors
     loops.copy_to_columns(packed, rows, place, factors, starts[:-1].copy(), indices, values)
     # Beside 64-bit starts, SciPy would widen the indices.
     return sp.csr_array((values, indices, starts.astype(X.indptr.dtype)), shape)
+
+
+def _cut_dense(X: Matrix, rows: Array, features: Array, factors: Array, dtype: type) -> Array:
+    columns: Array = np.empty((len(features), len(rows)), dtype)
+    # Whole rows are quicker to gather, unless few of their entries are wanted.
+    is_narrow = _FEW_FEATURES * len(features) < X.shape[1]
+    for first in range(0, len(rows), _TRANSPOSED_ROWS):
+        span = slice(first, first + _TRANSPOSED_ROWS)
+        block = X[rows[span, None], features] if is_narrow else X[rows[span]].take(features, axis=1)
+        columns[:, span] = (block * factors[span, None]).T
+    return columns
 
 
 class FeatureModel:

@@ -69,11 +69,33 @@ def _cost(X: Packed, i: int) -> int:
 
 
 @_inner
+def _read_in_place(X: Packed, i: int, j: int) -> float:
+    place = np.uint64(i) * X.row_step + np.uint64(j) * X.column_step
+    return float(X.values[place] - X.centre[j])
+
+
+@_loop
+def _dot_in_place(X: Packed, i: int, v: Array) -> float:
+    total = 0.0
+    for j in range(len(X.centre)):
+        total += _read_in_place(X, i, j) * v[j]
+    return total
+
+
+@_loop
+def _add_in_place(X: Packed, i: int, factor: float, v: Array) -> None:
+    for j in range(len(X.centre)):
+        v[j] += factor * _read_in_place(X, i, j)
+
+
+@_inner
 def _dot(X: Packed, i: int, v: Array) -> float:
     first, last, total = X.starts[i], X.starts[i + 1], 0.0
     if len(X.columns):
         for p in range(first, last):
             total += X.values[p] * v[X.columns[p]]
+    elif len(X.centre):
+        total = _dot_in_place(X, i, v)
     else:
         for j in range(last - first):
             total += X.values[first + j] * v[j]
@@ -86,6 +108,8 @@ def _add(X: Packed, i: int, factor: float, v: Array) -> None:
     if len(X.columns):
         for p in range(first, last):
             v[X.columns[p]] += factor * X.values[p]
+    elif len(X.centre):
+        _add_in_place(X, i, factor, v)
     else:
         for j in range(last - first):
             v[j] += factor * X.values[first + j]
@@ -122,8 +146,12 @@ def measure_rows(X: Packed, v: Array, products: Array, squares: Array) -> None:
     """Each row's product with v and with itself, in one pass."""
     for i in range(len(products)):
         total = 0.0
-        for p in range(X.starts[i], X.starts[i + 1]):
-            total += X.values[p] * X.values[p]
+        if len(X.centre):
+            for j in range(len(X.centre)):
+                total += _read_in_place(X, i, j) ** 2
+        else:
+            for p in range(X.starts[i], X.starts[i + 1]):
+                total += X.values[p] * X.values[p]
         products[i], squares[i] = _dot(X, i, v), total
 
 

@@ -1,23 +1,51 @@
 """The methods of the coordinate backend for rows with no kernel."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from svmkit.backends.coordinate.rounds import descend
+import numpy as np
+
+from svmkit.backends.coordinate.rounds import Descent, descend
+from svmkit.backends.coordinate.row_order import copy_by_row
 from svmkit.backends.method import Answer, Method
 from svmkit.base.deadline import Deadline
+from svmkit.conic.solution import Status
+from svmkit.risk.certificate import certify
+from svmkit.risk.in_place import leave_in_place
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 
 
 @dataclass(frozen=True)
-class OnMultipliers(Method):
+class _Descending(Method):
     """The setting `max_passes` limits its work, which is also what its iterations count."""
 
+    takes_start = True
+
+    @abstractmethod
+    def begin(self, problem: RiskProblem, start: RiskIterate | None) -> Descent: ...
+
+    def run(
+        self, problem: RiskProblem, tol: float, deadline: Deadline, start: RiskIterate | None
+    ) -> Iterator[Answer]:
+        """A copy may give the first answer. If that is not enough, the rows themselves go on."""
+        problem, spent = leave_in_place(problem), 0
+        most_passes = self.settings.get("max_passes", math.inf)
+        if (copied := copy_by_row(problem)) is not None:
+            yield (first := next(descend(self.begin(copied, start), tol, deadline, most_passes)))
+            if first.status == Status.LIMIT:
+                return
+            start, spent = _start_at(problem, first), first.iterations
+        for answer in descend(self.begin(problem, start), tol, deadline, most_passes):
+            yield replace(answer, iterations=spent + answer.iterations)
+
+
+@dataclass(frozen=True)
+class OnMultipliers(_Descending):
     name = "dual descent"
     action = "Move one row's multiplier at a time, and finish with Newton steps if that is slow"
-    takes_start = True
 
     def refuses(self, problem: RiskProblem) -> str | None:
         risk = problem.risk
@@ -29,9 +57,7 @@ class OnMultipliers(Method):
             return "The dual of this loss is no QP."
         return _find_obstacle(problem)
 
-    def run(
-        self, problem: RiskProblem, tol: float, deadline: Deadline, start: RiskIterate | None
-    ) -> Iterator[Answer]:
+    def begin(self, problem: RiskProblem, start: RiskIterate | None) -> Descent:
         from svmkit.backends.coordinate.dual_descent import DualDescent
         from svmkit.backends.coordinate.dual_state import DualState
         from svmkit.backends.coordinate.ridge_search import RidgeSearch
@@ -40,17 +66,13 @@ class OnMultipliers(Method):
         if start is not None:
             state.start_from(start)
         plain = DualDescent(state)
-        descent = RidgeSearch(plain) if _has_moving_ridge(problem) else plain
-        yield from descend(descent, tol, deadline, self.settings.get("max_passes", math.inf))
+        return RidgeSearch(plain) if _has_moving_ridge(problem) else plain
 
 
 @dataclass(frozen=True)
-class OnWeights(Method):
-    """The setting `max_passes` limits its work, which is also what its iterations count."""
-
+class OnWeights(_Descending):
     name = "primal descent"
     action = "Minimise a quadratic model of the loss by one weight at a time, and repeat"
-    takes_start = True
 
     def refuses(self, problem: RiskProblem) -> str | None:
         risk = problem.risk
@@ -60,13 +82,15 @@ class OnWeights(Method):
             return "The loss has a kink."
         return "The margin is a variable." if risk.margin.reward else _find_obstacle(problem)
 
-    def run(
-        self, problem: RiskProblem, tol: float, deadline: Deadline, start: RiskIterate | None
-    ) -> Iterator[Answer]:
+    def begin(self, problem: RiskProblem, start: RiskIterate | None) -> Descent:
         from svmkit.backends.coordinate.primal_descent import PrimalDescent
 
-        most_passes = self.settings.get("max_passes", math.inf)
-        yield from descend(PrimalDescent(problem, start), tol, deadline, most_passes)
+        return PrimalDescent(problem, start)
+
+
+def _start_at(problem: RiskProblem, answer: Answer) -> RiskIterate:
+    assert answer.w is not None
+    return certify(problem, answer.w, answer.a, np.empty(0)).iterate
 
 
 def _has_moving_ridge(problem: RiskProblem) -> bool:

@@ -80,10 +80,11 @@ def sum_rows(M: Matrix, factors: Array, sizes: Array) -> tuple[Array, Array]:
     """Mᵀ factors and |M|ᵀ sizes, from the rows whose size is not 0, without a copy of all of M."""
     rows, d = np.flatnonzero(sizes), M.shape[1]
     if count_entries(M) <= _BLOCK_ENTRIES:
-        if not sp.issparse(M):
+        if isinstance(M, np.ndarray):
             return factors @ M, sizes @ np.abs(M)
-        transposed = M.T
-        return transposed @ factors, magnitudes(transposed) @ sizes
+        if sp.issparse(M):
+            transposed = M.T
+            return transposed @ factors, magnitudes(transposed) @ sizes
     # Each block costs two vectors of length d, so it holds several times that many entries.
     height = max(_BLOCK_ENTRIES, 4 * d) * M.shape[0] // count_entries(M) + 1
     total, size = np.zeros(d), np.zeros(d)
@@ -127,7 +128,12 @@ def row_keys(M: Matrix) -> Array:
     if sp.issparse(M):
         return np.asarray(M @ direction)
     # On contiguous rows, einsum sums each in the same order; BLAS does not.
-    return np.asarray(np.einsum("ij,j->i", np.ascontiguousarray(M), direction))
+    height = _BLOCK_ENTRIES // max(M.shape[1], 1) + 1
+    keys = np.empty(M.shape[0])
+    for first in range(0, len(keys), height):
+        span = slice(first, first + height)
+        keys[span] = np.einsum("ij,j->i", np.ascontiguousarray(M[span]), direction)
+    return keys
 
 
 def are_equal_rows(M: Matrix, other: Matrix) -> Array:
@@ -140,6 +146,9 @@ def distinct_rows(M: Matrix, tag: Array | None = None) -> tuple[Array, Array]:
     Rows are grouped by their keys and then compared, so unequal rows never merge.
     """
     n, key = M.shape[0], row_keys(M)
+    # Sorting the keys themselves is ten times as quick as finding their order.
+    if np.diff(np.sort(key)).all():
+        return np.arange(n), np.arange(n)
     order = np.argsort(key, kind="stable") if tag is None else np.lexsort((key, tag))
     repeats = np.zeros(n, bool)
     repeats[1:] = np.diff(key[order]) == 0

@@ -69,7 +69,8 @@ def rewrite_epigraphs(problem: Problem) -> "Folded | Capped | None":
 
 def cap_squares(problem: Problem) -> "Capped | None":
     """Only the capped squares. Far from k², ‖u‖² is a small difference of their first rows."""
-    if not problem.cone_batches:
+    is_bounded = np.isfinite(problem.lb) | np.isfinite(problem.ub)
+    if not (problem.cone_batches and (problem.q[is_bounded] == 0).any()):
         return None
     found = _find_epigraphs(problem)
     return _cap(problem, found.select(found.spread > 0))

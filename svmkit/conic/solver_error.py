@@ -1,5 +1,7 @@
 """How far a point is from optimal, by the measure that solvers hold themselves to."""
 
+import math
+
 import numpy as np
 
 from svmkit.base.matrices import max_abs, multiply_transposed, multiply_vector
@@ -29,4 +31,4 @@ def solver_error(problem: Problem, x: Array, z: Array) -> float:
     distance = np.minimum(np.where(box > 0, problem.ub - x, x - problem.lb), 1 + max_abs(x))
     size = max(float(x @ curvature), float(np.abs(problem.q) @ np.abs(x)), min(unit_cost, 1.0))
     gap = (abs(z @ slack) + np.abs(box) @ distance) / size
-    return float(np.nan_to_num(np.max([primal, dual, gap]), nan=np.inf, posinf=np.inf))
+    return math.inf if math.isnan(primal + dual + gap) else float(max(primal, dual, gap))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Concatenate, ParamSpec, TypeVar
@@ -12,6 +13,7 @@ import scipy.sparse as sp
 from svmkit.base.matrices import count_entries, max_abs
 from svmkit.base.threads import map_in_runs
 from svmkit.base.types import Array, Matrix
+from svmkit.data.centred_view import CentredView
 from svmkit.data.features import row_blocks, subtract_centre
 from svmkit.data.rows import Point, Rows, row_residuals
 
@@ -20,6 +22,8 @@ T = TypeVar("T")
 
 # Data this small is converted once. Larger data is converted chunk by chunk, in every pass.
 _MOST_COPIED_ENTRIES = 2**20
+# A solver that can read the rows in place still gets a copy of so many, which is quicker to read.
+_MOST_GATHERED_ENTRIES = 2**22
 
 
 @dataclass
@@ -190,6 +194,7 @@ class LocalData(ChunkedData):
     """Rows in memory or in a memory-mapped file."""
 
     is_local = True
+    _is_in_place = False
 
     def __init__(self, rows: Rows, centre: Array | None = None) -> None:
         self.source, self.signed, self.is_sparse = rows, rows.signed, sp.issparse(rows.X)
@@ -235,11 +240,22 @@ class LocalData(ChunkedData):
         """The same features, centred alike, with other targets and weights."""
         return LocalData(Rows(self.X, y, weight, self.signed), self.centre)
 
+    def in_place(self) -> "LocalData":
+        """The same rows, which `weighted_rows` gives as a `CentredView` and not as a large copy."""
+        if self.is_sparse or self._is_in_place or self.entries <= _MOST_GATHERED_ENTRIES:
+            return self
+        if self.centre is None and self.X.dtype == np.float64 and self.X.flags.c_contiguous:
+            return self
+        data = copy(self)
+        data._is_in_place = True
+        return data
+
     def weighted_rows(self) -> tuple[Rows, Array]:
         """All rows of positive weight as one matrix, and their numbers."""
         rows, numbers = replace(self.source, X=self.X), np.flatnonzero(self.source.weight)
         rows = rows if len(numbers) == self.n else rows[numbers]
-        return replace(rows, X=subtract_centre(rows.X, self.centre)), numbers
+        centred = CentredView if self._is_in_place else subtract_centre
+        return replace(rows, X=centred(rows.X, self.centre)), numbers
 
 
 def row_view(X: Matrix, span: slice) -> Matrix:

@@ -12,16 +12,34 @@ from svmkit.data.rows import Rows, join_rows
 
 def draw_sample(data: ChunkedData, totals: Array, size: int) -> Rows:
     """About `size` rows, drawn within each class in proportion to weight, with the same totals."""
+    return join_rows(data.map(_sample_chunk, _find_weight_per_draw(data, totals, size)))
+
+
+def draw_numbers(data: ChunkedData, totals: Array, size: int) -> Array:
+    """The numbers of the rows that `draw_sample` gives."""
+    return np.concatenate(data.map(_number_draws, _find_weight_per_draw(data, totals, size)))
+
+
+def _find_weight_per_draw(data: ChunkedData, totals: Array, size: int) -> Array:
     # By the square root, a small class gets more than its share of the sample.
     shares = np.sqrt(totals / totals.sum())
     weight_per_draw = totals / np.maximum(size * shares / shares.sum(), 1.0)
     if data.signed and len(totals) == 1:
         # One-class data has no row with y = -1.
         weight_per_draw = np.r_[np.inf, weight_per_draw]
-    return join_rows(data.map(_sample_chunk, weight_per_draw))
+    return np.asarray(weight_per_draw)
 
 
 def _sample_chunk(chunk: Chunk, weight_per_draw: Array) -> Rows:
+    index, weight = _draw_from_chunk(chunk, weight_per_draw)
+    return replace(chunk.take(index), weight=weight)
+
+
+def _number_draws(chunk: Chunk, weight_per_draw: Array) -> Array:
+    return _draw_from_chunk(chunk, weight_per_draw)[0] + chunk.start
+
+
+def _draw_from_chunk(chunk: Chunk, weight_per_draw: Array) -> tuple[Array, Array]:
     common = chunk.weight[0]
     if (chunk.weight == common).all():
         sides = [chunk.y <= 0, chunk.y > 0] if chunk.signed else [np.ones(len(chunk.y), bool)]
@@ -35,7 +53,7 @@ def _sample_chunk(chunk: Chunk, weight_per_draw: Array) -> Rows:
             for group, step in zip(chunk.groups(), weight_per_draw, strict=True)
         ]
     index, weight = (np.concatenate(part) for part in zip(*draws, strict=True))
-    return replace(chunk.take(index), weight=weight)
+    return index, weight
 
 
 def draw_systematically(weight: Array, count: int, seed: int) -> tuple[Array, Array]:

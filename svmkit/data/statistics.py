@@ -7,14 +7,16 @@ import scipy.sparse as sp
 
 from svmkit.base.matrices import as_dense, measure_columns
 from svmkit.base.types import Array, Matrix
+from svmkit.data.centred_view import CentredView
 from svmkit.data.chunks import Chunk, ChunkedData, LocalData
 from svmkit.data.features import subtract_centre
-from svmkit.data.rows import Rows
-from svmkit.data.sampling import draw_sample
+from svmkit.data.sampling import draw_numbers, draw_sample
 
 _SAMPLED_ROWS = 256
 # Up to here all rows are used. Sparse rows are cheap, and a sample misses most of their columns.
 _MOST_DENSE_ROWS, _MOST_SPARSE_ROWS = 512, 5120
+# Dense columns are sorted in blocks of this size, since that takes three copies.
+_SORTED_ENTRIES = 2**18
 # A column whose median is within this many spreads of 0 loses less than a digit uncentred.
 _NEAR_ZERO = 3.0
 # Only a column that is mostly filled can lie far from 0, and centring it fills in little.
@@ -45,18 +47,24 @@ class ColumnStatistics:
 def column_statistics(data: ChunkedData, totals: Array, *, centre: bool) -> ColumnStatistics:
     """Without `centre`, distances are measured from 0."""
     most_rows = _MOST_SPARSE_ROWS if data.is_sparse else _MOST_DENSE_ROWS
-    if isinstance(data, LocalData) and data.n <= most_rows:
-        rows = data.weighted_rows()[0]
+    is_whole = data.is_local and data.n <= most_rows
+    if isinstance(data, LocalData) and not data.is_sparse:
+        weight = data.source.weight
+        numbers = weight.nonzero()[0] if is_whole else draw_numbers(data, totals, _SAMPLED_ROWS)
+        y, (middle, spread) = data.source.y[numbers], _locate_by_blocks(data, numbers, centre)
     else:
-        rows = draw_sample(data, totals, _SAMPLED_ROWS)
-    middle, spread = _locate(rows.X, centre)
-    if len(rows) < data.n and not spread.all():
+        if isinstance(data, LocalData) and is_whole:
+            rows = data.weighted_rows()[0]
+        else:
+            rows = draw_sample(data, totals, _SAMPLED_ROWS)
+        y, (middle, spread) = rows.y, _locate(rows.X, centre)
+    if len(y) < data.n and not spread.all():
         # A rare feature may vary only outside the sample.
         unseen = np.flatnonzero(spread == 0)
         spread[unseen] = _spread_of_unseen(data, unseen, middle)
     middle = np.where(np.abs(middle) > _NEAR_ZERO * spread, middle, 0.0)
     typical = np.exp(np.log(spread[spread > 0]).mean()) if spread.any() else 1.0
-    y_centre, y_spread = _locate_targets(rows, centre)
+    y_centre, y_spread = (0.0, 1.0) if data.signed else _locate_targets(y, centre)
     return ColumnStatistics(
         np.where(spread > 0, spread, typical),
         y_spread,
@@ -71,10 +79,19 @@ def _locate(X: Matrix, centre: bool) -> tuple[Array, Array]:
     if sp.issparse(X):
         return _locate_sparse(X, centre)
     n, d = X.shape
-    middle = np.sort(X, axis=0)[n // 2] if centre else np.zeros(d)
+    # A copy, or the one row would keep all the sorted ones in memory.
+    middle = np.sort(X, axis=0)[n // 2].copy() if centre else np.zeros(d)
     distances = np.sort(np.abs(X - middle), axis=0)
     upper_quartile = n - 1 - np.count_nonzero(distances, axis=0) // 4
     return middle, distances[upper_quartile, np.arange(d)]
+
+
+def _locate_by_blocks(data: LocalData, numbers: Array, centre: bool) -> tuple[Array, Array]:
+    """`_locate` on some dense rows, which on wide data may be most of X."""
+    X, width = CentredView(data.X, data.centre), _SORTED_ENTRIES // len(numbers) + 1
+    blocks = (X[numbers, first : first + width] for first in range(0, data.d, width))
+    middles, spreads = zip(*(_locate(block, centre) for block in blocks), strict=True)
+    return np.concatenate(middles), np.concatenate(spreads)
 
 
 def _locate_sparse(X: Matrix, centre: bool) -> tuple[Array, Array]:
@@ -90,13 +107,11 @@ def _locate_sparse(X: Matrix, centre: bool) -> tuple[Array, Array]:
     return middle, sums / np.maximum(counts, 1)
 
 
-def _locate_targets(rows: Rows, centre: bool) -> tuple[float, float]:
-    if rows.signed:
-        return 0.0, 1.0
-    (middle,), (spread,) = _locate(rows.y[:, None], centre)
+def _locate_targets(y: Array, centre: bool) -> tuple[float, float]:
+    (middle,), (spread,) = _locate(y[:, None], centre)
     if not spread:
         return float(middle), 1.0
-    distances = np.abs(rows.y[rows.y != middle] - middle)
+    distances = np.abs(y[y != middle] - middle)
     lower_quartile = np.quantile(distances, 0.25, method="lower")
     return float(middle), float(min(spread, _OUTLYING_QUARTILE * lower_quartile))
 

@@ -11,6 +11,7 @@ from svmkit.base.compiling import NotCompiled, compile_seconds, optional_compili
 from svmkit.conic.solution import Attempt
 from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.certificate.kernel import certify_dual
+from svmkit.risk.in_place import leave_in_place
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context, RiskSolver
@@ -72,7 +73,7 @@ def _timed(answers: Iterator[Answer], has_fallback: bool) -> Iterator[tuple[Answ
 
 def _certify(problem: RiskProblem, answer: Answer) -> RiskCandidate:
     if answer.w is not None:
-        return certify(problem, answer.w, answer.a, np.empty(0))
+        return certify(leave_in_place(problem), answer.w, answer.a, np.empty(0))
     assert answer.scores is not None
     beta = problem.risk.alpha(answer.a) * problem.rows.sign
     return certify_dual(problem, answer.a, beta, answer.scores, answer.ridge)

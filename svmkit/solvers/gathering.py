@@ -53,14 +53,20 @@ class _Postsolve:
 
     def __init__(self, problem: RiskProblem, data: LocalData, merges: bool) -> None:
         self.problem, self.data = problem, data
-        rows, self.present = data.weighted_rows()
+        centre = None
+        if problem.kernel is None:
+            # The rows keep their type, and are centred as they are read.
+            self.present, centre = np.flatnonzero(data.source.weight), data.centre
+            rows = replace(data.source, X=data.X)[self.present]
+        else:
+            rows, self.present = data.weighted_rows()
         weight, self.kept, self.group = rows.weight, self.present, np.arange(len(rows))
         if merges:
             rows, first, self.group = rows.merge_equal()
             self.kept = self.present[first]
         self.share = weight / rows.weight[self.group]
         numbers = self.kept if problem.numbers is None else problem.numbers[self.kept]
-        self.gathered = replace(problem.on_rows(rows), numbers=numbers)
+        self.gathered = replace(problem, data=LocalData(rows, centre), numbers=numbers)
 
     def forward(self, start: RiskIterate) -> RiskIterate:
         alpha, expansion = start.alpha, start.expansion

@@ -16,6 +16,7 @@ from svmkit.data.rows import Point
 from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.certificate.primal import primal_at_zero
 from svmkit.risk.constraints import Polyhedron
+from svmkit.risk.in_place import leave_in_place
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.losses import Loss
 from svmkit.risk.problem import RiskProblem
@@ -50,6 +51,7 @@ class FeatureGeneration(RiskSolver):
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
     ) -> Iterator[RiskCandidate | None]:
+        problem = leave_in_place(problem)
         point, alpha = self._begin(problem, context, start)
         features, rows = _select(problem, point, _pressure(problem, alpha))
         least_error = np.inf

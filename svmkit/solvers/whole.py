@@ -56,8 +56,9 @@ class GapJudge(Judge[RiskCandidate]):
         """`w` is any guess at the optimum."""
         self.problem, self.conic, self._least_size = problem, conic, np.inf
         risk, rows, spread = problem.risk, problem.rows, problem.statistics.spread
+        self._zero = primal_at_zero(risk, rows, spread)
         if not risk.margin.sets_unit:
-            self._learn_from(primal_at_zero(risk, rows, spread))
+            self._learn_from(self._zero)
             self._learn_from(None if w is None else recover_primal(risk, rows, w, spread, None))
 
     @property
@@ -71,7 +72,7 @@ class GapJudge(Judge[RiskCandidate]):
         return variable_units(self.problem, self.size)
 
     def certify(self, iterate: ConicIterate, scaled: Scaled) -> RiskCandidate:
-        return certify(self.problem, *self.problem.risk.read(self.conic, iterate))
+        return certify(self.problem, *self.problem.risk.read(self.conic, iterate), self._zero)
 
     def learn(self, found: RiskCandidate) -> None:
         if not self.problem.risk.margin.sets_unit:

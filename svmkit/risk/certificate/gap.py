@@ -66,13 +66,16 @@ class DualityGap:
 RiskCandidate: TypeAlias = Candidate[RiskIterate, DualityGap]
 
 
-def certify(problem: RiskProblem, w: Array, a: Array, mu: Array) -> RiskCandidate:
+def certify(
+    problem: RiskProblem, w: Array, a: Array, mu: Array, zero: Primal | None = None
+) -> RiskCandidate:
     """The best feasible point that w leads to, and the bound that the multipliers lead to.
 
     Nothing is trusted: b and the level come from the rows, and the multipliers are repaired.
+    `zero` is the problem's `primal_at_zero`, if the caller has that already.
     """
     risk, rows, spread = problem.risk, problem.rows, problem.statistics.spread
-    primal = recover_primal(risk, rows, w, spread, primal_at_zero(risk, rows, spread))
+    primal = recover_primal(risk, rows, w, spread, zero or primal_at_zero(risk, rows, spread))
     a = restore_dual_feasibility(risk, rows, a)
     bound = dual_bound(risk, rows, a, mu, primal.point, spread)
     if not bound.shrinkage and primal.objective:

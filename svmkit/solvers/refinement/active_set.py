@@ -166,7 +166,8 @@ class _Refinement:
             self.steps, previous = self.steps + 1, error
 
             damping = self._choose_damping(gradient, pull, is_damped)
-            active = np.r_[z[self.problem.n_equalities : self.problem.n_linear], z[self.m :]] > 0
+            on_inequalities = z[self.problem.n_equalities : self.problem.n_linear]
+            active = np.concatenate([on_inequalities, z[self.m :]]) > 0
             if not (may_reuse and self.factors and self.factors.suit(stage, active)):
                 self.factors = None  # Frees their memory first.
                 self.factors = _Factors(self._factor(t, z, sigma, damping), stage, active)
