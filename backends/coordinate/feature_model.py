@@ -16,7 +16,8 @@ from svmkit.risk.penalties import FeatureTerms
 # Rounding leaves a constant column this share of its squared length.
 _FLAT = 1e-12
 # Dense rows are transposed so many at a time, which keeps them in the processor's cache.
-_TRANSPOSED_ROWS = 64
+# Very long ones are taken fewer at a time, to keep a block near this size.
+_TRANSPOSED_ROWS, _BLOCK_ENTRIES = 64, 2**19
 # Fewer features than one in so many are gathered entry by entry.
 _FEW_FEATURES = 8
 # Dense columns in float64 may take this share of the size of X, or of so many bytes if more.
@@ -46,8 +47,10 @@ def _cut_dense(X: Matrix, rows: Array, features: Array, factors: Array, dtype: t
     columns: Array = np.empty((len(features), len(rows)), dtype)
     # Whole rows are quicker to gather, unless few of their entries are wanted.
     is_narrow = _FEW_FEATURES * len(features) < X.shape[1]
-    for first in range(0, len(rows), _TRANSPOSED_ROWS):
-        span = slice(first, first + _TRANSPOSED_ROWS)
+    width = max(len(features), 1) if is_narrow else X.shape[1]
+    height = min(_TRANSPOSED_ROWS, _BLOCK_ENTRIES // width + 1)
+    for first in range(0, len(rows), height):
+        span = slice(first, first + height)
         block = X[rows[span, None], features] if is_narrow else X[rows[span]].take(features, axis=1)
         columns[:, span] = (block * factors[span, None]).T
     return columns
