@@ -23,7 +23,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 # Short tasks go to a thread up to so many at a time, while that leaves enough runs to share evenly.
-_LONGEST_RUN, _FEWEST_RUNS = 8, 24
+_LONGEST_RUN, _FEWEST_RUNS = 4, 12
 
 _lock = threading.Lock()
 _users = 0
@@ -92,11 +92,15 @@ def thread_map(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
 
 def map_in_runs(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
     """`thread_map` for tasks of about a millisecond, where waking a thread for each would show."""
-    length = min(len(items) // _FEWEST_RUNS, _LONGEST_RUN)
-    if length < 2:
+    if len(items) < 2 * _FEWEST_RUNS:
         return thread_map(function, items)
-    runs = [items[first : first + length] for first in range(0, len(items), length)]
-    return list(chain.from_iterable(thread_map(partial(thread_map, function), runs)))
+    return list(chain.from_iterable(thread_map(partial(thread_map, function), cut_runs(items))))
+
+
+def cut_runs(items: Sequence[T]) -> list[Sequence[T]]:
+    """Short tasks in runs of a few, in order."""
+    length = max(min(len(items) // _FEWEST_RUNS, _LONGEST_RUN), 1)
+    return [items[first : first + length] for first in range(0, len(items), length)]
 
 
 def _call_in_time(function: Callable[[T], U], item: T) -> U:

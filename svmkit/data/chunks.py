@@ -1,7 +1,7 @@
 """The one way in which fitting reads rows: passes over chunks, each returning something small."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.matrices import count_entries, max_abs
-from svmkit.base.threads import map_in_runs
+from svmkit.base.threads import cut_runs, map_in_runs, thread_map
 from svmkit.base.types import Array, Matrix
 from svmkit.data.centred_view import CentredView
 from svmkit.data.features import row_blocks, subtract_centre
@@ -24,6 +24,8 @@ T = TypeVar("T")
 _MOST_COPIED_ENTRIES = 2**20
 # A solver that can read the rows in place still gets a copy of so many, which is quicker to read.
 _MOST_GATHERED_ENTRIES = 2**22
+# Shorter chunks hold wide rows. Joining those would save little, and might convert much of X.
+_FEWEST_JOINED_ROWS = 2000
 
 
 @dataclass
@@ -98,13 +100,19 @@ class ChunkedData(ABC):
         """One pass: `function(chunk, *arguments)` for each chunk that has rows, in order."""
         return self._map(partial(_call, function, arguments, keywords))
 
+    def skim(
+        self, function: Callable[Concatenate[Chunk, P], T], *arguments: P.args, **keywords: P.kwargs
+    ) -> list[T]:
+        """Like `map`, for a pass that reads little of X. Its chunks may be longer."""
+        return self._skim(partial(_call, function, arguments, keywords))
+
     def columns(
         self,
         function: Callable[Concatenate[Chunk, P], tuple[Array, ...]],
         *arguments: P.args,
         **keywords: P.kwargs,
     ) -> tuple[Array, ...]:
-        """Like `map`, for arrays with one value for each row. Those of Dask data stay lazy."""
+        """Like `skim`, for arrays with one value for each row. Those of Dask data stay lazy."""
         return self._columns(partial(_call, function, arguments, keywords))
 
     def column(self, function: Callable[[Chunk], Array]) -> Array:
@@ -134,8 +142,11 @@ class ChunkedData(ABC):
     @abstractmethod
     def _map(self, function: Callable[[Chunk], T]) -> list[T]: ...
 
+    def _skim(self, function: Callable[[Chunk], T]) -> list[T]:
+        return self._map(function)
+
     def _columns(self, function: Callable[[Chunk], tuple[Array, ...]]) -> tuple[Array, ...]:
-        return tuple(map(np.concatenate, zip(*self._map(function), strict=True)))
+        return tuple(map(np.concatenate, zip(*self._skim(function), strict=True)))
 
 
 def _call(
@@ -203,12 +214,7 @@ class LocalData(ChunkedData):
         if count_entries(X) <= _MOST_COPIED_ENTRIES:
             X, centre = subtract_centre(X, centre), None
         self.X, self.centre = X, centre
-        self._chunks = [
-            Chunk(
-                row_view(X, span), rows.y[span], rows.weight[span], rows.signed, span.start, centre
-            )
-            for span in row_blocks(X)
-        ]
+        self._chunks = [self._cut(span) for span in row_blocks(X)]
 
     @property
     def entries(self) -> int:
@@ -217,6 +223,24 @@ class LocalData(ChunkedData):
     def _map(self, function: Callable[[Chunk], T]) -> list[T]:
         # A copy of the chunk, so that its converted X is dropped after the pass.
         return map_in_runs(lambda chunk: function(replace(chunk)), self._chunks)
+
+    def _skim(self, function: Callable[[Chunk], T]) -> list[T]:
+        # On short vectors, threads spend longer handing over the GIL than computing.
+        if len(self._chunks[0].y) < _FEWEST_JOINED_ROWS:
+            return self._map(function)
+        return thread_map(lambda run: function(self._join(run)), cut_runs(self._chunks))
+
+    def _join(self, run: Sequence[Chunk]) -> Chunk:
+        """Consecutive chunks as one, which knows the products that they all know."""
+        span = slice(run[0].start, run[-1].start + len(run[-1].y))
+        memos = zip(*(chunk.memo for chunk in run), strict=False)
+        shared = [each for each in memos if all(w is each[0][0] for w, _ in each)]
+        memo = [(each[0][0], np.concatenate([scores for _, scores in each])) for each in shared]
+        return replace(self._cut(span), memo=memo)
+
+    def _cut(self, span: slice) -> Chunk:
+        y, weight = self.source.y[span], self.source.weight[span]
+        return Chunk(row_view(self.X, span), y, weight, self.signed, span.start, self.centre)
 
     def with_centres(self, centre: Array | None, y_centre: float) -> "LocalData":
         if centre is None and not y_centre:

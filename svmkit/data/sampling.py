@@ -12,12 +12,12 @@ from svmkit.data.rows import Rows, join_rows
 
 def draw_sample(data: ChunkedData, totals: Array, size: int) -> Rows:
     """About `size` rows, drawn within each class in proportion to weight, with the same totals."""
-    return join_rows(data.map(_sample_chunk, _find_weight_per_draw(data, totals, size)))
+    return join_rows(data.skim(_sample_chunk, _find_weight_per_draw(data, totals, size)))
 
 
 def draw_numbers(data: ChunkedData, totals: Array, size: int) -> Array:
     """The numbers of the rows that `draw_sample` gives."""
-    return np.concatenate(data.map(_number_draws, _find_weight_per_draw(data, totals, size)))
+    return np.concatenate(data.skim(_number_draws, _find_weight_per_draw(data, totals, size)))
 
 
 def _find_weight_per_draw(data: ChunkedData, totals: Array, size: int) -> Array:
