@@ -91,7 +91,7 @@ class LocalDataset(Dataset):
     is_local = True
 
     def data(self, signs: Array | None) -> LocalData:
-        y = self.y if signs is None else np.append(signs, 0.0)[self.y]
+        y = self.y if signs is None else np.append(signs, 0.0).take(self.y)
         weight = self.weight if signs is None or signs.all() else self.weight * (y != 0)
         return LocalData(Rows(self.X, y, weight, signed=self.task != "regression"))
 

@@ -7,6 +7,7 @@ shared between the two pieces in any proportion, so even ties need not all be ke
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -35,8 +36,8 @@ class Band:
     numbers: Array
     group: Array
     merged: Array
-    is_inherited: bool = False
-    """Whether it was cut from a wider band, without a look at all the rows."""
+    inherited: "_Inherited | None" = None
+    """If it was cut from a wider band, without a look at all the rows: what decided the pieces."""
 
     @staticmethod
     def within(risk: Risk, data: ChunkedData, point: Point, width: float) -> "Band":
@@ -69,9 +70,16 @@ class Band:
         place = np.full(len(self.rows), -1)
         place[inner.numbers] = inner.group
         group = place[self.group]
-        return replace(
-            inner, numbers=self.numbers[group >= 0], group=group[group >= 0], is_inherited=True
-        )
+        known = self.rows.residual(inner.pieces.point)[self.group]
+        # Where the kinks move, residuals at two points are not on one scale.
+        point = (inner if self.pieces.risk.margin.moves_kinks else self).pieces.point
+        inherited, kept = _Inherited(point, self.numbers, known), group >= 0
+        return replace(inner, numbers=self.numbers[kept], group=group[kept], inherited=inherited)
+
+    @property
+    def residuals(self) -> PerRow:
+        """Those by which the rows were assigned to their pieces."""
+        return self.inherited or partial(Chunk.residual, point=self.pieces.point)
 
     def under(self, risk: Risk) -> "Band":
         """The same rows for another risk whose loss has the same kinks."""
@@ -99,7 +107,26 @@ class Band:
         rates = self.pieces.risk.alpha(a) / self.rows.weight
         merged_rates = np.zeros(self.merged.shape)
         merged_rates[self.merged] = rates[len(rates) - self.merged.sum() :]
-        return _Postsolve(self.pieces, self.numbers, rates[self.group], merged_rates)
+        return _Postsolve(
+            self.pieces, self.residuals, self.numbers, rates[self.group], merged_rates
+        )
+
+
+@dataclass(frozen=True)
+class _Inherited:
+    """The residuals at `point`, but the `known` ones for the rows with these numbers.
+
+    A chunk remembers its scores at the wider band's point, so this takes no product with X.
+    """
+
+    point: Point
+    numbers: Array
+    known: Array
+
+    def __call__(self, chunk: Chunk) -> Array:
+        r, (positions, span) = chunk.residual(self.point), chunk.positions(self.numbers)
+        r[positions] = self.known[span]
+        return r
 
 
 @dataclass(frozen=True)
@@ -107,12 +134,13 @@ class _Postsolve:
     """Each row gets its share, by weight, of the multiplier of the row that stood for it."""
 
     pieces: Pieces
+    residuals: PerRow
     numbers: Array
     kept_rates: Array
     merged_rates: Array
 
     def __call__(self, chunk: Chunk) -> Array:
-        rate, shares = np.zeros(len(chunk.y)), self.pieces.shares(chunk.residual(self.pieces.point))
+        rate, shares = np.zeros(len(chunk.y)), self.pieces.shares(self.residuals(chunk))
         for share, by_class in zip(shares, self.merged_rates, strict=True):
             negative, positive = by_class[0], by_class[-1]
             if negative == positive:

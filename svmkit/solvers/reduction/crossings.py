@@ -8,6 +8,7 @@ from svmkit.base.matrices import pick_smallest
 from svmkit.base.types import TINY, Array
 from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.rows import Point
+from svmkit.risk.iterate import PerRow
 from svmkit.solvers.reduction.band import Band
 from svmkit.solvers.reduction.pieces import Pieces
 
@@ -31,17 +32,17 @@ def find_crossings(data: ChunkedData, band: Band, point: Point, ends: Ends = ())
     They are at most as many as the band keeps. `ends` holds other (b, level) at which the rows
     must stay on their pieces too.
     """
-    found = data.map(_in_chunk, band.pieces, band.numbers, point, ends)
+    found = data.map(_in_chunk, band.pieces, band.residuals, band.numbers, point, ends)
     losses, violations, numbers, moments = zip(*found, strict=True)
     first = pick_smallest(np.concatenate(moments), len(band.numbers))
     return Crossings(sum(losses), max(violations), np.concatenate(numbers)[first])
 
 
 def _in_chunk(
-    chunk: Chunk, pieces: Pieces, kept: Array, point: Point, ends: Ends
+    chunk: Chunk, pieces: Pieces, assigned: PerRow, kept: Array, point: Point, ends: Ends
 ) -> tuple[float, float, Array, Array]:
     """The loss, the violation, the rows that cross, and how far along the way each does."""
-    before, r = chunk.residual(pieces.point), chunk.residual(point)
+    before, r = assigned(chunk), chunk.residual(point)
     tolerance = _ON_KINK * (abs(point.level) if chunk.signed else np.abs(chunk.y).mean())
     crossed = _has_crossed(pieces, before, r, point.level, tolerance)
     for b, level in ends:

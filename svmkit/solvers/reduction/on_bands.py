@@ -77,7 +77,7 @@ class BandReduction(RiskSolver):
             return None
         on_all, crossed = _check_all_rows(problem, cut.band, on_band)
         # A band cut from a wider one may have merged a row on the wrong side.
-        is_stale = cut.band.is_inherited and on_all.error > 2 * on_band.error + 1e-13
+        is_stale = cut.band.inherited is not None and on_all.error > 2 * on_band.error + 1e-13
         return Round(on_all, on_band.error, crossed, is_stale)
 
     def _solve_band(
