@@ -5,7 +5,7 @@ INSTALL_FLOORS := $(FLOORS)/bin/uv pip install --quiet --python $(FLOORS)
 BUILD_REQUIRES := import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
 
-.PHONY: demo test test-long test-floors lint bench
+.PHONY: demo test test-long test-floors lint docs bench
 
 demo: .venv/.runtime
 	$(BIN)/svmkit compare breast_cancer --scale standard
@@ -32,6 +32,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Ruff must be on the PATH to lay out the signatures.
+docs: .venv/.docs
+	PATH="$(CURDIR)/$(BIN):$$PATH" NO_MKDOCS_2_WARNING=1 mkdocs build --strict
+
 bench: .venv/.bench
 	$(BIN)/svmkit bench
 
@@ -42,6 +46,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
+.venv/.dev .venv/.docs .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
