@@ -34,7 +34,7 @@ extra_css: [theme/manual.css]
 
 markdown_extensions:
   - admonition
-  - pymdownx.highlight
+  - pymdownx.highlight: { pygments_lang_class: true }
   - pymdownx.superfences
   - toc: { permalink: true, toc_depth: 3 }
 

@@ -12,10 +12,12 @@ import pytest
 import svmkit
 
 PAGES = sorted((Path(__file__).parents[1] / "docs" / "reference").glob("*.md"))
+# An entry is generated from a docstring, or is a heading for a name from another library.
+ENTRY = re.compile(r"^(?:::: |## `)(svmkit\.[\w.]+)`?$", re.MULTILINE)
 LISTED = [
     name
     for page in PAGES
-    for name in re.findall(r"^::: (\S+)$", page.read_text(encoding="utf-8"), re.MULTILINE)
+    for name in ENTRY.findall(page.read_text(encoding="utf-8"))
 ]
 MODULES = [
     "svmkit",
