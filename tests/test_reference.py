@@ -14,11 +14,7 @@ import svmkit
 PAGES = sorted((Path(__file__).parents[1] / "docs" / "reference").glob("*.md"))
 # An entry is generated from a docstring, or is a heading for a name from another library.
 ENTRY = re.compile(r"^(?:::: |## `)(svmkit\.[\w.]+)`?$", re.MULTILINE)
-LISTED = [
-    name
-    for page in PAGES
-    for name in ENTRY.findall(page.read_text(encoding="utf-8"))
-]
+LISTED = [name for page in PAGES for name in ENTRY.findall(page.read_text(encoding="utf-8"))]
 MODULES = [
     "svmkit",
     "svmkit.backends",
