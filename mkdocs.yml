@@ -48,6 +48,8 @@ plugins:
           paths: [.]
           options:
             docstring_style: google
+            # A docstring may describe several arguments on one line, which the parser warns of.
+            docstring_options: { warnings: false }
             docstring_section_style: list
             filters: ["!^_"]
             members_order: source
