@@ -1,4 +1,7 @@
-"""Formulations and their parts. Importing a named formulation's class here enrols it."""
+"""The optimisation problems that `svmkit.fit` takes, and the parts to compose one from.
+
+Importing a named formulation's class here enrols it. `Formulation` explains the notation.
+"""
 
 from svmkit.conic.builder import ProblemBuilder as ProblemBuilder
 from svmkit.formulations.crammer_singer import CrammerSinger as CrammerSinger
@@ -50,6 +53,16 @@ _STANDARD = ("hard-margin", "max-t", "slack-lp", "gamma-soft-margin", "soft-marg
 
 
 def formulation_classes() -> dict[str, type[Formulation]]:
+    """List the formulations by the names that the command line and `compare` use.
+
+    Returns:
+        A dict from each name to its class.
+
+    Examples:
+        >>> from svmkit.formulations import formulation_classes
+        >>> formulation_classes()["soft-margin"](C=10)
+        SoftMargin(C=10)
+    """
     return {
         item.name: item
         for item in list(globals().values())
@@ -58,5 +71,14 @@ def formulation_classes() -> dict[str, type[Formulation]]:
 
 
 def standard_formulations() -> list[Formulation]:
-    """The five that `compare` runs by default."""
+    """Make the five formulations that `compare` runs by default.
+
+    Returns:
+        A new list of them, each with its default parameters.
+
+    Examples:
+        >>> from svmkit.formulations import standard_formulations
+        >>> [each.name for each in standard_formulations()]
+        ['hard-margin', 'max-t', 'slack-lp', 'gamma-soft-margin', 'soft-margin']
+    """
     return [formulation_classes()[name]() for name in _STANDARD]

@@ -12,10 +12,29 @@ from svmkit.risk.program import BuiltProgram, Examples, Program, Programmed
 
 @dataclass(frozen=True, repr=False)
 class CrammerSinger(Programmed):
-    """min ½ Σₖ‖wₖ‖² + C Σ sᵢ maxₖ([k ≠ yᵢ] + fₖ(xᵢ) - f_yᵢ(xᵢ)), with Σ bₖ = 0. A QP.
+    """A classifier for all classes at once, which charges each row for its strongest rival.
+
+    Each class k has a function fₖ(x) = wₖ·x + bₖ, and the largest wins. It is the QP
+
+        min ½ Σₖ‖wₖ‖² + C Σ sᵢ maxₖ([k ≠ yᵢ] + fₖ(xᵢ) - f_yᵢ(xᵢ))  s.t.  Σ bₖ = 0.
 
     Crammer and Singer, "On the algorithmic implementation of multiclass kernel-based vector
     machines", JMLR 2, 2001. Theirs has no intercepts, as with `intercept=False`.
+
+    Args:
+        C: The positive cost of errors. A larger one fits the training rows more closely.
+        kernel: A kernel or its name, such as "rbf". None gives a linear model.
+        intercept: Whether the bₖ are fitted. If not, they are 0.
+
+    Raises:
+        DataError: If a parameter is out of its range.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import CrammerSinger
+        >>> model = svmkit.fit(CrammerSinger(), [[0, 0], [4, 0], [0, 4]], ["a", "b", "c"])
+        >>> model.w.shape, model.predict([[5, 1]]).tolist()
+        ((3, 2), ['b'])
     """
 
     C: float = 1.0

@@ -21,10 +21,27 @@ from svmkit.risk.penalties import SquaredL2Norm
 
 @dataclass(frozen=True, repr=False)
 class Dual(Composed):
-    """The primal's Lagrange dual, which has the same optimal value and gives the same model.
+    """The same SVM, but the solver is handed its Lagrange dual.
 
-    For `SoftMargin` it is: max Σ αᵢ - ½ Σ αᵢαⱼyᵢyⱼ k(xᵢ, xⱼ) s.t. Σ αᵢyᵢ = 0, 0 ≤ αᵢ ≤ C sᵢ. For
-    `HardMargin` α has no upper bound.
+    The optimal value and the model are those of the primal. For `SoftMargin` the dual is
+
+        max Σ αᵢ - ½ Σ αᵢαⱼyᵢyⱼ k(xᵢ, xⱼ)  s.t.  Σ αᵢyᵢ = 0,  0 ≤ αᵢ ≤ C sᵢ.
+
+    For `HardMargin`, α has no upper bound.
+
+    Args:
+        primal: A formulation with the penalty ½‖w‖², a loss made of straight and quadratic pieces,
+            and no constraints. Its kernel and intercept apply.
+
+    Raises:
+        DataError: For any other primal, and for `UncertainSoftMargin` with a positive radius.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import Dual, SoftMargin
+        >>> X, y = [[0], [1], [3], [4]], [0, 0, 1, 1]
+        >>> svmkit.fit(Dual(SoftMargin(C=1)), X, y).alpha.round(3)[1:3]
+        array([0.5, 0.5])
     """
 
     primal: Composed

@@ -27,10 +27,32 @@ class _Normalised(FreeMargin):
 
 @dataclass(frozen=True, repr=False)
 class NuSoftMargin(Composed):
-    """min ½‖w‖² - νSρ + Σ sᵢ max(0, ρ - yᵢf(xᵢ)), with S = Σ sᵢ. A QP.
+    """The ν-SVM, a classifier whose parameter bounds the share of rows inside the margin.
 
-    At most a share ν of the rows lies inside the margin, and at least ν are support vectors. As
-    in LIBSVM, the model is the optimum divided by ρ, so that its margin lies at ±1.
+    With S = Σ sᵢ, it is the QP
+
+        min ½‖w‖² - νSρ + Σ sᵢ max(0, ρ - yᵢf(xᵢ)).
+
+    At most a share ν of the rows lies inside the margin, and at least ν are support vectors. As in
+    LIBSVM, the model is the optimum divided by ρ, so that its margin lies at ±1.
+
+    Args:
+        nu: ν, in (0, 1]. With an intercept, `fit` refuses one above twice the smaller class's share
+            of the weight.
+        kernel: A kernel or its name, such as "rbf". None gives a linear model.
+        intercept: Whether b is fitted. If not, it is 0.
+        constraints: Limits on w, as described under `Composed`, whose sides are 0 or infinite.
+
+    Raises:
+        DataError: If ν is out of its range, or a constraint has another side.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import NuSoftMargin
+        >>> X, y = svmkit.datasets.overlapping()
+        >>> model = svmkit.fit(NuSoftMargin(nu=0.2), X, y)
+        >>> len(model.support) / len(X)
+        0.205
     """
 
     nu: float = 0.5

@@ -24,12 +24,33 @@ class _Tube(FreeTube):
 
 @dataclass(frozen=True, repr=False)
 class NuSVR(Composed):
-    """min ½‖w‖² + C Σ sᵢ(νε + max(0, |yᵢ - f(xᵢ)| - ε)) over w, b and ε ≥ 0. A QP.
+    """Support vector regression that chooses ε, the largest error that costs nothing.
 
-    At most a share ν of the rows lies outside the tube, and at least ν are support vectors. With
-    ν ≤ 1 a negative ε gains nothing, so the problem leaves it free.
+    Over w, b and ε ≥ 0, it is the QP
+
+        min ½‖w‖² + C Σ sᵢ(νε + max(0, |yᵢ - f(xᵢ)| - ε)).
+
+    At most a share ν of the rows has an error above ε, and at least ν are support vectors. With ν ≤
+    1 a negative ε gains nothing, so the problem leaves it free.
 
     Schölkopf, Smola, Williamson and Bartlett, "New support vector algorithms" (2000).
+
+    Args:
+        C: The positive cost of errors. A larger one fits the training rows more closely.
+        nu: ν, in (0, 1].
+        kernel: A kernel or its name, such as "rbf". None gives a linear model.
+        intercept: Whether b is fitted. If not, it is 0.
+        constraints: Limits on w, as described under `Composed`.
+
+    Raises:
+        DataError: If a parameter is out of its range.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import NuSVR
+        >>> X, y = [[0], [1], [2], [3]], [0.0, 2.0, 2.0, 4.0]
+        >>> svmkit.fit(NuSVR(C=10, nu=0.3), X, y).values["epsilon"].round(2).item()
+        0.5
     """
 
     C: float = 1.0

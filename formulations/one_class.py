@@ -20,10 +20,29 @@ class _Threshold(FreeMargin):
 
 @dataclass(frozen=True, repr=False)
 class OneClass(Composed):
-    """min ½‖w‖² - νSρ + Σ sᵢ max(0, ρ - w·xᵢ), with S = Σ sᵢ. A QP that needs no y.
+    """The one-class SVM, which finds outliers by separating the rows from the origin.
 
-    The decision value is w·x - ρ, scaled as in LIBSVM, and is negative for at most a share ν of
-    the rows. `predict` gives 1 for inliers and -1 for outliers.
+    It needs no y. With S = Σ sᵢ, it is the QP
+
+        min ½‖w‖² - νSρ + Σ sᵢ max(0, ρ - w·xᵢ).
+
+    The decision value is w·x - ρ, scaled as in LIBSVM. `predict` gives 1 for inliers and -1 for
+    outliers.
+
+    Args:
+        nu: ν, in (0, 1]. At most this share of the training rows are outliers.
+        kernel: A kernel or its name, usually "rbf". None gives a linear model.
+        constraints: Limits on w, as described under `Composed`.
+
+    Raises:
+        DataError: If a parameter is out of its range.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import OneClass
+        >>> X, _ = svmkit.datasets.two_blobs()
+        >>> svmkit.fit(OneClass(nu=0.1, kernel="rbf"), X).predict([[2, 2], [9, -9]])
+        array([ 1, -1])
     """
 
     nu: float = 0.5

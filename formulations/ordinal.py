@@ -21,13 +21,33 @@ from svmkit.rules import Thresholds
 
 @dataclass(frozen=True, repr=False)
 class Ordinal(Programmed):
-    """min ½‖w‖² + C Σᵢ sᵢ Σₖ max(0, 1 - σᵢₖ(w·xᵢ - θₖ)). A QP.
+    """A classifier for classes that have an order, such as grades.
 
-    σᵢₖ is 1 if yᵢ is above threshold k, and -1 if not. `order` lists the labels from lowest to
-    highest. It is needed unless y holds numbers or is an ordered category.
+    It has one direction w, cut by a threshold θₖ between each two neighbouring classes. With σᵢₖ =
+    1 if yᵢ is above threshold k, and -1 if not, it is the QP
+
+        min ½‖w‖² + C Σᵢ sᵢ Σₖ max(0, 1 - σᵢₖ(w·xᵢ - θₖ)).
 
     Chu and Keerthi, "Support vector ordinal regression", Neural Computation 19, 2007: the form with
     implicit constraints, whose thresholds come out in order.
+
+    Args:
+        C: The positive cost of errors. A larger one fits the training rows more closely.
+        order: The labels from lowest to highest. It is needed unless y holds numbers or is an
+            ordered category.
+        kernel: A kernel or its name, such as "rbf". None gives a linear model.
+        intercept: Must be True, since the thresholds are the intercepts.
+
+    Raises:
+        DataError: If a parameter is out of its range.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import Ordinal
+        >>> grades = ["low", "mid", "high"]
+        >>> model = svmkit.fit(Ordinal(C=10, order=grades), [[0], [2], [4]], grades)
+        >>> model.values["thresholds"].round(2), model.predict([[2.5]]).tolist()
+        (array([1., 3.]), ['mid'])
     """
 
     C: float = 1.0

@@ -15,7 +15,32 @@ from svmkit.risk.penalties import Penalty
 
 @dataclass(frozen=True, repr=False, init=False)
 class Regularized(Composed):
-    """min penalty(w) + Σ sᵢ loss(rᵢ), subject to the constraints on w."""
+    """A formulation composed of any penalty and any loss.
+
+    It solves
+
+        min penalty(w) + Σ sᵢ loss(rᵢ),
+
+    subject to the constraints on w. The loss decides whether that is classification or regression.
+
+    Args:
+        penalty: What keeps w small, such as `L1Norm()`.
+        loss: What each row's error costs, such as `SquaredHinge(C=1)`.
+        constraints: Limits on w, as described under `Composed`.
+        intercept: Whether b is fitted. If not, it is 0.
+        kernel: A kernel or its name, if the penalty depends on ‖w‖₂ alone. None gives a linear
+            model.
+
+    Raises:
+        DataError: If a part is of the wrong type, or the kernel has no meaning with the others.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import L1Norm, Regularized, SquaredHinge
+        >>> X, y = [[0], [1], [3], [4]], [0, 0, 1, 1]
+        >>> svmkit.fit(Regularized(L1Norm(), SquaredHinge(C=1)), X, y).w.round(3)
+        array([0.75])
+    """
 
     penalty: Penalty
     loss: Loss

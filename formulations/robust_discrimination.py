@@ -19,7 +19,27 @@ class _Thickness(FreeMargin):
 
 @dataclass(frozen=True, repr=False)
 class RobustDiscrimination(Composed):
-    """max t s.t. yᵢf(xᵢ) ≥ t, ‖w‖₂ ≤ 1. An SOCP: the hard margin, scaled by t = 1/‖w‖."""
+    """The classifier that puts the thickest empty slab between the classes.
+
+    It is the SOCP
+
+        max t  s.t.  yᵢf(xᵢ) ≥ t,  ‖w‖₂ ≤ 1.
+
+    The hyperplane is that of `HardMargin`, scaled so that f(x) is the signed distance from it.
+    `fit` raises `NotSeparableError` if the classes cannot be separated.
+
+    Args:
+        kernel: A kernel or its name, such as "rbf". None gives a linear model.
+        intercept: Whether b is fitted. If not, it is 0.
+        constraints: Limits on w, as described under `Composed`.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import RobustDiscrimination
+        >>> model = svmkit.fit(RobustDiscrimination(), [[0], [1], [5], [6]], [0, 0, 1, 1])
+        >>> print(round(model.objective, 3), model.w.round(3))
+        2.0 [1.]
+    """
 
     name = "max-t"
 

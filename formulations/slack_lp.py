@@ -11,7 +11,28 @@ from svmkit.risk.penalties import NoPenalty
 
 @dataclass(frozen=True, repr=False)
 class SlackLP(Composed):
-    """min Σ sᵢ max(0, 1 - yᵢf(xᵢ)). An LP, whose optimum is 0 exactly on separable data."""
+    """The classifier whose rows fall least short of the margin, with no penalty on w.
+
+    It is the LP
+
+        min Σ sᵢ max(0, 1 - yᵢf(xᵢ)),
+
+    whose optimum is 0 exactly when the classes can be separated.
+
+    Args:
+        kernel: Must be None, since a kernel needs a penalty on ‖w‖₂.
+        intercept: Whether b is fitted. If not, it is 0.
+        constraints: Limits on w, as described under `Composed`.
+
+    Raises:
+        DataError: If it is given a kernel.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SlackLP
+        >>> round(svmkit.fit(SlackLP(), *svmkit.datasets.overlapping()).objective, 2)
+        8.67
+    """
 
     name = "slack-lp"
 

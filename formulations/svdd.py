@@ -16,15 +16,34 @@ from svmkit.risk.penalties import SquaredL2Norm
 
 @dataclass(frozen=True, repr=False)
 class SVDD(Composed):
-    """min R² + Σ sᵢ max(0, ‖φ(xᵢ) - c‖² - R²) / νS, with S = Σ sᵢ. It needs no y.
+    """Support vector data description: outliers lie outside a small ball around the rows.
+
+    It needs no y. With S = Σ sᵢ, and φ(x) the row or its image under the kernel, it solves
+
+        min R² + Σ sᵢ max(0, ‖φ(xᵢ) - c‖² - R²) / νS.
 
     With w = c and ρ = (‖c‖² - R²)/2, that is twice the objective of the QP
 
         min ½‖w‖² - ρ + Σ sᵢ max(0, k(xᵢ, xᵢ)/2 - w·φ(xᵢ) + ρ) / νS.
 
-    The decision value is R² - ‖φ(x) - c‖², and is negative for at most a share ν of the rows.
+    The decision value is R² - ‖φ(x) - c‖². `predict` gives 1 for inliers and -1 for outliers.
 
     Tax and Duin, "Support vector data description" (2004).
+
+    Args:
+        nu: ν, in (0, 1]. At most this share of the training rows are outliers.
+        kernel: A kernel or its name. With None, `model.w` is the centre.
+        constraints: Limits on the centre, as described under `Composed`.
+
+    Raises:
+        DataError: If ν is out of its range, or the kernel is precomputed.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SVDD
+        >>> model = svmkit.fit(SVDD(nu=0.1), [[0], [1], [6]])
+        >>> model.w.round(2), model.values["radius"].round(2).item()
+        (array([3.]), 3.0)
     """
 
     nu: float = 0.5

@@ -16,12 +16,33 @@ from svmkit.rules import Linear
 
 @dataclass(frozen=True, repr=False)
 class SVMPlus(Programmed):
-    """min ½‖w‖² + ½γ‖v‖² + C Σ sᵢξᵢ s.t. yᵢf(xᵢ) ≥ 1 - ξᵢ, ξᵢ = v·zᵢ + c ≥ 0. A QP.
+    """A classifier that also learns from privileged features, which only training rows have.
 
-    The zᵢ are the rows of `side["privileged"]`. A kernel applies to x alone.
+    The privileged features zᵢ explain each row's error ξᵢ, in the QP
+
+        min ½‖w‖² + ½γ‖v‖² + C Σ sᵢξᵢ  s.t.  yᵢf(xᵢ) ≥ 1 - ξᵢ,  ξᵢ = v·zᵢ + c ≥ 0.
+
+    Pass them to `fit` as `side={"privileged": Z}`, where Z has a row for each row of X.
 
     Vapnik and Vashist, "A new learning paradigm: learning using privileged information", Neural
     Networks 22, 2009.
+
+    Args:
+        C: The positive cost of errors. A larger one fits the training rows more closely.
+        gamma: γ, the positive weight of the penalty on v.
+        kernel: A kernel or its name. It applies to x alone. None gives a linear model.
+        intercept: Whether b is fitted. If not, it is 0.
+
+    Raises:
+        DataError: If a parameter is out of its range.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SVMPlus
+        >>> X, y = [[0], [1], [3], [4]], [0, 0, 1, 1]
+        >>> model = svmkit.fit(SVMPlus(), X, y, side={"privileged": [[0], [1], [1], [0]]})
+        >>> model.predict([[0.5], [3.5]])
+        array([0, 1])
     """
 
     C: float = 1.0

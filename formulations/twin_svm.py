@@ -15,12 +15,30 @@ from svmkit.rules import NearestPlane
 
 @dataclass(frozen=True, repr=False)
 class TwinSVM(Programmed):
-    """For each class k, a QP; the objective is their sum, and the nearest plane wins:
+    """A classifier that lays a plane through each class, and predicts by the nearest plane.
+
+    The plane of class k is fₖ(x) = wₖ·x + bₖ = 0. The objective is the sum over k of the QP
 
         min ½ ridge ‖wₖ‖² + ½ Σ_own sᵢ fₖ(xᵢ)² + C Σ_other sᵢ max(0, 1 + fₖ(xᵢ)).
 
     Jayadeva, Khemchandani and Chandra, "Twin support vector machines for pattern classification",
     IEEE TPAMI 29, 2007.
+
+    Args:
+        C: The positive cost of another class's rows that come near a plane.
+        ridge: The weight of the penalty on each wₖ. It may be 0, unless there is a kernel.
+        kernel: A kernel or its name, such as "rbf". None gives a linear model.
+        intercept: Whether the bₖ are fitted. If not, they are 0.
+
+    Raises:
+        DataError: If a parameter is out of its range.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import TwinSVM
+        >>> X, y = [[0, 0], [4, 0], [0, 2], [4, 2]], ["low", "low", "high", "high"]
+        >>> svmkit.fit(TwinSVM(), X, y).predict([[9, 0.5], [9, 1.5]]).tolist()
+        ['low', 'high']
     """
 
     C: float = 1.0

@@ -13,10 +13,33 @@ from svmkit.risk.penalties import SquaredL2Norm
 
 @dataclass(frozen=True, repr=False)
 class UncertainSoftMargin(Composed):
-    """min ½‖w‖² + C Σ sᵢ max(0, 1 - yᵢf(xᵢ) + radius · ‖w‖).
+    """The soft-margin classifier for rows whose features are known only to within a radius.
 
-    That is the hinge after the worst move of each point within a ball (the norm is ‖w‖₂, an SOCP)
-    or a box (‖w‖₁, a QP): Calafiore and El Ghaoui's robust classification.
+    It solves
+
+        min ½‖w‖₂² + C Σ sᵢ max(0, 1 - yᵢf(xᵢ) + radius · ‖w‖).
+
+    That charges for the worst move of each point within a ball (the last norm is ‖w‖₂, an SOCP) or
+    a box (‖w‖₁, a QP): Calafiore and El Ghaoui's robust classification.
+
+    Args:
+        C: The positive cost of errors. A larger one fits the training rows more closely.
+        radius: How far a row may lie from where it was measured; 0 or more.
+        shape: "ball" if the radius bounds the length of the move, or "box" if it bounds the move of
+            each feature.
+        kernel: A kernel or its name, for a ball only. The ball then lies in its feature space.
+        intercept: Whether b is fitted. If not, it is 0.
+        constraints: Limits on w, as described under `Composed`.
+
+    Raises:
+        DataError: If a parameter is out of its range.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import UncertainSoftMargin
+        >>> X, y = [[0], [1], [3], [4]], [0, 0, 1, 1]
+        >>> svmkit.fit(UncertainSoftMargin(C=10, radius=0.5), X, y).w.round(3)
+        array([2.])
     """
 
     C: float = 1.0

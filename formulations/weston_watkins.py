@@ -12,9 +12,28 @@ from svmkit.risk.program import BuiltProgram, Examples, Program, Programmed
 
 @dataclass(frozen=True, repr=False)
 class WestonWatkins(Programmed):
-    """min ½ Σₖ‖wₖ‖² + C Σ sᵢ Σ_{k ≠ yᵢ} max(0, 1 + fₖ(xᵢ) - f_yᵢ(xᵢ)), with Σ bₖ = 0. A QP.
+    """A classifier for all classes at once, which charges each row for every rival class.
+
+    Each class k has a function fₖ(x) = wₖ·x + bₖ, and the largest wins. It is the QP
+
+        min ½ Σₖ‖wₖ‖² + C Σ sᵢ Σ_{k ≠ yᵢ} max(0, 1 + fₖ(xᵢ) - f_yᵢ(xᵢ))  s.t.  Σ bₖ = 0.
 
     Weston and Watkins, "Support vector machines for multi-class pattern recognition", ESANN 1999.
+
+    Args:
+        C: The positive cost of errors. A larger one fits the training rows more closely.
+        kernel: A kernel or its name, such as "rbf". None gives a linear model.
+        intercept: Whether the bₖ are fitted. If not, they are 0.
+
+    Raises:
+        DataError: If a parameter is out of its range.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import WestonWatkins
+        >>> model = svmkit.fit(WestonWatkins(), [[0, 0], [4, 0], [0, 4]], ["a", "b", "c"])
+        >>> model.w.shape, model.predict([[1, 5]]).tolist()
+        ((3, 2), ['c'])
     """
 
     C: float = 1.0

@@ -24,12 +24,28 @@ _ROUNDING = 5e-13
 
 
 class Rule(ABC):
-    """Turns f(x) = w·x + b into scores. `w` has a row for each feature, and may have columns."""
+    """How a model turns its function f(x) = w·x + b into the scores that it predicts by.
+
+    A function under `from_cvxpy` may return one beside its problem, and `model.rule` then holds it
+    with the solved values.
+
+    Attributes:
+        w: The weights, of shape (d,) for d features, or (d, K) with a column for each class.
+        b: The intercept: one number, or one for each column of w.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import Ordinal
+        >>> model = svmkit.fit(Ordinal(C=10), [[0], [2], [4]], [1, 2, 3])
+        >>> type(model.rule).__name__, model.rule.thresholds.round(2)
+        ('Thresholds', array([1., 3.]))
+    """
 
     w: Array
     b: Array
 
     takes_kernel: ClassVar[bool] = True
+    """Whether the rule has a meaning in a kernel's feature space."""
 
     @abstractmethod
     def score(self, f: Array, X: Matrix, kernel: Kernel | None) -> Array:
@@ -63,7 +79,25 @@ def _pad(M: Array, d: int, axes: int) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Linear(Rule):
-    """w·x + b: by its sign, as a value, or with a column for each class by the largest."""
+    """The usual rule: the score is w·x + b.
+
+    Two classes are told apart by its sign, and more by the largest column. For regression it is the
+    prediction.
+
+    Args:
+        w: The weights, of shape (d,), or (d, K) with a column for each class.
+        b: The intercept, or one for each class. By default it is 0.
+
+    Examples:
+        >>> import svmkit
+        >>> import cvxpy as cp
+        >>> @svmkit.from_cvxpy
+        ... def Cautious(X, y, w, b):
+        ...     problem = cp.Problem(cp.Minimize(cp.norm(w)), [cp.multiply(y, X @ w + b) >= 1])
+        ...     return problem, svmkit.rules.Linear(w, b - 0.5)
+        >>> svmkit.fit(Cautious(), [[0], [2]], [0, 1]).decision_function([[0], [2]]).round(2)
+        array([-1.5,  0.5])
+    """
 
     w: Array
     b: Array = field(default_factory=lambda: np.zeros(()))
@@ -77,7 +111,19 @@ class Linear(Rule):
 
 @dataclass(frozen=True, eq=False)
 class NearestPlane(Rule):
-    """The class k whose plane wₖ·x + bₖ = 0 is nearest. Its score is minus the distance."""
+    """Predicts the class k whose plane wₖ·x + bₖ = 0 is nearest. A score is minus the distance.
+
+    Args:
+        w: The planes' normals, of shape (d, K) with a column for each class.
+        b: Their intercepts, of shape (K,). By default they are 0.
+
+    Examples:
+        >>> import numpy as np
+        >>> import svmkit
+        >>> rule, X = svmkit.rules.NearestPlane(np.eye(2)), np.array([[1.0, 3.0]])
+        >>> rule.score(X @ rule.w + rule.b, X, kernel=None)
+        array([[-1., -3.]])
+    """
 
     w: Array
     b: Array = field(default_factory=lambda: np.zeros(()))
@@ -99,10 +145,22 @@ class NearestPlane(Rule):
 
 @dataclass(frozen=True, eq=False)
 class Thresholds(Rule):
-    """The class whose rank is the number of thresholds below w·x.
+    """For ordered classes: predicts the one whose rank is the number of thresholds below w·x.
 
     A class's score is how far w·x lies inside its interval, so only the predicted one is positive.
-    `ranks` has each class's rank, if that is not its position among the sorted labels.
+
+    Args:
+        w: The weights, of shape (d,).
+        thresholds: The cuts between K classes, of shape (K - 1,).
+        ranks: Each class's rank from 0, of shape (K,). None means the order of the sorted labels.
+
+    Examples:
+        >>> import numpy as np
+        >>> import svmkit
+        >>> rule = svmkit.rules.Thresholds(np.ones(1), thresholds=np.array([1.0, 3.0]))
+        >>> X = np.array([[2.5]])
+        >>> rule.score(X @ rule.w, X, kernel=None)
+        array([[-1.5,  0.5, -0.5]])
     """
 
     w: Array
@@ -122,9 +180,21 @@ class Thresholds(Rule):
 
 @dataclass(frozen=True, eq=False)
 class Ball(Rule):
-    """radius² - ‖x - w‖²: positive inside the ball whose centre is w.
+    """Scores by radius² - ‖x - w‖², which is positive inside the ball whose centre is w.
 
     With a kernel, k(x, x) stands for ‖x‖², and of `w` only the length is used.
+
+    Args:
+        w: The centre, of shape (d,).
+        radius: One number.
+
+    Examples:
+        >>> import numpy as np
+        >>> import svmkit
+        >>> rule = svmkit.rules.Ball(np.zeros(2), radius=np.array(2.0))
+        >>> X = np.array([[1.0, 0.0], [3.0, 0.0]])
+        >>> rule.score(X @ rule.w, X, kernel=None)
+        array([ 3., -5.])
     """
 
     w: Array
@@ -158,7 +228,21 @@ def _square(X: Matrix, kernel: Kernel | None) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Quadratic(Rule):
-    """xᵀQx + w·x + b, by its sign or as a value."""
+    """Scores by xᵀQx + w·x + b, for a curved boundary or regression. It takes no kernel.
+
+    Args:
+        Q: A matrix of shape (d, d).
+        w: The weights, of shape (d,).
+        b: The intercept. By default it is 0.
+
+    Examples:
+        >>> import numpy as np
+        >>> import svmkit
+        >>> rule = svmkit.rules.Quadratic(np.eye(2), np.zeros(2), np.array(-4.0))
+        >>> X = np.array([[1.0, 0.0], [3.0, 0.0]])
+        >>> rule.score(X @ rule.w + rule.b, X, kernel=None)
+        array([-3.,  5.])
+    """
 
     Q: Array
     w: Array
@@ -192,7 +276,25 @@ def _apply_form(Q: Array, X: Matrix) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Custom(Rule):
-    """A user's function from rows to their scores. It is code, so it cannot be saved."""
+    """Scores by a function of your own. It takes no kernel, and its model cannot be saved.
+
+    Under `from_cvxpy`, return the function itself, and svmkit makes this rule of it.
+
+    Args:
+        function: From rows of shape (m, d) to scores of shape (m,), or (m, K) for K classes.
+        w: The weights that the model reports.
+        b: The intercept that the model reports.
+
+    Examples:
+        >>> import svmkit
+        >>> import cvxpy as cp
+        >>> @svmkit.from_cvxpy(task="regression")
+        ... def NeverNegative(X, y, w, b):
+        ...     problem = cp.Problem(cp.Minimize(cp.sum_squares(X @ w + b - y) + cp.norm1(w)))
+        ...     return problem, lambda rows: (rows @ w.value + b.value).clip(0)
+        >>> svmkit.fit(NeverNegative(), [[0], [1]], [0.0, 3.0]).predict([[-5], [1]]).round(2)
+        array([0. , 2.5])
+    """
 
     function: Callable[[Matrix], Array]
     w: Array
@@ -216,4 +318,4 @@ class Custom(Rule):
 RULES: dict[str, type[Rule]] = {
     kind.__name__: kind for kind in (Linear, NearestPlane, Thresholds, Ball, Quadratic)
 }
-"""The rules that a model file can hold."""
+"""The class of each rule that a model file can hold, by its name."""

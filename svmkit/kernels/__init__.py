@@ -1,4 +1,4 @@
-"""Kernels."""
+"""Kernels: measures of likeness between rows, with which an SVM learns a curved boundary."""
 
 import re
 from collections.abc import Callable
@@ -24,6 +24,7 @@ from svmkit.kernels.supplied import Custom as Custom
 from svmkit.kernels.supplied import Precomputed as Precomputed
 
 KernelLike: TypeAlias = Kernel | str | Callable[[Matrix, Matrix], Matrix] | None
+"""What a formulation takes as its `kernel`. `as_kernel` describes each form."""
 
 KERNELS: dict[str, type[Kernel]] = {
     kind.name: kind
@@ -38,13 +39,30 @@ KERNELS: dict[str, type[Kernel]] = {
         SpectrumKernel,
     )
 }
+"""The class of each kernel that can be given by its name."""
 
 # The sign in 1e+3 joins nothing.
 _PLUS = re.compile(r"(?<!\de)\+")
 
 
 def as_kernel(kernel: object) -> Kernel | None:
-    """A kernel from what is `KernelLike`, checked; None stays None."""
+    """Turn what a formulation takes as its `kernel` into a `Kernel`.
+
+    Args:
+        kernel: A `Kernel`, None, a function for `Custom`, or a text. A text is a name in `KERNELS`
+            or "poly", or sums and products of names, such as "0.5*rbf + linear".
+
+    Returns:
+        The kernel. One that was named has its default parameters, and None stays None.
+
+    Raises:
+        DataError: For anything else, and for the sigmoid kernel, whose problem is not convex.
+
+    Examples:
+        >>> from svmkit.kernels import as_kernel
+        >>> as_kernel("0.5*rbf + linear")
+        Sum(left=Multiple(factor=0.5, base=RBF(gamma='scale')), right=Linear())
+    """
     if kernel is None or isinstance(kernel, Kernel):
         return kernel
     if callable(kernel) and not isinstance(kernel, type):

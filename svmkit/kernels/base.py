@@ -29,9 +29,25 @@ _LARGEST_MAGNIFICATION = 1e3
 
 
 class Kernel(ABC):
-    """k(x, z). Calling it on m rows and on n landmarks gives the m x n matrix."""
+    """A measure k(x, z) of likeness between two rows, which takes the place of x·z.
+
+    `kernel(X, Z)` on arrays of shapes (m, d) and (n, d) gives the matrix of shape (m, n). The
+    methods call Z the landmarks: the training rows that a model keeps in order to predict.
+
+    Kernels can be added, multiplied, and scaled by a positive number. To write one, subclass this
+    and define `__call__`, or wrap a function in `Custom`.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svmkit.kernels import RBF, Linear
+        >>> kernel, X = 2 * RBF(gamma=1.0) + Linear(), np.array([[0.0], [1.0]])
+        >>> kernel(X, X).round(2)
+        array([[2.  , 0.74],
+               [0.74, 3.  ]])
+    """
 
     name: ClassVar[str]
+    """Its name on the command line and in messages."""
 
     @abstractmethod
     def __call__(self, X: Matrix, landmarks: Matrix) -> Array: ...
@@ -51,6 +67,7 @@ class Kernel(ABC):
 
     @property
     def shift_invariant(self) -> bool:
+        """Whether moving all rows by one vector leaves its values as they are."""
         return False
 
     @property
@@ -65,6 +82,7 @@ class Kernel(ABC):
 
     @property
     def always_semidefinite(self) -> bool:
+        """Whether its matrix is positive semidefinite on any rows, and so needs no check."""
         return False
 
     @property
@@ -86,7 +104,7 @@ class Kernel(ABC):
         return
 
     def adapt_to(self, X: Matrix, weight: Array) -> Self:
-        """The kernel with its data-dependent settings fixed."""
+        """The kernel with settings such as gamma="scale" fixed, from rows with these weights."""
         return self
 
     def feature_map(self) -> "FeatureMap | None":
@@ -277,7 +295,20 @@ class _WeightedSum(_Combination):
 
 @dataclass(frozen=True)
 class Sum(_WeightedSum):
-    """`left + right`."""
+    """The sum of two kernels, which `left + right` makes.
+
+    Args:
+        left: A kernel.
+        right: Another.
+
+    Raises:
+        DataError: If a part is no `Kernel` or is precomputed, or no input suits both.
+
+    Examples:
+        >>> from svmkit.kernels import RBF, Linear
+        >>> RBF(gamma=1.0) + Linear()
+        Sum(left=RBF(gamma=1.0), right=Linear())
+    """
 
     left: Kernel
     right: Kernel
@@ -290,7 +321,20 @@ class Sum(_WeightedSum):
 
 @dataclass(frozen=True)
 class Multiple(_WeightedSum):
-    """`factor * base`, for a positive factor."""
+    """A kernel times a number, which `factor * base` makes.
+
+    Args:
+        factor: A positive number.
+        base: A kernel.
+
+    Raises:
+        DataError: If the factor is not positive, or the base is no `Kernel` or is precomputed.
+
+    Examples:
+        >>> from svmkit.kernels import RBF
+        >>> 0.5 * RBF(gamma=1.0)
+        Multiple(factor=0.5, base=RBF(gamma=1.0))
+    """
 
     factor: float
     base: Kernel
@@ -308,7 +352,20 @@ class Multiple(_WeightedSum):
 
 @dataclass(frozen=True)
 class Product(_Combination):
-    """`left * right`, value by value."""
+    """The product of two kernels, value by value, which `left * right` makes.
+
+    Args:
+        left: A kernel.
+        right: Another.
+
+    Raises:
+        DataError: If a part is no `Kernel` or is precomputed, or no input suits both.
+
+    Examples:
+        >>> from svmkit.kernels import RBF, Linear
+        >>> RBF(gamma=1.0) * Linear()
+        Product(left=RBF(gamma=1.0), right=Linear())
+    """
 
     left: Kernel
     right: Kernel
@@ -357,7 +414,8 @@ class FeatureMap(Kernel):
         """The number of features, for rows of d entries."""
 
     @abstractmethod
-    def list_landmarks(self, d: int) -> Array: ...
+    def list_landmarks(self, d: int) -> Array:
+        """The landmark of every feature, for rows of d entries."""
 
     def hidden_sizes(self, landmarks: Matrix) -> Array:
         return np.zeros(landmarks.shape[0])

@@ -19,7 +19,14 @@ _ORDINARY_RATIO = 100
 
 @dataclass(frozen=True)
 class Linear(Kernel):
-    """x·z. The model is the one without a kernel, and has `w`."""
+    """The kernel x·z. The model is the one without a kernel, and has `w`.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svmkit.kernels import Linear
+        >>> Linear()(np.array([[1.0, 2.0]]), np.array([[3.0, 4.0]]))
+        array([[11.]])
+    """
 
     name = "linear"
     rotation_invariant = True
@@ -41,7 +48,22 @@ class Linear(Kernel):
 
 @dataclass(frozen=True)
 class Polynomial(Kernel):
-    """(gamma x·z + coef0) ** degree."""
+    """The kernel `(gamma x·z + coef0) ** degree`.
+
+    Args:
+        degree: A whole number, 1 or more.
+        gamma: A positive number, or "scale" or "auto" as for `RBF`.
+        coef0: The constant. A positive one brings in the terms of every lower degree.
+
+    Raises:
+        DataError: If a parameter is out of its range.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svmkit.kernels import Polynomial
+        >>> Polynomial(degree=2, gamma=1.0, coef0=1.0)(np.array([[2.0]]), np.array([[3.0]]))
+        array([[49.]])
+    """
 
     degree: int = 3
     gamma: float | str = "scale"

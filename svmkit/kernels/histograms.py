@@ -52,7 +52,22 @@ class _OnHistograms(Kernel):
 
 @dataclass(frozen=True)
 class ChiSquared(_OnHistograms):
-    """exp(-gamma Σₖ (xₖ - zₖ)² / (xₖ + zₖ)), as scikit-learn's `chi2_kernel`. 0/0 counts as 0."""
+    """A kernel for counts and histograms: exp(-gamma Σₖ (xₖ - zₖ)² / (xₖ + zₖ)).
+
+    It is scikit-learn's `chi2_kernel`, and 0/0 counts as 0.
+
+    Args:
+        gamma: A positive number.
+
+    Raises:
+        DataError: If gamma is out of its range or, when it is used, a feature is negative.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svmkit.kernels import ChiSquared
+        >>> ChiSquared()(np.array([[1.0, 0.0]]), np.array([[3.0, 0.0]])).round(3)
+        array([[0.368]])
+    """
 
     gamma: float = 1.0
     name = "chi2"
@@ -72,7 +87,17 @@ class ChiSquared(_OnHistograms):
 
 @dataclass(frozen=True)
 class HistogramIntersection(_OnHistograms):
-    """Σₖ min(xₖ, zₖ)."""
+    """A kernel for counts and histograms: their overlap, Σₖ min(xₖ, zₖ).
+
+    Raises:
+        DataError: When it is used, if a feature is negative.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svmkit.kernels import HistogramIntersection
+        >>> HistogramIntersection()(np.array([[1.0, 5.0]]), np.array([[3.0, 2.0]]))
+        array([[3.]])
+    """
 
     name = "intersection"
 

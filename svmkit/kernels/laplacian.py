@@ -23,7 +23,21 @@ _l1_distances = FeatureSum(lambda x, z: np.abs(x - z), _measure_dense)
 
 @dataclass(frozen=True)
 class Laplacian(Kernel):
-    """exp(-gamma ‖x - z‖₁). By default gamma is 1/d, as in scikit-learn's `laplacian_kernel`."""
+    """The kernel exp(-gamma ‖x - z‖₁).
+
+    Args:
+        gamma: A positive number, or "scale" or "auto" as for `RBF`. The default is 1/d, as in
+            scikit-learn's `laplacian_kernel`.
+
+    Raises:
+        DataError: If a parameter is out of its range.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svmkit.kernels import Laplacian
+        >>> Laplacian(gamma=0.5)(np.array([[0.0, 0.0]]), np.array([[1.0, 1.0]])).round(3)
+        array([[0.368]])
+    """
 
     gamma: float | str = "auto"
     name = "laplacian"

@@ -15,9 +15,23 @@ from svmkit.kernels.base import FeatureMap
 
 @dataclass(frozen=True)
 class Monomials(FeatureMap):
-    """The features whose inner product is (gamma x·z + coef0) ** degree, for coef0 ≥ 0.
+    """The features whose inner product is `(gamma x·z + coef0) ** degree`.
 
-    A landmark is a row e of exponents, and its feature is a constant times Π xⱼ ** eⱼ.
+    `Polynomial.feature_map` returns one, so that a fit can work on the features themselves. It is
+    no kernel to fit with. A landmark is a row e of exponents, and its feature is a constant times
+    the product of all `x[j] ** e[j]`.
+
+    Args:
+        degree: The polynomial's degree.
+        gamma: Its gamma, as a number.
+        coef0: Its constant, 0 or more.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svmkit.kernels import Monomials
+        >>> features = Monomials(degree=2, gamma=1.0, coef0=0.0)
+        >>> features(np.array([[1.0, 3.0]]), features.list_landmarks(2)).round(3)
+        array([[1.   , 4.243, 9.   ]])
     """
 
     degree: int

@@ -36,7 +36,24 @@ _COMPILED_SPARSE = 0.25
 
 @dataclass(frozen=True)
 class RBF(Kernel):
-    """exp(-gamma ‖x - z‖²)."""
+    """The Gaussian kernel exp(-gamma ‖x - z‖²), the usual choice for a curved boundary.
+
+    Args:
+        gamma: A positive number; a larger one lets the boundary bend more. For d features, "auto"
+            is 1/d, and "scale" is 1/(d · the variance of all entries of X). A fit works those out;
+            to call the kernel yourself, give a number.
+
+    Raises:
+        DataError: If a parameter is out of its range.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> from svmkit.kernels import RBF
+        >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1]
+        >>> svmkit.fit(SoftMargin(kernel=RBF(gamma=2.0)), X, y).predict(X)
+        array([0, 0, 1, 1])
+    """
 
     gamma: float | str = "scale"
     name = "rbf"

@@ -17,13 +17,27 @@ _CODES = 2**62
 
 @dataclass(frozen=True)
 class SpectrumKernel(Kernel):
-    """Σᵤ nᵤ(x) nᵤ(z), where nᵤ counts the occurrences of a substring u of `k` characters.
+    """A kernel for strings, which compares them by the substrings that they share.
 
-    Occurrences may overlap. With `normalise` the value is divided by √(k(x, x) k(z, z)). A string
-    of fewer than `k` characters has the value 0 with every string.
+    X is then a list of strings. The value is Σᵤ nᵤ(x) nᵤ(z), where nᵤ counts the occurrences of a
+    substring u of `k` characters. Occurrences may overlap. A string of fewer than `k` characters
+    has the value 0 with every string.
 
     Leslie, Eskin and Noble, "The spectrum kernel: a string kernel for SVM protein classification",
     Pacific Symposium on Biocomputing, 2002.
+
+    Args:
+        k: The length of the substrings, 1 or more.
+        normalise: Whether to divide by the root of each string's value with itself, so that long
+            strings do not dominate.
+
+    Raises:
+        DataError: If a parameter is out of its range or, when it is used, an item is no string.
+
+    Examples:
+        >>> from svmkit.kernels import SpectrumKernel
+        >>> SpectrumKernel(k=2, normalise=False)(["banana"], ["ban", "nab", "kiwi"])
+        array([[3., 2., 0.]])
     """
 
     k: int = 3

@@ -14,7 +14,21 @@ from svmkit.kernels.base import Kernel
 
 @dataclass(frozen=True)
 class Precomputed(Kernel):
-    """X is the kernel matrix: n x n to fit, and m x n, against the training rows, to predict."""
+    """Says that X is the kernel matrix itself.
+
+    To fit, X has shape (n, n). To predict m rows, it has their values against all the training
+    rows, in shape (m, n).
+
+    Examples:
+        >>> import numpy as np
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> from svmkit.kernels import Precomputed
+        >>> X, new = np.array([[0.0], [1.0], [3.0], [4.0]]), np.array([[0.5], [5.0]])
+        >>> model = svmkit.fit(SoftMargin(kernel=Precomputed()), X @ X.T, [0, 0, 1, 1])
+        >>> model.predict(new @ X.T)
+        array([0, 1])
+    """
 
     name = "precomputed"
 
@@ -49,7 +63,25 @@ class Precomputed(Kernel):
 
 @dataclass(frozen=True)
 class Custom(Kernel):
-    """A user's function of two matrices of rows, or of two lists of objects."""
+    """A kernel from a function of your own. It is code, so its model cannot be saved.
+
+    Args:
+        function: Takes m and n rows, as two matrices or two lists of any objects, and returns their
+            values in shape (m, n). It must be symmetric and positive semidefinite.
+
+    Raises:
+        DataError: When it is used, if the function returns another shape, NaN or infinity.
+
+    Examples:
+        >>> import numpy as np
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> from svmkit.kernels import Custom
+        >>> shared = Custom(lambda A, B: np.array([[len(a & b) for b in B] for a in A]))
+        >>> model = svmkit.fit(SoftMargin(kernel=shared), [{"a", "b"}, {"c", "d"}], [0, 1])
+        >>> model.predict([{"a"}, {"d", "e"}])
+        array([0, 1])
+    """
 
     function: Callable[[Matrix, Matrix], Matrix]
     name = "custom"

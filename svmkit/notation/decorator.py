@@ -33,22 +33,39 @@ def from_cvxpy(
     task: NotationTask = "classification",
     points: Iterable[str] | str = (),
 ) -> Maker | Callable[[Function], Maker]:
-    """Turn a function of `(X, y, w, b, ...)` that returns a `cvxpy.Problem` into a formulation.
+    """Turn a function that states an SVM in cvxpy into a formulation. Use it as a decorator.
 
-    svmkit supplies the variables w and b, and the model is w·x + b. To decide in another way,
-    return a pair: the problem, and one of `svmkit.rules` or a function from rows to scores.
+    The function begins with the arguments `X, y, w, b`, and returns a `cvxpy.Problem`. X has shape
+    (n, d) and y has shape (n,). svmkit supplies the variables w and b, and the model is w·x + b. To
+    decide in another way, return a pair: the problem, and one of `svmkit.rules` or a function from
+    rows to scores.
 
     Arguments with defaults are the formulation's parameters, beside `kernel` and `intercept`.
     `sample_weight`, and each name in the `side` of a fit, is passed if the function takes it.
 
     Args:
+        function: The function. Leave it out to give the decorator keywords.
         task: With "classification", y is ±1. With "regression" it holds the targets, and with
             "one-class" ones. With "multiclass", y is 0 to K - 1, w is d x K, and b has K entries.
-        points: The parameters that hold rows of features, such as unlabelled ones. With a kernel
-            they are mapped to its features, as X is.
+        points: The names of the parameters that hold rows of features, such as unlabelled ones.
+            With a kernel they are mapped to its features, as X is.
+
+    Returns:
+        A class of formulations. Call it with the parameters, and pass the result to `fit`.
 
     Raises:
-        DataError: If the function's arguments do not fit this.
+        DataError: If the task or a name in `points` is unknown, or the function's arguments do not
+            fit this description.
+
+    Examples:
+        >>> import svmkit
+        >>> import cvxpy as cp
+        >>> @svmkit.from_cvxpy
+        ... def Soft(X, y, w, b, C=1.0):
+        ...     errors = cp.pos(1 - cp.multiply(y, X @ w + b))
+        ...     return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum(errors)))
+        >>> svmkit.fit(Soft(C=10), [[0], [4]], [0, 1]).w.round(3)
+        array([0.5])
     """
     check_choice("task", task, _TASKS)
     if function is None:

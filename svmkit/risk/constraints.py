@@ -20,7 +20,22 @@ Side: TypeAlias = object
 
 
 class Constraint(ABC):
-    """lb ≤ Aw ≤ ub. Its multipliers are positive at ub and negative at lb."""
+    """The base of `Bounds` and `LinearConstraint`: limits lb ≤ Aw ≤ ub on the weights.
+
+    Pass them to a formulation as `constraints`. `model.multipliers` then has an array for each,
+    which is positive where ub binds and negative where lb does.
+
+    Attributes:
+        lb: The lower limits: one number, or one for each row of A.
+        ub: The upper limits, likewise.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import Bounds, SoftMargin
+        >>> formulation = SoftMargin(constraints=[Bounds(ub=0.5)])
+        >>> svmkit.fit(formulation, [[0], [2]], [0, 1]).multipliers[0].round(3)
+        array([1.5])
+    """
 
     lb: Side
     ub: Side
@@ -35,6 +50,7 @@ class Constraint(ABC):
 
     @property
     def sides(self) -> tuple[Array, Array]:
+        """(lb, ub) as arrays."""
         return np.asarray(self.lb), np.asarray(self.ub)
 
     @property
@@ -85,7 +101,22 @@ class Constraint(ABC):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bounds(Constraint):
-    """lb ≤ w ≤ ub, each a number or one value for each feature."""
+    """Limits on each weight: lb ≤ w ≤ ub.
+
+    Args:
+        lb: One number, or one for each feature. None or -inf sets no limit.
+        ub: One number, or one for each feature. None or inf sets no limit.
+
+    Raises:
+        DataError: If a limit is NaN, the lengths differ, or no value lies between the limits.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import Bounds, SoftMargin
+        >>> formulation = SoftMargin(constraints=Bounds(lb=0, ub=0.5))
+        >>> svmkit.fit(formulation, [[0], [2]], [0, 1]).w
+        array([0.5])
+    """
 
     lb: Side = -np.inf
     ub: Side = np.inf
@@ -100,7 +131,23 @@ class Bounds(Constraint):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearConstraint(Constraint):
-    """lb ≤ Aw ≤ ub, with one column of A for each feature; lb = ub makes a row an equality."""
+    """Limits on sums of the weights: lb ≤ Aw ≤ ub. Where lb = ub, the row is an equality.
+
+    Args:
+        A: A matrix of shape (m, d) for d features, or one row of shape (d,).
+        lb: One number, or one for each row of A. None or -inf sets no limit.
+        ub: One number, or one for each row of A. None or inf sets no limit.
+
+    Raises:
+        DataError: If A is not finite, or the limits have a fault that `Bounds` refuses.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import LinearConstraint, SoftMargin
+        >>> equal_weights = LinearConstraint([1, -1], lb=0, ub=0)
+        >>> svmkit.fit(SoftMargin(constraints=equal_weights), [[0, 0], [3, 1]], [0, 1]).w.round(3)
+        array([0.5, 0.5])
+    """
 
     A: Matrix
     lb: Side = -np.inf

@@ -23,14 +23,38 @@ _MOST_SHOWN_ENTRIES = 8
 
 
 class Formulation(ABC):
-    """States a problem. `build` is all that one needs; `Composed` adds the rest."""
+    """An SVM stated as an optimisation problem, apart from any data or solver.
+
+    To write one, subclass this and define `build`. `svmkit.from_cvxpy` and `Regularized` are
+    shorter ways.
+
+    In the formulas of the subclasses, xᵢ is row i of X, sᵢ its weight, and yᵢ its label as ±1 or
+    its target. The model is f(x) = w·x + b. LP, QP and SOCP stand for a linear, a quadratic and a
+    second-order cone program.
+
+    Examples:
+        >>> import numpy as np
+        >>> import svmkit
+        >>> from svmkit.formulations import Formulation
+        >>> class Widest(Formulation):
+        ...     def build(self, X, y):
+        ...         builder = svmkit.ProblemBuilder()
+        ...         builder.quadratic_cost(builder.variable("w", X.shape[1]), 1.0)
+        ...         builder.variable("b")
+        ...         builder.at_least("margin", {"w": X * y[:, None], "b": y}, np.ones(len(y)))
+        ...         return builder.build()
+        >>> svmkit.fit(Widest(), [[0], [4]], [0, 1]).w.round(3)
+        array([0.5])
+    """
 
     name: ClassVar[str] = ""
+    """Its name on the command line and in tables, if it has one."""
     is_joint: ClassVar[bool] = False
     """Whether one problem takes all the classes, so that they are not split into pairs."""
 
     @property
     def task(self) -> Task:
+        """What it learns: "classification", "regression" or "one-class"."""
         return "classification"
 
     def for_labels(self, y: Targets) -> Self:
@@ -39,7 +63,20 @@ class Formulation(ABC):
 
     @abstractmethod
     def build(self, X: Features, y: Targets, sample_weight: Targets = None) -> Problem:
-        """The problem, with variable blocks "w" and "b". `fit` passes class labels as ±1."""
+        """State the problem on these rows as matrices. Nothing is solved.
+
+        Args:
+            X: The rows, of shape (n, d).
+            y: The labels or targets, of shape (n,). `fit` passes class labels as ±1.
+            sample_weight: The weight of each row, of shape (n,). None gives each the weight 1.
+
+        Returns:
+            The problem, with the weights in the variables "w" and any intercept in "b".
+
+        Raises:
+            DataError: If the data cannot be used, or has more classes than one problem takes.
+            UnsupportedProblemError: If a kernel leaves the problem without a w.
+        """
 
 
 class Tradeoff(NamedTuple):
@@ -67,6 +104,7 @@ class Configured(Formulation):
 
     @property
     def has_kernel(self) -> bool:
+        """Whether it has a kernel other than the linear one."""
         return self.kernel is not None and self.kernel != Linear()
 
     def __post_init__(self) -> None:
@@ -85,14 +123,45 @@ class Configured(Formulation):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Composed(Configured):
-    """A formulation made of parts, which bring the certificate, row reduction and kernels."""
+    """The base of the formulations that are made of a penalty and a loss.
+
+    A subclass is a frozen dataclass that defines `parts`. From those svmkit derives the problem,
+    its dual, the certificate and the methods for large data.
+
+    Args:
+        kernel: One of `svmkit.kernels`, a name such as "rbf", or a function of two matrices of
+            rows. None gives a linear model.
+        intercept: Whether b is fitted. If not, it is 0.
+        constraints: A `Bounds` or a `LinearConstraint` on w, or a list of them.
+
+    Raises:
+        DataError: If a kernel comes with constraints, or with a problem that does not penalise w
+            through ‖w‖₂ alone.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import Composed, Parts, SquaredHinge, SquaredL2Norm
+        >>> from dataclasses import dataclass
+        >>> @dataclass(frozen=True, repr=False)
+        ... class Smooth(Composed):
+        ...     C: float = 1.0
+        ...     def parts(self, totals):
+        ...         return Parts(SquaredL2Norm(), SquaredHinge(self.C))
+        >>> svmkit.fit(Smooth(C=2), [[0], [2]], [0, 1]).w.round(3)
+        array([0.889])
+    """
 
     constraints: ConstraintsLike = ()
     solves_dual = False
+    """Whether the solver is handed the dual problem, as it is for `Dual`."""
 
     @abstractmethod
     def parts(self, totals: Array) -> Parts:
-        """`totals` is the weight of each class, or of all rows where there are no classes."""
+        """Give the penalty and the loss.
+
+        Args:
+            totals: The total weight of each class, or of all rows where there are no classes.
+        """
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -112,6 +181,7 @@ class Composed(Configured):
             )
 
     def compose(self, d: int, totals: Array) -> Risk:
+        """Join the parts to the constraints, for d features and the `totals` of `parts`."""
         parts = self.parts(totals)
         constraints = Polyhedron(as_constraints(self.constraints), d)
         return Risk(**vars(parts), constraints=constraints, intercept=self.intercept)

@@ -18,9 +18,21 @@ from svmkit.risk.penalties import NoPenalty, Penalty
 
 @dataclass(frozen=True, repr=False)
 class GroupLasso(Penalty):
-    """Σ ‖w_g‖₂ over disjoint `groups` of column numbers. A column in no group is unpenalised.
+    """A penalty that keeps or drops features in groups: the sum of each group's ‖w‖₂.
 
     Yuan and Lin, "Model selection and estimation in regression with grouped variables" (2006).
+
+    Args:
+        groups: Lists of column numbers, counted from 0. A column in no group is unpenalised.
+
+    Raises:
+        DataError: If there is no group, one is empty, or a column occurs twice.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svmkit.formulations import GroupLasso
+        >>> GroupLasso([[0, 1], [2]]).value(np.array([3.0, 4.0, -1.0]))
+        6.0
     """
 
     groups: Sequence[Sequence[int]]

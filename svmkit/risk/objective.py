@@ -25,14 +25,37 @@ from svmkit.risk.ramps import Ramp, name_block
 
 @dataclass(frozen=True)
 class Parts:
-    """min penalty(w) + Σ sᵢ loss(rᵢ) - reward · level, or with sense "max" its negative."""
+    """The terms of an objective, as `Composed.parts` returns them.
+
+    They stand for
+
+        min penalty(w) + Σ sᵢ loss(rᵢ) - reward · level.
+
+    The level is the value that y f(x) should reach. It is usually fixed at 1, and has no reward.
+
+    Args:
+        penalty: What keeps w small.
+        loss: What each row's error costs.
+        margin: How the level is set. By default it is 1; the ν forms make it a rewarded variable.
+        sense: "min", or "max" to state the problem as maximising the negative.
+        scale: The formulation reports this multiple of the objective.
+
+    Raises:
+        DataError: If the loss has an unknown task, or its `ramps` are not valid.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svmkit.formulations import SoftMargin
+        >>> parts = SoftMargin(C=2).parts(np.ones(2))
+        >>> parts.penalty, parts.loss
+        (SquaredL2Norm(), Hinge(C=2))
+    """
 
     penalty: Penalty
     loss: Loss
     margin: UnitMargin = field(default_factory=UnitMargin)
     sense: Sense = "min"
     scale: float = 1.0
-    """The formulation states this multiple of the objective."""
 
     def __post_init__(self) -> None:
         check_choice("task", self.loss.task, get_args(Task))

@@ -28,10 +28,28 @@ class FeatureTerms(NamedTuple):
 
 
 class Penalty(ABC):
-    """A convex function of w that is least at 0."""
+    """What keeps the weights small: a convex function Ω(w) that is least at w = 0.
+
+    Pass one to `Regularized`. To write one, subclass this and define `value`, `add_to` and
+    `conjugate`. The vectors w and v have shape (d,), for d features.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import Hinge, Penalty, Regularized
+        >>> class Doubled(Penalty):
+        ...     def value(self, w):
+        ...         return w @ w
+        ...     def add_to(self, builder):
+        ...         builder.quadratic_cost("w", 2.0)
+        ...     def conjugate(self, v):
+        ...         return 1.0, v @ v / 4
+        >>> svmkit.fit(Regularized(Doubled(), Hinge(C=0.5)), [[0], [2]], [0, 1]).w.round(3)
+        array([0.5])
+    """
 
     @abstractmethod
-    def value(self, w: Array) -> float: ...
+    def value(self, w: Array) -> float:
+        """Ω(w), from which the certificate takes its objective."""
 
     @abstractmethod
     def add_to(self, builder: ProblemBuilder) -> None:
@@ -63,7 +81,8 @@ class Penalty(ABC):
     def pressure(self, v: Array) -> Array | None:
         """For each feature, the pull v as a multiple of the most that leaves its weight at 0.
 
-        It is None if Ω holds no weight at 0. A penalty that has it gets features generated.
+        It is None if Ω holds no weight at 0. With it, a fit on many features can begin with a few,
+        and add those whose pressure exceeds 1.
         """
         terms = self.split()
         if terms is None or not self.is_sparse:
@@ -104,7 +123,14 @@ def limit_l2(builder: ProblemBuilder, name: str) -> str:
 
 @dataclass(frozen=True)
 class SquaredL2Norm(Penalty):
-    """½‖w‖²."""
+    """The usual SVM penalty, ½‖w‖². It takes a kernel.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svmkit.formulations import SquaredL2Norm
+        >>> SquaredL2Norm().value(np.array([3.0, -4.0]))
+        12.5
+    """
 
     def value(self, w: Array) -> float:
         return float(w @ w) / 2
@@ -124,7 +150,14 @@ class SquaredL2Norm(Penalty):
 
 @dataclass(frozen=True)
 class L2Norm(Penalty):
-    """‖w‖₂, not squared."""
+    """The penalty ‖w‖₂, not squared. It takes a kernel.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svmkit.formulations import L2Norm
+        >>> L2Norm().value(np.array([3.0, -4.0]))
+        5.0
+    """
 
     def value(self, w: Array) -> float:
         return float(np.linalg.norm(w))
@@ -141,7 +174,22 @@ class L2Norm(Penalty):
 
 @dataclass(frozen=True, repr=False)
 class L1Norm(Penalty):
-    """‖w‖₁, or Σ uⱼ|wⱼ| with one of the `weights` u for each feature. A 0 leaves it unpenalised."""
+    """The penalty ‖w‖₁ = Σ |wⱼ|, which sets many weights to exactly 0.
+
+    Args:
+        weights: Factors u of shape (d,), which make it Σ uⱼ|wⱼ|. A 0 leaves its feature
+            unpenalised. None gives each feature the factor 1.
+
+    Raises:
+        DataError: If the factors are not a vector of finite numbers, each 0 or more.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svmkit.formulations import L1Norm
+        >>> w = np.array([3.0, -4.0])
+        >>> L1Norm().value(w), L1Norm(weights=[0, 2]).value(w)
+        (7.0, 8.0)
+    """
 
     weights: Sequence[float] | Array | None = None
     is_sparse = True
@@ -200,7 +248,20 @@ class L1Norm(Penalty):
 
 @dataclass(frozen=True)
 class ElasticNet(Penalty):
-    """ρ‖w‖₁ + ½(1 - ρ)‖w‖², with ρ = l1_ratio."""
+    """A blend of the two usual penalties: ρ‖w‖₁ + ½(1 - ρ)‖w‖².
+
+    Args:
+        l1_ratio: ρ, in [0, 1]. With 0 this is `SquaredL2Norm`, and with 1 it is `L1Norm`.
+
+    Raises:
+        DataError: If a parameter is out of its range.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svmkit.formulations import ElasticNet
+        >>> ElasticNet(l1_ratio=0.5).value(np.array([3.0, -4.0]))
+        9.75
+    """
 
     l1_ratio: float = 0.5
 

@@ -116,7 +116,8 @@ class Programmed(Configured):
     """The names of the side data that it takes."""
 
     @abstractmethod
-    def state(self, examples: Examples) -> Program: ...
+    def state(self, examples: Examples) -> Program:
+        """State the problem on these rows, with the way to read a model from its solution."""
 
     def check_kernel(self, examples: Examples) -> None:
         """Raise unless a kernel has a meaning. The features of `examples` are the kernel's."""

@@ -13,10 +13,27 @@ from svmkit.conic.builder import ProblemBuilder
 
 @dataclass(frozen=True)
 class Ramp:
-    """The largest of a·u - softness·a²/2 over 0 ≤ a ≤ cap, where u = sign·r - offset.
+    """One term of a `Loss`: a function that is 0 up to some point, and then rises.
 
-    With no softness that is cap·max(0, u), or the constraint u ≤ 0 if the cap is infinite. With
-    softness it starts as the parabola u²/(2 softness). The best a is the row's multiplier.
+    For the residual r, let u = sign·r - offset. The term is the largest of a·u - softness·a²/2 over
+    0 ≤ a ≤ cap, and the best a is the row's multiplier. With no softness that is cap·max(0, u), or
+    the constraint u ≤ 0 if the cap is infinite. With softness it starts as the parabola u²/(2
+    softness), and goes on straight once its slope reaches the cap.
+
+    Args:
+        cap: The steepest slope; 0 or more, or infinite.
+        softness: How much the corner is rounded; 0 or more.
+        sign: 1 to rise with r, or -1 to rise with -r.
+        offset: The value of sign·r at which it begins to rise.
+
+    Raises:
+        DataError: If a parameter is out of its range.
+
+    Examples:
+        >>> import numpy as np
+        >>> from svmkit.formulations import Ramp
+        >>> Ramp(cap=2.0, offset=1.0).value(np.array([0.0, 1.0, 4.0]))
+        array([0., 0., 6.])
     """
 
     cap: float
@@ -39,6 +56,7 @@ class Ramp:
 
     @property
     def is_hard(self) -> bool:
+        """Whether it is the constraint u ≤ 0."""
         return self.cap == np.inf and not self.softness
 
     @property
@@ -54,7 +72,7 @@ class Ramp:
         return ramp
 
     def excess(self, r: Array) -> Array:
-        """u."""
+        """u for each of the residuals r."""
         u = r if self.sign > 0 else -r
         return u - self.offset if self.offset else u
 

@@ -11,15 +11,30 @@ _FEASIBILITY = 1e3
 
 @dataclass(frozen=True)
 class Certificate:
-    """The optimum lies between `objective`, recomputed on the caller's rows, and `bound`.
+    """svmkit's own evidence that a model is optimal, which is `model.certificate`.
 
-    `primal_residual` is the largest relative violation of a constraint. `dual_residual` is how far
-    the solver's multipliers were from feasible; the bound uses them only after repair.
-    `net_gap` is the gap without a large term of the objective that no model near the optimum can
-    change, such as the loss of a far outlier; it is 0 if there is no such term.
+    The optimum lies between `objective` and `bound`. Where the solver's multipliers give no bound,
+    the certificate `rests_on` residuals, which say how nearly the conditions for an optimum hold.
 
-    Where the multipliers give no bound, the certificate `rests_on` residuals: `bound` is infinite,
-    and `residual` is the worst relative miss of the conditions for an optimum.
+    Attributes:
+        objective: The model's objective, recomputed on the caller's rows.
+        bound: A value that no model can beat, from the dual problem. It is infinite if there is
+            none.
+        primal_residual: The largest relative violation of a constraint.
+        dual_residual: How far the solver's multipliers were from feasible. The bound uses them only
+            after repair.
+        tol: The tolerance that the fit was given.
+        net_gap: The gap without a large term of the objective that no model near the optimum can
+            change, such as the loss of a far outlier. It is 0 if there is no such term.
+        residual: Without a bound, the worst relative miss of the conditions for an optimum. With
+            one it is None.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> certificate = svmkit.fit(SoftMargin(), [[0], [2]], [0, 1]).certificate
+        >>> round(certificate.objective, 4), round(certificate.bound, 4), certificate.passed
+        (0.5, 0.5, True)
     """
 
     objective: float
@@ -32,6 +47,7 @@ class Certificate:
 
     @property
     def rests_on(self) -> Literal["duality bound", "residuals"]:
+        """The kind of evidence: a "duality bound", which is a proof, or only "residuals"."""
         return "duality bound" if self.residual is None else "residuals"
 
     @property
@@ -46,11 +62,12 @@ class Certificate:
 
     @property
     def error(self) -> float:
-        """The one number that is held to `tol`."""
+        """The number that is held to `tol`: `gap`, or 1000 times `primal_residual` if larger."""
         return max(self.gap, _FEASIBILITY * self.primal_residual)
 
     @property
     def passed(self) -> bool:
+        """Whether `error` is at most `tol`. It is for every model that `fit` returns."""
         return self.error <= self.tol
 
     def __repr__(self) -> str:
