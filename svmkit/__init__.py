@@ -10,6 +10,7 @@ from svmkit import rules as rules
 from svmkit.base.errors import DataError as DataError
 from svmkit.base.errors import NotCertifiedError as NotCertifiedError
 from svmkit.base.errors import NotSeparableError as NotSeparableError
+from svmkit.base.errors import SmallClassWarning as SmallClassWarning
 from svmkit.base.errors import SvmkitError as SvmkitError
 from svmkit.base.errors import TooLargeError as TooLargeError
 from svmkit.base.errors import UnsupportedProblemError as UnsupportedProblemError

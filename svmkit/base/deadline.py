@@ -17,7 +17,19 @@ class OutOfTime(Exception):
 
 
 class Deadline:
-    """The moment at which a time limit, in seconds from now, runs out."""
+    """The moment at which a time limit runs out. `Backend.run` is handed one.
+
+    Args:
+        time_limit: Seconds from now, or None for no limit.
+
+    Raises:
+        DataError: If the limit is not a positive, finite number.
+
+    Examples:
+        >>> from svmkit.backends import Deadline
+        >>> Deadline(3600).passed, Deadline().remaining
+        (False, None)
+    """
 
     def __init__(self, time_limit: float | None = None) -> None:
         if time_limit is not None:
@@ -29,6 +41,7 @@ class Deadline:
 
     @property
     def passed(self) -> bool:
+        """Whether the time has run out."""
         if self._grace_end is None and time.time() >= self._end:
             self._grace_end = time.monotonic() + _GRACE
         return self._grace_end is not None

@@ -47,19 +47,21 @@ class CreditsSolver(ABC):
 
     @property
     @abstractmethod
-    def solver_work(self) -> SolverWork: ...
+    def solver_work(self) -> SolverWork:
+        """The solver's gap, iterations, time and own verdicts, in one record."""
 
     @property
     def solver_gap(self) -> float | None:
-        """The gap of the solver's own point, before refinement; of several calls, the worst.
+        """The gap of the solver's own point, before svmkit improved it; the worst of its calls.
 
-        Unless asked to `audit`, `fit` does not measure it for a point that is plainly accurate.
+        It is None if it was not measured. Unless asked to `audit`, `fit` does not measure a point
+        that is plainly accurate.
         """
         return self.solver_work.gap
 
     @property
     def iterations(self) -> int | None:
-        """The solver's own count, summed over its calls."""
+        """The solver's own count, summed over its calls; None if it reports none."""
         return self.solver_work.iterations
 
     @property

@@ -53,37 +53,63 @@ def fit(
     """Fit a model that is optimal to `tol`, or raise an error that says why not.
 
     Args:
-        formulation: The problem, such as `SoftMargin(C=1)`.
-        X: One row for each sample: an array, list, DataFrame, sparse matrix or Dask collection.
-            With a kernel that is a function, also a list of any objects.
-        y: Class labels of any sortable kind, targets for regression, or None for `OneClass`.
-        backend: A name such as "osqp" or "cvxpy:scs", or a backend object with its settings.
-        tol: The largest relative gap between the objective and a bound on the optimum.
-        time_limit: Seconds, after which the fit stops. A named solver may finish its call first.
-        sample_weight: A weight of k counts as k copies of the row, and 0 as its absence.
-        class_weight: A dict from label to factor, or "balanced".
-        side: Further data for each row, by name. A formulation is passed the names that it takes.
+        formulation: The problem, such as `SoftMargin(C=1)`, or a `Tuned` one.
+        X: n rows of d features: an array, list, DataFrame, sparse matrix or Dask collection. With a
+            kernel that takes them, also a list of n strings or other objects.
+        y: Of shape (n,): class labels of any sortable kind, or targets for regression. A one-class
+            formulation needs none.
+        backend: The solver: a name such as "osqp" or "cvxpy:scs", or one of `svmkit.backends` with
+            its settings. "auto" lets svmkit choose.
+        tol: The largest relative gap between the objective and a bound on the optimum, in (0, 1].
+        time_limit: Seconds after which the fit stops, or None for no limit. A named solver may
+            finish its call first.
+        sample_weight: Of shape (n,). A weight of k counts as k copies of the row, and 0 as its
+            absence. None gives each row the weight 1.
+        class_weight: A dict from labels to factors on their rows' weights, or "balanced" to give
+            each class the same total weight.
+        side: Further data that only the training rows have, as a dict from names to arrays of n
+            rows. A formulation is passed the names that it takes.
         probability: Whether to calibrate `predict_proba`, by five more fits on folds of the rows.
-        scale: "standard", "range" or "maxabs". The model scales new rows alike.
-        impute: "median" or "mean", to fill each NaN with that of its column, in new rows too.
-        layout: That of the `Data` that X is from. The model then takes tables as they were read.
+        scale: How to scale each feature, in new rows too: "standard" to mean 0 and deviation 1,
+            "range" onto [-1, 1], or "maxabs" by its largest size, which keeps sparse data sparse.
+            None leaves the features as they are.
+        impute: "median" or "mean", to fill each NaN with that of its column, in new rows too. With
+            None, a NaN is an error.
+        layout: `data.layout`, if X came from `svmkit.datasets.read`. The model then takes tables
+            with their original columns, such as categories.
         start: A model with the same features and classes to start from. It changes only the time.
-        reduce: Whether the backend sees only the rows near the margin; "auto" where that pays.
-        multiclass: With more than two classes, fit each pair or each class against the rest.
-        n_jobs: How many of those binary fits joblib runs at once.
-        progress: Whether to show progress; by default, for long fits on a terminal.
+        reduce: Whether the solver sees only the rows near the margin, while svmkit checks the
+            answer on all rows. "auto" does so where that pays.
+        multiclass: With more than two classes, "ovo" fits each pair of classes, and "ovr" each
+            class against the rest.
+        n_jobs: How many of those binary fits run at once, as joblib counts: -1 uses every core.
+        progress: Whether to show progress. None shows it for long fits on a terminal.
         audit: Whether the solver's own point is always measured, for `model.solver_gap`.
-        refine: Whether svmkit may improve the solver's point. If not, that point must certify.
-        raw: One call of the solver, on the problem as stated, with its own defaults.
+        refine: Whether svmkit may improve the solver's point. If not, that point must meet `tol`.
+        raw: Whether to call the solver just once, on the problem as stated, with its own defaults.
 
     Returns:
         A `Model`, or a `MulticlassModel` if more than two classes were split into binary fits.
 
     Raises:
         DataError: For an input or argument that cannot be used.
-        NotSeparableError: From a hard form, with a proof.
+        TooLargeError: If the fit would not have room in memory.
+        NotSeparableError: If the formulation allows no errors, and the classes overlap.
         UnsupportedProblemError: If the backend cannot express the problem.
-        NotCertifiedError: If no answer passed; it carries the best model so far.
+        NotCertifiedError: If no answer met `tol`, as when the time ran out.
+
+    Warns:
+        ZeroWeightsWarning: If the optimum is w = 0.
+        SmallClassWarning: With `probability`, if a class has fewer than five rows.
+        FlatCalibrationWarning: With `probability`, if that does not tell the classes apart.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> X, y = [[0], [1], [3], [4]], ["no", "no", "yes", "yes"]
+        >>> model = svmkit.fit(SoftMargin(C=1), X, y, backend="osqp")
+        >>> model.predict([[0.5], [5]]).tolist(), model.certificate.passed
+        (['no', 'yes'], True)
     """
     options = Options.checked(
         backend,
@@ -126,10 +152,36 @@ def plan(
     start: Start | None = None,
     **keywords: Unpack[Keywords],
 ) -> Plan:
-    """What `fit` would do with these arguments, and why. Print it; nothing is solved.
+    """Say what `fit` would do with these arguments, and why. Nothing is solved.
+
+    Args:
+        formulation: As in `fit`.
+        X: As in `fit`.
+        y: As in `fit`.
+        backend: As in `fit`.
+        sample_weight: As in `fit`.
+        class_weight: As in `fit`.
+        side: As in `fit`.
+        probability: As in `fit`.
+        scale: As in `fit`.
+        impute: As in `fit`.
+        layout: As in `fit`.
+        start: As in `fit`.
+        **keywords: The other keywords of `fit`, such as `tol` and `reduce`.
+
+    Returns:
+        The plan. Print it to read the steps and their reasons.
 
     Raises:
-        DataError, UnsupportedProblemError: As `fit` would before it solves.
+        DataError: For an input or argument that cannot be used.
+        UnsupportedProblemError: If the backend cannot express the problem.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> X, y = svmkit.datasets.two_blobs()
+        >>> svmkit.plan(SoftMargin(), X, y, "osqp", raw=True).routes
+        (('raw',),)
     """
     for name in keywords:
         check_choice("keyword", name, Keywords.__annotations__)

@@ -13,7 +13,21 @@ _WAY_BACK = "A fit without probabilities keeps the labels that follow the scores
 
 
 class FlatCalibrationWarning(UserWarning):
-    """The probabilities do not tell classes apart, although the model's scores vary."""
+    """The probabilities do not tell classes apart, although the model's scores vary.
+
+    That happens when the scores of held-out rows say little about their class.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> import warnings
+        >>> X, y = [[k] for k in range(12)], [0, 1] * 6
+        >>> formulation = SoftMargin(kernel=svmkit.kernels.RBF(gamma=1.0))
+        >>> with warnings.catch_warnings(record=True, action="always") as caught:
+        ...     model = svmkit.fit(formulation, X, y, probability=True)
+        >>> caught[0].category.__name__, model.predict_proba([[0]]).round(2)
+        ('FlatCalibrationWarning', array([[0.5, 0.5]]))
+    """
 
 
 def describe_flat_slopes(model: Model | MulticlassModel) -> str:

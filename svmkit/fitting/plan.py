@@ -119,7 +119,25 @@ class Part:
 
 @dataclass(frozen=True, repr=False)
 class Plan:
-    """What `fit` will do. `scheme` is "ovo" or "ovr" if there is one part for each binary model."""
+    """The steps that a fit may take, in order and with the reasons. Print it to read them.
+
+    `svmkit.plan` returns one.
+
+    Attributes:
+        formulation: The problem to be solved.
+        backend: The backend that is to solve it.
+        parts: The plan of each binary fit, with its `n` rows, `d` features and first `step`.
+        scheme: "ovo" or "ovr" if the classes are split into binary fits, and otherwise "".
+        closing: The last paragraph of the text: what svmkit does around each call of the solver.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> X, y = svmkit.datasets.two_blobs()
+        >>> plan = svmkit.plan(SoftMargin(), X, y, "osqp")
+        >>> svmkit.fit(SoftMargin(), X, y, "osqp").route in plan.routes
+        True
+    """
 
     formulation: Formulation
     backend: Backend
@@ -129,7 +147,7 @@ class Plan:
 
     @cached_property
     def routes(self) -> tuple[Path, ...]:
-        """Every path through the plan. The `route` of each binary model is one of them."""
+        """Every sequence of steps that it allows. Each binary model's `route` is one of them."""
         paths = (path for part in self.parts for path in part.step.paths(self.backend))
         return tuple(dict.fromkeys(paths))
 

@@ -32,12 +32,25 @@ from svmkit.rules import RULES, Rule
 
 
 def load(path: FilePath) -> Model | MulticlassModel:
-    """The model that `model.save` wrote. No code in the file is run.
+    """Read a model that `model.save` wrote. No code in the file is run.
+
+    Args:
+        path: The file.
+
+    Returns:
+        The model, which predicts as the saved one did.
 
     Raises:
         DataError: If the file is damaged, is not a model, or has a newer format.
         TooLargeError: If the model does not fit in memory.
         OSError: If it cannot be opened.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> svmkit.fit(SoftMargin(), [[0], [2]], [0, 1]).save("model.svm")
+        >>> svmkit.load("model.svm").predict([[3]])
+        array([1])
     """
     with open_document(path) as document:
         model, record = _rebuild_model(document), document["calibration"]

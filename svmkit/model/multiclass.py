@@ -21,7 +21,23 @@ from svmkit.risk.certificate.figures import Certificate
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MulticlassModel(Predictor):
-    """`models` maps each pair of labels ("ovo"), or each label ("ovr"), to its binary model."""
+    """A model of more than two classes, made of binary ones. It has the methods of `Predictor`.
+
+    Attributes:
+        classes: The sorted labels, of shape (K,).
+        multiclass: "ovo" if each pair of classes has a binary model, or "ovr" if each class has one
+            against the rest.
+        models: A dict from each pair of labels, or each label, to its `Model`.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> model = svmkit.fit(SoftMargin(), [[0], [2], [4]], ["a", "b", "c"], "clarabel")
+        >>> list(model.models), model.w.shape
+        ([('a', 'b'), ('a', 'c'), ('b', 'c')], (3, 1))
+        >>> model.predict([[2.2]]).tolist()
+        ['b']
+    """
 
     classes: Array
     multiclass: Scheme
@@ -34,7 +50,7 @@ class MulticlassModel(Predictor):
 
     @property
     def objective(self) -> float:
-        """The sum over the binary models."""
+        """The sum of the binary models' objectives."""
         return sum(model.objective for model in self.models.values())
 
     @property
@@ -45,7 +61,7 @@ class MulticlassModel(Predictor):
 
     @property
     def w(self) -> Array:
-        """One row for each binary model."""
+        """The weights, of shape (len(models), d). A kernel model has none."""
         narrow = (
             replace(model, schema=Schema(self.schema.width)) for model in self.models.values()
         )
@@ -53,6 +69,7 @@ class MulticlassModel(Predictor):
 
     @property
     def b(self) -> Array:
+        """The intercepts, of shape (len(models),)."""
         return np.array([model.b for model in self.models.values()])
 
     @property
@@ -77,10 +94,12 @@ class MulticlassModel(Predictor):
 
     @property
     def backend(self) -> str:
+        """The names of the backends that solved the binary problems, joined by commas."""
         return ", ".join(dict.fromkeys(model.backend for model in self.models.values()))
 
     @property
     def route(self) -> tuple[str, ...]:
+        """The scheme, followed by each step that any of the binary fits took."""
         steps = (step for model in self.models.values() for step in model.route)
         return (self.multiclass, *dict.fromkeys(steps))
 

@@ -44,20 +44,38 @@ class NoProbabilitiesError(SvmkitError, AttributeError):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictor(CreditsSolver):
-    """`classes` holds the sorted labels, or None for regression.
+    """What every fitted model can do with new rows: the base of `Model` and `MulticlassModel`.
 
-    Where a method takes `unknown`, "ignore" accepts a category that the training table did not
-    have, as one that has 0 in all the one-hot features of its column.
+    Below, X has m rows with the columns of the training data, in any form that `fit` takes, and
+    there are K classes. A Dask collection gives a lazy Dask array.
+
+    Attributes:
+        formulation: The problem that was solved. A loaded model has only its description, if it was
+            not one of svmkit's own.
+        schema: What the model knows of its input: `n_features`, the names of the `columns`, and any
+            `scaling`, `imputation` and `layout`.
+        classes: The sorted labels, of shape (K,), or None for regression.
+        calibration: What gives the probabilities, or None if the model was fitted without them.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> X, y = svmkit.datasets.two_blobs()
+        >>> model = svmkit.fit(SoftMargin(), X, y, probability=True)
+        >>> model.predict([[-2, -2], [2, 2]]), model.score(X, y)
+        (array([0, 1]), 1.0)
+        >>> model.predict_proba([[2, 2]]).round(1)
+        array([[0.1, 0.9]])
     """
 
     formulation: Formulation | FormulationStub
     schema: Schema
     classes: Array | None
     calibration: Calibration | None = field(default=None, kw_only=True)
-    """What gives the probabilities, if the model was fitted with them."""
 
     @property
     def task(self) -> Task:
+        """What the model learnt: "classification", "regression" or "one-class"."""
         return task_of(self.formulation)
 
     @abstractmethod
@@ -75,13 +93,41 @@ class Predictor(CreditsSolver):
         """How many values the evaluator gives for a row."""
 
     def decision_function(self, X: Features, *, unknown: Unknown = "error") -> "Array | DaskArray":
-        """f(x) for each row; with more than two classes, one column for each class."""
+        """Compute the score f(x) of each row.
+
+        Args:
+            X: The rows, of shape (m, d).
+            unknown: For a model that takes tables, what to do with a category that the training
+                table did not have: "error", or "ignore" to give it 0 in all the one-hot features of
+                its column.
+
+        Returns:
+            Scores of shape (m,), which for two classes are positive for `classes[1]`. With more
+                classes the shape is (m, K), and the largest wins; for "ovo" they are votes, with
+                ties broken by confidence.
+
+        Raises:
+            DataError: If X does not have the model's columns, or holds a value that it cannot use.
+        """
         if is_distributed(X):
             return self._map_rows(Predictor.decision_function, X, unknown)
         return self._decide(self.schema.prepare(X, unknown), keep=np.ascontiguousarray)
 
     def predict(self, X: Features, *, unknown: Unknown = "error") -> "Array | DaskArray":
-        """Labels, or for regression the fitted values. With probabilities, the likeliest label."""
+        """Predict the label or the target of each row.
+
+        Args:
+            X: As in `decision_function`.
+            unknown: As in `decision_function`.
+
+        Returns:
+            Labels of shape (m,), or for regression the fitted values. A model with probabilities
+                gives the likeliest label. A one-class model gives 1 for an inlier and -1 for an
+                outlier.
+
+        Raises:
+            DataError: As `decision_function` does.
+        """
         if is_distributed(X):
             return self._map_rows(Predictor.predict, X, unknown)
         choose = self._decide if self.calibration is None else self._decide_by_probability
@@ -89,7 +135,19 @@ class Predictor(CreditsSolver):
         return choose(self.schema.prepare(X, unknown), self.labels_of)
 
     def predict_proba(self, X: Features, *, unknown: Unknown = "error") -> "Array | DaskArray":
-        """The probabilities of each row, with one column for each of `classes`."""
+        """Compute the probability of each class, after a fit with `probability=True`.
+
+        Args:
+            X: As in `decision_function`.
+            unknown: As in `decision_function`.
+
+        Returns:
+            Probabilities of shape (m, K), with the columns in the order of `classes`.
+
+        Raises:
+            SvmkitError: If the model has no probabilities. The error is also an `AttributeError`.
+            DataError: As `decision_function` does.
+        """
         if self.calibration is None:
             raise NoProbabilitiesError(
                 "This model has no probabilities. A classifier gets them from a fit with "
@@ -131,7 +189,19 @@ class Predictor(CreditsSolver):
         return np.asarray(self.classes[positions])
 
     def score(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> float:
-        """Accuracy, or for regression R²."""
+        """Measure how well the model predicts these rows.
+
+        Args:
+            X: The rows, of shape (m, d).
+            y: Their true labels or targets, of shape (m,). For one class, the labels are 1 and -1.
+            sample_weight: The weight of each row, of shape (m,). None gives each the weight 1.
+
+        Returns:
+            The accuracy, or for regression R².
+
+        Raises:
+            DataError: If X cannot be used, or y does not suit X or the model's kind of label.
+        """
         if is_distributed(X):
             parts, _ = align_partitions(X, y, sample_weight)
             tallies = summarise_partitions(self.for_prediction()._tally, parts)
@@ -149,16 +219,35 @@ class Predictor(CreditsSolver):
         return tally_rows(self.classes, predicted, targets, weight)
 
     def save(self, path: FilePath) -> None:
-        """Write the model to a file that `svmkit.load` reads. The file holds no code."""
+        """Write the model to a file that `svmkit.load` reads. The file holds no code.
+
+        Args:
+            path: The file. An existing one is replaced, unless writing fails.
+
+        Raises:
+            DataError: If the kernel or the decision rule is a function of your own, or the labels
+                are of a type that needs code.
+            OSError: If the file cannot be written.
+        """
         document = record_document(
             self.formulation, self.schema, self.classes, self.calibration, *self._record()
         )
         write_document(path, document)
 
     def export(self, path: FilePath, format: str = "libsvm") -> tuple[Path, ...]:
-        """Write a model file for "libsvm" or "liblinear", and return the files written.
+        """Write a model file that LIBSVM or LIBLINEAR can predict with.
 
-        A model that scales its features also writes `path` + ".range", for svm-scale.
+        Args:
+            path: The file. A model that scales its features also writes `path` + ".range", for
+                svm-scale.
+            format: "libsvm" or "liblinear".
+
+        Returns:
+            The files that were written.
+
+        Raises:
+            DataError: If the format cannot hold the model, as LIBLINEAR cannot hold a kernel.
+            OSError: If a file cannot be written.
         """
         return export_model(self, path, format)
 
@@ -173,9 +262,22 @@ class Predictor(CreditsSolver):
         columns: Columns = None,
         imputation: Imputation | None = None,
     ) -> Self:
-        """The model, taking rows as they were before this encoding, imputation and scaling.
+        """Make a copy that takes raw rows, for a model that was fitted on rows that you prepared.
 
-        `columns` names the features. `w`, `b` and `margin` still refer to the scaled ones.
+        `w`, `b` and `margin` still refer to the scaled features.
+
+        Args:
+            scaling: The `Scaling` that the training rows went through.
+            layout: How a file's columns became the features, from `data.layout`.
+            columns: The names of the features.
+            imputation: The values that filled the gaps.
+
+        Returns:
+            The copy. An argument that is None leaves that step as it was.
+
+        Raises:
+            DataError: If a step has another number of features, a scaling is given twice, or a step
+                would come before the model's own imputation.
         """
         own = self.schema
         columns = layout.features if isinstance(layout, TableLayout) else columns or own.columns
@@ -196,7 +298,7 @@ class Predictor(CreditsSolver):
         return self._with_schema(Schema(own.n_features, columns, *steps, own.used))
 
     def without_scaling(self) -> Self:
-        """The model, taking rows that are scaled already."""
+        """The model, taking rows that are imputed and scaled already."""
         return self._with_schema(replace(self.schema, scaling=None, imputation=None))
 
     def widened(self, d: int) -> Self:

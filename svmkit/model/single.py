@@ -63,13 +63,41 @@ class RowValues:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Predictor):
-    """A fitted model. `classes[1]`, the larger label, is the positive one.
+    """A fitted model, as `fit` returns it. `Predictor` has the methods that apply it to new rows.
 
-    `margin` is the half-width of the slab. Every b in `b_interval` is optimal, and `b` is the
-    midpoint. `multipliers` has an array for each constraint, positive at ub and negative at lb.
-    `route` lists the steps that `backend` took, and `attempts` each of its calls.
-    `margin`, `b_interval`, `alpha`, `slack` and `support` are None where the formulation does not
-    reveal them. A model of all classes jointly has a row of `w` and an entry of `b` for each.
+    It comes from one problem: two classes, one class, regression, or all classes at once. Of two
+    classes, the larger label `classes[1]` is the positive one. Below, the training data has n rows,
+    d features and K classes. `margin`, `b_interval`, `alpha`, `slack` and `support` are None where
+    the formulation does not reveal them.
+
+    Attributes:
+        function: The fitted f, as weights or as a sum over training rows.
+        certificate: The evidence that the model is optimal.
+        margin: The distance from the boundary to the edge of the margin, which is usually 1/‖w‖.
+        b_interval: The lowest and highest intercept that is optimal. `b` is their midpoint.
+        backend: The name of the backend that solved the problem.
+        route: The names of the steps by which the fit reached its answer. `svmkit.plan` explains
+            each.
+        rows: What `alpha`, `slack` and `support` are read from.
+        multipliers: For each constraint on w, the Lagrange multipliers of its rows: positive where
+            ub binds, and negative where lb does.
+        tradeoff: What `equivalent` converts by, or None if the model has no equivalent.
+        attempts: Each call of the solver, with its settings, verdict and time.
+        advice: If w = 0: why, and what can change that. Otherwise "".
+        measured_solver_gap: What `solver_gap` shows.
+        rule: How f becomes scores, as one of `svmkit.rules`; None if f is the score.
+        named_values: What `values` shows, besides the function's own w and b.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> model = svmkit.fit(SoftMargin(), [[0], [1], [3], [4]], [0, 0, 1, 1])
+        >>> model.w.round(3), round(model.b, 3), round(model.margin, 3)
+        (array([1.]), -2.0, 1.0)
+        >>> model.support, model.alpha[model.support].round(3)
+        (array([1, 2]), array([0.5, 0.5]))
+        >>> model.decision_function([[0], [5]]).round(3)
+        array([-2.,  3.])
     """
 
     function: Function
@@ -83,13 +111,9 @@ class Model(Predictor):
     tradeoff: Tradeoff | None = None
     attempts: tuple[Attempt, ...] = ()
     advice: str = ""
-    """If w = 0: why, and what can change that."""
     measured_solver_gap: float | None = None
-    """What `solver_gap` shows."""
     rule: Rule | None = None
-    """How the function's values become scores, unless its one value is the score."""
     named_values: Mapping[str, Array] = field(default_factory=dict)
-    """What `values` shows, besides the function's own w and b."""
 
     @property
     def values(self) -> dict[str, Array]:
@@ -105,6 +129,11 @@ class Model(Predictor):
 
     @property
     def w(self) -> Array:
+        """The weights, of shape (d,), or (K, d) if each class has a function of its own.
+
+        After a fit with `scale`, they refer to the scaled features. A kernel model has none, and
+        raises an `SvmkitError` that is also an `AttributeError`.
+        """
         if isinstance(self.function, KernelFunction):
             raise NoWeightsError(
                 f"A model with the kernel {self.function.kernel} has no w: it lives in the "
@@ -114,25 +143,30 @@ class Model(Predictor):
 
     @property
     def b(self) -> Matrix:
+        """The intercept: a number, or of shape (K,) if each class has a function of its own."""
         return self.function.b
 
     @property
     def objective(self) -> float:
+        """The formulation's objective at this model, recomputed on the training rows."""
         return self.certificate.objective
 
     @property
     def alpha(self) -> Array | None:
-        """Each row's multiplier; for regression, positive above the tube and negative below."""
+        """Each training row's Lagrange multiplier, of shape (n,).
+
+        For regression it is positive where the target lies above f, and negative where below.
+        """
         return self.rows.spread(self.rows.alpha)
 
     @property
     def slack(self) -> Array | None:
-        """How far each row falls short of the margin, or lies outside the tube."""
+        """How far each row falls short of the margin, or its error exceeds ε. Shape (n,)."""
         return self.rows.spread(self.rows.slack)
 
     @property
     def support(self) -> Array | None:
-        """The numbers of the rows of positive weight on or inside the margin."""
+        """The sorted numbers of the rows of positive weight on or inside the margin."""
         if self.rows.is_support is None:
             return None
         if self.rows.index is None:
@@ -140,7 +174,25 @@ class Model(Predictor):
         return np.sort(self.rows.index[np.flatnonzero(self.rows.is_support)])
 
     def equivalent(self, kind: type[F]) -> F:
-        """The `SoftMargin`, `GammaSoftMargin` or `NuSoftMargin` with this model as an optimum."""
+        """Find the parameter at which another form of the soft margin gives this same boundary.
+
+        Args:
+            kind: The class `SoftMargin`, `GammaSoftMargin` or `NuSoftMargin`.
+
+        Returns:
+            A formulation of that class, with this model's kernel, constraints and intercept.
+
+        Raises:
+            DataError: For another class, if w = 0, or if the model is not from a hinge loss with a
+                penalty on ‖w‖₂.
+
+        Examples:
+            >>> import svmkit
+            >>> from svmkit.formulations import GammaSoftMargin, SoftMargin
+            >>> model = svmkit.fit(SoftMargin(C=0.25), [[0], [2]], [0, 1])
+            >>> round(model.equivalent(GammaSoftMargin).gamma, 3)
+            0.5
+        """
         if not (isinstance(kind, type) and issubclass(kind, Composed)):
             raise DataError(
                 f"equivalent takes a formulation class, such as GammaSoftMargin, not {kind!r}."

@@ -25,7 +25,21 @@ SCALINGS = ("standard", "range", "maxabs")
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """x ↦ (x - shift) / spread, column by column."""
+    """The map (x - shift) / spread of each column. Call it on rows of shape (m, d).
+
+    A fit with `scale` keeps one as `model.schema.scaling`, and `fitted` makes one.
+
+    Attributes:
+        kind: "standard", "range" or "maxabs".
+        shift: What is subtracted, of shape (d,).
+        spread: What is divided by, of shape (d,). It is 1 where it would be 0.
+
+    Examples:
+        >>> from svmkit.model import Scaling
+        >>> scaling = Scaling.fitted("range", [[0], [10]])
+        >>> scaling([[7.5]])
+        array([[0.5]])
+    """
 
     kind: str
     shift: Array
@@ -35,11 +49,22 @@ class Scaling:
     def fitted(
         cls, kind: str, X: Features, weight: Array | None = None, *, unscaled: Sequence[int] = ()
     ) -> Self:
-        """The map that standardises X, maps it onto [-1, 1], or divides it by its largest size.
+        """Learn the scaling from training rows.
 
-        Only "maxabs" keeps sparse data sparse. A row of weight k counts as k copies. The columns at
-        the positions `unscaled` stay as they are. That is for one-hot columns: divided by its
-        small spread, a rare category would outweigh every other feature.
+        Args:
+            kind: "standard" for mean 0 and deviation 1, "range" to map onto [-1, 1], or "maxabs" to
+                divide by the largest size. Only "maxabs" keeps sparse data sparse.
+            X: The rows, of shape (n, d).
+            weight: An array of shape (n,). A row of weight k counts as k copies.
+            unscaled: The positions of columns that stay as they are. That is for one-hot columns:
+                divided by its small spread, a rare category would outweigh every other feature.
+
+        Returns:
+            The scaling.
+
+        Raises:
+            DataError: If the kind is unknown, X is not finite, or a position is out of range.
+            TooLargeError: If sparse rows would not fit in memory once they are dense.
         """
         check_choice("scale", kind, SCALINGS)
         columns, X = column_names(X), as_features(X)
