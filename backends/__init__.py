@@ -1,4 +1,4 @@
-"""The adapters. A line in `registry.BUILTINS` enrols one."""
+"""Backends: the adapters between svmkit and solvers. A line in `registry.BUILTINS` enrols one."""
 
 from svmkit.backends.auto import Auto as Auto
 from svmkit.backends.base import Backend as Backend

@@ -14,10 +14,22 @@ from svmkit.conic.problem import Problem
 
 
 class Auto(Backend):
-    """Tries backends until one passes svmkit's check.
+    """The default backend, which tries others until an answer passes svmkit's check.
 
-    Cone programs go to Clarabel first; LPs and QPs go to PIQP (through qpsolvers) first. The other
-    of the two follows, then CVXOPT. The planner may first ask for a method of `coordinate`.
+    Cone programs go to Clarabel first, and LPs and QPs go to PIQP (through qpsolvers) first. The
+    other of the two follows, then CVXOPT. A fit may first use a method of `Coordinate`.
+
+    Args:
+        **settings: It takes none. To give settings, name a solver.
+
+    Raises:
+        DataError: If it is given a setting.
+
+    Examples:
+        >>> import svmkit
+        >>> problem = svmkit.Problem.qp([[2]], [-6])
+        >>> [backend.name for backend in svmkit.backends.Auto().order(problem)]
+        ['qpsolvers', 'clarabel', 'cvxopt']
     """
 
     name = "auto"

@@ -16,6 +16,7 @@ from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Status
 
 Settings = Mapping[str, Any]
+"""A solver's options, as a mapping from their names to their values."""
 
 GLOBAL_STATE = threading.RLock()
 """Held by solver calls that edit something process-wide: a signal handler, or global options."""
@@ -23,11 +24,23 @@ GLOBAL_STATE = threading.RLock()
 
 @dataclass(frozen=True)
 class Result:
-    """A solver's own answer, in the convention of `Problem`. Nothing in it is trusted.
+    """A solver's own answer, as `Backend.run` returns it. Nothing in it is trusted.
 
-    `z` has one multiplier for each row of A; those of the bounds follow from stationarity.
-    `solve_time` is the time inside the solver; the rest of the call counts as translation.
-    `iterations` is the solver's own count, or None if it reports none.
+    Args:
+        status: What the solver claims.
+        native: The same in the solver's own words.
+        x: Its point, with one entry for each variable, or None.
+        z: One multiplier for each row of A, with the signs that `Problem` describes, or None. Those
+            of the bounds follow from these.
+        solve_time: The seconds inside the solver. The rest of the call counts as translation.
+        iterations: The solver's own count, or None if it reports none.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.backends import Clarabel, Deadline
+        >>> result = Clarabel().run(svmkit.Problem.qp([[2]], [-6]), {}, Deadline())
+        >>> print(result.status, result.native, result.x.round(3))
+        optimal Solved [3.]
     """
 
     status: Status
@@ -39,17 +52,44 @@ class Result:
 
 
 class Backend(ABC):
-    """A solver with its settings. Settings given here stay fixed on every rung of the ladder."""
+    """The adapter between svmkit and one solver. Pass one to `fit` or `solve` as `backend`.
+
+    To add a solver, subclass this, set `name`, `package` and `kinds`, and define `run`. svmkit does
+    the scaling, the retries and the checks. `svmkit.testing.check_backend` tests the result.
+
+    Args:
+        **settings: The solver's own options. They stay fixed in every call, and override those of
+            the `ladder`.
+
+    Raises:
+        DataError: If a setting is not among the solver's `options`.
+
+    Examples:
+        >>> import numpy as np
+        >>> import svmkit
+        >>> from svmkit.backends import Backend, Result
+        >>> class Unconstrained(Backend):
+        ...     name = package = "numpy"
+        ...     def run(self, problem, settings, deadline):
+        ...         x = np.linalg.solve(problem.P @ np.eye(len(problem.q)), -problem.q)
+        ...         return Result(svmkit.Status.OPTIMAL, "done", x, np.zeros(len(problem.b)))
+        >>> svmkit.solve(svmkit.Problem.qp([[2]], [-6]), Unconstrained()).x.round(3)
+        array([3.])
+    """
 
     name: str
+    """What models, tables and messages call it."""
     package: ClassVar[str]
     """The distribution whose version is reported."""
     kinds: frozenset[str] = frozenset({"LP", "QP"})
-    """The kinds of problem that `run` takes. Without "SOCP", cones go through the bridge."""
+    """The kinds of problem that `run` takes, of "LP", "QP", "SOCP", "EXP", "POW" and "SDP".
+
+    Without "SOCP", svmkit solves a problem with second-order cones as a series of QPs.
+    """
     methods: ClassVar[tuple[type[Method], ...]] = ()
-    """Its own methods for the structured problem. Most backends have none."""
+    """Its own methods that work on an SVM's rows, with no `Problem`. Most backends have none."""
     ladder: tuple[Settings, ...] = ({},)
-    """Settings to try in turn, until svmkit's check passes."""
+    """Settings to try in turn, until svmkit's check passes. Each entry is called a rung."""
     is_stoppable: ClassVar[bool] = False
     """Whether a long call runs in a child process, where a deadline or Ctrl-C can stop it."""
 
@@ -61,7 +101,18 @@ class Backend(ABC):
 
     @abstractmethod
     def run(self, problem: Problem, settings: Settings, deadline: Deadline) -> Result:
-        """Translate, call the solver once and translate back. Exceptions count as failure."""
+        """Translate the problem, call the solver once, and translate its answer back.
+
+        An exception counts as a failed call.
+
+        Args:
+            problem: What to minimise, whatever its `sense`. It must not be changed.
+            settings: The solver's options for this call.
+            deadline: Its `remaining` seconds are the solver's time limit.
+
+        Returns:
+            What the solver said, unchecked.
+        """
 
     def options(self) -> Collection[str] | None:
         """The names of the solver's settings, or None if they cannot be listed."""
@@ -83,12 +134,13 @@ class Backend(ABC):
         return next(offered, None)
 
     def rungs(self) -> list[Settings]:
-        """The ladder with the explicit settings laid over it, without repeats."""
+        """The settings of each try: the `ladder` with the given ones laid over it, no two alike."""
         merged = [{**rung, **self.settings} for rung in self.ladder]
         return [rung for i, rung in enumerate(merged) if rung not in merged[:i]]
 
     @property
     def version(self) -> str:
+        """The installed version of `package`."""
         return version(self.package)
 
     def __eq__(self, other: object) -> bool:

@@ -37,6 +37,21 @@ CONES: dict[str, Callable[[ModuleType, Any, int], list[object]]] = {
 
 
 class Clarabel(Backend):
+    """Clarabel, an interior-point solver that takes every kind of problem. Its name is "clarabel".
+
+    Args:
+        **settings: Clarabel's own, such as `max_iter` or `tol_gap_rel`.
+
+    Raises:
+        DataError: If a setting is unknown.
+
+    Examples:
+        >>> import svmkit
+        >>> backend = svmkit.backends.Clarabel(max_iter=50)
+        >>> svmkit.solve(svmkit.Problem.qp([[2]], [-6], ub=1), backend).x.round(3)
+        array([1.])
+    """
+
     name = package = "clarabel"
     kinds = frozenset({"LP", "QP", *CONES})
     ladder = (

@@ -27,6 +27,23 @@ _LARGEST_BLOCK_SHARE = 0.25
 
 
 class CVXOPT(Backend):
+    """CVXOPT, an interior-point solver. Its name is "cvxopt".
+
+    It takes LPs, QPs, and second-order and semidefinite cones.
+
+    Args:
+        **settings: CVXOPT's own, such as `maxiters` or `reltol`.
+
+    Raises:
+        DataError: If a setting is unknown.
+
+    Examples:
+        >>> import svmkit
+        >>> backend = svmkit.backends.CVXOPT(maxiters=50)
+        >>> svmkit.solve(svmkit.Problem.qp([[2]], [-6], ub=1), backend).x.round(3)
+        array([1.])
+    """
+
     name = package = "cvxopt"
     kinds = frozenset({"LP", "QP", "SOCP", "SDP"})
     ladder = (

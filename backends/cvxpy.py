@@ -34,6 +34,24 @@ _PASSED_ON = {
 
 
 class CVXPY(FrontEnd):
+    """Any solver that cvxpy has installed. Its name is "cvxpy", or for example "cvxpy:scs".
+
+    The kinds of problem that it takes are those of the solver.
+
+    Args:
+        solver: One of `CVXPY.installed()`. None means Clarabel.
+        **settings: That solver's own options.
+
+    Raises:
+        DataError: If the solver is not installed, or its options can be listed and lack a setting.
+
+    Examples:
+        >>> import svmkit
+        >>> backend = svmkit.backends.CVXPY("scs", max_iters=5000)
+        >>> svmkit.solve(svmkit.Problem.qp([[2]], [-6], ub=1), backend).x.round(3)
+        array([1.])
+    """
+
     name = package = "cvxpy"
     default_solver = "clarabel"
     kinds = frozenset({"LP", "QP", *CONES})

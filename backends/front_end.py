@@ -24,6 +24,7 @@ class FrontEnd(Backend):
     """A library that calls one of several solvers. Settings go to that solver."""
 
     default_solver: ClassVar[str]
+    """The solver that is used if none is named."""
 
     def __init__(self, solver: str | None = None, **settings: object) -> None:
         if solver is not None:

@@ -43,6 +43,23 @@ def _make_rung(eps: float, max_iter: int, eps_infeasible: float, **more: object)
 
 
 class OSQP(Backend):
+    """OSQP, an operator-splitting solver for LPs and QPs. Its name is "osqp".
+
+    svmkit hands it a problem with second-order cones as a series of QPs.
+
+    Args:
+        **settings: OSQP's own, such as `max_iter` or `eps_abs`.
+
+    Raises:
+        DataError: If a setting is unknown.
+
+    Examples:
+        >>> import svmkit
+        >>> backend = svmkit.backends.OSQP(eps_abs=1e-8)
+        >>> svmkit.solve(svmkit.Problem.qp([[2]], [-6], ub=1), backend).x.round(3)
+        array([1.])
+    """
+
     name = package = "osqp"
     ladder = (
         _make_rung(1e-5, 4_000, 1e-7),

@@ -53,7 +53,24 @@ def _import_library() -> ModuleType:
 
 
 class QPSolvers(FrontEnd):
-    """One setting is svmkit's: `ridge` times the identity is added to P for the solver's call."""
+    """Any solver that qpsolvers has installed. Its name is "qpsolvers", or "qpsolvers:highs".
+
+    It takes LPs and QPs, and second-order cones as a series of QPs.
+
+    Args:
+        solver: One of `QPSolvers.installed()`. None means PIQP.
+        **settings: That solver's own options, and one of svmkit's: `ridge` times the identity is
+            added to P for the call, for a solver that needs P to be positive definite.
+
+    Raises:
+        DataError: If the solver is not installed, or its options can be listed and lack a setting.
+
+    Examples:
+        >>> import svmkit
+        >>> backend = svmkit.backends.QPSolvers("piqp", max_iter=50)
+        >>> svmkit.solve(svmkit.Problem.qp([[2]], [-6], ub=1), backend).x.round(3)
+        array([1.])
+    """
 
     name = package = "qpsolvers"
     default_solver = "piqp"

@@ -22,17 +22,51 @@ BUILTINS = {
 
 
 def builtin_names() -> list[str]:
-    """The solver libraries that come with svmkit. `auto` and `coordinate` are svmkit's own."""
+    """List the solver libraries that come with svmkit.
+
+    Returns:
+        Their sorted names. "auto" and "coordinate" are svmkit's own, and so are left out.
+
+    Examples:
+        >>> import svmkit
+        >>> svmkit.backends.builtin_names()
+        ['clarabel', 'cvxopt', 'cvxpy', 'osqp', 'qpsolvers']
+    """
     return sorted(set(BUILTINS) - {"auto", "coordinate"})
 
 
 def backend_names() -> list[str]:
-    """Every backend's name, with `auto` and the installed plug-ins."""
+    """List every backend that can be given by name.
+
+    Returns:
+        svmkit's names, with "auto" first, followed by those of any installed plug-ins.
+
+    Examples:
+        >>> import svmkit
+        >>> svmkit.backends.backend_names()[:3]
+        ['auto', 'clarabel', 'coordinate']
+    """
     return [*BUILTINS, *sorted(entry_points(group=ENTRY_POINTS).names - set(BUILTINS))]
 
 
 def get_backend(backend: str | Backend) -> Backend:
-    """The backend for a name such as "osqp" or "cvxpy:scs"; a backend is returned as it is."""
+    """Find the backend that a name stands for.
+
+    Args:
+        backend: One of `backend_names()`, or a library and its solver, as in "cvxpy:scs". A
+            `Backend` is returned as it is.
+
+    Returns:
+        The backend. One that was named has its default settings.
+
+    Raises:
+        DataError: If the name is unknown, or the solver is not installed.
+
+    Examples:
+        >>> import svmkit
+        >>> svmkit.backends.get_backend("qpsolvers:piqp")
+        QPSolvers('piqp')
+    """
     if isinstance(backend, Backend):
         return backend
     if not isinstance(backend, str):

@@ -51,12 +51,23 @@ class _Case:
 
 
 def check_backend(backend: str | Backend) -> None:
-    """Raise `AssertionError`, listing every fault, unless the backend conforms.
+    """Test a backend on small problems whose answers are known. It returns if all is well.
 
     It covers known optima, the order and signs of multipliers, infeasible and unbounded problems,
-    no constraints, rank deficiency, cones (native or bridged), a time limit, and silence, also
-    with no settings. The process's output is captured meanwhile, so do not call it beside other
-    threads that print.
+    no constraints, rank deficiency, cones (native or as a series of QPs), a time limit, and
+    silence, also with no settings. The process's output is captured meanwhile, so do not call it
+    beside other threads that print.
+
+    Args:
+        backend: A `Backend` that takes a `Problem`, as all but `Coordinate` do, or its name.
+
+    Raises:
+        AssertionError: If the backend does not conform. The message lists every fault.
+        DataError: If the name is unknown.
+
+    Examples:
+        >>> import svmkit
+        >>> svmkit.testing.check_backend("clarabel")
     """
     backend = get_backend(backend)
     faults: list[str] = []

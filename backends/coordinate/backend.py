@@ -13,9 +13,24 @@ from svmkit.conic.problem import Problem
 
 
 class Coordinate(Backend):
-    """Moves one or two variables at a time, on the rows themselves. It takes no conic problem.
+    """svmkit's own solver, which moves one or two variables at a time. Its name is "coordinate".
 
-    `cache_size` is the megabytes that a fit may spend on kernel values.
+    It works on the rows of an SVM themselves, so `fit` takes it and `solve` does not. Its loops are
+    compiled on first use.
+
+    Args:
+        **settings: Only `cache_size`, the megabytes that a fit may spend on kernel values.
+
+    Raises:
+        DataError: For another setting, or a `cache_size` below 1.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> backend = svmkit.backends.Coordinate(cache_size=100)
+        >>> X, y = svmkit.datasets.two_blobs()
+        >>> svmkit.plan(SoftMargin(kernel="rbf"), X, y, backend).routes[0]
+        ('pairwise',)
     """
 
     name = "coordinate"

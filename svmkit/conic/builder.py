@@ -22,7 +22,27 @@ Side = Terms | ArrayLike
 
 
 class ProblemBuilder(Draft):
-    """Collects variables, costs and constraints; `build` checks them and returns the problem."""
+    """Assembles a `Problem` from named blocks of variables, costs and constraints.
+
+    A constraint takes `terms`: a dict from names of variables to their coefficients, which stands
+    for the sum of the products. A coefficient is a matrix, dense or sparse, with a column for each
+    variable of the block. A number or a vector stands for a diagonal matrix, or for a column if the
+    block holds one variable.
+
+    Every method raises `DataError` for a new name that is taken, a variable that is unknown, or
+    shapes that disagree.
+
+    Args:
+        sense: "min" to minimise the sum of the costs, or "max" to maximise it.
+
+    Examples:
+        >>> import svmkit
+        >>> builder = svmkit.ProblemBuilder("max")
+        >>> builder.linear_cost(builder.variable("x", 2), [3, 4])
+        >>> builder.norm_at_most("disc", {"x": 1.0}, radius=1.0)
+        >>> svmkit.solve(builder.build())["x"].round(3)
+        array([0.6, 0.8])
+    """
 
     def norm_at_most(
         self,
@@ -33,7 +53,15 @@ class ProblemBuilder(Draft):
         shift: ArrayLike = 0.0,
         radius: float = 0.0,
     ) -> None:
-        """‖terms + shift‖₂ ≤ limit + radius, where `limit` is one row of terms."""
+        """Require ‖terms + shift‖₂ ≤ limit + radius.
+
+        Args:
+            name: The constraint's name.
+            terms: The vector inside the norm.
+            limit: Terms of one row, or None if the radius alone is the limit.
+            shift: A number, or one for each row of the terms.
+            radius: The constant part of the limit.
+        """
         self.norms_at_most(name, terms, limit, count=1, shift=shift, radius=radius)
 
     def norms_at_most(
@@ -46,7 +74,16 @@ class ProblemBuilder(Draft):
         shift: ArrayLike = 0.0,
         radius: ArrayLike = 0.0,
     ) -> None:
-        """‖uᵢ‖₂ ≤ limitᵢ + radiusᵢ, where terms + shift is `count` equally long uᵢ, end to end."""
+        """Require ‖uᵢ‖₂ ≤ limitᵢ + radiusᵢ for many vectors uᵢ of one length.
+
+        Args:
+            name: The constraint's name.
+            terms: With the shift, all the uᵢ end to end.
+            limit: Terms with a row for each uᵢ, or None if the radii alone are the limits.
+            count: The number of vectors.
+            shift: A number, or one for each row of the terms.
+            radius: A number, or one for each uᵢ.
+        """
         self._claim(name)
         height = self._count_rows(name, terms)
         if not isinstance(count, Integral) or count < 1 or height % count:
@@ -74,7 +111,15 @@ class ProblemBuilder(Draft):
     def exponential_cones(
         self, name: str, x: Side, y: Side, z: Side, *, shift: Sequence[ArrayLike] = (0, 0, 0)
     ) -> None:
-        """yᵢ·exp(xᵢ/yᵢ) ≤ zᵢ with y ≥ 0. `shift` holds what is added to x, to y and to z."""
+        """Require yᵢ·exp(xᵢ/yᵢ) ≤ zᵢ and yᵢ ≥ 0 for each i.
+
+        Args:
+            name: The constraint's name.
+            x: Terms or constants, with a row for each i. A single number serves every i.
+            y: Likewise.
+            z: Likewise.
+            shift: The constants that are added to x, to y and to z.
+        """
         self._add_triples(name, ExponentialCone(3), (x, y, z), shift)
 
     def power_cones(
@@ -87,11 +132,26 @@ class ProblemBuilder(Draft):
         alpha: ArrayLike,
         shift: Sequence[ArrayLike] = (0, 0, 0),
     ) -> None:
-        """xᵢ^αᵢ · yᵢ^(1-αᵢ) ≥ |zᵢ| with x, y ≥ 0. `shift` holds what is added to x, y and z."""
+        """Require xᵢ^αᵢ · yᵢ^(1-αᵢ) ≥ |zᵢ| and xᵢ, yᵢ ≥ 0 for each i.
+
+        Args:
+            name: The constraint's name.
+            x: Terms or constants, with a row for each i. A single number serves every i.
+            y: Likewise.
+            z: Likewise.
+            alpha: An exponent in (0, 1), or one for each i.
+            shift: The constants that are added to x, to y and to z.
+        """
         self._add_triples(name, PowerCone(3, alpha), (x, y, z), shift)  # type: ignore[arg-type]
 
     def semidefinite(self, name: str, terms: Terms, *, shift: ArrayLike = 0.0) -> None:
-        """terms + shift is a k x k matrix, row by row, whose symmetric part is semidefinite."""
+        """Require the symmetric part of a k x k matrix to be positive semidefinite.
+
+        Args:
+            name: The constraint's name.
+            terms: With the shift, the k² entries of the matrix, row by row.
+            shift: A number, or one for each entry.
+        """
         self._claim(name)
         height = self._count_rows(name, terms)
         order = isqrt(height)
@@ -119,6 +179,12 @@ class ProblemBuilder(Draft):
             self._rows[name] = Rows("cone", entries, as_vector(name, shift, height).copy(), cone)
 
     def build(self) -> Problem:
+        """Make the problem.
+
+        Raises:
+            DataError: If there is no variable, a coefficient is not finite, or the quadratic cost
+                is not symmetric and convex (for "max", concave).
+        """
         return Problem(*self.assemble())
 
     def _add_triples(

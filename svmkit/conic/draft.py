@@ -74,7 +74,17 @@ class Draft:
     def variable(
         self, name: str, size: int = 1, *, lb: ArrayLike = -np.inf, ub: ArrayLike = np.inf
     ) -> str:
-        """Add a block of variables, and return its name."""
+        """Add a block of variables.
+
+        Args:
+            name: The block's name.
+            size: How many variables it holds.
+            lb: One lower bound, or one for each variable.
+            ub: One upper bound, or one for each variable.
+
+        Returns:
+            The name, so that the call can stand where a name is wanted.
+        """
         self._claim(name)
         lower, upper = as_vector("lb", lb, size), as_vector("ub", ub, size)
         if not ((lower < np.inf) & (upper > -np.inf)).all():
@@ -86,6 +96,7 @@ class Draft:
         return name
 
     def size(self, name: str) -> int:
+        """The number of variables in the block with this name."""
         return self._find_block(name).size
 
     def linear_cost(self, name: str, cost: ArrayLike, *, constant: float = 0.0) -> None:
@@ -100,9 +111,13 @@ class Draft:
     def quadratic_cost(
         self, names: str | Sequence[str], Q: ArrayLike | Matrix, *, trusted: bool = False
     ) -> None:
-        """Add ½xᵀQx, x being one block or several end to end. A number or vector is a diagonal.
+        """Add ½xᵀQx to the objective.
 
-        `trusted` skips the test of convexity, for a Q that is symmetric and convex by construction.
+        Args:
+            names: The block that is x, or several that are x end to end.
+            Q: A square matrix, or a number or vector for a diagonal one.
+            trusted: Whether to skip the test of convexity, for a Q that is symmetric and convex by
+                construction.
         """
         blocks = [self._find_block(name) for name in ([names] if isinstance(names, str) else names)]
         index = np.concatenate([block.start + np.arange(block.size) for block in blocks])
@@ -117,18 +132,19 @@ class Draft:
             self._unchecked.append(matrix)
 
     def equal(self, name: str, terms: Terms, side: ArrayLike) -> None:
-        """terms = side, with one row for each entry of `side`."""
+        """Require terms = side, with one row for each entry of `side`."""
         self._add(name, "equality", terms, side, 1.0)
 
     def at_most(self, name: str, terms: Terms, side: ArrayLike) -> None:
-        """terms ≤ side."""
+        """Require terms ≤ side, with one row for each entry of `side`."""
         self._add(name, "inequality", terms, side, 1.0)
 
     def at_least(self, name: str, terms: Terms, side: ArrayLike) -> None:
-        """terms ≥ side, stored as -terms ≤ -side."""
+        """Require terms ≥ side, likewise. It is stored as -terms ≤ -side."""
         self._add(name, "inequality", terms, side, -1.0)
 
     def assemble(self) -> Parts:
+        """Check what was added, and give the fields of a `Problem` in order."""
         if not self._width:
             raise DataError("A problem needs at least one variable.")
         blocks, entries, start = [], [], 0

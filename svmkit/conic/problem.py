@@ -38,9 +38,36 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Problem:
-    """A convex problem. `Problem.qp`, `Problem.from_cvxpy` and `ProblemBuilder` make and check one.
+    """A convex problem as matrices, which is what `solve` takes and what a solver sees.
 
-    A is a CSR array. P is symmetric, with both triangles, and is dense where it was given dense.
+    Make one with `Problem.qp`, `Problem.from_cvxpy` or a `ProblemBuilder`, which check it. With n
+    variables and m rows, it stands for
+
+        minimise    ½xᵀPx + qᵀx + constant
+        subject to  b - Ax ∈ K,   lb ≤ x ≤ ub.
+
+    K makes the first rows equalities Ax = b, the next inequalities Ax ≤ b, and the rest cones, such
+    as ‖u‖₂ ≤ t. Multipliers z add zᵀ(Ax - b) to the objective, so an inequality's is 0 or more.
+
+    Attributes:
+        P: Of shape (n, n), symmetric with both triangles. It is dense where it was given dense.
+        q: Of shape (n,).
+        A: A CSR array of shape (m, n).
+        b: Of shape (m,).
+        lb: The lower bounds, of shape (n,), with -inf for none.
+        ub: The upper bounds, of shape (n,), with inf for none.
+        variables: The named blocks of variables, each with its `name`, `size` and `span`.
+        constraints: The named blocks of rows, likewise.
+        constant: The constant of the objective.
+        sense: "min", or "max" if P, q and the constant hold the negative of an objective that is to
+            be maximised.
+
+    Examples:
+        >>> import svmkit
+        >>> svmkit.Problem.qp(P=[[2, 0], [0, 2]], q=[0, 0], A=[[1, 1]], b=[1], lb=0)
+        QP: minimise over 2 variables, 1 rows
+          variable   x [2] bounded
+          equality   equalities [1]
     """
 
     P: Matrix
@@ -71,18 +98,48 @@ class Problem:
         ub: ArrayLike | None = None,
         constant: float = 0.0,
     ) -> "Problem":
-        """min ½xᵀPx + qᵀx + constant s.t. Gx ≤ h, Ax = b, lb ≤ x ≤ ub. P is None for an LP.
+        """State min ½xᵀPx + qᵀx + constant s.t. Gx ≤ h, Ax = b and lb ≤ x ≤ ub.
 
-        The blocks are named "x", "inequalities" and "equalities".
+        Args:
+            P: A symmetric positive semidefinite matrix of shape (n, n), or None for an LP.
+            q: Of shape (n,).
+            G: Of shape (k, n), or None for no inequalities. Any matrix may be sparse.
+            h: Of shape (k,).
+            A: Of shape (p, n), or None for no equalities.
+            b: Of shape (p,).
+            lb: One lower bound, one for each variable, or None.
+            ub: One upper bound, one for each variable, or None.
+            constant: What is added to the objective.
+
+        Returns:
+            The problem, whose blocks are named "x", "inequalities" and "equalities".
+
+        Raises:
+            DataError: If the shapes disagree, a value is NaN, or P is not symmetric and convex.
         """
         return Problem(*assemble_qp(P, q, G, h, A, b, lb, ub, constant))
 
     @staticmethod
     def from_cvxpy(cvxpy_problem: "cp.Problem") -> "Problem":
-        """cvxpy's translation of a convex problem, with its sense and constant. Nothing is solved.
+        """Translate a cvxpy problem, with its sense and constant. Nothing is solved.
 
-        Each variable's block has its name, with a matrix in column order, and cvxpy adds others.
-        Raises `DataError` for a problem that is not convex or has integers.
+        Args:
+            cvxpy_problem: The problem.
+
+        Returns:
+            The problem as matrices. Each variable's block has its name, with a matrix in column
+                order, and cvxpy adds others.
+
+        Raises:
+            DataError: If the problem is not convex or has integers.
+
+        Examples:
+            >>> import svmkit
+            >>> import cvxpy as cp
+            >>> x = cp.Variable(name="x")
+            >>> problem = svmkit.Problem.from_cvxpy(cp.Problem(cp.Maximize(x), [x <= 3]))
+            >>> svmkit.solve(problem)["x"].round(3)
+            array([3.])
         """
         return Problem(*translate(cvxpy_problem).parts)
 
@@ -91,10 +148,12 @@ class Problem:
         return as_cvxpy_problem(self.as_listing())
 
     def as_listing(self) -> Listing:
+        """The same fields as a plain record, which the writers of other formats take."""
         return Listing(*(getattr(self, field) for field in Listing._fields))
 
     @property
     def n_variables(self) -> int:
+        """The number of variables."""
         return len(self.q)
 
     @cached_property
@@ -104,6 +163,7 @@ class Problem:
 
     @property
     def n_equalities(self) -> int:
+        """The number of rows that are equalities. They come first."""
         return self.constraints.n_equalities
 
     @property
@@ -178,14 +238,16 @@ class Problem:
         )
 
     def variable(self, name: str) -> Block:
+        """The block of variables with this name, or `DataError` if there is none."""
         return _find("variable", name, self.variables, self._by_name)
 
     def constraint(self, name: str) -> Block:
-        """A block of rows, or one of `cones`."""
+        """The block of rows, or the one of `cones`, with this name; otherwise `DataError`."""
         known = self._by_name if name in self._by_name else self._cones_by_name
         return _find("constraint", name, self.constraints, known)
 
     def has_variable(self, name: str) -> bool:
+        """Whether a block of variables has this name."""
         return name in self._by_name and self._by_name[name].kind == "variable"
 
     @cached_property
@@ -197,14 +259,19 @@ class Problem:
         return {cone.name: cone for cone in self.cones}
 
     def objective(self, x: Array) -> float:
-        """The objective at x, in the problem's own sense."""
+        """The objective at x, of shape (n,), in the problem's own sense."""
         value = float(x @ (0.5 * (self.P @ x) + self.q) + self.constant)
         return value if self.sense == "min" else -value
 
     def write(self, path: FilePath) -> None:
-        """Write a file for other solvers: ".mps" for an LP or a QP, or ".cbf", which takes cones.
+        """Write a file for other solvers. If that fails, an existing file stays as it was.
 
-        If the problem is refused or writing fails, an existing file stays as it was.
+        Args:
+            path: A name that ends in ".mps", for an LP or a QP, or in ".cbf", which takes cones.
+
+        Raises:
+            DataError: If the name has another ending, or the format cannot hold the problem.
+            OSError: If the file cannot be written.
         """
         write_problem(self.as_listing(), path)
 

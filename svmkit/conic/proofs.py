@@ -19,10 +19,21 @@ _DECISIVE = 1e-11
 
 @dataclass(frozen=True, eq=False)
 class FarkasRay:
-    """Proof of infeasibility: valid multipliers z of the rows, and lower, upper ≥ 0 of the bounds.
+    """Proof that a problem is infeasible: multiples of its constraints that add up to 0 < 0.
 
-    Aᵀz + upper - lower = 0 and bᵀz + ubᵀupper - lbᵀlower < 0, so the constraints add up to 0 < 0.
-    An infinite bound has the multiplier 0, and no part in the sum.
+    That is, Aᵀz + upper - lower = 0 and bᵀz + ubᵀupper - lbᵀlower < 0. An infinite bound has the
+    multiplier 0, and no part in the sum.
+
+    Attributes:
+        z: A multiplier for each row of A, with the signs that `Problem` describes.
+        lower: A multiplier, 0 or more, for each variable's lower bound.
+        upper: Likewise for each upper bound.
+
+    Examples:
+        >>> import svmkit
+        >>> ray = svmkit.solve(svmkit.Problem.qp(None, [1], G=[[1]], h=[1], lb=2)).ray
+        >>> print(type(ray).__name__, ray.z > 0, ray.lower > 0)
+        FarkasRay [ True] [ True]
     """
 
     z: Array
@@ -32,9 +43,19 @@ class FarkasRay:
 
 @dataclass(frozen=True, eq=False)
 class DescentRay:
-    """Proof of unboundedness: point + t · direction is feasible for every t ≥ 0.
+    """Proof that a problem is unbounded: point + t · direction is feasible for every t ≥ 0.
 
     P · direction = 0 and qᵀdirection < 0, so the objective falls without end.
+
+    Attributes:
+        point: A feasible point, with one entry for each variable.
+        direction: The way to go from it, of the same shape.
+
+    Examples:
+        >>> import svmkit
+        >>> ray = svmkit.solve(svmkit.Problem.qp(None, [1], ub=0)).ray
+        >>> print(type(ray).__name__, ray.direction < 0)
+        DescentRay [ True]
     """
 
     point: Array

@@ -15,7 +15,24 @@ from svmkit.conic.residuals import Residuals, bound_duals
 
 
 class Status(StrEnum):
-    """From a solver, a claim. On a `Solution`, the first three have been verified."""
+    """How a solve ended. Each member equals its name in lower case.
+
+    From a solver, it is a claim. On a `Solution`, the first three have been verified.
+
+    Attributes:
+        OPTIMAL: The point is optimal to the tolerance.
+        INFEASIBLE: No point meets the constraints.
+        UNBOUNDED: The objective improves without end.
+        INACCURATE: There is a point, but it misses the tolerance.
+        LIMIT: The time or the iterations ran out.
+        FAILED: The solver gave nothing of use.
+
+    Examples:
+        >>> import svmkit
+        >>> status = svmkit.solve(svmkit.Problem.qp(None, [1], lb=0)).status
+        >>> status == svmkit.Status.OPTIMAL, status == "optimal"
+        (True, True)
+    """
 
     OPTIMAL = "optimal"
     INFEASIBLE = "infeasible"
@@ -58,7 +75,26 @@ class Attempt:
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """A status and the best point found or, if there is no optimum, the `ray` that proves it."""
+    """What `solve` returns. `solution[name]` gives the values of a block of variables.
+
+    Attributes:
+        problem: The problem that was solved.
+        status: How the solve ended.
+        x: The best point found, with one entry for each variable, or None.
+        z: The Lagrange multipliers, one for each row of `problem.A`, or None.
+        residuals: How far the point is from optimal, as the relative `primal`, `dual` and `gap`.
+        backend: The name of the backend that gave the answer.
+        route: The names of the steps that svmkit added to the solver's work, such as "refined".
+        attempts: Each call of the solver, with its settings and what the solver itself said.
+        ray: The proof, if the problem is infeasible or unbounded; otherwise None.
+        solver_gap: How far the solver's own point was from optimal, before svmkit improved it.
+
+    Examples:
+        >>> import svmkit
+        >>> solution = svmkit.solve(svmkit.Problem.qp([[2]], [-6], G=[[1]], h=[1]))
+        >>> solution["x"].round(3), solution.dual("inequalities").round(3)
+        (array([1.]), array([4.]))
+    """
 
     problem: Problem = field(repr=False)
     status: Status
@@ -70,7 +106,6 @@ class Solution:
     attempts: tuple[Attempt, ...] = field(default=(), repr=False)
     ray: FarkasRay | DescentRay | None = field(default=None, repr=False)
     solver_gap: float | None = field(default=None, repr=False)
-    """How far the solver's own point was from optimal, before refinement."""
 
     @property
     def objective(self) -> float | None:
@@ -83,7 +118,18 @@ class Solution:
         return self.point()[0][self.problem.variable(name).span]
 
     def dual(self, name: str) -> Array:
-        """The multipliers of a constraint block, or of the bounds of a variable block."""
+        """Give the multipliers of a block of constraints, or of the bounds of a block of variables.
+
+        Args:
+            name: The block's name.
+
+        Returns:
+            One multiplier for each of its rows or variables. A bound's is positive at ub, and
+                negative at lb.
+
+        Raises:
+            DataError: If there is no such block, or no point.
+        """
         x, z = self.point()
         if self.problem.has_variable(name):
             return bound_duals(self.problem, x, z)[self.problem.variable(name).span]

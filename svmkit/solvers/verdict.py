@@ -42,11 +42,31 @@ def solve(
     tol: float = 1e-6,
     time_limit: float | None = None,
 ) -> Solution:
-    """Solve a problem. The status is optimal, infeasible or unbounded only if svmkit verified it.
+    """Solve a general convex problem, and check the answer.
 
-    Optimal means that the relative residuals and gap, recomputed from the problem, are within
-    `tol`. The other two come with their proof, `solution.ray`. `solution.attempts` keeps what the
-    solver itself said each time.
+    The status is optimal, infeasible or unbounded only if svmkit verified it. A solver's failure
+    raises no error, so look at the status.
+
+    Args:
+        problem: The problem, from `Problem.qp`, `Problem.from_cvxpy` or a `ProblemBuilder`.
+        backend: As in `fit`.
+        tol: The largest relative residuals and gap, recomputed from the problem, that count as
+            optimal. It lies in (0, 1].
+        time_limit: Seconds after which the search stops, or None for no limit.
+
+    Returns:
+        The status with the best point, or with the proof that there is no optimum.
+
+    Raises:
+        DataError: For an argument that cannot be used.
+        TooLargeError: If the solve would not have room in memory.
+        UnsupportedProblemError: If the backend cannot express the problem.
+
+    Examples:
+        >>> import svmkit
+        >>> solution = svmkit.solve(svmkit.Problem.qp(P=[[2]], q=[-6], ub=1))
+        >>> print(solution.status, solution.x.round(3), round(solution.objective, 3))
+        optimal [1.] -5.0
     """
     if not isinstance(problem, Problem):
         raise DataError(f"problem must be a Problem, not {type(problem).__name__}.")
