@@ -85,10 +85,23 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
         side: SideLike = None,
         **named_side: object,
     ) -> Self:
-        """Fit `model_`, a certified svmkit model, or raise as `svmkit.fit` does.
+        """Fit `model_`, a certified svmkit model. A fit that fails leaves the estimator as it was.
 
-        Side data may also be passed by its own name. In scikit-learn's searches it must be, since
-        they cut an array to each fold but not a dict.
+        Args:
+            X: The rows, of shape (n, d).
+            y: The labels or targets, of shape (n,). They are paired with the rows by position.
+            sample_weight: As in `svmkit.fit`.
+            side: As in `svmkit.fit`.
+            **named_side: Side data by its own name. scikit-learn's searches need this form, since
+                they cut an array to each fold but not a dict.
+
+        Returns:
+            The estimator.
+
+        Raises:
+            ValueError: If scikit-learn's checks refuse the data, or the formulation is for another
+                task.
+            SvmkitError: As `svmkit.fit` does.
         """
         formulation = self._formulation
         check_formulation(formulation)
@@ -129,13 +142,14 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
         return X, y
 
     def predict(self, X: Features) -> Array:
+        """The label or target of each of the m rows of X, in shape (m,)."""
         X = self._validate_features(X)
         predicted: Array = self.model_.predict(X)
         return predicted
 
     @property
     def intercept_(self) -> Array:
-        """b, one for each binary model."""
+        """b, with an entry for each fitted function."""
         check_is_fitted(self)
         return np.atleast_1d(self.model_.b)
 
@@ -219,7 +233,34 @@ def _check_before_cast(X: Features) -> None:
 
 
 class SVMClassifier(ClassifierMixin, _SVM):  # type: ignore[misc]
-    """A classifier; `formulation=None` means `SoftMargin()`. See `svmkit.fit` for the rest."""
+    """Any formulation and backend as a scikit-learn classifier, for pipelines and searches.
+
+    The formulation's parameters are nested ones, such as `formulation__C`.
+
+    Args:
+        formulation: A formulation for classes, or a `Tuned` one. None means `SoftMargin()`.
+        backend: As in `svmkit.fit`.
+        tol: As in `svmkit.fit`.
+        time_limit: As in `svmkit.fit`.
+        class_weight: As in `svmkit.fit`.
+        probability: As in `svmkit.fit`.
+        reduce: As in `svmkit.fit`.
+        multiclass: As in `svmkit.fit`.
+        n_jobs: As in `svmkit.fit`.
+        progress: As in `svmkit.fit`, but off by default.
+
+    Attributes:
+        model_: The fitted svmkit model, with its `certificate`.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import L1SoftMargin
+        >>> classifier = svmkit.SVMClassifier(L1SoftMargin()).set_params(formulation__C=10)
+        >>> classifier.fit([[0], [4]], ["a", "b"]).coef_.round(3)
+        array([[0.5]])
+        >>> classifier.predict([[3]]).tolist()
+        ['b']
+    """
 
     _default = SoftMargin()
     _task = "classification"
@@ -269,35 +310,58 @@ class SVMClassifier(ClassifierMixin, _SVM):  # type: ignore[misc]
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Features) -> Array:
-        """One column for each of `classes_`."""
+        """With `probability`: each row's probabilities, with a column for each of `classes_`."""
         X = self._validate_features(X)
         probabilities: Array = self.model_.predict_proba(X)
         return probabilities
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Features) -> Array:
+        """The logarithms of `predict_proba`."""
         logs: Array = np.log(self.predict_proba(X) + TINY)
         return logs
 
     def score(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> float:
-        """The accuracy."""
+        """The share of the rows of X, by weight, whose label in y is predicted."""
         return self._score(X, y, sample_weight)
 
     @property
     def classes_(self) -> Array:
+        """The sorted labels, of shape (K,)."""
         check_is_fitted(self)
         classes: Array = self.model_.classes
         return classes
 
     @property
     def coef_(self) -> Array:
-        """w, one row for each binary model. A kernel model has none."""
+        """w, with d columns and a row for each fitted function. A kernel model has none."""
         check_is_fitted(self)
         return np.atleast_2d(self.model_.w)
 
 
 class SVMRegressor(RegressorMixin, _SVM):  # type: ignore[misc]
-    """A regressor; `formulation=None` means `EpsilonSVR()`. See `svmkit.fit` for the rest."""
+    """Any formulation and backend as a scikit-learn regressor, for pipelines and searches.
+
+    The formulation's parameters are nested ones, such as `formulation__epsilon`.
+
+    Args:
+        formulation: A formulation for regression, or a `Tuned` one. None means `EpsilonSVR()`.
+        backend: As in `svmkit.fit`.
+        tol: As in `svmkit.fit`.
+        time_limit: As in `svmkit.fit`.
+        reduce: As in `svmkit.fit`.
+        progress: As in `svmkit.fit`, but off by default.
+
+    Attributes:
+        model_: The fitted svmkit model, with its `certificate`.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import EpsilonSVR
+        >>> regressor = svmkit.SVMRegressor(EpsilonSVR(C=10, epsilon=0))
+        >>> regressor.fit([[0], [1], [2]], [1.0, 3.0, 5.0]).predict([[3]]).round(3)
+        array([7.])
+    """
 
     _default = EpsilonSVR()
     _task = "regression"
@@ -320,12 +384,12 @@ class SVMRegressor(RegressorMixin, _SVM):  # type: ignore[misc]
         self.progress = progress
 
     def score(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> float:
-        """R²."""
+        """R² of the predictions for X against the targets y."""
         return self._score(X, y, sample_weight)
 
     @property
     def coef_(self) -> Array:
-        """w. A kernel model has none."""
+        """w, of shape (d,). A kernel model has none."""
         check_is_fitted(self)
         w: Array = self.model_.w
         return w

@@ -8,6 +8,7 @@ from svmkit.model.inputs.layout import TableLayout
 
 _WORKED = {"overlapping": overlapping, "separable": separable, "two_blobs": two_blobs}
 BUNDLED = ("breast_cancer", "diabetes", "digits", "iris", "wine", *_WORKED)
+"""The names of the data sets that `load` gives with no file and no download."""
 
 
 def read_bundled(name: str) -> Data:

@@ -23,14 +23,27 @@ class OptionError(DataError):
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """Features and labels, with the `layout` that reads another file alike.
+    """Features and labels as `read` returns them, with what is known of their columns and rows.
 
-    `rows` numbers the rows of X as in the file, from 1. In a file to predict, rows may lack a
-    label: `y` then has one entry for each row in `labelled`, or is None if there is none.
-    `notes` says what was left out, and what looks like a slip.
+    Attributes:
+        X: The features, of shape (n, d). Read with `impute`, it has NaN in its gaps, for `fit` or
+            `compare` to fill.
+        y: The labels, of shape (n,), or one for each row in `labelled`; None if there are none.
+        layout: How the file's columns became the features. Pass it to `fit`, and the model takes
+            tables with those columns.
+        rows: The number of each row of X in the file, from 1.
+        labelled: The positions in X of the rows that have a label, if only some do; else None.
+        notes: Sentences on what was left out, and on what looks like a slip.
+        weight: The row weights, of shape (n,), if the option `weight` named a column.
+        side: The side data by name, from the option `side`.
+        kept: The columns that the option `keep` named, as they were.
+        order: The labels from lowest to highest, if the file has them as an ordered category.
 
-    Read with `impute`, X has NaN in its gaps, for `fit` or `compare` to fill. `weight`, `side` and
-    `kept` hold the columns of those options. `order` lists the labels of an ordered category.
+    Examples:
+        >>> import svmkit
+        >>> data = svmkit.datasets.read("two_blobs")
+        >>> data.X.shape, data.layout.features
+        ((20, 2), ('x1', 'x2'))
     """
 
     X: Matrix
@@ -57,16 +70,17 @@ class Data:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The command line's options of the same names. A column is a name, or a number from 1.
+    r"""The keywords that `load`, `read` and `stream` take, which say how to read a file.
 
-    Several columns may be given as "a,b", and a range of numbers as "3-7".
+    They are the command line's options of the same names. A column is a name, or a number from 1.
+    Several columns may be given as a list or as "a,b", and a range of numbers as "3-7". A gap is a
+    missing value.
 
     Args:
         label: The column of labels; by default the last, and none if False or for one-class.
         drop: Columns to leave out.
-        use: Columns to keep as features, although they look like row names or row numbers.
-        one_hot: Columns of categories, each value of which becomes a 0/1 feature. "text"
-            stands for every column of text.
+        one_hot: Columns of categories, each value of which becomes a 0/1 feature. "text" stands for
+            every column of text.
         drop_missing: Whether to leave out rows with a gap, which are otherwise refused.
         missing: Values that mark a gap, besides an empty cell and NA.
         sep: The separator, "tab", or "space" for any run of blanks; by default it is found.
@@ -76,11 +90,24 @@ class ReadOptions:
         encoding: Any codec that Python knows.
         index_base: An svmlight file's first index; by default 0 if that occurs, and otherwise 1.
         n_features: The width of an svmlight file whose last features are all zero.
+        use: Columns to keep as features, although they look like row names or row numbers.
         impute: "median" or "mean", to keep rows with a gap. A gap in a category is a category.
         weight: The column of row weights.
-        side: Columns of side data, as {"name": columns} or as texts "name=columns".
+        side: Columns for the `side` of a fit, as {"name": columns} or as texts "name=columns".
         unknown: "ignore" to accept a category that the training data did not have.
         keep: Columns to hand back as they are, such as ids.
+
+    Raises:
+        DataError: If an option has a value that it does not take.
+
+    Examples:
+        >>> import svmkit
+        >>> from pathlib import Path
+        >>> _ = Path("sizes.csv").write_text("kind;size\napple;7,5\nlime;?\nplum;4,5\n")
+        >>> options = {"label": "kind", "decimal": ",", "missing": "?", "drop_missing": True}
+        >>> X, y = svmkit.datasets.load("sizes.csv", **options)
+        >>> X.tolist(), y.tolist()
+        ([[7.5], [4.5]], ['apple', 'plum'])
     """
 
     label: Column | bool | None = None
@@ -125,6 +152,7 @@ class ReadOptions:
 
     @property
     def gap_marks(self) -> tuple[str, ...]:
+        """The values of `missing`, as texts."""
         return tuple(map(str, as_list(self.missing)))
 
     @property

@@ -34,19 +34,34 @@ def load(
     like: FilePath | Frame | Data | Predictor | None = None,
     **options: object,
 ) -> tuple[Matrix, Array | Any]:
-    """(X, y) of a bundled data set, an svmlight file (X is then sparse) or a table.
+    """Load X and y from a bundled data set, a file or a data frame.
 
     Args:
-        name_or_path: One of `BUNDLED`, a text file, which may be compressed, a Parquet file, or a
-            pandas, Polars or Arrow frame.
+        name_or_path: One of `BUNDLED`; a table or an svmlight file, which may be compressed; a
+            Parquet file; or a pandas, Polars or Arrow frame.
         like: For a test file: the training file, its `Data`, or a model. X then has the same
-            columns, encoding and index base. Further svmlight features are cut off with a
-            warning, unless `n_features` makes room for them.
-        options: Those of `ReadOptions`, such as `label="species"` or `drop_missing=True`;
-            and `formulation`, as for `read`.
+            columns, encoding and index base, and gaps are filled with the values of `like`. Further
+            svmlight features are cut off with a warning, unless `n_features` makes room for them.
+        **options: Those of `ReadOptions`, such as `label="species"` or `drop_missing=True`; and
+            `formulation`, as for `read`. For `weight`, `side` and `keep`, call `read`.
 
-    y is None for a file without labels. Whatever `read` would note is raised as a warning, but
-    for the rows that were to be dropped or imputed. Gaps are filled with the values of `like`.
+    Returns:
+        X of shape (n, d), which is sparse for an svmlight file, and y of shape (n,), or None if
+            there are no labels.
+
+    Raises:
+        DataError: If the file is missing or cannot be understood, an option does not suit it, or
+            only some rows have labels.
+
+    Warns:
+        UserWarning: For whatever `read` would note, but for rows that were to be dropped or
+            imputed.
+
+    Examples:
+        >>> import svmkit
+        >>> X, y = svmkit.datasets.load("iris")
+        >>> X.shape, y.shape
+        ((150, 4), (150,))
     """
     if extra := [name for name in ("weight", "side", "keep") if name in options]:
         raise DataError(f"load gives only X and y. For {extra[0]}, call svmkit.datasets.read.")
@@ -98,11 +113,32 @@ def read(
     formulation: object = None,
     **options: object,
 ) -> Data:
-    """As `load`, but with the layout and the notes, and with all of an svmlight file's features.
+    r"""Read data as `load` does, and keep what is known of its columns and rows.
 
-    `formulation` is what the data is for, if that is known. A table for a one-class model has no
-    label column by default, and the rows of a precomputed kernel are never padded. With
-    `impute` the gaps stay NaN, so that `fit` and `compare` can learn their values in each fold.
+    With `impute` the gaps stay NaN, so that `fit` and `compare` can learn their values in each
+    fold. All of an svmlight file's features are kept.
+
+    Args:
+        name_or_path: As in `load`.
+        like: For a test file: the training `Data`, or a model. X then has the same columns,
+            encoding and index base.
+        formulation: What the data is for, if that is known. A table for a one-class model has no
+            label column by default, and the rows of a precomputed kernel are never padded.
+        **options: Those of `ReadOptions`.
+
+    Returns:
+        The features and labels, with their layout and any notes.
+
+    Raises:
+        DataError: If the file is missing or cannot be understood, or an option does not suit it.
+
+    Examples:
+        >>> import svmkit
+        >>> from pathlib import Path
+        >>> _ = Path("fruit.csv").write_text("size,colour,kind\n7,red,apple\n5,green,lime\n")
+        >>> data = svmkit.datasets.read("fruit.csv", one_hot="colour")
+        >>> data.layout.features, data.y.tolist()
+        (('size', 'colour=green', 'colour=red'), ['apple', 'lime'])
     """
     (data,) = _read_runs(name_or_path, like, formulation, options, most_rows=None)
     return data
@@ -111,9 +147,27 @@ def read(
 def stream(
     name_or_path: FilePath | Frame, model: Predictor, **options: object
 ) -> Generator[Data, None, None]:
-    """As `read` for a model, in runs of rows that take bounded memory however long the file is.
+    r"""Read rows for a model to predict, in runs that take bounded memory however long the file.
 
-    The notes of the last run speak of the whole file.
+    Args:
+        name_or_path: As in `load`.
+        model: The fitted model, whose columns and encoding the rows get.
+        **options: Those of `ReadOptions`.
+
+    Returns:
+        A generator of one `Data` for each run. The notes of the last speak of the whole file.
+
+    Raises:
+        DataError: As `read` does, but only when the run with the fault is reached.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> from pathlib import Path
+        >>> model = svmkit.fit(SoftMargin(), [[0], [2]], [0, 1])
+        >>> _ = Path("new.svm").write_text("0 1:0.5\n1 1:3\n")
+        >>> [model.predict(run.X) for run in svmkit.datasets.stream("new.svm", model)]
+        [array([0, 1])]
     """
     width = 1 if model.classes is None else len(model.classes)
     if not isinstance(model.schema.layout, SvmlightLayout):

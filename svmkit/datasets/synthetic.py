@@ -11,7 +11,17 @@ _POSITIVE_SHARE, _LEAST_MARGIN = 0.4, 0.1
 
 
 def two_blobs() -> tuple[Array, Array]:
-    """Ten points of class 0 about (-2, -2), then ten of class 1 about (2, 2)."""
+    """Make ten points of class 0 about (-2, -2), then ten of class 1 about (2, 2).
+
+    Returns:
+        X of shape (20, 2) and y of shape (20,), the same at every call.
+
+    Examples:
+        >>> import svmkit
+        >>> X, y = svmkit.datasets.two_blobs()
+        >>> X[y == 1].mean(axis=0).round()
+        array([2., 2.])
+    """
 
     def blob(centre: float, *seeds: int) -> Array:
         return np.column_stack([np.random.RandomState(s).normal(centre, 0.5, 10) for s in seeds])
@@ -20,12 +30,34 @@ def two_blobs() -> tuple[Array, Array]:
 
 
 def separable() -> tuple[Array, Array]:
-    """Two sheared clouds of 100 points in the plane, class 1 first, that a line separates."""
+    """Make two sheared clouds of 100 points in the plane that a line separates.
+
+    Returns:
+        X of shape (200, 2) and y of shape (200,), class 1 and then 0, the same at every call.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import HardMargin
+        >>> X, y = svmkit.datasets.separable()
+        >>> svmkit.fit(HardMargin(), X, y).score(X, y)
+        1.0
+    """
     return _clouds(seed=8, reach=2.0)
 
 
 def overlapping() -> tuple[Array, Array]:
-    """Two sheared clouds of 100 points in the plane, class 1 first, that no line separates."""
+    """Make two sheared clouds of 100 points in the plane that no line separates.
+
+    Returns:
+        X of shape (200, 2) and y of shape (200,), class 1 and then 0, the same at every call.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> X, y = svmkit.datasets.overlapping()
+        >>> svmkit.fit(SoftMargin(), X, y).score(X, y)
+        0.99
+    """
     return _clouds(seed=2, reach=np.inf)
 
 
@@ -38,11 +70,29 @@ def _clouds(seed: int, reach: float) -> tuple[Array, Array]:
 
 
 def correlated(n: int, d: int, seed: int = 0, separable: bool = False) -> tuple[Array, Array]:
-    """n rows of d correlated features, and labels ±1 of which 40% are positive.
+    """Make two classes of any size with correlated features, as the benchmarks use.
 
     Each row is standard normal plus y times one random unit vector u, multiplied by a matrix with
-    singular values log-spaced from 1 to 0.1. With `separable`, rows are first mirrored along u
-    where that is needed for y·(x·u) ≥ 0.1.
+    singular values log-spaced from 1 to 0.1.
+
+    Args:
+        n: The number of rows, 2 or more.
+        d: The number of features, 1 or more.
+        seed: The seed of the random numbers.
+        separable: Whether rows are first mirrored along u where that is needed for y·(x·u) ≥ 0.1.
+
+    Returns:
+        X of shape (n, d), and y of shape (n,) with labels ±1 of which 40% are positive.
+
+    Raises:
+        DataError: If n or d is out of its range.
+        TooLargeError: If X would not fit in memory.
+
+    Examples:
+        >>> import svmkit
+        >>> X, y = svmkit.datasets.correlated(n=50, d=3)
+        >>> X.shape, int((y == 1).sum())
+        ((50, 3), 20)
     """
     check_whole_number("n", n, least=2)
     check_whole_number("d", d, least=1)

@@ -1,4 +1,7 @@
-"""Pictures of models, problems and studies. Each function takes `ax=` and returns its axes."""
+"""Pictures of models, problems and studies. Each function takes `ax=` and returns its axes.
+
+They need matplotlib, and raise `ModuleNotFoundError` without it.
+"""
 
 from svmkit.plots.decision import boundary as boundary
 from svmkit.plots.decision import margins as margins

@@ -44,10 +44,31 @@ def boundary(
     support: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
-    """Two features: the boundary, the slab, shaded decision values and ringed support vectors.
+    """Draw a model of two features over its data: the boundary, margin and support vectors.
 
-    More than two classes are drawn as regions, and a regression on one feature as its curve. X is
-    the training data; for other rows pass `support=False`. An unknown slab or support is left out.
+    The scores are shaded. More than two classes are drawn as regions, and a regression on one
+    feature as its curve. A margin or support that the model does not know is left out.
+
+    Args:
+        model: The fitted model.
+        X: The training rows, of shape (n, 2), or (n, 1) for regression.
+        y: Their labels or targets, of shape (n,). A one-class model needs none.
+        support: Whether to ring the support vectors. For other rows than the training rows, pass
+            False.
+        ax: The matplotlib axes to draw on. None makes a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        DataError: If the model has another number of features, or X or y does not suit it.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> X, y = svmkit.datasets.two_blobs()
+        >>> svmkit.plots.boundary(svmkit.fit(SoftMargin(), X, y), X, y).get_title()
+        'SoftMargin(C=1.0)'
     """
     regression, d = model.task == "regression", model.schema.n_features
     if d != (1 if regression else 2):
@@ -101,10 +122,30 @@ def margins(
     bins: int = 40,
     ax: Axes | None = None,
 ) -> Axes:
-    """Any number of features: a histogram of y f(x) for each class, negative where misclassified.
+    """Draw a histogram of y f(x) for each class, which is negative where a row is misclassified.
 
-    With more than two classes it shows the true class's lead over the next best, for regression
-    the residuals, and for one class the decision values.
+    It suits any number of features. With more than two classes it shows the true class's lead over
+    the next best, for regression the errors y - f(x), and for one class the scores.
+
+    Args:
+        model: The fitted model.
+        X: Any rows, of shape (n, d).
+        y: Their labels or targets, of shape (n,). A one-class model needs none.
+        bins: The number of bars.
+        ax: The matplotlib axes to draw on. None makes a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        DataError: If X or y does not suit the model.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> X, y = svmkit.datasets.two_blobs()
+        >>> svmkit.plots.margins(svmkit.fit(SoftMargin(), X, y), X, y).get_xlabel()
+        'margin y f(x)'
     """
     scores = model.decision_function(canvas.require_in_memory(X))
     targets, edges = _encode_targets(model, X, y, len(scores)), []
@@ -148,9 +189,28 @@ def side_by_side(
     support: bool = True,
     ax: Axes | Sequence[Axes] | Array | None = None,
 ) -> list[Axes]:
-    """A panel for each model fitted on X: its `boundary` if that can be drawn, else its `margins`.
+    """Draw a panel for each model: its `boundary` if that can be drawn, else its `margins`.
 
-    A mapping gives the titles. `ax` holds one axes for each model.
+    Args:
+        models: Models that were fitted on X, or a dict from titles to such models.
+        X: As in `boundary`.
+        y: As in `boundary`.
+        support: As in `boundary`.
+        ax: One matplotlib axes for each model. None makes a new figure.
+
+    Returns:
+        The axes of the panels.
+
+    Raises:
+        DataError: If there is no model, `ax` has another length, or X or y does not suit a model.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> X, y = svmkit.datasets.two_blobs()
+        >>> models = {f"C = {C}": svmkit.fit(SoftMargin(C), X, y) for C in (0.01, 1)}
+        >>> [ax.get_title() for ax in svmkit.plots.side_by_side(models, X, y)]
+        ['C = 0.01', 'C = 1']
     """
     titled: list[tuple[object, Model | MulticlassModel]]
     if isinstance(models, Mapping):

@@ -33,9 +33,25 @@ def problem(
     limits: Sequence[Sequence[float]] | Array | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A problem in two variables: the objective's contours, the feasible region and the optimum.
+    """Draw a problem in two variables: its objective's contours, feasible region and optimum.
 
-    It is solved if no `solution` is given. `limits` is ((left, right), (bottom, top)).
+    Args:
+        problem: The problem.
+        solution: Its solution. With None, it is solved here.
+        limits: The view, as ((left, right), (bottom, top)). None chooses one around the optimum.
+        ax: The matplotlib axes to draw on. None makes a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        DataError: If there are not two variables, or the limits are not two increasing pairs.
+
+    Examples:
+        >>> import svmkit
+        >>> problem = svmkit.Problem.qp(None, [-1, -2], G=[[1, 1]], h=[1], lb=0)
+        >>> svmkit.plots.problem(problem).get_title()
+        'LP: optimal, objective -2'
     """
     if problem.n_variables != 2:
         raise DataError(f"Only two variables can be drawn; the problem has {problem.n_variables}.")
@@ -114,10 +130,32 @@ def _choose_limits(problem: Problem, x: Array | None) -> Array:
 def not_separable(
     error: NotSeparableError, X: Features, y: Targets, *, ax: Axes | None = None
 ) -> Axes:
-    """The proof in a `NotSeparableError`: one point that is a weighted mean of either class.
+    """Draw why two classes cannot be separated: one point is a weighted mean of either class.
 
-    Rows are ringed by their weight in the proof. More than two features are projected on the two
+    Rows are ringed by their weight in that mean. More than two features are projected on the two
     main directions of those rows, which keeps every weighted mean.
+
+    Args:
+        error: The error that the fit raised.
+        X: The rows of that fit, of shape (n, d).
+        y: Their labels, of shape (n,).
+        ax: The matplotlib axes to draw on. None makes a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        DataError: If the error has no `point`, as with a kernel, or X has another shape.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import HardMargin
+        >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1]
+        >>> try:
+        ...     svmkit.fit(HardMargin(), X, y)
+        ... except svmkit.NotSeparableError as error:
+        ...     print(svmkit.plots.not_separable(error, X, y).get_title())
+        Not separable: the convex hulls meet
     """
     if error.point is None or error.weights is None:
         raise DataError(

@@ -36,10 +36,29 @@ class _Tuning(Protocol):
 
 
 def tuning(result: _Tuning, *names: str, ax: Axes | None = None) -> Axes:
-    """The result of `tune`: a curve for one parameter, and a heat map for two.
+    """Draw the scores of a search: a curve for one parameter, and a heat map for two.
 
-    By default they are the two with the most values. Each point shows the best score over the
-    parameters that are not drawn. A cell that failed is left blank.
+    Each point shows the best score over the parameters that are not drawn. A combination that
+    failed is left blank.
+
+    Args:
+        result: What `tune` returned.
+        *names: The one or two parameters to draw. By default they are those with the most values.
+        ax: The matplotlib axes to draw on. None makes a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        DataError: If a name is not in the grid, there are more than two, or the grid has none.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> X, y = svmkit.datasets.two_blobs()
+        >>> result = svmkit.tune(SoftMargin(), X, y, grid={"C": [0.1, 1]}, cv=2)
+        >>> svmkit.plots.tuning(result).get_xlabel()
+        'C'
     """
     for name in names:
         check_choice("parameter", name, result.parameters)

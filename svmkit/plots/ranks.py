@@ -24,9 +24,30 @@ def critical_difference(
     note: str = "",
     ax: Axes | None = None,
 ) -> Axes:
-    """Methods by their mean rank. A bar joins those of which no two differ at p < `alpha`.
+    """Draw methods by their mean rank, with a bar across those that are not shown to differ.
 
-    `pvalues` is for methods by methods; without it there are no bars. `note` is written below.
+    The result of `compare_datasets` draws this for itself, with `plot`.
+
+    Args:
+        ranks: Each method's mean rank, indexed by its name. The best possible is 1.
+        pvalues: The p-value of each pair, with the names as index and columns. With None there are
+            no bars.
+        alpha: A bar joins methods of which no two differ at p < alpha.
+        note: A text to write below.
+        ax: The matplotlib axes to draw on. None makes a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        ModuleNotFoundError: If scikit-posthocs is not installed.
+
+    Examples:
+        >>> import svmkit
+        >>> import pandas as pd
+        >>> ranks = pd.Series({"rbf": 1.2, "linear": 1.8})
+        >>> svmkit.plots.critical_difference(ranks).get_title()
+        'mean rank'
     """
     import pandas as pd
 

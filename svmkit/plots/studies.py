@@ -42,7 +42,26 @@ class _Path(Protocol):
 
 
 def comparison(frame: DataFrame, ax: Axes | None = None) -> Axes:
-    """The frame of `compare`: a line for each fit, with its scores, time and gap, or its status."""
+    """Draw a comparison: a line for each fit, with its scores, time and gap, or why it failed.
+
+    Args:
+        frame: The table `result.frame` of what `compare` returned, or some of its rows.
+        ax: The matplotlib axes to draw on. None makes a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        DataError: If the table is empty, or lacks a comparison's columns.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> X, y = svmkit.datasets.two_blobs()
+        >>> result = svmkit.compare(X, y, formulations=[SoftMargin()], backends=["osqp"])
+        >>> svmkit.plots.comparison(result.frame).get_xlabel()
+        'score'
+    """
     if missing := [name for name in ("formulation", "backend", "status") if name not in frame]:
         raise DataError(f"frame must be the .frame of a comparison, but it lacks {missing}.")
     n = len(frame)
@@ -95,9 +114,27 @@ def comparison(frame: DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def path(path: _Path, column: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """A `regularization_path`: each weight against the parameter, or one column of its frame.
+    """Draw how the weights, or one figure of the models, change with a parameter.
 
-    Models without a single w (kernels, more than two classes) show `n_support` by default.
+    Args:
+        path: What `regularization_path` returned.
+        column: A column of `path.frame`. None draws the weights, or `n_support` for models without
+            a single w, as with a kernel or more than two classes.
+        ax: The matplotlib axes to draw on. None makes a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        DataError: If there is no such column.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> X, y = svmkit.datasets.two_blobs()
+        >>> path = svmkit.regularization_path(SoftMargin(), X, y, values=[0.01, 0.1])
+        >>> svmkit.plots.path(path, "margin").get_ylabel()
+        'margin'
     """
     if column is None and not all(np.ndim(getattr(m, "w", 0)) == 1 for m in path.models):
         column = "n_support"

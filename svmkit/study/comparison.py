@@ -66,32 +66,55 @@ def compare(
     refine: bool = True,
     raw: bool = False,
 ) -> Comparison:
-    """Fit every formulation with every backend. A fit that fails is a row of the result.
+    """Fit every formulation with every backend, and set the results side by side.
+
+    A fit that fails is a row of the result, and the others go on.
 
     Args:
-        X, y: As for `fit`.
-        formulations: Objects, or texts such as "soft-margin:C=2"; a dict gives them names. By
-            default the five standard ones. A `Tuned` one is tuned within each fit. A scikit-learn
-            estimator gets one row, as a baseline.
-        backends: Names or objects; a dict gives them names. By default the five built-in ones.
-        scale: "standard", "range" or "maxabs", fitted on the training rows of each fit.
+        X: As in `fit`.
+        y: As in `fit`.
+        formulations: A list of formulations or of texts such as "soft-margin:C=2"; a dict gives
+            them names. None means `standard_formulations()`. A `Tuned` one is tuned within each
+            fit. A scikit-learn estimator gets one row, as a baseline.
+        backends: A list of backends or their names; a dict gives them names. None means the five of
+            `builtin_names()`.
+        scale: As in `fit`, but learnt anew from the training rows of each fold.
         unscaled: The positions of columns that `scale` leaves as they are, such as one-hot ones.
-        impute: "median" or "mean", to fill each NaN from the training rows of each fit.
-        probability: As for `fit`. A scorer such as "neg_log_loss" turns it on by itself.
-        cv: A number of shuffled, stratified folds, a scikit-learn splitter, or pairs of row
-            numbers. Every row of the result uses the same folds.
-        groups: A label for each row. Rows with one label are never on both sides of a fold.
-        scoring: For `cv` and `test`, a scikit-learn scorer or its name; by default accuracy or R².
+        impute: As in `fit`, but learnt anew from the training rows of each fold.
+        probability: As in `fit`. A scorer such as "neg_log_loss" turns it on by itself.
+        cv: The folds of a cross-validation, which every row of the result shares: a number of
+            shuffled, stratified folds, a scikit-learn splitter, or pairs of training and held-out
+            row numbers. With None there is no cross-validation.
+        groups: A label for each row, of shape (n,). Rows with one label are never on both sides of
+            a fold.
+        scoring: For `cv` and `test`, a scikit-learn scorer or its name. None means accuracy, or R²
+            for regression.
         test: A pair (X, y) on which to score each model.
-        n_jobs: How many fits joblib runs at once.
+        n_jobs: How many fits run at once, as joblib counts: -1 uses every core.
         seed: Of the shuffle, where `cv` is a number, and of each estimator that has no seed.
-        progress: Whether to show a progress bar; by default, on a terminal.
-        raw: One call of each solver, on the problem as stated, with its own defaults.
-        side: As for `fit`. Each fold gets its own rows of it.
-        tol, time_limit, sample_weight, class_weight, reduce, multiclass, refine: As for `fit`.
+        tol: As in `fit`.
+        time_limit: Seconds for each fit, or None for no limit.
+        sample_weight: As in `fit`.
+        class_weight: As in `fit`.
+        side: As in `fit`. Each fold gets its own rows of it.
+        reduce: As in `fit`.
+        multiclass: As in `fit`.
+        progress: Whether to show a progress bar. None shows it on a terminal.
+        refine: As in `fit`.
+        raw: As in `fit`.
+
+    Returns:
+        The table with the fitted models. Print it for a report.
 
     Raises:
         DataError: For data or an argument that no fit could use.
+
+    Examples:
+        >>> import svmkit
+        >>> X, y = svmkit.datasets.overlapping()
+        >>> result = svmkit.compare(X, y, ["hard-margin", "soft-margin"], ["clarabel", "cvxopt"])
+        >>> result.frame["status"].tolist()
+        ['not separable', 'not separable', 'optimal', 'optimal']
     """
     if formulations is None:
         formulations = standard_formulations()

@@ -27,7 +27,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RegularizationPath:
-    """`models[k]` is the certified model at `values[k]` of the parameter `param`."""
+    """The models of one formulation over a range of one parameter, from `regularization_path`.
+
+    Attributes:
+        param: The name of the parameter.
+        values: Its values, in the order given.
+        models: The certified model at each of the values.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> X, y = [[0], [2]], [0, 1]
+        >>> path = svmkit.regularization_path(SoftMargin(), X, y, values=[0.125, 0.25, 1])
+        >>> path.frame["margin"].round(3).tolist()
+        [4.0, 2.0, 1.0]
+    """
 
     param: str
     values: tuple[object, ...]
@@ -35,7 +49,11 @@ class RegularizationPath:
 
     @property
     def frame(self) -> pd.DataFrame:
-        """One row for each value. On Dask data, counting the support vectors reads the rows."""
+        """A row for each value, with the model's `objective`, `gap`, `margin` and `n_support`.
+
+        Models that have a w add `n_nonzero`, the number of features that they use. On Dask data,
+        counting the support vectors reads the rows.
+        """
         pairs = zip(self.values, self.models, strict=True)
         return pd.DataFrame(
             [{self.param: value, **_collect_figures(model)} for value, model in pairs]
@@ -66,16 +84,36 @@ def regularization_path(
     start: Start | None = None,
     **keywords: Unpack[Keywords],
 ) -> RegularizationPath:
-    """Fit `formulation` at each of `values`, checking the data once and reusing each solution.
+    """Fit a formulation at each value of one parameter, starting each fit from the one before.
 
     Args:
+        formulation: The problem, whose other parameters stay as they are.
+        X: As in `fit`.
+        y: As in `fit`.
         param: The parameter to vary. A nested one is written "kernel.gamma" or "loss__C".
         values: Fitted in the order given; neighbours that lie close together share the most work.
-        start: The start of the first fit. Each later one starts from the one before.
-        keywords: The other keywords of `fit`. A `time_limit` covers the whole path.
+        backend: As in `fit`.
+        sample_weight: As in `fit`.
+        class_weight: As in `fit`.
+        side: As in `fit`.
+        start: A model from which the first fit starts.
+        **keywords: `tol`, `time_limit`, `reduce`, `multiclass`, `n_jobs`, `progress`, `audit`,
+            `refine` and `raw`, as in `fit`. A `time_limit` covers the whole path.
+
+    Returns:
+        The certified model at each value.
 
     Raises:
-        What `fit` raises, at the first value that has no certified model.
+        DataError: If there is no such parameter, `values` is empty, or a value is not valid.
+        SvmkitError: As `fit` does, at the first value that has no certified model.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> X, y = [[0], [2]], [0, 1]
+        >>> path = svmkit.regularization_path(SoftMargin(), X, y, "C", values=[0.125, 0.25, 1])
+        >>> [model.w.round(3).item() for model in path.models]
+        [0.25, 0.5, 1.0]
     """
     check_formulation(formulation)
     if not isinstance(param, str):

@@ -24,10 +24,29 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """`frame` has one row for each formulation and backend, and `models` the fitted models.
+    """What `compare` returns. Print it for a report.
 
-    `scoring` names what the columns `cv_mean`, `cv_std` and `test_score` measure. The column
-    `angle` is in degrees, from the hyperplane of the first certified row.
+    Attributes:
+        frame: A table with a row for each `formulation` and `backend`. It has the fit's `status`,
+            `objective`, `gap`, `margin`, `n_support`, training `accuracy` or `r2`, `time`, `route`,
+            what its certificate `rests_on`, and a `note`. The solver's own work is in `solver_gap`,
+            `iterations`, `solver_time` and `solver_status`. `angle` is in degrees, from the
+            hyperplane of the first certified row. `cv` adds `cv_mean` and `cv_std`, and `test` adds
+            `test_score`.
+        models: The fitted models, by the pair of names (formulation, backend).
+        scoring: The name of what `cv_mean`, `cv_std` and `test_score` measure.
+        tol: The gap that the fits were held to.
+        notes: The column `note`, in the form that can be worded for the command line.
+        raw: Whether each solver was called just once, with no help from svmkit.
+
+    Examples:
+        >>> import svmkit
+        >>> X, y = [[0], [4]], [0, 1]
+        >>> result = svmkit.compare(X, y, ["soft-margin"], ["clarabel", "cvxopt"])
+        >>> result.agreement["agree"].tolist()
+        [True]
+        >>> result.models["soft-margin", "cvxopt"].w.round(3)
+        array([0.5])
     """
 
     frame: pd.DataFrame
@@ -36,7 +55,6 @@ class Comparison:
     scoring: str
     tol: float
     notes: tuple[Message, ...] = ()
-    """The column `note`, in the form that can be worded for the command line."""
     raw: bool = False
 
     @property
@@ -44,9 +62,10 @@ class Comparison:
         """How closely the backends agree, with one row for each formulation.
 
         `spread` is the relative range of the objectives, and `angle` the widest between two
-        backends' hyperplanes. `agree` holds if at least one backend reached a verdict, all that
-        did reached the same, and the spread is within what their certificates allow. A rescued
-        row is only counted, since its answer is svmkit's and not the backend's.
+        backends' hyperplanes. `agree` holds if at least one backend reached a verdict, all that did
+        reached the same, and the spread is within what their certificates allow. A fit is `rescued`
+        if the solver's point was so far off that the answer is svmkit's own. Such a fit is counted,
+        and has no part in the rest.
         """
         rows = {}
         solved = self.frame[self.frame["backend"] != BASELINE_BACKEND]
@@ -95,12 +114,13 @@ class Comparison:
         ]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the comparison with matplotlib."""
+        """Draw the comparison, on `ax` or in a new figure. See `svmkit.plots.comparison`."""
         from svmkit.plots import comparison
 
         return comparison(self.frame, ax=ax)
 
     def to_text(self, width: int = 80) -> str:
+        """The report that printing shows, laid out for lines of `width` characters."""
         return as_text(self._report(), width)
 
     def __repr__(self) -> str:

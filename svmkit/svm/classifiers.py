@@ -86,6 +86,7 @@ class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
 
     @property
     def n_iter_(self) -> Array:
+        """The backend's own count of iterations for each pair of classes, at least 1."""
         check_is_fitted(self)
         return count_iterations(self.model_)
 
@@ -131,7 +132,10 @@ class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
 
     @available_if(_check_probability)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Features) -> Array:
-        """A column for each class. The largest may not be that of `predict`."""
+        """With `probability`: each row's probabilities, with a column for each of `classes_`.
+
+        The largest may not be that of `predict`.
+        """
         rows = self._read_rows(X)
         if self.model_.calibration is None:
             raise NotFittedError(
@@ -141,12 +145,59 @@ class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
 
     @available_if(_check_probability)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Features) -> Array:
+        """The logarithms of `predict_proba`."""
         return np.asarray(np.log(self.predict_proba(X)))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class SVC(_Classifier):
-    """`sklearn.svm.SVC`, fitted as `SoftMargin`, or as `HardMargin` if C is infinite."""
+    """A replacement for `sklearn.svm.SVC`, the usual SVM classifier, with certified answers.
+
+    It is fitted as `SoftMargin`. Below, the training data has d features and K classes, which make
+    P = K(K - 1)/2 pairs, and the model has S support vectors.
+
+    Args:
+        C: The positive cost of errors. If it is infinite, `HardMargin` is fitted.
+        kernel: "rbf", "linear", "poly", "precomputed", or a function that returns the kernel's
+            matrix. "sigmoid" is refused, since its problem is not convex.
+        degree: The degree of the "poly" kernel.
+        gamma: The factor in the "rbf" and "poly" kernels: a number, "auto" for 1/d, or "scale" for
+            1/(d · the variance of all entries of X).
+        coef0: The constant of the "poly" kernel.
+        probability: Whether to calibrate `predict_proba`, on five folds. By default it is off.
+        class_weight: A dict from labels to factors on C, or "balanced".
+        decision_function_shape: With more than two classes, "ovr" gives a score for each class, and
+            "ovo" one for each pair.
+        break_ties: Whether the scores decide between classes with equal votes. If not, the first
+            class wins.
+        random_state: Draws the folds for `probability`. With None they are the same each time.
+        tol: The relative gap to certify, if that is below 1e-6; otherwise the gap is 1e-6. If a
+            smaller one cannot be certified, the fit gives a `ConvergenceWarning`.
+        verbose: Whether to show progress.
+        backend: As in `svmkit.fit`.
+        shrinking: Has no effect.
+        cache_size: Has no effect.
+        max_iter: Has no effect.
+
+    Attributes:
+        model_: The svmkit model, which has the `certificate` and can be saved.
+        classes_: The sorted labels, of shape (K,).
+        class_weight_: The factor of each class, of shape (K,).
+        support_: The row numbers of the support vectors, of shape (S,), class by class.
+        support_vectors_: Those rows, of shape (S, d). It is empty for a precomputed or callable
+            kernel.
+        n_support_: How many each class has, of shape (K,).
+        dual_coef_: Their signed multipliers, of shape (K - 1, S), in scikit-learn's layout.
+        intercept_: The intercepts, of shape (P,).
+        shape_fit_: The shape of the training data.
+        fit_status_: 0 if the model is certified, and otherwise 1.
+
+    Examples:
+        >>> from svmkit.svm import SVC
+        >>> svc = SVC(kernel="linear").fit([[0], [1], [3], [4]], [0, 0, 1, 1])
+        >>> svc.coef_.round(3), svc.support_.tolist(), svc.model_.certificate.passed
+        (array([[1.]]), [1, 2], True)
+    """
 
     C: float = 1.0
     _peer = sklearn.svm.SVC
@@ -168,7 +219,35 @@ def _is_settled(part: Model) -> bool:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class NuSVC(_Classifier):
-    """`sklearn.svm.NuSVC`, fitted as `NuSoftMargin`."""
+    """A replacement for `sklearn.svm.NuSVC`, whose parameter bounds the share of margin errors.
+
+    It is fitted as `NuSoftMargin`, and has the methods and attributes of `SVC`.
+
+    Args:
+        nu: In (0, 1]. At most this share of the rows lies inside the margin, and at least this
+            share are support vectors.
+        kernel: As in `SVC`.
+        degree: As in `SVC`.
+        gamma: As in `SVC`.
+        coef0: As in `SVC`.
+        probability: As in `SVC`.
+        class_weight: Has no effect, as in scikit-learn, and gives a warning. Pass `sample_weight`
+            to `fit`.
+        decision_function_shape: As in `SVC`.
+        break_ties: As in `SVC`.
+        random_state: As in `SVC`.
+        tol: As in `SVC`.
+        verbose: As in `SVC`.
+        backend: As in `SVC`.
+        shrinking: As in `SVC`.
+        cache_size: As in `SVC`.
+        max_iter: As in `SVC`.
+
+    Examples:
+        >>> from svmkit.svm import NuSVC
+        >>> NuSVC(nu=0.5).fit([[0], [1], [3], [4]], [0, 0, 1, 1]).predict([[0.5], [3.5]])
+        array([0, 1])
+    """
 
     nu: float = 0.5
     _peer = sklearn.svm.NuSVC

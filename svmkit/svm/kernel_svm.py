@@ -43,7 +43,21 @@ class KernelSVM(BaseSVM):
         raise NotImplementedError
 
     def fit(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> Self:
-        """Fit `model_`, a certified svmkit model, or raise as `svmkit.fit` does."""
+        """Fit `model_`, a certified svmkit model. A fit that fails leaves the estimator as it was.
+
+        Args:
+            X: The rows, of shape (n, d), or for a precomputed kernel its matrix, of shape (n, n).
+            y: The labels or targets, of shape (n,).
+            sample_weight: Of shape (n,). A row whose weight is 0 or negative is left out.
+
+        Returns:
+            The estimator.
+
+        Raises:
+            ValueError: For a parameter or data that scikit-learn refuses, and for a kernel that is
+                not positive semidefinite.
+            SvmkitError: As `svmkit.fit` does.
+        """
         self._check_parameters()
         with undoing_failed_fit(self):
             rows, y = self._read_training_data(X, y)
@@ -128,6 +142,7 @@ class KernelSVM(BaseSVM):
 
     @property
     def n_iter_(self) -> int | Array:
+        """The backend's own count of iterations, which is at least 1."""
         check_is_fitted(self)
         return int(count_iterations(self.model_)[0])
 

@@ -85,7 +85,39 @@ class _LinearSVM(BaseSVM):
 
 @dataclass(eq=False, repr=False)
 class LinearSVC(ClassifierMixin, _LinearSVM):  # type: ignore[misc]
-    """`sklearn.svm.LinearSVC`, with its penalised intercept."""
+    """A replacement for `sklearn.svm.LinearSVC`, a linear classifier, with certified answers.
+
+    As there, the intercept is penalised: it comes from the weight of a constant feature.
+
+    Args:
+        penalty: "l2" for ½‖w‖², or "l1" for ‖w‖₁, which needs the squared hinge.
+        loss: "squared_hinge" or "hinge".
+        C: The positive cost of errors.
+        multi_class: "ovr" fits each class against the rest. "crammer_singer" fits all at once, and
+            ignores `penalty`, `loss` and `dual`.
+        fit_intercept: Whether there is an intercept.
+        intercept_scaling: The value of the constant feature. A larger one penalises the intercept
+            less.
+        class_weight: As in `SVC`.
+        tol: As in `SVC`.
+        verbose: As in `SVC`.
+        backend: As in `SVC`.
+        dual: Has no effect, but is checked against the penalty and the loss as in scikit-learn.
+        random_state: Has no effect.
+        max_iter: Has no effect.
+
+    Attributes:
+        model_: The svmkit model, which has the `certificate` and can be saved.
+        classes_: The sorted labels, of shape (K,).
+        coef_: The weights, of shape (1, d) for two classes, and (K, d) for more.
+        intercept_: One for each row of `coef_`, or 0.0 without `fit_intercept`.
+        n_iter_: The backend's own count of iterations, in the problem that took the most.
+
+    Examples:
+        >>> from svmkit.svm import LinearSVC
+        >>> LinearSVC(C=1).fit([[-1], [1]], [0, 1]).coef_.round(3)
+        array([[0.8]])
+    """
 
     penalty: str = "l2"
     loss: str = "squared_hinge"
@@ -96,7 +128,7 @@ class LinearSVC(ClassifierMixin, _LinearSVM):  # type: ignore[misc]
     _peer = sklearn.svm.LinearSVC
 
     def fit(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> Self:
-        """Fit `model_`, a certified svmkit model, or raise as `svmkit.fit` does."""
+        """Fit `model_` as `SVC.fit` does, to rows of shape (n, d) and labels of shape (n,)."""
         self._check_parameters()
         formulation = self._state()
         with undoing_failed_fit(self):
@@ -151,6 +183,7 @@ class LinearSVC(ClassifierMixin, _LinearSVM):  # type: ignore[misc]
         return scores.ravel() if scores.shape[1] == 1 else scores
 
     def predict(self, X: Features) -> Array:
+        """The label of each of the m rows of X, in shape (m,)."""
         scores = self.decision_function(X)
         positions = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)
         return np.asarray(self.classes_[positions])
@@ -170,14 +203,42 @@ class LinearSVC(ClassifierMixin, _LinearSVM):  # type: ignore[misc]
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class LinearSVR(RegressorMixin, _LinearSVM):  # type: ignore[misc]
-    """`sklearn.svm.LinearSVR`, with its penalised intercept."""
+    """A replacement for `sklearn.svm.LinearSVR`, a linear regression, with certified answers.
+
+    As there, the intercept is penalised: it comes from the weight of a constant feature.
+
+    Args:
+        epsilon: The largest error that costs nothing, in the units of y.
+        loss: "epsilon_insensitive" charges for the error beyond that, and
+            "squared_epsilon_insensitive" for its square.
+        C: As in `LinearSVC`.
+        fit_intercept: As in `LinearSVC`.
+        intercept_scaling: As in `LinearSVC`.
+        dual: As in `LinearSVC`.
+        random_state: As in `LinearSVC`.
+        max_iter: As in `LinearSVC`.
+        tol: As in `SVC`.
+        verbose: As in `SVC`.
+        backend: As in `SVC`.
+
+    Attributes:
+        model_: The svmkit model, which has the `certificate` and can be saved.
+        coef_: The weights, of shape (d,).
+        intercept_: The intercept, of shape (1,), or 0.0 without `fit_intercept`.
+        n_iter_: The backend's own count of iterations.
+
+    Examples:
+        >>> from svmkit.svm import LinearSVR
+        >>> LinearSVR(C=10).fit([[0], [1], [2]], [1.0, 3.0, 5.0]).predict([[3]]).round(3)
+        array([7.])
+    """
 
     epsilon: float = 0.0
     loss: str = "epsilon_insensitive"
     _peer = sklearn.svm.LinearSVR
 
     def fit(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> Self:
-        """Fit `model_`, a certified svmkit model, or raise as `svmkit.fit` does."""
+        """Fit `model_` as `SVC.fit` does, to rows of shape (n, d) and targets of shape (n,)."""
         self._check_parameters()
         formulation = self._state()
         with undoing_failed_fit(self):
@@ -193,4 +254,5 @@ class LinearSVR(RegressorMixin, _LinearSVM):  # type: ignore[misc]
         return Regularized(SquaredL2Norm(), loss, intercept=False)
 
     def predict(self, X: Features) -> Array:
+        """The predicted target of each of the m rows of X, in shape (m,)."""
         return self._evaluate(X)

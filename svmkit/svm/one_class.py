@@ -18,7 +18,32 @@ from svmkit.svm.kernel_svm import KernelSVM
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class OneClassSVM(OutlierMixin, KernelSVM):  # type: ignore[misc]
-    """`sklearn.svm.OneClassSVM`, fitted as `OneClass`."""
+    """A replacement for `sklearn.svm.OneClassSVM`, which finds outliers without labels.
+
+    It is fitted as `OneClass`, and has the attributes of `SVR`.
+
+    Args:
+        nu: In (0, 1]. At most this share of the training rows lies outside the boundary. As in
+            scikit-learn, a row on the boundary is an outlier too.
+        kernel: As in `SVC`.
+        degree: As in `SVC`.
+        gamma: As in `SVC`.
+        coef0: As in `SVC`.
+        tol: As in `SVC`.
+        verbose: As in `SVC`.
+        backend: As in `SVC`.
+        shrinking: As in `SVC`.
+        cache_size: As in `SVC`.
+        max_iter: As in `SVC`.
+
+    Attributes:
+        offset_: `score_samples` minus `decision_function`, of shape (1,).
+
+    Examples:
+        >>> from svmkit.svm import OneClassSVM
+        >>> OneClassSVM(nu=0.5, gamma=0.1).fit([[0], [1], [2], [3]]).predict([[1.5], [9]])
+        array([ 1, -1])
+    """
 
     nu: float = 0.5
     _peer = sklearn.svm.OneClassSVM
@@ -44,6 +69,7 @@ class OneClassSVM(OutlierMixin, KernelSVM):  # type: ignore[misc]
         return np.asarray(np.where(values == 0, -np.spacing(np.abs(self.offset_)), values))
 
     def score_samples(self, X: Features) -> Array:
+        """Each row's score before `offset_` is taken off. A lower one is more unusual."""
         return np.asarray(self.decision_function(X) + self.offset_)
 
     def predict(self, X: Features) -> Array:

@@ -17,13 +17,37 @@ from svmkit.svm.losses import WithinTube
 
 class _Regressor(RegressorMixin, KernelSVM):  # type: ignore[misc]
     def predict(self, X: Features) -> Array:
+        """The predicted target of each of the m rows of X, in shape (m,)."""
         rows = self._read_rows(X)
         return np.asarray(self.model_.predict(rows))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class SVR(_Regressor):
-    """`sklearn.svm.SVR`, fitted as `EpsilonSVR`."""
+    """A replacement for `sklearn.svm.SVR`, support vector regression, with certified answers.
+
+    It is fitted as `EpsilonSVR`. It has the attributes of `SVC` that do not concern classes, for
+    one function.
+
+    Args:
+        C: The positive cost of errors. If it is infinite, no error may exceed `epsilon`.
+        epsilon: The largest error that costs nothing, in the units of y.
+        kernel: As in `SVC`.
+        degree: As in `SVC`.
+        gamma: As in `SVC`.
+        coef0: As in `SVC`.
+        tol: As in `SVC`.
+        verbose: As in `SVC`.
+        backend: As in `SVC`.
+        shrinking: As in `SVC`.
+        cache_size: As in `SVC`.
+        max_iter: As in `SVC`.
+
+    Examples:
+        >>> from svmkit.svm import SVR
+        >>> SVR(kernel="linear", C=10).fit([[0], [1], [2]], [1.0, 3.0, 5.0]).coef_.round(3)
+        array([[1.9]])
+    """
 
     C: float = 1.0
     epsilon: float = 0.1
@@ -37,7 +61,30 @@ class SVR(_Regressor):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class NuSVR(_Regressor):
-    """`sklearn.svm.NuSVR`, fitted as the formulation of that name."""
+    """A replacement for `sklearn.svm.NuSVR`, a regression that chooses its own epsilon.
+
+    It is fitted as the formulation `NuSVR`, and has the methods and attributes of `SVR`.
+
+    Args:
+        nu: In (0, 1]. At most this share of the rows has an error above epsilon, and at least this
+            share are support vectors.
+        C: The positive cost of errors.
+        kernel: As in `SVC`.
+        degree: As in `SVC`.
+        gamma: As in `SVC`.
+        coef0: As in `SVC`.
+        tol: As in `SVC`.
+        verbose: As in `SVC`.
+        backend: As in `SVC`.
+        shrinking: As in `SVC`.
+        cache_size: As in `SVC`.
+        max_iter: As in `SVC`.
+
+    Examples:
+        >>> from svmkit.svm import NuSVR
+        >>> NuSVR(kernel="linear", C=10).fit([[0], [1], [2]], [1.0, 3.0, 5.0]).coef_.round(3)
+        array([[2.]])
+    """
 
     nu: float = 0.5
     C: float = 1.0

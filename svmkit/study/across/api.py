@@ -54,24 +54,43 @@ def compare_datasets(
 ) -> Study:
     """Cross-validate every method on every data set, on the same folds, and test the differences.
 
+    A fit that fails is a row of the result, and the others go on.
+
     Args:
-        datasets: A dict from names to data sets, or a list of files. A data set is a pair (X, y),
-            a file, a bundled name, or a dict with X and y and any of sample_weight, groups, side
-            and unscaled.
-        methods: Formulations, their texts, `Tuned` ones and scikit-learn estimators; a dict gives
-            them names.
+        datasets: A dict from names to data sets, or a list of files. A data set is a pair (X, y), a
+            file, a name in `datasets.BUNDLED`, or a dict with "X" and "y" and any of `compare`'s
+            "sample_weight", "groups", "side" and "unscaled".
+        methods: A list of formulations, their texts, `Tuned` ones and scikit-learn estimators; a
+            dict gives them names.
         cv: A number of shuffled, stratified folds, or a scikit-learn splitter.
-        scoring, scale, impute: As for `compare`.
+        scoring: As in `compare`.
+        scale: As in `compare`.
+        impute: As in `compare`.
         store: A folder in which each fold's score is kept as soon as it is known. A later call
-            computes only what is missing, or has changed in any way.
+            computes only what is missing, or has changed in any way. None keeps nothing.
         seed: Of the shuffle, and of each estimator whose `random_state` is None.
-        alpha: The level of the tests.
-        n_jobs: How many folds joblib runs at once.
-        progress: Whether to show a progress bar; by default, on a terminal.
-        backend, tol, time_limit, class_weight, multiclass: As for `fit`.
+        alpha: The p-value below which two methods count as different, in (0, 0.5].
+        backend: As in `fit`.
+        tol: As in `fit`.
+        time_limit: As in `compare`.
+        class_weight: As in `fit`.
+        multiclass: As in `fit`.
+        n_jobs: How many folds run at once, as joblib counts: -1 uses every core.
+        progress: As in `compare`.
+
+    Returns:
+        The scores, with their ranks and tests. Print it for a report.
 
     Raises:
         DataError: Before any fit, for a data set or an argument that no fit could use.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import HardMargin, SoftMargin
+        >>> methods = {"soft": SoftMargin(), "hard": HardMargin()}
+        >>> datasets = {"apart": "separable", "mixed": "overlapping"}
+        >>> svmkit.compare_datasets(datasets, methods, cv=2).scores.notna().to_dict("index")
+        {'apart': {'soft': True, 'hard': True}, 'mixed': {'soft': True, 'hard': False}}
     """
     check_number("alpha", alpha, high=0.5)
     check_whole_number("seed", seed, 0)

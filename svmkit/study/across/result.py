@@ -19,9 +19,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    """`frame` has a row for each data set, method and fold. `scoring` names its `score`.
+    """What `compare_datasets` returns. Print it for a report.
 
     A method that failed on any fold of a data set has no mean score there, and ranks last.
+
+    Attributes:
+        frame: A table with a row for each `dataset`, `method` and `fold`. It has the `score`,
+            `status` and `time`, the parameters that were `chosen` by tuning, and a `note`.
+        scoring: The name of what the scores measure.
+        alpha: The p-value below which two methods count as different.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import HardMargin, SoftMargin
+        >>> methods = {"soft": SoftMargin(), "hard": HardMargin()}
+        >>> study = svmkit.compare_datasets({"mixed": "overlapping"}, methods, cv=2)
+        >>> study.ranks.to_dict(), study.failures["status"].tolist()
+        ({'soft': 1.0, 'hard': 2.0}, ['not separable'])
     """
 
     frame: pd.DataFrame
@@ -72,7 +86,7 @@ class Study:
         )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The critical-difference diagram. With a `caveat` it shows the ranks without bars."""
+        """Draw the ranks with `svmkit.plots.critical_difference`; with a `caveat`, without bars."""
         from svmkit.plots import critical_difference
 
         pvalues = None if self.caveat else self.pairwise
@@ -81,22 +95,35 @@ class Study:
     def to_latex(
         self, path: FilePath | None = None, *, digits: int = 3, spread: bool = True
     ) -> str:
-        """A booktabs table with the best of each row in bold. It is also written to `path`."""
+        """Write the scores as a LaTeX table for booktabs, with the best of each row in bold.
+
+        Args:
+            path: A file to write the table to, or None.
+            digits: The number of decimals.
+            spread: Whether each score is followed by ± its standard deviation.
+
+        Returns:
+            The table's text.
+        """
         return _save(tables.as_latex(self._write_cells(tables.LATEX, digits, spread)), path)
 
     def to_markdown(
         self, path: FilePath | None = None, *, digits: int = 3, spread: bool = True
     ) -> str:
-        """The same table in Markdown."""
+        """The table of `to_latex`, from the same arguments, in Markdown."""
         return _save(tables.as_markdown(self._write_cells(tables.MARKDOWN, digits, spread)), path)
 
     def to_csv(self, path: FilePath | None = None) -> str:
-        """`scores` with all its digits. No name is left for a spreadsheet to run as a formula."""
+        """`scores` with all its digits as CSV text, which is also written to `path` if given.
+
+        No name is left for a spreadsheet to run as a formula.
+        """
         table = self.scores.rename(index=as_cell, columns=as_cell)
         # Under this line ending a carriage return in a name is quoted too.
         return _save(table.to_csv(na_rep=tables.FAILED, lineterminator="\r\n"), path)
 
     def to_text(self, width: int = 80) -> str:
+        """The report that printing shows, laid out for lines of `width` characters."""
         return as_text(self._report(), width)
 
     def __repr__(self) -> str:

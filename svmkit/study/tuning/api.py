@@ -52,29 +52,52 @@ def tune(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Tuning:
-    """Cross-validate each cell of a grid with certified fits, and fit the best on all rows.
+    """Cross-validate each combination of parameters in a grid, and fit the best on all rows.
+
+    A combination is called a cell. One that fails on any fold has no score, and cannot be chosen.
 
     Args:
-        formulation: Any formulation, or a text such as "soft-margin:kernel=rbf".
-        X, y: As for `fit`. A one-class model is scored against y: 1 for inliers, -1 for outliers.
+        formulation: A formulation, or a text such as "soft-margin:kernel=rbf".
+        X: As in `fit`.
+        y: As in `fit`. A one-class model is scored against y: 1 for inliers, -1 for outliers.
         grid: The values of each parameter, such as {"C": [1, 10], "kernel.gamma": [0.1, 1]}, or a
-            list of such dicts. By default, one that suits the formulation and the data.
-        cv: A number of shuffled, stratified folds, a splitter, or pairs of row numbers.
-        scoring: A scikit-learn scorer or its name; by default accuracy or R².
-        groups: A label for each row. Rows with one label are never on both sides of a fold.
+            list of such dicts. None chooses one that suits the formulation and the data.
+        cv: A number of shuffled, stratified folds, a scikit-learn splitter, or pairs of training
+            and held-out row numbers.
+        scoring: A scikit-learn scorer or its name. None means accuracy, or R² for regression.
+        groups: As in `compare`.
         seed: Of the shuffle, where `cv` is a number.
-        scale, impute: As for `fit`, but learnt anew from the training rows of each fold.
-        time_limit: Seconds for each fit.
+        scale: As in `compare`.
+        impute: As in `compare`.
+        layout: As in `fit`.
+        backend: As in `fit`.
+        tol: As in `fit`.
+        time_limit: Seconds for each fit, or None for no limit.
+        sample_weight: As in `fit`.
+        class_weight: As in `fit`.
+        side: As in `compare`.
         probability: Whether the final model gets probabilities, as it does if `scoring` needs them.
-        n_jobs: How many folds joblib runs at once.
-        progress: Whether to show a progress bar; by default, on a terminal.
-        layout, backend, tol, sample_weight, class_weight, side, reduce, multiclass: As for `fit`.
+        reduce: As in `fit`.
+        multiclass: As in `fit`.
+        n_jobs: How many folds run at once, as joblib counts: -1 uses every core.
+        progress: As in `compare`.
+
+    Returns:
+        The best model, with the scores of every cell. Print it for a report.
+
+    Raises:
+        DataError: For data, a grid or an argument that cannot be used.
+        SvmkitError: As `fit` does, if no cell has a score or the best cannot be fitted on all rows.
 
     Warns:
         GridEdgeWarning: If the best cell lies on the edge of the grid.
 
-    Raises:
-        What `fit` raises, if no cell has a score or the best cannot be fitted on all rows.
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> X, y = svmkit.datasets.overlapping()
+        >>> svmkit.tune(SoftMargin(), X, y, grid={"C": [0.0001, 1]}, cv=3).best
+        SoftMargin(C=1)
     """
     method = adapt_to_labels(as_tunable(formulation), y)
     keywords = Keywords(

@@ -20,7 +20,20 @@ _FEWEST_FOR_EDGE = 3
 
 
 class GridEdgeWarning(UserWarning):
-    """The best cell lies on the edge of the grid, so a wider one may score higher."""
+    """The best value of a parameter is the smallest or largest of three or more in the grid.
+
+    A wider grid may score higher.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> import warnings
+        >>> X, y = svmkit.datasets.two_blobs()
+        >>> with warnings.catch_warnings(action="ignore", category=svmkit.GridEdgeWarning):
+        ...     result = svmkit.tune(SoftMargin(), X, y, grid={"C": [1, 10, 100]}, cv=2)
+        >>> print(result.edges[0])
+        C = 1 is its smallest value
+    """
 
 
 class Edge(NamedTuple):

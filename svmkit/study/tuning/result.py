@@ -21,10 +21,22 @@ _SHOWN_CELLS = 5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tuning:
-    """`model` is the `best` formulation, fitted on all rows. It takes new rows as they come.
+    """What `tune` returns. Print it for a report. A cell is one combination of the grid's values.
 
-    `frame` has a row for each cell: its parameters, the `cv_mean` and `cv_std` of `scoring`, the
-    `worst_gap` of its fits, and a `status` with its `note`.
+    Attributes:
+        model: The `best` formulation, fitted on all rows. It takes new rows as they come.
+        frame: A table with a row for each cell: its parameters, the `cv_mean` and `cv_std` of its
+            scores, the `worst_gap` of its fits, and a `status` with its `note`.
+        scoring: The name of what the scores measure.
+        search: The record of every fit, from which the other members are read.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> X, y = svmkit.datasets.two_blobs()
+        >>> result = svmkit.tune(SoftMargin(), X, y, grid={"C": [1, 10]}, cv=2)
+        >>> result.best_params, result.best_score, result.fold_scores.shape
+        ({'C': 1}, 1.0, (2, 2))
     """
 
     model: Model | MulticlassModel
@@ -39,20 +51,22 @@ class Tuning:
 
     @property
     def best(self) -> Formulation:
+        """The formulation with the parameters of the best cell."""
         return self.search.best.formulation
 
     @property
     def best_params(self) -> dict[str, object]:
+        """The best cell's values, by their names in the grid."""
         return dict(self.search.best.values)
 
     @property
     def best_score(self) -> float:
-        """Its mean score. Having been chosen for it, the model is likely to do a little worse."""
+        """The best cell's mean score. Chosen for that, the model is likely to do a little worse."""
         return float(self.fold_scores.iloc[self.best_index].to_numpy().mean())
 
     @property
     def fold_scores(self) -> pd.DataFrame:
-        """A row for each cell, and a column for each fold, from 1."""
+        """The scores, with a row for each cell and a column for each fold, from 1."""
         scores = self.search.scores
         return pd.DataFrame(scores, columns=range(1, scores.shape[1] + 1))
 
@@ -73,6 +87,7 @@ class Tuning:
         return tuning(self, *names, ax=ax)
 
     def to_text(self, width: int = 80) -> str:
+        """The report that printing shows, laid out for lines of `width` characters."""
         return as_text(self._report(), width)
 
     def __repr__(self) -> str:

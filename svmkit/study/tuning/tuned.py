@@ -38,10 +38,29 @@ from svmkit.study.tuning.search import Search, make_cells, run_search
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tuned(Formulation):
-    """`formulation` with the parameters that cross-validate best. The arguments are `tune`'s.
+    """A formulation that chooses its own parameters, by cross-validation on its training rows.
 
-    Where `scoring`, `scale` or `impute` is None, that of the call that fits it is used. The model
-    is one of the chosen formulation.
+    It stands wherever a formulation can. Within the folds of `compare`, that gives nested
+    cross-validation. The fitted model is one of the chosen formulation.
+
+    Args:
+        formulation: As in `tune`.
+        grid: As in `tune`.
+        cv: As in `tune`.
+        scoring: As in `tune`. With None, that of the call that fits it is used.
+        scale: Likewise.
+        impute: Likewise.
+        seed: As in `tune`.
+
+    Raises:
+        DataError: If the grid does not suit the formulation, or another argument cannot be used.
+
+    Examples:
+        >>> import svmkit
+        >>> from svmkit.formulations import SoftMargin
+        >>> tuned = svmkit.Tuned(SoftMargin(), grid={"C": [0.0001, 1]}, cv=3)
+        >>> svmkit.fit(tuned, *svmkit.datasets.overlapping()).formulation
+        SoftMargin(C=1)
     """
 
     formulation: Formulation
@@ -72,6 +91,7 @@ class Tuned(Formulation):
 
     @property
     def kernel(self) -> object:
+        """The kernel of the formulation before it is tuned, or None."""
         return getattr(self.formulation, "kernel", None)
 
     @property
@@ -80,6 +100,7 @@ class Tuned(Formulation):
 
     @property
     def side_names(self) -> Sequence[str]:
+        """The names of the side data that the formulation takes."""
         return list_side_names(self.formulation)
 
     def for_labels(self, y: Targets) -> Self:
