@@ -57,7 +57,14 @@ class Penalty(ABC):
 
     @abstractmethod
     def conjugate(self, v: Array) -> tuple[float, float]:
-        """The largest k ≤ 1 at which Ω*(kv) = max over w of kv·w - Ω(w) is finite, and Ω*(kv)."""
+        """Describe the convex conjugate, from which the certificate takes its bound.
+
+        Args:
+            v: Where to evaluate `Ω*(v)`, the largest v·w - Ω(w) over all w.
+
+        Returns:
+            The largest k ≤ 1 at which `Ω*(kv)` is finite, and `Ω*(kv)` itself.
+        """
 
     def ridge(self, length: float) -> float | None:
         """If Ω depends on ‖w‖₂ alone: the λ for which λ‖w‖²/2 acts like it at ‖w‖₂ = length.
