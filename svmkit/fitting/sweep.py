@@ -69,7 +69,10 @@ class Sweep:
     shared: SharedDistances | None = None
 
     def run(self, chains: Sequence[Sequence[Composed]]) -> Iterator[list[Swept | None]]:
-        """The results of each chain. None stands for a formulation that is left to `fit`."""
+        """The results of each chain, whose formulations must agree in kernel and intercept.
+
+        None stands for a formulation that is left to `fit`.
+        """
         splits, m = self._list_splits(), self.held_out.shape[0]
         count = max(_MOST_VALUES // (m * len(splits) * max(map(len, chains), default=1)), 1)
         for first in range(0, len(chains), count):
@@ -112,6 +115,15 @@ def _join(swept: Swept | None, column: int, part: Swept | None) -> Swept | None:
         return None
     swept.values[:, column] = part.values
     return Swept(swept.values, max(swept.gap, part.gap), max(swept.length, part.length))
+
+
+def _is_hashable(value: object) -> bool:
+    """A user's parts may hold arrays."""
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
 
 
 @dataclass(eq=False)
@@ -167,25 +179,26 @@ class _Split:
 
     def _state(self, formulation: Composed, problem: RiskProblem) -> tuple[Risk, SignedDual] | None:
         """Its risk and its dual, if it suits a sweep. Those of one C serve every gamma."""
-        if formulation.constraints:
-            return None
         try:
-            parts = formulation.parts(problem.totals)
+            risk = formulation.compose(problem.risk.n_features, problem.totals)
         except SvmkitError:
             return None
+        if len(risk.constraints):
+            return None
         kind = problem.kernel and (type(problem.kernel), problem.kernel.always_semidefinite)
-        key: Hashable = parts, formulation.intercept, problem.statistics.y_centre, kind
-        try:
-            return self._duals[key]
-        except TypeError:
-            # A user's parts may hold arrays.
-            key = object()
-        except KeyError:
-            pass
-        risk, sweep = formulation.compose(problem.risk.n_features, problem.totals), self.sweep
-        is_suited = suits_sweep(replace(problem, risk=risk), sweep.held_out.shape[0], sweep.options)
-        self._duals[key] = (risk, SignedDual(DualForm(risk, problem.rows))) if is_suited else None
+        # The loss counts by its ramps, since a user's losses may differ and still compare equal.
+        parts = risk.penalty, risk.ramps, risk.margin, risk.scale, risk.intercept
+        key = parts, problem.statistics.y_centre, kind
+        if not _is_hashable(key):
+            return self._state_anew(replace(problem, risk=risk))
+        if key not in self._duals:
+            self._duals[key] = self._state_anew(replace(problem, risk=risk))
         return self._duals[key]
+
+    def _state_anew(self, problem: RiskProblem) -> tuple[Risk, SignedDual] | None:
+        if not suits_sweep(problem, self.sweep.held_out.shape[0], self.sweep.options):
+            return None
+        return problem.risk, SignedDual(DualForm(problem.risk, problem.rows))
 
     def _compute_matrices(self, problem: RiskProblem) -> list[Array]:
         """The kernel's values among the rows, and from the held-out rows to them."""

@@ -1,6 +1,7 @@
 """Fits on a shared kernel matrix are those that `fit` makes, and are certified as those are."""
 
 import tracemalloc
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -14,11 +15,13 @@ from svmkit.fitting.options import Options
 from svmkit.fitting.sweep import Sweep
 from svmkit.formulations import (
     EpsilonSVR,
+    Hinge,
     HuberHinge,
     LeastSquares,
     NuSoftMargin,
     NuSVR,
     OneClass,
+    Parts,
     Regularized,
     SoftMargin,
     SquaredL2Norm,
@@ -87,6 +90,54 @@ def test_more_classes_and_other_rows(kernel, d, form, multiclass):
     X, y, weight = draw(d=d, n_classes=3)
     chain = [SoftMargin(C, kernel=kernel) for C in (0.3, 3.0)]
     assert_sweep_matches_fit(chain, form(X), y, weight, multiclass)
+
+
+@dataclass(frozen=True)
+class ByAmount(SoftMargin):
+    amount: float = 1.0
+
+
+class SetsKernel(ByAmount):
+    def __post_init__(self):
+        object.__setattr__(self, "kernel", RBF(self.amount))
+
+
+class SetsIntercept(ByAmount):
+    def __post_init__(self):
+        object.__setattr__(self, "intercept", self.amount < 1)
+
+
+class Composes(ByAmount):
+    def compose(self, d, totals):
+        return SoftMargin(self.amount).compose(d, totals)
+
+
+class ScaledHinge(Hinge):
+    """It inherits an equality that overlooks its factor."""
+
+    def __init__(self, factor):
+        super().__init__()
+        self.factor = factor
+
+    def ramps(self):
+        return Hinge(self.factor).ramps()
+
+
+class HidesFactor(ByAmount):
+    def parts(self, totals):
+        return Parts(SquaredL2Norm(), ScaledHinge(self.amount))
+
+
+@pytest.mark.parametrize("kind", [SetsKernel, SetsIntercept, Composes, HidesFactor])
+def test_a_parameter_may_act_on_any_part_of_the_problem(kind):
+    X, y, _ = draw()
+    given = {"grid": {"amount": [0.01, 10]}, "cv": 2, "scoring": "average_precision"}
+    swept, fitted = (
+        svmkit.tune(kind(), X, y, backend=name, **given).fold_scores
+        for name in ("coordinate", "clarabel")
+    )
+    assert not np.allclose(*fitted.to_numpy())
+    assert np.allclose(swept, fitted)
 
 
 def search(X, y, **options):
