@@ -20,6 +20,7 @@ _ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 _RECORDS = (list, set, dict, int, float)
 # Methods that put something into a list or a set, and tell the caller nothing.
 _ADDING = ("append", "extend", "add")
+_IMPORTERS = ("import_module", "__import__")
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
@@ -112,16 +113,27 @@ def _locate(step: dis.Instruction) -> tuple[int | None, int] | None:
 
 def _find_imports(steps: list[dis.Instruction], package: str | None) -> dict[str, ModuleType]:
     found = {}
-    for k, step in enumerate(steps):
-        if step.opname != "IMPORT_NAME":
-            continue
-        # The two steps before it load the number of leading dots, and the names to import.
-        level, members = steps[k - 2].argval, steps[k - 1].argval or ()
+    for relative, members in _list_imports(steps):
         # What cannot be imported here cannot be imported by the function, or is no module.
         with suppress(ImportError):
-            name = resolve_name("." * level + step.argval, package)
-            found[f"import {name}"] = import_module(name)
+            name = resolve_name(relative, package)
+            # `import a.b` binds a, and with it all of a's other members.
+            for reached in {name} if members else {name, name.partition(".")[0]}:
+                found[f"import {reached}"] = import_module(reached)
             for member in members:
                 with suppress(ImportError):
                     import_module(f"{name}.{member}")
     return found
+
+
+def _list_imports(steps: list[dis.Instruction]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each module that is imported by a name in the code, and the members taken from it."""
+    for k, step in enumerate(steps):
+        if step.opname == "IMPORT_NAME":
+            # The two steps before it load the number of leading dots, and the names to import.
+            yield "." * steps[k - 2].argval + step.argval, steps[k - 1].argval or ()
+    loads = [step for step in steps if step.opname.startswith("LOAD_")]
+    for step, argument in pairwise(loads):
+        is_text = argument.opname == "LOAD_CONST" and isinstance(argument.argval, str)
+        if step.argval in _IMPORTERS and is_text and argument.argval:
+            yield argument.argval, ()

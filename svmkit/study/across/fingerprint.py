@@ -1,10 +1,11 @@
 """A digest of any object, which is the same in every process and changes whenever the object does.
 
 A user's function counts with its code, and with every helper and constant that it reads, to any
-depth. A library's counts with its name, its file and its package's version.
+depth. A library's counts with its name, and with its package's version and source.
 """
 
 import copyreg
+import gc
 import hashlib
 import io
 import secrets
@@ -14,6 +15,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -28,7 +30,10 @@ from svmkit.study.across.code import (
 )
 
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes)
-_WITHOUT_VALUE = (io.IOBase, type(threading.Lock()), type(threading.RLock()))
+# A weak dictionary is a cache, such as that of `functools.singledispatch`.
+_WITHOUT_VALUE = (io.IOBase, type(threading.Lock()), type(threading.RLock()), WeakKeyDictionary)
+# Large packages whose source changes only with their version, so that it need not all be read.
+_RELEASED = {"cvxpy", "numba", "numpy", "pandas", "scipy", "sklearn", *sys.stdlib_module_names}
 # What Python notes in a class for its own use, some of it only when the class is first copied.
 _BOOKKEEPING = {
     "__annotate_func__",
@@ -92,11 +97,16 @@ class _Reader:
         elif isinstance(value, np.ndarray | pd.DataFrame | pd.Series) or sp.issparse(value):
             yield from _take_array_apart(value)
         elif isinstance(value, property):
-            yield value.fget
+            yield value.fget, value.fset
         elif isinstance(value, cached_property):
             yield value.func
         elif isinstance(value, staticmethod | classmethod):
             yield value.__func__
+        elif isinstance(value, np.ufunc):
+            # One from `np.frompyfunc` shows its function to nothing but the garbage collector.
+            yield value.__name__, list(filter(callable, gc.get_referents(value)))
+        elif isinstance(value, io.StringIO | io.BytesIO):
+            yield value.closed or value.getvalue()
         elif _is_cached_or_compiled(value):
             # The rest of its state changes as it is used.
             yield vars(value)["__wrapped__"]
@@ -119,7 +129,7 @@ def _take_class_apart(kind: type) -> Iterator[object]:
             return
         if kind.__module__ == "builtins":
             return
-    yield kind.__bases__
+    yield kind.__bases__, type(kind)
     members = vars(kind).items()
     # An attribute of a class written in C has no state but its name.
     yield {
@@ -134,8 +144,9 @@ def _take_function_apart(function: FunctionType) -> Iterator[object]:
     if is_library(function.__globals__):
         yield function.__qualname__, _identify_library(function.__globals__)
         # It may be a wrapper that a library made around a user's function or values.
-        yield vars(function).get("__wrapped__")
-        if "<locals>" in function.__qualname__:
+        yield (wrapped := vars(function).get("__wrapped__"))
+        wraps_own = isinstance(wrapped, FunctionType) and not is_library(wrapped.__globals__)
+        if wraps_own or "<locals>" in function.__qualname__:
             enclosed = function.__code__.co_freevars
             yield {k: v for k, v in find_dependencies(function).items() if k in enclosed}
         return
@@ -181,7 +192,7 @@ def _take_array_apart(array: object) -> Iterator[object]:
 
 
 def _take_instance_apart(value: object) -> Iterator[object]:
-    """What pickle would save of it."""
+    """What pickle would save of it, and of a user's object all its attributes."""
     reducer = copyreg.dispatch_table.get(type(value))
     try:
         recipe = reducer(value) if reducer else value.__reduce_ex__(4)
@@ -193,12 +204,18 @@ def _take_instance_apart(value: object) -> Iterator[object]:
         yield recipe, getattr(value, "__module__", None)
         return
     make, arguments, state, items, pairs = (*recipe, None, None, None)[:5]
-    if type(state) is dict:
-        kind = type(value)
-        state = {
-            name: member for name, member in state.items() if not _is_incidental(kind, str(name))
-        }
-    yield make, arguments, state, list(items or ()), list(pairs or ())
+    yield make, arguments, _drop_incidental(value, state), list(items or ()), list(pairs or ())
+    if not is_library(_home_of(type(value))):
+        # What a user's class keeps from pickle may still decide what it does.
+        yield _drop_incidental(value, object.__getstate__(value))
+
+
+def _drop_incidental(value: object, state: object) -> object:
+    if type(state) is not dict:
+        return state
+    return {
+        name: part for name, part in state.items() if not _is_incidental(type(value), str(name))
+    }
 
 
 def _is_incidental(kind: type, name: str) -> bool:
@@ -214,13 +231,21 @@ def _home_of(kind: type) -> Mapping[str, object]:
 
 def _identify_library(namespace: Mapping[str, object]) -> tuple[object, ...]:
     name = str(namespace["__name__"])
-    version = vars(sys.modules.get(name.partition(".")[0], sys)).get("__version__")
-    return name, str(version), _digest_source(str(namespace.get("__file__")))
+    package = vars(sys.modules.get(name.partition(".")[0], sys))
+    folders = () if package["__name__"] in _RELEASED else tuple(package.get("__path__", ()))
+    source = _digest_source(str(namespace.get("__file__"))), _digest_package(folders)
+    return name, str(package.get("__version__")), source
+
+
+@cache
+def _digest_package(folders: tuple[str, ...]) -> bytes:
+    """A user's own package may be installed, and installed anew under the same version."""
+    files = (file for folder in folders for file in sorted(Path(folder).rglob("*.py")))
+    return hashlib.sha256(b"".join(_digest_source(str(file)) for file in files)).digest()
 
 
 @cache
 def _digest_source(file: str) -> bytes:
-    """A user's own package may be installed, and installed anew under the same version."""
     path = Path(file)
     is_source = path.suffix == ".py" and path.is_file()
     return hashlib.sha256(path.read_bytes()).digest() if is_source else b""

@@ -1,9 +1,13 @@
 """A fingerprint changes with all that could change a fit, and with nothing else."""
 
 import copy
+import functools
+import io
 import pickle
 import sys
 import textwrap
+from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 
 import numpy as np
@@ -141,6 +145,66 @@ def test_comments_and_unrelated_code_do_not_count(define, old, new):
     assert digest_each(define()) == digest_each(define(old, new))
 
 
+HIDING_PLACES = {
+    "a registered function": """
+        @functools.singledispatch
+        def method(x): return 0
+        method.register(int, lambda x: 101)
+    """,
+    "a ufunc": "method = np.frompyfunc(lambda x: x + 101, 1, 1)",
+    "a text in memory": "method = io.StringIO('101')",
+    "an attribute kept from pickle": """
+        class Shy:
+            def __getstate__(self): return {}
+        method = Shy()
+        method.cost = 101
+    """,
+    "a metaclass": """
+        class Meta(type): cost = 101
+        class method(metaclass=Meta): pass
+    """,
+    "a setter": """
+        class method:
+            cost = property(lambda self: self.c, lambda self, c: setattr(self, "c", 101 * c))
+    """,
+    "a module beside the imported one": """
+        def method():
+            import own.first
+            return own.second.COST
+    """,
+    "a module imported by a call": "def method(): return import_module('own.second').COST",
+    "a helper in an installed package": "from installed.first import method",
+}
+PACKAGE = {
+    "__init__": "from . import second",
+    "first": "from .second import COST\ndef method(): return COST",
+    "second": "COST = 101",
+}
+
+
+@pytest.mark.parametrize("place", HIDING_PLACES)
+def test_a_change_shows_wherever_it_lies(place, tmp_path, monkeypatch):
+    def digest(folder, number):
+        for package in (folder / "own", folder / "site-packages" / "installed"):
+            package.mkdir(parents=True)
+            monkeypatch.syspath_prepend(package.parent)
+            for name, text in PACKAGE.items():
+                (package / f"{name}.py").write_text(text.replace("101", number))
+        scope = {"functools": functools, "io": io, "np": np, "import_module": import_module}
+        scope["__name__"] = "__main__"
+        try:
+            exec(textwrap.dedent(HIDING_PLACES[place]).replace("101", number), scope)
+            return fingerprint(scope["method"])
+        finally:
+            for name in [
+                name for name in sys.modules if name.split(".")[0] in ("own", "installed")
+            ]:
+                del sys.modules[name]
+
+    first = digest(tmp_path / "first", "101")
+    assert first == digest(tmp_path / "same", "101") != digest(tmp_path / "changed", "102")
+
+
 def test_fitting_copying_and_logging_change_nothing(define):
     methods = define()
     before = digest_each(methods)
@@ -158,7 +222,7 @@ def test_it_is_the_same_in_another_process(define, tmp_path):
         from svmkit.study.across.fingerprint import fingerprint
         open("digest", "w").write(fingerprint([methods, SVC()]))
     """
-    run_python(SOURCE + textwrap.dedent(ending), cwd=tmp_path)
+    run_python(SOURCE + textwrap.dedent(ending), cwd=tmp_path, path=Path(__file__).parents[3])
     assert (tmp_path / "digest").read_text() == fingerprint([define(), SVC()])
 
 
