@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -11,8 +12,10 @@ from svmkit.base.atomic import FilePath
 from svmkit.base.checks import check_number, check_whole_number
 from svmkit.base.errors import DataError
 from svmkit.base.types import ClassWeight
+from svmkit.data.targets import Task
 from svmkit.fitting.options import Keywords, Options, Scheme
 from svmkit.fitting.turns import GivenData
+from svmkit.kernels import Precomputed
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.study.across.cells import StudyCell
 from svmkit.study.across.fingerprint import fingerprint
@@ -99,17 +102,18 @@ def compare_datasets(
         tol=tol, time_limit=time_limit, multiclass=multiclass, n_jobs=1, progress=False
     )
     solver = Options.checked(backend, **(keywords | Keywords(n_jobs=n_jobs))).backend
-    task, preparation = find_common_task(named.values())[0], Preparation(scale, impute)
-    probability = scorer.needs_probabilities
+    task, is_gram = find_common_task(named.values())
+    preparation, probability = Preparation(scale, impute), scorer.needs_probabilities
     trials = {
         name: Trial(method, solver, preparation, scorer, class_weight, keywords, probability)
         for name, method in named.items()
     }
     cv = list(cv) if isinstance(cv, Iterator) else cv
+    purpose = _Purpose(task, Precomputed() if is_gram else None)
     cells: list[StudyCell] = []
     for name, given in name_sources(datasets).items():
         try:
-            source = read_source(given, _Purpose(task, next(iter(named.values()))), impute)
+            source = read_source(given, purpose, impute)
             cells += _list_cells(name, source, trials, cv, seed, has_keys=store is not None)
         except DataError as error:
             error.prepend(f"In the data set {name!r}: ")
@@ -118,11 +122,11 @@ def compare_datasets(
     return Study(_tabulate(cells, outcomes), scorer.name_for(task), alpha)
 
 
-class _Purpose:
+class _Purpose(NamedTuple):
     """What a reader asks of a formulation, which an estimator does not show."""
 
-    def __init__(self, task: str, method: Method) -> None:
-        self.task, self.kernel = task, getattr(method, "kernel", None)
+    task: Task
+    kernel: object
 
 
 def _list_cells(

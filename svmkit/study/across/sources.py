@@ -38,7 +38,9 @@ def name_sources(datasets: Sources) -> dict[str, SourceLike]:
         paths = list(datasets) if isinstance(datasets, Iterable) else [datasets]
         if not all(isinstance(path, str | os.PathLike) for path in paths):
             raise DataError('datasets must list files, or name each one, as in {"heart": (X, y)}.')
-        named, count = dict(zip(name_files(paths), paths, strict=True)), len(paths)
+        # Two paths may lead to one file.
+        distinct = list({os.path.realpath(path): path for path in paths}.values())
+        named, count = dict(zip(name_files(distinct), distinct, strict=True)), len(paths)
     if len(named) < count:
         raise DataError("A data set is given twice, and would count twice in the tests.")
     if not named:

@@ -16,6 +16,8 @@ from svmkit.base.types import Array
 
 # Means of the same scores in another order differ in their last digits, and must still tie.
 _DIGITS = 12
+# A difference of scores has lost some of those.
+_DIFFERENCE_DIGITS = 7
 
 
 class Friedman(NamedTuple):
@@ -62,13 +64,22 @@ def count_needed_datasets(n_methods: int, alpha: float) -> int:
 
 
 def _test_pair(first: Array, second: Array) -> float:
-    differences = np.nan_to_num(first - second)
-    if size := np.nan_to_num(np.abs([first, second])).max():
-        differences = np.round(differences / size, _DIGITS)
-    # On this scale no two scores differ by more than 2.
-    differences += 3.0 * (np.isnan(second).astype(int) - np.isnan(first))
+    differences = np.array(list(map(_subtract, first, second)))
+    # Only the order of the sizes counts, and a failure loses by more than any score does.
+    largest = 2 * np.abs(differences).max() or 1.0
+    differences += largest * (np.isnan(second).astype(int) - np.isnan(first))
     # SciPy cannot permute one difference, which is no evidence anyway.
     return float(stats.wilcoxon(differences).pvalue) if np.count_nonzero(differences) > 1 else 1.0
+
+
+def _subtract(first: float, second: float) -> float:
+    """Rounded on the scale of these two scores, as each data set has its own. 0 for a failure."""
+    if first == second or math.isnan(first - second):
+        return 0.0
+    magnitude = math.ceil(math.log10(max(abs(first), abs(second))))
+    difference = round(float(first - second), _DIGITS - magnitude)
+    # Equal differences must tie, although larger scores leave theirs fewer digits.
+    return float(f"{difference:.{_DIFFERENCE_DIGITS}g}")
 
 
 def _correct_by_holm(pvalues: Array) -> Array:

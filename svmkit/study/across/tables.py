@@ -8,34 +8,12 @@ from dataclasses import dataclass
 import pandas as pd
 
 from svmkit.base.checks import check_whole_number
+from svmkit.study.across.latex import escape_latex
 from svmkit.study.across.statistics import rank_methods
 from svmkit.study.display import escape_controls
 
 FAILED = "failed"
 
-_LATEX_ESCAPES = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    # After the \\ that ends a row, [ and * would be read as its arguments.
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "`": r"\textasciigrave{}",
-    }
-    # The names of SVMs have these letters, on which pdfLaTeX stops.
-    | {
-        letter: f"$\\{name}$"
-        for letter, name in zip(
-            "αβγδελμνρστℓ",
-            "alpha beta gamma delta varepsilon lambda mu nu rho sigma tau ell".split(),  # noqa: SIM905
-            strict=True,
-        )
-    }
-)
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*_\[\]<>|&$~]")
 
 
@@ -50,7 +28,7 @@ class Style:
 
 
 PLAIN = Style(str, "{}")
-LATEX = Style(lambda name: name.translate(_LATEX_ESCAPES), r"\textbf{{{}}}", r"$\pm$", "$-$")
+LATEX = Style(escape_latex, r"\textbf{{{}}}", r"$\pm$", "$-$")
 MARKDOWN = Style(lambda name: _MARKDOWN_SPECIALS.sub(r"\\\g<0>", name), "**{}**")
 
 
@@ -67,7 +45,7 @@ def write_cells(
     def write_score(dataset: str, method: str) -> str:
         if math.isnan(score := scores.at[dataset, method]):
             return FAILED
-        text = f"{score:.{digits}f}".replace("-", style.minus)
+        text = f"{score:z.{digits}f}".replace("-", style.minus)
         if ranks.at[dataset, method] == ranks.loc[dataset].min():
             text = style.bold.format(text)
         if spreads is None:

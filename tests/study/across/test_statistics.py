@@ -59,6 +59,17 @@ def test_scores_that_differ_by_rounding_tie():
     assert (study.pairwise == 1).all(axis=None)
 
 
+def test_a_data_set_with_large_scores_hides_no_other():
+    errors = -np.array([5e14, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7])
+    scores = np.c_[errors, errors * [0.9, *[1.1] * 7]]
+    assert make_study(scores).pairwise.at["a", "b"] == stats.wilcoxon(*scores.T).pvalue
+
+
+def test_equal_differences_tie_whatever_the_size_of_the_scores():
+    counts = np.array([[2, 1], [28, 29], [45, 46], [9, 7], [20, 22], [3, 1], [15, 12]])
+    assert make_study(counts / 30).pairwise.at["a", "b"] == stats.wilcoxon(*counts.T).pvalue
+
+
 def test_one_and_two_methods():
     study = make_study([[0.9, 0.8]] * 7 + [[0.8, 0.9], [0.5, 0.5]])
     assert study.friedman == pytest.approx((4.5, stats.chi2.sf(4.5, 1)))
@@ -132,3 +143,17 @@ def test_names_stay_text_in_every_format():
     ax = study.plot()
     ax.figure.canvas.draw()
     assert all(any(name in text.get_text() for text in ax.texts) for name in methods)
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        ("χ² θΛΣΑ", r"$\chi$\textsuperscript{2} $\theta$$\Lambda$$\Sigma$A"),
+        ("ℓ₂₁ ≤ ∞", r"$\ell$\textsubscript{21} $\leq$ $\infty$"),
+        ("10⁻³", r"10\textsuperscript{$-$3}"),
+        ("C-SVM --tune ''", "C-SVM -{}-tune '{}'"),
+        ("Müller", "Müller"),
+    ],
+)
+def test_latex_gets_no_character_that_it_would_stop_on_or_merge(name, written):
+    assert f"Data set & {written} " in make_study([[0.5]], [name]).to_latex()

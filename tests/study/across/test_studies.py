@@ -167,6 +167,7 @@ def test_a_dask_cluster_gives_the_same_table(tmp_path):
         ({"data": {"d": {"X": 1, "y": 1, "w": 1}}}, "Unknown key 'w'"),
         ({"data": [DATA["blobs"]]}, "name each one"),
         ({"data": ["iris", "iris"]}, "given twice"),
+        ({"data": ["a.csv", "./a.csv"]}, "given twice"),
         ({"data": {}}, "datasets is empty"),
         ({"methods": []}, "methods is empty"),
         ({"cv": 25}, "data set 'blobs': cv = 25 needs"),
