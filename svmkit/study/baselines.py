@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
+from inspect import signature
 from typing import Protocol, Self, TypeGuard
 
 import numpy as np
@@ -122,33 +123,53 @@ def fit_baseline(
         raise DataError("A scikit-learn estimator needs the rows in memory. Call .compute() on X.")
     task, estimator = describe_estimator(estimator)[0], clone(estimator)
     dataset = local_dataset(task, X, train.y, train.weight, class_weight)  # type: ignore[arg-type]
-    weights = {_name_weights(estimator): dataset.weight} if (dataset.weight != 1).any() else {}
+    keywords = {_name_weights(estimator): dataset.weight} if (dataset.weight != 1).any() else {}
+    if train.groups is not None and (name := _name_groups(estimator)):
+        keywords[name] = train.groups
     is_sparse = sp.issparse(X) and get_tags(estimator).input_tags.sparse
     rows, start = _present(X, schema, is_sparse), time.perf_counter()
-    estimator.fit(rows, None if task == "one-class" else train.y, **weights)  # type: ignore[arg-type]
+    estimator.fit(rows, None if task == "one-class" else train.y, **keywords)  # type: ignore[arg-type]
     model = BaselineModel(estimator, schema, dataset.classes, is_sparse)
     if task == "classification":
         model = replace(model, classes=np.asarray(getattr(estimator, "classes_", model.classes)))
     return model, time.perf_counter() - start
 
 
-def _name_weights(estimator: Estimator) -> str:
-    """The keyword under which the estimator, or a pipeline's last step, takes the weights."""
-    from inspect import signature
-
+def _find_last_step(estimator: Estimator) -> tuple[str, Estimator]:
+    """A pipeline's last step, and the prefix of its keywords. Any other estimator is its own."""
     from sklearn import get_config
     from sklearn.pipeline import Pipeline
 
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        name, last = estimator.steps[-1]
-        return f"{name}__{_name_weights(last)}"
+    prefix = ""
+    while isinstance(estimator, Pipeline):
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    return "" if get_config()["enable_metadata_routing"] else prefix, estimator
+
+
+def _name_groups(estimator: Estimator) -> str | None:
+    """The keyword for the groups, if the estimator has folds of its own that need them."""
+    from sklearn.utils.metadata_routing import get_routing_for_object
+
+    prefix, last = _find_last_step(estimator)
+    splitter = get_routing_for_object(getattr(last, "cv", None))
+    return f"{prefix}groups" if splitter.consumes("split", ["groups"]) else None
+
+
+def _name_weights(estimator: Estimator) -> str:
+    """The keyword under which the weights reach the estimator in any pipeline or search."""
+    from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+
+    prefix, estimator = _find_last_step(estimator)
+    if isinstance(estimator, GridSearchCV | RandomizedSearchCV):
+        return prefix + _name_weights(estimator.estimator)
     parameters = signature(estimator.fit).parameters.values()
     if not any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in parameters):
         raise DataError(
             f"{type(estimator).__name__} takes no sample_weight, so it cannot be fitted with "
             "weights as the other methods are. Leave out the weights, or this estimator."
         )
-    return "sample_weight"
+    return f"{prefix}sample_weight"
 
 
 def _present(X: Matrix, schema: Schema, is_sparse: bool) -> Matrix:

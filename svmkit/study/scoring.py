@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from inspect import isfunction, signature
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -45,6 +46,12 @@ class Scorer:
     scoring: Scoring = None
 
     def __post_init__(self) -> None:
+        if isfunction(self.scoring) and "y_true" in signature(self.scoring).parameters:
+            name = self.scoring.__name__
+            raise DataError(
+                f"{name} is a metric of (y_true, y_pred), and scoring takes a scorer of "
+                f"(estimator, X, y). Pass sklearn.metrics.make_scorer({name})."
+            )
         if self.scoring is None or callable(self.scoring):
             return
         from sklearn.metrics import get_scorer_names

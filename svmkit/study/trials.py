@@ -27,7 +27,7 @@ from svmkit.base.types import Array, ClassWeight
 from svmkit.base.work import RESCUE_GAP, RESCUED, SolverWork
 from svmkit.fitting.api import fit
 from svmkit.fitting.calibration import Calibrator
-from svmkit.fitting.options import Keywords, Options
+from svmkit.fitting.options import Keywords, Options, Scheme
 from svmkit.fitting.turns import GivenData
 from svmkit.fitting.zero_weights import zero_note
 from svmkit.formulations import GammaSoftMargin, SoftMargin
@@ -108,6 +108,10 @@ class Trial:
     class_weight: ClassWeight
     keywords: Keywords
     probability: bool = False
+
+    @property
+    def multiclass(self) -> Scheme:
+        return self.keywords.get("multiclass", "ovo")
 
     def fit_whole(self, train: StudyRows, test: StudyRows | None) -> TrialResult:
         """Fit on all the training rows."""

@@ -1,7 +1,6 @@
 """`tune`: cross-validate a grid, and fit the best cell on all rows."""
 
 import warnings
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -133,16 +132,11 @@ def tune(
 
 
 def _tabulate(search: Search) -> pd.DataFrame:
-    rows = []
-    for k, (cell, results) in enumerate(zip(search.cells, search.results, strict=True)):
-        status, note = search.summarise_cell(k)
-        figures = {
-            "cv_mean": search.scores[k].mean(),
-            "cv_std": search.scores[k].std(),
-            "worst_gap": np.max([fold.gap for fold in results]),
-            "status": status,
-            "note": str(note),
-        }
-        rows.append(cell.values | figures)
-    names: Sequence[str] = list({name: None for cell in search.cells for name in cell.values})
-    return pd.DataFrame(rows, columns=list(dict.fromkeys([*names, *figures])))
+    statuses, notes = zip(*map(search.summarise_cell, range(len(search.cells))), strict=True)
+    return pd.DataFrame([cell.values for cell in search.cells]).assign(
+        cv_mean=search.scores.mean(axis=1),
+        cv_std=search.scores.std(axis=1),
+        worst_gap=np.max([[fold.gap for fold in cell] for cell in search.results], axis=1),
+        status=statuses,
+        note=list(map(str, notes)),
+    )

@@ -7,7 +7,8 @@ import numpy as np
 
 from svmkit.base.types import Array
 from svmkit.formulations import formulation_classes
-from svmkit.study.tuning.grid import Cell, format_value, is_number
+from svmkit.risk.formulation import Formulation
+from svmkit.study.tuning.grid import Cell, format_value, is_number, read_parameters
 
 # Means of the same scores in another order differ by about this share, and must still tie.
 _ROUNDING = 1e-12
@@ -54,16 +55,16 @@ def choose_best(cells: Sequence[Cell], means: Array, lengths: Array) -> int:
     """
     top = np.nanmax(means)
     tied = np.flatnonzero(means >= top - _ROUNDING * abs(top)).tolist()
-    return int(min(tied, key=lambda k: (*measure_complexity(cells[k]), lengths[k], k)))
+    return int(min(tied, key=lambda k: (*measure_complexity(cells[k].formulation), lengths[k], k)))
 
 
-def measure_complexity(cell: Cell) -> tuple[float, ...]:
+def measure_complexity(formulation: Formulation) -> tuple[float, ...]:
     """Smaller for a simpler model, as far as the names of its parameters tell."""
-    formulation, amounts = cell.formulation, dict.fromkeys(_COMPLEXITY, 0.0)
+    amounts = dict.fromkeys(_COMPLEXITY, 0.0)
     primal = getattr(formulation, "primal", formulation)
     is_own = type(primal) in formulation_classes().values()
-    for name, path in cell.paths.items():
-        last, value = path.rpartition(".")[2], cell.values[name]
+    for path, value in read_parameters(formulation).items():
+        last = path.rpartition(".")[2]
         # In a user's formulation only C has a settled meaning.
         if last in amounts and is_number(value) and (is_own or last == "C" or last != path):
             is_reversed = (getattr(primal, "name", ""), path.removeprefix("primal.")) in _REVERSED
@@ -72,14 +73,21 @@ def measure_complexity(cell: Cell) -> tuple[float, ...]:
 
 
 def find_edges(cells: Sequence[Cell], best: Cell) -> tuple[Edge, ...]:
+    """Among the cells of the best one's kind: a wide range for another kernel says nothing."""
+    alike = [cell for cell in cells if _describe_kind(cell) == _describe_kind(best)]
     edges = []
     for name, value in best.values.items():
-        tried = {v for cell in cells if is_number(v := cell.values.get(name))}
+        tried = {v for cell in alike if is_number(v := cell.values[name])}
         # No grid can go below 0.
         if is_number(value) and value and len(tried) >= _FEWEST_FOR_EDGE:
             ends = {min(tried): "smallest", max(tried): "largest"}
             edges += [Edge(name, ends[value], value)] if value in ends else []
     return tuple(edges)
+
+
+def _describe_kind(cell: Cell) -> dict[str, str]:
+    """Its parameters, with the values of those that are not numbers."""
+    return {name: "" if is_number(v) else format_value(v) for name, v in cell.values.items()}
 
 
 def describe_edges(edges: Sequence[Edge]) -> str:

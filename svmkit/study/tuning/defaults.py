@@ -13,6 +13,7 @@ from svmkit.base.errors import DataError, SvmkitError
 from svmkit.base.matrices import as_dense
 from svmkit.base.types import Array
 from svmkit.data.dataset import LocalDataset
+from svmkit.fitting.options import Scheme
 from svmkit.formulations import GammaSoftMargin
 from svmkit.kernels import RBF, Kernel, Linear
 from svmkit.risk.formulation import Formulation, has_parts
@@ -35,7 +36,7 @@ _PROBED_ROWS = 200
 
 
 def make_default_grid(
-    formulation: Formulation, dataset: LocalDataset, *, are_objects: bool
+    formulation: Formulation, dataset: LocalDataset, *, are_objects: bool, multiclass: Scheme
 ) -> Grid:
     """The weight of the loss or ν, a tube's width, and an RBF kernel's gamma.
 
@@ -51,7 +52,7 @@ def make_default_grid(
         if name in ("C", "loss.C") or (name == "gamma" and isinstance(primal, GammaSoftMargin)):
             axes[path] = _list_loss_weights(formulation, dataset, are_objects)
         elif name == "nu":
-            axes[path] = _list_nus(dataset)
+            axes[path] = _list_nus(dataset, multiclass)
         elif name in ("epsilon", "loss.epsilon") and dataset.task == "regression":
             axes[path] = _spread_about(_measure_target_spread(dataset), _EPSILONS)
     if not axes:
@@ -92,10 +93,12 @@ def _list_loss_weights(
     return _spread_about(unit, _RBF_LOSS_WEIGHTS if is_rbf else _LOSS_WEIGHTS)
 
 
-def _list_nus(dataset: LocalDataset) -> list[float]:
+def _list_nus(dataset: LocalDataset, multiclass: Scheme) -> list[float]:
+    """A classifier's ν is at most twice the smaller side's share, in its most uneven problem."""
     totals, limit = dataset.totals, 1.0
     if dataset.task == "classification":
-        limit = 2 * totals.min() / (totals.min() + totals.max())
+        others = totals.sum() - totals.min() if multiclass == "ovr" else totals.max()
+        limit = 2 * totals.min() / (totals.min() + others)
     return [float(f"{share * limit:.2g}") for share in _NUS]
 
 

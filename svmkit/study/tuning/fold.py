@@ -132,7 +132,7 @@ class _PreparedFold:
             yield FoldScore(result.status, result.score, result.gap, length, result.note)
 
     def _score_swept(self, found: Swept) -> FoldScore:
-        dataset, scheme = self._dataset, self.trial.keywords.get("multiclass", "ovo")
+        dataset, scheme = self._dataset, self.trial.multiclass
         model = HeldOutModel.of(dataset.task, dataset.classes, found.values, scheme)
         try:
             score = self.trial.scorer(model, self.held_out)

@@ -79,7 +79,9 @@ def make_cells(
         count = rows.X.shape[0] if reads_objects([formulation], X) else None
         given = X, rows.y, rows.weight, trial.class_weight
         dataset = local_dataset(task_of(formulation), *given, n_objects=count)
-        grid = make_default_grid(formulation, dataset, are_objects=count is not None)
+        grid = make_default_grid(
+            formulation, dataset, are_objects=count is not None, multiclass=trial.multiclass
+        )
     return list_cells(formulation, grid)
 
 

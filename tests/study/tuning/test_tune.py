@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
-from sklearn.metrics import pairwise
+from sklearn.metrics import f1_score, pairwise
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -159,6 +159,8 @@ def test_workers_give_the_same_frame():
     [
         (SoftMargin(kernel="rbf"), {"C": [100, 1, 10], "gamma": [1, 0.1]}, {"C": 1, "gamma": 0.1}),
         (SoftMargin(), {"kernel": ["rbf", "linear"]}, {"kernel": "linear"}),
+        (SoftMargin(), {"kernel": [RBF(0.1), RBF(0.03), RBF(1)]}, {"kernel": RBF(0.03)}),
+        (SoftMargin(C=100), [{"intercept": [False]}, {"C": [10]}], {"C": 10}),
         (NuSoftMargin(), {"nu": [0.2, 0.8, 0.5]}, {"nu": 0.8}),
         (GammaSoftMargin(), {"gamma": [10, 1, 100]}, {"gamma": 1}),
         (Regularized(L1Norm(), Hinge()), {"loss__C": [10, 1]}, {"loss__C": 1}),
@@ -180,6 +182,11 @@ def test_it_says_when_the_best_cell_lies_on_the_edge():
     wide = tune(SoftMargin(kernel="rbf"), *rings(), {"gamma": [1e-6, 0.3, 1e6]}, cv=2)
     assert not wide.edges
     assert "edge" not in repr(wide)
+
+
+def test_the_range_of_another_kernel_hides_no_edge():
+    grids = [{"kernel": ["rbf"], "C": [10, 30, 100]}, {"kernel": ["linear"], "C": [1e-3, 1e3]}]
+    assert tune(SoftMargin(), *rings(), grids, cv=2).edges == (("C", "smallest", 10),)
 
 
 def test_a_cell_that_fails_on_one_fold_has_no_score_and_is_not_chosen():
@@ -219,6 +226,13 @@ def test_other_default_grids():
     assert 0.4 < tune(NuSoftMargin(), *few, cv=3).frame["nu"].max() < 2 * 3 / 13
     strengths = tune(Written(strength=2.0), *APART, cv=2).frame["strength"]
     assert strengths.tolist() == [2 * 4.0**k for k in range(-3, 4)]
+
+
+def test_the_default_nus_are_feasible_for_one_class_against_the_rest():
+    y = np.arange(40) % 4
+    tuned = tune(NuSoftMargin(), np.eye(4)[y], y, cv=2, multiclass="ovr", backend="coordinate")
+    assert (tuned.frame["status"] == "optimal").all()
+    assert tuned.frame["nu"].max() == 0.9 * 2 / 4
 
 
 def test_a_list_of_grids():
@@ -265,6 +279,7 @@ def test_the_progress_bar(capsys):
         ({"groups": [np.nan] * 60}, r"groups\[0\] is missing"),
         ({"groups": np.arange(60) % 2, "cv": KFold(2)}, "one group on both sides"),
         ({"scoring": "best"}, "Unknown scoring"),
+        ({"scoring": f1_score}, r"make_scorer\(f1_score\)"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:The groups parameter is ignored")

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import IsolationForest, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -173,15 +173,26 @@ def test_estimators_of_every_task_and_input():
         compare(X, Y, [EpsilonSVR(), SVC()])
 
 
+def test_groups_reach_the_inner_folds_of_a_search():
+    groups, folds = np.arange(60) // 5, GroupKFold(2)
+    search = GridSearchCV(SVC(), {"C": [0.01, 1]}, cv=folds)
+    methods = [search, make_pipeline("passthrough", search)]
+    frame = compare(X, Y, methods, ["auto"], cv=folds, groups=groups).frame
+    expected = cross_val_score(search, X, Y, cv=folds, groups=groups, params={"groups": groups})
+    assert np.allclose(frame["cv_mean"], expected.mean())
+
+
+@pytest.mark.filterwarnings("ignore:The scoring .* does not support sample_weight")
 def test_weights_reach_an_estimator_or_its_row_fails():
     methods = {
         "svm": SoftMargin(),
         "svc": make_pipeline("passthrough", SVC(kernel="linear", tol=1e-9)),
         "knn": KNeighborsClassifier(),
+        "search": GridSearchCV(make_pipeline(SVC(kernel="linear", tol=1e-9)), {}, cv=2),
     }
     weight = 1 + np.arange(60) % 7 * 3.0
     frame = compare(X, Y, methods, ["auto"], cv=3, sample_weight=weight, scoring="roc_auc").frame
-    assert frame["cv_mean"][1] == pytest.approx(frame["cv_mean"][0])
+    assert np.allclose(frame["cv_mean"][[1, 3]], frame["cv_mean"][0])
     assert frame["status"][2] == "failed"
     assert "takes no sample_weight" in frame["note"][2]
 
