@@ -111,6 +111,7 @@ class Sweep:
 
 
 def _join(swept: Swept | None, column: int, part: Swept | None) -> Swept | None:
+    """With one more binary fit. If any is missing, the whole formulation is left to `fit`."""
     if swept is None or part is None:
         return None
     swept.values[:, column] = part.values
@@ -151,9 +152,8 @@ class _Split:
             if (deadline := sweep.make_deadline()).passed:
                 break
             a = solver.solve(dual, tol, deadline)
-            if found := certify_on_matrix(
-                risk, problem.rows, problem.gram, a, solver.multiply, tol
-            ):
+            found = certify_on_matrix(risk, problem.rows, problem.gram, a, solver.multiply, tol)
+            if found is not None:
                 factor, shift = risk.margin.decision(found.point)
                 values = factor * (held_out_K @ found.beta + found.point.b) + shift
                 length = abs(factor * float(found.point.w[0]))
@@ -170,11 +170,9 @@ class _Split:
                 problem = Workspace(self.training_set, kernel).state_problem(formulation)
                 data = problem.data
                 assert isinstance(data, LocalData)
-                return (
-                    problem
-                    if data.source.weight.all()
-                    else problem.on_rows(data.weighted_rows()[0])
-                )
+                if data.source.weight.all():
+                    return problem
+                return problem.on_rows(data.weighted_rows()[0])
         return None
 
     def _state(self, formulation: Composed, problem: RiskProblem) -> tuple[Risk, SignedDual] | None:

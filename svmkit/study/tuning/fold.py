@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -95,11 +95,13 @@ class _PreparedFold:
     def sweep(self) -> Iterator[list[Swept | None]]:
         """For each chain and cell, the sweep's result, or None if it has to be fitted."""
         job = self.job
-        are_swept = [job.may_sweep and all(map(has_parts, chain)) for chain in job.chains]
-        chains = [chain for chain, is_swept in zip(job.chains, are_swept, strict=True) if is_swept]
-        results = self._run_sweep(cast(list[Sequence[Composed]], chains))
-        for chain, is_swept in zip(job.chains, are_swept, strict=True):
-            yield (is_swept and next(results, None)) or [None] * len(chain)
+        results = self._run_sweep(list(filter(self._may_sweep, job.chains)))
+        for chain in job.chains:
+            found = next(results, None) if self._may_sweep(chain) else None
+            yield found or [None] * len(chain)
+
+    def _may_sweep(self, chain: Chain) -> TypeGuard[Sequence[Composed]]:
+        return self.job.may_sweep and all(map(has_parts, chain))
 
     def _run_sweep(self, chains: list[Sequence[Composed]]) -> Iterator[list[Swept | None]]:
         job, options = self.job, Options.checked(self.trial.backend, **self.trial.keywords)

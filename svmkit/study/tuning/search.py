@@ -1,5 +1,6 @@
 """The cross-validation of a grid: its jobs, and what they found."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -105,13 +106,13 @@ def run_search(
     trial = replace(trial, keywords=keywords, probability=needs_probabilities)
     may_sweep, distances = _plan_sharing(trial, cells, rows, len(folds))
     chains, workers = list_chains(cells), effective_n_jobs(n_jobs)
-    count = 1 if workers == 1 else min(-(-_JOBS_PER_WORKER * workers // len(folds)), len(chains))
+    wanted = 1 if workers == 1 else math.ceil(_JOBS_PER_WORKER * workers / len(folds))
+    per_fold, deadline = min(wanted, len(chains)), deadline or Deadline()
     jobs, places = [], []
     for j, (train, held_out) in enumerate(folds):
-        for share in (chains[first::count] for first in range(count)):
+        for share in (chains[first::per_fold] for first in range(per_fold)):
             own = [[cells[k].formulation for k in chain] for chain in share]
-            limit = deadline or Deadline()
-            jobs.append(FoldJob(trial, rows, train, held_out, own, limit, may_sweep, distances))
+            jobs.append(FoldJob(trial, rows, train, held_out, own, deadline, may_sweep, distances))
             places.append([(k, j) for chain in share for k in chain])
     found: dict[tuple[int, int], FoldScore] = {}
     with show_progress("Tuning", len(cells) * len(folds), progress) as advance:
