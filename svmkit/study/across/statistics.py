@@ -18,6 +18,9 @@ from svmkit.base.types import Array
 _DIGITS = 12
 # A difference of scores has lost some of those.
 _DIFFERENCE_DIGITS = 7
+# Up to here SciPy's `wilcoxon` tries every choice of signs. With ties it ranks anew for each, which
+# takes half a second for a pair of methods; permuting the ranks gives the same p-value at once.
+_MOST_PERMUTED = 13
 
 
 class Friedman(NamedTuple):
@@ -68,8 +71,15 @@ def _test_pair(first: Array, second: Array) -> float:
     # Only the order of the sizes counts, and a failure loses by more than any score does.
     largest = 2 * np.abs(differences).max() or 1.0
     differences += largest * (np.isnan(second).astype(int) - np.isnan(first))
+    nonzero = differences[differences != 0]
     # SciPy cannot permute one difference, which is no evidence anyway.
-    return float(stats.wilcoxon(differences).pvalue) if np.count_nonzero(differences) > 1 else 1.0
+    if len(nonzero) < 2:
+        return 1.0
+    if len(differences) > _MOST_PERMUTED:
+        return float(stats.wilcoxon(differences).pvalue)
+    ranks = np.sign(nonzero) * stats.rankdata(np.abs(nonzero))
+    signs = {"permutation_type": "samples", "n_resamples": np.inf}
+    return float(stats.permutation_test([ranks], np.sum, vectorized=True, **signs).pvalue)
 
 
 def _subtract(first: float, second: float) -> float:

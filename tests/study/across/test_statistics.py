@@ -70,6 +70,13 @@ def test_equal_differences_tie_whatever_the_size_of_the_scores():
     assert make_study(counts / 30).pairwise.at["a", "b"] == stats.wilcoxon(*counts.T).pvalue
 
 
+@pytest.mark.parametrize("n", [5, 9, 14])
+def test_ties_and_draws_get_scipys_p_value(n):
+    counts = np.random.default_rng(0).integers(20, 26, (n, 2))
+    expected = stats.wilcoxon(*counts.T).pvalue
+    assert make_study(counts / 30).pairwise.at["a", "b"] == pytest.approx(expected)
+
+
 def test_one_and_two_methods():
     study = make_study([[0.9, 0.8]] * 7 + [[0.8, 0.9], [0.5, 0.5]])
     assert study.friedman == pytest.approx((4.5, stats.chi2.sf(4.5, 1)))
