@@ -13,6 +13,7 @@ from svmkit.data.dataset import TrainingSet
 from svmkit.data.features import subtract_centre
 from svmkit.data.statistics import column_statistics
 from svmkit.fitting.as_built import check_intercept_is_known, state_as_built
+from svmkit.fitting.far_features import refuse_far_features
 from svmkit.fitting.kernel_features import KernelFeatures
 from svmkit.fitting.no_optimum import explain_no_optimum
 from svmkit.fitting.options import Options
@@ -80,6 +81,7 @@ def _state(formulation: Formulation, workspace: Workspace, options: Options) -> 
         )
     examples, centre, features = Examples.of(training_set), None, None
     if not isinstance(formulation, Programmed):
+        refuse_far_features(formulation, examples.X)
         step = Step("as built", "Take the problem that build returns")
         return _Stated(state_as_built(formulation, examples), examples, step)
     step = Step("", "State the problem")
@@ -98,6 +100,8 @@ def _state(formulation: Formulation, workspace: Workspace, options: Options) -> 
     elif may_centre and not options.raw:
         centre = column_statistics(data, np.array([examples.weight.sum()]), centre=True).centre
         examples = examples._replace(X=subtract_centre(examples.X, centre))
+    elif not options.raw:
+        refuse_far_features(formulation, examples.X)
     # cvxpy numbers its objects from an unguarded global counter.
     with GLOBAL_STATE:
         if features is not None:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from difflib import get_close_matches
 from enum import Enum
 from functools import partial
 from inspect import signature
@@ -20,6 +21,10 @@ from svmkit.rules import Custom, Linear, Rule
 
 if TYPE_CHECKING:
     import cvxpy as cp
+
+
+# Names this similar, by difflib's ratio, differ by a slip of the keys or by a plural.
+_ALIKE = 0.7
 
 
 class _Open(Enum):
@@ -113,9 +118,11 @@ class CvxpyFormulation(Programmed):
             if key == "sample_weight":
                 arguments[key] = examples.weight.copy()
             elif key in examples.side or getattr(self, key) is FROM_SIDE:
-                self._refuse_if_set(key)
+                if self._is_set(key):
+                    raise DataError(f"{key} is given twice: as a parameter, and in the side data.")
                 arguments[key] = examples.require_side(key, "The function").copy()
             else:
+                self._refuse_if_misspelt(key, [each for each in examples.side if each not in taken])
                 arguments[key] = getattr(self, key)
         if "sample_weight" not in taken and (examples.weight != 1).any():
             raise DataError(
@@ -124,10 +131,20 @@ class CvxpyFormulation(Programmed):
             )
         return arguments
 
-    def _refuse_if_set(self, key: str) -> None:
+    def _is_set(self, key: str) -> bool:
         default = signature(type(self).function).parameters[key].default
-        if (value := getattr(self, key)) is not FROM_SIDE and not _are_equal(value, default):
-            raise DataError(f"{key} is given twice: as a parameter, and in the side data.")
+        return (value := getattr(self, key)) is not FROM_SIDE and not _are_equal(value, default)
+
+    def _refuse_if_misspelt(self, key: str, unused: list[str]) -> None:
+        """Side data may be meant for another formulation, but hardly under almost this name."""
+        for name in unused:
+            is_alike = get_close_matches(name.lower(), [key.lower()], cutoff=_ALIKE)
+            if is_alike and not self._is_set(key):
+                raise DataError(
+                    f"The side data has {name!r}, which the function does not take, and its "
+                    f"argument {key!r} would keep its default. Call it {key!r} if it is meant for "
+                    "that argument, and otherwise give it a name that differs more."
+                )
 
     def __reduce__(self) -> tuple[Callable[..., object], tuple[object, ...]]:
         """Pickle finds a class by its name, which without the decorator is still the function's."""

@@ -17,8 +17,8 @@ from svmkit.conic.units import typical_units
 from svmkit.risk.certificate import Certificate
 from svmkit.risk.program import Program
 from svmkit.solvers.interface import Context, Solver
+from svmkit.solvers.refinement.active_set import balance_multipliers
 from svmkit.solvers.refinement.epigraphs import raise_epigraphs
-from svmkit.solvers.refinement.multipliers import balance_multipliers
 from svmkit.solvers.residual_judge import scale_for_point
 from svmkit.solvers.swamping import NetSolution
 

@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from scipy.linalg import sqrtm
 from sklearn.neighbors import kneighbors_graph
 
@@ -107,6 +108,34 @@ def test_a_level_is_no_intercept():
 def test_a_parameter_that_side_data_would_override_is_refused():
     with pytest.raises(DataError, match="cost is given twice"):
         svmkit.fit(Costly(cost=np.ones(40)), X, y, side={"cost": np.ones(40)})
+
+
+@pytest.mark.parametrize("name", ["radious", "Radius", "radii"])
+def test_misspelt_side_data_is_not_replaced_by_a_default(name):
+    @svmkit.from_cvxpy
+    def Robust(X, y, w, b, radius=0.0):
+        loss = cp.pos(1 - cp.multiply(y, X @ w + b) + radius * cp.norm(w))
+        return cp.Problem(cp.Minimize(cp.sum_squares(w) + cp.sum(loss)))
+
+    with pytest.raises(DataError, match=f"{name!r}.*'radius' would keep its default"):
+        svmkit.fit(Robust(), X, y, side={name: np.ones(40)})
+    for_another = svmkit.fit(Robust(), X, y, side={"group": np.ones(40)})
+    assert for_another.objective == close(svmkit.fit(Robust(), X, y).objective)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("offset", [1e11, -1e13])
+def test_a_feature_that_rounding_would_hide_is_named(offset, form):
+    far, side = X + np.array([0, offset, 0]), {"cost": np.ones(40)}
+    with pytest.raises(DataError, match=r"Feature 1, .*scale="):
+        svmkit.fit(Costly(), form(far), y, side=side)
+    scaled = [svmkit.fit(Costly(), each, y, side=side, scale="standard") for each in (far, X)]
+    assert scaled[0].objective == close(scaled[1].objective, 1e-2)
+
+
+def test_a_constant_feature_with_rounding_in_it_is_fitted():
+    ones = np.where(y > 0, 0.1 + 0.2, 0.3)
+    assert svmkit.fit(Costly(), np.c_[X, ones], y, side={"cost": np.ones(40)}).certificate.passed
 
 
 def test_overlapping_classes_are_proved_inseparable():

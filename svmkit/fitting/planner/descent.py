@@ -13,6 +13,7 @@ from svmkit.fitting.options import Options
 from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.route import Route
 from svmkit.risk.formulation import Formulation, has_parts
+from svmkit.risk.in_place import leave_in_place
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.by_method import ByMethod
 from svmkit.solvers.choices import FirstOf, Only, Restarting
@@ -34,7 +35,7 @@ ROWS_PER_WEIGHT = 4
 MOST_TALL_PASSES, MOST_WIDE_PASSES = 200, 5000
 """Row reduction takes about as long as the first, and the other routes longer than the second."""
 MOST_COPIED_BYTES = 100e6
-"""A descent needs the centred rows in float64 and in row order. Row reduction makes no copy."""
+"""Beyond this, a descent on rows that are not plain float64 compiles again or reads slowly."""
 
 
 def descent_route(backend: Backend, problem: RiskProblem, is_wide: bool) -> Route | None:
@@ -61,7 +62,7 @@ def descent_route(backend: Backend, problem: RiskProblem, is_wide: bool) -> Rout
     if problem.risk.must_separate:
         # There the multipliers would only grow, and the next route has the proof at once.
         condition = "no two equal rows have opposite labels"
-        solver = FirstOf((Only(condition, lambda each: find_clash(each.rows) is None, solver),))
+        solver = FirstOf((Only(condition, _has_no_clash, solver),))
     return Route(Gathering(solver), step)
 
 
@@ -83,6 +84,10 @@ def guide_for(backend: Backend, problem: RiskProblem) -> RiskSolver | None:
         return None
     method = _find_method(backend, ON_WEIGHTS, smoothed(problem), MOST_WIDE_PASSES)
     return None if method is None else ByMethod(method)
+
+
+def _has_no_clash(problem: RiskProblem) -> bool:
+    return find_clash(leave_in_place(problem).rows) is None
 
 
 def _find_method(

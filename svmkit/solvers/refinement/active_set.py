@@ -10,6 +10,7 @@ keeps x from drifting where the optimum is not unique. Each stage minimises this
 updates z. The number of steps is bounded: this finishes a solver's work and does not replace it.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from svmkit.base.matrices import magnitudes, max_abs, multiply_transposed, multi
 from svmkit.base.types import EPS, TINY, Array
 from svmkit.conic.cones import Spectrum
 from svmkit.conic.cost import sum_dense_blocks
+from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.residuals import SMALLEST_SHARE, bound_duals
 from svmkit.solvers.refinement.kkt import NewtonSystem, Solve
@@ -54,6 +56,8 @@ _STAGES = (
     _Stage(1e9, 1e-12, 100.0),
 )
 _STIFF_STAGE, _SOFT_STAGE = _Stage(1e9, 1e-12, 1e5), _Stage(1e9, 1e-12, 3.0)
+# For `balance_multipliers`. A stage may stop just short of rounding, and the next goes on.
+_GENTLE_STAGES = [_Stage(penalty, 1e-14, 1e4) for penalty in (1.0, 1.0, 100.0, 0.01)]
 # A stiff stage leaves rounding in stationarity, so its point must be this much better to be kept.
 _STIFF_HANDICAP = 10.0
 # A stage is slow if it leaves more than this share of the error.
@@ -88,6 +92,25 @@ def refine_active_set(
 ) -> tuple[Array, Array]:
     """Raises `NotImplementedError` if a cone has no Jacobian."""
     return _Refinement(problem, x, z, deadline).run()
+
+
+def balance_multipliers(
+    problem: Problem, iterate: ConicIterate, deadline: Deadline
+) -> Iterator[ConicIterate]:
+    """Multipliers that balance the costs to rounding, as a duality bound needs, each with its x.
+
+    One stage ends at such multipliers, whatever its penalty. With a gentle one Newton's method
+    takes only a few steps, also on a degenerate problem, and the multipliers stay near the
+    solver's. The problem must be well scaled.
+    """
+    refinement = _Refinement(problem, *iterate, deadline)
+    for stage in _GENTLE_STAGES:
+        try:
+            with np.errstate(over="raise", invalid="raise", divide="raise"):
+                balanced = refinement.run_stage(stage)
+        except (np.linalg.LinAlgError, FloatingPointError, NotImplementedError):
+            return
+        yield balanced
 
 
 class _Refinement:
@@ -136,6 +159,13 @@ class _Refinement:
                 stage = stages[min(finished, len(stages) - 1)]
             previous, previous_primal = error, primal_error
         return self._snap_to_bounds(*best)
+
+    def run_stage(self, stage: _Stage) -> ConicIterate:
+        """One stage, with the same σ on every row."""
+        excess = self._apply_rows(self.x) - self.side
+        sigma = np.full(len(excess), stage.penalty * self.dual_unit)
+        self.z = self._minimise(self.z + sigma * excess, sigma, stage)[0]
+        return ConicIterate(self.x, self.z[: self.m])
 
     def _minimise(self, t: Array, sigma: Array, stage: _Stage) -> tuple[Array, float]:
         """Newton's method on one stage. Returns the next multipliers and their relative residual.
