@@ -48,14 +48,14 @@ plugins:
           paths: [.]
           options:
             docstring_style: google
-            # A docstring may describe several arguments on one line, which the parser warns of.
-            docstring_options: { warnings: false }
             docstring_section_style: list
             filters: ["!^_"]
+            line_length: 88
             members_order: source
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
+            show_labels: false
             show_root_heading: true
             show_source: false
             show_symbol_type_heading: true
