@@ -44,7 +44,8 @@ def check_whole_number(name: str, value: object, least: int) -> None:
 def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
     valid = list(choices)
     if not (isinstance(value, str | bool | np.bool_) and value in valid):
-        raise DataError(f"Unknown {name} {value!r}. Valid: {', '.join(map(repr, valid))}.")
+        listed = ", ".join(map(repr, valid)) or "none"
+        raise DataError(f"Unknown {name} {value!r}. Valid: {listed}.")
 
 
 def as_floats(name: str, value: object, *, infinite: bool = False) -> Array:

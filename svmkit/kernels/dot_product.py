@@ -10,7 +10,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.matrices import max_abs
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.base import LARGEST_RATIO, Kernel
-from svmkit.kernels.geometry import check_gamma, choose_gamma, products, squared_lengths
+from svmkit.kernels.geometry import check_gamma, choose_gamma, products, read_gamma, squared_lengths
 from svmkit.kernels.monomials import Monomials
 
 # Features commonly differ by this much, so it counts as resolved at any degree.
@@ -93,15 +93,15 @@ class Polynomial(Kernel):
         return Monomials(self.degree, float(self.gamma), self.coef0)
 
     def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
-        return self._raise_to_degree(products(X, landmarks))
+        return self._raise_to_degree(read_gamma(self.gamma, X) * products(X, landmarks))
 
     def diagonal(self, X: Matrix, landmarks: Matrix) -> Array:
         if type(self) is not Polynomial:
             return super().diagonal(X, landmarks)
-        return self._raise_to_degree(squared_lengths(X))
+        return self._raise_to_degree(read_gamma(self.gamma, X) * squared_lengths(X))
 
-    def _raise_to_degree(self, products: Array) -> Array:
-        base = float(self.gamma) * products + self.coef0
+    def _raise_to_degree(self, scaled_products: Array) -> Array:
+        base = scaled_products + self.coef0
         with np.errstate(over="ignore"):
             # pow() on a negative base is many times slower.
             K: Array = np.abs(base) ** self.degree

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.checks import check_choice, check_number
+from svmkit.base.errors import DataError
 from svmkit.base.matrices import as_dense, max_abs
 from svmkit.base.types import Array, Matrix
 
@@ -42,6 +43,16 @@ def check_gamma(gamma: float | str) -> None:
         check_choice("gamma", gamma, ("scale", "auto"))
     else:
         check_number("gamma", gamma)
+
+
+def read_gamma(gamma: float | str, X: Matrix) -> float:
+    """For a kernel that is called on X. A fit has made gamma a number by then."""
+    if gamma == "scale":
+        raise DataError(
+            'gamma="scale" depends on the training rows. To call the kernel yourself, give gamma '
+            "as a number."
+        )
+    return 1 / X.shape[1] if gamma == "auto" else float(gamma)
 
 
 def choose_gamma(gamma: float | str, X: Matrix, weight: Array) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.base import Kernel
 from svmkit.kernels.feature_sums import FeatureSum, decay
-from svmkit.kernels.geometry import check_gamma, choose_gamma
+from svmkit.kernels.geometry import check_gamma, choose_gamma, read_gamma
 
 
 def _measure_dense(X: Array, Z: Array) -> Array:
@@ -50,8 +50,7 @@ class Laplacian(Kernel):
         return replace(self, gamma=choose_gamma(self.gamma, X, weight))
 
     def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
-        gamma = 1 / X.shape[1] if self.gamma == "auto" else float(self.gamma)
-        return decay(_l1_distances(X, landmarks), gamma)
+        return decay(_l1_distances(X, landmarks), read_gamma(self.gamma, X))
 
     def diagonal(self, X: Matrix, landmarks: Matrix) -> Array:
         return np.ones(X.shape[0])

@@ -16,6 +16,7 @@ from svmkit.kernels.geometry import (
     choose_gamma,
     is_very_sparse,
     products,
+    read_gamma,
     squared_lengths,
 )
 
@@ -71,7 +72,7 @@ class RBF(Kernel):
         return _CompiledRBF(self.gamma) if type(self) is RBF else self
 
     def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
-        gamma = float(self.gamma)
+        gamma = read_gamma(self.gamma, X)
         left, right = gamma * squared_lengths(X), gamma * squared_lengths(landmarks)
         exponent = products(X, landmarks) * (2 * gamma)
         exponent -= left[:, None]

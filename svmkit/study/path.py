@@ -9,13 +9,17 @@ import numpy as np
 import pandas as pd
 
 from svmkit.backends.base import Backend
+from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
 from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.dask.collections import count_rows
 from svmkit.data.side import SideLike
 from svmkit.fitting.api import GivenData, fit_in_turn
 from svmkit.fitting.options import Keywords, Options
+from svmkit.fitting.prepared import prepare_data
 from svmkit.fitting.starts import Start
+from svmkit.model.inputs.layout import Layout
+from svmkit.model.inputs.preparation import Preparation
 from svmkit.model.multiclass import MulticlassModel
 from svmkit.model.single import Model
 from svmkit.risk.formulation import Formulation, check_formulation, task_of
@@ -81,6 +85,9 @@ def regularization_path(
     sample_weight: Targets | None = None,
     class_weight: ClassWeight = None,
     side: SideLike = None,
+    scale: str | None = None,
+    impute: str | None = None,
+    layout: Layout | None = None,
     start: Start | None = None,
     **keywords: Unpack[Keywords],
 ) -> RegularizationPath:
@@ -96,6 +103,9 @@ def regularization_path(
         sample_weight: As in `fit`.
         class_weight: As in `fit`.
         side: As in `fit`.
+        scale: As in `fit`.
+        impute: As in `fit`.
+        layout: As in `fit`.
         start: A model from which the first fit starts.
         **keywords: `tol`, `time_limit`, `reduce`, `multiclass`, `n_jobs`, `progress`, `audit`,
             `refine` and `raw`, as in `fit`. A `time_limit` covers the whole path.
@@ -126,10 +136,15 @@ def regularization_path(
     formulations = [with_parameters(formulation, {param: value}) for value in values]
     if len({task_of(each) for each in formulations}) > 1:
         raise DataError(f"The values of {param} mix classification and regression.")
+    for name in keywords:
+        check_choice("keyword", name, Keywords.__annotations__)
     options = Options.checked(backend, **keywords)
     given = GivenData(X, y, sample_weight, class_weight, side)
-    models = fit_in_turn(formulations, given, start, options)
-    return RegularizationPath(param, values, tuple(models))
+    preparation = Preparation(scale, impute, layout.indicators if layout else ())
+    data = prepare_data(formulations[0], given, preparation, layout)
+    with data.restoring_misses():
+        models = fit_in_turn(formulations, data.given, data.translate_start(start), options)
+    return RegularizationPath(param, values, tuple(map(data.restore, models)))
 
 
 def _collect_figures(model: Model | MulticlassModel) -> dict[str, float]:

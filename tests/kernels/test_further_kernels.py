@@ -189,3 +189,11 @@ def test_a_sum_of_string_kernels_is_saved(tmp_path):
 def test_a_text_sets_the_parameters_of_parts():
     text = "soft-margin:kernel=rbf+2*chi2,kernel.left.gamma=3,kernel.right.base.gamma=4"
     assert parse_formulation(text).kernel == RBF(3) + 2 * ChiSquared(4)
+
+
+@pytest.mark.parametrize("kind", ["RBF", "Polynomial", "Laplacian"])
+def test_a_direct_call_reads_auto_and_explains_scale(kind):
+    make, rows = getattr(svmkit.kernels, kind), np.arange(8.0).reshape(2, 4) / 8
+    assert np.array_equal(make(gamma="auto")(rows, rows), make(gamma=0.25)(rows, rows))
+    with pytest.raises(svmkit.DataError, match="depends on the training rows"):
+        make(gamma="scale")(rows, rows)

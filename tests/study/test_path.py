@@ -116,3 +116,17 @@ def test_reused_bands_give_each_row_its_own_multiplier(values):
         assert (model.alpha * signs) @ X == pytest.approx(model.w, rel=1e-6)
         assert model.alpha[margins < 1 - 1e-6] == pytest.approx(C)
         assert not model.alpha[margins > 1 + 1e-6].any()
+
+
+def test_a_path_scales_and_imputes_as_a_fit_does():
+    rows = np.where(np.arange(X.size).reshape(X.shape) % 11, X * [1, 10, 100, 1000], np.nan)
+    prepared = {"scale": "standard", "impute": "median"}
+    path = regularization_path(F.SoftMargin(), rows, y, values=[0.1, 1], **prepared)
+    for C, model in zip(path.values, path.models, strict=True):
+        expected = fit(F.SoftMargin(C), rows, y, **prepared).decision_function(rows)
+        assert_allclose(model.decision_function(rows), expected, atol=1e-6)
+
+
+def test_an_unknown_keyword_is_named():
+    with pytest.raises(DataError, match="Unknown keyword 'probability'"):
+        regularization_path(F.SoftMargin(), X, y, values=[1], probability=True)

@@ -45,6 +45,11 @@ class Certificate:
     net_gap: float = 0.0
     residual: float | None = None
 
+    def __post_init__(self) -> None:
+        # NumPy's scalars print with their type, and make `passed` something that JSON refuses.
+        for name, figure in vars(self).items():
+            object.__setattr__(self, name, None if figure is None else float(figure))
+
     @property
     def rests_on(self) -> Literal["duality bound", "residuals"]:
         """The kind of evidence: a "duality bound", which is a proof, or only "residuals"."""
