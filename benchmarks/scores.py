@@ -122,17 +122,22 @@ def outcome(goal: Goal, results: Results) -> Outcome:
     own = max(subject[goal.metric] - goal.grace, 0.0) / goal.size
     if not goal.baselines:
         return _judge(goal, own, False)
-    values = {case: _read_baseline(goal, results.rows[case]) for case in goal.baselines}
-    usable = [case for case, value in values.items() if np.isfinite(value)]
-    if not usable:
+    if (quickest := find_quickest_baseline(goal, results)) is None:
         return Outcome(nan, "not measured")
-    best = min(usable, key=lambda case: values[case])
-    other, is_bound = values[best], results.rows[best]["status"] == "timeout"
+    best, other = quickest
+    is_bound = results.rows[best]["status"] == "timeout"
     if goal.kind == "difference":
         value = abs(own - other)
     else:
         value = other / own if goal.kind == "speed-up" else own / other
     return _judge(goal, value, is_bound)._replace(baseline=best)
+
+
+def find_quickest_baseline(target: Target, results: Results) -> tuple[Case, float] | None:
+    """Of the baselines that count, the one with the least value, and that value."""
+    values = [(case, _read_baseline(target, results.rows[case])) for case in target.baselines]
+    usable = [(case, value) for case, value in values if np.isfinite(value)]
+    return min(usable, key=lambda pair: pair[1], default=None)
 
 
 def _read_baseline(target: Target, row: Mapping[str, Any]) -> float:

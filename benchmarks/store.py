@@ -6,11 +6,12 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from svmkit.base.atomic import open_atomically
+from svmkit.base.spreadsheets import as_cell
 from svmkit.benchmarks.cases import Case, Measurement
 from svmkit.benchmarks.objectives import TASKS
-
-# A spreadsheet runs a cell that starts with one of these as a formula.
-_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 def describe(case: Case) -> dict[str, Any]:
@@ -68,20 +69,9 @@ class Store:
         key = self._key(case)
         row = {**describe(case), **asdict(measurement), "fingerprint": self.fingerprint, "key": key}
         self._rows[key] = {name: as_cell(value) for name, value in row.items()}
-        # Written whole and renamed, so that an interruption cannot leave half a row.
-        partial = self.path.with_suffix(".partial")
-        with partial.open("w", newline="", encoding="utf-8") as file:
-            writer = csv.DictWriter(file, list(row))
-            writer.writeheader()
-            writer.writerows(self._rows.values())
-        partial.replace(self.path)
+        table = pd.DataFrame(list(self._rows.values()), dtype=object)
+        with open_atomically(self.path) as stream:
+            stream.write(table.to_csv(index=False, lineterminator="\r\n").encode())
 
     def _key(self, case: Case) -> str:
         return hashlib.sha256(repr((case, self.memory_limit)).encode()).hexdigest()[:16]
-
-
-def as_cell(value: Any) -> Any:
-    """The value as a CSV file holds it: text stays text, and NaN is empty."""
-    if isinstance(value, str):
-        return f"'{value}" if value.lstrip(" ").startswith(_FORMULA) else value
-    return "" if value != value else value

@@ -17,12 +17,13 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from svmkit.base.atomic import open_atomically
+from svmkit.base.spreadsheets import as_cell
 from svmkit.benchmarks.environment import hardware, versions
 from svmkit.benchmarks.plan import Plan
-from svmkit.benchmarks.report import peers, qps, scaling, solvers, targets
+from svmkit.benchmarks.report import overview, peers, qps, scaling, solvers, targets
 from svmkit.benchmarks.report.parts import Section, Table, failure, label_tool
 from svmkit.benchmarks.scores import Results
-from svmkit.benchmarks.store import Store, as_cell
+from svmkit.benchmarks.store import Store
 
 _STYLES = {"good": "green", "bad": "red", "faint": "dim", "": ""}
 _NO_PICTURES = (
@@ -31,14 +32,17 @@ _NO_PICTURES = (
 
 
 def publish(plan: Plan, results: Results, profile: str, store: Store, console: Console) -> None:
-    sections = _sections(plan, results)
+    opening, folder = overview.build_sections(plan, results), store.path.parent
+    sections = [*opening, *_sections(plan, results)]
     subtitle = (
         f"The {profile} profile: {len(plan.cases)} cases, "
         f"reported on {datetime.now(UTC):%Y-%m-%d}, fingerprint {store.fingerprint}. "
         "An answer passes if the suite's own score of it is within 1e-6 of the best known "
         "objective."
     )
-    files = _write_pages(sections, subtitle, store.path.parent)
+    files = [store.path, *_write_pages(sections, subtitle, folder)]
+    if opening:
+        files.append(_write_page("summary.md", opening, subtitle, folder / "overview.md"))
     _print_headlines(sections, console)
     if plan.targets:
         console.print("", _for_terminal("Targets", targets.overview(plan.targets, results)))
@@ -49,7 +53,7 @@ def publish(plan: Plan, results: Results, profile: str, store: Store, console: C
         console.print(f"{'Raw cases' if is_raw else 'Cases'}: {counts}.")
     if _lacks_pictures(sections):
         console.print(_NO_PICTURES, soft_wrap=True)
-    console.print(f"Wrote {store.path}, {files[0]} and {files[1]}.", soft_wrap=True)
+    _say_written(files, console)
 
 
 def publish_qps(frame: pd.DataFrame, folder: Path, console: Console) -> None:
@@ -60,12 +64,29 @@ def publish_qps(frame: pd.DataFrame, folder: Path, console: Console) -> None:
     sections = [qps.section(frame), _machine()]
     files = _write_pages(sections, f"Reported on {datetime.now(UTC):%Y-%m-%d}.", folder, "qp-")
     _print_headlines(sections, console)
-    console.print(f"\nWrote {rows}, {files[0]} and {files[1]}.", soft_wrap=True)
+    console.print()
+    _say_written([rows, *files], console)
+
+
+def _say_written(files: list[Path], console: Console) -> None:
+    console.print(f"Wrote {', '.join(map(str, files[:-1]))} and {files[-1]}.", soft_wrap=True)
 
 
 def _write_pages(
     sections: list[Section], subtitle: str, folder: Path, prefix: str = ""
 ) -> list[Path]:
+    files = [
+        _write_page(name, sections, subtitle, folder / f"{prefix}{name}")
+        for name in ("report.html", "summary.md")
+    ]
+    if not _lacks_pictures(sections):
+        for picture in (p for section in sections for p in section.pictures if p.file):
+            files.append(folder / picture.file)
+            files[-1].write_bytes(picture.draw())
+    return files
+
+
+def _write_page(template: str, sections: list[Section], subtitle: str, path: Path) -> Path:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("svmkit.benchmarks.report", "."),
         autoescape=jinja2.select_autoescape(["html.j2"]),
@@ -77,12 +98,9 @@ def _write_pages(
     if _lacks_pictures(sections):
         sections = [replace(section, pictures=()) for section in sections]
         subtitle += f" {_NO_PICTURES}"
-    files = []
-    for name in ("report.html", "summary.md"):
-        page = templates.get_template(f"{name}.j2").render(sections=sections, subtitle=subtitle)
-        files.append(folder / f"{prefix}{name}")
-        files[-1].write_text(page, encoding="utf-8")
-    return files
+    page = templates.get_template(f"{template}.j2").render(sections=sections, subtitle=subtitle)
+    path.write_text(page, encoding="utf-8")
+    return path
 
 
 def _lacks_pictures(sections: list[Section]) -> bool:

@@ -34,10 +34,14 @@ class Table:
 
 
 class Picture(NamedTuple):
-    """`draw` returns SVG. It needs matplotlib, which the rest of a report does without."""
+    """`draw` needs matplotlib, which the rest of a report does without.
+
+    It returns SVG, or PNG for a picture that is also written to a `file` of its own.
+    """
 
     caption: str
     draw: Callable[[], bytes]
+    file: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
-"""The figures, as SVG. matplotlib is optional, so it is imported only to draw."""
+"""The figures. matplotlib is optional, so it is imported only to draw."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,53 @@ _STYLE: dict[Any, Any] = {
 _COLOURS = ("#111111", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c564b")
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "os^vDPX*"
+_FASTER, _SLOWER = _COLOURS[1:3]
+
+
+class Spread(NamedTuple):
+    """A line of the overview: a peer's times over svmkit's, the `middle` one, and its wording."""
+
+    title: str
+    ratios: Sequence[float]
+    middle: float
+    verdict: str
+
+
+def draw_spreads(spreads: Sequence[Spread]) -> bytes:
+    """A PNG of the width of a page."""
+    import matplotlib as mpl
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import FuncFormatter, NullLocator
+
+    def colour(ratio: float) -> str:
+        return _FASTER if ratio >= 1 else _SLOWER
+
+    png, lines = BytesIO(), range(len(spreads))
+    # Each side of 1 has room for its heading, even if no case falls there.
+    ends = [0.1, 10.0, *(ratio for spread in spreads for ratio in spread.ratios)]
+    with mpl.rc_context(_STYLE):
+        figure = Figure(figsize=(8.5, 1.0 + 0.3 * len(spreads)), layout="constrained")
+        ax = figure.subplots()
+        for line, (_, ratios, middle, _) in enumerate(spreads):
+            colours = list(map(colour, ratios))
+            ax.scatter(ratios, [line] * len(ratios), 22, colours, alpha=0.45, lw=0, zorder=3)
+            ax.plot(middle, line, "D", color=colour(middle), mec="white", ms=8, zorder=4)
+        ax.axvline(1, color=_COLOURS[0], lw=1.2)
+        ax.set(xscale="log", xlim=(min(ends) / 1.5, max(ends) * 1.5), ylim=(len(lines) - 0.4, -0.6))
+        ax.set_xlabel("the quickest peer's time over svmkit's")
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+        ax.xaxis.set_minor_locator(NullLocator())
+        ax.set_yticks(lines, [spread.title for spread in spreads])
+        verdicts = ax.secondary_yaxis("right")
+        verdicts.set_yticks(lines, [spread.verdict for spread in spreads])
+        for axes, side in ((ax, "left"), (verdicts, "right")):
+            axes.spines[side].set_visible(False)
+            axes.tick_params(axis="y", length=0)
+        top = {"transform": ax.get_xaxis_transform(), "va": "bottom"}
+        ax.text(1, 1, "svmkit is slower  ", top, ha="right", color=_SLOWER)
+        ax.text(1, 1, "  svmkit is faster", top, ha="left", color=_FASTER)
+        figure.savefig(png, format="png", dpi=150)
+    return png.getvalue()
 
 
 def performance_profiles(panels: Mapping[str, pd.DataFrame], tools: Sequence[str]) -> bytes:
