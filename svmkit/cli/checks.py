@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from svmkit.base.errors import DataError
+from svmkit.base.wording import quote_all
 from svmkit.datasets.data import Data
-from svmkit.model.inputs.layout import quote_all
 
 
 def check_output(path: Path, *inputs: str | Path | None) -> None:

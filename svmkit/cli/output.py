@@ -11,7 +11,8 @@ from rich.console import Console
 from rich.text import Text
 
 from svmkit.base.errors import SmallClassWarning, ZeroWeightsWarning
-from svmkit.datasets.data import Data, count_noun
+from svmkit.base.wording import count_noun
+from svmkit.datasets.data import Data
 from svmkit.fitting.flat_calibration import FlatCalibrationWarning
 from svmkit.model.inputs.layout import Layout, TableLayout
 from svmkit.model.inputs.serial_layout import SerialLayout

@@ -9,12 +9,13 @@ import scipy.sparse as sp
 from typer import Argument, Option
 
 from svmkit.base.types import Array
+from svmkit.base.wording import count_noun
 from svmkit.cli import options
 from svmkit.cli.checks import check_output
 from svmkit.cli.output import Census, measure_width, say, show
 from svmkit.cli.quality import start_tally
 from svmkit.cli.writers import Run, open_writer
-from svmkit.datasets.data import Data, count_noun
+from svmkit.datasets.data import Data
 from svmkit.datasets.loading import stream
 from svmkit.model.functions import pad_columns
 from svmkit.model.loading import load

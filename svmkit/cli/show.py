@@ -7,10 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from svmkit.base.wording import count_noun, quote_all
 from svmkit.cli import output
 from svmkit.cli.summary import CertificateSummary, FunctionSummary, Summary, summarise
-from svmkit.datasets.data import count_noun
-from svmkit.model.inputs.layout import quote_all
 from svmkit.model.loading import load
 from svmkit.study.display import Section, Table, as_text
 

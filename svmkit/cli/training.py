@@ -2,11 +2,12 @@
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Matrix
+from svmkit.base.wording import count_noun, quote_all
 from svmkit.cli.checks import check_targets
 from svmkit.cli.output import describe, say
-from svmkit.datasets.data import Data, count_noun
+from svmkit.datasets.data import Data
 from svmkit.datasets.loading import read
-from svmkit.model.inputs.layout import TableLayout, quote_all
+from svmkit.model.inputs.layout import TableLayout
 from svmkit.risk.formulation import Formulation, has_parts, task_of
 from svmkit.risk.program import list_side_names
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from svmkit.datasets.counters import is_id_name
-from svmkit.datasets.data import OptionError, ReadOptions
 from svmkit.datasets.grid import Grid
+from svmkit.datasets.options import OptionError, ReadOptions
 from svmkit.datasets.words import holds_words
 
 _ALL_TEXT = "text"

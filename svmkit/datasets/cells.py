@@ -9,10 +9,11 @@ import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array
-from svmkit.datasets.data import OptionError, ReadOptions, count_noun
+from svmkit.base.wording import count_noun
 from svmkit.datasets.findings import Occurrences
 from svmkit.datasets.lines import Line, peek
 from svmkit.datasets.numbers import has_leading_zero
+from svmkit.datasets.options import OptionError, ReadOptions
 from svmkit.datasets.records import (
     Record,
     choose_separator,

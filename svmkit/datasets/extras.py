@@ -4,10 +4,10 @@ import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array
-from svmkit.datasets.data import ReadOptions
 from svmkit.datasets.grid import Grid
 from svmkit.datasets.labels import holds_names
 from svmkit.datasets.numbers import whole_numbers
+from svmkit.datasets.options import ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.refusals import refuse_text
 

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 
 from svmkit.base.types import Array
-from svmkit.datasets.data import count_noun
-from svmkit.model.inputs.layout import quote_all
+from svmkit.base.wording import count_noun, quote_all
 
 _MOST_SHOWN = 12
 

@@ -11,11 +11,12 @@ import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Frame
+from svmkit.base.wording import count_noun, quote_all
 from svmkit.datasets.cells import Cells
-from svmkit.datasets.data import Column, OptionError, as_list, count_noun
 from svmkit.datasets.frames import FrameCells
 from svmkit.datasets.header import find_header
-from svmkit.model.inputs.layout import GAP_CATEGORY, quote_all
+from svmkit.datasets.options import Column, OptionError, as_list
+from svmkit.model.inputs.layout import GAP_CATEGORY
 
 # Empty, or what pandas puts in the place of an empty name when it reads and saves a table again.
 # pandas and Dask store an index that has no name under the last two.

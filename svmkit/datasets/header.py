@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from svmkit.base.wording import quote_all
 from svmkit.datasets.cells import Cells
 from svmkit.datasets.counters import FEWEST_COUNTED_ROWS, are_row_numbers
-from svmkit.datasets.data import OptionError
+from svmkit.datasets.options import OptionError
 from svmkit.datasets.records import normalise_accents
-from svmkit.model.inputs.layout import quote_all
 from svmkit.model.inputs.values import TEXT, parse_numbers
 
 

@@ -7,10 +7,10 @@ import unicodedata
 import numpy as np
 
 from svmkit.base.types import Array
-from svmkit.datasets.data import OptionError, ReadOptions
 from svmkit.datasets.frames import FrameCells
 from svmkit.datasets.grid import Grid
 from svmkit.datasets.numbers import find_collision, whole_numbers
+from svmkit.datasets.options import OptionError, ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.refusals import refuse_text
 from svmkit.datasets.words import GAP_MARK, GROUPED_NUMBER

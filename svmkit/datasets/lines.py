@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from svmkit.base.errors import DataError
-from svmkit.datasets.data import OptionError
+from svmkit.datasets.options import OptionError
 
 Line = tuple[int, str]
 

@@ -13,9 +13,11 @@ from svmkit.base.atomic import FilePath
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Frame, Matrix
+from svmkit.base.wording import count_noun
 from svmkit.data.frames import as_pandas, frame_columns
 from svmkit.datasets.bundled import BUNDLED, read_bundled
-from svmkit.datasets.data import Data, OptionError, ReadOptions, count_noun
+from svmkit.datasets.data import Data
+from svmkit.datasets.options import OptionError, ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.sources import Request, get_layout, read_file, read_frames
 from svmkit.datasets.svmlight import WIDER

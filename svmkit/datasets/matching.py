@@ -7,13 +7,14 @@ import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array
+from svmkit.base.wording import count_noun, quote_all
 from svmkit.datasets.counters import are_row_numbers, find_counters, is_named_counter
-from svmkit.datasets.data import Column, OptionError, ReadOptions, count_noun
 from svmkit.datasets.grid import Grid
+from svmkit.datasets.options import Column, OptionError, ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.readings import Readings, doubt_by_model, doubt_by_training_rows
 from svmkit.datasets.roles import note_row_names
-from svmkit.model.inputs.layout import TableLayout, quote_all
+from svmkit.model.inputs.layout import TableLayout
 from svmkit.model.inputs.spelling import find_codes
 
 # Enough rows to tell two readings apart, and few enough to predict twice at no cost.

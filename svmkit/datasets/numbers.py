@@ -6,7 +6,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from svmkit.base.types import Array
-from svmkit.model.inputs.values import parse_numbers as parse_numbers
 
 # How programs vary in printing one number: +1, 1.0 and -0, or 1.000e+00.
 _DECORATION = re.compile(r"^\+|^-(?=0([.,]0*)?$)|[.,]0*$")

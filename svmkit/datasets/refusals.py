@@ -5,9 +5,9 @@ import shlex
 
 import numpy as np
 
-from svmkit.datasets.data import OptionError, ReadOptions
 from svmkit.datasets.frames import FrameCells
 from svmkit.datasets.grid import Grid
+from svmkit.datasets.options import OptionError, ReadOptions
 from svmkit.datasets.words import holds_words
 
 # A title and a line of units stand within this many rows of the top.

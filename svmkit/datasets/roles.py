@@ -2,6 +2,7 @@
 
 import shlex
 
+from svmkit.base.wording import quote_all
 from svmkit.datasets.categories import find_text_columns, split_one_hot
 from svmkit.datasets.counters import (
     FEWEST_COUNTED_ROWS,
@@ -9,11 +10,11 @@ from svmkit.datasets.counters import (
     is_named_counter,
     show_row_order,
 )
-from svmkit.datasets.data import OptionError, ReadOptions
 from svmkit.datasets.grid import Grid
 from svmkit.datasets.labels import holds_names, refuse_gap_marks
+from svmkit.datasets.options import OptionError, ReadOptions
 from svmkit.datasets.purpose import Purpose
-from svmkit.model.inputs.layout import TableLayout, quote_all
+from svmkit.model.inputs.layout import TableLayout
 
 
 def assign_roles(grid: Grid, options: ReadOptions, purpose: Purpose) -> TableLayout:

@@ -13,7 +13,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.matrices import as_dense, max_abs
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array, Matrix
-from svmkit.datasets.data import ReadOptions
+from svmkit.datasets.options import ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.model.inputs.layout import SvmlightLayout
 from svmkit.model.inputs.serial_layout import SerialLayout

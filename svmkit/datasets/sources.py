@@ -8,9 +8,10 @@ from pathlib import Path
 from svmkit.base.errors import DataError
 from svmkit.base.types import Frame
 from svmkit.datasets.cells import read_cells
-from svmkit.datasets.data import Data, ReadOptions
+from svmkit.datasets.data import Data
 from svmkit.datasets.frames import FrameCells
 from svmkit.datasets.lines import Line, peek, read_lines
+from svmkit.datasets.options import ReadOptions
 from svmkit.datasets.parquet import is_parquet, read_parquet
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.svmlight import WIDER, read_svmlight

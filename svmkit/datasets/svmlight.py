@@ -8,9 +8,11 @@ import scipy.sparse as sp
 
 from svmkit.base.errors import DataError, TooLargeError
 from svmkit.base.types import Array, Matrix
-from svmkit.datasets.data import Data, OptionError, ReadOptions, count_noun
+from svmkit.base.wording import count_noun
+from svmkit.datasets.data import Data
 from svmkit.datasets.lines import Line
-from svmkit.datasets.numbers import find_collision, parse_numbers, whole_numbers
+from svmkit.datasets.numbers import find_collision, whole_numbers
+from svmkit.datasets.options import OptionError, ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.serial_numbers import (
     READ_AS_FEATURES,
@@ -23,6 +25,7 @@ from svmkit.datasets.serial_numbers import (
 from svmkit.datasets.svmlight_lines import are_several_labels, blank_serial_number, split_label
 from svmkit.model.inputs.layout import SvmlightLayout
 from svmkit.model.inputs.serial_layout import SerialLayout
+from svmkit.model.inputs.values import parse_numbers
 
 WIDER = "The file has"
 

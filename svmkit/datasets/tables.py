@@ -8,8 +8,9 @@ from itertools import chain
 import numpy as np
 
 from svmkit.base.types import Array
+from svmkit.base.wording import count_noun
 from svmkit.datasets.cells import Cells
-from svmkit.datasets.data import Data, OptionError, ReadOptions, count_noun
+from svmkit.datasets.data import Data
 from svmkit.datasets.extras import read_side, read_weights
 from svmkit.datasets.findings import Findings
 from svmkit.datasets.frames import FrameCells
@@ -23,6 +24,7 @@ from svmkit.datasets.labels import (
     refuse_gap_marks,
 )
 from svmkit.datasets.matching import match_columns
+from svmkit.datasets.options import OptionError, ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.refusals import refuse_text
 from svmkit.datasets.roles import assign_roles, refuse_counters

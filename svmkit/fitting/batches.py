@@ -27,7 +27,7 @@ from svmkit.fitting.planner.pairs import Batching, find_hinge_weight
 from svmkit.fitting.workspace import FixedKernel
 from svmkit.kernels import Linear
 from svmkit.kernels.gram import Gram
-from svmkit.model.functions import Function, KernelFunction, LinearFunction, Pooled
+from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.single import SUPPORT_TOLERANCE, Model, RowValues
 from svmkit.risk.certificate import Certificate
@@ -192,7 +192,7 @@ class BatchFitter:
 
     def _function(self, pool: Matrix, support: Array, beta: Array, offset: float) -> Function:
         if self.formulation.has_kernel:
-            return KernelFunction(self.kernel, Pooled(pool, support), beta, offset, self.centre)
+            return KernelFunction(self.kernel, pool, beta, offset, self.centre, support)
         return LinearFunction(beta @ pool[support] + 0.0, offset, self.centre)
 
 

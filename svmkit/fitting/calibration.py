@@ -20,6 +20,7 @@ from svmkit.base.errors import (
 from svmkit.base.progress import Progress
 from svmkit.base.threads import single_blas_thread
 from svmkit.base.types import Array, Matrix
+from svmkit.base.wording import quote_all
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.dataset import local_dataset
 from svmkit.data.features import as_features
@@ -40,7 +41,6 @@ from svmkit.kernels import Monomials, Polynomial, Precomputed
 from svmkit.model import Model, MulticlassModel
 from svmkit.model.calibration import Method
 from svmkit.model.functions import KernelFunction
-from svmkit.model.inputs.layout import quote_all
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Formulation, check_formulation, has_parts, task_of
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from svmkit.base.types import Matrix
+from svmkit.base.wording import quote_all
 from svmkit.data.labels import label_list
 from svmkit.model import Model, MulticlassModel
-from svmkit.model.inputs.layout import quote_all
 
 _WAY_BACK = "A fit without probabilities keeps the labels that follow the scores."
 

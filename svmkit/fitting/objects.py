@@ -71,8 +71,8 @@ class Numbering:
             ):
                 raise DataError("The start was fitted on a matrix, but X holds objects.")
             kernel = OnObjects(function.kernel.kernel, objects + function.kernel.objects)
-            landmarks = function.landmarks + len(objects)
-            return replace(model, function=replace(function, kernel=kernel, landmarks=landmarks))
+            function = function.with_landmarks(function.landmarks + len(objects))
+            return replace(model, function=replace(function, kernel=kernel))
 
         return map_binary(renumber, start)
 

@@ -139,7 +139,7 @@ class _KernelEvaluator:
     def evaluate_alone(self, X: Matrix) -> Array:
         X = _to_canonical_csr(subtract_centre(X, self.function.centre))
         rows = (X[i : i + 1] for i in range(X.shape[0]))
-        if not sp.issparse(self.function.pooled.pool):
+        if not sp.issparse(self.function.pool):
             rows = (row.toarray() for row in rows)
         with single_blas_thread():
             sums = [self._product(row)[0] for row in rows]

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -42,26 +41,6 @@ class LinearFunction:
         return replace(self, w=pad_columns(self.w.T, d).T, centre=centre)
 
 
-class Pooled(NamedTuple):
-    """The rows `places` of `pool`."""
-
-    pool: Matrix
-    places: Array | slice
-
-
-class _Unpooling:
-    """A field that is read as a matrix, though it may be given as `Pooled`."""
-
-    def __set__(self, function: "KernelFunction", landmarks: Matrix) -> None:
-        vars(function)["landmarks"] = landmarks
-
-    def __get__(self, function: "KernelFunction | None", owner: type) -> Matrix:
-        if function is None:
-            return self
-        stored = vars(function)["landmarks"]
-        return stored.pool[stored.places] if isinstance(stored, Pooled) else stored
-
-
 @dataclass(frozen=True, eq=False)
 class KernelFunction:
     """Σ coefficientⱼ k(x - centre, landmarkⱼ) + offset. The landmarks are already centred.
@@ -69,20 +48,23 @@ class KernelFunction:
     Several functions on the same landmarks have one column of coefficients and one offset each.
     Such coefficients may be sparse.
 
-    The landmarks may be given as `Pooled`, so that several functions share one array.
+    The landmarks are the rows `places` of `pool`, or all its rows if that is None. So the binary
+    functions of a multiclass model can share one array.
     """
 
     kernel: Kernel
-    landmarks: Matrix
+    pool: Matrix
     coefficients: Matrix
     offset: float | Array
     centre: Array | None = None
+    places: Array | None = None
 
     @property
-    def pooled(self) -> Pooled:
-        """The landmarks as they are stored."""
-        stored = vars(self)["landmarks"]
-        return stored if isinstance(stored, Pooled) else Pooled(stored, slice(None))
+    def landmarks(self) -> Matrix:
+        return self.pool if self.places is None else self.pool[self.places]
+
+    def with_landmarks(self, landmarks: Matrix) -> "KernelFunction":
+        return replace(self, pool=landmarks, places=None)
 
     @property
     def b(self) -> Matrix:
@@ -107,14 +89,12 @@ class KernelFunction:
         return np.asarray(np.concatenate(blocks) + self.offset)
 
     def widen(self, d: int) -> "KernelFunction":
-        if self.landmarks.ndim == 1:
+        if self.pool.ndim == 1:
             raise DataError("A precomputed kernel matrix needs one column for each training row.")
         centre = None if self.centre is None else pad_columns(self.centre, d)
-        return replace(self, landmarks=pad_columns(self.landmarks, d), centre=centre)
+        return replace(self.with_landmarks(pad_columns(self.landmarks, d)), centre=centre)
 
 
-# Set here, since in the class's body it would be taken for the field's default.
-KernelFunction.landmarks = _Unpooling()
 Function = LinearFunction | KernelFunction
 
 

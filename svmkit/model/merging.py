@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from svmkit.base.matrices import count_entries, distinct_rows, stack
 from svmkit.base.types import Array, Matrix
-from svmkit.model.functions import Function, KernelFunction, LinearFunction, Pooled
+from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.objects import share_objects
 
 # Moving a centre may add terms of this size to f, whose margin is at 1: a loss of four digits.
@@ -49,11 +49,11 @@ def share_landmarks(functions: Sequence[Function]) -> list[Function]:
     shared, kinds = list(functions), defaultdict[object, dict[int, KernelFunction]](dict)
     for number, function in enumerate(functions):
         if isinstance(function, KernelFunction):
-            kinds[type(function.kernel), sp.issparse(function.pooled.pool)][number] = function
+            kinds[type(function.kernel), sp.issparse(function.pool)][number] = function
     for alike in kinds.values():
         pool, places = _pool_landmarks(list(alike.values()))
         for (number, function), own in zip(alike.items(), places, strict=True):
-            shared[number] = replace(function, landmarks=Pooled(pool, own))
+            shared[number] = replace(function, pool=pool, places=own)
     return shared
 
 
@@ -95,8 +95,7 @@ def _merge_kernels(leader: KernelFunction, functions: dict[int, Function]) -> Fu
     )
     is_dense = coefficients.nnz >= _LEAST_DENSE_SHARE * landmarks.shape[0] * len(parts)
     joint = replace(
-        leader,
-        landmarks=landmarks,
+        leader.with_landmarks(landmarks),
         coefficients=coefficients.toarray(order="C") if is_dense else coefficients.tocsr(),
         offset=np.array([f.offset for f in parts]),
     )
@@ -105,14 +104,13 @@ def _merge_kernels(leader: KernelFunction, functions: dict[int, Function]) -> Fu
 
 def _pool_landmarks(functions: list[KernelFunction]) -> tuple[Matrix, list[Array]]:
     """The distinct landmarks, and the places of each function's among them."""
-    stored = [function.pooled for function in functions]
-    pools = {id(pool): pool for pool, _ in stored}
+    pools = {id(function.pool): function.pool for function in functions}
     # The landmarks of a precomputed kernel are row numbers.
-    are_numbers = stored[0].pool.ndim == 1
+    are_numbers = functions[0].pool.ndim == 1
     rows, places = _pool_rows([pool[:, None] if are_numbers else pool for pool in pools.values()])
     ends = np.cumsum([pool.shape[0] for pool in pools.values()])
     moved = dict(zip(pools, np.split(places, ends[:-1]), strict=True))
-    own = [moved[id(pool)][places] for pool, places in stored]
+    own = [moved[id(f.pool)][slice(None) if f.places is None else f.places] for f in functions]
     return (rows[:, 0] if are_numbers else rows), own
 
 

@@ -16,7 +16,7 @@ def keep_landmark_objects(function: Function) -> Function:
         return function
     objects = tuple(function.kernel.look_up(function.landmarks))
     kernel = replace(function.kernel, objects=objects)
-    return replace(function, kernel=kernel, landmarks=number_rows(0, len(objects)))
+    return replace(function.with_landmarks(number_rows(0, len(objects))), kernel=kernel)
 
 
 def share_objects(functions: Sequence[Function]) -> Sequence[Function]:
@@ -38,6 +38,6 @@ def share_objects(functions: Sequence[Function]) -> Sequence[Function]:
             return functions
         kernel = function.kernel
         found = [find_number(item) for item in kernel.look_up(function.landmarks)]
-        renumbered.append(replace(function, landmarks=np.array(found, dtype=np.float64)[:, None]))
+        renumbered.append(function.with_landmarks(np.array(found, dtype=np.float64)[:, None]))
     shared = replace(kernel, objects=tuple(table))
     return [replace(function, kernel=shared) for function in renumbered]

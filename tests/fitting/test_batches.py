@@ -96,7 +96,7 @@ def test_pairs_store_each_support_vector_once(formulation, tmp_path):
     X, y = make_classes([15] * 5)
     model = svmkit.fit(formulation, X, y, "coordinate")
     (pool,) = {
-        id(part.function.pooled.pool): part.function.pooled.pool for part in model.models.values()
+        id(part.function.pool): part.function.pool for part in model.models.values()
     }.values()
     assert len(pool) == len(model.support)
     model.save(tmp_path / "model.svm")

@@ -93,7 +93,7 @@ def _widen(function: Function, schema: Schema) -> Function:
         return function
     if isinstance(function, LinearFunction):
         return replace(function, w=schema.widen(function.w))
-    return replace(function, landmarks=schema.widen(sp.csr_array(function.landmarks)))
+    return function.with_landmarks(schema.widen(sp.csr_array(function.landmarks)))
 
 
 def number_classes(classes: Array) -> list[int]:
@@ -139,4 +139,5 @@ def _remove_centre(function: Function) -> Function:
     if isinstance(function, LinearFunction):
         return LinearFunction(function.w, function.b)
     # Rows are centred only for a kernel that depends on their differences.
-    return replace(function, landmarks=as_dense(function.landmarks) + function.centre, centre=None)
+    landmarks = as_dense(function.landmarks) + function.centre
+    return replace(function.with_landmarks(landmarks), centre=None)

@@ -1,6 +1,6 @@
 """How a data file's contents became features, kept so that the next file is read alike."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
@@ -10,6 +10,7 @@ from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError, Message, Remedy
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array
+from svmkit.base.wording import quote_all
 from svmkit.model.inputs.spelling import find_codes, spell_category
 
 GAP_CATEGORY = ""
@@ -135,10 +136,3 @@ Layout = SvmlightLayout | TableLayout
 
 def check_unknown(unknown: object) -> None:
     check_choice("treatment of unknown categories", unknown, get_args(Unknown))
-
-
-def quote_all(values: Iterable[object], most: int = 12) -> str:
-    """Values for a message, cut short if there are many."""
-    values = list(values)
-    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(f"{value!r:.60}" for value in values[:most]) + rest

@@ -9,7 +9,7 @@ import pandas as pd
 
 from svmkit.base.atomic import FilePath, open_atomically
 from svmkit.base.spreadsheets import as_cell
-from svmkit.datasets.data import count_noun
+from svmkit.base.wording import count_noun
 from svmkit.study.across import statistics, tables
 from svmkit.study.display import Section, Table, as_html, as_text
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from svmkit.datasets.data import count_noun
+from svmkit.base.wording import count_noun
 from svmkit.model import Model, MulticlassModel
 from svmkit.risk.formulation import Formulation
 from svmkit.study.display import Section, Table, as_html, as_text

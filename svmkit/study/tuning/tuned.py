@@ -10,10 +10,10 @@ from svmkit.base.checks import check_whole_number
 from svmkit.base.deadline import Deadline
 from svmkit.base.errors import DataError, UnsupportedProblemError
 from svmkit.base.types import Array, Features, Targets
+from svmkit.base.wording import count_noun
 from svmkit.conic.problem import Problem
 from svmkit.data.side import SideLike
 from svmkit.data.targets import Task
-from svmkit.datasets.data import count_noun
 from svmkit.fitting.options import Keywords, Options
 from svmkit.fitting.turns import GivenData
 from svmkit.model.inputs.preparation import Preparation

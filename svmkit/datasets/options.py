@@ -1,0 +1,138 @@
+"""The options that say how to read a file, and the error that names them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from numbers import Integral
+
+from svmkit.base.checks import check_choice
+from svmkit.base.errors import DataError
+from svmkit.model.inputs.imputer import IMPUTATIONS
+from svmkit.model.inputs.layout import Unknown, check_unknown
+
+Column = str | int
+
+
+class OptionError(DataError):
+    """An error that spells options as the command line does. `options` has their keywords."""
+
+    def __init__(self, message: str, options: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.options = tuple(dict.fromkeys(options))
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    r"""The keywords that `load`, `read` and `stream` take, which say how to read a file.
+
+    They are the command line's options of the same names. A column is a name, or a number from 1.
+    Several columns may be given as a list or as "a,b", and a range of numbers as "3-7". A gap is a
+    missing value.
+
+    Args:
+        label: The column of labels; by default the last, and none if False or for one-class.
+        drop: Columns to leave out.
+        one_hot: Columns of categories, each value of which becomes a 0/1 feature. "text" stands for
+            every column of text.
+        drop_missing: Whether to leave out rows with a gap, which are otherwise refused.
+        missing: Values that mark a gap, besides an empty cell and NA.
+        sep: The separator, "tab", or "space" for any run of blanks; by default it is found.
+        decimal: The decimal mark, "." or ",".
+        header: Whether the first row names the columns; by default the cells decide.
+        skip: The number of lines to ignore at the top.
+        encoding: Any codec that Python knows.
+        index_base: An svmlight file's first index; by default 0 if that occurs, and otherwise 1.
+        n_features: The width of an svmlight file whose last features are all zero.
+        use: Columns to keep as features, although they look like row names or row numbers.
+        impute: "median" or "mean", to keep rows with a gap. A gap in a category is a category.
+        weight: The column of row weights.
+        side: Columns for the `side` of a fit, as {"name": columns} or as texts "name=columns".
+        unknown: "ignore" to accept a category that the training data did not have.
+        keep: Columns to hand back as they are, such as ids.
+
+    Raises:
+        DataError: If an option has a value that it does not take.
+
+    Examples:
+        >>> import svmkit
+        >>> from pathlib import Path
+        >>> _ = Path("sizes.csv").write_text("kind;size\napple;7,5\nlime;?\nplum;4,5\n")
+        >>> options = {"label": "kind", "decimal": ",", "missing": "?", "drop_missing": True}
+        >>> X, y = svmkit.datasets.load("sizes.csv", **options)
+        >>> X.tolist(), y.tolist()
+        ([[7.5], [4.5]], ['apple', 'plum'])
+    """
+
+    label: Column | bool | None = None
+    drop: Column | Sequence[Column] = ()
+    one_hot: Column | Sequence[Column] = ()
+    drop_missing: bool = False
+    missing: str | Sequence[str] = ()
+    sep: str | None = None
+    decimal: str = "."
+    header: bool | None = None
+    skip: int = 0
+    encoding: str = "utf-8"
+    index_base: int | None = None
+    n_features: int | None = None
+    use: Column | Sequence[Column] = ()
+    impute: str | None = None
+    weight: Column | None = None
+    side: Mapping[str, Column | Sequence[Column]] | str | Sequence[str] = ()
+    unknown: Unknown = "error"
+    keep: Column | Sequence[Column] = ()
+
+    def __post_init__(self) -> None:
+        check_unknown(self.unknown)
+        if self.impute is not None:
+            check_choice("impute", self.impute, IMPUTATIONS)
+        if self.decimal not in (".", ","):
+            raise OptionError(
+                f"--decimal is '.' or ',', not {self.decimal!r}.", options=["decimal"]
+            )
+        if not isinstance(self.skip, Integral) or self.skip < 0:
+            raise OptionError(
+                f"--skip takes a number of lines, not {self.skip!r}.", options=["skip"]
+            )
+        if self.index_base not in (None, 0, 1):
+            raise OptionError(
+                f"--index-base is 0 or 1, not {self.index_base!r}.", options=["index_base"]
+            )
+        if self.sep is not None and (not self.sep or set(self.sep) & set('"\r\n')):
+            raise OptionError(
+                "--sep takes a character other than a quote, or 'tab' or 'space'.", options=["sep"]
+            )
+
+    @property
+    def gap_marks(self) -> tuple[str, ...]:
+        """The values of `missing`, as texts."""
+        return tuple(map(str, as_list(self.missing)))
+
+    @property
+    def side_columns(self) -> dict[str, list[Column]]:
+        """The columns of each name in `side`."""
+        if isinstance(self.side, Mapping):
+            return {name: as_list(columns) for name, columns in self.side.items()}
+        found: dict[str, list[Column]] = {}
+        for text in map(str, as_list(self.side)):
+            name, _, columns = (part.strip() for part in text.partition("="))
+            if not (name and columns):
+                raise OptionError(
+                    f"--side takes a name and its columns, as in groups=site, not {text!r}.",
+                    options=["side"],
+                )
+            found.setdefault(name, []).append(columns)
+        return found
+
+    def allow_only(self, names: Sequence[str], source: str) -> None:
+        """Refuse the options that `source` would ignore."""
+        for option in fields(self):
+            if option.name not in names and getattr(self, option.name) not in (option.default, []):
+                raise OptionError(
+                    f"--{option.name.replace('_', '-')} does not apply to {source}.",
+                    options=[option.name],
+                )
+
+
+def as_list(value: Column | Sequence[Column]) -> list[Column]:
+    """The values of an option that may be given once or many times."""
+    return [value] if isinstance(value, str | int) else list(value)
