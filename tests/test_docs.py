@@ -7,7 +7,9 @@ import sys
 from doctest import ELLIPSIS, NORMALIZE_WHITESPACE, OutputChecker
 from pathlib import Path
 
+import matplotlib
 import pytest
+from matplotlib import pyplot
 
 from tests.support import run_python
 
@@ -18,11 +20,6 @@ BLOCK = re.compile(
     r'(?: title="(?P<file>[^"]+)")?\n(?P<body>.*?)^ *```',
     re.MULTILINE | re.DOTALL,
 )
-RUNNER = """
-    import sys
-    with open("page.txt", encoding="utf-8") as file:
-        exec(compile(file.read(), sys.argv[1], "exec"))
-"""
 
 
 def find_blocks(text, language):
@@ -55,22 +52,22 @@ def save_files(page, folder):
             (folder / block["file"]).write_text(block["body"], encoding="utf-8")
 
 
-def run_page(page, folder):
-    save_files(page, folder)
-    (folder / "page.txt").write_text(script(PAGES[page]), encoding="utf-8")
-    printed, _ = run_python(RUNNER, ROOT / page, cwd=folder, path=ROOT)
-    return printed
-
-
 @pytest.mark.parametrize(
     "page", [page for page, text in PAGES.items() if page != TUTORIAL and script(text).strip()]
 )
-def test_the_page_runs(page, tmp_path):
-    run_page(page, tmp_path)
+def test_the_page_runs(page, tmp_path, monkeypatch):
+    # A process for each page would spend most of its time on imports.
+    monkeypatch.chdir(tmp_path)
+    matplotlib.use("Agg")
+    try:
+        exec(compile(script(PAGES[page]), ROOT / page, "exec"), {"__name__": "__main__"})
+    finally:
+        pyplot.close("all")
 
 
 def test_the_tutorial_prints_what_it_shows(tmp_path):
-    printed = run_page(TUTORIAL, tmp_path)
+    save_files(TUTORIAL, tmp_path)
+    printed, _ = run_python(script(PAGES[TUTORIAL]), cwd=tmp_path, path=ROOT)
     shown = [block["body"] for block in find_blocks(PAGES[TUTORIAL], "text")]
     assert shown
     for output in shown:
