@@ -108,17 +108,16 @@ def decide(
     keep: Callable[[Array], Array],
 ) -> Array:
     """What `keep` takes from the scores of each block, for all rows."""
-
-    def decide_block(rows: slice) -> Array:
-        return keep(_score_block(evaluator, decider, X[rows]))
-
-    return np.concatenate(thread_map(decide_block, _split_rows(X, n_functions, evaluator.terms)))
+    if len(blocks := _split_rows(X, n_functions, evaluator.terms)) == 1:
+        return keep(_score_block(evaluator, decider, X))
+    parts = thread_map(lambda rows: keep(_score_block(evaluator, decider, X[rows])), blocks)
+    return np.concatenate(parts)
 
 
 def _score_block(evaluator: Evaluator, decider: Decider, X: Matrix) -> Array:
     estimate = evaluator.estimate(X)
     scores, in_doubt = decider(estimate)
-    if not in_doubt.any():
+    if not np.count_nonzero(in_doubt):
         return scores
     # Discrete data repeats its rows, those on a boundary too.
     suspects = np.flatnonzero(in_doubt)
@@ -134,6 +133,9 @@ def _score_block(evaluator: Evaluator, decider: Decider, X: Matrix) -> Array:
 def _split_rows(X: Matrix, n_functions: int, terms: int) -> list[slice]:
     """Runs of rows of about equal length, each within the limits on memory."""
     n = X.shape[0]
+    # Working out the blocks would be a good part of the time that a few rows take.
+    if n <= _KERNEL_ROWS and max(n * terms, n * n_functions, X.size) < _FEWEST_SHARED_TERMS:
+        return [slice(0, n)]
     by_values = max(_BLOCK_VALUES // n_functions, 1)
     by_terms = max(_BLOCK_TERMS // max(terms, 1), _KERNEL_ROWS)
     count = max(len(row_blocks(X)), math.ceil(n / min(by_values, by_terms)))

@@ -80,8 +80,8 @@ class _LinearEvaluator:
         values = X @ self.function.w if sp.issparse(X) else (self.function.w.T @ X.T).T
         values += self.function.offset
         # By Cauchy-Schwarz, this bounds the terms of every row.
-        size = size_bound(X) * self.function.length
-        return Estimate(values, _bound_sum_rounding(X.shape[1]) * size)
+        error = _bound_sum_rounding(X.shape[1]) * size_bound(X) * self.function.length
+        return Estimate(values, error)
 
     def bound_error(self, X: Matrix) -> Array:
         X = subtract_centre(X, self.function.centre)
@@ -93,9 +93,9 @@ class _LinearEvaluator:
         return np.asarray(rows @ self.function.w + self.function.offset)
 
 
-def _bound_sum_rounding(terms: int | Array) -> Array:
+def _bound_sum_rounding(terms: int | Array) -> float | Array:
     """The share of its terms' sizes by which two orders of a sum of products can differ."""
-    return np.asarray((terms + 4) * EPS)
+    return (terms + 4) * EPS
 
 
 class _KernelEvaluator:

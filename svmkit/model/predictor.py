@@ -185,8 +185,7 @@ class Predictor(CreditsSolver):
         """The predictions that belong to these decision values, or to these probabilities."""
         if self.classes is None:
             return scores
-        positions = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)
-        return np.asarray(self.classes[positions])
+        return self.classes.take(scores.argmax(axis=1) if scores.ndim == 2 else scores > 0)
 
     def score(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> float:
         """Measure how well the model predicts these rows.

@@ -17,6 +17,7 @@ GAP_CATEGORY = ""
 """The category of a row that has none. No cell that holds anything is spelt so."""
 Unknown = Literal["error", "ignore"]
 """What to do with a category that the training data did not have."""
+_TREATMENTS = get_args(Unknown)
 
 
 @dataclass(frozen=True)
@@ -135,4 +136,4 @@ Layout = SvmlightLayout | TableLayout
 
 
 def check_unknown(unknown: object) -> None:
-    check_choice("treatment of unknown categories", unknown, get_args(Unknown))
+    check_choice("treatment of unknown categories", unknown, _TREATMENTS)

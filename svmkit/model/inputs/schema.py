@@ -54,17 +54,9 @@ class Schema:
         check_unknown(unknown)
         if self.takes_objects:
             return lend_rows(as_objects(X))
-        X = as_pandas(X)
-        names = column_names(X)
-        if isinstance(self.layout, TableLayout) and self._is_raw_table(X, names):
-            X = self.layout.encode(
-                _read_inputs(self.layout, X),
-                "row {}".format,
-                allows_gaps=self.imputation is not None,
-                allows_unknown=unknown == "ignore",
-            ).X
-            names = self.columns
-        order = self._find_order(names) if is_pandas(X) or names else None
+        names = order = None
+        if not isinstance(X, np.ndarray):
+            X, names, order = self._match_table(as_pandas(X), unknown)
         X = as_features(X)
         if X.shape[1] != self.n_features:
             raise DataError(
@@ -85,6 +77,21 @@ class Schema:
     def widen(self, M: Matrix) -> Matrix:
         """The function's weights or landmarks, with a column for each feature."""
         return M if self.used is None else self.used.widen(M, self.n_features)
+
+    def _match_table(
+        self, X: Features, unknown: Unknown
+    ) -> tuple[Features, Columns, list[int] | None]:
+        """X encoded, the names of its columns, and their order in training if that is another."""
+        names = column_names(X)
+        if isinstance(self.layout, TableLayout) and self._is_raw_table(X, names):
+            encoded = self.layout.encode(
+                _read_inputs(self.layout, X),
+                "row {}".format,
+                allows_gaps=self.imputation is not None,
+                allows_unknown=unknown == "ignore",
+            )
+            return encoded.X, self.columns, None
+        return X, names, self._find_order(names) if is_pandas(X) or names else None
 
     def _find_order(self, names: Columns) -> list[int] | None:
         if names == self.columns:
