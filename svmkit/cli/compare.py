@@ -1,6 +1,5 @@
 """`svmkit compare`."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,10 +9,10 @@ from svmkit.backends.registry import get_backend
 from svmkit.base.errors import DataError, SvmkitError
 from svmkit.base.work import RESCUED
 from svmkit.cli import options
-from svmkit.cli.grids import Grid
-from svmkit.cli.output import measure_width, saying_warnings, show, write_stdout
+from svmkit.cli.grids import Grid, tune_each
+from svmkit.cli.output import measure_width, saying_warnings, show, write_json
 from svmkit.cli.pictures import check_picture, save_picture
-from svmkit.cli.study import check_table, report_study, tune_each
+from svmkit.cli.study import check_table, report_study
 from svmkit.cli.training import get_imputation, read_test, read_training
 from svmkit.datasets.bundled import BUNDLED
 from svmkit.formulations import standard_formulations
@@ -101,9 +100,7 @@ def compare(
     from svmkit.study.across.sources import name_sources
     from svmkit.study.comparison import compare as run
 
-    formulations = [
-        parse_formulation(text) for text in formulation or ()
-    ] or standard_formulations()
+    formulations = list(map(parse_formulation, formulation or ())) or standard_formulations()
     methods = tune_each(formulations, grid or [], seed) if tune or grid else formulations
     backends = [get_backend(name) for name in backend or ()]
     is_study = len(sources) > 1 or store is not None or table is not None
@@ -182,7 +179,7 @@ def _report(result: "Comparison", plot: Path | None, *, as_json: bool) -> None:
 
     result.frame["note"] = [note.for_command_line() for note in result.notes]
     if as_json:
-        write_stdout(json.dumps(result.records(), indent=2, allow_nan=False).encode() + b"\n")
+        write_json(result.records())
     else:
         show("\n" + result.to_text(measure_width(piped=80)))
     if plot is not None:

@@ -4,8 +4,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
+from svmkit.cli import options
 from svmkit.cli.checks import check_output
 from svmkit.cli.output import say
 from svmkit.model import Predictor
@@ -22,9 +23,7 @@ class Format(StrEnum):
 
 
 def export(
-    model_file: Annotated[
-        Path, Argument(metavar="MODEL", help="A file saved by svmkit fit or model.save.")
-    ],
+    model_file: options.ModelFile,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
     format: Annotated[Format, Option(help="The program that will read it.")] = Format.libsvm,
     without_probabilities: Annotated[

@@ -16,6 +16,7 @@ from svmkit.cli.training import get_imputation, read_training
 from svmkit.datasets.data import Data
 from svmkit.fitting import api
 from svmkit.model import Model, MulticlassModel
+from svmkit.model.multiclass import list_parts
 from svmkit.risk.formulation import task_of
 from svmkit.study.names import find_formulation_file, name_formulation, parse_formulation
 
@@ -96,7 +97,6 @@ def _summarise(name: str, model: Model | MulticlassModel, data: Data) -> str:
 
 
 def _describe_evidence(model: Model | MulticlassModel) -> str:
-    parts = model.models.values() if isinstance(model, MulticlassModel) else [model]
-    if any(part.certificate.rests_on == "residuals" for part in parts):
+    if any(part.certificate.rests_on == "residuals" for part in list_parts(model)):
         return f"worst residual {model.certificate.gap:.1e}; there is no duality bound"
     return f"gap {model.certificate.gap:.1e}"

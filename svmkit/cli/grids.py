@@ -1,4 +1,4 @@
-"""The option `--grid NAME=VALUES`."""
+"""The option `--grid NAME=VALUES`, and the formulations that it tunes."""
 
 import re
 from typing import Annotated
@@ -7,6 +7,7 @@ import numpy as np
 from typer import Option
 
 from svmkit.base.errors import DataError
+from svmkit.risk.formulation import Formulation
 
 Grid = Annotated[
     list[str] | None,
@@ -36,6 +37,25 @@ def parse_grid(texts: list[str]) -> dict[str, list[object]]:
             raise DataError(f"--grid gives {name} twice. Part its values by commas.")
         grid[name] = [value for item in values.split(",") for value in _parse_item(item.strip())]
     return grid
+
+
+def tune_each(formulations: list[Formulation], texts: list[str], seed: int) -> list[Formulation]:
+    """Each formulation on the part of the grid that it has, or without one on its default grid.
+
+    One with nothing to tune stays as it is.
+    """
+    from svmkit.study.tuning.defaults import has_default_grid
+    from svmkit.study.tuning.grid import has_parameter
+    from svmkit.study.tuning.tuned import Tuned
+
+    if not texts:
+        return [Tuned(each, seed=seed) if has_default_grid(each) else each for each in formulations]
+    grid = parse_grid(texts)
+    parts = [{k: v for k, v in grid.items() if has_parameter(each, k)} for each in formulations]
+    if unused := [name for name in grid if not any(name in part for part in parts)]:
+        raise DataError(f"--grid names {unused[0]!r}, but no formulation has that parameter.")
+    pairs = zip(formulations, parts, strict=True)
+    return [Tuned(each, part, seed=seed) if part else each for each, part in pairs]
 
 
 def _parse_item(text: str) -> list[object]:

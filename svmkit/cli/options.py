@@ -4,6 +4,7 @@ from collections.abc import Callable
 from enum import StrEnum
 from functools import wraps
 from inspect import Parameter, signature
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -38,6 +39,9 @@ Source = Annotated[
         help=f"An svmlight file or a table, gzipped or not; a Parquet file; "
         f"or one of {', '.join(BUNDLED)}.",
     ),
+]
+ModelFile = Annotated[
+    Path, Argument(metavar="MODEL", help="A file saved by svmkit fit or model.save.")
 ]
 Scale = Annotated[
     ScaleKind | None,

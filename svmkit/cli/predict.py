@@ -6,13 +6,14 @@ from typing import Annotated
 
 import numpy as np
 import scipy.sparse as sp
-from typer import Argument, Option
+from typer import Option
 
 from svmkit.base.types import Array
 from svmkit.base.wording import count_noun
 from svmkit.cli import options
+from svmkit.cli.census import Census
 from svmkit.cli.checks import check_output
-from svmkit.cli.output import Census, measure_width, say, show
+from svmkit.cli.output import measure_width, say, show
 from svmkit.cli.quality import start_tally
 from svmkit.cli.writers import Run, open_writer
 from svmkit.datasets.data import Data
@@ -25,9 +26,7 @@ from svmkit.study.display import as_text
 
 @options.reads_data(*options.TRAINING_ONLY)
 def predict(
-    model_file: Annotated[
-        Path, Argument(metavar="MODEL", help="A file saved by svmkit fit or model.save.")
-    ],
+    model_file: options.ModelFile,
     source: options.Source,
     output: Annotated[
         Path | None,

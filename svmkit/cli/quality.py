@@ -65,7 +65,7 @@ class Confusion:
         return np.vstack([self.counts, *self.strays.values()])
 
 
-class Residuals:
+class RegressionErrors:
     """The errors of a regression."""
 
     def __init__(self) -> None:
@@ -92,9 +92,9 @@ class Residuals:
         return None
 
 
-def start_tally(model: Predictor) -> Confusion | Residuals:
+def start_tally(model: Predictor) -> Confusion | RegressionErrors:
     if model.classes is None:
-        return Residuals()
+        return RegressionErrors()
     return Confusion(model.classes, model.task == "one-class")
 
 

@@ -1,14 +1,12 @@
 """`svmkit show`. Names and labels are quoted, so that none can pass for a line of the report."""
 
-import json
 import reprlib
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from svmkit.base.wording import count_noun, quote_all
-from svmkit.cli import output
+from svmkit.cli import options, output
 from svmkit.cli.summary import CertificateSummary, FunctionSummary, Summary, summarise
 from svmkit.model.loading import load
 from svmkit.study.display import Section, Table, as_text
@@ -27,9 +25,7 @@ _RULES = {
 
 
 def show(
-    model_file: Annotated[
-        Path, Argument(metavar="MODEL", help="A file saved by svmkit fit or model.save.")
-    ],
+    model_file: options.ModelFile,
     top: Annotated[
         int, Option(min=0, metavar="N", help="How many weights to list for each function.")
     ] = 10,
@@ -38,7 +34,7 @@ def show(
     """Print a model's problem, columns, classes, certificate and largest weights."""
     summary = summarise(load(model_file), top)
     if as_json:
-        output.write_stdout(f"{json.dumps(summary, indent=2, allow_nan=False)}\n".encode())
+        output.write_json(summary)
         return
     paragraphs = [_describe_problem(summary), _describe_data(summary), _describe_fit(summary)]
     sections: list[Section] = ["\n".join(lines) for lines in paragraphs]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import combinations
 from typing import TypedDict
 
 import numpy as np
@@ -12,6 +13,7 @@ from svmkit.model import Certificate, Model, MulticlassModel
 from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.layout import SvmlightLayout, TableLayout
 from svmkit.model.inputs.schema import Schema
+from svmkit.model.multiclass import list_parts
 
 Label = str | int | float | bool
 
@@ -81,7 +83,7 @@ class Summary(TypedDict):
 
 def summarise(model: Model | MulticlassModel, top: int) -> Summary:
     """With the `top` largest weights of each function. A number that is not finite is None."""
-    parts = list(model.models.values()) if isinstance(model, MulticlassModel) else [model]
+    parts = list_parts(model)
     function, rule = parts[0].function, parts[0].rule
     classes = None
     if model.task == "classification" and model.classes is not None:
@@ -162,7 +164,7 @@ def _list_subjects(
 ) -> list[list[Label]]:
     """The classes that each of `count` functions is about."""
     if isinstance(model, MulticlassModel) and model.multiclass == "ovo":
-        pairs = [[a, b] for i, a in enumerate(classes) for b in classes[i + 1 :]]
+        pairs = [list(pair) for pair in combinations(classes, 2)]
         return pairs if len(pairs) == count else [[]] * count
     if len(classes) == count:
         return [[label] for label in classes]

@@ -3,8 +3,9 @@
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Matrix
 from svmkit.base.wording import count_noun, quote_all
+from svmkit.cli.census import report_reading
 from svmkit.cli.checks import check_targets
-from svmkit.cli.output import describe, say
+from svmkit.cli.output import say
 from svmkit.datasets.data import Data
 from svmkit.datasets.loading import read
 from svmkit.model.inputs.layout import TableLayout
@@ -19,10 +20,10 @@ def read_training(
     *,
     stderr: bool = False,
 ) -> Data:
-    """Read and describe the data for these formulations; none stands for the standard five."""
-    first = formulations[0] if formulations else None
+    """Read and describe the data for these formulations. The first decides how it is read."""
+    first = formulations[0]
     data = read(source, None, formulation=first, **reading)
-    describe(source, data, classes=task_of(first) == "classification", stderr=stderr)
+    report_reading(source, data, classes=task_of(first) == "classification", stderr=stderr)
     check_targets(source, data, task_of(first))
     taken = {name for each in formulations if not has_parts(each) for name in list_side_names(each)}
     if unused := [name for name in data.side if name not in taken]:
@@ -39,10 +40,10 @@ def read_test(
     stderr: bool = False,
 ) -> tuple[Matrix, Array]:
     """(X, y) of the file given as --test, with the training data's columns."""
-    first = formulations[0] if formulations else None
+    first = formulations[0]
     # The layout has the label's name; its number may differ in the second file.
     rows = read(source, training, formulation=first, **{**reading, "label": None})
-    describe(source, rows, classes=task_of(first) == "classification", stderr=stderr)
+    report_reading(source, rows, classes=task_of(first) == "classification", stderr=stderr)
     if isinstance(training.layout, TableLayout) and training.layout.label is None:
         raise DataError("--test needs labels. Name their column, in both files, with --label.")
     if rows.y is None or (rows.labelled is not None and "drop_missing" not in reading):

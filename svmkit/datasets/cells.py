@@ -16,12 +16,12 @@ from svmkit.datasets.numbers import has_leading_zero
 from svmkit.datasets.options import OptionError, ReadOptions
 from svmkit.datasets.records import (
     Record,
+    allowing_long_cells,
     choose_separator,
-    long_cells_allowed,
+    find_usual_width,
     normalise_accents,
     sample_records,
     split_records,
-    usual_width,
 )
 from svmkit.model.inputs.values import mark_gaps, parse_numbers
 
@@ -92,10 +92,10 @@ def read_cells(
     sample, lines = peek(_skip_empty_rows(lines, empty))
     if not sample:
         raise DataError("The table has no rows.")
-    with long_cells_allowed():
+    with allowing_long_cells():
         sep = options.sep or choose_separator(sample, options.decimal)
         sep = _SEPARATOR_NAMES.get(sep, sep)
-        width = usual_width(sample_records(sample, sep))
+        width = find_usual_width(sample_records(sample, sep))
         records = split_records(lines, sep, empty, keeps_blanks=options.keep != ())
         above: list[Record] = []
         for record in records:
@@ -107,7 +107,7 @@ def read_cells(
             raise DataError("The table has no rows.")
     size = most_rows and limit_run(most_rows, width)
     while True:
-        with long_cells_allowed():
+        with allowing_long_cells():
             cells = _pack(islice(records, size), width, sep, above, empty, options)
         if not len(cells.lines):
             return

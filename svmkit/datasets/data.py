@@ -7,6 +7,12 @@ from svmkit.base.types import Array, Frame, Matrix, Targets
 from svmkit.model.inputs.layout import Layout
 
 
+class RoutineNote(str):
+    """A note that is worth no warning: the caller asked for it, or hears of it in other words."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Data:
     """Features and labels as `read` returns them, with what is known of their columns and rows.

@@ -6,7 +6,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Array
 from svmkit.datasets.grid import Grid
 from svmkit.datasets.labels import holds_names
-from svmkit.datasets.numbers import whole_numbers
+from svmkit.datasets.numbers import cast_if_whole
 from svmkit.datasets.options import ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.refusals import refuse_text
@@ -50,7 +50,7 @@ def _read_column(grid: Grid, name: str, options: ReadOptions) -> Array:
         return grid.text(name).astype(str)
     refuse_text(grid, [name], options)
     # The rows with a gap are not among those that are read.
-    return whole_numbers(np.nan_to_num(grid.numbers(name)))
+    return cast_if_whole(np.nan_to_num(grid.numbers(name)))
 
 
 def _holds_truth_values(grid: Grid, name: str) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from svmkit.base.types import Array
 from svmkit.base.wording import count_noun, quote_all
+from svmkit.datasets.data import RoutineNote
 
 _MOST_SHOWN = 12
 
@@ -51,11 +52,11 @@ class Findings:
                 "make a row of such a line, write NA in one of its cells."
             )
         if count := self.dropped.count:
-            notes.append(
-                f"Dropped {count_noun(count, 'row')} with a missing value: {self.dropped}."
-            )
+            rows = count_noun(count, "row")
+            notes.append(RoutineNote(f"Dropped {rows} with a missing value: {self.dropped}."))
         if count := self.filled.count:
-            notes.append(f"Imputed the gaps in {count_noun(count, 'row')}: {self.filled}.")
+            rows = count_noun(count, "row")
+            notes.append(RoutineNote(f"Imputed the gaps in {rows}: {self.filled}."))
         if count := self.unknown.count:
             examples = (f"{value!r:.60} in {name!r}" for name, value in self.examples.items())
             notes.append(

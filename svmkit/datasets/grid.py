@@ -21,6 +21,8 @@ from svmkit.model.inputs.layout import GAP_CATEGORY
 # Empty, or what pandas puts in the place of an empty name when it reads and saves a table again.
 # pandas and Dask store an index that has no name under the last two.
 _NO_NAME = re.compile(r"(Unnamed: [\d.]+|__index_level_\d+__|__null_dask_index__)?")
+# A header that was missed is looked for in this many rows.
+_MOST_TITLE_ROWS = 10
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 
 
@@ -130,7 +132,7 @@ class Grid:
         """As `resolve`, for a column that must be there."""
         if name := self.resolve(column):
             return name
-        hint = self.header_hint(str(column))
+        hint = self.suggest_header(str(column))
         keywords = [option.removeprefix("--").replace("-", "_")]
         keywords += ["skip", "header"] if hint else []
         raise OptionError(
@@ -139,11 +141,12 @@ class Grid:
             options=keywords,
         )
 
-    def header_hint(self, name: str) -> str:
+    def suggest_header(self, name: str) -> str:
         """The way out when a name is missing because a title was taken for the header."""
         if isinstance(self.cells, FrameCells):
             return ""
-        for i, line in enumerate(self.cells.lines[self.first_row :][:10], self.first_row):
+        top = self.cells.lines[self.first_row :][:_MOST_TITLE_ROWS]
+        for i, line in enumerate(top, self.first_row):
             if name in self.cells.row(i) and not name.isdigit():
                 return f" If line {line} is the header, pass --skip {line - 1} --header."
         return ""

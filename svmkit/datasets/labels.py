@@ -9,7 +9,7 @@ import numpy as np
 from svmkit.base.types import Array
 from svmkit.datasets.frames import FrameCells
 from svmkit.datasets.grid import Grid
-from svmkit.datasets.numbers import find_collision, whole_numbers
+from svmkit.datasets.numbers import cast_if_whole, find_collision
 from svmkit.datasets.options import OptionError, ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.refusals import refuse_text
@@ -91,7 +91,7 @@ def read_numeric_labels(
             raise
         hint = f"To fit with the labels as text, pass --one-hot {shlex.quote(name)}."
         raise OptionError(f"{error} {hint}", options=[*error.options, "one_hot"]) from None
-    y = whole_numbers(grid.numbers(name)[rows])
+    y = cast_if_whole(grid.numbers(name)[rows])
     if purpose.task == "regression":
         return y
     if y.dtype.kind == "f" and isinstance(grid.cells, FrameCells):
@@ -136,4 +136,4 @@ def read_order(grid: Grid, name: str, as_text: bool) -> Array | None:
     if as_text:
         return np.array(order)
     numbers = np.array(parse_numbers(order))
-    return whole_numbers(numbers[np.isfinite(numbers)])
+    return cast_if_whole(numbers[np.isfinite(numbers)])

@@ -16,19 +16,16 @@ from svmkit.base.types import Array, Frame, Matrix
 from svmkit.base.wording import count_noun
 from svmkit.data.frames import as_pandas, frame_columns
 from svmkit.datasets.bundled import BUNDLED, read_bundled
-from svmkit.datasets.data import Data
+from svmkit.datasets.data import Data, RoutineNote
 from svmkit.datasets.options import OptionError, ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.sources import Request, get_layout, read_file, read_frames
-from svmkit.datasets.svmlight import WIDER
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.layout import SvmlightLayout, TableLayout
 from svmkit.model.predictor import Predictor
 
 # A run has about this many features or scores in all, and no more than this many rows.
 _RUN_VALUES, _MOST_RUN_ROWS = 2**21, 2**15
-# Notes on what the caller asked for, or is told of in other words.
-_EXPECTED_NOTES = ("Dropped", "Imputed", WIDER)
 
 
 def load(
@@ -80,7 +77,7 @@ def load(
         raise
     if data.labelled is not None:
         raise DataError(f"{prefix}Some rows have no label. Pass label=False to load X alone.")
-    X, notes = data.X, [note for note in data.notes if not note.startswith(_EXPECTED_NOTES)]
+    X, notes = data.X, [note for note in data.notes if not isinstance(note, RoutineNote)]
     if imputation := _find_imputation(data, like, cast(str | None, options.get("impute"))):
         X = imputation(X)
     if isinstance(data.layout, SvmlightLayout):

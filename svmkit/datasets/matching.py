@@ -49,7 +49,7 @@ def match_columns(
 def _match_by_name(grid: Grid, like: TableLayout, options: ReadOptions) -> dict[str, str]:
     source = {name: found for name in like.inputs if (found := grid.lookup(name))}
     if missing := [name for name in like.inputs if name not in source]:
-        hint = grid.header_hint(missing[0])
+        hint = grid.suggest_header(missing[0])
         raise OptionError(
             f"The model needs the columns {quote_all(missing)}, but the table has "
             f"{quote_all(grid.columns)}.{hint}",
@@ -60,7 +60,7 @@ def _match_by_name(grid: Grid, like: TableLayout, options: ReadOptions) -> dict[
         raise DataError(
             f"The model's columns differ only by case, so spell them as {quote_all(like.inputs)}."
         )
-    if len(features) > 1 and (row_names := features & _unwanted_row_names(grid, options)):
+    if len(features) > 1 and (row_names := features & _find_unwanted_row_names(grid, options)):
         numbers = quote_all(sorted(map(grid.number_of, row_names)))
         grid.notes.append(
             f"Column {numbers} has no name, but the model takes it as a feature. If it only "
@@ -74,7 +74,7 @@ def _match_by_name(grid: Grid, like: TableLayout, options: ReadOptions) -> dict[
 def _match_by_position(
     grid: Grid, like: TableLayout, options: ReadOptions, label: str | None, purpose: Purpose
 ) -> dict[str, str]:
-    ignored = _ignored_columns(like)
+    ignored = _list_ignored_columns(like)
     # The options of the training table may be given again, and those columns are accounted for.
     further = [column for column in grid.split(options.drop) if _fold(column) not in ignored]
     left_out = grid.find_all("--drop", further)
@@ -85,9 +85,9 @@ def _match_by_position(
     if len(grid.columns) - len(left_out) > len(like.columns):
         left_out |= kept
     if "1" not in ignored:
-        row_names = _unwanted_row_names(grid, options) - left_out - {label}
+        row_names = _find_unwanted_row_names(grid, options) - left_out - {label}
         if len(grid.columns) - len(left_out) > len(like.columns) and not row_names:
-            row_names = _leading_counter(grid, options) - left_out - {label}
+            row_names = _find_leading_counter(grid, options) - left_out - {label}
         if row_names and len(grid.columns) - len(left_out | row_names) >= len(like.inputs):
             if not (left_out or label) and len(grid.columns) == len(like.columns):
                 _refuse_two_readings(grid, like, purpose)
@@ -178,25 +178,25 @@ def _fold(column: Column) -> str:
     return str(column).strip().casefold()
 
 
-def _ignored_columns(like: TableLayout) -> set[str]:
+def _list_ignored_columns(like: TableLayout) -> set[str]:
     """The names and the numbers of the columns that the training data left out."""
     used = {*like.inputs, like.label}
     ignored = [pair for pair in enumerate(like.columns, 1) if pair[1] not in used]
     return {_fold(column) for pair in ignored for column in pair}
 
 
-def _wanted(grid: Grid, options: ReadOptions) -> set[str | None]:
+def _find_wanted(grid: Grid, options: ReadOptions) -> set[str | None]:
     return set(map(grid.resolve, grid.split(options.use) + grid.split(options.one_hot)))
 
 
-def _unwanted_row_names(grid: Grid, options: ReadOptions) -> set[str]:
-    return set(grid.row_names) - _wanted(grid, options)
+def _find_unwanted_row_names(grid: Grid, options: ReadOptions) -> set[str]:
+    return set(grid.row_names) - _find_wanted(grid, options)
 
 
-def _leading_counter(grid: Grid, options: ReadOptions) -> set[str]:
+def _find_leading_counter(grid: Grid, options: ReadOptions) -> set[str]:
     """The first column, if it counts the rows and was not asked for."""
     first = next(iter(grid.columns))
-    return {first} - _wanted(grid, options) if find_counters(grid.block([first]))[0] else set()
+    return {first} - _find_wanted(grid, options) if find_counters(grid.block([first]))[0] else set()
 
 
 def _check_label_position(
@@ -232,11 +232,11 @@ def _doubt_first_feature(
 ) -> str | None:
     """Why the table's first column, in the place of a feature, seems to be an identifier."""
     first = next(iter(grid.columns))
-    if first != source[like.inputs[0]] or first in _wanted(grid, options):
+    if first != source[like.inputs[0]] or first in _find_wanted(grid, options):
         return None
     values = grid.numbers(first)
     is_counter = len(like.inputs) > 1 and (
-        bool(_leading_counter(grid, options)) or is_named_counter(first, values)
+        bool(_find_leading_counter(grid, options)) or is_named_counter(first, values)
     )
     if are_row_numbers(values):
         if purpose.regressor is not None and (readings := _read_both_ways(grid, like, source)):

@@ -33,6 +33,6 @@ def has_leading_zero(texts: Array) -> bool:
     return bool((np.strings.isdecimal(texts) & (np.strings.str_len(texts) > 1)).any())
 
 
-def whole_numbers(y: Array) -> Array:
+def cast_if_whole(y: Array) -> Array:
     """Integers if every value is one, so that the label 1 is not shown as 1.0."""
     return y.astype(np.int64) if ((y == np.round(y)) & (np.abs(y) < 2**53)).all() else y

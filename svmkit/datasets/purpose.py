@@ -9,6 +9,8 @@ from svmkit.base.types import Array, Matrix
 from svmkit.data.targets import Task
 from svmkit.datasets.data import Data
 from svmkit.kernels import Precomputed
+from svmkit.model.functions import KernelFunction
+from svmkit.model.multiclass import list_parts
 from svmkit.model.predictor import Predictor
 from svmkit.model.single import Model
 
@@ -43,17 +45,17 @@ class Purpose:
         is_gram = isinstance(getattr(formulation, "kernel", None), Precomputed)
         if like is None:
             return cls(task, is_gram, None)
-        classes = _classes_in(like.y, task)
+        classes = _find_classes(like.y, task)
         return cls(task, is_gram, classes, training_rows=like.X if classes is None else None)
 
 
 def _has_precomputed_kernel(model: Predictor) -> bool:
     # The function is asked, since a user's own formulation is saved only as its description.
-    binary = next(iter(getattr(model, "models", {}).values()), model)
-    return isinstance(getattr(binary.function, "kernel", None), Precomputed)  # type: ignore[union-attr]
+    function = list_parts(model)[0].function
+    return isinstance(function, KernelFunction) and isinstance(function.kernel, Precomputed)
 
 
-def _classes_in(y: Array | None, task: Task | None) -> Array | None:
+def _find_classes(y: Array | None, task: Task | None) -> Array | None:
     if y is None or task not in (None, "classification"):
         return None
     values = np.unique(y)

@@ -55,7 +55,7 @@ def doubt_by_model(model: Model, readings: Readings, is_counter: bool) -> str | 
         return "only numbers the rows"
     if miss < y.std():
         return None
-    if miss > _largest_plausible_miss(model, y, other):
+    if miss > _bound_plausible_miss(model, y, other):
         return (
             "could be an id, and the model's predictions are far from those labels "
             f"({predicted[0]:.4g} for {y[0]:.4g})"
@@ -74,7 +74,7 @@ def doubt_by_training_rows(trained: Array, first: Array) -> str | None:
     return None
 
 
-def _largest_plausible_miss(model: Model, y: Array, other: Array) -> float:
+def _bound_plausible_miss(model: Model, y: Array, other: Array) -> float:
     """A bound on the root mean square error on true targets, even for a poor model."""
     bound = _ABSURD_MISS * max(np.abs(y).max(), np.abs(other).max())
     if y.var():

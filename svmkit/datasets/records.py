@@ -43,7 +43,7 @@ class Record:
 
 
 @contextmanager
-def long_cells_allowed() -> Iterator[None]:
+def allowing_long_cells() -> Iterator[None]:
     usual = csv.field_size_limit(_LONGEST_CELL)
     try:
         yield
@@ -108,7 +108,7 @@ def sample_records(sample: list[Line], sep: str) -> list[Record]:
     return records
 
 
-def usual_width(records: list[Record]) -> int:
+def find_usual_width(records: list[Record]) -> int:
     """The commonest number of cells. A single cell is more likely a title than a row."""
     widths = Counter(len(record.cells) for record in records if len(record.cells) > 1)
     width = max(widths, key=lambda width: (widths[width], width), default=1)
@@ -130,7 +130,7 @@ def choose_separator(sample: list[Line], decimal: str) -> str:
 
     def merit(sep: str) -> tuple[int, float, int]:
         records = sample_records(sample, sep)
-        width = usual_width(records)
+        width = find_usual_width(records)
         rows = [record.cells for record in records if len(record.cells) == width > 1]
         cells = [cell.replace(",", ".") for row in rows for cell in row[:_CELLS_JUDGED]]
         numbers = sum(map(math.isfinite, parse_numbers(cells)))

@@ -8,11 +8,10 @@ import numpy as np
 from svmkit.datasets.frames import FrameCells
 from svmkit.datasets.grid import Grid
 from svmkit.datasets.options import OptionError, ReadOptions
-from svmkit.datasets.words import holds_words
+from svmkit.datasets.words import GROUPED_NUMBER, holds_words
 
 # A title and a line of units stand within this many rows of the top.
 _MOST_HEADING_ROWS = 5
-_GROUPED = re.compile(r"[+-]?[0-9][0-9.,'\s]*")
 
 
 def refuse_text(
@@ -32,7 +31,7 @@ def refuse_text(
     value = grid.text(name)[i]
     is_file = not isinstance(grid.cells, FrameCells)
     is_near_top = is_file and grid.rows_before + i < _MOST_HEADING_ROWS
-    if _GROUPED.fullmatch(value):
+    if GROUPED_NUMBER.fullmatch(value):
         keywords = ["decimal"]
         other = "," if options.decimal == "." else "."
         remedy = (

@@ -7,14 +7,15 @@ from pathlib import Path
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Frame
+from svmkit.base.wording import count_noun
 from svmkit.datasets.cells import read_cells
-from svmkit.datasets.data import Data
+from svmkit.datasets.data import Data, RoutineNote
 from svmkit.datasets.frames import FrameCells
 from svmkit.datasets.lines import Line, peek, read_lines
 from svmkit.datasets.options import ReadOptions
 from svmkit.datasets.parquet import is_parquet, read_parquet
 from svmkit.datasets.purpose import Purpose
-from svmkit.datasets.svmlight import WIDER, read_svmlight
+from svmkit.datasets.svmlight import read_svmlight
 from svmkit.datasets.svmlight_lines import is_svmlight
 from svmkit.datasets.tables import read_table
 from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout
@@ -84,18 +85,20 @@ def _prepare_table(request: Request) -> tuple[TableLayout | None, ReadOptions]:
     layout, options = get_layout(request.like), request.options
     if isinstance(layout, SvmlightLayout):
         raise DataError("This is a table, but the training data was an svmlight file.")
-    if layout is None:
-        return _invent_layout(request.like) if isinstance(
-            request.like, Predictor
-        ) else None, options
-    return layout, replace(options, missing=(*layout.missing, *options.gap_marks))
+    if layout is not None:
+        return layout, replace(options, missing=(*layout.missing, *options.gap_marks))
+    if isinstance(request.like, Predictor):
+        return _invent_layout(request.like), options
+    return None, options
 
 
 def _invent_layout(model: Predictor) -> TableLayout:
     """A model that was fitted on arrays knows only its width, and perhaps its columns' names."""
     names = model.schema.columns
     inputs = names or tuple(f"column{j + 1}" for j in range(model.schema.n_features))
-    label = "label" + "_" * max(map(len, inputs)) * ("label" in inputs)
+    label = "label"
+    while label in inputs:
+        label += "_"
     as_text = model.classes is not None and model.classes.dtype.kind not in "biuf"
     return TableLayout((*inputs, label), inputs, label, {}, names is not None, as_text)
 
@@ -115,14 +118,18 @@ def _read_svmlight(lines: Iterable[Line], request: Request) -> Iterator[Data]:
     rows_before = widest = 0
     for run in [lines] if most_rows is None else _cut_lines(lines, most_rows):
         data = read_svmlight(run, options, layout, request.purpose)
-        if data.X.shape[1] > widest:
-            widest, notes = data.X.shape[1], [note for note in notes if not note.startswith(WIDER)]
-            notes = [*data.notes, *notes]
-        else:
-            notes += [note for note in data.notes if not note.startswith(WIDER)]
-        notes = list(dict.fromkeys(notes))
-        yield replace(data, rows=data.rows + rows_before, notes=tuple(notes))
+        notes = list(dict.fromkeys([*notes, *data.notes]))
+        widest = max(widest, data.X.shape[1])
+        all_notes = (*_note_further_features(widest, layout), *notes)
+        yield replace(data, rows=data.rows + rows_before, notes=all_notes)
         rows_before += len(data.rows)
+
+
+def _note_further_features(width: int, layout: SvmlightLayout | None) -> list[str]:
+    if layout is None or width <= layout.n_features:
+        return []
+    further = count_noun(width - layout.n_features, "feature")
+    return [RoutineNote(f"The file has {further} more than the training data.")]
 
 
 def _cut_lines(lines: Iterable[Line], most_rows: int) -> Iterator[list[Line]]:

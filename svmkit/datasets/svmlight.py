@@ -8,10 +8,9 @@ import scipy.sparse as sp
 
 from svmkit.base.errors import DataError, TooLargeError
 from svmkit.base.types import Array, Matrix
-from svmkit.base.wording import count_noun
 from svmkit.datasets.data import Data
 from svmkit.datasets.lines import Line
-from svmkit.datasets.numbers import find_collision, whole_numbers
+from svmkit.datasets.numbers import cast_if_whole, find_collision
 from svmkit.datasets.options import OptionError, ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.serial_numbers import (
@@ -26,8 +25,6 @@ from svmkit.datasets.svmlight_lines import are_several_labels, blank_serial_numb
 from svmkit.model.inputs.layout import SvmlightLayout
 from svmkit.model.inputs.serial_layout import SerialLayout
 from svmkit.model.inputs.values import parse_numbers
-
-WIDER = "The file has"
 
 
 class _Feed:
@@ -92,7 +89,7 @@ def read_svmlight(
     may_have_serials = purpose.is_gram or isinstance(like, SerialLayout)
     feed = _Feed(lines, options.label is not False, may_have_serials)
     X, numbers = _parse(feed), feed.numbers
-    y, labelled = _labels(feed, like, purpose)
+    y, labelled = _read_labels(feed, like, purpose)
 
     def line_of(entry: int | np.integer) -> int:
         return numbers[int(np.searchsorted(X.indptr, entry, "right")) - 1]
@@ -143,17 +140,13 @@ def read_svmlight(
     is_guessed = options.index_base is None and like is None and not purpose.is_gram
     if has_zero and is_guessed and seems_to_have_serials(X):
         notes.append(READ_AS_FEATURES)
-    if like and d > like.n_features:
-        notes.append(
-            f"{WIDER} {count_noun(d - like.n_features, 'feature')} more than the training data."
-        )
     if feed.has_empty_line and not any(feed.labels):
         notes.append("Empty lines were skipped. Without a label, a row of zeros is written 1:0.")
     X = sp.csr_array(parts, shape=(len(numbers), d))
     return Data(X, y, like or SvmlightLayout(base, d), rows, labelled, tuple(notes))
 
 
-def _labels(
+def _read_labels(
     feed: _Feed, like: SvmlightLayout | None, purpose: Purpose
 ) -> tuple[Array | None, Array | None]:
     """`y` and `labelled`, as in `Data`."""
@@ -167,12 +160,12 @@ def _labels(
     if not labels:
         return None, None
     if len(labels) == len(feed.labels):
-        return whole_numbers(values), None
+        return cast_if_whole(values), None
     if like is None:
         raise DataError(
             f"Line {feed.line_of('')} has no label, but others do. Add it, or delete the line."
         )
-    return whole_numbers(values), np.flatnonzero(list(map(bool, feed.labels)))
+    return cast_if_whole(values), np.flatnonzero(list(map(bool, feed.labels)))
 
 
 def _parse_labels(feed: _Feed) -> tuple[list[str], Array]:

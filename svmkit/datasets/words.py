@@ -6,7 +6,11 @@ import numpy as np
 
 from svmkit.datasets.grid import Grid
 
-GROUPED_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)+", re.ASCII)
+# With a decimal mark that may be the wrong one, or with its thousands marked off: 1,5 or 1 200,5.
+GROUPED_NUMBER = re.compile(
+    r"[-+−]?([0-9]*[.,][0-9]+"
+    r"|[0-9]{1,3}(?P<mark>[.,'’\s])([0-9]{2,3}(?P=mark))*[0-9]{3}([.,][0-9]+)?)([eE][-+]?[0-9][0-9]?)?"
+)
 # What people, spreadsheets and databases write for no value. "Na" is sodium, "none" a class.
 GAP_MARK = re.compile(r"na|NaT|(?i:\?+|n/a|n\.a\.?|<na>|null|#n/?a|#[\w/]+[!?])|\\N|\.|--+|[–—]")
 

@@ -147,3 +147,11 @@ class MulticlassModel(Predictor):
             f"{len(self.classes)} classes, backend={self.backend!r}, "
             f"gap={self.certificate.gap:.1e})"
         )
+
+
+def list_parts(model: Predictor) -> list[Model]:
+    """The model of each problem that was solved."""
+    if isinstance(model, MulticlassModel):
+        return list(model.models.values())
+    assert isinstance(model, Model)
+    return [model]

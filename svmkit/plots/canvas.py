@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial
+from numbers import Real
 from types import ModuleType
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict
 
@@ -36,7 +37,9 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7
 INK = "#222222"
 PLAIN = _TextStyle(parse_math=False, usetex=False)
 _MARKERS = "os^Dv"
-_GRID = 300
+_MESH_NODES = 300
+# Values that span a greater factor than this are drawn on a logarithmic axis.
+_WIDEST_LINEAR_SPAN = 20
 
 
 def _import_pyplot() -> ModuleType:
@@ -103,6 +106,20 @@ def name_axes(ax: Axes, x: str, y: str, title: str | None = None) -> None:
         ax.set_title(title, fontsize="medium", **PLAIN)
 
 
+def are_numbers(values: Sequence[object]) -> bool:
+    return all(isinstance(v, Real) and not isinstance(v, bool) and v == v for v in values)
+
+
+def spread_along_x(ax: Axes, values: Sequence[object], labels: Sequence[str]) -> Array:
+    """Set up the axis for a parameter's values, and return their places on it."""
+    if not are_numbers(values):
+        ax.set_xticks(range(len(values)), labels, **PLAIN)
+        return np.arange(len(values), dtype=float)
+    x = np.array(values, dtype=float)
+    ax.set_xscale("log" if 0 < _WIDEST_LINEAR_SPAN * x.min() < x.max() else "linear")
+    return x
+
+
 def require_in_memory(X: Features) -> Features:
     if is_distributed(X):
         raise DataError("A plot needs its rows in memory. Call .compute() on a sample of them.")
@@ -129,7 +146,7 @@ def draw_points(ax: Axes, points: Array, k: int, n: int) -> Artist:
 
 
 def size_marker(n: int) -> float:
-    """Of a marker, so that n of them do not bury each other."""
+    """The area at which n markers do not bury each other."""
     return float(np.clip(250 / np.sqrt(n), 3, 30))
 
 
@@ -140,9 +157,9 @@ def find_limits(points: Array, pad: float = 0.1) -> Array:
     return np.column_stack([low - room, high + room])
 
 
-def make_grid(limits: Array) -> tuple[Array, Array, Array]:
+def make_mesh(limits: Array) -> tuple[Array, Array, Array]:
     """The two coordinates of a mesh over the view, and its nodes as rows."""
-    u, v = np.meshgrid(*(np.linspace(low, high, _GRID) for low, high in limits))
+    u, v = np.meshgrid(*(np.linspace(low, high, _MESH_NODES) for low, high in limits))
     return u, v, np.column_stack([u.ravel(), v.ravel()])
 
 

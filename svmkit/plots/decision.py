@@ -15,6 +15,7 @@ from svmkit.data.dask.collections import count_rows
 from svmkit.data.labels import class_positions, label_list
 from svmkit.data.pairing import pair_targets
 from svmkit.model import Model, MulticlassModel
+from svmkit.model.multiclass import list_parts
 from svmkit.plots import canvas
 from svmkit.plots.canvas import INK, Entries, get_colour
 from svmkit.risk.formulation import Composed
@@ -250,7 +251,7 @@ def _encode_targets(
 
 
 def _find_support(model: Model | MulticlassModel, n: int) -> Array | None:
-    rows = model.rows if isinstance(model, Model) else next(iter(model.models.values())).rows
+    rows = list_parts(model)[0].rows
     support, is_support = model.support, rows.spread(rows.is_support)
     if support is None or is_support is None:
         return None
@@ -288,7 +289,7 @@ def _find_tube(model: Model | MulticlassModel) -> list[float]:
 
 def _shade(ax: Axes, model: Model | MulticlassModel, points: Array) -> Entries:
     # Contours of a grid, not a line solved for x₂, so vertical boundaries and kernels need no case.
-    u, v, nodes = canvas.make_grid(canvas.find_limits(points))
+    u, v, nodes = canvas.make_mesh(canvas.find_limits(points))
     f = model.decision_function(nodes).reshape(u.shape)
     low, high = min(f.min(), 0.0), max(f.max(), 0.0)
     shade = np.where(f > 0, f / (high or 1.0), f / (-low or 1.0))
@@ -303,7 +304,7 @@ def _shade(ax: Axes, model: Model | MulticlassModel, points: Array) -> Entries:
 
 
 def _draw_regions(ax: Axes, model: Model | MulticlassModel, points: Array) -> Entries:
-    u, v, nodes = canvas.make_grid(canvas.find_limits(points))
+    u, v, nodes = canvas.make_mesh(canvas.find_limits(points))
     winner = model.decision_function(nodes).argmax(axis=1).reshape(u.shape)
     for k in np.unique(winner):
         inside = (winner == k).astype(float)

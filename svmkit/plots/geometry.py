@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
+# Relative sizes below which a distance, or a row's weight in a proof, is a solver's rounding.
+_NEGLIGIBLE_DISTANCE, _NEGLIGIBLE_WEIGHT = 1e-6, 1e-9
+
 
 def problem(
     problem: Problem,
@@ -61,7 +64,7 @@ def problem(
     if limits.shape != (2, 2) or not (limits[:, 0] < limits[:, 1]).all():
         raise DataError("limits must be ((left, right), (bottom, top)), each pair increasing.")
     ax = canvas.ensure_axes(ax, (6.8, 4.5))
-    u, v, nodes = canvas.make_grid(limits)
+    u, v, nodes = canvas.make_mesh(limits)
     value = (nodes * (0.5 * nodes @ as_dense(problem.P) + problem.q)).sum(axis=1) + problem.constant
     value = (value if problem.sense == "min" else -value).reshape(u.shape)
     entries: Entries = []
@@ -77,7 +80,7 @@ def problem(
             if label not in [name for _, name in entries]:
                 entries.append((canvas.make_handle(color=color, lw=lw), label))
 
-    if len(rooms := _rooms(problem, nodes)):
+    if len(rooms := _measure_rooms(problem, nodes)):
         room = rooms.min(axis=0).reshape(u.shape)
         if room.max() > 0:
             ax.contourf(u, v, room, [0.0, room.max()], colors=[get_colour(0)], alpha=0.2)
@@ -101,7 +104,7 @@ def problem(
     return ax
 
 
-def _rooms(problem: Problem, nodes: Array) -> Array:
+def _measure_rooms(problem: Problem, nodes: Array) -> Array:
     """For each inequality, bound and cone, a value at each node that is ≥ 0 where it holds."""
     rooms = []
     for G, h in (problem.inequalities(), problem.bound_rows()):
@@ -120,10 +123,11 @@ def _choose_limits(problem: Problem, x: Array | None) -> Array:
     """A square that holds the optimum, the free minimum and the nearest constraints."""
     centre = np.zeros(2) if x is None else x
     free = np.linalg.lstsq(as_dense(problem.P), -problem.q)[0]
-    distances = np.abs(_rooms(problem, centre[None])).ravel()
-    distances = np.sort(distances[distances > 1e-6 * (1 + np.abs(centre).max())])[:3]
-    radius = 1.5 * (max([np.abs(free - centre).max(), *distances]) or 1.0)
-    radius = radius if radius > 1e-6 * np.abs(centre).max() else np.abs(centre).max()
+    distances = np.abs(_measure_rooms(problem, centre[None])).ravel()
+    size = np.abs(centre).max()
+    nearest = np.sort(distances[distances > _NEGLIGIBLE_DISTANCE * (1 + size)])[:3]
+    radius = 1.5 * (max([np.abs(free - centre).max(), *nearest]) or 1.0)
+    radius = radius if radius > _NEGLIGIBLE_DISTANCE * size else size
     return np.column_stack([centre - radius, centre + radius])
 
 
@@ -167,7 +171,7 @@ def not_separable(
         raise DataError(f"X has shape {points.shape}, so it is not the data of this error.")
     labels, _ = pair_targets("classification", X, len(points), y)
     classes, codes = encode_labels(labels)
-    used, d = weights > 1e-9 * weights.max(), points.shape[1]
+    used, d = weights > _NEGLIGIBLE_WEIGHT * weights.max(), points.shape[1]
     names, common = column_names(X) or ("x₁", "x₂"), error.point
     if d != 2:
         # With one feature there is no second direction, and the padding keeps that axis at 0.

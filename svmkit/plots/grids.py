@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -81,14 +80,10 @@ def tuning(result: _Tuning, *names: str, ax: Axes | None = None) -> Axes:
 def _place(values: list[object]) -> tuple[Array, list[object]]:
     """Each value's position among the distinct ones, and those. Numbers come in their order."""
     distinct = list({repr(value): value for value in values}.values())
-    if _are_numbers(distinct):
+    if canvas.are_numbers(distinct):
         distinct = [distinct[k] for k in np.argsort(np.array(distinct, dtype=float))]
     positions = {repr(value): k for k, value in enumerate(distinct)}
     return np.array([positions[repr(value)] for value in values]), distinct
-
-
-def _are_numbers(values: list[object]) -> bool:
-    return all(isinstance(v, Real) and not isinstance(v, bool) and v == v for v in values)
 
 
 def _label(values: list[object]) -> list[str]:
@@ -101,12 +96,7 @@ def _draw_curve(ax: Axes, result: _Tuning, position: Array, values: list[object]
     ranked = result.frame.assign(position=position).sort_values("cv_mean", ascending=False)
     shown = ranked.drop_duplicates("position").sort_values("position")
     mean, spread = shown["cv_mean"].to_numpy(), shown["cv_std"].to_numpy()
-    x = np.arange(len(values), dtype=float)
-    if _are_numbers(values):
-        x = np.array(values, dtype=float)
-        ax.set_xscale("log" if x[0] > 0 and x[-1] > 20 * x[0] else "linear")
-    else:
-        ax.set_xticks(x, _label(values), **PLAIN)
+    x = canvas.spread_along_x(ax, values, _label(values))
     ax.plot(x, mean, ".-", color=get_colour(0))
     ax.fill_between(x, mean - spread, mean + spread, color=get_colour(0), alpha=0.15, lw=0)
     best = position[result.best_index]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -145,13 +144,8 @@ def path(path: _Path, column: str | None = None, *, ax: Axes | None = None) -> A
         check_choice("column", column, frame.columns)
         curves = frame[[column]].to_numpy(dtype=float)
     ax = canvas.ensure_axes(ax, (6.8, 4.2))
-    x = np.arange(len(curves), dtype=float)
-    if all(isinstance(value, Real) and not isinstance(value, bool) for value in path.values):
-        x = np.array(path.values, dtype=float)
-        x, curves = np.sort(x), curves[np.argsort(x)]
-        ax.set_xscale("log" if x[0] > 0 and x[-1] > 20 * x[0] else "linear")
-    else:
-        ax.set_xticks(x, [str(value) for value in path.values], **PLAIN)
+    x = canvas.spread_along_x(ax, path.values, [str(value) for value in path.values])
+    x, curves = np.sort(x), curves[np.argsort(x)]
     canvas.name_axes(ax, path.param, column or "weight")
     if column is not None:
         ax.plot(x, curves, ".-", color=get_colour(0))

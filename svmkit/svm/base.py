@@ -19,6 +19,7 @@ from svmkit.estimators import SVMClassifier, SVMRegressor
 from svmkit.fitting.api import fit
 from svmkit.fitting.zero_weights import zero_note
 from svmkit.model import Model, MulticlassModel
+from svmkit.model.multiclass import list_parts
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.labels import restore_labels, spell_labels
 
@@ -124,11 +125,6 @@ def read_weights(sample_weight: Targets | None, n: int) -> Array:
     if not (weight > 0).any():
         raise DataError("Invalid input - all samples have zero or negative weights.")
     return np.asarray(np.maximum(weight, 0.0))
-
-
-def list_parts(model: Model | MulticlassModel) -> list[Model]:
-    """The model of each problem that was solved."""
-    return list(model.models.values()) if isinstance(model, MulticlassModel) else [model]
 
 
 def count_iterations(model: Model | MulticlassModel) -> Array:

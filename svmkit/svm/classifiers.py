@@ -22,8 +22,9 @@ from svmkit.formulations import HardMargin, NuSoftMargin, SoftMargin
 from svmkit.kernels import Kernel
 from svmkit.model import Model, MulticlassModel
 from svmkit.model.export.by_class import ByClass, arrange_by_class
+from svmkit.model.multiclass import list_parts
 from svmkit.risk.formulation import Formulation
-from svmkit.svm.base import count_iterations, list_parts, warn_of_zero_weights
+from svmkit.svm.base import count_iterations, warn_of_zero_weights
 from svmkit.svm.kernel_svm import KernelSVM, read_multipliers
 from svmkit.svm.pairs import Pairs
 from svmkit.svm.probabilities import calibrate

@@ -11,7 +11,7 @@ from svmkit.model.decisions import ByVotes, Decision, decide, decide_by_boundary
 from svmkit.model.evaluation import Estimate, SideBySide, make_evaluator
 from svmkit.model.functions import Function
 from svmkit.model.merging import merge_functions
-from svmkit.svm.base import list_parts
+from svmkit.model.multiclass import list_parts
 
 # A fit takes its offset from margins at ±1, so one this small is the rounding of 0.
 _OFFSET_ROUNDING = 16 * EPS

@@ -256,3 +256,26 @@ def test_an_empty_feature_does_not_shift_the_label_into_its_place(write):
     train = read(write("1,2,3,0\n6,5,4,1\n", "train.csv"))
     with pytest.raises(DataError, match="Column 2 has no value"):
         read(write("1,,3,0\n"), train)
+
+
+@pytest.mark.parametrize(
+    "number", ["4\xa0148", "4 148", "4'148.5", "1,23,456", "-1.245,91", "1,5E-03", ",5"]
+)
+def test_misspelt_numbers_become_neither_categories_nor_classes(write, number):
+    with pytest.raises(DataError, match="without thousands separators"):
+        read(write(f"a;kind\n{number};x\n{number};y\n"), one_hot="text", header=True, sep=";")
+    with pytest.raises(DataError, match="without thousands separators"):
+        read(write(f"a;kind\n1;{number}\n2;{number}\n"), header=True, sep=";")
+
+
+@pytest.mark.parametrize("texts", [("04.03.2024", "15.03.2024"), ("1.2.3", "1.2.4")])
+def test_dates_and_versions_with_points_are_text(write, texts):
+    rows = "".join(f"{k},{text},{text}\n" for k, text in enumerate(texts))
+    data = read(write(f"a,b,kind\n{rows}"), one_hot="text", header=True)
+    assert data.layout.categories == {"b": texts}
+    assert tuple(data.y) == texts
+
+
+def test_a_typographic_minus_is_a_minus(write):
+    features, labels = load(write("a,kind\n\u22121.5,\u22121\n\u22122e\u22121,1\n"), one_hot="text")
+    assert (features.tolist(), labels.tolist()) == ([[-1.5], [-0.2]], [-1, 1])

@@ -31,6 +31,8 @@ def parse_numbers(cells: list[str], decimal: str = ".", missing: Iterable[str] =
     characters = _NUMBER_CHARACTERS + decimal
 
     def parse(cell: str) -> float:
+        # Some locales write the typographic minus sign.
+        cell = cell.replace("−", "-")
         if cell.strip(characters):
             return TEXT
         try:
