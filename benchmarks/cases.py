@@ -50,9 +50,9 @@ class Tool:
 class Case:
     """One measurement. Suites that ask for equal cases share it.
 
-    `formulation` is a key of `TASKS`, or the user's text for one of their own. `digest` then stands
-    for its source. The mode "raw" is one call of the solver, with no help from svmkit. Without
-    `avx512`, the libraries are told not to use those instructions.
+    `formulation` is a key of `WORKLOADS`, or the user's text for one of their own. `digest` then
+    stands for its source. The mode "raw" is one call of the solver, with no help from svmkit.
+    Without `avx512`, the libraries are told not to use those instructions.
     """
 
     data: DataSet

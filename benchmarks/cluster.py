@@ -17,9 +17,9 @@ import svmkit
 from svmkit.base.types import Array
 from svmkit.benchmarks.cases import TOLERANCE, Case, Measurement
 from svmkit.benchmarks.data import DataSet
-from svmkit.benchmarks.isolation import CHORE_SECONDS, Allow, peak_bytes
-from svmkit.benchmarks.measure import with_attempts
-from svmkit.benchmarks.objectives import TASKS, C, hinge
+from svmkit.benchmarks.grading import with_attempts
+from svmkit.benchmarks.isolation import CHORE_SECONDS, Allow, read_peak_bytes
+from svmkit.benchmarks.objectives import WORKLOADS, C, hinge
 
 WORKERS, WORKER_BYTES = 2, 1_500_000_000
 _CHUNK_ROWS, _FEWEST_CHUNKS = 200_000, 4
@@ -33,7 +33,7 @@ def prepare(data: DataSet, folder: Path, allow: Allow) -> Measurement:
     left, right = (np.linalg.qr(rng.standard_normal((d, d)))[0] for _ in range(2))
     mixing = left * np.logspace(0, -1, d) @ right
     folder.mkdir()
-    for k, n in enumerate(_chunk_sizes(data)):
+    for k, n in enumerate(_list_chunk_sizes(data)):
         y = np.where(rng.random(n) < 0.4, 1.0, -1.0)
         np.save(
             folder / f"X{k}.npy", (rng.standard_normal((n, d)) + np.outer(y, direction)) @ mixing
@@ -45,9 +45,9 @@ def prepare(data: DataSet, folder: Path, allow: Allow) -> Measurement:
 def measure(case: Case, folder: Path, allow: Allow) -> Measurement:
     from distributed import Client, LocalCluster
 
-    (n, d), sizes = case.data.shape, _chunk_sizes(case.data)
-    formulation, tally = TASKS[case.formulation].formulation, folder / "reads"
-    X, y = lazy_arrays(case.data, folder)
+    (n, d), sizes = case.data.shape, _list_chunk_sizes(case.data)
+    formulation, tally = WORKLOADS[case.formulation].formulation, folder / "reads"
+    X, y = make_lazy_arrays(case.data, folder)
     with (
         LocalCluster(
             n_workers=WORKERS,
@@ -66,11 +66,11 @@ def measure(case: Case, folder: Path, allow: Allow) -> Measurement:
         svmkit.fit(formulation, X[: sum(sizes[:2])], y[: sum(sizes[:2])], progress=False)
         tally.write_bytes(b"")
         allow("fitting", case.effort.time_limit)
-        with received_bytes() as received:
+        with counting_received_bytes() as received:
             start = time.perf_counter()
             model = svmkit.fit(formulation, X, y, tol=TOLERANCE, progress=False)
             seconds = time.perf_counter() - start
-        peak, passes = peak_bytes(), tally.stat().st_size / len(sizes)
+        peak, passes = read_peak_bytes(), tally.stat().st_size / len(sizes)
         allow("scoring", CHORE_SECONDS)
     loss = sum(
         hinge(np.load(folder / f"X{k}.npy") @ model.w + model.b, np.load(folder / f"y{k}.npy"))
@@ -91,19 +91,19 @@ def measure(case: Case, folder: Path, allow: Allow) -> Measurement:
     return with_attempts(result, model)
 
 
-def lazy_arrays(data: DataSet, folder: Path) -> tuple[Any, Any]:
+def make_lazy_arrays(data: DataSet, folder: Path) -> tuple[Any, Any]:
     import dask.array as da
     from dask.delayed import delayed
 
     X, y = [], []
-    for k, n in enumerate(_chunk_sizes(data)):
+    for k, n in enumerate(_list_chunk_sizes(data)):
         X.append(da.from_delayed(delayed(_read)(folder, k), (n, data.shape[1]), float))
         y.append(da.from_delayed(delayed(np.load)(folder / f"y{k}.npy"), (n,), float))
     return da.concatenate(X), da.concatenate(y)
 
 
 @contextmanager
-def received_bytes() -> Iterator[list[int]]:
+def counting_received_bytes() -> Iterator[list[int]]:
     """The size of each message that this process receives, the scheduler's included."""
     from distributed.comm import tcp
 
@@ -125,7 +125,7 @@ def _read(folder: Path, k: int) -> Array:
     return np.asarray(np.load(folder / f"X{k}.npy"))
 
 
-def _chunk_sizes(data: DataSet) -> list[int]:
+def _list_chunk_sizes(data: DataSet) -> list[int]:
     n = data.shape[0]
     step = min(_CHUNK_ROWS, n // _FEWEST_CHUNKS)
     return [min(step, n - start) for start in range(0, n, step)]

@@ -16,7 +16,7 @@ from svmkit.base.types import Array
 from svmkit.data.targets import Task
 from svmkit.formulations import OneClass
 
-Scaling = Literal["", "standardised", "in [-1, 1]", "over 255"]
+ScalingRule = Literal["", "standardised", "in [-1, 1]", "over 255"]
 Classes = Literal["commonest", "halves", "all"]
 """Of more than two: one against the rest, the first half against the second, or each by itself."""
 _CLUSTER_ROWS = 25
@@ -36,7 +36,7 @@ class DataSet:
     recipe: str
     shape: tuple[int, int] = (0, 0)
     source: str = ""
-    scaling: Scaling = ""
+    scaling: ScalingRule = ""
     separable: bool | None = False
     digest: str = ""
     absent: str = ""
@@ -46,7 +46,7 @@ class DataSet:
     head: int | None = None
 
 
-def generated(recipe: str, n: int, d: int, *, scaling: Scaling = "") -> DataSet:
+def generated(recipe: str, n: int, d: int, *, scaling: ScalingRule = "") -> DataSet:
     kind = {"correlated": "well scaled", "stretched": "badly scaled"}.get(recipe, recipe)
     separable = recipe in ("separable", "wide", "sparse")
     task: Task = "regression" if recipe == "regression" else "classification"
@@ -59,7 +59,7 @@ def worked(name: str) -> DataSet:
     return DataSet(f"worked {name}", name, "load", source=name, separable=name == "separable")
 
 
-def bundled(name: str, kind: str, *, scaling: Scaling = "") -> DataSet:
+def bundled(name: str, kind: str, *, scaling: ScalingRule = "") -> DataSet:
     return DataSet(_join_name(name, scaling), kind, "load", source=name, scaling=scaling)
 
 
@@ -67,7 +67,7 @@ def public(
     file: str,
     kind: str,
     *,
-    scaling: Scaling = "",
+    scaling: ScalingRule = "",
     separable: bool = False,
     classes: Classes = "commonest",
     head: int | None = None,
@@ -153,9 +153,9 @@ def make(data: DataSet) -> tuple[Any, Array]:
     if data.task == "regression":
         return X, y.astype(np.float64)
     if data.classes == "commonest":
-        return X, _signs(np.atleast_1d(y))
+        return X, _as_signs(np.atleast_1d(y))
     labels, codes = np.unique(y, return_inverse=True)
-    return X, codes if data.classes == "all" else _signs(codes >= len(labels) / 2)
+    return X, codes if data.classes == "all" else _as_signs(codes >= len(labels) / 2)
 
 
 def _load_arrays(path: Path) -> tuple[Any, Array]:
@@ -165,7 +165,7 @@ def _load_arrays(path: Path) -> tuple[Any, Array]:
     return sp.load_npz(path), np.load(_find_labels(path))
 
 
-def _signs(y: Array) -> Array:
+def _as_signs(y: Array) -> Array:
     """The larger of two labels is positive; of more, the commonest, against the rest."""
     labels, counts = np.unique(y, return_counts=True)
     if len(labels) < 2 or len(labels) > max(len(y) / 2, 2):
@@ -190,7 +190,7 @@ def _stretched(n: int, d: int) -> tuple[Any, Array]:
 def _overlapping(n: int, d: int) -> tuple[Any, Array]:
     """A quarter of the labels flipped, so that most rows end inside the margin."""
     X, y = _correlated(n, d)
-    return X, _signs(y) * np.where(np.random.default_rng(1).random(n) < 0.25, -1.0, 1.0)
+    return X, _as_signs(y) * np.where(np.random.default_rng(1).random(n) < 0.25, -1.0, 1.0)
 
 
 def _sparse(n: int, d: int) -> tuple[Any, Array]:
@@ -214,7 +214,7 @@ def _clusters(n: int, d: int) -> tuple[Any, Array]:
     return rng.standard_normal((y[-1] + 1, d))[y] + rng.standard_normal((n, d)), y
 
 
-_SCALERS: dict[Scaling, Callable[[Array], Array]] = {
+_SCALERS: dict[ScalingRule, Callable[[Array], Array]] = {
     "standardised": scale,
     "in [-1, 1]": lambda X: minmax_scale(X, feature_range=(-1, 1)),
     "over 255": lambda X: X / 255,

@@ -12,7 +12,7 @@ from unittest.mock import patch
 @contextmanager
 def importing_from(checkout: str) -> Iterator[ModuleType]:
     """The checkout's svmkit. It has the name while the block runs, since it imports as it goes."""
-    current, earlier = _remove_svmkit(), _modules_of(checkout)
+    current, earlier = _remove_svmkit(), _get_modules(checkout)
     sys.modules.update(earlier)
     try:
         with patch.object(sys, "path", [checkout, *sys.path]):
@@ -23,7 +23,7 @@ def importing_from(checkout: str) -> Iterator[ModuleType]:
 
 
 @cache
-def _modules_of(checkout: str) -> dict[str, ModuleType]:
+def _get_modules(checkout: str) -> dict[str, ModuleType]:
     """Kept between fits, so that only the warm-up pays for importing."""
     return {}
 

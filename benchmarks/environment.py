@@ -28,10 +28,10 @@ _BLAS = "; ".join(
 )
 
 
-def hardware() -> dict[str, str]:
+def describe_hardware() -> dict[str, str]:
     variables = sorted(f"{k}={v}" for k, v in os.environ.items() if k.startswith(_VARIABLES))
     return {
-        "processor": _processor(),
+        "processor": _name_processor(),
         "AVX-512": "yes" if list_avx512_features() else "no",
         "cores": f"{psutil.cpu_count(logical=False)} physical, {psutil.cpu_count()} logical",
         "memory": f"{psutil.virtual_memory().total / 1e9:.0f} GB",
@@ -61,30 +61,30 @@ def hide_avx512() -> dict[str, str]:
     }
 
 
-def versions() -> dict[str, str]:
-    installed = _installed()
+def list_versions() -> dict[str, str]:
+    installed = _list_installed()
     return {name: installed.get(name, "not installed") for name in _SHOWN.split()}
 
 
-def fingerprint() -> str:
+def take_fingerprint() -> str:
     """Changes with svmkit's or the suite's source, any installed version, and the hardware."""
-    digest = hashlib.sha256(repr((sorted(_installed().items()), hardware())).encode())
-    for folder in source_folders():
+    digest = hashlib.sha256(repr((sorted(_list_installed().items()), describe_hardware())).encode())
+    for folder in list_source_folders():
         for path in sorted(folder.rglob("*.py")):
             digest.update(str(path.relative_to(folder)).encode() + path.read_bytes())
     return digest.hexdigest()[:16]
 
 
-def source_folders() -> list[Path]:
+def list_source_folders() -> list[Path]:
     packages = (svmkit, svmkit.backends, svmkit.formulations)
     return [Path(__file__).parent, *(Path(package.__path__[0]) for package in packages)]
 
 
-def _installed() -> dict[str, str]:
+def _list_installed() -> dict[str, str]:
     return {str(d.name).lower().replace("_", "-"): d.version for d in distributions()}
 
 
-def _processor() -> str:
+def _name_processor() -> str:
     # On Linux, platform.processor() gives only the architecture.
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []

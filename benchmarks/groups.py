@@ -11,7 +11,7 @@ from svmkit.benchmarks import shapes
 from svmkit.benchmarks.cases import Case, Effort, Tool
 from svmkit.benchmarks.cones import PROBLEMS
 from svmkit.benchmarks.data import DataSet, bundled, generated, public, worked
-from svmkit.benchmarks.objectives import STANDARD, TASKS
+from svmkit.benchmarks.objectives import STANDARD, WORKLOADS
 from svmkit.benchmarks.targets import (
     ONCE,
     Goal,
@@ -23,7 +23,7 @@ from svmkit.benchmarks.targets import (
     geometric_mean,
     speed_up,
 )
-from svmkit.benchmarks.tools import DEFAULT, named
+from svmkit.benchmarks.tools import DEFAULT, find_tool
 
 # Many times the default fit, so a case that runs out has missed its target anyway.
 _SHORT = Effort(time_limit=15, repeats=5, budget=1.0)
@@ -34,7 +34,7 @@ _LETTER_EFFORT = Effort(time_limit=60, repeats=3, budget=2.0, patience=20)
 
 def _worked() -> Iterator[Goal]:
     for name in STANDARD:
-        data = worked("separable" if TASKS[name].must_separate else "overlapping")
+        data = worked("separable" if WORKLOADS[name].must_separate else "overlapping")
         yield speed_up(default_fit(data, name, Effort(10, 25, 1.0)), 1, "plain-cvxpy")
 
 
@@ -58,9 +58,11 @@ def _large() -> Iterator[Goal]:
 def _backends() -> Iterator[Goal]:
     default = default_fit(generated("correlated", 100_000, 50))
     for name in STANDARD:
-        data = generated("separable", 100_000, 50) if TASKS[name].must_separate else default.data
+        data = (
+            generated("separable", 100_000, 50) if WORKLOADS[name].must_separate else default.data
+        )
         for backend in builtin_names():
-            subject = Case(data, name, named(backend), _SHORT)
+            subject = Case(data, name, find_tool(backend), _SHORT)
             yield Target(f"{backend}: time over the default fit", "cost", 20, subject, (default,))
 
 
@@ -93,7 +95,7 @@ def _path() -> Iterator[Goal]:
 
 def _cones() -> Iterator[Goal]:
     for name in PROBLEMS:
-        for tool in (named("clarabel"), DEFAULT):
+        for tool in (find_tool("clarabel"), DEFAULT):
             case = Case(generated("correlated", 5_000, 3), name, tool, _SHORT, mode="solve")
             yield amount(f"{tool.name}: time over Clarabel's own", case, "over_solver", 3, "x")
 

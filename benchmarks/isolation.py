@@ -44,7 +44,7 @@ _PRELOADED = [
 ]
 
 
-def isolated(
+def run_isolated(
     job: Job, memory_limit: float, variables: Mapping[str, str] | None = None
 ) -> Measurement:
     """The job's measurement, or one that says how the child failed. No child outlives this.
@@ -89,7 +89,7 @@ def _start_fork_server() -> None:
         forkserver.ensure_running()
 
 
-def resident_bytes() -> float:
+def read_resident_bytes() -> float:
     return float(psutil.Process().memory_info().rss)
 
 
@@ -99,7 +99,7 @@ def reset_peak() -> None:
         Path("/proc/self/clear_refs").write_text("5")
 
 
-def peak_bytes() -> float:
+def read_peak_bytes() -> float:
     """The kernel's high-water mark, which no spike can slip past as it could past sampling."""
     unit = 1.0 if sys.platform == "darwin" else 1024.0
     return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -36,11 +36,11 @@ an entry for each class or for each of the problems that `split_classes` gives."
 
 
 @dataclass(frozen=True)
-class Task:
+class Workload:
     """A formulation, and its objective as a function of w, the decision values and y.
 
-    `gamma` is the RBF kernel's, if there is one. A task with a `grid` of C and perhaps gamma is a
-    search of those C-SVMs.
+    `gamma` is the RBF kernel's, if there is one. A workload with a `grid` of C and perhaps gamma
+    is a search of those C-SVMs.
     """
 
     formulation: f.Formulation
@@ -141,9 +141,9 @@ def _length(w: Array, order: int = 2) -> float:
     return float(np.linalg.norm(w, order))
 
 
-def make_c_svm(C: float = C, gamma: Gamma = None) -> Task:
+def make_c_svm(C: float = C, gamma: Gamma = None) -> Workload:
     formulation = f.SoftMargin(C, kernel=None if gamma is None else RBF(gamma))
-    return Task(formulation, "QP", partial(soft_margin, C=C), C=C, gamma=gamma)
+    return Workload(formulation, "QP", partial(soft_margin, C=C), C=C, gamma=gamma)
 
 
 CELLS = {
@@ -151,42 +151,42 @@ CELLS = {
     for i, j in product(_C_POWERS, _GAMMA_POWERS)
 }
 """LIBSVM's grid."""
-TASKS = {
-    "hard-margin": Task(f.HardMargin(), "QP", _hard_margin, must_separate=True),
-    "max-t": Task(f.RobustDiscrimination(), "SOCP", _max_t, must_separate=True),
-    "slack-lp": Task(f.SlackLP(), "LP", lambda w, s, y: hinge(s, y)),
-    "gamma-soft-margin": Task(
+WORKLOADS = {
+    "hard-margin": Workload(f.HardMargin(), "QP", _hard_margin, must_separate=True),
+    "max-t": Workload(f.RobustDiscrimination(), "SOCP", _max_t, must_separate=True),
+    "slack-lp": Workload(f.SlackLP(), "LP", lambda w, s, y: hinge(s, y)),
+    "gamma-soft-margin": Workload(
         f.GammaSoftMargin(GAMMA), "SOCP", lambda w, s, y: _length(w) + GAMMA * hinge(s, y)
     ),
     "soft-margin": make_c_svm(),
-    "l1-soft-margin": Task(
+    "l1-soft-margin": Workload(
         f.L1SoftMargin(C), "LP", lambda w, s, y: _length(w, 1) + C * hinge(s, y)
     ),
-    "bounded": Task(f.SoftMargin(C, constraints=[f.Bounds(lb=0.0)]), "QP", _nonnegative),
-    "epsilon-svr": Task(f.EpsilonSVR(C, EPSILON), "QP", _svr),
-    "squared-hinge": Task(
+    "bounded": Workload(f.SoftMargin(C, constraints=[f.Bounds(lb=0.0)]), "QP", _nonnegative),
+    "epsilon-svr": Workload(f.EpsilonSVR(C, EPSILON), "QP", _svr),
+    "squared-hinge": Workload(
         f.Regularized(f.SquaredL2Norm(), f.SquaredHinge(C)),
         "QP",
         lambda w, s, y: float(w @ w / 2 + C * _squared_hinge(s, y)),
     ),
-    "l1-squared-hinge": Task(
+    "l1-squared-hinge": Workload(
         f.Regularized(f.L1Norm(), f.SquaredHinge(C)),
         "QP",
         lambda w, s, y: _length(w, 1) + C * _squared_hinge(s, y),
     ),
-    "least-squares": Task(f.LeastSquares(C), "QP", _least_squares),
-    "logistic": Task(f.Regularized(f.SquaredL2Norm(), f.Logistic(C)), "exponential", _logistic),
-    "nu-svr": Task(f.NuSVR(C, NU), "QP", _nu_svr),
-    "crammer-singer": Task(f.CrammerSinger(C), "QP", _crammer_singer),
-    "crammer-singer:intercept=False": Task(
+    "least-squares": Workload(f.LeastSquares(C), "QP", _least_squares),
+    "logistic": Workload(f.Regularized(f.SquaredL2Norm(), f.Logistic(C)), "exponential", _logistic),
+    "nu-svr": Workload(f.NuSVR(C, NU), "QP", _nu_svr),
+    "crammer-singer": Workload(f.CrammerSinger(C), "QP", _crammer_singer),
+    "crammer-singer:intercept=False": Workload(
         f.CrammerSinger(C, intercept=False), "QP", _crammer_singer
     ),
-    "cvxpy-group-lasso": Task(notation.GroupLasso(), "SOCP", _group_lasso),
-    "cvxpy-wasserstein": Task(notation.Wasserstein(), "SOCP", _wasserstein),
-    "cvxpy-pinball": Task(notation.Pinball(), "QP", _pinball),
-    "cvxpy-ellipsoidal": Task(notation.Ellipsoidal(), "SOCP", _ellipsoidal),
+    "cvxpy-group-lasso": Workload(notation.GroupLasso(), "SOCP", _group_lasso),
+    "cvxpy-wasserstein": Workload(notation.Wasserstein(), "SOCP", _wasserstein),
+    "cvxpy-pinball": Workload(notation.Pinball(), "QP", _pinball),
+    "cvxpy-ellipsoidal": Workload(notation.Ellipsoidal(), "SOCP", _ellipsoidal),
     "rbf": make_c_svm(gamma="scale"),
-    "rbf-svr": Task(f.EpsilonSVR(C, EPSILON, kernel=RBF("scale")), "QP", _svr, gamma="scale"),
+    "rbf-svr": Workload(f.EpsilonSVR(C, EPSILON, kernel=RBF("scale")), "QP", _svr, gamma="scale"),
     "linear-grid": replace(make_c_svm(), grid={"C": PATH}),
     "rbf-grid": replace(
         make_c_svm(gamma="scale"),
@@ -200,20 +200,20 @@ STANDARD = ("hard-margin", "max-t", "slack-lp", "gamma-soft-margin", "soft-margi
 
 def find_formulation(name: str) -> f.Formulation:
     """One of the suite's, or else the user's own, from its text."""
-    return TASKS[name].formulation if name in TASKS else parse_formulation(name)
+    return WORKLOADS[name].formulation if name in WORKLOADS else parse_formulation(name)
 
 
-def score(task: Task, X: Any, y: Array, w: Any, b: Any) -> float:
+def score(workload: Workload, X: Any, y: Array, w: Any, b: Any) -> float:
     """The objective of a `Point`, to be minimised. Binary problems' objectives are summed."""
-    if is_joint(task.formulation):
-        return task.objective(w, X @ w.T + b, y)
-    if task.gamma is not None:
-        X = _scale_for_kernel(X, task.gamma)
-    if task.is_regression or len(np.unique(y)) <= 2:
-        return _score_one(task, X, y, w, b)
+    if is_joint(workload.formulation):
+        return workload.objective(w, X @ w.T + b, y)
+    if workload.gamma is not None:
+        X = _scale_for_kernel(X, workload.gamma)
+    if workload.is_regression or len(np.unique(y)) <= 2:
+        return _score_one(workload, X, y, w, b)
     return sum(
-        _score_one(task, X[rows], signs, own_w, own_b)
-        for (rows, signs), own_w, own_b in zip(split_classes(y, task.scheme), w, b, strict=True)
+        _score_one(workload, X[rows], signs, own_w, own_b)
+        for (rows, signs), own_w, own_b in zip(split_classes(y, workload.scheme), w, b, strict=True)
     )
 
 
@@ -228,12 +228,12 @@ def split_classes(y: Array, scheme: str) -> Iterator[tuple[Array | slice, Array]
             yield rows, np.where(y[rows] == larger, 1.0, -1.0)
 
 
-def _score_one(task: Task, X: Any, y: Array, w: Array, b: float) -> float:
-    if task.gamma is None:
-        return task.objective(w, X @ w + b, y)
+def _score_one(workload: Workload, X: Any, y: Array, w: Array, b: float) -> float:
+    if workload.gamma is None:
+        return workload.objective(w, X @ w + b, y)
     sums = _kernel_sums(X, w)
     # In the kernel's feature space only the length of the weight vector matters.
-    return task.objective(np.sqrt([w @ sums]), sums + b, y)
+    return workload.objective(np.sqrt([w @ sums]), sums + b, y)
 
 
 def score_path(X: Any, y: Array, points: list[tuple[Array, float]]) -> float:

@@ -16,10 +16,10 @@ from svmkit.benchmarks.objectives import (
     EPSILON,
     FOLDS,
     GAMMA,
-    TASKS,
+    WORKLOADS,
     C,
     Point,
-    Task,
+    Workload,
     split_classes,
 )
 from svmkit.notation.formulation import CvxpyFormulation
@@ -40,16 +40,20 @@ class Peer:
     extra: str = "bench"
 
 
-def _make_libsvm(module: str, task: Task) -> Any:
+def _make_libsvm(module: str, workload: Workload) -> Any:
     svm = import_module(module)
-    kernel = {"kernel": "linear"} if task.gamma is None else {"kernel": "rbf", "gamma": task.gamma}
-    if task.is_regression:
-        return svm.SVR(C=task.C, epsilon=EPSILON, **kernel)
-    return svm.SVC(C=task.C, **kernel)
+    kernel = (
+        {"kernel": "linear"}
+        if workload.gamma is None
+        else {"kernel": "rbf", "gamma": workload.gamma}
+    )
+    if workload.is_regression:
+        return svm.SVR(C=workload.C, epsilon=EPSILON, **kernel)
+    return svm.SVC(C=workload.C, **kernel)
 
 
-def _libsvm(module: str, formulation: str, X: Any, y: Array) -> Any:
-    return _make_libsvm(module, TASKS[formulation]).fit(X, y)
+def _fit_libsvm(module: str, formulation: str, X: Any, y: Array) -> Any:
+    return _make_libsvm(module, WORKLOADS[formulation]).fit(X, y)
 
 
 def _make_liblinear(formulation: str) -> Any:
@@ -65,50 +69,52 @@ def _make_liblinear(formulation: str) -> Any:
     return LinearSVC(C=C, random_state=0, **problems[formulation])
 
 
-def _liblinear(formulation: str, X: Any, y: Array) -> Any:
+def _fit_liblinear(formulation: str, X: Any, y: Array) -> Any:
     return _make_liblinear(formulation).fit(X, y)
 
 
-def _rehline(formulation: str, X: Any, y: Array) -> Any:
+def _fit_rehline(formulation: str, X: Any, y: Array) -> Any:
     from rehline import plq_Ridge_Classifier
 
     loss = {"name": {"soft-margin": "svm", "squared-hinge": "squared SVM"}[formulation]}
     return plq_Ridge_Classifier(loss=loss, C=C).fit(X, y)
 
 
-def _ridge(formulation: str, X: Any, y: Array) -> Any:
+def _fit_ridge(formulation: str, X: Any, y: Array) -> Any:
     from sklearn.linear_model import Ridge
 
     return Ridge(alpha=1 / C).fit(X, y)
 
 
-def _logistic(formulation: str, X: Any, y: Array, **settings: object) -> Any:
+def _fit_logistic(formulation: str, X: Any, y: Array, **settings: object) -> Any:
     from sklearn.linear_model import LogisticRegression
 
     return LogisticRegression(C=C, max_iter=10_000, **settings).fit(X, y)
 
 
-def _grid_search(formulation: str, X: Any, y: Array, **settings: object) -> Any:
+def _fit_grid_search(formulation: str, X: Any, y: Array, **settings: object) -> Any:
     from sklearn.model_selection import GridSearchCV
 
-    task = TASKS[formulation]
-    is_linear = task.gamma is None
-    estimator = _make_liblinear("soft-margin") if is_linear else _make_libsvm("sklearn.svm", task)
-    return GridSearchCV(estimator, dict(task.grid), cv=FOLDS, **settings).fit(X, y)
+    workload = WORKLOADS[formulation]
+    is_linear = workload.gamma is None
+    estimator = (
+        _make_liblinear("soft-margin") if is_linear else _make_libsvm("sklearn.svm", workload)
+    )
+    return GridSearchCV(estimator, dict(workload.grid), cv=FOLDS, **settings).fit(X, y)
 
 
-def _earlier_svmkit(formulation: str, X: Any, y: Array, checkout: str) -> Point:
+def _fit_earlier_svmkit(formulation: str, X: Any, y: Array, checkout: str) -> Point:
     """For a formulation that the checkout has under the same name, with the same defaults."""
     with importing_from(checkout) as earlier:
-        kind = getattr(earlier.formulations, type(TASKS[formulation].formulation).__name__)
+        kind = getattr(earlier.formulations, type(WORKLOADS[formulation].formulation).__name__)
         model = earlier.fit(kind(), X, y, progress=False)
         return model.w, model.b
 
 
-def _cvxpy(formulation: str, X: Any, y: Array) -> Point:
+def _fit_cvxpy(formulation: str, X: Any, y: Array) -> Point:
     import cvxpy as cp
 
-    w, b, own = cp.Variable(X.shape[1]), cp.Variable(), TASKS[formulation].formulation
+    w, b, own = cp.Variable(X.shape[1]), cp.Variable(), WORKLOADS[formulation].formulation
     if isinstance(own, CvxpyFormulation):
         problem: Any = type(own).function(X, y, w, b)
     else:
@@ -136,7 +142,7 @@ def _state_standard(formulation: str, X: Any, y: Array, w: Any, b: Any) -> Any:
     return cp.Problem(cp.Minimize(loss))
 
 
-def _cvxopt(formulation: str, X: Any, y: Array) -> Point:
+def _fit_cvxopt(formulation: str, X: Any, y: Array) -> Point:
     """The primal QP in (w, b, slack), with sparse matrices."""
     import cvxopt
 
@@ -157,7 +163,7 @@ def _cvxopt(formulation: str, X: Any, y: Array) -> Point:
     return x[:d], float(x[d])
 
 
-def _estimator_point(estimator: Any, X: Any, y: Array) -> Point:
+def _read_point(estimator: Any, X: Any, y: Array) -> Point:
     b = np.squeeze(estimator.intercept_)
     if not hasattr(estimator, "kernel"):
         return np.squeeze(estimator.coef_), b
@@ -180,8 +186,8 @@ def _unpack_pairs(c: Array, y: Array) -> list[Array]:
     ]
 
 
-def _best_point(search: Any, X: Any, y: Array) -> Point:
-    return _estimator_point(search.best_estimator_, X, y)
+def _read_best_point(search: Any, X: Any, y: Array) -> Point:
+    return _read_point(search.best_estimator_, X, y)
 
 
 def _as_returned(point: Point, X: Any, y: Array) -> Point:
@@ -192,38 +198,46 @@ _PENALISED = "It penalises the intercept, so it solves a slightly different prob
 PEERS = {
     "SVC": Peer(
         "sklearn.svm",
-        partial(_libsvm, "sklearn.svm"),
-        _estimator_point,
+        partial(_fit_libsvm, "sklearn.svm"),
+        _read_point,
         "scikit-learn's SVC or SVR (LIBSVM).",
     ),
     "LinearSVC": Peer(
-        "sklearn.svm", _liblinear, _estimator_point, f"LIBLINEAR with the same loss. {_PENALISED}"
+        "sklearn.svm", _fit_liblinear, _read_point, f"LIBLINEAR with the same loss. {_PENALISED}"
     ),
     "ReHLine": Peer(
         "rehline",
-        _rehline,
-        _estimator_point,
+        _fit_rehline,
+        _read_point,
         f"plq_Ridge_Classifier with the same loss. {_PENALISED}",
     ),
     "intelex": Peer(
         "sklearnex.svm",
-        partial(_libsvm, "sklearnex.svm"),
-        _estimator_point,
+        partial(_fit_libsvm, "sklearnex.svm"),
+        _read_point,
         "scikit-learn-intelex's SVC or SVR (oneDAL).",
         "intel",
     ),
     "plain-cvxpy": Peer(
-        "cvxpy", _cvxpy, _as_returned, "The problem as stated, in cvxpy, solved by Clarabel."
+        "cvxpy", _fit_cvxpy, _as_returned, "The problem as stated, in cvxpy, solved by Clarabel."
     ),
     "plain-cvxopt": Peer(
-        "cvxopt", _cvxopt, _as_returned, "The primal QP with sparse matrices, in cvxopt.solvers.qp."
+        "cvxopt",
+        _fit_cvxopt,
+        _as_returned,
+        "The primal QP with sparse matrices, in cvxopt.solvers.qp.",
     ),
-    "Ridge": Peer("sklearn.linear_model", _ridge, _estimator_point, "Ridge, on the labels ±1."),
+    "Ridge": Peer("sklearn.linear_model", _fit_ridge, _read_point, "Ridge, on the labels ±1."),
     "LogisticRegression": Peer(
-        "sklearn.linear_model", _logistic, _estimator_point, "scikit-learn's LogisticRegression."
+        "sklearn.linear_model", _fit_logistic, _read_point, "scikit-learn's LogisticRegression."
     ),
     "GridSearchCV": Peer(
-        "sklearn.svm", _grid_search, _best_point, "GridSearchCV of SVC or LinearSVC, with a refit."
+        "sklearn.svm",
+        _fit_grid_search,
+        _read_best_point,
+        "GridSearchCV of SVC or LinearSVC, with a refit.",
     ),
-    EARLIER: Peer("svmkit", _earlier_svmkit, _as_returned, "The default fit of another checkout."),
+    EARLIER: Peer(
+        "svmkit", _fit_earlier_svmkit, _as_returned, "The default fit of another checkout."
+    ),
 }

@@ -10,11 +10,11 @@ from svmkit.base.checks import check_choice
 from svmkit.benchmarks.cases import Case, Tool
 from svmkit.benchmarks.data import DataSet, digest_of_code, generated, users_file
 from svmkit.benchmarks.groups import GROUPS, SHAPES
-from svmkit.benchmarks.objectives import STANDARD, TASKS, find_formulation
+from svmkit.benchmarks.objectives import STANDARD, WORKLOADS, find_formulation
 from svmkit.benchmarks.peers import C_SVM_PEERS, EARLIER, PEERS
 from svmkit.benchmarks.profiles import Profile
 from svmkit.benchmarks.targets import Goal, Target
-from svmkit.benchmarks.tools import DEFAULT, backend_of, earlier_svmkit, named, plugin
+from svmkit.benchmarks.tools import DEFAULT, find_tool, load_backend, load_plugin, make_earlier_tool
 from svmkit.data.targets import Task
 from svmkit.risk.formulation import task_of
 from svmkit.study.names import find_formulation_file
@@ -84,8 +84,8 @@ def make_plan(profile: Profile, choices: Choices) -> Plan:
         wanted.update(profile.target_groups)
     if "shapes" in wanted:
         wanted.update(SHAPES)
-    earlier = earlier_svmkit(choices.earlier)
-    backends = _backends(choices)
+    earlier = make_earlier_tool(choices.earlier)
+    backends = _choose_backends(choices)
     files = [users_file(path, choices.reading) for path in choices.files]
     tasks = {
         text: task_of(find_formulation(text))
@@ -95,28 +95,30 @@ def make_plan(profile: Profile, choices: Choices) -> Plan:
 
     suites: dict[str, list[Case]] = {}
     if "solvers" in wanted:
-        suites["solvers"] = list(_solvers(profile, [*profile.solver_data, *files], backends))
+        suites["solvers"] = list(
+            _list_solver_cases(profile, [*profile.solver_data, *files], backends)
+        )
         for text, task in tasks.items():
             sets = _find_data(task, profile, files)
-            suites["solvers"] += _own_formulation(profile, text, sets, backends)
+            suites["solvers"] += _list_own_cases(profile, text, sets, backends)
         suites["solvers"] = list(_add_raw(suites["solvers"]))
     if "peers" in wanted:
         suites["peers"] = [
             Case(data, "soft-margin", tool, profile.peer_effort)
             for data in (*profile.peer_data, *files)
-            for tool in (DEFAULT, *map(named, C_SVM_PEERS))
+            for tool in (DEFAULT, *map(find_tool, C_SVM_PEERS))
         ]
     if "scaling" in wanted:
-        suites["rows"] = _scaling(
+        suites["rows"] = _list_scaling_cases(
             profile, [(n, profile.features_held) for n in profile.row_steps], backends
         )
-        suites["features"] = _scaling(
+        suites["features"] = _list_scaling_cases(
             profile, [(profile.rows_held, d) for d in profile.feature_steps], backends
         )
-    groups = {name: _kept_goals(name, choices, earlier) for name in GROUPS if name in wanted}
+    groups = {name: _filter_goals(name, choices, earlier) for name in GROUPS if name in wanted}
 
     plan = Plan(
-        {name: kept for name, cases in suites.items() if (kept := _kept(cases, choices))},
+        {name: kept for name, cases in suites.items() if (kept := _filter_cases(cases, choices))},
         {name: goals for name, goals in groups.items() if goals},
     )
     if not plan.cases:
@@ -132,32 +134,34 @@ def choose_qp_backends(choices: Choices) -> list[Backend]:
         if name in PEERS:
             raise DataError(f"{name} fits SVMs and takes no general QP. Name a backend.")
     return [
-        backend_of(tool)
-        for tool in _backends(choices)
+        load_backend(tool)
+        for tool in _choose_backends(choices)
         if not choices.backends or tool.name in choices.backends or tool.plugin
     ]
 
 
 def _is_for_targets(text: str) -> bool:
     """A search is no single solve, and the suite's objective makes rows dense for a kernel."""
-    return text in TASKS and (bool(TASKS[text].grid) or TASKS[text].gamma is not None)
+    return text in WORKLOADS and (bool(WORKLOADS[text].grid) or WORKLOADS[text].gamma is not None)
 
 
-def _backends(choices: Choices) -> list[Tool]:
+def _choose_backends(choices: Choices) -> list[Tool]:
     """Those registered, those that a filter names (such as cvxpy:scs), and the plug-ins."""
-    plugins = [plugin(reference) for reference in dict.fromkeys(choices.plugins)]
+    plugins = [load_plugin(reference) for reference in dict.fromkeys(choices.plugins)]
     own = [tool.name for tool in plugins]
     for name in own:
         if [*backend_names(), *PEERS, *own].count(name) > 1:
             raise DataError(f"The name {name!r} is taken: give the plug-in a `name` of its own.")
     names = dict.fromkeys([*backend_names(), *choices.backends])
-    return [*(named(name) for name in names if name not in own and name not in PEERS), *plugins]
+    return [*(find_tool(name) for name in names if name not in own and name not in PEERS), *plugins]
 
 
-def _solvers(profile: Profile, sets: list[DataSet], backends: list[Tool]) -> Iterator[Case]:
+def _list_solver_cases(
+    profile: Profile, sets: list[DataSet], backends: list[Tool]
+) -> Iterator[Case]:
     for data in sets:
         for name in STANDARD:
-            if data.separable is not False or not TASKS[name].must_separate:
+            if data.separable is not False or not WORKLOADS[name].must_separate:
                 yield from (
                     Case(data, name, tool, profile.solver_effort, reduce=False) for tool in backends
                 )
@@ -172,7 +176,7 @@ def _add_raw(cases: list[Case]) -> Iterator[Case]:
             yield replace(case, mode="raw", effort=effort)
 
 
-def _own_formulation(
+def _list_own_cases(
     profile: Profile, text: str, sets: list[DataSet], backends: list[Tool]
 ) -> list[Case]:
     file = find_formulation_file(text)
@@ -196,22 +200,24 @@ def _find_data(task: Task, profile: Profile, files: list[DataSet]) -> list[DataS
     return [replace(data, task=task) for data in (*sets, *files)]
 
 
-def _scaling(profile: Profile, shapes: list[tuple[int, int]], backends: list[Tool]) -> list[Case]:
+def _list_scaling_cases(
+    profile: Profile, shapes: list[tuple[int, int]], backends: list[Tool]
+) -> list[Case]:
     return [
         Case(generated("correlated", *shape), "soft-margin", tool, profile.scaling_effort)
         for shape in shapes
-        for tool in (*backends, named("LinearSVC"), named("ReHLine"))
+        for tool in (*backends, find_tool("LinearSVC"), find_tool("ReHLine"))
     ]
 
 
-def _kept(cases: list[Case], choices: Choices) -> list[Case]:
+def _filter_cases(cases: list[Case], choices: Choices) -> list[Case]:
     """A peer keeps svmkit's default beside it, without which its gap would be unknown."""
     kept = {case for case in cases if choices.keeps(case)}
     kept |= {replace(case, tool=DEFAULT) for case in kept if case.tool.is_peer}
     return [choices.limited(case) for case in cases if case in kept]
 
 
-def _kept_goals(group: str, choices: Choices, earlier: Tool) -> list[Goal]:
+def _filter_goals(group: str, choices: Choices, earlier: Tool) -> list[Goal]:
     """A summary is kept only with all its parts, since on fewer it is another target."""
 
     def is_chosen(target: Target) -> bool:

@@ -29,13 +29,12 @@ from svmkit.base.errors import DataError
 from svmkit.base.matrices import max_abs
 from svmkit.base.types import Array
 from svmkit.base.worker import call_stoppably
+from svmkit.benchmarks.means import shifted_mean
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Status
 
 TOL = 1e-6
 """A point solves its problem if its three relative residuals are within this."""
-SHIFT = 0.01
-"""The seconds added to each time in the geometric mean. Most small problems take about so long."""
 
 # Published optima have eight digits, and some of them fewer that are right.
 _OPTIMUM_TOL = 1e-5
@@ -93,13 +92,11 @@ def summarise(frame: pd.DataFrame) -> pd.DataFrame:
     `solved` and `verdict_true` are counts. `seconds` is the shifted geometric mean, in which a
     problem that was not solved costs the time limit, and `relative_time` its ratio to the least.
     """
-    read = frame[frame["status"] != _UNREADABLE]
-    charged = read["seconds"].where(read["solved"], read["time_limit"])
-    by_tool = read.assign(log_time=np.log(charged + SHIFT)).groupby("tool", sort=False)
+    by_tool = frame[frame["status"] != _UNREADABLE].groupby("tool", sort=False)
     summary = by_tool.agg(
         problems=("problem", "size"), solved=("solved", "sum"), verdict_true=("verdict_true", "sum")
     )
-    seconds = np.exp(by_tool["log_time"].mean()) - SHIFT
+    seconds = pd.Series({tool: shifted_mean(own, "solved") for tool, own in by_tool}, dtype=float)
     return summary.assign(seconds=seconds, relative_time=seconds / seconds.min()).reset_index()
 
 

@@ -14,8 +14,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from svmkit.benchmarks import cluster, cones, measure
 from svmkit.benchmarks.cases import Case, Measurement
-from svmkit.benchmarks.environment import fingerprint, hide_avx512, list_avx512_features
-from svmkit.benchmarks.isolation import isolated
+from svmkit.benchmarks.environment import hide_avx512, list_avx512_features, take_fingerprint
+from svmkit.benchmarks.isolation import run_isolated
 from svmkit.benchmarks.peers import PEERS
 from svmkit.benchmarks.store import Store
 from svmkit.benchmarks.targets import Goal
@@ -28,7 +28,7 @@ def open_store(folder: Path, memory_limit: float | None) -> Store:
     """The folder's saved rows. By default a case may take half of the machine's memory."""
     folder.mkdir(parents=True, exist_ok=True)
     limit = memory_limit or psutil.virtual_memory().total / 2
-    return Store(folder / "results.csv", fingerprint(), limit)
+    return Store(folder / "results.csv", take_fingerprint(), limit)
 
 
 def run(
@@ -67,10 +67,10 @@ def run(
                         store[case] = Measurement("skipped", missing)
                         bar.advance(task)
                         continue
-                    prepared = prepared or _prepared(case, path, store.memory_limit, console)
+                    prepared = prepared or _prepare_data(case, path, store.memory_limit, console)
                     if prepared.status == "ok":
                         seconds = find_time_limit(case, goals, store)
-                        store[case] = _measured(case, path, seconds, store.memory_limit)
+                        store[case] = _measure_case(case, path, seconds, store.memory_limit)
                     else:
                         store[case] = prepared
                     bar.advance(task)
@@ -94,11 +94,11 @@ def find_time_limit(case: Case, goals: Sequence[Goal], store: Store) -> float:
     return min(limit, max(case.effort.patience, _MARGIN * max(needs, default=0.0)))
 
 
-def _prepared(case: Case, path: Path, memory_limit: float, console: Console) -> Measurement:
+def _prepare_data(case: Case, path: Path, memory_limit: float, console: Console) -> Measurement:
     if case.data.absent:
         return Measurement("skipped", case.data.absent)
     job = cluster.prepare if case.mode == "cluster" else measure.prepare
-    result = isolated(partial(job, case.data, path), memory_limit)
+    result = run_isolated(partial(job, case.data, path), memory_limit)
     if result.status == "ok":
         return result
     # Skipped, because data that cannot be read is no failure of a solver.
@@ -124,8 +124,10 @@ def _explain_absence(case: Case) -> str | None:
     return f"{what} is left out: {package} is not installed. svmkit's extra [{extra}] adds it."
 
 
-def _measured(case: Case, path: Path, seconds: float, memory_limit: float) -> Measurement:
+def _measure_case(case: Case, path: Path, seconds: float, memory_limit: float) -> Measurement:
     job = {"cluster": cluster.measure, "solve": cones.measure}.get(case.mode, measure.measure)
     cut = replace(case, effort=replace(case.effort, time_limit=seconds))
-    result = isolated(partial(job, cut, path), memory_limit, None if case.avx512 else hide_avx512())
+    result = run_isolated(
+        partial(job, cut, path), memory_limit, None if case.avx512 else hide_avx512()
+    )
     return result if cut == case else replace(result, cut_seconds=seconds)

@@ -14,8 +14,6 @@ from svmkit.benchmarks.cases import LOOSE_TOLERANCE, TOLERANCE, Case, Measuremen
 from svmkit.benchmarks.store import describe
 from svmkit.benchmarks.targets import Goal, Summary, Target
 
-SHIFT = 0.01
-"""Seconds added to each time in a geometric mean: about the time of the smallest fits."""
 # A relative gap to an optimum of 0, as in the slack LP on separable data, needs a floor.
 _SMALLEST_OBJECTIVE = 1e-6
 # A linear fit may work in as much memory as X takes, or in this much if that is more.
@@ -34,12 +32,18 @@ class Results:
         certified = set()
         for case, m in measurements.items():
             if np.isfinite(m.objective):
-                best[_problem(case, m)] = min(best.get(_problem(case, m), inf), m.objective)
+                best[_identify_problem(case, m)] = min(
+                    best.get(_identify_problem(case, m), inf), m.objective
+                )
                 if m.certified_error <= TOLERANCE:
-                    certified.add(_problem(case, m))
+                    certified.add(_identify_problem(case, m))
         self.rows = {
-            case: _judged(
-                case, m, best[_problem(case, m)] if _problem(case, m) in certified else nan
+            case: _build_row(
+                case,
+                m,
+                best[_identify_problem(case, m)]
+                if _identify_problem(case, m) in certified
+                else nan,
             )
             for case, m in measurements.items()
         }
@@ -48,11 +52,11 @@ class Results:
         return pd.DataFrame([self.rows[case] for case in cases])
 
 
-def _problem(case: Case, m: Measurement) -> Any:
+def _identify_problem(case: Case, m: Measurement) -> Any:
     return case.data, case.formulation, case.mode in ("path", "separate fits"), m.chosen
 
 
-def _judged(case: Case, m: Measurement, best: float) -> dict[str, Any]:
+def _build_row(case: Case, m: Measurement, best: float) -> dict[str, Any]:
     scale = max(abs(best), _SMALLEST_OBJECTIVE)
     gap, first_gap = (m.objective - best) / scale, abs(m.first_objective - best) / scale
     finished = m.status == "ok"
@@ -78,20 +82,14 @@ def _judged(case: Case, m: Measurement, best: float) -> dict[str, Any]:
     }
 
 
-def shifted_mean(frame: pd.DataFrame, passed: str = "passed") -> float:
-    """The shifted geometric mean of the times, where a failure costs the time limit."""
-    seconds = frame["seconds"].where(frame[passed], frame["time_limit"])
-    return float(np.exp(np.log(seconds + SHIFT).mean()) - SHIFT)
-
-
-def time_ratios(frame: pd.DataFrame, passed: str = "passed") -> pd.DataFrame:
+def tabulate_time_ratios(frame: pd.DataFrame, passed: str = "passed") -> pd.DataFrame:
     """Problems by tools: each time over the best on its problem, and infinity for a failure."""
     counted = frame.assign(seconds=frame["seconds"].where(frame[passed], inf))
     times = counted.pivot(index=["data", "formulation"], columns="tool", values="seconds")
     return times.div(times.min(axis=1), axis=0).fillna(inf)
 
 
-def exponent(sizes: Array, values: Array) -> float:
+def fit_exponent(sizes: Array, values: Array) -> float:
     """p in the least-squares fit of value ∝ sizeᵖ; NaN with fewer than two points."""
     sizes, values = np.asarray(sizes, dtype=float), np.asarray(values, dtype=float)
     usable = values > 0
@@ -112,16 +110,16 @@ class Outcome(NamedTuple):
     baseline: Case | None = None
 
 
-def outcome(goal: Goal, results: Results) -> Outcome:
+def judge_goal(goal: Goal, results: Results) -> Outcome:
     """svmkit's side counts only if it passed. A peer's counts at whatever gap it reached."""
     if isinstance(goal, Summary):
-        return _summarise(goal, [outcome(part, results) for part in goal.parts])
+        return _summarise(goal, [judge_goal(part, results) for part in goal.parts])
     subject = results.rows[goal.subject]
     if not subject["passed"]:
         return Outcome(nan, "not measured" if subject["status"] == "skipped" else "missed")
     own = max(subject[goal.metric] - goal.grace, 0.0) / goal.size
     if not goal.baselines:
-        return _judge(goal, own, False)
+        return _judge_value(goal, own, False)
     if (quickest := find_quickest_baseline(goal, results)) is None:
         return Outcome(nan, "not measured")
     best, other = quickest
@@ -130,7 +128,7 @@ def outcome(goal: Goal, results: Results) -> Outcome:
         value = abs(own - other)
     else:
         value = other / own if goal.kind == "speed-up" else own / other
-    return _judge(goal, value, is_bound)._replace(baseline=best)
+    return _judge_value(goal, value, is_bound)._replace(baseline=best)
 
 
 def find_quickest_baseline(target: Target, results: Results) -> tuple[Case, float] | None:
@@ -162,13 +160,13 @@ def _summarise(summary: Summary, parts: list[Outcome]) -> Outcome:
         return Outcome(nan, "missed" if "missed" in unknown else "not measured")
     if summary.statistic == "geometric mean":
         mean = geometric_mean(part.value for part in parts)
-        return _judge(summary, mean, any(part.is_bound for part in parts))
+        return _judge_value(summary, mean, any(part.is_bound for part in parts))
     sign = -1 if summary.kind == "speed-up" else 1
     worst = max(parts, key=lambda part: (part.verdict == "missed", sign * part.value))
-    return _judge(summary, worst.value, worst.is_bound)
+    return _judge_value(summary, worst.value, worst.is_bound)
 
 
-def _judge(goal: Goal, value: float, is_bound: bool) -> Outcome:
+def _judge_value(goal: Goal, value: float, is_bound: bool) -> Outcome:
     if goal.bound is None:
         return Outcome(value, "reported", is_bound)
     met = value >= goal.bound if goal.kind == "speed-up" else value <= goal.bound

@@ -11,7 +11,7 @@ import pandas as pd
 from svmkit.base.atomic import open_atomically
 from svmkit.base.spreadsheets import as_cell
 from svmkit.benchmarks.cases import Case, Measurement
-from svmkit.benchmarks.objectives import TASKS
+from svmkit.benchmarks.objectives import WORKLOADS
 
 
 def describe(case: Case) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def _find_kind(case: Case) -> str:
     """A user's formulation is a kind of its own, so that it is ranked apart from the suite's."""
     if case.mode == "solve":
         return "SOCP"
-    return TASKS[case.formulation].kind if case.formulation in TASKS else case.formulation
+    return WORKLOADS[case.formulation].kind if case.formulation in WORKLOADS else case.formulation
 
 
 class Store:

@@ -17,23 +17,23 @@ from svmkit.study.user_files import explain_exceptions, load_object, split_refer
 DEFAULT = Tool("auto")
 
 
-def named(name: str) -> Tool:
+def find_tool(name: str) -> Tool:
     """A peer, or a registered backend such as "osqp" or "cvxpy:scs"."""
     if name in PEERS:
         return Tool(name, is_peer=True)
-    return DEFAULT if name == "auto" else Tool(name, digest=_source_digest(get_backend(name)))
+    return DEFAULT if name == "auto" else Tool(name, digest=_digest_source(get_backend(name)))
 
 
-def plugin(reference: str) -> Tool:
+def load_plugin(reference: str) -> Tool:
     """The backend class or object at `file.py:name` or `module:name`."""
-    backend = _imported(reference)
-    digest = _source_digest(backend)
+    backend = _import_backend(reference)
+    digest = _digest_source(backend)
     if in_file := split_reference(reference):
         digest += digest_of_code(in_file[0])
     return Tool(backend.name, plugin=reference, digest=digest)
 
 
-def earlier_svmkit(checkout: Path | None) -> Tool:
+def make_earlier_tool(checkout: Path | None) -> Tool:
     """The peer that is the svmkit in this folder."""
     if checkout is None:
         return Tool(EARLIER, is_peer=True, absent="--earlier names no checkout of svmkit.")
@@ -47,11 +47,11 @@ def earlier_svmkit(checkout: Path | None) -> Tool:
     return Tool(EARLIER, is_peer=True, digest=digest, settings=settings)
 
 
-def backend_of(tool: Tool) -> Backend:
-    return _imported(tool.plugin) if tool.plugin else get_backend(tool.name)
+def load_backend(tool: Tool) -> Backend:
+    return _import_backend(tool.plugin) if tool.plugin else get_backend(tool.name)
 
 
-def _imported(reference: str) -> Backend:
+def _import_backend(reference: str) -> Backend:
     context = f"The plug-in {reference!r} cannot be loaded"
     if in_file := split_reference(reference):
         found = load_object(*in_file)
@@ -68,5 +68,5 @@ def _imported(reference: str) -> Backend:
     return backend
 
 
-def _source_digest(backend: Backend) -> str:
+def _digest_source(backend: Backend) -> str:
     return f"{digest_of(Path(inspect.getfile(type(backend))))} {backend!r}"

@@ -18,10 +18,10 @@ from rich.text import Text
 
 from svmkit.base.atomic import open_atomically
 from svmkit.base.spreadsheets import as_cell
-from svmkit.benchmarks.environment import hardware, versions
+from svmkit.benchmarks.environment import describe_hardware, list_versions
 from svmkit.benchmarks.plan import Plan
 from svmkit.benchmarks.report import overview, peers, qps, scaling, solvers, targets
-from svmkit.benchmarks.report.parts import Section, Table, failure, label_tool
+from svmkit.benchmarks.report.parts import Section, Table, describe_failure, label_tool
 from svmkit.benchmarks.scores import Results
 from svmkit.benchmarks.store import Store
 
@@ -33,7 +33,7 @@ _NO_PICTURES = (
 
 def publish(plan: Plan, results: Results, profile: str, store: Store, console: Console) -> None:
     opening, folder = overview.build_sections(plan, results), store.path.parent
-    sections = [*opening, *_sections(plan, results)]
+    sections = [*opening, *_build_sections(plan, results)]
     subtitle = (
         f"The {profile} profile: {len(plan.cases)} cases, "
         f"reported on {datetime.now(UTC):%Y-%m-%d}, fingerprint {store.fingerprint}. "
@@ -45,7 +45,9 @@ def publish(plan: Plan, results: Results, profile: str, store: Store, console: C
         files.append(_write_page("summary.md", opening, subtitle, folder / "overview.md"))
     _print_headlines(sections, console)
     if plan.targets:
-        console.print("", _for_terminal("Targets", targets.overview(plan.targets, results)))
+        console.print(
+            "", _convert_for_terminal("Targets", targets.tabulate_briefly(plan.targets, results))
+        )
     console.print()
     frame = results.frame(plan.cases)
     for is_raw, same in frame.groupby(frame["mode"] == "raw"):
@@ -61,7 +63,7 @@ def publish_qps(frame: pd.DataFrame, folder: Path, console: Console) -> None:
     rows = folder / "qp-results.csv"
     with open_atomically(rows) as stream:
         stream.write(frame.map(as_cell).to_csv(index=False).encode())
-    sections = [qps.section(frame), _machine()]
+    sections = [qps.build_section(frame), _describe_machine()]
     files = _write_pages(sections, f"Reported on {datetime.now(UTC):%Y-%m-%d}.", folder, "qp-")
     _print_headlines(sections, console)
     console.print()
@@ -94,7 +96,7 @@ def _write_page(template: str, sections: list[Section], subtitle: str, path: Pat
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(base64=lambda data: b64encode(data).decode(), literal=_literal)
+    templates.filters.update(base64=lambda data: b64encode(data).decode(), literal=_escape_markdown)
     if _lacks_pictures(sections):
         sections = [replace(section, pictures=()) for section in sections]
         subtitle += f" {_NO_PICTURES}"
@@ -111,23 +113,25 @@ def _print_headlines(sections: list[Section], console: Console) -> None:
     for section in sections:
         for table in section.tables:
             if table.headline and table.rows:
-                console.print("", _for_terminal(f"{section.title}: {table.title.lower()}", table))
+                console.print(
+                    "", _convert_for_terminal(f"{section.title}: {table.title.lower()}", table)
+                )
 
 
-def _sections(plan: Plan, results: Results) -> list[Section]:
+def _build_sections(plan: Plan, results: Results) -> list[Section]:
     sections = []
     if "solvers" in plan.suites:
-        sections.append(solvers.section(results.frame(plan.suites["solvers"])))
+        sections.append(solvers.build_section(results.frame(plan.suites["solvers"])))
     if "peers" in plan.suites:
-        sections.append(peers.section(results.frame(plan.suites["peers"])))
+        sections.append(peers.build_section(results.frame(plan.suites["peers"])))
     if axes := {axis: cases for axis, cases in plan.suites.items() if axis in ("rows", "features")}:
-        sections.append(scaling.section(axes, results))
+        sections.append(scaling.build_section(axes, results))
     if plan.targets:
-        sections.append(targets.section(plan.targets, results))
-    return [*sections, *_failures(results), _machine()]
+        sections.append(targets.build_section(plan.targets, results))
+    return [*sections, *_list_failures(results), _describe_machine()]
 
 
-def _failures(results: Results) -> list[Section]:
+def _list_failures(results: Results) -> list[Section]:
     """Cases that fail alike, such as all those on an absent file, share a line."""
     alike: dict[tuple[str, str, str], tuple[dict[str, None], dict[str, None]]] = {}
     for row in results.rows.values():
@@ -135,7 +139,7 @@ def _failures(results: Results) -> list[Section]:
         if row["mode"] == "raw" and row["status"] in ("ok", "uncertified", "unsupported"):
             continue
         if row["status"] != "ok" or not (row["passed"] or row["is_peer"]):
-            key = (row["data"], failure(row).text, row["message"][:300])
+            key = (row["data"], describe_failure(row).text, row["message"][:300])
             formulations, tools = alike.setdefault(key, ({}, {}))
             formulations[row["formulation"]] = tools[label_tool(row)] = None
     rows = [
@@ -146,22 +150,22 @@ def _failures(results: Results) -> list[Section]:
     return [Section("Failures and skips", "", [table])] if rows else []
 
 
-def _machine() -> Section:
+def _describe_machine() -> Section:
     tables = [
-        Table("Hardware", "", ["part", "value"], list(hardware().items()), 2),
-        Table("Versions", "", ["package", "version"], list(versions().items()), 2),
+        Table("Hardware", "", ["part", "value"], list(describe_hardware().items()), 2),
+        Table("Versions", "", ["package", "version"], list(list_versions().items()), 2),
     ]
     return Section(
         "Machine", "Times hold for this machine, and only if it was otherwise idle.", tables
     )
 
 
-def _literal(text: str) -> str:
+def _escape_markdown(text: str) -> str:
     """Text that Markdown shows as it is, on one line."""
     return re.sub(r"([\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(text.split()))
 
 
-def _for_terminal(title: str, table: Table) -> RichTable:
+def _convert_for_terminal(title: str, table: Table) -> RichTable:
     # Headings are wrapped first, or they would take the width that the cells need.
     headings = [
         Text(fill(name, 9, break_long_words=False, break_on_hyphens=False))

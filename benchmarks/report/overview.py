@@ -14,9 +14,9 @@ from svmkit.benchmarks.report.parts import (
     Picture,
     Section,
     Table,
-    accuracy,
-    duration,
-    failure,
+    describe_failure,
+    format_duration,
+    format_gap,
 )
 from svmkit.benchmarks.report.plots import Spread, draw_spreads
 from svmkit.benchmarks.scores import Results, find_quickest_baseline
@@ -27,9 +27,9 @@ PICTURE_FILE = "overview.png"
 _TITLE = "When is svmkit faster, and when is it not?"
 _INTRODUCTION = (
     "Each case sets svmkit's default beside the quickest of the peers that were run on it. "
-    f"svmkit's time counts only at a gap within {accuracy(TOLERANCE)}. A peer's counts at whatever "
-    "gap its defaults reach, except in least squares and logistic regression, where it must be as "
-    "accurate."
+    f"svmkit's time counts only at a gap within {format_gap(TOLERANCE)}. A peer's counts at "
+    "whatever gap its defaults reach, except in least squares and logistic regression, where it "
+    "must be as accurate."
 )
 _NOTE = (
     "The times are those of a job's middle case, or the worse of two. "
@@ -158,9 +158,9 @@ def _build_row(job: Job, races: list[Race], results: Results) -> list[Cell | str
         job.title,
         name,
         middle.peer.tool.name,
-        duration(own[job.metric]) if own["passed"] else failure(own),
-        "over " * middle.is_peer_stopped + duration(middle.peer_seconds),
-        accuracy(results.rows[middle.peer]["gap"]),
+        format_duration(own[job.metric]) if own["passed"] else describe_failure(own),
+        "over " * middle.is_peer_stopped + format_duration(middle.peer_seconds),
+        format_gap(results.rows[middle.peer]["gap"]),
         _describe_ratio(middle),
         f"{sum(race.ratio > 1 for race in races)} of {len(races)}",
         _describe_ratio(races[0]),

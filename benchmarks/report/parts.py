@@ -6,6 +6,7 @@ from math import isfinite, isnan
 from typing import Any, NamedTuple
 
 from svmkit.base.work import RESCUED
+from svmkit.benchmarks.means import SHIFT
 
 Row = Mapping[str, Any]
 
@@ -52,22 +53,27 @@ class Section:
     pictures: Sequence[Picture] = ()
 
 
-def number(value: float, unit: str = "") -> str:
+def format_number(value: float, unit: str = "") -> str:
     """Three significant digits, and never an exponent for a large value."""
     if not isfinite(value):
         return "-"
     return f"{value:,.0f}{unit}" if abs(value) >= 100 else f"{value:.3g}{unit}"
 
 
-def duration(seconds: float) -> str:
-    return number(seconds, " s") if seconds >= 1 else number(seconds * 1e3, " ms")
+def format_duration(seconds: float) -> str:
+    return format_number(seconds, " s") if seconds >= 1 else format_number(seconds * 1e3, " ms")
 
 
-def accuracy(error: float) -> str:
+MEAN_NOTE = (
+    f"The mean is geometric, shifted by {format_duration(SHIFT)}; a failure costs the time limit."
+)
+
+
+def format_gap(error: float) -> str:
     return "-" if isnan(error) else "0" if error == 0 else f"{error:.0e}"
 
 
-def share(value: float) -> str:
+def format_share(value: float) -> str:
     return "-" if isnan(value) else f"{value:.0%}"
 
 
@@ -80,12 +86,14 @@ def mark_rescue(text: str, row: Row) -> Cell:
     return Cell(f"{text} (rescued)" if RESCUED in row["route"].split() else text)
 
 
-def failure(row: Row) -> Cell:
+def describe_failure(row: Row) -> Cell:
     """Why a row has no time that counts."""
     if row["status"] == "ok":
-        return Cell(f"gap {accuracy(row['gap'])}", "bad")
+        return Cell(f"gap {format_gap(row['gap'])}", "bad")
     if row["status"] == "uncertified" and row["mode"] == "raw" and not isnan(row["solver_gap"]):
-        return Cell(f"{duration(row['seconds'])}, gap {accuracy(row['solver_gap'])}", "bad")
+        return Cell(
+            f"{format_duration(row['seconds'])}, gap {format_gap(row['solver_gap'])}", "bad"
+        )
     if row["status"] == "timeout":
-        return Cell(f"> {duration(row['time_limit'])}", "bad")
+        return Cell(f"> {format_duration(row['time_limit'])}", "bad")
     return Cell(row["status"], "faint" if row["status"] in ("skipped", "unsupported") else "bad")

@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 
 from svmkit.benchmarks.cases import LOOSE_TOLERANCE, TOLERANCE
+from svmkit.benchmarks.means import shifted_mean
 from svmkit.benchmarks.peers import PEERS
 from svmkit.benchmarks.report.parts import (
     Cell,
@@ -12,51 +13,59 @@ from svmkit.benchmarks.report.parts import (
     Row,
     Section,
     Table,
-    accuracy,
-    duration,
-    failure,
+    describe_failure,
+    format_duration,
+    format_gap,
 )
-from svmkit.benchmarks.report.plots import performance_profiles
-from svmkit.benchmarks.scores import shifted_mean, time_ratios
+from svmkit.benchmarks.report.plots import draw_performance_profiles
+from svmkit.benchmarks.scores import tabulate_time_ratios
 
-_LEVELS = {"passed": accuracy(TOLERANCE), "passed_loosely": accuracy(LOOSE_TOLERANCE)}
+_LEVELS = {"passed": format_gap(TOLERANCE), "passed_loosely": format_gap(LOOSE_TOLERANCE)}
 _INTRODUCTION = (
     "The C-SVM, ½‖w‖² + Σ max(0, 1 - y f(x)) with a free intercept. Each tool runs at its "
     "defaults, and the suite scores every returned model on that objective."
 )
 
 
-def section(frame: pd.DataFrame) -> Section:
+def build_section(frame: pd.DataFrame) -> Section:
     frame = frame.assign(tool=frame["tool"].replace("auto", "svmkit"))
     ran = frame[frame["status"] != "skipped"]
     notes = [[name, PEERS[name].note] for name in frame["tool"].unique() if name in PEERS]
-    tables = [_times(frame), Table("What each peer solves", "", ["peer", "method"], notes, 2)]
+    tables = [
+        _tabulate_times(frame),
+        Table("What each peer solves", "", ["peer", "method"], notes, 2),
+    ]
     if ran.empty:
         return Section("Peers", _INTRODUCTION, tables)
-    panels = {f"gap within {level}": time_ratios(ran, passed) for passed, level in _LEVELS.items()}
-    picture = partial(performance_profiles, panels, list(ran["tool"].unique()))
+    panels = {
+        f"gap within {level}": tabulate_time_ratios(ran, passed)
+        for passed, level in _LEVELS.items()
+    }
+    picture = partial(draw_performance_profiles, panels, list(ran["tool"].unique()))
     caption = "Performance profiles at two levels of accuracy. Higher and further left is better."
-    return Section("Peers", _INTRODUCTION, [_summary(ran), *tables], [Picture(caption, picture)])
+    return Section(
+        "Peers", _INTRODUCTION, [_tabulate_success(ran), *tables], [Picture(caption, picture)]
+    )
 
 
-def _summary(frame: pd.DataFrame) -> Table:
+def _tabulate_success(frame: pd.DataFrame) -> Table:
     rows = []
     for tool, own in frame.groupby("tool", sort=False):
         row = [tool]
         for passed in _LEVELS:
-            row += [f"{own[passed].sum()}/{len(own)}", duration(shifted_mean(own, passed))]
-        rows.append([*row, accuracy(own["gap"].max())])
+            row += [f"{own[passed].sum()}/{len(own)}", format_duration(shifted_mean(own, passed))]
+        rows.append([*row, format_gap(own["gap"].max())])
     columns = [text for level in _LEVELS.values() for text in (f"within {level}", "mean time")]
     note = "In each shifted geometric mean, an answer outside that gap costs the time limit."
     return Table("Success and speed", note, ["tool", *columns, "worst gap"], rows, headline=True)
 
 
-def _times(frame: pd.DataFrame) -> Table:
+def _tabulate_times(frame: pd.DataFrame) -> Table:
     def cell(row: Row, best: float) -> Cell:
         if row["status"] != "ok":
-            return failure(row)
+            return describe_failure(row)
         tone = "good" if row["seconds"] == best else "" if row["passed_loosely"] else "bad"
-        return Cell(f"{duration(row['seconds'])} ({accuracy(row['gap'])})", tone)
+        return Cell(f"{format_duration(row['seconds'])} ({format_gap(row['gap'])})", tone)
 
     rows = [
         [

@@ -70,31 +70,33 @@ def draw_spreads(spreads: Sequence[Spread]) -> bytes:
     return png.getvalue()
 
 
-def performance_profiles(panels: Mapping[str, pd.DataFrame], tools: Sequence[str]) -> bytes:
+def draw_performance_profiles(panels: Mapping[str, pd.DataFrame], tools: Sequence[str]) -> bytes:
     """Each panel's frame is problems by tools, of times over the best time."""
     from matplotlib.ticker import PercentFormatter
 
     svg = BytesIO()
-    with _figure(svg, 1, len(panels), tools, markers=False) as axes:
+    with _drawing_panels(svg, 1, len(panels), tools, markers=False) as axes:
         for ax, (title, ratios) in zip(axes, panels.items(), strict=True):
             values = ratios.to_numpy()
             right = 1.5 * values[np.isfinite(values)].max(initial=7.0)
             for tool in ratios.columns:
                 steps = np.unique(np.r_[1.0, ratios[tool][ratios[tool] < right], right])
                 within = [(ratios[tool] <= step).mean() for step in steps]
-                ax.step(steps, within, where="post", **_look(tools.index(tool), markers=False))
+                ax.step(
+                    steps, within, where="post", **_choose_style(tools.index(tool), markers=False)
+                )
             ax.set(xscale="log", xlim=(1, right), ylim=(-0.02, 1.04), title=title)
             ax.set_xlabel("time over the best time")
-            _plain_ticks(ax.xaxis)
+            _set_plain_ticks(ax.xaxis)
             ax.yaxis.set_major_formatter(PercentFormatter(1.0))
         axes[0].set_ylabel("problems passed")
     return svg.getvalue()
 
 
-def scaling_curves(frames: Mapping[str, pd.DataFrame], tools: Sequence[str]) -> bytes:
+def draw_scaling_curves(frames: Mapping[str, pd.DataFrame], tools: Sequence[str]) -> bytes:
     """One column of panels for each axis, whose frame has that axis's name as a column."""
     svg = BytesIO()
-    with _figure(svg, 2, len(frames), tools, markers=True) as axes:
+    with _drawing_panels(svg, 2, len(frames), tools, markers=True) as axes:
         panels = iter(axes)
         for column, unit, label in (
             ("seconds", 1.0, "seconds"),
@@ -102,18 +104,22 @@ def scaling_curves(frames: Mapping[str, pd.DataFrame], tools: Sequence[str]) -> 
         ):
             for (axis, frame), ax in zip(frames.items(), panels, strict=False):
                 for tool, own in frame[frame[column] > 0].groupby("tool"):
-                    ax.plot(own[axis], own[column] / unit, **_look(tools.index(tool), markers=True))
+                    ax.plot(
+                        own[axis],
+                        own[column] / unit,
+                        **_choose_style(tools.index(tool), markers=True),
+                    )
                 ax.set(xlabel=axis, ylabel=label)
                 if ax.lines:
                     ax.set(xscale="log", yscale="log", xticks=sorted(set(frame[axis])))
                     ax.set_xticks([], minor=True)
-                    _plain_ticks(ax.xaxis)
-                    _plain_ticks(ax.yaxis)
+                    _set_plain_ticks(ax.xaxis)
+                    _set_plain_ticks(ax.yaxis)
     return svg.getvalue()
 
 
 @contextmanager
-def _figure(
+def _drawing_panels(
     svg: BytesIO, rows: int, columns: int, tools: Sequence[str], *, markers: bool
 ) -> Iterator[list[Any]]:
     import matplotlib as mpl
@@ -123,12 +129,12 @@ def _figure(
     with mpl.rc_context(_STYLE):
         figure = Figure(figsize=(10.5, 0.5 + 3.0 * rows), layout="constrained")
         yield list(figure.subplots(rows, columns, squeeze=False).flat)
-        handles = [Line2D([], [], **_look(k, markers=markers)) for k in range(len(tools))]
+        handles = [Line2D([], [], **_choose_style(k, markers=markers)) for k in range(len(tools))]
         figure.legend(handles, tools, loc="outside lower center", ncols=8, frameon=False)
         figure.savefig(svg, format="svg")
 
 
-def _look(k: int, *, markers: bool) -> dict[str, Any]:
+def _choose_style(k: int, *, markers: bool) -> dict[str, Any]:
     return {
         "color": _COLOURS[k % len(_COLOURS)],
         "linestyle": _DASHES[(k + k // len(_COLOURS)) % len(_DASHES)],
@@ -137,7 +143,7 @@ def _look(k: int, *, markers: bool) -> dict[str, Any]:
     }
 
 
-def _plain_ticks(axis: Any) -> None:
+def _set_plain_ticks(axis: Any) -> None:
     """The default labels of a log axis are formulas, which are switched off."""
     from matplotlib.ticker import FuncFormatter, NullFormatter
 

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from svmkit.benchmarks.qps import SHIFT, TOL, summarise
-from svmkit.benchmarks.report.parts import Cell, Row, Section, Table, duration
+from svmkit.benchmarks.qps import TOL, summarise
+from svmkit.benchmarks.report.parts import MEAN_NOTE, Cell, Row, Section, Table, format_duration
 
 _INTRODUCTION = (
     'A "plain" tool is one call of the solver on the problem as given, and a "svmkit" tool is '
@@ -11,37 +11,40 @@ _INTRODUCTION = (
 )
 
 
-def section(frame: pd.DataFrame) -> Section:
+def build_section(frame: pd.DataFrame) -> Section:
     """`frame` has the rows of `run_folder`."""
-    return Section("General QPs", _INTRODUCTION, [_summary(frame), _unread(frame), _times(frame)])
+    return Section(
+        "General QPs",
+        _INTRODUCTION,
+        [_tabulate_success(frame), _tabulate_unread(frame), _tabulate_times(frame)],
+    )
 
 
-def _summary(frame: pd.DataFrame) -> Table:
+def _tabulate_success(frame: pd.DataFrame) -> Table:
     rows: list[list[Cell | str]] = [
         [
             row.tool,
             f"{row.solved}/{row.problems}",
             Cell(f"{row.verdict_true}/{row.problems}", "bad" * (row.verdict_true < row.problems)),
-            duration(row.seconds),
+            format_duration(row.seconds),
             f"{row.relative_time:.2f}",
         ]
         for row in summarise(frame).itertuples()
     ]
-    note = f"The mean is geometric, shifted by {duration(SHIFT)}; a failure costs the time limit."
     columns = ["tool", "solved", "verdict true", "mean time", "over best"]
-    return Table("Success and speed", note, columns, rows, headline=True)
+    return Table("Success and speed", MEAN_NOTE, columns, rows, headline=True)
 
 
-def _unread(frame: pd.DataFrame) -> Table:
+def _tabulate_unread(frame: pd.DataFrame) -> Table:
     unread = frame[frame["status"] == "unreadable"].drop_duplicates("problem")
     rows = unread[["problem", "note"]].to_numpy().tolist()
     return Table("Files left out", "", ["file", "reason"], rows, 2, True)
 
 
-def _times(frame: pd.DataFrame) -> Table:
+def _tabulate_times(frame: pd.DataFrame) -> Table:
     def cell(row: Row) -> Cell:
         if row["solved"]:
-            return Cell(duration(row["seconds"]))
+            return Cell(format_duration(row["seconds"]))
         return Cell(row["status"] if row["verdict_true"] else f"false: {row['status']}", "bad")
 
     rows = [

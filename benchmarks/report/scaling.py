@@ -11,13 +11,13 @@ from svmkit.benchmarks.report.parts import (
     Row,
     Section,
     Table,
-    duration,
-    failure,
+    describe_failure,
+    format_duration,
+    format_number,
     mark_rescue,
-    number,
 )
-from svmkit.benchmarks.report.plots import scaling_curves
-from svmkit.benchmarks.scores import Results, exponent
+from svmkit.benchmarks.report.plots import draw_scaling_curves
+from svmkit.benchmarks.scores import Results, fit_exponent
 
 # Less than this is the allocator's noise.
 _LEAST_BYTES = 1e6
@@ -27,7 +27,7 @@ _INTRODUCTION = (
 )
 
 
-def section(axes: dict[str, list[Case]], results: Results) -> Section:
+def build_section(axes: dict[str, list[Case]], results: Results) -> Section:
     """`axes` has the cases for "rows", "features" or both."""
     tables, counted, tools = [], {}, {}
     for axis, cases in axes.items():
@@ -38,7 +38,7 @@ def section(axes: dict[str, list[Case]], results: Results) -> Section:
         frame = frame.assign(
             counts=frame["passed"] | (frame["is_peer"] & (frame["status"] == "ok"))
         )
-        tables.append(_table(frame, axis))
+        tables.append(_tabulate_axis(frame, axis))
         counted[axis] = frame[frame["counts"]]
         tools.update(dict.fromkeys(frame["tool"]))
     caption = "Time and extra memory, on logarithmic axes. A line ends where its tool failed."
@@ -46,23 +46,29 @@ def section(axes: dict[str, list[Case]], results: Results) -> Section:
         "Scaling",
         _INTRODUCTION,
         tables,
-        [Picture(caption, partial(scaling_curves, counted, list(tools)))],
+        [Picture(caption, partial(draw_scaling_curves, counted, list(tools)))],
     )
 
 
-def _table(frame: pd.DataFrame, axis: str) -> Table:
+def _tabulate_axis(frame: pd.DataFrame, axis: str) -> Table:
     def cell(row: Row) -> Cell:
         if not row["counts"]:
-            return failure(row)
-        return mark_rescue(f"{duration(row['seconds'])}, {row['extra_bytes'] / 1e6:,.1f} MB", row)
+            return describe_failure(row)
+        return mark_rescue(
+            f"{format_duration(row['seconds'])}, {row['extra_bytes'] / 1e6:,.1f} MB", row
+        )
 
     rows = []
     for tool, own in frame.groupby("tool", sort=False):
         counted = own[own["counts"]]
         memory = counted["extra_bytes"].where(counted["extra_bytes"] >= _LEAST_BYTES)
-        powers = [exponent(counted[axis], values) for values in (counted["seconds"], memory)]
+        powers = [fit_exponent(counted[axis], values) for values in (counted["seconds"], memory)]
         rows.append(
-            [tool, *map(cell, own.to_dict("records")), *(number(round(p, 2)) for p in powers)]
+            [
+                tool,
+                *map(cell, own.to_dict("records")),
+                *(format_number(round(p, 2)) for p in powers),
+            ]
         )
     other = "features" if axis == "rows" else "rows"
     return Table(

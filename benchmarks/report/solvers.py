@@ -8,21 +8,23 @@ import pandas as pd
 
 from svmkit.backends import Auto
 from svmkit.benchmarks.cases import TOLERANCE
-from svmkit.benchmarks.objectives import STANDARD, TASKS
+from svmkit.benchmarks.means import shifted_mean
+from svmkit.benchmarks.objectives import STANDARD, WORKLOADS
 from svmkit.benchmarks.report.parts import (
+    MEAN_NOTE,
     Cell,
     Picture,
     Section,
     Table,
-    accuracy,
-    duration,
-    failure,
+    describe_failure,
+    format_duration,
+    format_gap,
+    format_number,
+    format_share,
     label_tool,
-    number,
-    share,
 )
-from svmkit.benchmarks.report.plots import performance_profiles
-from svmkit.benchmarks.scores import SHIFT, shifted_mean, time_ratios
+from svmkit.benchmarks.report.plots import draw_performance_profiles
+from svmkit.benchmarks.scores import tabulate_time_ratios
 
 _ERRORS = {
     "first_gap": "first gap",
@@ -31,9 +33,9 @@ _ERRORS = {
     "certified_error": "final, certified",
 }
 _WORK: dict[str, tuple[str, Callable[[float], str]]] = {
-    "solver gap": ("solver_gap", accuracy),
-    "iterations": ("iterations", number),
-    "solver time": ("solve_seconds", duration),
+    "solver gap": ("solver_gap", format_gap),
+    "iterations": ("iterations", format_number),
+    "solver time": ("solve_seconds", format_duration),
 }
 _INTRODUCTION = (
     "Each formulation on each backend, with row reduction off so that the solver gets every row. "
@@ -43,7 +45,7 @@ _INTRODUCTION = (
 )
 
 
-def section(frame: pd.DataFrame) -> Section:
+def build_section(frame: pd.DataFrame) -> Section:
     frame = frame.assign(label=[label_tool(row) for row in frame.to_dict("records")])
     # Only the assisted fit can prove that classes are not separable, and so skip the problem.
     is_skipped = frame["status"] == "skipped"
@@ -51,25 +53,25 @@ def section(frame: pd.DataFrame) -> Section:
     both = frame[~is_skipped.groupby(problems).transform("any")]
     ran, raw = both[both["mode"] != "raw"], both[both["mode"] == "raw"]
     if ran.empty:
-        return Section("Solvers", _INTRODUCTION, [_times(frame)])
+        return Section("Solvers", _INTRODUCTION, [_tabulate_times(frame)])
     names = dict.fromkeys(["LP", "QP", "SOCP", *ran["kind"]])
     kinds = {kind: own for kind in names if len(own := ran[ran["kind"] == kind])}
     profiles = partial(
-        performance_profiles,
-        {kind: time_ratios(own) for kind, own in kinds.items()},
+        draw_performance_profiles,
+        {kind: tabulate_time_ratios(own) for kind, own in kinds.items()},
         list(ran["tool"].unique()),
     )
     return Section(
         "Solvers",
         _INTRODUCTION,
         [
-            _ranking(kinds),
-            _summary(kinds),
-            _side_by_side(kinds, raw),
-            _own_work(kinds, raw),
-            _stages(kinds),
-            _by_data_kind(both),
-            _times(frame),
+            _tabulate_ranking(kinds),
+            _tabulate_success(kinds),
+            _tabulate_raw(kinds, raw),
+            _tabulate_own_work(kinds, raw),
+            _tabulate_stages(kinds),
+            _tabulate_by_data(both),
+            _tabulate_times(frame),
         ],
         [
             Picture(
@@ -81,35 +83,37 @@ def section(frame: pd.DataFrame) -> Section:
     )
 
 
-def ranked(frame: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+def rank_tools(frame: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     """Each tool with its rows: the most reliable first, and of equals the quickest."""
     return sorted(
         frame.groupby("tool"), key=lambda pair: (-pair[1]["passed"].mean(), shifted_mean(pair[1]))
     )
 
 
-def _ranking(kinds: dict[str, pd.DataFrame]) -> Table:
+def _tabulate_ranking(kinds: dict[str, pd.DataFrame]) -> Table:
     rows = []
     for kind, frame in kinds.items():
-        measured = [tool for tool, own in ranked(frame) if tool != "auto" and own["passed"].any()]
+        measured = [
+            tool for tool, own in rank_tools(frame) if tool != "auto" and own["passed"].any()
+        ]
         rows.append([kind, ", ".join(measured) or "-", _list_autos_order(kind)])
     note = "Backends by the share of problems passed, then by mean time."
     return Table("Which backend", note, ["kind", "measured order", "auto's order"], rows, 3, True)
 
 
 def _list_autos_order(kind: str) -> str:
-    task = next((TASKS[name] for name in STANDARD if TASKS[name].kind == kind), None)
-    if task is None:
+    workload = next((WORKLOADS[name] for name in STANDARD if WORKLOADS[name].kind == kind), None)
+    if workload is None:
         return "-"
-    order = Auto().order(task.formulation.build(np.eye(2), np.array([-1, 1])))
+    order = Auto().order(workload.formulation.build(np.eye(2), np.array([-1, 1])))
     return ", ".join(backend.name for backend in order)
 
 
-def _summary(kinds: dict[str, pd.DataFrame]) -> Table:
+def _tabulate_success(kinds: dict[str, pd.DataFrame]) -> Table:
     rows: list[list[Cell | str]] = []
     for kind, frame in kinds.items():
-        best = min(shifted_mean(own) for _, own in ranked(frame))
-        for tool, own in ranked(frame):
+        best = min(shifted_mean(own) for _, own in rank_tools(frame))
+        for tool, own in rank_tools(frame):
             mean, passed = shifted_mean(own), own["passed"]
             if (own["status"] == "unsupported").all():
                 rows.append([kind, tool, _count_passed(own), "-", "-", "-", "-"])
@@ -119,16 +123,15 @@ def _summary(kinds: dict[str, pd.DataFrame]) -> Table:
                     kind,
                     tool,
                     _count_passed(own),
-                    Cell(duration(mean), "good" if mean == best and passed.any() else ""),
+                    Cell(format_duration(mean), "good" if mean == best and passed.any() else ""),
                     f"{mean / best:.2f}",
-                    share(own["said_optimal"].mean()),
-                    share(own["verdict_true"].mean()),
+                    format_share(own["said_optimal"].mean()),
+                    format_share(own["verdict_true"].mean()),
                 ]
             )
     note = (
-        f"The mean is geometric, shifted by {duration(SHIFT)}; a failure costs the time limit. "
-        "The last two columns are about the solver's first call. Its verdict is true if it said "
-        f"optimal exactly when its own point had a gap within {TOLERANCE:g}."
+        f"{MEAN_NOTE} The last two columns are about the solver's first call. Its verdict is true "
+        f"if it said optimal exactly when its own point had a gap within {TOLERANCE:g}."
     )
     columns = [
         "kind",
@@ -147,7 +150,7 @@ def _pair_with_raw(
 ) -> Iterator[tuple[str, str, pd.DataFrame, pd.DataFrame]]:
     """Each kind and backend, with its raw rows and its assisted ones."""
     for kind, frame in kinds.items():
-        for tool, assisted in ranked(frame):
+        for tool, assisted in rank_tools(frame):
             yield kind, tool, raw[(raw["kind"] == kind) & (raw["tool"] == tool)], assisted
 
 
@@ -163,16 +166,16 @@ def _show_median(values: pd.Series, write: Callable[[float], str]) -> str:
     return write(values.median()) if values.notna().any() else "-"
 
 
-def _side_by_side(kinds: dict[str, pd.DataFrame], raw: pd.DataFrame) -> Table:
+def _tabulate_raw(kinds: dict[str, pd.DataFrame], raw: pd.DataFrame) -> Table:
     rows: list[list[Cell | str]] = [
         [
             kind,
             tool,
             _count_passed(alone),
-            _show_median(alone["solver_gap"], accuracy),
-            _show_median(alone["seconds"], duration),
+            _show_median(alone["solver_gap"], format_gap),
+            _show_median(alone["seconds"], format_duration),
             _count_passed(assisted),
-            _show_median(assisted["seconds"], duration),
+            _show_median(assisted["seconds"], format_duration),
         ]
         for kind, tool, alone, assisted in _pair_with_raw(kinds, raw)
     ]
@@ -184,7 +187,7 @@ def _side_by_side(kinds: dict[str, pd.DataFrame], raw: pd.DataFrame) -> Table:
     return Table("Raw and assisted", note, ["kind", "backend", *columns], rows, 2, True)
 
 
-def _own_work(kinds: dict[str, pd.DataFrame], raw: pd.DataFrame) -> Table:
+def _tabulate_own_work(kinds: dict[str, pd.DataFrame], raw: pd.DataFrame) -> Table:
     rows = [
         [
             kind,
@@ -203,17 +206,18 @@ def _own_work(kinds: dict[str, pd.DataFrame], raw: pd.DataFrame) -> Table:
     return Table("The solver's own work", note, ["kind", "backend", *columns, "rescued"], rows, 2)
 
 
-def _stages(kinds: dict[str, pd.DataFrame]) -> Table:
+def _tabulate_stages(kinds: dict[str, pd.DataFrame]) -> Table:
     rows = []
     for kind, frame in kinds.items():
-        for tool, own in ranked(frame):
+        for tool, own in rank_tools(frame):
             stages = own[["build_seconds", "translate_seconds", "solve_seconds"]]
             rest = (own["seconds"] - stages.sum(axis=1, skipna=False)).clip(lower=0)
             errors = [own[name].dropna() for name in _ERRORS]
             times = [part.dropna() for part in (*(stages[name] for name in stages), rest)]
-            medians = [duration(part.median()) if len(part) else "-" for part in times]
+            medians = [format_duration(part.median()) if len(part) else "-" for part in times]
             spans = [
-                f"{accuracy(e.median())} / {accuracy(e.max())}" if len(e) else "-" for e in errors
+                f"{format_gap(e.median())} / {format_gap(e.max())}" if len(e) else "-"
+                for e in errors
             ]
             rows.append([kind, tool, *medians, *spans])
     note = (
@@ -227,7 +231,7 @@ def _stages(kinds: dict[str, pd.DataFrame]) -> Table:
     return Table("Where the time and the accuracy come from", note, columns, rows, 2)
 
 
-def _by_data_kind(frame: pd.DataFrame) -> Table:
+def _tabulate_by_data(frame: pd.DataFrame) -> Table:
     tools = list(frame["label"].unique())
     rows = []
     for kind, same in frame.groupby("data_kind", sort=False):
@@ -235,21 +239,23 @@ def _by_data_kind(frame: pd.DataFrame) -> Table:
         supported = same[same["status"] != "unsupported"]
         for own in (supported[supported["label"] == tool] for tool in tools):
             text, tone = _count_passed(own)
-            cells.append(Cell(f"{text}, {duration(shifted_mean(own))}" if len(own) else text, tone))
+            cells.append(
+                Cell(f"{text}, {format_duration(shifted_mean(own))}" if len(own) else text, tone)
+            )
         rows.append(cells)
     return Table("By kind of data", "Problems passed, and the mean time.", ["data", *tools], rows)
 
 
-def _times(frame: pd.DataFrame) -> Table:
+def _tabulate_times(frame: pd.DataFrame) -> Table:
     rows = []
     for (data, formulation), same in frame.groupby(["data", "formulation"], sort=False):
         best = same["seconds"][
             same["passed"] & (same["tool"] != "auto") & (same["mode"] != "raw")
         ].min()
         cells = [
-            Cell(duration(row["seconds"]), "good" if row["seconds"] == best else "")
+            Cell(format_duration(row["seconds"]), "good" if row["seconds"] == best else "")
             if row["passed"]
-            else failure(row)
+            else describe_failure(row)
             for row in same.to_dict("records")
         ]
         rows.append([data, formulation, *cells])

@@ -3,25 +3,25 @@
 from collections import Counter
 from collections.abc import Callable
 
-from svmkit.benchmarks.environment import hardware
+from svmkit.benchmarks.environment import describe_hardware
 from svmkit.benchmarks.groups import GROUPS
 from svmkit.benchmarks.report.parts import (
     Cell,
     Row,
     Section,
     Table,
-    accuracy,
-    duration,
-    failure,
+    describe_failure,
+    format_duration,
+    format_gap,
+    format_number,
     mark_rescue,
-    number,
 )
-from svmkit.benchmarks.scores import Outcome, Results, outcome
+from svmkit.benchmarks.scores import Outcome, Results, judge_goal
 from svmkit.benchmarks.targets import Goal, Summary, Target
 
 _TONES = {"met": "good", "missed": "bad"}
 _WRITERS: dict[str, Callable[[float], str]] = {
-    "peak_bytes": lambda size: number(size / 1e9, " GB"),
+    "peak_bytes": lambda size: format_number(size / 1e9, " GB"),
     "cv_score": "{:.4f}".format,
 }
 _COLUMNS = [
@@ -37,10 +37,12 @@ _COLUMNS = [
 ]
 
 
-def section(groups: dict[str, list[Goal]], results: Results) -> Section:
+def build_section(groups: dict[str, list[Goal]], results: Results) -> Section:
     shown = {name: _list_shown(group, results) for name, group in groups.items()}
-    verdicts = Counter(outcome(goal, results).verdict for group in shown.values() for goal in group)
-    machine = hardware()
+    verdicts = Counter(
+        judge_goal(goal, results).verdict for group in shown.values() for goal in group
+    )
+    machine = describe_hardware()
     introduction = (
         f"{', '.join(f'{count} {verdict}' for verdict, count in verdicts.most_common())}. svmkit's "
         "side counts only if its answer passed; peers run at their default tolerances, unless "
@@ -48,15 +50,17 @@ def section(groups: dict[str, list[Goal]], results: Results) -> Section:
         f"{machine['processor']} (cores: {machine['cores']}; AVX-512: {machine['AVX-512']})."
     )
     tables = [
-        Table(GROUPS[name].title, "", _COLUMNS, [_row(goal, results) for goal in group], 3)
+        Table(GROUPS[name].title, "", _COLUMNS, [_build_row(goal, results) for goal in group], 3)
         for name, group in shown.items()
     ]
     return Section("Targets", introduction, tables)
 
 
-def overview(groups: dict[str, list[Goal]], results: Results) -> Table:
+def tabulate_briefly(groups: dict[str, list[Goal]], results: Results) -> Table:
     """The targets in few enough columns for a terminal."""
-    rows = [_row(g, results) for group in groups.values() for g in _list_shown(group, results)]
+    rows = [
+        _build_row(g, results) for group in groups.values() for g in _list_shown(group, results)
+    ]
     short = [[f"{row[0]}, {row[1]}", row[2], *row[-3:]] for row in rows]
     return Table("Targets", "", ["case", "measure", *_COLUMNS[-3:]], short, 2, True)
 
@@ -69,11 +73,11 @@ def _list_shown(goals: list[Goal], results: Results) -> list[Goal]:
         if isinstance(goal, Summary) and goal.statistic == "worst"
         for part in goal.parts
     }
-    return [g for g in goals if g not in covered or outcome(g, results).verdict == "missed"]
+    return [g for g in goals if g not in covered or judge_goal(g, results).verdict == "missed"]
 
 
-def _row(goal: Goal, results: Results) -> list[Cell | str]:
-    result = outcome(goal, results)
+def _build_row(goal: Goal, results: Results) -> list[Cell | str]:
+    result = judge_goal(goal, results)
     relation, bound_sign = ("≥", "> ") if goal.kind == "speed-up" else ("≤", "< ")
     data = {part.subject.data.name for part in goal.parts}
     name = data.pop() if len(data) == 1 else f"{len(data)} data sets"
@@ -86,7 +90,7 @@ def _row(goal: Goal, results: Results) -> list[Cell | str]:
     return [
         name,
         *middle,
-        bound_sign * result.is_bound + number(result.value, goal.unit),
+        bound_sign * result.is_bound + format_number(result.value, goal.unit),
         "-" if goal.bound is None else f"{relation} {goal.bound:g}{goal.unit}",
         Cell(result.verdict, _TONES.get(result.verdict, "faint")),
     ]
@@ -108,12 +112,12 @@ def _describe_target(target: Target, result: Outcome, results: Results) -> list[
     cell = _show(row, metric)
     if len(target.baselines) > 1:
         cell = cell._replace(text=f"{cell.text} ({row['settings'] or row['tool']})")
-    return [*own, cell, accuracy(row["gap"])]
+    return [*own, cell, format_gap(row["gap"])]
 
 
 def _show(row: Row, metric: str) -> Cell:
-    write = _WRITERS.get(metric, duration)
+    write = _WRITERS.get(metric, format_duration)
     if row["is_peer"] and row["status"] == "timeout" and metric == "peak_bytes":
         return Cell(f"> {write(row[metric])}")
     counts = row["status"] == "ok" if row["is_peer"] else row["passed"]
-    return mark_rescue(write(row[metric]), row) if counts else failure(row)
+    return mark_rescue(write(row[metric]), row) if counts else describe_failure(row)

@@ -20,24 +20,25 @@ from svmkit.backends import Clarabel
 from svmkit.benchmarks import cluster, environment, measure, runner
 from svmkit.benchmarks.cases import Case, Effort, Measurement, Tool
 from svmkit.benchmarks.data import generated, make, public, users_file
-from svmkit.benchmarks.isolation import isolated, resident_bytes
-from svmkit.benchmarks.objectives import CELLS, STANDARD, TASKS, score
+from svmkit.benchmarks.isolation import read_resident_bytes, run_isolated
+from svmkit.benchmarks.means import SHIFT, shifted_mean
+from svmkit.benchmarks.objectives import CELLS, STANDARD, WORKLOADS, score
 from svmkit.benchmarks.peers import PEERS
 from svmkit.benchmarks.plan import Choices, make_plan
 from svmkit.benchmarks.profiles import full, quick, tiny
 from svmkit.benchmarks.report import solvers
 from svmkit.benchmarks.report.output import publish
-from svmkit.benchmarks.scores import SHIFT, Results, exponent, outcome, shifted_mean, time_ratios
+from svmkit.benchmarks.scores import Results, fit_exponent, judge_goal, tabulate_time_ratios
 from svmkit.benchmarks.store import Store
 from svmkit.benchmarks.targets import Target
-from svmkit.benchmarks.tools import DEFAULT, plugin
+from svmkit.benchmarks.tools import DEFAULT, load_plugin
 from svmkit.cli import app
 
 EFFORT = Effort(time_limit=60, repeats=1, budget=1)
 CASE = Case(generated("correlated", 60, 3), "soft-margin", DEFAULT, EFFORT)
 PEER = replace(CASE, tool=Tool("SVC", is_peer=True))
 CERTIFIED = Measurement("ok", seconds=1.0, objective=10.0, certified_error=1e-9)
-FITS = [name for name, task in TASKS.items() if name not in CELLS and not task.grid]
+FITS = [name for name, task in WORKLOADS.items() if name not in CELLS and not task.grid]
 HOSTILE = "=<img src=x onerror=a()>|$\\b$[red].csv"
 
 
@@ -72,7 +73,7 @@ def hoard(size, seconds, allow):
 
 
 def footprint(allow):
-    return Measurement("ok", peak_bytes=resident_bytes())
+    return Measurement("ok", peak_bytes=read_resident_bytes())
 
 
 def quiet():
@@ -137,16 +138,16 @@ def test_a_raw_cone_is_unsupported_and_a_raw_miss_keeps_its_figures(tmp_path):
     assert (
         in_process(replace(raw, formulation="gamma-soft-margin"), tmp_path).status == "unsupported"
     )
-    miss = in_process(replace(raw, tool=plugin(f"{__name__}:Boastful")), tmp_path)
+    miss = in_process(replace(raw, tool=load_plugin(f"{__name__}:Boastful")), tmp_path)
     assert (miss.status, miss.iterations) == ("uncertified", 2)
     assert miss.solver_gap > 1e-6
 
 
 def test_a_rescued_fit_counts_in_no_ranking(tmp_path):
-    case = replace(CASE, tool=plugin(f"{__name__}:Boastful"), reduce=False)
+    case = replace(CASE, tool=load_plugin(f"{__name__}:Boastful"), reduce=False)
     result = in_process(case, tmp_path)
     assert result.status == "rescued"
-    ranking = solvers.section(Results({case: result}).frame([case])).tables[0]
+    ranking = solvers.build_section(Results({case: result}).frame([case])).tables[0]
     assert ranking.rows[0][:2] == ["QP", "-"]
 
 
@@ -172,9 +173,9 @@ def test_users_names_stay_text_and_the_page_stands_alone(tiny_run):
 
 
 def test_a_child_over_its_memory_limit_is_stopped():
-    limit = isolated(footprint, inf).peak_bytes + 100e6
-    assert isolated(partial(hoard, 10_000_000, 0.2), limit).status == "ok"
-    assert isolated(partial(hoard, 200_000_000, 600), limit).status == "memory"
+    limit = run_isolated(footprint, inf).peak_bytes + 100e6
+    assert run_isolated(partial(hoard, 10_000_000, 0.2), limit).status == "ok"
+    assert run_isolated(partial(hoard, 200_000_000, 600), limit).status == "memory"
 
 
 def test_rows_resume_only_under_the_same_fingerprint_and_case(tmp_path):
@@ -191,16 +192,16 @@ def test_rows_resume_only_under_the_same_fingerprint_and_case(tmp_path):
 
 
 def test_the_fingerprint_follows_code_versions_and_blas_settings(tmp_path, monkeypatch):
-    assert any((folder / "clarabel.py").exists() for folder in environment.source_folders())
-    monkeypatch.setattr(environment, "source_folders", lambda: [tmp_path])
-    monkeypatch.setattr(environment, "_installed", lambda: {"osqp": "1"})
-    seen = [environment.fingerprint(), environment.fingerprint()]
+    assert any((folder / "clarabel.py").exists() for folder in environment.list_source_folders())
+    monkeypatch.setattr(environment, "list_source_folders", lambda: [tmp_path])
+    monkeypatch.setattr(environment, "_list_installed", lambda: {"osqp": "1"})
+    seen = [environment.take_fingerprint(), environment.take_fingerprint()]
     (tmp_path / "module.py").write_text("x = 1")
-    seen.append(environment.fingerprint())
-    monkeypatch.setattr(environment, "_installed", lambda: {"osqp": "2"})
-    seen.append(environment.fingerprint())
+    seen.append(environment.take_fingerprint())
+    monkeypatch.setattr(environment, "_list_installed", lambda: {"osqp": "2"})
+    seen.append(environment.take_fingerprint())
     monkeypatch.setenv("OPENBLAS_VERBOSE", "0")
-    seen.append(environment.fingerprint())
+    seen.append(environment.take_fingerprint())
     assert seen[0] == seen[1]
     assert len(set(seen)) == 4
 
@@ -252,10 +253,10 @@ def test_filters_keep_the_baselines_that_they_need():
 
 @pytest.mark.parametrize("name", [*FITS, next(iter(CELLS)), next(reversed(CELLS))])
 def test_the_suites_objective_is_the_formulations(name, tmp_path):
-    recipe = "separable" if TASKS[name].must_separate else "correlated"
-    data = generated("regression" if TASKS[name].is_regression else recipe, 60, 3)
-    optimum = svmkit.fit(TASKS[name].formulation, *make(data)).objective
-    has_kernel = TASKS[name].gamma is not None
+    recipe = "separable" if WORKLOADS[name].must_separate else "correlated"
+    data = generated("regression" if WORKLOADS[name].is_regression else recipe, 60, 3)
+    optimum = svmkit.fit(WORKLOADS[name].formulation, *make(data)).objective
+    has_kernel = WORKLOADS[name].gamma is not None
     case = Case(data, name, DEFAULT, EFFORT, reduce=has_kernel)
     expected = pytest.approx(-optimum if name == "max-t" else optimum, rel=1e-6)
     result = in_process(case, tmp_path)
@@ -268,10 +269,10 @@ def test_the_suites_objective_is_the_formulations(name, tmp_path):
 
 def test_an_infeasible_point_cannot_undercut_the_optimum():
     X, y = np.array([[-1.0], [1.0]]), np.array([-1.0, 1.0])
-    assert score(TASKS["hard-margin"], X, y, np.array([0.5]), 0.0) == 0.5
-    assert score(TASKS["hard-margin"], X, y, np.array([0.0]), 0.0) == inf
-    assert score(TASKS["max-t"], X, y, np.array([5.0]), 0.0) == -1.0
-    assert score(TASKS["bounded"], X, -y, np.array([-1.0]), 0.0) == inf
+    assert score(WORKLOADS["hard-margin"], X, y, np.array([0.5]), 0.0) == 0.5
+    assert score(WORKLOADS["hard-margin"], X, y, np.array([0.0]), 0.0) == inf
+    assert score(WORKLOADS["max-t"], X, y, np.array([5.0]), 0.0) == -1.0
+    assert score(WORKLOADS["bounded"], X, -y, np.array([-1.0]), 0.0) == inf
 
 
 def test_a_kernel_peer_is_scored_by_its_own_decision_function():
@@ -280,7 +281,7 @@ def test_a_kernel_peer_is_scored_by_its_own_decision_function():
     c = svc.dual_coef_[0]
     norm = c @ rbf_kernel(svc.support_vectors_, gamma=1 / (3 * X.var())) @ c
     expected = norm / 2 + np.maximum(1 - y * svc.decision_function(X), 0).sum()
-    assert score(TASKS["rbf"], X, y, *PEERS["SVC"].point(svc, X, y)) == pytest.approx(
+    assert score(WORKLOADS["rbf"], X, y, *PEERS["SVC"].point(svc, X, y)) == pytest.approx(
         expected, rel=1e-10
     )
 
@@ -289,7 +290,10 @@ def test_a_kernel_peer_is_scored_by_its_own_decision_function():
 def test_linear_peers_solve_their_stated_problem(name):
     X, y = make(CASE.data)
     w, b = PEERS[name].point(PEERS[name].fit("soft-margin", X, y), X, y)
-    found, formulation = score(TASKS["soft-margin"], X, y, w, b), TASKS["soft-margin"].formulation
+    found, formulation = (
+        score(WORKLOADS["soft-margin"], X, y, w, b),
+        WORKLOADS["soft-margin"].formulation,
+    )
     if "penalises the intercept" in PEERS[name].note:
         found, formulation = found + b**2 / 2, replace(formulation, intercept=False)
         X = np.column_stack([X, np.ones(len(y))])
@@ -307,7 +311,7 @@ def test_a_path_and_separate_fits_get_the_same_score(tmp_path):
 def test_passes_over_distributed_data_are_counted_at_the_source(tmp_path):
     data, folder = generated("correlated", 410, 3), tmp_path / "chunks"
     cluster.prepare(data, folder, None)
-    X, y = cluster.lazy_arrays(data, folder)
+    X, y = cluster.make_lazy_arrays(data, folder)
     for array in (X, y, X @ np.ones(3)):
         assert len(array.compute(scheduler="sync")) == 410
     assert (folder / "reads").stat().st_size == 2 * X.numblocks[0]
@@ -326,7 +330,7 @@ def test_bytes_are_counted_as_they_arrive():
             await comm.read()
             await comm.close()
 
-    with cluster.received_bytes() as sizes:
+    with cluster.counting_received_bytes() as sizes:
         asyncio.run(receive())
     assert 500_000 <= sum(sizes) < 501_000
 
@@ -355,9 +359,9 @@ def test_a_time_counts_only_if_the_answer_passed():
             "time_limit": 8,
         }
     )
-    assert time_ratios(frame).iloc[0].tolist() == [1, inf, 2]
+    assert tabulate_time_ratios(frame).iloc[0].tolist() == [1, inf, 2]
     assert shifted_mean(frame[:2]) == pytest.approx(np.sqrt((2 + SHIFT) * (8 + SHIFT)) - SHIFT)
-    assert exponent([10, 100, 1000], [3, 300, 30000]) == pytest.approx(2)
+    assert fit_exponent([10, 100, 1000], [3, 300, 30000]) == pytest.approx(2)
 
 
 @pytest.mark.parametrize(
@@ -392,7 +396,7 @@ def test_a_time_counts_only_if_the_answer_passed():
 )
 def test_target_verdicts(kind, bound, own, other, expected):
     target = Target("", kind, bound, CASE, (PEER,))
-    value, *rest, _ = outcome(target, Results({CASE: own, PEER: other}))
+    value, *rest, _ = judge_goal(target, Results({CASE: own, PEER: other}))
     assert (None if isnan(value) else value, *rest) == expected
 
 

@@ -16,16 +16,16 @@ from svmkit.benchmarks import measure, runner
 from svmkit.benchmarks.cases import Effort, Measurement
 from svmkit.benchmarks.data import generated, make, public
 from svmkit.benchmarks.environment import hide_avx512, list_avx512_features
-from svmkit.benchmarks.isolation import isolated
-from svmkit.benchmarks.objectives import FOLDS, TASKS, score
+from svmkit.benchmarks.isolation import run_isolated
+from svmkit.benchmarks.objectives import FOLDS, WORKLOADS, score
 from svmkit.benchmarks.peers import EARLIER, PEERS
 from svmkit.benchmarks.plan import Choices, make_plan
 from svmkit.benchmarks.profiles import tiny
 from svmkit.benchmarks.report import targets as report
-from svmkit.benchmarks.scores import Results, outcome
+from svmkit.benchmarks.scores import Results, judge_goal
 from svmkit.benchmarks.store import Store
 from svmkit.benchmarks.targets import Summary, by_peer, cost, default_fit, geometric_mean, speed_up
-from svmkit.benchmarks.tools import earlier_svmkit
+from svmkit.benchmarks.tools import make_earlier_tool
 from tests.benchmarks.test_benchmarks import CASE, CERTIFIED, EFFORT, in_process
 
 TWO, FOUR = CASE.data, generated("clusters", 100, 3)
@@ -64,7 +64,7 @@ def count_avx512_features(allow):
 def test_a_peer_reaches_svmkits_optimum(data, name, peer, settings, gap, tmp_path):
     case = default_fit(data, name, EFFORT)
     own = in_process(case, tmp_path)
-    optimum = svmkit.fit(TASKS[name].formulation, *make(data)).objective
+    optimum = svmkit.fit(WORKLOADS[name].formulation, *make(data)).objective
     assert own.objective == pytest.approx(optimum, rel=1e-6)
     other = in_process(by_peer(case, peer, **settings), tmp_path)
     assert other.objective == pytest.approx(optimum, rel=gap)
@@ -85,8 +85,10 @@ def test_a_linear_peer_fits_each_class_against_the_rest_with_the_same_loss(name,
     w, b = PEERS[peer].point(PEERS[peer].fit(name, X, y), X, y)
     # These peers treat the intercept as the weight of a column of ones.
     X, w = np.column_stack([X, np.ones(len(y))]), np.column_stack([w, b])
-    model = svmkit.fit(replace(TASKS[name].formulation, intercept=False), X, y, multiclass="ovr")
-    assert score(TASKS[name], X, y, w, 0 * b) == pytest.approx(model.objective, rel=1e-4)
+    model = svmkit.fit(
+        replace(WORKLOADS[name].formulation, intercept=False), X, y, multiclass="ovr"
+    )
+    assert score(WORKLOADS[name], X, y, w, 0 * b) == pytest.approx(model.objective, rel=1e-4)
 
 
 @pytest.mark.parametrize("name", ["small-rbf-grid", "linear-grid"])
@@ -97,8 +99,8 @@ def test_both_searches_get_the_same_folds_and_grid(name, tmp_path):
     assert own["passed"]
     assert np.isfinite(other["objective"])
     X, y = make(TWO)
-    estimator = SVC(kernel="rbf" if TASKS[name].gamma else "linear", tol=1e-8)
-    exact = GridSearchCV(estimator, TASKS[name].grid, cv=FOLDS).fit(X, y)
+    estimator = SVC(kernel="rbf" if WORKLOADS[name].gamma else "linear", tol=1e-8)
+    exact = GridSearchCV(estimator, WORKLOADS[name].grid, cv=FOLDS).fit(X, y)
     assert own["cv_score"] == pytest.approx(exact.best_score_)
     # LinearSVC penalises the intercept, so it may score otherwise.
     assert name == "linear-grid" or other["cv_score"] == pytest.approx(exact.best_score_)
@@ -128,9 +130,9 @@ def test_data_comes_from_any_listed_folder_as_arrays_or_a_sparse_matrix(tmp_path
 def test_an_earlier_checkout_is_a_peer_and_leaves_this_svmkit_in_place(tmp_path):
     (tmp_path / "svmkit").mkdir()
     (tmp_path / "svmkit" / "__init__.py").write_text(EARLIER_SVMKIT)
-    before = earlier_svmkit(tmp_path)
+    before = make_earlier_tool(tmp_path)
     (tmp_path / "svmkit" / "late.py").write_text("B = 1.0")
-    case = replace(CASE, formulation="l1-soft-margin", tool=earlier_svmkit(tmp_path))
+    case = replace(CASE, formulation="l1-soft-margin", tool=make_earlier_tool(tmp_path))
     assert in_process(case, tmp_path).objective == 2 * (make(case.data)[1] < 0).sum()
     assert sys.modules["svmkit"] is svmkit
     assert case.tool != before
@@ -138,11 +140,11 @@ def test_an_earlier_checkout_is_a_peer_and_leaves_this_svmkit_in_place(tmp_path)
     absent = {c.tool.name for c in make_plan(tiny(), Choices(["l1"])).cases if c.tool.absent}
     assert absent == {EARLIER}
     with pytest.raises(svmkit.DataError, match="--earlier"):
-        earlier_svmkit(tmp_path / "svmkit")
+        make_earlier_tool(tmp_path / "svmkit")
 
 
 def test_a_child_can_be_started_without_avx512():
-    assert isolated(count_avx512_features, inf, hide_avx512()).features == 0
+    assert run_isolated(count_avx512_features, inf, hide_avx512()).features == 0
 
 
 def test_a_run_that_compiled_is_not_timed():
@@ -157,7 +159,7 @@ def test_a_run_that_compiled_is_not_timed():
                 np.sort(np.random.default_rng(0).random(10**6))
         return calls[-1]
 
-    assert [run.fitted for run in measure._timed(CASE, fit, lambda step, seconds: None)] == [1]
+    assert [run.fitted for run in measure._time_runs(CASE, fit, lambda step, seconds: None)] == [1]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can forget a peak")
@@ -187,9 +189,9 @@ def test_a_peer_is_stopped_only_well_beyond_what_its_targets_need(tmp_path):
 
     stopped = Measurement("timeout", cut_seconds=30, peak_bytes=4e9)
     results = Results({subject: replace(took(2), peak_bytes=1e9), peer: stopped})
-    assert outcome(target, results)[:3] == (15, "met", True)
+    assert judge_goal(target, results)[:3] == (15, "met", True)
     memory = replace(cost(subject, 1, "SVC"), metric="peak_bytes")
-    assert outcome(memory, results)[:3] == (0.25, "met", True)
+    assert judge_goal(memory, results)[:3] == (0.25, "met", True)
 
 
 def test_the_quickest_baseline_counts_and_at_the_same_accuracy_only_one_that_passed():
@@ -198,8 +200,8 @@ def test_the_quickest_baseline_counts_and_at_the_same_accuracy_only_one_that_pas
     results = Results(
         {CASE: took(1), exact: took(4), loose: took(2, 10.1), absent: Measurement("skipped")}
     )
-    assert outcome(target, results) == (2, "missed", False, loose)
-    assert outcome(replace(target, same_accuracy=True), results) == (4, "met", False, exact)
+    assert judge_goal(target, results) == (2, "missed", False, loose)
+    assert judge_goal(replace(target, same_accuracy=True), results) == (4, "met", False, exact)
 
 
 @pytest.mark.parametrize(
@@ -214,7 +216,7 @@ def test_the_quickest_baseline_counts_and_at_the_same_accuracy_only_one_that_pas
 def test_a_geometric_mean_needs_every_part(own, other, value, verdict):
     first, second = (speed_up(case, 1, "SVC") for case in (CASE, OTHER))
     measured = zip([*first.cases, *second.cases], [took(1), took(2), own, other], strict=True)
-    result = outcome(geometric_mean(3, [first, second]), Results(dict(measured)))
+    result = judge_goal(geometric_mean(3, [first, second]), Results(dict(measured)))
     assert result.verdict == verdict
     assert isnan(result.value) if value is None else result.value == pytest.approx(value)
 
@@ -223,7 +225,7 @@ def test_the_worst_cell_decides_and_each_missed_cell_is_shown():
     cells = tuple(replace(cost(case, 3, "SVC"), grace=1) for case in (CASE, OTHER))
     worst = Summary("time", "worst", 3, cells)
     results = Results(dict(zip(worst.cases, map(took, (4, 1, 5, 1)), strict=True)))
-    rows = report.section({"grid": [worst, *cells]}, results).tables[0].cells
+    rows = report.build_section({"grid": [worst, *cells]}, results).tables[0].cells
     assert [(row[1].text, row[-3].text, row[-1].text) for row in rows] == [
         ("worst of 2", "4x", "missed"),
         ("squared-hinge", "4x", "missed"),
