@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.matrices import as_dense, scale_matrix
+from svmkit.base.matrices import scale_matrix
+from svmkit.base.products import multiply_columns
 from svmkit.base.types import Array
 from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.rows import Point
@@ -109,7 +110,7 @@ def _sum_zone(chunk: Chunk, zone: _Zone) -> tuple[Array, Array]:
         scaled = scaled.toarray()
     with_b, with_level, drift_in_w = np.array([root, -root * lean, -drift * sign / root]) @ scaled
     hessian = np.empty((d + 2, d + 2))
-    hessian[:d, :d] = as_dense(scaled.T @ scaled)
+    hessian[:d, :d] = multiply_columns(scaled)
     hessian[d, :d] = hessian[:d, d] = with_b
     hessian[d + 1, :d] = hessian[:d, d + 1] = with_level
     hessian[d, d] = hessian[d + 1, d + 1] = curvature.sum()
