@@ -28,19 +28,20 @@ class Bounding:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
 
+    @np.errstate(all="ignore")
     def find_bound(self, x: Array, z: Array) -> float:
-        """-inf if there is none. rⱼ counts as 0 if it is for data changed by rounding."""
+        """-inf if there is none, or it overflows. rⱼ counts as 0 within the rounding of its terms."""
         problem = self.problem
         curvature = problem.P @ x
         r = curvature + problem.q + z @ problem.A
         lagrangian = x @ (curvature / 2 + problem.q) + z @ (problem.A @ x - problem.b)
-        with np.errstate(all="ignore"):
-            at_bound = r * (np.where(r > 0, problem.lb, problem.ub) - x)
-            on_parabola = -(r**2) / (2 * self._own_curvature)
+        at_bound = r * (np.where(r > 0, problem.lb, problem.ub) - x)
+        on_parabola = -(r**2) / (2 * self._own_curvature)
         is_rounding = np.abs(r) <= ROUNDING * self._measure_column_terms(x, z)
         forgiven = np.where(is_rounding, -np.abs(r * x), -np.inf)
         least = np.fmax(np.fmax(at_bound, on_parabola), forgiven)
-        return float(lagrangian + least.sum() + problem.constant)
+        bound = float(lagrangian + least.sum() + problem.constant)
+        return bound if np.isfinite(bound) else -np.inf
 
     def measure_violation(self, x: Array) -> float:
         """The largest miss of a row or a cone, relative to its terms."""

@@ -158,7 +158,8 @@ def _evaluate(name: str, given: object) -> object:
         return given
     if isinstance(given, list | tuple):
         given = [_evaluate(name, item) for item in given]
-    value = given.value if isinstance(given, cp.Expression) else given
+    with np.errstate(all="ignore"):
+        value = given.value if isinstance(given, cp.Expression) else given
     if value is None:
         raise DataError(f"The rule's {name} holds a variable that is not in the problem.")
     numbers = np.array(as_dense(value), dtype=np.float64)

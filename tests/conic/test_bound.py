@@ -31,3 +31,7 @@ def test_a_broken_row_shows(drift):
 
 def test_the_optimum_is_feasible_though_it_has_drifted():
     assert split_hinge().measure_violation(np.array([1.0, 1e6 + 1, 1e6, 0.0])) == 0
+
+
+def test_a_bound_that_overflows_is_no_bound():
+    assert split_hinge().find_bound(np.full(4, 1e200), np.full(2, 1e200)) == -np.inf

@@ -262,3 +262,13 @@ def test_a_rule_of_ones_own_predicts_but_is_not_saved(tmp_path):
     with pytest.raises(DataError, match="holds no code"):
         model.save(tmp_path / "model.svm")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_rule_that_divides_by_zero_is_refused_without_a_warning():
+    @svmkit.from_cvxpy
+    def Vanishing(X, y, w, b):
+        problem = cp.Problem(cp.Minimize(cp.norm1(w)), [w >= 0, w <= 0])
+        return problem, svmkit.rules.Linear(w / cp.norm(w))
+
+    with pytest.raises(svmkit.DataError, match="the rule's w holds NaN"):
+        svmkit.fit(Vanishing(), [[0.0], [1.0]], [0, 1])
