@@ -13,7 +13,12 @@ import scipy.sparse as sp
 from svmkit.base.matrices import group_max, magnitudes, max_abs
 from svmkit.base.types import TINY, Array, Matrix
 from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import FARTHEST, ROUNDING, SMALLEST_SHARE
+from svmkit.conic.residuals import (
+    FARTHEST,
+    ROUNDING,
+    SMALLEST_SHARE,
+    find_costed,
+)
 from svmkit.conic.units import typical_units
 
 # A variable that should be 0 is uncertain to this share of the largest in its block.
@@ -30,7 +35,7 @@ class Bounding:
 
     @np.errstate(all="ignore")
     def find_bound(self, x: Array, z: Array) -> float:
-        """-inf if there is none, or it overflows. rⱼ counts as 0 within the rounding of its terms."""
+        """-inf if there is none, or it overflows. An rⱼ at rounding level counts as 0."""
         problem = self.problem
         curvature = problem.P @ x
         r = curvature + problem.q + z @ problem.A
@@ -58,7 +63,7 @@ class Bounding:
         A variable is that small if it is a negligible term in each of its rows.
         """
         problem, A = self.problem, self._sizes
-        has_cost = (problem.q != 0) | (problem.curvature != 0)
+        has_cost = find_costed(problem)
         if self.find_bound(np.zeros(len(x)), np.zeros(len(problem.b))) != problem.constant:
             return False
         in_rows = A @ (np.abs(x) * has_cost)

@@ -31,6 +31,10 @@ class Cone(ABC):
     size: int
     kind: ClassVar[str]
     """The kind of a problem that has such a cone, as a backend lists it in `kinds`."""
+    is_dense: ClassVar[bool] = False
+    """Whether each cone fills a square of an interior-point solver's linear system."""
+    is_cheap: ClassVar[bool] = False
+    """Whether its projection is a short formula, so that refinement costs little beside a solve."""
 
     @property
     @abstractmethod

@@ -7,7 +7,6 @@ from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 from svmkit.base.matrices import group_max, max_abs, row_of_entries
 from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
-from svmkit.conic.semidefinite import SemidefiniteCone
 
 # Fitted to PIQP and Clarabel on tall, wide and sparse SVMs, and right to a factor of about three.
 _PER_ENTRY, _PER_OPERATION, _PER_PAIR_IN_A_ROW = 1.5e-6, 3e-9, 1e-9
@@ -57,12 +56,17 @@ def block_bytes(problem: Problem) -> float:
     return _BYTES_PER_BLOCK_ENTRY * sum_dense_blocks(problem, 2)
 
 
+def has_dear_cones(problem: Problem) -> bool:
+    """Whether refinement would cost far more than the solver does."""
+    return not all(batch.cone.is_cheap for batch in problem.cone_batches)
+
+
 def sum_dense_blocks(problem: Problem, power: int) -> float:
     """The sum of size^power over the cones that fill a square of the solver's linear system."""
     return sum(
         batch.count * float(batch.cone.size) ** power
         for batch in problem.cone_batches
-        if isinstance(batch.cone, SemidefiniteCone)
+        if batch.cone.is_dense
     )
 
 

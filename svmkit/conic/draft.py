@@ -17,13 +17,9 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.blocks import Block, Kind, RowBlocks, Sense
 from svmkit.conic.cones import Cone
+from svmkit.conic.listing import Listing
 from svmkit.conic.second_order import SecondOrderCone
 from svmkit.conic.symmetry import check_symmetric
-
-Parts = tuple[
-    Matrix, Array, Matrix, Array, Array, Array, tuple[Block, ...], RowBlocks, float, Sense
-]
-"""The fields of a `Problem`, in order."""
 
 Terms = Mapping[str, ArrayLike | Matrix]
 """A linear map: for each variable block, its coefficient.
@@ -143,8 +139,8 @@ class Draft:
         """Require terms ≥ side, likewise. It is stored as -terms ≤ -side."""
         self._add(name, "inequality", terms, side, -1.0)
 
-    def assemble(self) -> Parts:
-        """Check what was added, and give the fields of a `Problem` in order."""
+    def assemble(self) -> Listing:
+        """Check what was added, and give the fields of a `Problem`."""
         if not self._width:
             raise DataError("A problem needs at least one variable.")
         blocks, entries, start = [], [], 0
@@ -161,7 +157,9 @@ class Draft:
                 raise DataError(f"The problem's {what} hold NaN or infinity.")
         lb, ub = (np.concatenate(side) for side in zip(*self._bounds, strict=True))
         P, variables = self._sum_quadratics(), tuple(self._variables.values())
-        return P, q, A, b, lb, ub, variables, RowBlocks(blocks), self._constant, self._sense
+        return Listing(
+            P, q, A, b, lb, ub, variables, RowBlocks(blocks), self._constant, self._sense
+        )
 
     def _claim(self, name: str) -> None:
         if name in self._variables or name in self._rows:

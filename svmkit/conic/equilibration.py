@@ -7,6 +7,7 @@ import numpy as np
 
 from svmkit.base.matrices import group_max, max_abs, row_of_entries, scale_matrix
 from svmkit.base.types import Array
+from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.units import typical_units
 
@@ -26,11 +27,11 @@ class Scaled:
     rows: Array
     factor: float
 
-    def forward(self, x: Array, z: Array) -> tuple[Array, Array]:
-        return x / self.units, z * self.factor / self.rows
+    def forward(self, iterate: ConicIterate) -> ConicIterate:
+        return ConicIterate(iterate.x / self.units, iterate.z * self.factor / self.rows)
 
-    def back(self, x: Array, z: Array) -> tuple[Array, Array]:
-        return x * self.units, z * self.rows / self.factor
+    def back(self, iterate: ConicIterate) -> ConicIterate:
+        return ConicIterate(iterate.x * self.units, iterate.z * self.rows / self.factor)
 
 
 def scale(problem: Problem, hints: Units, size: float | None) -> Scaled:

@@ -1,4 +1,4 @@
-"""A cvxpy problem as the parts of a `Problem`: `Problem(*translate(cvxpy_problem).parts)`.
+"""A cvxpy problem as the fields of a `Problem`: `Problem(*translate(cvxpy_problem).listing)`.
 
 cvxpy only translates. It is asked for the data that it would hand to Clarabel, whose standard form
 is that of `Problem`, and it maps a point of that form back to the user's variables.
@@ -19,8 +19,8 @@ from svmkit.base.types import Array, Matrix
 from svmkit.conic.blocks import Block, Kind, RowBlocks
 from svmkit.conic.cones import Cone
 from svmkit.conic.cvxpy_checks import check_problem
-from svmkit.conic.draft import Parts
 from svmkit.conic.exponential import ExponentialCone
+from svmkit.conic.listing import Listing
 from svmkit.conic.power import PowerCone
 from svmkit.conic.second_order import SecondOrderCone
 from svmkit.conic.semidefinite import SemidefiniteCone
@@ -43,14 +43,14 @@ class _Limits(NamedTuple):
 
 @dataclass(frozen=True)
 class Translation:
-    """`parts` has the rows `kept` of cvxpy's `n_rows`. The others became bounds, by `limits`.
+    """`listing` has the rows `kept` of cvxpy's `n_rows`. The others became bounds, by `limits`.
 
     A variable's block has its name, with a matrix in column order. The rows of the k-th constraint
     are the block "constraint k", and those that cvxpy adds are "auxiliary 0" and so on.
     """
 
     source: "cp.Problem"
-    parts: Parts
+    listing: Listing
     chain: "SolvingChain"
     inverse: list[object]
     n_rows: int
@@ -64,7 +64,7 @@ class Translation:
 
     def find_constraints(self, z: Array, lower: Array, upper: Array) -> list[int]:
         """The positions of the source's constraints on which any of these multipliers lie."""
-        limits, (lb, ub) = self.limits, self.parts[4:6]
+        limits, lb, ub = self.limits, self.listing.lb, self.listing.ub
         on_rows = np.zeros(self.n_rows)
         on_rows[self.kept] = z
         on_rows[limits.row] = np.where(
@@ -117,7 +117,7 @@ def translate(source: "cp.Problem") -> Translation:
     for what, values in (("constraints", A.data), ("constants", b), ("costs", np.r_[q, P.data])):
         if not np.isfinite(values).all():
             raise DataError(f"The problem's {what} hold NaN or infinity.")
-    parts: Parts = (
+    listing = Listing(
         sp.csr_array((P + P.T) / 2),
         q + 0.0,
         A,
@@ -129,7 +129,7 @@ def translate(source: "cp.Problem") -> Translation:
         float(inverse[-1][cp.settings.OFFSET]),
         "max" if isinstance(source.objective, cp.Maximize) else "min",
     )
-    return Translation(source, parts, chain, inverse, n_rows, kept, limits)
+    return Translation(source, listing, chain, inverse, n_rows, kept, limits)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""What the writers share: the problem as they see it, its blocks' labels and its entries."""
+"""A problem as a plain record, and the labels and entries that the writers list from it."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ _CHUNK = 2**14
 
 
 class Listing(NamedTuple):
-    """The fields of a `Problem`, whose module imports the writers and so cannot be imported."""
+    """The fields of a `Problem`, for the modules that `problem.py` itself imports."""
 
     P: Matrix
     q: Array

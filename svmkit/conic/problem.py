@@ -23,8 +23,7 @@ from numpy.typing import ArrayLike
 from svmkit.base.atomic import FilePath
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Matrix
-from svmkit.conic.blocks import Block, RowBlocks
-from svmkit.conic.blocks import Sense as Sense
+from svmkit.conic.blocks import Block, RowBlocks, Sense
 from svmkit.conic.cones import ConeBatch
 from svmkit.conic.export import write_problem
 from svmkit.conic.from_cvxpy import translate
@@ -141,7 +140,7 @@ class Problem:
             >>> svmkit.solve(problem)["x"].round(3)
             array([3.])
         """
-        return Problem(*translate(cvxpy_problem).parts)
+        return Problem(*translate(cvxpy_problem).listing)
 
     def to_cvxpy(self) -> "cp.Problem":
         """The same problem, with a vector of the same name for each block of variables."""

@@ -1,4 +1,4 @@
-"""The parts of a `Problem`, from the arrays of a textbook QP."""
+"""The fields of a `Problem`, from the arrays of a textbook QP."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from svmkit.base.checks import as_floats
 from svmkit.base.errors import DataError
 from svmkit.base.types import Matrix
-from svmkit.conic.draft import Draft, Parts
+from svmkit.conic.draft import Draft
+from svmkit.conic.listing import Listing
 
 
 def assemble_qp(
@@ -20,7 +21,7 @@ def assemble_qp(
     lb: ArrayLike | None,
     ub: ArrayLike | None,
     constant: float,
-) -> Parts:
+) -> Listing:
     cost = as_floats("q", q).ravel()
     n = len(cost)
     draft = Draft()

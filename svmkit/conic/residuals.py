@@ -42,6 +42,16 @@ def bound_duals(problem: Problem, x: Array, z: Array) -> Array:
     return np.where(np.isfinite(np.where(pull > 0, problem.ub, problem.lb)), pull, 0.0)
 
 
+def sum_objective_terms(problem: Problem, x: Array) -> float:
+    """The magnitude of the objective at x, had its terms not cancelled."""
+    return float(np.abs(problem.q) @ np.abs(x) + x @ (problem.P @ x) / 2)
+
+
+def find_costed(problem: Problem) -> Array:
+    """A mask of the variables that occur in the objective."""
+    return np.asarray((problem.q != 0) | (problem.curvature != 0))
+
+
 def residuals(problem: Problem, x: Array, z: Array) -> Residuals:
     """The residuals of x, within its bounds, and valid multipliers z, on a well scaled problem."""
     A, P, magnitude = problem.A, problem.P, magnitudes(problem.A)

@@ -8,6 +8,7 @@ from svmkit.conic.cones import Cone, Spectrum
 
 class SecondOrderCone(Cone):
     kind = "SOCP"
+    is_cheap = True
 
     @property
     def axis(self) -> Array:

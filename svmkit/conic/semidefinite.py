@@ -20,6 +20,7 @@ from svmkit.conic.cones import Cone, Spectrum
 @dataclass(frozen=True)
 class SemidefiniteCone(Cone):
     kind = "SDP"
+    is_dense = True
 
     def __post_init__(self) -> None:
         is_count = isinstance(self.size, Integral) and self.size > 0

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from svmkit.base.matrices import as_dense
 from svmkit.base.types import EPS, Matrix
 from svmkit.conic.equilibration import nearest_power_of_two
+from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 
 # The singular value decomposition is dense, and takes some seconds at these sizes.
@@ -22,6 +23,9 @@ class Whitened:
 
     problem: Problem
     basis: Matrix
+
+    def back(self, iterate: ConicIterate) -> ConicIterate:
+        return ConicIterate(self.basis @ iterate.x, iterate.z)
 
 
 def whiten(problem: Problem) -> Whitened | None:

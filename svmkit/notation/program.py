@@ -51,7 +51,7 @@ class CvxpyProgram(Program):
     def of(draft: Draft) -> "CvxpyProgram":
         _check_variables(draft)
         translation = translate(draft.problem)
-        return CvxpyProgram(Problem(*translation.parts), draft, translation)
+        return CvxpyProgram(Problem(*translation.listing), draft, translation)
 
     def evaluate(self, x: Array) -> float:
         self._assign(x)

@@ -27,7 +27,7 @@ class DualForm:
             )
         n, ramps = len(rows), risk.ramps
         self.row = np.tile(np.arange(n), len(ramps))
-        self.direction = np.concatenate([ramp.sign * rows.sign * np.ones(n) for ramp in ramps])
+        self.direction = risk.directions(rows).ravel()
         self.gain = np.concatenate([risk.gain(ramp, rows) for ramp in ramps])
         self.cap = risk.caps(rows).ravel()
         weight = np.where(rows.weight > 0, rows.weight, 1.0)

@@ -9,6 +9,7 @@ import numpy as np
 from svmkit.base.types import Array, Matrix
 from svmkit.data.chunks import Chunk
 from svmkit.data.rows import Point, row_residuals
+from svmkit.kernels import Kernel
 
 PerRow: TypeAlias = Callable[[Chunk], Array]
 """One value for each row of a chunk. A function, since the rows may never all be in one place."""
@@ -33,6 +34,8 @@ class Expansion:
     scores: PerRow
     term_size: float = 0.0
     """The error in ‖w‖² for each unit of relative error in the kernel's values."""
+    kernel: Kernel | None = None
+    """If given, the landmarks name features, and this gives their values."""
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
 from svmkit.base.matrices import max_abs, scale_matrix
 from svmkit.base.types import TINY, Array
+from svmkit.conic.blocks import Sense
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.conic.iterate import ConicIterate
-from svmkit.conic.problem import Problem, Sense
+from svmkit.conic.problem import Problem
 from svmkit.data.rows import Point, Rows
 from svmkit.data.targets import Task
 from svmkit.risk.constraints import Polyhedron
@@ -151,9 +152,8 @@ class Risk(Parts):
 
     def build(self, rows: Rows, builder: ProblemBuilder | None = None) -> Problem:
         """Each ramp asks that its u be at most a slack, which it then charges for."""
-        builder, n = builder or self.frame(), len(rows)
-        for k, ramp in enumerate(self.ramps):
-            direction = ramp.sign * rows.sign * np.ones(n)
+        builder = builder or self.frame()
+        for k, (ramp, direction) in enumerate(zip(self.ramps, self.directions(rows), strict=True)):
             terms = {"w": scale_matrix(rows.X, direction), "b": direction * self.intercept}
             if self.margin.variable:
                 terms[self.margin.variable] = -1.0 if self.margin.moves_kinks else -ramp.sign
@@ -180,6 +180,10 @@ class Risk(Parts):
         """u at w = 0 and b = 0: what a unit of each row's multiplier adds to the dual objective."""
         return ramp.excess(rows.residual_of(0.0, 0.0, self.margin.base))
 
+    def directions(self, rows: Rows) -> Array:
+        """For each ramp and row, the ±1 with which its multiplier pulls on f."""
+        return np.outer([ramp.sign for ramp in self.ramps], rows.sign * np.ones(len(rows)))
+
     def caps(self, rows: Rows) -> Array:
         """The largest multiplier of each ramp and row."""
         unlimited = np.where(rows.weight > 0, np.inf, 0.0)
@@ -194,8 +198,8 @@ class Risk(Parts):
         a = np.array([z[block.span] for block in blocks])
         return x[problem.variable("w").span], a, self.constraints.multipliers(problem, z)
 
-    def embed(self, problem: Problem, rows: Rows, point: Point, a: Array) -> tuple[Array, Array]:
-        """(x, z) of `build`'s problem at a point and multipliers, for a penalty with no blocks."""
+    def embed(self, problem: Problem, rows: Rows, point: Point, a: Array) -> ConicIterate:
+        """The iterate of `build`'s problem at a point. The penalty must add no variables."""
         x, z, r = np.zeros(problem.n_variables), np.zeros(len(problem.b)), rows.residual(point)
         values: dict[str | None, Array | float] = {
             "w": point.w,
@@ -209,11 +213,15 @@ class Risk(Parts):
             z[problem.constraint(name_block("margin", k)).span] = a[k]
         for block in problem.variables:
             x[block.span] = values[block.name]
-        return x, z
+        return ConicIterate(x, z)
 
     def alpha(self, a: Array) -> Array:
         """Each row's net multiplier."""
         return np.asarray(np.array([ramp.sign for ramp in self.ramps]) @ a)
+
+    def split_alpha(self, alpha: Array) -> Array:
+        """The reverse of `alpha`: each net multiplier goes to the ramps of its sign."""
+        return np.array([np.maximum(ramp.sign * alpha, 0.0) for ramp in self.ramps])
 
     def price(self, a: Array, weight: Array) -> float:
         """What the loss's conjugate takes off the dual objective, for multipliers `a`."""

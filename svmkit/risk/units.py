@@ -24,14 +24,21 @@ def score_unit(problem: RiskProblem, size: float | None = None) -> float:
     return problem.statistics.y_spread
 
 
+def frame_units(problem: RiskProblem, unit: float) -> dict[str, Array | float]:
+    """For the blocks of `Risk.frame`: the change in each variable that moves f by `unit`."""
+    margin = problem.risk.margin
+    units: dict[str, Array | float] = {"b": unit}
+    units["w"] = unit / (problem.statistics.spread + margin.radius)
+    if margin.variable:
+        units[margin.variable] = unit
+    return units
+
+
 def variable_units(problem: RiskProblem, size: float | None) -> dict[str, Array | float]:
-    """For the blocks of `Risk.build`: each weight's is what moves f by its own magnitude."""
+    """For the blocks of `Risk.build`."""
     risk, unit = problem.risk, score_unit(problem, size)
     unit = max(unit, risk.constraints.forced_effect(problem.statistics.spread))
-    units: dict[str, Array | float] = {"b": unit}
-    units["w"] = unit / (problem.statistics.spread + risk.margin.radius)
-    if risk.margin.variable:
-        units[risk.margin.variable] = unit
+    units = frame_units(problem, unit)
     for k in range(len(risk.ramps)):
         units[name_block("slack", k)] = units[name_block("soft slack", k)] = unit
     return units

@@ -77,8 +77,8 @@ def _polish(
     """The first polished point within `tol`, or else the best."""
     best = None
     with np.errstate(all="ignore"):
-        for point in polish(scaled.problem, ConicIterate(*scaled.forward(*found.iterate))):
-            iterate = ConicIterate(*scaled.back(*point))
+        for point in polish(scaled.problem, scaled.forward(found.iterate)):
+            iterate = scaled.back(point)
             best = better(best, certify_residuals(problem, iterate, scaled))
             if passes(best, tol):
                 break

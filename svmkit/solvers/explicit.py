@@ -29,16 +29,9 @@ from svmkit.solvers.kernel_checks import kernel_verdict
 _BYTES_PER_ENTRY = 16.0
 
 
-@dataclass(frozen=True, kw_only=True)
-class FeatureExpansion(Expansion):
-    """w itself: the landmarks name features, and `kernel` gives their values."""
-
-    kernel: Kernel
-
-
 def kernel_of(problem: RiskProblem, expansion: Expansion | None) -> Kernel | None:
     """The kernel that goes with the expansion's landmarks."""
-    return expansion.kernel if isinstance(expansion, FeatureExpansion) else problem.kernel
+    return problem.kernel if expansion is None or expansion.kernel is None else expansion.kernel
 
 
 @dataclass(frozen=True)
@@ -102,7 +95,7 @@ def _back(
     term_size = np.array([max_abs(np.abs(values) @ np.abs(direction)) or 1.0])
     primal = recover_primal(risk, line, np.array([length]), term_size, None)
     w = primal.point.w[0] * direction
-    expansion = FeatureExpansion(
+    expansion = Expansion(
         landmarks[w != 0], w[w != 0], Stored(primal.point.w[0] * scores), kernel=features
     )
     alpha = Stored(linear.data.column(found.iterate.alpha))

@@ -26,7 +26,7 @@ class Gathering(RiskSolver):
     merges: bool = True
 
     def refuses(self, problem: RiskProblem) -> str | None:
-        return None if isinstance(problem.data, LocalData) else "The rows are not in memory."
+        return None if problem.data.is_local else "The rows are not in memory."
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None

@@ -163,6 +163,5 @@ def _fill_up(
         a[:, rows] = iterate.a
     else:
         assert iterate.alpha is not None
-        alpha = part.data.column(iterate.alpha)
-        a[:, rows] = [np.maximum(ramp.sign * alpha, 0.0) for ramp in part.risk.ramps]
+        a[:, rows] = part.risk.split_alpha(part.data.column(iterate.alpha))
     return iterate.point._replace(w=w), a

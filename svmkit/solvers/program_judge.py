@@ -13,6 +13,7 @@ from svmkit.base.types import TINY, Array
 from svmkit.conic.bound import Bounding
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
+from svmkit.conic.residuals import sum_objective_terms
 from svmkit.conic.units import typical_units
 from svmkit.risk.certificate import Certificate
 from svmkit.risk.program import Program
@@ -65,7 +66,7 @@ class ProgramJudge:
             x = raise_epigraphs(problem, ConicIterate(x, iterate.z)).x
         objective = self.program.evaluate(x)
         bound = self.sign * bound
-        terms = float(np.abs(problem.q) @ np.abs(x) + x @ (problem.P @ x) / 2)
+        terms = sum_objective_terms(problem, x)
         has_large_constant = abs(problem.constant) > _LARGE_CONSTANT * terms > 0
         certificate = Certificate(
             objective,
@@ -110,9 +111,9 @@ class ProgramJudge:
         if (bound := self.bounding.find_bound(*restore(iterate))) > -math.inf:
             return bound
         scaled = scale_for_point(problem, typical_units(problem), iterate.x)
-        start = ConicIterate(*scaled.forward(*iterate))
+        start = scaled.forward(iterate)
         for balanced in balance_multipliers(scaled.problem, start, self.context.deadline):
-            bound = self.bounding.find_bound(*restore(ConicIterate(*scaled.back(*balanced))))
+            bound = self.bounding.find_bound(*restore(scaled.back(balanced)))
             if bound > -math.inf:
                 break
         return bound

@@ -12,7 +12,7 @@ from svmkit.base.types import Array
 from svmkit.conic.equilibration import Scaled, Units, by_block, scale
 from svmkit.conic.iterate import ConicCandidate, ConicIterate, ResidualCheck
 from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import residuals
+from svmkit.conic.residuals import residuals, sum_objective_terms
 from svmkit.conic.solution import Solution, Status
 from svmkit.solvers.interface import Context
 from svmkit.solvers.retry import Judge, Retry
@@ -52,7 +52,7 @@ class ResidualJudge(Judge[ConicCandidate]):
 def certify_residuals(problem: Problem, iterate: ConicIterate, scaled: Scaled) -> ConicCandidate:
     """The residuals are measured on `scaled`, where all entries are of one magnitude."""
     posed = scaled.problem
-    x, z = scaled.forward(*iterate)
+    x, z = scaled.forward(iterate)
     found = residuals(posed, x, z)
     if found.worst > _EXACT:
         # An optimum of exactly 0 passes a relative test only with exact zeros.
@@ -60,21 +60,16 @@ def certify_residuals(problem: Problem, iterate: ConicIterate, scaled: Scaled) -
         tidy_z = z if max_abs(z) > _NOISE_IN_Z else np.zeros_like(z)
         if (tidy := residuals(posed, tidy_x, tidy_z)).worst < found.worst:
             x, z, found = tidy_x, tidy_z, tidy
-    size = _measure_size(posed, x) / scaled.factor
-    iterate = ConicIterate(*scaled.back(x, z))
+    size = sum_objective_terms(posed, x) / scaled.factor
+    iterate = scaled.back(ConicIterate(x, z))
     return Candidate(iterate, ResidualCheck(found, problem.objective(iterate.x), size))
 
 
 def scale_for_point(problem: Problem, units: Array, x: Array) -> Scaled:
     """The scaling that a search in these units would use after it had found x."""
-    size = _measure_size(problem, x)
+    size = sum_objective_terms(problem, x)
     is_usable = _SMALLEST_SIZE < size < _LARGEST_SIZE
     return scale(problem, by_block(problem, units), size if is_usable else None)
-
-
-def _measure_size(problem: Problem, x: Array) -> float:
-    """The magnitude of the objective's terms."""
-    return float(np.abs(problem.q) @ np.abs(x) + x @ (problem.P @ x) / 2)
 
 
 def search_in_units(

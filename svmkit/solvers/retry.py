@@ -90,8 +90,8 @@ class Retry(Solver[Problem, ConicIterate, Found]):
 
     def _certify(self, scaled: Scaled, rebased: Whitened | None, iterate: ConicIterate) -> Found:
         """Undo the rewrites, last first, and judge the point on the problem as it was given."""
-        x = iterate.x if rebased is None else rebased.basis @ iterate.x
-        return self.judge.certify(ConicIterate(*scaled.back(x, iterate.z)), scaled)
+        iterate = iterate if rebased is None else rebased.back(iterate)
+        return self.judge.certify(scaled.back(iterate), scaled)
 
 
 def able_backends(given: Backend, problem: Problem) -> Iterator[Backend]:

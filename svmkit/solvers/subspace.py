@@ -114,7 +114,7 @@ def _certify(
     """A round's answer, judged afresh on the whole problem, since the basis has its rounding."""
     risk, rows, point = problem.risk, problem.rows, found.iterate.point
     beta = basis.coefficients[:, : len(point.w)] @ point.w
-    a = restore_dual_feasibility(risk, rows, np.array([ramp.sign * alpha for ramp in risk.ramps]))
+    a = restore_dual_feasibility(risk, rows, risk.split_alpha(alpha))
     if problem.kernel is None:
         whole = certify(problem, beta @ rows.X, a, np.empty(0))
     else:

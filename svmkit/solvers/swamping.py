@@ -15,7 +15,7 @@ from svmkit.base.matrices import magnitudes, max_abs
 from svmkit.base.types import TINY, Array
 from svmkit.conic.bound import Bounding
 from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import OBJECTIVE_ROUNDING
+from svmkit.conic.residuals import OBJECTIVE_ROUNDING, find_costed, sum_objective_terms
 from svmkit.conic.solution import Solution, Status
 from svmkit.conic.units import typical_units
 from svmkit.solvers.interface import Context
@@ -118,7 +118,7 @@ def _measure_at_zero(problem: Problem) -> float | None:
     bounding = Bounding(problem)
     x = bounding.raise_slacks(np.clip(0.0, problem.lb, problem.ub))
     is_feasible = bounding.measure_violation(x) <= _NOISE
-    return float(np.abs(problem.q) @ np.abs(x) + x @ (problem.P @ x) / 2) * is_feasible or None
+    return (sum_objective_terms(problem, x) or None) if is_feasible else None
 
 
 def judge_net(problem: Problem, moved: Solution, origin: Array | float = 0.0) -> NetSolution:
@@ -189,15 +189,11 @@ def _measure_terms(solution: Solution) -> Array:
     terms = np.abs(x * problem.q) + np.abs(x * (problem.P @ x)) / 2
     # The rows that push such a variable up balance those that charge for it, so each has half.
     indirect = np.abs(x) * (magnitudes(problem.A).T @ np.abs(z)) / 2
-    has_cost = _has_cost(problem)
+    has_cost = find_costed(problem)
     for block in problem.variables:
         if block.size > 1 and block.name != "w" and not has_cost[block.span].any():
             terms[block.span] = indirect[block.span]
     return np.asarray(terms)
-
-
-def _has_cost(problem: Problem) -> Array:
-    return np.asarray((problem.q != 0) | (problem.curvature != 0))
 
 
 def _typical_term(problem: Problem, terms: Array, is_nonzero: Array) -> float:
@@ -207,7 +203,7 @@ def _typical_term(problem: Problem, terms: Array, is_nonzero: Array) -> float:
         return np.inf
     live = (terms[block.span][is_live[block.span]] for block in problem.variables)
     least = min(_lower_median(own) for own in live if len(own))
-    return max(least, _lower_median(terms[_has_cost(problem) | is_live]))
+    return max(least, _lower_median(terms[find_costed(problem) | is_live]))
 
 
 def _lower_median(values: Array) -> float:

@@ -48,9 +48,7 @@ def restore_dual_feasibility(risk: Risk, rows: Rows, a: Array) -> Array:
     """Multipliers near `a` that meet the conditions above."""
     cap = risk.caps(rows)
     a = np.clip(a, 0.0, cap)
-    raises_b = np.array(
-        [np.broadcast_to(ramp.sign * rows.sign > 0, len(rows)) for ramp in risk.ramps]
-    )
+    raises_b = risk.directions(rows) > 0
     # With an intercept, those that pull b up and those that pull it down must have equal totals.
     groups = [raises_b, ~raises_b] if risk.intercept else [np.ones_like(raises_b)]
     totals = [a[group].sum() for group in groups]

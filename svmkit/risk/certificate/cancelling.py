@@ -31,7 +31,7 @@ def cancel_pull(risk: Risk, rows: Rows, a: Array, mu: Array) -> Array:
     if X.shape[1] > _MOST_FEATURES:
         return a
     cap = risk.caps(rows)
-    direction = np.array([ramp.sign * rows.sign * np.ones(len(rows)) for ramp in risk.ramps])
+    direction = risk.directions(rows)
     resisted = (mu @ risk.constraints.A)[columns] if len(risk.constraints) else 0.0
     for _ in range(_ROUNDS):
         room = np.minimum(a, cap - a)

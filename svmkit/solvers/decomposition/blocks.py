@@ -140,10 +140,10 @@ class BlockAscent:
     def _refine(self, index: Array) -> bool:
         state, problem = self.state, self.state.block_problem(index)
         scaled = scale(problem, state.units(index), None)
-        start = ConicIterate(*scaled.forward(state.a[index], state.equality_multipliers()))
+        start = scaled.forward(ConicIterate(state.a[index], state.equality_multipliers()))
         if (refined := refine(scaled.problem, start, self.context.deadline)) is None:
             return False
-        found = certify_residuals(problem, ConicIterate(*scaled.back(*refined)), scaled)
+        found = certify_residuals(problem, scaled.back(refined), scaled)
         if not passes(found, _SOLVED):
             return False
         self.route.append("refined")

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from svmkit.conic.equilibration import scale
-from svmkit.conic.iterate import ConicIterate
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
@@ -42,8 +41,8 @@ def _refine_on_primal(
     judge = GapJudge(problem, conic)
     judge.learn(found)
     scaled = scale(conic, judge.units(), judge.size)
-    start = ConicIterate(*scaled.forward(*risk.embed(conic, rows, point, found.iterate.a)))
+    start = scaled.forward(risk.embed(conic, rows, point, found.iterate.a))
     if (refined := refine(scaled.problem, start, context.deadline)) is None:
         return None
-    candidate = judge.certify(ConicIterate(*scaled.back(*refined)), scaled)
+    candidate = judge.certify(scaled.back(refined), scaled)
     return candidate.credited(found).then("refined")

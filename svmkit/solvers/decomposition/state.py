@@ -81,7 +81,7 @@ class DualState:
 
     def adopt(self, alpha: Array) -> None:
         """Go to the feasible multipliers nearest to these net ones."""
-        a = np.array([ramp.sign * alpha for ramp in self.risk.ramps])
+        a = self.risk.split_alpha(alpha)
         self.a = restore_dual_feasibility(self.risk, self.rows, a).ravel()
         self.refresh()
         self.shrink(self.active)

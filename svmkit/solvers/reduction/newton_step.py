@@ -15,7 +15,7 @@ from svmkit.conic.problem import Problem
 from svmkit.data.rows import Point
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
-from svmkit.risk.units import score_unit
+from svmkit.risk.units import frame_units, score_unit
 from svmkit.solvers.interface import Context
 from svmkit.solvers.residual_judge import ResidualJudge
 from svmkit.solvers.retry import Retry
@@ -58,11 +58,7 @@ class QuadraticModel:
 
     def minimise(self, backend: Backend, context: Context) -> Iterator[ConicCandidate | None]:
         # The model's curvature sets the units of f, whatever the objective's size.
-        margin, unit = self.problem.risk.margin, score_unit(self.problem, self.size)
-        units: dict[str, Array | float] = {"b": unit}
-        units["w"] = unit / (self.problem.statistics.spread + margin.radius)
-        if margin.variable:
-            units[margin.variable] = unit
+        units = frame_units(self.problem, score_unit(self.problem, self.size))
         return Retry(backend, ResidualJudge(self.conic, units)).solve(self.conic, context)
 
     def point_of(self, found: ConicCandidate) -> Point:

@@ -114,7 +114,7 @@ def _first_band(risk: Risk, data: ChunkedData, guess: Guess[Point]) -> Band:
 
 def _is_bounded(risk: Risk, rows: Rows) -> bool:
     """A free level runs away unless the rows' multipliers can add up to its reward."""
-    pull = np.array([ramp.sign * rows.sign * np.ones(len(rows)) for ramp in risk.ramps])
+    pull = risk.directions(rows)
     sides = (pull > 0, pull < 0) if risk.intercept else (pull != 0,)
     needed = risk.margin.reward / len(sides) * (1 - 1e-13)
     return not needed or all(risk.caps(rows)[side].sum() >= needed for side in sides)

@@ -11,6 +11,7 @@ from svmkit.backends.base import Backend
 from svmkit.base.matrices import as_dense, max_abs
 from svmkit.base.types import Array
 from svmkit.conic.blocks import Block, RowBlocks
+from svmkit.conic.cost import has_dear_cones
 from svmkit.conic.iterate import ConicCandidate
 from svmkit.conic.problem import Problem
 from svmkit.solvers.interface import Context
@@ -68,9 +69,8 @@ class ConicFrame(Frame[Vector]):
         posed = add_quadratic(self.problem, model.hessian, model.gradient - model.hessian @ v)
         if not self.needs_backend:
             return Vector(self._solve_equations(posed, x))
-        # A guess needs few digits, and on other cones refinement costs far more than the solver.
-        is_cheap = {*posed.kinds} <= {"LP", "QP", "SOCP"}
-        context = self.context if is_cheap else replace(self.context, refine=False)
+        # A guess needs few digits, so it is refined only where that costs little.
+        context = replace(self.context, refine=False) if has_dear_cones(posed) else self.context
         found = next(filter(None, self.search(posed, self.unit_at(model.point), context)), None)
         return Vector(found.iterate.x - x if found else np.zeros(len(x)))
 

@@ -96,7 +96,7 @@ class System:
         """x with these variables as low as these entries, which are negative, allow."""
         x = x.copy()
         x[columns] = 0.0
-        least = np.where(np.isfinite(self.lb), self.lb, -np.inf)
+        least = self.lb.copy()
         np.maximum.at(least, columns, (self.b - self.A @ x)[rows] / values)
         x[columns] = least[columns]
         return x
