@@ -13,7 +13,7 @@ from svmkit.backends.base import Backend, Result, Settings, attribute_names
 from svmkit.base.deadline import Deadline
 from svmkit.base.matrices import symmetric_csc
 from svmkit.base.types import Matrix
-from svmkit.conic.cost import block_bytes
+from svmkit.conic.cost import estimate_block_bytes
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Status
 
@@ -73,7 +73,7 @@ class Clarabel(Backend):
         return attribute_names(clarabel.DefaultSettings())
 
     def memory(self, problem: Problem) -> float:
-        return super().memory(problem) + block_bytes(problem)
+        return super().memory(problem) + estimate_block_bytes(problem)
 
     def run(self, problem: Problem, settings: Settings, deadline: Deadline) -> Result:
         import clarabel

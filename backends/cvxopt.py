@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.backends.base import Backend, Result, Settings
-from svmkit.backends.cvxopt_kkt import sparse_kkt
+from svmkit.backends.cvxopt_kkt import make_sparse_kkt
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import Matrix
 from svmkit.conic.problem import Problem
@@ -108,7 +108,7 @@ class CVXOPT(Backend):
         kktsolver = options.pop("kktsolver", None)
         is_dense = kktsolver == "ldl" or problem.cone_batches
         if is_dense and "kktsolver" not in self.settings and _suits_sparse_kkt(problem):
-            kktsolver = sparse_kkt(problem.P, A, G)
+            kktsolver = make_sparse_kkt(problem.P, A, G)
             options = {"refinement": 2, **options}
         keywords = {"kktsolver": kktsolver, "options": options}
 

@@ -21,7 +21,9 @@ from svmkit.base.types import Array, Matrix
 _REGULARISATION = 1e-10
 
 
-def sparse_kkt(P: Matrix, A: Matrix, G: Matrix) -> Callable[[Any], Callable[[Any, Any, Any], None]]:
+def make_sparse_kkt(
+    P: Matrix, A: Matrix, G: Matrix
+) -> Callable[[Any], Callable[[Any, Any, Any], None]]:
     n, p = A.shape[1], A.shape[0]
     top = sp.csr_array(P) + _REGULARISATION * sp.eye_array(n)
     middle = -_REGULARISATION * sp.eye_array(p)

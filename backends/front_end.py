@@ -12,7 +12,7 @@ from svmkit.backends.osqp import OSQP
 from svmkit.base.checks import check_choice
 from svmkit.base.deadline import Deadline
 from svmkit.base.errors import DataError, UnsupportedProblemError
-from svmkit.conic.cost import block_bytes
+from svmkit.conic.cost import estimate_block_bytes
 from svmkit.conic.problem import Problem
 
 _NATIVE = {backend.name: backend for backend in (Clarabel, CVXOPT, OSQP)}
@@ -80,7 +80,7 @@ class FrontEnd(Backend):
     def memory(self, problem: Problem) -> float:
         if not self.is_dense:
             # SCS only projects onto a cone, and so forms no block for it.
-            return super().memory(problem) + block_bytes(problem) * (self.solver != "scs")
+            return super().memory(problem) + estimate_block_bytes(problem) * (self.solver != "scs")
         # The solver sees each finite bound as a row, and ProxQP factors a square of all of them.
         size = problem.n_variables + len(problem.b) + len(problem.bound_rows()[1])
         width = size if self.solver == "proxqp" else problem.n_variables

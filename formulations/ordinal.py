@@ -12,7 +12,7 @@ from svmkit.base.matrices import scale_matrix
 from svmkit.base.types import Array, Label, Targets
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.data.ranks import as_order, find_category_order, rank_classes
-from svmkit.risk.intercept import best_interval
+from svmkit.risk.intercept import find_best_interval
 from svmkit.risk.joint import select_entries
 from svmkit.risk.losses import Hinge, check_loss_weight
 from svmkit.risk.program import BuiltProgram, Examples, Program, Programmed, Reading
@@ -85,7 +85,7 @@ class Ordinal(Programmed):
         def read(values: dict[str, Array]) -> Reading:
             # Where a range of thresholds is optimal its middle is taken, so that backends agree.
             f, ramps = X @ values["w"], Hinge(self.C).ramps()
-            ends = [best_interval(ramps, 1 - sign * f, sign, weight) for sign in signs.T]
+            ends = [find_best_interval(ramps, 1 - sign * f, sign, weight) for sign in signs.T]
             thresholds = -np.mean(ends, axis=1)
             short = 1 - signs * (f[:, None] - thresholds)
             values = values | {"thresholds": thresholds, "slack": np.maximum(short, 0.0)}

@@ -19,7 +19,7 @@ from svmkit.conic.residuals import (
     SMALLEST_SHARE,
     find_costed,
 )
-from svmkit.conic.units import typical_units
+from svmkit.conic.units import guess_typical_units
 
 # A variable that should be 0 is uncertain to this share of the largest in its block.
 _FLOOR = 1e-5
@@ -94,7 +94,7 @@ class Bounding:
 
     @cached_property
     def _units(self) -> Array:
-        return typical_units(self.problem)
+        return guess_typical_units(self.problem)
 
     @cached_property
     def _sizes(self) -> Matrix:

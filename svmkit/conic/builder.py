@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 from svmkit.base.errors import DataError
 from svmkit.base.matrices import as_dense
 from svmkit.conic.cones import Cone
-from svmkit.conic.draft import Draft, Rows, Terms, as_numbers, as_vector
+from svmkit.conic.draft import Draft, DraftRows, Terms, as_numbers, as_vector
 from svmkit.conic.exponential import ExponentialCone
 from svmkit.conic.power import PowerCone
 from svmkit.conic.problem import Problem
 from svmkit.conic.second_order import SecondOrderCone
 from svmkit.conic.semidefinite import SemidefiniteCone
 
-Side = Terms | ArrayLike
+ConeRow = Terms | ArrayLike
 """One of the three rows of many cones: terms, or a constant. A single number serves every cone."""
 
 
@@ -106,10 +106,16 @@ class ProblemBuilder(Draft):
             part._replace(rows=part.rows + part.rows // max(length, 1) + 1)
             for part in self._list_entries(name, terms, height, -1.0)
         ]
-        self._rows[name] = Rows("cone", entries, side.ravel(), SecondOrderCone(1 + length))
+        self._rows[name] = DraftRows("cone", entries, side.ravel(), SecondOrderCone(1 + length))
 
     def exponential_cones(
-        self, name: str, x: Side, y: Side, z: Side, *, shift: Sequence[ArrayLike] = (0, 0, 0)
+        self,
+        name: str,
+        x: ConeRow,
+        y: ConeRow,
+        z: ConeRow,
+        *,
+        shift: Sequence[ArrayLike] = (0, 0, 0),
     ) -> None:
         """Require yᵢ·exp(xᵢ/yᵢ) ≤ zᵢ and yᵢ ≥ 0 for each i.
 
@@ -125,9 +131,9 @@ class ProblemBuilder(Draft):
     def power_cones(
         self,
         name: str,
-        x: Side,
-        y: Side,
-        z: Side,
+        x: ConeRow,
+        y: ConeRow,
+        z: ConeRow,
         *,
         alpha: ArrayLike,
         shift: Sequence[ArrayLike] = (0, 0, 0),
@@ -165,7 +171,7 @@ class ProblemBuilder(Draft):
             for part in self._list_entries(name, terms, height, -1.0)
         ]
         side = as_vector(name, as_dense(as_numbers(name, shift)), height) @ cone.unpacking
-        self._rows[name] = Rows("cone", entries, side, cone)
+        self._rows[name] = DraftRows("cone", entries, side, cone)
 
     def in_cones(self, name: str, cone: Cone, terms: Terms, *, shift: ArrayLike = 0.0) -> None:
         """Each run of `cone.size` rows of terms + shift lies in `cone`."""
@@ -176,7 +182,9 @@ class ProblemBuilder(Draft):
         _check_count(name, cone, height // cone.size)
         if height:
             entries = self._list_entries(name, terms, height, -1.0)
-            self._rows[name] = Rows("cone", entries, as_vector(name, shift, height).copy(), cone)
+            self._rows[name] = DraftRows(
+                "cone", entries, as_vector(name, shift, height).copy(), cone
+            )
 
     def build(self) -> Problem:
         """Make the problem.
@@ -188,7 +196,7 @@ class ProblemBuilder(Draft):
         return Problem(*self.assemble())
 
     def _add_triples(
-        self, name: str, cone: Cone, sides: Sequence[Side], shift: Sequence[ArrayLike]
+        self, name: str, cone: Cone, sides: Sequence[ConeRow], shift: Sequence[ArrayLike]
     ) -> None:
         self._claim(name)
         if not (isinstance(shift, Sized) and len(shift) == 3):
@@ -211,7 +219,7 @@ class ProblemBuilder(Draft):
             else:
                 constants[:, place] += as_vector(name, side, count)
         if count:
-            self._rows[name] = Rows("cone", entries, constants.ravel(), cone)
+            self._rows[name] = DraftRows("cone", entries, constants.ravel(), cone)
 
     def _count_rows(self, name: str, terms: Terms) -> int:
         if not terms:

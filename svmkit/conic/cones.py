@@ -10,7 +10,7 @@ import numpy as np
 from svmkit.base.types import Array
 
 
-class Spectrum(NamedTuple):
+class Eigenpairs(NamedTuple):
     """One symmetric matrix for each cone, by a few of its eigenpairs."""
 
     values: Array
@@ -49,7 +49,7 @@ class Cone(ABC):
     def project_dual(self, v: Array) -> Array:
         """The nearest points of the dual cone, where the multipliers lie."""
 
-    def differentiate(self, v: Array) -> Spectrum:
+    def differentiate(self, v: Array) -> Eigenpairs:
         """The Jacobians of `project_dual`. Without them, refinement takes no Newton steps."""
         raise NotImplementedError
 

@@ -26,7 +26,7 @@ _PER_BLOCK_ENTRY, _PER_BLOCK_OPERATION = 3e-7, 6e-10
 _BYTES_PER_BLOCK_ENTRY = 80.0
 
 
-def solve_seconds(problem: Problem) -> float:
+def estimate_seconds(problem: Problem) -> float:
     """Of an interior-point solve: passes over A, factorisations, and the search for an ordering."""
     A, P, n = problem.A, problem.P, problem.n_variables
     in_blocks = _PER_BLOCK_OPERATION * sum_dense_blocks(problem, 3) / 3
@@ -51,7 +51,7 @@ def solve_seconds(problem: Problem) -> float:
     return float(passes + _PER_OPERATION * operations + in_blocks)
 
 
-def block_bytes(problem: Problem) -> float:
+def estimate_block_bytes(problem: Problem) -> float:
     """What an interior-point solver needs for the semidefinite cones, whatever their entries."""
     return _BYTES_PER_BLOCK_ENTRY * sum_dense_blocks(problem, 2)
 

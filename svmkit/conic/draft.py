@@ -37,7 +37,7 @@ class _Entries(NamedTuple):
     values: Array
 
 
-class Rows(NamedTuple):
+class DraftRows(NamedTuple):
     kind: Kind
     entries: list[_Entries]
     side: Array
@@ -64,7 +64,7 @@ class Draft:
         self._constant = 0.0
         self._unchecked: list[Matrix] = []
         self._quadratics: list[tuple[Array, Matrix]] = []
-        self._rows: dict[str, Rows] = {}
+        self._rows: dict[str, DraftRows] = {}
         self._width = 0
 
     def variable(
@@ -178,7 +178,7 @@ class Draft:
             # Solvers disagree on an infinite side; 0 ≤ 1 keeps the row's place among the duals.
             entries = [e._replace(values=e.values * ~vacuous[e.rows]) for e in entries]
             side[vacuous] = 1.0
-        self._rows[name] = Rows(kind, entries, side)
+        self._rows[name] = DraftRows(kind, entries, side)
 
     def _list_entries(self, name: str, terms: Terms, size: int, sign: float) -> list[_Entries]:
         entries = []

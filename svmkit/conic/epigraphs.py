@@ -100,7 +100,7 @@ def _find_epigraphs(problem: Problem) -> _Epigraphs:
     return found.select(is_square | (in_column[t] == 1))
 
 
-def _idle(problem: Problem, columns: Array) -> Problem:
+def _make_idle(problem: Problem, columns: Array) -> Problem:
     """These variables lose their costs. Any finite bounds keep them from drifting."""
     q, lb, ub = problem.q.copy(), problem.lb.copy(), problem.ub.copy()
     q[columns], lb[columns], ub[columns] = 0.0, -1.0, 1.0
@@ -122,7 +122,7 @@ class Folded:
         self._in_u[found.limit_rows] = False
         kept, u = np.flatnonzero(self._is_kept), np.flatnonzero(self._in_u)
         rest = replace(
-            _idle(source, found.column),
+            _make_idle(source, found.column),
             A=source.A[kept],
             b=source.b[kept],
             constraints=source.constraints.select(self._is_kept),
@@ -156,7 +156,7 @@ class Capped:
         A.eliminate_zeros()
         b[found.limit_rows] = 0.0
         b[found.start] = self._radii
-        self.problem = replace(_idle(source, found.column), A=A, b=b)
+        self.problem = replace(_make_idle(source, found.column), A=A, b=b)
 
     def forward(self, iterate: ConicIterate) -> ConicIterate:
         found, x, z = self._found, iterate.x.copy(), iterate.z.copy()

@@ -9,7 +9,7 @@ from svmkit.base.matrices import group_max, max_abs, row_of_entries, scale_matri
 from svmkit.base.types import Array
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.conic.units import typical_units
+from svmkit.conic.units import guess_typical_units
 
 # Leaves room to add up costs without overflow.
 _LARGEST_COST = 1e304
@@ -42,7 +42,7 @@ def scale(problem: Problem, hints: Units, size: float | None) -> Scaled:
     """
     A = problem.A
     row, column, value = row_of_entries(A), A.indices, np.abs(A.data)
-    units = _complete_hints(problem, hints, row, value) if hints else typical_units(problem)
+    units = _complete_hints(problem, hints, row, value) if hints else guess_typical_units(problem)
     cost, curvature = np.abs(problem.q), problem.curvature
     most = size or _LARGEST_COST
     with np.errstate(divide="ignore", over="ignore"):
@@ -70,7 +70,7 @@ def scale(problem: Problem, hints: Units, size: float | None) -> Scaled:
     return Scaled(result, units, rows, factor)
 
 
-def by_block(problem: Problem, units: Array) -> dict[str, Array]:
+def split_by_block(problem: Problem, units: Array) -> dict[str, Array]:
     """The units of all the variables, as hints for `scale`."""
     return {block.name: units[block.span] for block in problem.variables}
 

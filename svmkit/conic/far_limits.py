@@ -38,8 +38,8 @@ class Relaxed:
 
 def without_far_limits(problem: Problem, units: Array) -> Relaxed:
     """Leave out the limits that no x within _FAR units of 0 can reach."""
-    m, room = len(problem.b), room_at_origin(problem)
-    far = (room / _FAR > reaches(problem, units)) & np.isfinite(room)
+    m, room = len(problem.b), measure_room_at_origin(problem)
+    far = (room / _FAR > measure_reaches(problem, units)) & np.isfinite(room)
     rows = ~far[problem.constraints.leaders]
     if not far.any():
         return Relaxed(problem, rows, far)
@@ -55,29 +55,29 @@ def without_far_limits(problem: Problem, units: Array) -> Relaxed:
     return Relaxed(relaxed, rows, far)
 
 
-def room_at_origin(problem: Problem) -> Array:
+def measure_room_at_origin(problem: Problem) -> Array:
     """The slack of each limit at x = 0, negative where that point breaks it."""
     room = problem.constraints.measure_room(problem.b)
     room[: problem.n_equalities] = -np.abs(room[: problem.n_equalities])
     return np.concatenate([room, problem.ub, -problem.lb])
 
 
-def reaches(problem: Problem, units: Array) -> Array:
+def measure_reaches(problem: Problem, units: Array) -> Array:
     """The most that a unit of one variable changes each limit's slack."""
     A = problem.A
     reach = group_max(row_of_entries(A), np.abs(A.data) * units[A.indices], len(problem.b))
     return np.concatenate([problem.constraints.pool(np.maximum, reach), units, units])
 
 
-def steps_to_limits(problem: Problem, direction: Array) -> Array:
+def measure_steps_to_limits(problem: Problem, direction: Array) -> Array:
     """For each limit with room at 0, a multiple of `direction` up to which it surely holds."""
     use = -problem.constraints.measure_room(-(problem.A @ direction))
     use = np.concatenate([use, direction, -direction])
     with np.errstate(all="ignore"):
-        return np.where(use > 0, room_at_origin(problem) / use, np.inf)
+        return np.where(use > 0, measure_room_at_origin(problem) / use, np.inf)
 
 
-def widened(units: Array, direction: Array, step: float) -> Array:
+def widen_units(units: Array, direction: Array, step: float) -> Array:
     """Units that cover step · direction. Variables that do not move keep theirs."""
     moves = np.abs(direction) / units
     return np.where(moves > _NOISE * max_abs(moves), units * np.maximum(step * moves, 1.0), units)

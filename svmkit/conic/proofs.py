@@ -62,7 +62,7 @@ class DescentRay:
     direction: Array
 
 
-def crossed_bounds(problem: Problem) -> FarkasRay | None:
+def prove_by_crossed_bounds(problem: Problem) -> FarkasRay | None:
     """The proof from the first variable with lb > ub, if there is one."""
     crossed = problem.lb > problem.ub
     if not crossed.any():
@@ -71,7 +71,7 @@ def crossed_bounds(problem: Problem) -> FarkasRay | None:
     return FarkasRay(np.zeros(len(problem.b)), first, first.copy())
 
 
-def farkas_ray(problem: Problem, z: Array, x_size: Array) -> FarkasRay | None:
+def prove_infeasible(problem: Problem, z: Array, x_size: Array) -> FarkasRay | None:
     """The proof that these multipliers give, or None if they give none.
 
     Sides are often computed as Ax. A contradiction within the rounding of that product, for an x

@@ -10,7 +10,7 @@ from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Solution
 
 
-def least_violation(problem: Problem) -> Problem:
+def state_least_violation(problem: Problem) -> Problem:
     """min t, with every constraint loosened by t. A positive optimum means infeasible."""
     builder = ProblemBuilder()
     builder.variable("x", problem.n_variables)
@@ -30,8 +30,8 @@ def least_violation(problem: Problem) -> Problem:
     return builder.build()
 
 
-def row_multipliers(problem: Problem, loosened: Solution) -> Array:
-    """The multipliers of the problem's rows, from a solution of `least_violation`."""
+def read_row_multipliers(problem: Problem, loosened: Solution) -> Array:
+    """The multipliers of the problem's rows, from a solution of `state_least_violation`."""
     z = np.empty(len(problem.b))
     z[: problem.n_equalities] = loosened.dual("above") - loosened.dual("below")
     z[problem.n_equalities : problem.n_linear] = loosened.dual("inequalities")
@@ -40,7 +40,7 @@ def row_multipliers(problem: Problem, loosened: Solution) -> Array:
     return z
 
 
-def steepest_ray(problem: Problem) -> Problem:
+def state_steepest_ray(problem: Problem) -> Problem:
     """min qᵀd over bounded directions d that stay feasible for ever and have Pd = 0.
 
     Negative means that the problem, if feasible, is unbounded.

@@ -36,7 +36,7 @@ class Residuals:
         return float(np.nan_to_num(np.max([self.primal, self.dual, self.gap]), nan=np.inf))
 
 
-def bound_duals(problem: Problem, x: Array, z: Array) -> Array:
+def find_bound_duals(problem: Problem, x: Array, z: Array) -> Array:
     """The multipliers of the bounds: what stationarity asks for, where a bound can supply it."""
     pull = -(multiply_vector(problem.P, x) + problem.q + multiply_transposed(problem.A, z))
     return np.where(np.isfinite(np.where(pull > 0, problem.ub, problem.lb)), pull, 0.0)
@@ -52,7 +52,7 @@ def find_costed(problem: Problem) -> Array:
     return np.asarray((problem.q != 0) | (problem.curvature != 0))
 
 
-def residuals(problem: Problem, x: Array, z: Array) -> Residuals:
+def measure_residuals(problem: Problem, x: Array, z: Array) -> Residuals:
     """The residuals of x, within its bounds, and valid multipliers z, on a well scaled problem."""
     A, P, magnitude = problem.A, problem.P, magnitudes(problem.A)
     P_size = magnitudes(P)
@@ -65,7 +65,7 @@ def residuals(problem: Problem, x: Array, z: Array) -> Residuals:
     side = np.maximum(side, rows.pool(np.maximum, side * (rows.axes != 0)))
     primal = _measure_excess(rows.project_duals(-slack), side, row_terms)
 
-    curvature, box = P @ x, bound_duals(problem, x, z)
+    curvature, box = P @ x, find_bound_duals(problem, x, z)
     stationarity = curvature + problem.q + multiply_transposed(A, z) + box
     cost, quadratic_terms = np.abs(problem.q), P_size @ x_size
     # A projection mixes the multipliers of a cone, so each is as uncertain as the largest.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmkit.base.types import Array
-from svmkit.conic.cones import Cone, Spectrum
+from svmkit.conic.cones import Cone, Eigenpairs
 
 
 class SecondOrderCone(Cone):
@@ -29,7 +29,7 @@ class SecondOrderCone(Cone):
         projection[:, 0] = np.maximum(t, share * length)
         return projection
 
-    def differentiate(self, v: Array) -> Spectrum:
+    def differentiate(self, v: Array) -> Eigenpairs:
         """The eigenvectors are (1, ±u/‖u‖), with the eigenvalue 1 if t ± ‖u‖ is positive."""
         t, length = v[:, 0], _measure_lengths(v)
         vectors = np.empty((len(v), 2, self.size))
@@ -39,7 +39,7 @@ class SecondOrderCone(Cone):
         values = np.empty((len(v), 2))
         values[:, 1] = length <= t
         values[:, 0] = np.maximum(length > -t, values[:, 1])
-        return Spectrum(values, vectors * 0.5**0.5, _find_kept_share(t, length))
+        return Eigenpairs(values, vectors * 0.5**0.5, _find_kept_share(t, length))
 
 
 def _measure_lengths(v: Array) -> Array:

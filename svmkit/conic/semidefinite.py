@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Matrix
-from svmkit.conic.cones import Cone, Spectrum
+from svmkit.conic.cones import Cone, Eigenpairs
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class SemidefiniteCone(Cone):
         projection[is_finite] = self.pack((Q * np.maximum(values, 0.0)[:, None]) @ Q.mT)
         return projection
 
-    def differentiate(self, v: Array) -> Spectrum:
+    def differentiate(self, v: Array) -> Eigenpairs:
         """With eigenpairs (λ, q) of the matrix, the eigenvectors are the symmetric parts of qᵢqⱼᵀ.
 
         Their eigenvalues are the divided differences of max(λ, 0), and those of 0 are left out.
@@ -90,4 +90,4 @@ class SemidefiniteCone(Cone):
         used = shares.any(axis=0)
         first, second = Q.mT[:, i[used]] * (factor[used, None] / 2), Q.mT[:, j[used]]
         vectors = first[:, :, i] * second[:, :, j] + first[:, :, j] * second[:, :, i]
-        return Spectrum(shares[:, used], vectors * factor, np.zeros(len(v)))
+        return Eigenpairs(shares[:, used], vectors * factor, np.zeros(len(v)))

@@ -11,7 +11,7 @@ from svmkit.base.types import Array
 from svmkit.base.work import SolverWork
 from svmkit.conic.problem import Problem
 from svmkit.conic.proofs import DescentRay, FarkasRay
-from svmkit.conic.residuals import Residuals, bound_duals
+from svmkit.conic.residuals import Residuals, find_bound_duals
 
 
 class Status(StrEnum):
@@ -132,7 +132,7 @@ class Solution:
         """
         x, z = self.point()
         if self.problem.has_variable(name):
-            return bound_duals(self.problem, x, z)[self.problem.variable(name).span]
+            return find_bound_duals(self.problem, x, z)[self.problem.variable(name).span]
         return z[self.problem.constraint(name).span]
 
     def point(self) -> tuple[Array, Array]:

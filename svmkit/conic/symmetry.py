@@ -15,7 +15,7 @@ _BATCH = 2**20
 def check_symmetric(P: Matrix) -> None:
     """Raise `DataError`, with the code for each way to read P, unless it is symmetric."""
     P = sp.csr_array(P) if sp.issparse(P) else P
-    pair = _unequal_pair(P)
+    pair = _find_unequal_pair(P)
     if pair is None:
         return
     i, j = pair
@@ -36,7 +36,7 @@ def check_symmetric(P: Matrix) -> None:
     raise DataError(f"{found} If the cost is ½xᵀPx with P as it stands, pass `(P + P.T) / 2`.")
 
 
-def _unequal_pair(P: Matrix) -> tuple[int, int] | None:
+def _find_unequal_pair(P: Matrix) -> tuple[int, int] | None:
     """The first (i, j) where P and Pᵀ differ by more than rounding in rows i and j explains."""
     root, n = np.sqrt(np.abs(P.diagonal())), P.shape[0]
     height = max(n if sp.issparse(P) else _BATCH // max(n, 1), 1)

@@ -14,7 +14,7 @@ from svmkit.base.matrices import group_max, max_abs, row_of_entries
 from svmkit.base.types import Array
 from svmkit.conic.cones import ConeBatch
 from svmkit.conic.exponential import ExponentialCone
-from svmkit.conic.far_limits import reaches, room_at_origin
+from svmkit.conic.far_limits import measure_reaches, measure_room_at_origin
 from svmkit.conic.problem import Problem
 from svmkit.conic.residuals import ROUNDING
 
@@ -95,7 +95,7 @@ class _Lengths(NamedTuple):
     @staticmethod
     def of(problem: Problem, units: Array) -> "_Lengths":
         with np.errstate(all="ignore"):
-            distance = room_at_origin(problem) / reaches(problem, units)
+            distance = measure_room_at_origin(problem) / measure_reaches(problem, units)
             resting = np.abs(problem.q / problem.curvature) / units
         for batch in _list_exponential(problem):
             # exp(x) ≤ z holds for any z > 0, once x is a few units below 0.
@@ -104,14 +104,14 @@ class _Lengths(NamedTuple):
         return _Lengths(*(np.where((v > 0) & np.isfinite(v), v, np.nan) for v in parts))
 
 
-def typical_units(problem: Problem) -> Array:
+def guess_typical_units(problem: Problem) -> Array:
     """Units for a problem in which every number matters."""
     ratios = _Coefficients.of(problem).balance()
     demanded, allowed, resting = _Lengths.of(problem, ratios)
-    return ratios * (_median(demanded, allowed) or _median(resting) or 1.0)
+    return ratios * (_find_median(demanded, allowed) or _find_median(resting) or 1.0)
 
 
-def plausible_units(problem: Problem) -> Iterator[Array]:
+def guess_plausible_units(problem: Problem) -> Iterator[Array]:
     """Guesses that differ from each other, the likeliest first."""
     tried: list[Array] = []
     least = _measure_logarithms(problem)
@@ -126,7 +126,7 @@ def plausible_units(problem: Problem) -> Iterator[Array]:
 
 def without_noisy_sides(problem: Problem, units: Array) -> Problem | None:
     """The problem with 0 for each side that is rounding in these units; None if none is."""
-    m, reach = len(problem.b), reaches(problem, units)
+    m, reach = len(problem.b), measure_reaches(problem, units)
     sides = np.concatenate([problem.b, problem.ub, problem.lb])
     noisy = (sides != 0) & (np.abs(sides) < np.minimum(ROUNDING * reach, _LARGEST_NOISE))
     b, ub, lb = np.split(np.where(noisy, 0.0, sides), [m, m + len(units)])
@@ -161,9 +161,13 @@ def _guess_units(problem: Problem) -> Iterator[Array]:
     yield np.maximum(likely[0], np.abs(np.clip(resting, problem.lb, problem.ub)))
     for ratios in choices:
         demanded, _, resting = _Lengths.of(problem, ratios)
-        for length in (np.nanmax(demanded, initial=0.0), _median(resting), _median(demanded)):
+        for length in (
+            np.nanmax(demanded, initial=0.0),
+            _find_median(resting),
+            _find_median(demanded),
+        ):
             yield ratios * length
-    yield typical_units(problem)
+    yield guess_typical_units(problem)
     yield np.ones(problem.n_variables)
 
 
@@ -183,14 +187,16 @@ def _guess_length(problem: Problem, ratios: Array) -> float:
     """The median of the lengths that are neither noise nor those of far limits."""
     demanded, allowed, resting = _drop_noise(problem, ratios)
     # x must meet every demand, so the short ones say little.
-    longest = max_abs(demanded[demanded / _WIDEST <= _median(demanded)])
+    longest = max_abs(demanded[demanded / _WIDEST <= _find_median(demanded)])
     demanded = demanded[(demanded > longest / _NEAR) & (demanded <= longest)]
-    anchor = _median(demanded) or _median(resting) or np.nanmin(allowed, initial=_NEAR)
-    near = _median(demanded, allowed[allowed / _NEAR < anchor], resting[resting / _NEAR < anchor])
+    anchor = _find_median(demanded) or _find_median(resting) or np.nanmin(allowed, initial=_NEAR)
+    near = _find_median(
+        demanded, allowed[allowed / _NEAR < anchor], resting[resting / _NEAR < anchor]
+    )
     # With a nearly singular P, x goes far beyond its resting lengths, up to some limit.
     nearest = np.nanmin(allowed, initial=np.inf)
     is_ordinary = np.nanmin(_measure_as_given(problem).allowed, initial=np.inf) < _ORDINARY[1]
-    least = _median(demanded) or (nearest if is_ordinary and nearest < np.inf else 0.0)
+    least = _find_median(demanded) or (nearest if is_ordinary and nearest < np.inf else 0.0)
     return float(max(near, least) or 1.0)
 
 
@@ -215,7 +221,7 @@ def _drop_noise(problem: Problem, ratios: Array) -> _Lengths:
     equalities = slice(problem.n_equalities)
     lengths.demanded[equalities][as_given.demanded[equalities] < ROUNDING] = np.nan
     ordinary = np.concatenate(lengths)[np.concatenate(as_given) < _ORDINARY[1]]
-    real = np.nanmax(np.r_[lengths.demanded, _median(lengths.resting), ordinary])
+    real = np.nanmax(np.r_[lengths.demanded, _find_median(lengths.resting), ordinary])
     return _Lengths(
         *(
             np.where((length < _NOISE * real) & (given < _ORDINARY[0]), np.nan, length)
@@ -224,7 +230,7 @@ def _drop_noise(problem: Problem, ratios: Array) -> _Lengths:
     )
 
 
-def _median(*lengths: Array) -> float:
+def _find_median(*lengths: Array) -> float:
     """The lower median of the known lengths, and 0 if there are none."""
     known = np.concatenate(lengths)
     known = np.sort(known[~np.isnan(known)])

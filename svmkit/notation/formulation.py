@@ -14,7 +14,7 @@ import numpy as np
 from svmkit.base.errors import DataError, Meaningless, SvmkitError
 from svmkit.base.types import Matrix
 from svmkit.notation.invariance import Reflection, break_ties, find_variant_term
-from svmkit.notation.program import CvxpyProgram, Draft
+from svmkit.notation.program import CvxpyDraft, CvxpyProgram
 from svmkit.risk.parameters import with_parameters
 from svmkit.risk.program import Examples, Program, Programmed
 from svmkit.rules import Custom, Linear, Rule
@@ -89,12 +89,12 @@ class CvxpyFormulation(Programmed):
                 "such as X @ w, and through its 2-norm."
             )
 
-    def _draft_on(self, rows: dict[str, Matrix], examples: Examples) -> Draft:
+    def _draft_on(self, rows: dict[str, Matrix], examples: Examples) -> CvxpyDraft:
         """With `rows[""]` as X, and the other entries as the points of those names."""
         points = {key: values for key, values in rows.items() if key}
         return with_parameters(self, points)._draft(examples._replace(X=rows[""]))
 
-    def _draft(self, examples: Examples) -> Draft:
+    def _draft(self, examples: Examples) -> CvxpyDraft:
         """Call the function. It gets copies, which it is free to change."""
         import cvxpy as cp
 
@@ -109,7 +109,7 @@ class CvxpyFormulation(Programmed):
                 "The function must return a cvxpy.Problem, or a pair of one and a decision rule, "
                 f"not {result!r:.80}."
             )
-        return Draft(problem, w, b, _as_rule(rule, w, b), has_default_rule=rule is None)
+        return CvxpyDraft(problem, w, b, _as_rule(rule, w, b), has_default_rule=rule is None)
 
     def _gather_arguments(self, examples: Examples) -> dict[str, object]:
         name, taken = type(self).__name__, list(signature(type(self).function).parameters)[4:]

@@ -16,7 +16,7 @@ import numpy as np
 from svmkit.base.matrices import as_dense, max_abs
 from svmkit.base.types import Array
 from svmkit.conic.cvxpy_checks import quote
-from svmkit.notation.program import Draft
+from svmkit.notation.program import CvxpyDraft
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -66,13 +66,13 @@ def break_ties(rows: dict[str, Array]) -> dict[str, Array]:
     }
 
 
-def find_variant_term(first: Draft, second: Draft, turn: Reflection) -> str | None:
+def find_variant_term(first: CvxpyDraft, second: CvxpyDraft, turn: Reflection) -> str | None:
     """Words for the first thing that differs between a problem and its rotated copy, or None."""
     with np.errstate(all="ignore"):
         return next(_compare_drafts(first, second, turn), None)
 
 
-def _compare_drafts(first: Draft, second: Draft, turn: Reflection) -> Iterator[str]:
+def _compare_drafts(first: CvxpyDraft, second: CvxpyDraft, turn: Reflection) -> Iterator[str]:
     variables = [
         [draft.w, *draft.b.variables(), *draft.list_added_variables()] for draft in (first, second)
     ]

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _FEW_ROWS = 2
 
 
-class Draft(NamedTuple):
+class CvxpyDraft(NamedTuple):
     """What one call of the user's function gave, with the w and b that it was handed."""
 
     problem: "cp.Problem"
@@ -44,11 +44,11 @@ class Draft(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CvxpyProgram(Program):
-    draft: Draft
+    draft: CvxpyDraft
     translation: Translation
 
     @staticmethod
-    def of(draft: Draft) -> "CvxpyProgram":
+    def of(draft: CvxpyDraft) -> "CvxpyProgram":
         _check_variables(draft)
         translation = translate(draft.problem)
         return CvxpyProgram(Problem(*translation.listing), draft, translation)
@@ -113,7 +113,7 @@ class CvxpyProgram(Program):
             variable.save_value(values.get(variable.id, np.zeros(variable.shape)))
 
 
-def _check_variables(draft: Draft) -> None:
+def _check_variables(draft: CvxpyDraft) -> None:
     if draft.has_default_rule and not draft.uses(draft.w):
         raise DataError(
             "The problem never uses w, so it says nothing of the model. Use the w that the "

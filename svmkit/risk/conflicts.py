@@ -10,7 +10,7 @@ from svmkit.base.row_set import RowSet
 from svmkit.base.types import EPS, Array
 from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.rows import Rows, join_rows
-from svmkit.risk.intercept import best_interval
+from svmkit.risk.intercept import find_best_interval
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
@@ -57,7 +57,7 @@ class Conflicts:
 
     @cached_property
     def floor(self) -> Array:
-        return self._losses(self.low)
+        return self._sum_losses(self.low)
 
     def measure(self, data: ChunkedData, iterate: RiskIterate) -> tuple[Array, bool]:
         """Each set's score, and whether any other row falls short."""
@@ -73,15 +73,15 @@ class Conflicts:
         if forgive_rounding:
             is_on_kink = np.abs(scores - nearest) <= _ON_KINK * max_abs(self.rows.y)
             scores = np.where(is_on_kink, nearest, scores)
-        return np.asarray(np.maximum(self._losses(scores) - self._losses(nearest), 0.0))
+        return np.asarray(np.maximum(self._sum_losses(scores) - self._sum_losses(nearest), 0.0))
 
     def multipliers(self, rows: Rows, owner: Array) -> Array:
         """Those of some of the sets' rows at the floor. Rows on a kink balance the rest."""
-        slope, is_on_kink = self._slopes(self.rows, self.owner)
+        slope, is_on_kink = self._find_slopes(self.rows, self.owner)
         pull = np.bincount(self.owner, self.rows.weight * slope * self.rows.sign)
         on_kink = np.bincount(self.owner, self.rows.weight * is_on_kink)
         balance = pull / np.where(on_kink > 0, on_kink, np.inf)
-        slope, is_on_kink = self._slopes(rows, owner)
+        slope, is_on_kink = self._find_slopes(rows, owner)
         return np.asarray(rows.weight * (slope - is_on_kink * rows.sign * balance[owner]))
 
     def _measure(self, chunk: Chunk, iterate: RiskIterate) -> tuple[Array, Array, bool]:
@@ -95,11 +95,11 @@ class Conflicts:
         sets, first = np.unique(owner, return_index=True)
         return sets, scores[first], bool((falls_short & (chunk.weight > 0)).any())
 
-    def _losses(self, scores: Array) -> Array:
+    def _sum_losses(self, scores: Array) -> Array:
         r = self.rows.residual_of(scores[self.owner], 0.0, 1.0)
         return np.bincount(self.owner, self.rows.weight * self.risk.row_losses(r))
 
-    def _slopes(self, rows: Rows, owner: Array) -> tuple[Array, Array]:
+    def _find_slopes(self, rows: Rows, owner: Array) -> tuple[Array, Array]:
         """The loss's slope for each row at the floor, and whether the row is on a kink."""
         r = rows.residual_of((self.low + self.high)[owner] / 2, 0.0, 1.0)
         slope, is_on_kink = np.zeros(len(r)), np.zeros(len(r), bool)
@@ -122,42 +122,42 @@ def find_swamping_conflicts(
         return None
     if data.n <= MOST_CONFLICTING_ROWS and _has_no_floor(problem):
         return None
-    losses = np.sort(np.concatenate([[0.0], *data.map(_largest_losses, risk, iterate)]))
+    losses = np.sort(np.concatenate([[0.0], *data.map(_pick_largest_losses, risk, iterate)]))
     cutoff = losses[-MOST_CONFLICTING_ROWS - 1 :][0]
     if losses[losses > cutoff].sum() < swamping:
         return None
-    suspects = join_rows(data.map(_rows_above, risk, iterate, cutoff))
+    suspects = join_rows(data.map(_take_rows_above, risk, iterate, cutoff))
     first, place = distinct_rows(suspects.X)
     least_weight = _LIGHT * group_max(place, suspects.weight, len(first))
-    conflicts = _conflicts_at(problem, Places(RowSet(suspects.X[first]), least_weight))
+    conflicts = _find_conflicts_at(problem, Places(RowSet(suspects.X[first]), least_weight))
     return conflicts if conflicts and conflicts.floor.sum() >= swamping else None
 
 
 def _has_no_floor(problem: RiskProblem) -> bool:
     """A quick test for few rows: none equals another, and none is 0 without an intercept."""
-    keys = problem.data.column(_keys)
+    keys = problem.data.column(_compute_keys)
     return len(np.unique(keys)) == len(keys) and bool(problem.risk.intercept or keys.all())
 
 
-def _keys(chunk: Chunk) -> Array:
+def _compute_keys(chunk: Chunk) -> Array:
     return row_keys(chunk.X)
 
 
-def _weighted_losses(chunk: Chunk, risk: Risk, iterate: RiskIterate) -> Array:
+def _weigh_losses(chunk: Chunk, risk: Risk, iterate: RiskIterate) -> Array:
     return np.asarray(chunk.weight * risk.row_losses(iterate.residuals(chunk)))
 
 
-def _largest_losses(chunk: Chunk, risk: Risk, iterate: RiskIterate) -> Array:
-    losses = _weighted_losses(chunk, risk, iterate)
+def _pick_largest_losses(chunk: Chunk, risk: Risk, iterate: RiskIterate) -> Array:
+    losses = _weigh_losses(chunk, risk, iterate)
     losses = losses[losses > 0]
     return np.asarray(losses[pick_smallest(-losses, MOST_CONFLICTING_ROWS + 1)])
 
 
-def _rows_above(chunk: Chunk, risk: Risk, iterate: RiskIterate, cutoff: float) -> Rows:
-    return chunk.take(np.flatnonzero(_weighted_losses(chunk, risk, iterate) > cutoff))
+def _take_rows_above(chunk: Chunk, risk: Risk, iterate: RiskIterate, cutoff: float) -> Rows:
+    return chunk.take(np.flatnonzero(_weigh_losses(chunk, risk, iterate) > cutoff))
 
 
-def _conflicts_at(problem: RiskProblem, suspects: Places) -> Conflicts | None:
+def _find_conflicts_at(problem: RiskProblem, suspects: Places) -> Conflicts | None:
     """The conflicts among the rows that equal one of the `suspects`."""
     risk = problem.risk
     parts, numbers = zip(*problem.data.map(_merge_matches, suspects), strict=True)
@@ -178,7 +178,9 @@ def _conflicts_at(problem: RiskProblem, suspects: Places) -> Conflicts | None:
     at_zero, sign = rows.residual_of(0.0, 0.0, 1.0), np.broadcast_to(rows.sign, len(rows))
     members = np.split(np.argsort(owner, kind="stable"), np.cumsum(np.bincount(owner))[:-1])
     intervals = [
-        (0.0, 0.0) if pinned else best_interval(risk.ramps, at_zero[i], sign[i], rows.weight[i])
+        (0.0, 0.0)
+        if pinned
+        else find_best_interval(risk.ramps, at_zero[i], sign[i], rows.weight[i])
         for i, pinned in zip(members, is_pinned, strict=True)
     ]
     return Conflicts(risk, places, first_rows, rows, owner, *np.transpose(intervals))

@@ -15,7 +15,7 @@ from svmkit.base.types import TINY, Array, Matrix
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.conic.problem import Problem
 
-Side: TypeAlias = object
+Limit: TypeAlias = object
 """As the caller gives it: a number, one for each row of A, or None. It is kept as an array."""
 
 
@@ -37,8 +37,8 @@ class Constraint(ABC):
         array([1.5])
     """
 
-    lb: Side
-    ub: Side
+    lb: Limit
+    ub: Limit
 
     @abstractmethod
     def matrix(self, d: int) -> Matrix:
@@ -118,8 +118,8 @@ class Bounds(Constraint):
         array([0.5])
     """
 
-    lb: Side = -np.inf
-    ub: Side = np.inf
+    lb: Limit = -np.inf
+    ub: Limit = np.inf
 
     def matrix(self, d: int) -> Matrix:
         return sp.eye_array(d, format="csr")
@@ -150,8 +150,8 @@ class LinearConstraint(Constraint):
     """
 
     A: Matrix
-    lb: Side = -np.inf
-    ub: Side = np.inf
+    lb: Limit = -np.inf
+    ub: Limit = np.inf
 
     def __post_init__(self) -> None:
         given = as_dense(self.A) if sp.issparse(self.A) else self.A

@@ -13,7 +13,7 @@ _FLAT_AMONG_JUMPS, _FLAT_AMONG_BENDS = 1e-13, 1e-15
 _MOST_DOUBLINGS = 200
 
 
-def best_interval(
+def find_best_interval(
     ramps: tuple[Ramp, ...], r: Array, sign: Array | float, weight: Array, tilt: float = 0.0
 ) -> tuple[float, float]:
     """The ends of the set of b that minimise Σ weight · loss(r - sign · b) + tilt · b.
@@ -22,7 +22,7 @@ def best_interval(
     """
     sign = np.broadcast_to(sign, r.shape)
     if ramps[0].is_hard:
-        return _feasible_interval(ramps[0], r, sign, tilt)
+        return _find_feasible_interval(ramps[0], r, sign, tilt)
     if not all(ramp.is_quadratic for ramp in ramps):
         b = _find_root(ramps, r, sign, weight, tilt)
         return b, b
@@ -97,7 +97,7 @@ def _orient(ramp: Ramp, r: Array, sign: Array) -> tuple[Array, Array]:
     return rising, -rising * ramp.excess(r)
 
 
-def _feasible_interval(ramp: Ramp, r: Array, sign: Array, tilt: float) -> tuple[float, float]:
+def _find_feasible_interval(ramp: Ramp, r: Array, sign: Array, tilt: float) -> tuple[float, float]:
     """A hard ramp: as far as allowed against the tilt, or midway between the nearest rows."""
     rising, kink = _orient(ramp, r, sign)
     below, above = kink[rising < 0], kink[rising > 0]

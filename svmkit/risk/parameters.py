@@ -15,7 +15,7 @@ T = TypeVar("T")
 def list_parameters(part: object) -> dict[str, object]:
     """Every parameter at any depth, such as {"C": 1.0, "kernel": RBF(2), "kernel__gamma": 2}."""
     found = {}
-    for name in _own(part):
+    for name in _list_own_names(part):
         found[name] = value = getattr(part, name)
         found.update({f"{name}__{key}": inner for key, inner in list_parameters(value).items()})
     return found
@@ -27,7 +27,7 @@ def with_parameters(part: T, changes: Mapping[str, object]) -> T:
     nested: dict[str, dict[str, object]] = {}
     for key, value in changes.items():
         name, _, rest = key.replace(".", "__").partition("__")
-        if name not in _own(part):
+        if name not in _list_own_names(part):
             valid = ", ".join(map(repr, list_parameters(part))) or "none"
             raise DataError(f"{part!r} has no parameter {name!r}. It has: {valid}.")
         if rest:
@@ -48,7 +48,7 @@ def _replace(part: T, changes: Mapping[str, object]) -> T:
     return replace(part, **changes)  # type: ignore[type-var]
 
 
-def _own(part: object) -> list[str]:
+def _list_own_names(part: object) -> list[str]:
     if not is_dataclass(part) or isinstance(part, type):
         return []
     return [field.name for field in fields(part) if field.init]

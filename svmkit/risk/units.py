@@ -10,21 +10,21 @@ from svmkit.risk.problem import RiskProblem
 from svmkit.risk.ramps import name_block
 
 
-def first_size(problem: RiskProblem) -> float:
+def guess_size(problem: RiskProblem) -> float:
     """With a free level: the objective if the classes lay about half a spread apart."""
     risk = problem.risk
     pull = risk.margin.reward * problem.statistics.spread.max() / 4
     return risk.penalty.conjugate(np.array([pull]))[1]
 
 
-def score_unit(problem: RiskProblem, size: float | None = None) -> float:
+def guess_score_unit(problem: RiskProblem, size: float | None = None) -> float:
     """The magnitude of f near the margin."""
     if (margin := problem.risk.margin).sets_unit:
-        return (size or first_size(problem)) / margin.reward
+        return (size or guess_size(problem)) / margin.reward
     return problem.statistics.y_spread
 
 
-def frame_units(problem: RiskProblem, unit: float) -> dict[str, Array | float]:
+def guess_frame_units(problem: RiskProblem, unit: float) -> dict[str, Array | float]:
     """For the blocks of `Risk.frame`: the change in each variable that moves f by `unit`."""
     margin = problem.risk.margin
     units: dict[str, Array | float] = {"b": unit}
@@ -34,11 +34,11 @@ def frame_units(problem: RiskProblem, unit: float) -> dict[str, Array | float]:
     return units
 
 
-def variable_units(problem: RiskProblem, size: float | None) -> dict[str, Array | float]:
+def guess_variable_units(problem: RiskProblem, size: float | None) -> dict[str, Array | float]:
     """For the blocks of `Risk.build`."""
-    risk, unit = problem.risk, score_unit(problem, size)
+    risk, unit = problem.risk, guess_score_unit(problem, size)
     unit = max(unit, risk.constraints.forced_effect(problem.statistics.spread))
-    units = frame_units(problem, unit)
+    units = guess_frame_units(problem, unit)
     for k in range(len(risk.ramps)):
         units[name_block("slack", k)] = units[name_block("soft slack", k)] = unit
     return units

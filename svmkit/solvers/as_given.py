@@ -14,7 +14,7 @@ from svmkit.backends.base import Backend
 from svmkit.base.deadline import OutOfTime
 from svmkit.base.types import Array
 from svmkit.base.worker import call_stoppably
-from svmkit.conic.cost import solve_seconds
+from svmkit.conic.cost import estimate_seconds
 from svmkit.conic.equilibration import Scaled
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem
@@ -60,7 +60,7 @@ class AsGiven(ConicSolver):
         polished = None
         is_wanted = context.refine and not passes(own, context.tol)
         if is_wanted and not problem.cone_batches and not context.deadline.passed:
-            seconds = _POLISH_SHARE * solve_seconds(problem)
+            seconds = _POLISH_SHARE * estimate_seconds(problem)
             with suppress(OutOfTime, ChildProcessError):
                 polished = call_stoppably(seconds, _polish, problem, scaled, found, context.tol)
         context.attempts[-1] = replace(

@@ -31,7 +31,9 @@ class BatchGaps:
 def certify_batch(batch: Batch, answer: BatchAnswer, tol: float) -> BatchGaps:
     y, cap, beta, scores = batch.y, batch.cap, answer.beta, answer.scores
     a, squared_length = y * beta, (beta * scores).sum(axis=1)
-    b_low, b_high = _best_intercepts(batch, scores) if batch.intercept else np.zeros((2, len(y)))
+    b_low, b_high = (
+        _find_best_intercepts(batch, scores) if batch.intercept else np.zeros((2, len(y)))
+    )
     b = (b_low + b_high) / 2
     residuals = 1 - y * (scores + b[:, None])
     objective = squared_length / 2 + (cap * np.maximum(residuals, 0.0)).sum(axis=1)
@@ -46,7 +48,7 @@ def certify_batch(batch: Batch, answer: BatchAnswer, tol: float) -> BatchGaps:
     return BatchGaps(b_low, b_high, residuals, squared_length, objective, bound, passes)
 
 
-def _best_intercepts(batch: Batch, scores: Array) -> tuple[Array, Array]:
+def _find_best_intercepts(batch: Batch, scores: Array) -> tuple[Array, Array]:
     """The derivative in b starts at minus the caps of the positive rows, and rises at each kink."""
     y, cap = batch.y, batch.cap
     kinks = np.where(cap > 0, y - scores, np.inf)

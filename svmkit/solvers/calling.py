@@ -12,7 +12,7 @@ from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.errors import SvmkitError
 from svmkit.base.matrices import max_abs
 from svmkit.base.worker import call_stoppably
-from svmkit.conic.cost import solve_seconds
+from svmkit.conic.cost import estimate_seconds
 from svmkit.conic.iterate import ConicCandidate, ConicIterate, ResidualCheck
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Attempt, Status
@@ -72,7 +72,7 @@ class Calling(ConicSolver):
             return call(self.backend, problem, self.settings, deadline)
         try:
             return call_stoppably(
-                solve_seconds(problem), call, self.backend, problem, self.settings, deadline
+                estimate_seconds(problem), call, self.backend, problem, self.settings, deadline
             )
         except OutOfTime:
             return Result(Status.LIMIT, "stopped by svmkit at the time limit")

@@ -81,13 +81,13 @@ def _lighten_in_advance(problem: RiskProblem) -> "_Lightening | None":
     if not is_uneven or MOST_CONFLICTING_ROWS * heaviest < problem.totals.sum():
         return None
     zero = RiskIterate(Point(np.zeros(data.d), 0.0, 1.0))
-    loss = sum(data.map(_loss, problem.risk, zero))
+    loss = sum(data.map(_sum_loss, problem.risk, zero))
     if (conflicts := find_swamping_conflicts(problem, zero, loss)) is None:
         return None
     return _Lightening.beside(conflicts, max(loss - conflicts.floor.sum(), EPS * loss))
 
 
-def _loss(chunk: Chunk, risk: Risk, iterate: RiskIterate) -> float:
+def _sum_loss(chunk: Chunk, risk: Risk, iterate: RiskIterate) -> float:
     return risk.cost(iterate.residuals(chunk), chunk.weight)[0]
 
 
@@ -97,13 +97,13 @@ def _find_hidden_floor(
     """Conflicts that swamp the objective that was reached, still at their whole weight."""
     primal = found.evidence.primal
     # The penalty is no part of a floor, so a gap that is small beside it needs no search.
-    if _distance(found) <= tol * problem.risk.regulariser(primal.point):
+    if _measure_gap(found) <= tol * problem.risk.regulariser(primal.point):
         return None
     conflicts = find_swamping_conflicts(problem, found.iterate, primal.objective)
     return _Lightening(conflicts, np.ones(len(conflicts.floor))) if conflicts else None
 
 
-def _distance(found: RiskCandidate) -> float:
+def _measure_gap(found: RiskCandidate) -> float:
     """From the objective to the bound, as far as float64 resolves it."""
     objective = found.evidence.primal.objective
     return abs(objective - found.evidence.bound.value) + 2 * EPS * objective
@@ -125,7 +125,7 @@ class _Lightening:
 
     def apply(self, problem: RiskProblem) -> RiskProblem:
         data = problem.data.with_weights(self.weights)
-        totals = np.sum(data.map(_class_totals), axis=0)[-len(problem.totals) :]
+        totals = np.sum(data.map(_sum_class_weights), axis=0)[-len(problem.totals) :]
         # The first statistics came from a sample by weight, which held little but the conflicts.
         statistics = column_statistics(data, totals, centre=False)
         return replace(problem, data=data, totals=totals, statistics=statistics)
@@ -147,7 +147,7 @@ class _Lightening:
         """A candidate of the lightened problem, restated for the rows' whole weight."""
         evidence, conflicts, missing = found.evidence, self.conflicts, 1 - self.share
         excess = float(self._missing_excess(scores).sum())
-        net_gap = (_distance(found) + excess) / (self._net_objective(found) + excess)
+        net_gap = (_measure_gap(found) + excess) / (self._net_objective(found) + excess)
         has_excess = conflicts.excess(scores, forgive_rounding=True).any()
         if not (has_other_loss or has_excess or evidence.risk.regulariser(evidence.primal.point)):
             # The objective is the floor itself, so nothing is hidden beneath it.
@@ -191,5 +191,5 @@ class _WholeAlpha:
         return alpha
 
 
-def _class_totals(chunk: Chunk) -> list[float]:
+def _sum_class_weights(chunk: Chunk) -> list[float]:
     return [float(group.sum()) for group in chunk.groups()]

@@ -11,11 +11,11 @@ from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.matrices import max_abs
 from svmkit.base.types import Array
-from svmkit.conic.equilibration import by_block, scale
+from svmkit.conic.equilibration import scale, split_by_block
 from svmkit.conic.problem import Problem
-from svmkit.conic.proofs import DescentRay, FarkasRay, descends_for_ever, farkas_ray
-from svmkit.conic.rays import least_violation, row_multipliers, steepest_ray
-from svmkit.conic.residuals import residuals
+from svmkit.conic.proofs import DescentRay, FarkasRay, descends_for_ever, prove_infeasible
+from svmkit.conic.rays import read_row_multipliers, state_least_violation, state_steepest_ray
+from svmkit.conic.residuals import measure_residuals
 from svmkit.conic.solution import Solution, Status
 from svmkit.solvers.interface import Context, better, passes
 from svmkit.solvers.residual_judge import as_solution, search_in_units
@@ -29,18 +29,18 @@ _CUTOFFS = (1e-14, 1e-11, 1e-8, 0.0)
 def find_ray(
     problem: Problem, units: Array, x_size: Array, backend: Backend, deadline: Deadline
 ) -> FarkasRay | DescentRay | None:
-    """A proof that the problem has no optimum, if one is found. `x_size` is `farkas_ray`'s."""
-    scaled = scale(problem, by_block(problem, units), None)
+    """A proof that the problem has no optimum, if one is found. `x_size` is a typical |x|."""
+    scaled = scale(problem, split_by_block(problem, units), None)
     posed = scaled.problem
-    for solution in _solve_auxiliary(least_violation(posed), backend, deadline):
+    for solution in _solve_auxiliary(state_least_violation(posed), backend, deadline):
         x = np.clip(solution["x"], posed.lb, posed.ub)
         size = np.maximum(x_size, np.abs(x) * scaled.units)
-        for z in _tidy(row_multipliers(posed, solution)):
-            if ray := farkas_ray(problem, z * scaled.rows, size):
+        for z in _tidy(read_row_multipliers(posed, solution)):
+            if ray := prove_infeasible(problem, z * scaled.rows, size):
                 return ray
         for tidy in _tidy(x):
             point = np.clip(tidy, posed.lb, posed.ub)
-            if residuals(posed, point, np.zeros(len(posed.b))).primal <= _TOL:
+            if measure_residuals(posed, point, np.zeros(len(posed.b))).primal <= _TOL:
                 direction = find_direction(problem, x_size, backend, deadline)
                 if direction is None:
                     return None
@@ -56,8 +56,8 @@ def find_direction(
         return None
     # The sides do not bear on a direction, and far ones would scale their rows away.
     homogeneous = replace(problem, b=np.zeros(len(problem.b)))
-    scaled = scale(homogeneous, by_block(problem, units), None)
-    for solution in _solve_auxiliary(steepest_ray(scaled.problem), backend, deadline):
+    scaled = scale(homogeneous, split_by_block(problem, units), None)
+    for solution in _solve_auxiliary(state_steepest_ray(scaled.problem), backend, deadline):
         for direction in _tidy(solution["d"]):
             if descends_for_ever(problem, direction * scaled.units):
                 return direction * scaled.units

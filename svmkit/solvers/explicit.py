@@ -22,8 +22,8 @@ from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.certificate.primal import recover_primal
 from svmkit.risk.iterate import Expansion, RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
+from svmkit.solvers.dual_separability import blame_kernel
 from svmkit.solvers.interface import Context, RiskSolver, best_of
-from svmkit.solvers.kernel_checks import kernel_verdict
 
 # The features are held as they are and centred.
 _BYTES_PER_ENTRY = 16.0
@@ -59,7 +59,7 @@ class OnFeatures(RiskSolver):
             found = best_of(self.inner(linear).solve(linear, context, first), context.tol)
         except NotSeparableError as error:
             raise (
-                error if error.weights is None else kernel_verdict(problem, error.weights)
+                error if error.weights is None else blame_kernel(problem, error.weights)
             ) from None
         yield found and _back(linear, found, features, landmarks, values).after("monomials")
 

@@ -10,11 +10,11 @@ from svmkit.base.types import Array
 from svmkit.data.rows import Point
 from svmkit.kernels.factors import find_coefficients, solve_least_squares
 from svmkit.risk.certificate import RiskCandidate
-from svmkit.risk.certificate.kernel import certify_expansion, lower_bound
+from svmkit.risk.certificate.kernel import certify_expansion, is_complete, weaken_bound
 from svmkit.risk.iterate import RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
+from svmkit.solvers.dual_separability import confirm_inseparable
 from svmkit.solvers.interface import Context, RiskSolver, best_of
-from svmkit.solvers.kernel_checks import confirm_inseparable, is_complete
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def _back(problem: RiskProblem, linear: RiskProblem, found: RiskCandidate) -> Ri
     if not (is_exact_zero or problem.spectrum.is_low_rank_plus_noise):
         pull = alpha * problem.rows.sign
         on_factor, on_matrix = float(np.linalg.norm(pull @ L)), float(pull @ gram.product(pull))
-        bound = lower_bound(problem, bound, on_factor, on_matrix, gram.rounding_error(pull))
+        bound = weaken_bound(problem, bound, on_factor, on_matrix, gram.rounding_error(pull))
     w, support, beta = found.iterate.point.w, np.flatnonzero(alpha), np.zeros(len(L))
     if w.any() and len(support):
         beta[support] = find_coefficients(L[support], w, gram.is_centred)

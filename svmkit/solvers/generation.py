@@ -14,7 +14,7 @@ from svmkit.base.types import Array
 from svmkit.data.chunks import LocalData
 from svmkit.data.rows import Point
 from svmkit.risk.certificate import RiskCandidate, certify
-from svmkit.risk.certificate.primal import primal_at_zero
+from svmkit.risk.certificate.primal import find_primal_at_zero
 from svmkit.risk.constraints import Polyhedron
 from svmkit.risk.in_place import leave_in_place
 from svmkit.risk.iterate import RiskIterate
@@ -53,7 +53,7 @@ class FeatureGeneration(RiskSolver):
     ) -> Iterator[RiskCandidate | None]:
         problem = leave_in_place(problem)
         point, alpha = self._begin(problem, context, start)
-        features, rows = _select(problem, point, _pressure(problem, alpha))
+        features, rows = _select(problem, point, _measure_pressure(problem, alpha))
         least_error = np.inf
         while not context.deadline.passed:
             context.progress.update(f"Solving on {features.sum():,} of {len(features):,} features")
@@ -66,7 +66,7 @@ class FeatureGeneration(RiskSolver):
             whole = certify(problem, point.w, a, np.empty(0))
             yield whole.credited(found).after("generated")
 
-            pressure = _pressure(problem, problem.risk.alpha(a))
+            pressure = _measure_pressure(problem, problem.risk.alpha(a))
             has_loss = problem.risk.largest_excess(problem.rows.residual(point)) > 0
             if not ((pressure[~features] > 1).any() or has_loss[~rows].any()):
                 return
@@ -89,7 +89,7 @@ class FeatureGeneration(RiskSolver):
             )
             start = found.iterate if found else start
         if start is None:
-            zero = primal_at_zero(soft.risk, soft.rows, soft.statistics.spread)
+            zero = find_primal_at_zero(soft.risk, soft.rows, soft.statistics.spread)
             assert zero is not None
             start = RiskIterate(zero.point)
         if start.alpha is not None:
@@ -120,7 +120,7 @@ def smoothed(problem: RiskProblem) -> RiskProblem:
     return replace(problem, risk=replace(problem.risk, loss=loss))
 
 
-def _pressure(problem: RiskProblem, alpha: Array) -> Array:
+def _measure_pressure(problem: RiskProblem, alpha: Array) -> Array:
     rows = problem.rows
     pressure = problem.risk.penalty.pressure((alpha * rows.sign) @ rows.X)
     assert pressure is not None

@@ -14,7 +14,7 @@ from svmkit.conic.bound import Bounding
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.residuals import sum_objective_terms
-from svmkit.conic.units import typical_units
+from svmkit.conic.units import guess_typical_units
 from svmkit.risk.certificate import Certificate
 from svmkit.risk.program import Program
 from svmkit.solvers.interface import Context, Solver
@@ -30,7 +30,7 @@ _LARGE_CONSTANT = 10.0
 
 
 @dataclass(frozen=True)
-class Certified:
+class ProgramEvidence:
     """A `Certificate` as a candidate's evidence."""
 
     certificate: Certificate
@@ -48,7 +48,7 @@ class Certified:
         return self.certificate.objective
 
 
-ProgramCandidate: TypeAlias = Candidate[ConicIterate, Certified]
+ProgramCandidate: TypeAlias = Candidate[ConicIterate, ProgramEvidence]
 ProgramSolver: TypeAlias = Solver[Program, ConicIterate, ProgramCandidate]
 
 
@@ -80,7 +80,7 @@ class ProgramJudge:
             certificate = replace(
                 certificate, bound=-self.sign * math.inf, net_gap=0.0, residual=0.0
             )
-        return Candidate(ConicIterate(x, iterate.z), Certified(certificate))
+        return Candidate(ConicIterate(x, iterate.z), ProgramEvidence(certificate))
 
     def certify_solution(self, found: NetSolution) -> ProgramCandidate:
         """By a duality bound if that passes, and otherwise by whichever evidence is better."""
@@ -88,7 +88,7 @@ class ProgramJudge:
         bound = self.find_bound(self.problem, iterate)
         candidate = with_net_gap(self.certify(iterate, bound), found.net_gap)
         if candidate.error > self.context.tol:
-            by_residuals = Candidate(iterate, Certified(self._certify_residuals(found)))
+            by_residuals = Candidate(iterate, ProgramEvidence(self._certify_residuals(found)))
             candidate = by_residuals if by_residuals.error < candidate.error else candidate
         return Candidate(
             candidate.iterate,
@@ -110,7 +110,7 @@ class ProgramJudge:
         """
         if (bound := self.bounding.find_bound(*restore(iterate))) > -math.inf:
             return bound
-        scaled = scale_for_point(problem, typical_units(problem), iterate.x)
+        scaled = scale_for_point(problem, guess_typical_units(problem), iterate.x)
         start = scaled.forward(iterate)
         for balanced in balance_multipliers(scaled.problem, start, self.context.deadline):
             bound = self.bounding.find_bound(*restore(scaled.back(balanced)))
@@ -152,4 +152,6 @@ def with_net_gap(candidate: ProgramCandidate, net_gap: float) -> ProgramCandidat
     own = candidate.evidence.certificate
     if own.residual is not None:
         return candidate
-    return replace(candidate, evidence=Certified(replace(own, net_gap=max(own.net_gap, net_gap))))
+    return replace(
+        candidate, evidence=ProgramEvidence(replace(own, net_gap=max(own.net_gap, net_gap)))
+    )

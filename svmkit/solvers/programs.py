@@ -10,8 +10,9 @@ from svmkit.conic.proofs import DescentRay, FarkasRay
 from svmkit.risk.program import Program
 from svmkit.solvers.interface import Context, passes
 from svmkit.solvers.once import solve_once
+from svmkit.solvers.origins import solve_net
 from svmkit.solvers.program_judge import ProgramCandidate, ProgramJudge, ProgramSolver
-from svmkit.solvers.swamping import NetSolution, judge_net, solve_net
+from svmkit.solvers.swamping import NetSolution, judge_net
 
 
 class NoOptimumError(DataError):

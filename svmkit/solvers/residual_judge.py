@@ -9,10 +9,10 @@ from svmkit.backends.base import Backend
 from svmkit.base.candidate import Candidate
 from svmkit.base.matrices import max_abs
 from svmkit.base.types import Array
-from svmkit.conic.equilibration import Scaled, Units, by_block, scale
+from svmkit.conic.equilibration import Scaled, Units, scale, split_by_block
 from svmkit.conic.iterate import ConicCandidate, ConicIterate, ResidualCheck
 from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import residuals, sum_objective_terms
+from svmkit.conic.residuals import measure_residuals, sum_objective_terms
 from svmkit.conic.solution import Solution, Status
 from svmkit.solvers.interface import Context
 from svmkit.solvers.retry import Judge, Retry
@@ -53,12 +53,12 @@ def certify_residuals(problem: Problem, iterate: ConicIterate, scaled: Scaled) -
     """The residuals are measured on `scaled`, where all entries are of one magnitude."""
     posed = scaled.problem
     x, z = scaled.forward(iterate)
-    found = residuals(posed, x, z)
+    found = measure_residuals(posed, x, z)
     if found.worst > _EXACT:
         # An optimum of exactly 0 passes a relative test only with exact zeros.
         tidy_x = np.clip(x * (np.abs(x) > _NOISE_IN_X * max(max_abs(x), 1.0)), posed.lb, posed.ub)
         tidy_z = z if max_abs(z) > _NOISE_IN_Z else np.zeros_like(z)
-        if (tidy := residuals(posed, tidy_x, tidy_z)).worst < found.worst:
+        if (tidy := measure_residuals(posed, tidy_x, tidy_z)).worst < found.worst:
             x, z, found = tidy_x, tidy_z, tidy
     size = sum_objective_terms(posed, x) / scaled.factor
     iterate = scaled.back(ConicIterate(x, z))
@@ -69,7 +69,7 @@ def scale_for_point(problem: Problem, units: Array, x: Array) -> Scaled:
     """The scaling that a search in these units would use after it had found x."""
     size = sum_objective_terms(problem, x)
     is_usable = _SMALLEST_SIZE < size < _LARGEST_SIZE
-    return scale(problem, by_block(problem, units), size if is_usable else None)
+    return scale(problem, split_by_block(problem, units), size if is_usable else None)
 
 
 def search_in_units(
@@ -80,7 +80,7 @@ def search_in_units(
     size: float | None = None,
 ) -> Iterator[ConicCandidate | None]:
     """Candidates from a search that expects these magnitudes of the variables and the objective."""
-    judge = ResidualJudge(problem, by_block(problem, units), _size=size)
+    judge = ResidualJudge(problem, split_by_block(problem, units), _size=size)
     return Retry(backend, judge, anchor=True).solve(problem, context)
 
 

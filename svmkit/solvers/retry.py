@@ -11,7 +11,7 @@ from svmkit.backends.registry import backend_names, get_backend
 from svmkit.base.errors import TooLargeError, UnsupportedProblemError
 from svmkit.base.memory import require_memory
 from svmkit.base.worker import call_stoppably
-from svmkit.conic.cost import solve_seconds
+from svmkit.conic.cost import estimate_seconds
 from svmkit.conic.equilibration import Scaled, Units, scale
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
@@ -58,15 +58,15 @@ class Retry(Solver[Problem, ConicIterate, Found]):
     def solve(
         self, problem: Problem, context: Context, start: ConicIterate | None = None
     ) -> Iterator[Found | None]:
-        for backend in able_backends(self.backend, problem):
+        for backend in list_able_backends(self.backend, problem):
             for settings, whitened in product(backend.rungs(), (False, True)):
-                solver = direct_or_bridged(backend, settings, problem, self.backend.is_stoppable)
-                for found in self._in_better_units(solver, problem, context, whitened):
+                solver = bridge_if_needed(backend, settings, problem, self.backend.is_stoppable)
+                for found in self._solve_and_rescale(solver, problem, context, whitened):
                     yield found
                     if context.deadline.passed:
                         return
 
-    def _in_better_units(
+    def _solve_and_rescale(
         self, solver: ConicSolver, problem: Problem, context: Context, whitened: bool
     ) -> Iterator[Found | None]:
         """Solve, and again while the answer shows the objective's size to have been misjudged."""
@@ -76,7 +76,7 @@ class Retry(Solver[Problem, ConicIterate, Found]):
             scaled = scale(problem, judge.units(), assumed)
             rebased = None
             if whitened:
-                rebased = call_stoppably(solve_seconds(scaled.problem), whiten, scaled.problem)
+                rebased = call_stoppably(estimate_seconds(scaled.problem), whiten, scaled.problem)
                 if rebased is None:
                     return
             certify = partial(self._certify, scaled, rebased)
@@ -94,7 +94,7 @@ class Retry(Solver[Problem, ConicIterate, Found]):
         return self.judge.certify(scaled.back(iterate), scaled)
 
 
-def able_backends(given: Backend, problem: Problem) -> Iterator[Backend]:
+def list_able_backends(given: Backend, problem: Problem) -> Iterator[Backend]:
     """Those that act for `given` and can take the problem. A refusal by the first one is raised."""
     for position, backend in enumerate(given.order(problem)):
         try:
@@ -113,7 +113,7 @@ def able_backends(given: Backend, problem: Problem) -> Iterator[Backend]:
             yield backend
 
 
-def direct_or_bridged(
+def bridge_if_needed(
     backend: Backend, settings: Settings, problem: Problem, is_stoppable: bool = False
 ) -> ConicSolver:
     direct = Calling(backend, settings, is_stoppable)
@@ -124,7 +124,7 @@ def refusal(backend: Backend, problem: Problem) -> str | None:
     """Why the backend cannot take the problem even through the bridge, and which ones can."""
     if (reason := Calling(backend, {}).refuses(problem)) is None:
         return None
-    solver = direct_or_bridged(backend, {}, problem)
+    solver = bridge_if_needed(backend, {}, problem)
     if (last := solver.refuses(problem)) is None:
         return None
     able = [name for name in backend_names() if {*problem.kinds} <= get_backend(name).kinds]

@@ -17,7 +17,7 @@ from svmkit.base.memory import require_memory
 from svmkit.base.types import Array
 from svmkit.risk.certificate import DualityGap, RiskCandidate, certify
 from svmkit.risk.certificate.bound import Bound, restore_dual_feasibility
-from svmkit.risk.certificate.kernel import certify_dual, certify_expansion, lower_bound
+from svmkit.risk.certificate.kernel import certify_dual, certify_expansion, weaken_bound
 from svmkit.risk.iterate import RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context, RiskSolver, best_of
@@ -91,7 +91,7 @@ class _Basis:
         scores = self._multiply(new)
         squared = max(float(new @ scores), 0.0)
         rounding_error = gram.rounding_error(pull)
-        bound = lower_bound(self.problem, bound, inside, inside**2 + squared, rounding_error)
+        bound = weaken_bound(self.problem, bound, inside, inside**2 + squared, rounding_error)
         if not squared > _CLEAR_OF_ROUNDING * gram.rounding_error(new):
             return bound, False
         n, k = self.coordinates.shape

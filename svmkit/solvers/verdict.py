@@ -17,16 +17,21 @@ from svmkit.base.memory import reporting_exhausted_memory
 from svmkit.base.threads import single_blas_thread
 from svmkit.base.types import Array
 from svmkit.base.work import mark_rescue
-from svmkit.conic.far_limits import Relaxed, steps_to_limits, widened, without_far_limits
+from svmkit.conic.far_limits import (
+    Relaxed,
+    measure_steps_to_limits,
+    widen_units,
+    without_far_limits,
+)
 from svmkit.conic.problem import Problem
-from svmkit.conic.proofs import DescentRay, FarkasRay, crossed_bounds, descends_for_ever
+from svmkit.conic.proofs import DescentRay, FarkasRay, descends_for_ever, prove_by_crossed_bounds
 from svmkit.conic.solution import Solution, Status
-from svmkit.conic.units import plausible_units, without_noisy_sides
+from svmkit.conic.units import guess_plausible_units, without_noisy_sides
 from svmkit.solvers.as_given import AsGiven
 from svmkit.solvers.diagnosis import find_direction, find_ray
 from svmkit.solvers.interface import Context, best_of, better, passes
 from svmkit.solvers.residual_judge import as_solution, search_in_units
-from svmkit.solvers.retry import able_backends
+from svmkit.solvers.retry import list_able_backends
 
 # Up to these sizes, scaling and refining to rounding take a few milliseconds, and so come first.
 _FEW_VARIABLES, _FEW_ENTRIES = 50, 5000
@@ -94,20 +99,20 @@ def solve_to_verdict(
     With `tries_as_given`, each solver also gets the problem unscaled. `size` is the objective's
     expected magnitude, if anything is known of it.
     """
-    if ray := crossed_bounds(problem):
+    if ray := prove_by_crossed_bounds(problem):
         return Solution(problem, Status.INFEASIBLE, backend=backend.name, ray=ray)
     # A limit near the largest float overflows in other units, and infinity then serves as well.
     deadline = context.deadline
     with np.errstate(over="ignore"), deadline.enforced():
-        guesses = plausible_units(problem)
-        rounds = _Rounds(backend, replace(context, audit=True), next(guesses), stops_at, size)
-        solutions = rounds.solve_each(problem, guesses)
+        guesses = guess_plausible_units(problem)
+        search = _Search(backend, replace(context, audit=True), next(guesses), stops_at, size)
+        solutions = search.solve_each(problem, guesses)
         if tries_as_given:
-            as_given = rounds.solve_as_given(problem)
+            as_given = search.solve_as_given(problem)
             leading = 0 if _is_small(problem) or problem.cone_batches else _MOST_LEADING
             solutions = chain(islice(as_given, leading), solutions, as_given)
         best = next(solutions)
-        while not rounds.ends_at(best) and (other := next(solutions, None)):
+        while not search.ends_at(best) and (other := next(solutions, None)):
             if other.status.is_verdict or other.residuals.worst < best.residuals.worst:
                 best = other
     attempts = tuple(context.attempts)
@@ -121,8 +126,8 @@ def _is_small(problem: Problem) -> bool:
 
 
 @dataclass
-class _Rounds:
-    """What the rounds of one solve share."""
+class _Search:
+    """The tries of one solve: in each guess at the units, and on the problem as given."""
 
     backend: Backend
     context: Context
@@ -137,7 +142,7 @@ class _Rounds:
     def solve_as_given(self, problem: Problem) -> Iterator[Solution]:
         """One solution for each solver that takes the problem as it stands."""
         context = self.context
-        for backend in able_backends(self.backend, problem):
+        for backend in list_able_backends(self.backend, problem):
             solver = AsGiven(backend, self.likely_units, self.backend.is_stoppable)
             if solver.refuses(problem):
                 continue
@@ -168,7 +173,7 @@ class _Rounds:
             heading = ray.point if isinstance(ray, DescentRay) else solution.x
             if heading is None:
                 return solution
-            step = steps_to_limits(problem, heading)[relaxed.far].min(initial=np.inf)
+            step = measure_steps_to_limits(problem, heading)[relaxed.far].min(initial=np.inf)
             if step >= 1:
                 if not isinstance(ray, DescentRay) or descends_for_ever(problem, ray.direction):
                     return solution
@@ -179,9 +184,9 @@ class _Rounds:
                 if other is not None:
                     return replace(solution, ray=DescentRay(ray.point, other))
                 heading = ray.direction
-                step = steps_to_limits(problem, heading)[relaxed.far].min(initial=np.inf)
+                step = measure_steps_to_limits(problem, heading)[relaxed.far].min(initial=np.inf)
             with np.errstate(all="ignore"):
-                previous, units = units, widened(units, heading, step)
+                previous, units = units, widen_units(units, heading, step)
             if (
                 self.context.deadline.passed
                 or not np.isfinite(units).all()

@@ -12,10 +12,10 @@ from svmkit.conic.equilibration import Scaled, Units
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.risk.certificate import RiskCandidate, certify
-from svmkit.risk.certificate.primal import Primal, primal_at_zero, recover_primal
+from svmkit.risk.certificate.primal import Primal, find_primal_at_zero, recover_primal
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
-from svmkit.risk.units import first_size, variable_units
+from svmkit.risk.units import guess_size, guess_variable_units
 from svmkit.solvers.interface import Context, RiskSolver
 from svmkit.solvers.retry import Judge, Retry
 
@@ -56,7 +56,7 @@ class GapJudge(Judge[RiskCandidate]):
         """`w` is any guess at the optimum."""
         self.problem, self.conic, self._least_size = problem, conic, np.inf
         risk, rows, spread = problem.risk, problem.rows, problem.statistics.spread
-        self._zero = primal_at_zero(risk, rows, spread)
+        self._zero = find_primal_at_zero(risk, rows, spread)
         if not risk.margin.sets_unit:
             self._learn_from(self._zero)
             self._learn_from(None if w is None else recover_primal(risk, rows, w, spread, None))
@@ -66,10 +66,10 @@ class GapJudge(Judge[RiskCandidate]):
         """An upper estimate of |optimum|."""
         if self._least_size < np.inf:
             return self._least_size
-        return first_size(self.problem) if self.problem.risk.margin.sets_unit else None
+        return guess_size(self.problem) if self.problem.risk.margin.sets_unit else None
 
     def units(self) -> Units:
-        return variable_units(self.problem, self.size)
+        return guess_variable_units(self.problem, self.size)
 
     def certify(self, iterate: ConicIterate, scaled: Scaled) -> RiskCandidate:
         return certify(self.problem, *self.problem.risk.read(self.conic, iterate), self._zero)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import svmkit
 from svmkit import DataError, ProblemBuilder, Status
 from svmkit.benchmarks.cones import PROBLEMS
-from svmkit.conic.cost import solve_seconds
+from svmkit.conic.cost import estimate_seconds
 from svmkit.conic.second_order import SecondOrderCone
 from tests.support import assert_near, blobs, close
 
@@ -120,4 +120,4 @@ def test_cones_side_by_side_are_not_expected_to_fill_in():
     builder.variable("x", 15_000)
     blocks = sp.block_diag(np.ones((5000, 3, 3)))
     builder.norms_at_most("balls", {"x": blocks}, count=5000, radius=1.0)
-    assert solve_seconds(builder.build()) < 1
+    assert estimate_seconds(builder.build()) < 1

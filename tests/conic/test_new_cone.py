@@ -13,7 +13,7 @@ from svmkit.backends import Clarabel
 from svmkit.conic.blocks import RowBlocks
 from svmkit.conic.cones import Cone
 from svmkit.conic.equilibration import scale
-from svmkit.conic.residuals import residuals
+from svmkit.conic.residuals import measure_residuals
 from svmkit.conic.second_order import SecondOrderCone
 from tests.support import TOL, assert_near, close, each_backend
 
@@ -88,8 +88,8 @@ def test_its_rows_follow_the_second_order_cones_and_are_not_among_them():
 
 def test_residuals_tell_its_optimum_from_a_point_outside():
     problem, z = reciprocals(count=1).build(), np.array([1, 4, -np.sqrt(8)])
-    assert residuals(problem, np.array([2, 0.5]), z).worst < 1e-12
-    assert residuals(problem, np.array([2, 0.4]), z).primal > 1e-2
+    assert measure_residuals(problem, np.array([2, 0.5]), z).worst < 1e-12
+    assert measure_residuals(problem, np.array([2, 0.4]), z).primal > 1e-2
 
 
 def test_equilibration_scales_each_cone_as_a_whole():

@@ -12,7 +12,7 @@ from scipy.special import expit
 import svmkit
 from svmkit import DataError, Problem, ProblemBuilder, Status
 from svmkit.backends import Clarabel, cvxopt
-from svmkit.conic.cost import solve_seconds
+from svmkit.conic.cost import estimate_seconds
 from tests.backends.agreement.problems import plant_problem
 from tests.support import assert_near, blobs, close
 
@@ -170,10 +170,10 @@ def test_rows_that_do_not_fit_their_cones_are_refused(add):
 
 
 def test_estimates_see_that_a_matrix_fills_in_and_a_loss_does_not():
-    assert solve_seconds(logistic(np.ones((3000, 5)), 1.0)) < 1
+    assert estimate_seconds(logistic(np.ones((3000, 5)), 1.0)) < 1
     builder = ProblemBuilder()
     builder.semidefinite("matrix", {builder.variable("x"): np.eye(300).ravel()})
-    assert solve_seconds(builder.build()) > 1000
+    assert estimate_seconds(builder.build()) > 1000
     assert Clarabel().memory(builder.build()) > 8 * 45_150**2
 
 

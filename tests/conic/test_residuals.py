@@ -6,7 +6,7 @@ import scipy.linalg
 
 import svmkit
 from svmkit import Problem, Status
-from svmkit.conic.residuals import residuals
+from svmkit.conic.residuals import measure_residuals
 from svmkit.formulations import Dual, SoftMargin
 from tests.support import blobs
 
@@ -22,12 +22,12 @@ def test_a_dual_whose_costs_are_lost_in_rounding_is_not_optimal(size):
 @pytest.mark.parametrize("x", [[0.5, 0.5, 0.1, 0.1], [0.5, 0.5, -0.5, -0.5]])
 def test_a_stiff_quadratic_hides_no_linear_cost(x):
     problem = Problem.qp(1e17 * np.kron(np.eye(2), FLAT), np.ones(4), lb=-1, ub=1)
-    assert residuals(problem, np.array(x), np.empty(0)).worst > 1e-3
+    assert measure_residuals(problem, np.array(x), np.empty(0)).worst > 1e-3
 
 
 def test_a_stiff_quadratic_hides_no_multiplier_on_an_idle_bound():
     problem = Problem.qp(scipy.linalg.block_diag(1e17 * FLAT, 1), np.zeros(3), lb=1)
-    assert residuals(problem, np.array([1.0, 1, 3]), np.empty(0)).worst > 1e-3
+    assert measure_residuals(problem, np.array([1.0, 1, 3]), np.empty(0)).worst > 1e-3
 
 
 @pytest.mark.parametrize("size", [1e-8, 1, 1e8])

@@ -9,8 +9,8 @@ import scipy.sparse as sp
 import svmkit
 from svmkit import Problem, ProblemBuilder, Status
 from svmkit.backends import Clarabel, Result
-from svmkit.conic.cost import solve_seconds
-from svmkit.conic.residuals import residuals
+from svmkit.conic.cost import estimate_seconds
+from svmkit.conic.residuals import measure_residuals
 from svmkit.solvers.calling import Calling
 from svmkit.solvers.interface import Context
 from svmkit.solvers.refinement.kkt import NewtonSystem
@@ -108,8 +108,8 @@ def test_a_larger_problem_only_just_without_an_optimum(side, status):
 def test_polishing_passes_a_check_that_the_solvers_point_misses(seed):
     problem = plant(120, seed)[0]
     near = next(Calling(Clarabel(), {}).solve(problem, Context())).iterate
-    assert residuals(problem, *near).worst > 1e-9
-    assert min(residuals(problem, *point).worst for point in polish(problem, near)) < 1e-9
+    assert measure_residuals(problem, *near).worst > 1e-9
+    assert min(measure_residuals(problem, *point).worst for point in polish(problem, near)) < 1e-9
 
 
 def test_many_sparse_equalities_are_refined_as_sparse():
@@ -117,7 +117,7 @@ def test_many_sparse_equalities_are_refined_as_sparse():
 
 
 def test_a_long_chain_is_not_expected_to_take_long():
-    assert solve_seconds(make_chain(10_000)) < 1
+    assert estimate_seconds(make_chain(10_000)) < 1
 
 
 @pytest.mark.parametrize(("corner", "is_convex"), [(1.001, True), (0.999, False)])

@@ -9,7 +9,7 @@ from svmkit.fitting.planner.route import Route
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.by_method import ByMethod
 from svmkit.solvers.choices import Restarting
-from svmkit.solvers.kernel_checks import TestingSeparability
+from svmkit.solvers.dual_separability import TestingSeparability
 from svmkit.solvers.whole import Whole
 
 

@@ -9,7 +9,7 @@ from svmkit.base.types import Array
 from svmkit.risk.certificate.bound import Bound, dual_bound, restore_dual_feasibility
 from svmkit.risk.certificate.cancelling import cancel_pull
 from svmkit.risk.certificate.figures import Certificate
-from svmkit.risk.certificate.primal import Primal, primal_at_zero, recover_primal
+from svmkit.risk.certificate.primal import Primal, find_primal_at_zero, recover_primal
 from svmkit.risk.iterate import RiskIterate, Stored
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
@@ -72,10 +72,10 @@ def certify(
     """The best feasible point that w leads to, and the bound that the multipliers lead to.
 
     Nothing is trusted: b and the level come from the rows, and the multipliers are repaired.
-    `zero` is the problem's `primal_at_zero`, if the caller has that already.
+    `zero` is the problem's `find_primal_at_zero`, if the caller has that already.
     """
     risk, rows, spread = problem.risk, problem.rows, problem.statistics.spread
-    primal = recover_primal(risk, rows, w, spread, zero or primal_at_zero(risk, rows, spread))
+    primal = recover_primal(risk, rows, w, spread, zero or find_primal_at_zero(risk, rows, spread))
     a = restore_dual_feasibility(risk, rows, a)
     bound = dual_bound(risk, rows, a, mu, primal.point, spread)
     if not bound.shrinkage and primal.objective:

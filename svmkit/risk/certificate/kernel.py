@@ -11,6 +11,8 @@ import numpy as np
 from svmkit.base.candidate import Candidate
 from svmkit.base.matrices import max_abs
 from svmkit.base.types import TINY, Array
+from svmkit.data.statistics import column_statistics
+from svmkit.kernels.factors import ends_sharply
 from svmkit.risk.certificate.bound import Bound
 from svmkit.risk.certificate.gap import DualityGap, RiskCandidate, certify
 from svmkit.risk.certificate.primal import Primal, recover_primal
@@ -31,9 +33,9 @@ def certify_dual(
     length = max(float(beta @ scores), rounding_error, TINY) ** 0.5
     line = problem.on_features(replace(problem.rows, X=scores[:, None] / length))
     found = certify(line, np.array([length / ridge]), a, np.empty(0))
-    bound = lower_bound(problem, found.evidence.bound, length, length**2, rounding_error)
+    bound = weaken_bound(problem, found.evidence.bound, length, length**2, rounding_error)
     primal = found.evidence.primal
-    return _candidate(problem, found.iterate, primal, bound, beta / length, scores / length)
+    return _make_candidate(problem, found.iterate, primal, bound, beta / length, scores / length)
 
 
 def certify_expansion(
@@ -45,10 +47,10 @@ def certify_expansion(
     beta, scores = beta / (length or 1.0), scores / (length or 1.0)
     line, spread = replace(problem.rows, X=scores[:, None]), np.array([max_abs(scores) or 1.0])
     primal = recover_primal(problem.risk, line, np.array([length]), spread, None)
-    return _candidate(problem, multipliers, primal, bound, beta, scores)
+    return _make_candidate(problem, multipliers, primal, bound, beta, scores)
 
 
-def lower_bound(
+def weaken_bound(
     problem: RiskProblem, bound: Bound, assumed: float, squared: float, rounding_error: float
 ) -> Bound:
     """A bound that took ‖Σαyφ(x)‖ to be `assumed`, for one whose square is `squared`."""
@@ -80,7 +82,21 @@ def is_hopeless(problem: RiskProblem, candidate: RiskCandidate, tol: float) -> b
     return bound.rounding_error > _HOPELESS * tol * abs(bound.value)
 
 
-def _candidate(
+def resolves_features(problem: RiskProblem) -> bool:
+    """Whether the smallest feature still shows in the kernel's values beside the largest."""
+    statistics = column_statistics(problem.data, problem.totals, centre=True)
+    centre = 0.0 if statistics.centre is None else np.abs(statistics.centre)
+    return problem.gram.kernel.resolves(
+        (statistics.spread + centre).max() / statistics.spread.min()
+    )
+
+
+def is_complete(problem: RiskProblem, L: Array) -> bool:
+    """Whether the kernel's rounding is unlikely to hide a direction of its feature space from L."""
+    return ends_sharply(L) and resolves_features(problem)
+
+
+def _make_candidate(
     problem: RiskProblem,
     multipliers: RiskIterate,
     primal: Primal,

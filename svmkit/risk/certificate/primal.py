@@ -7,7 +7,7 @@ import numpy as np
 from svmkit.base.matrices import max_abs
 from svmkit.base.types import EPS, Array
 from svmkit.data.rows import Point, Rows
-from svmkit.risk.intercept import best_interval
+from svmkit.risk.intercept import find_best_interval
 from svmkit.risk.objective import Risk
 from svmkit.risk.ramps import Ramp
 
@@ -33,21 +33,21 @@ class Primal:
 def with_best_intercept(risk: Risk, rows: Rows, w: Array, spread: Array) -> Primal:
     """w with its best intercept and level. These come from the data, never from the solver."""
     scores = rows.scores(w) if w.any() else np.zeros(len(rows))
-    ends = _best_ends(risk, rows, scores, risk.margin.level(w))
+    ends = _find_best_ends(risk, rows, scores, risk.margin.level(w))
     b, level = ((first + second) / 2 for first, second in zip(*ends, strict=True))
     r = rows.residual_of(scores, b, level)
     if risk.must_separate and risk.margin.reward:
         level, r = level - r.max(), r - r.max()
     point = Point(w, b, level)
     loss, violation = risk.at(level).cost(r, rows.weight)
-    violation = max(violation, constraint_violation(risk, w, spread))
+    violation = max(violation, measure_violation(risk, w, spread))
     return Primal(point, ends, risk.regulariser(point) + loss, violation, float(r.max()))
 
 
-def constraint_violation(risk: Risk, w: Array, spread: Array) -> float:
+def measure_violation(risk: Risk, w: Array, spread: Array) -> float:
     """The largest relative violation of a constraint on w."""
     outside = float(np.linalg.norm(w)) / risk.penalty.radius - 1 - 4 * EPS
-    return max(risk.constraints.violation(w, _noise(w, spread)), outside)
+    return max(risk.constraints.violation(w, _measure_noise(w, spread)), outside)
 
 
 def clear_noise(risk: Risk, w: Array, spread: Array) -> Array:
@@ -62,7 +62,7 @@ def pull_into_ball(risk: Risk, w: Array) -> Array:
     return w / max(float(np.linalg.norm(w)) / risk.penalty.radius, 1.0)
 
 
-def _best_ends(
+def _find_best_ends(
     risk: Risk, rows: Rows, scores: Array, level: float
 ) -> tuple[tuple[float, float], ...]:
     """(b, level) at the two ends of the set that is optimal for these scores."""
@@ -70,7 +70,7 @@ def _best_ends(
     if not (reward or risk.intercept):
         return (0.0, level), (0.0, level)
     if not reward:
-        return tuple((b, level) for b in best_interval(ramps, r, rows.sign, rows.weight))
+        return tuple((b, level) for b in find_best_interval(ramps, r, rows.sign, rows.weight))
     weight, sign = rows.weight, rows.y
     if risk.margin.moves_kinks:
         # Each ramp of each row acts like a labelled row under the plain hinge.
@@ -78,17 +78,17 @@ def _best_ends(
         weight, sign = risk.caps(rows).ravel(), np.repeat([ramp.sign for ramp in ramps], len(rows))
         ramps = (Ramp(1.0),)
     if not risk.intercept:
-        return tuple((0.0, end) for end in best_interval(ramps, r, -1.0, weight, -reward))
+        return tuple((0.0, end) for end in find_best_interval(ramps, r, -1.0, weight, -reward))
     # Each class has its own threshold, level - y b, and the two are independent.
     positive, negative = (
-        best_interval(ramps, r[side], -1.0, weight[side], -reward / 2)
+        find_best_interval(ramps, r[side], -1.0, weight[side], -reward / 2)
         for side in (sign > 0, sign < 0)
     )
     pairs = ((positive[1], negative[0]), (positive[0], negative[1]))
     return tuple(((minus - plus) / 2, (minus + plus) / 2) for plus, minus in pairs)
 
 
-def _noise(w: Array, spread: Array) -> Array:
+def _measure_noise(w: Array, spread: Array) -> Array:
     return np.asarray(_NOISE * np.minimum(max_abs(w * spread) / spread, max_abs(w)))
 
 
@@ -99,7 +99,7 @@ def recover_primal(risk: Risk, rows: Rows, w: Array, spread: Array, zero: Primal
     elif risk.penalty.radius < np.inf and w.any():
         # A separating w gains by filling its ball, if the constraints let it.
         filled = clear_noise(risk, w * (risk.penalty.radius / np.linalg.norm(w)), spread)
-        w = filled if constraint_violation(risk, filled, spread) <= _NOISE else w
+        w = filled if measure_violation(risk, filled, spread) <= _NOISE else w
     best = with_best_intercept(risk, rows, clear_noise(risk, w, spread), spread)
     stretched = _stretch(risk, rows, best, spread) or best
     allowed = stretched.violation <= max(best.violation, _NOISE)
@@ -110,7 +110,7 @@ def recover_primal(risk: Risk, rows: Rows, w: Array, spread: Array, zero: Primal
     return best
 
 
-def primal_at_zero(risk: Risk, rows: Rows, spread: Array) -> Primal | None:
+def find_primal_at_zero(risk: Risk, rows: Rows, spread: Array) -> Primal | None:
     """The best point with w = 0, where that could be an answer."""
     if risk.must_separate or not risk.constraints.holds_zero:
         return None
@@ -123,7 +123,7 @@ def primal_at_zero(risk: Risk, rows: Rows, spread: Array) -> Primal | None:
 
 
 def _clip(risk: Risk, w: Array, spread: Array) -> Array:
-    return risk.constraints.clip(w, _noise(w, spread)) if len(risk.constraints) else w
+    return risk.constraints.clip(w, _measure_noise(w, spread)) if len(risk.constraints) else w
 
 
 def _stretch(risk: Risk, rows: Rows, primal: Primal, spread: Array) -> Primal | None:

@@ -18,7 +18,7 @@ from svmkit.data.rows import Point, Rows
 from svmkit.risk.certificate.bound import dual_bound, restore_dual_feasibility
 from svmkit.risk.certificate.cancelling import cancel_pull
 from svmkit.risk.certificate.gap import DualityGap, RiskCandidate
-from svmkit.risk.certificate.primal import Primal, constraint_violation
+from svmkit.risk.certificate.primal import Primal, measure_violation
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
@@ -33,7 +33,7 @@ def certify_by_slopes(problem: RiskProblem, point: Point, mu: Array) -> RiskCand
     slopes = _Slopes(risk, point, splits=1 + _BUNDLES_PER_UNPENALISED * n_unpenalised)
     losses, parts = zip(*problem.data.map(slopes.sum_bundles), strict=True)
     objective = risk.regulariser(point) + sum(losses)
-    violation = constraint_violation(risk, point.w, spread)
+    violation = measure_violation(risk, point.w, spread)
     primal = Primal(point, ((point.b, point.level),), objective, violation)
 
     sums = np.sum(parts, axis=0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from svmkit.conic.epigraphs import rewrite_epigraphs
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.solvers.bridge.calls import Answer, Calls
+from svmkit.solvers.bridge.calls import Calls, Reply
 from svmkit.solvers.bridge.many_norms import solve_by_tangents
 from svmkit.solvers.bridge.one_norm import Norm, search_weight
 from svmkit.solvers.interface import ConicSolver, Context
@@ -27,17 +27,17 @@ class Bridge(ConicSolver):
         self, problem: Problem, context: Context, start: ConicIterate | None = None
     ) -> Iterator[ConicCandidate | None]:
         calls = Calls(self.inner, context)
-        answer = _cross(problem, calls)
-        context.attempts.append(calls.sum_up(answer))
-        yield answer and answer.found.after("bridged")
+        reply = _cross(problem, calls)
+        context.attempts.append(calls.sum_up(reply))
+        yield reply and reply.found.after("bridged")
 
 
-def _cross(problem: Problem, calls: Calls) -> Answer | None:
+def _cross(problem: Problem, calls: Calls) -> Reply | None:
     if not problem.cone_batches:
         return calls.solve(problem)
     if norm := Norm.of(problem):
         return search_weight(problem, norm, calls)
     if rewritten := rewrite_epigraphs(problem):
-        answer = _cross(rewritten.problem, calls)
-        return answer and answer.at(rewritten.back(answer.found.iterate))
+        reply = _cross(rewritten.problem, calls)
+        return reply and reply.at(rewritten.back(reply.found.iterate))
     return solve_by_tangents(problem, calls)

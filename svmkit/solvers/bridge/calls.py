@@ -11,15 +11,15 @@ from svmkit.solvers.interface import ConicSolver, Context
 from svmkit.solvers.refinement import refine
 
 
-class Answer(NamedTuple):
+class Reply(NamedTuple):
     """The solver's own point, which is what the bridge passes on, and the call that gave it."""
 
     found: ConicCandidate
     attempt: Attempt
 
-    def at(self, iterate: ConicIterate) -> "Answer":
-        """The same answer, in the variables of another problem."""
-        return Answer(replace(self.found, iterate=iterate), self.attempt)
+    def at(self, iterate: ConicIterate) -> "Reply":
+        """The same reply, in the variables of another problem."""
+        return Reply(replace(self.found, iterate=iterate), self.attempt)
 
 
 class Calls:
@@ -30,21 +30,21 @@ class Calls:
     def is_out_of_time(self) -> bool:
         return self._context.deadline.passed
 
-    def solve(self, qp: Problem) -> Answer | None:
+    def solve(self, qp: Problem) -> Reply | None:
         found = next(self._solver.solve(qp, self._context))
-        return None if found is None else Answer(found, self._context.attempts[-1])
+        return None if found is None else Reply(found, self._context.attempts[-1])
 
-    def sharpen(self, qp: Problem, answer: Answer) -> ConicIterate:
+    def sharpen(self, qp: Problem, reply: Reply) -> ConicIterate:
         """The point that decides the next QP. A search is only as sharp as these are."""
-        own, context = answer.found.iterate, self._context
+        own, context = reply.found.iterate, self._context
         return (refine(qp, own, context.deadline) if context.refine else None) or own
 
-    def sum_up(self, answer: Answer | None) -> Attempt:
-        """The answer's attempt, or else the last, with the work of them all."""
+    def sum_up(self, reply: Reply | None) -> Attempt:
+        """The reply's attempt, or else the last, with the work of them all."""
         attempts = self._context.attempts
         work = join_work(call.work for call in attempts)
         return replace(
-            answer.attempt if answer else attempts[-1],
+            reply.attempt if reply else attempts[-1],
             translate_time=sum(call.translate_time for call in attempts),
             solve_time=work.time,
             iterations=work.iterations,

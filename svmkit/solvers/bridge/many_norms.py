@@ -25,7 +25,7 @@ from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.solver_error import solver_error
 from svmkit.conic.squares import add_squares
-from svmkit.solvers.bridge.calls import Answer, Calls
+from svmkit.solvers.bridge.calls import Calls, Reply
 
 # σ starts at a scaled problem's unit, and ends before it makes a solver's errors large.
 _FIRST_PENALTY, _GROWTH, _STIFFEST = 1.0, 5.0, 1e6
@@ -41,22 +41,22 @@ _PATIENCE, _PATIENCE_NEAR, _NEAR = 25, 4, 1e-6
 _MOST_QPS = 100
 
 
-def solve_by_tangents(problem: Problem, calls: Calls) -> Answer | None:
-    """The answer with the least error, on a well scaled problem."""
+def solve_by_tangents(problem: Problem, calls: Calls) -> Reply | None:
+    """The reply with the least error, on a well scaled problem."""
     first, project = problem.n_linear, problem.constraints.project_duals
     x, z = np.zeros(problem.n_variables), np.zeros(len(problem.b))
     sigma, damping = _FIRST_PENALTY, _FIRST_DAMPING
     best, errors = None, []
     for count in range(_MOST_QPS):
         penalty = _Penalty(problem, z, sigma)
-        model = _Model(penalty, x, damping)
-        if (answer := calls.solve(model.qp)) is None:
+        tangents = _TangentQP(penalty, x, damping)
+        if (reply := calls.solve(tangents.qp)) is None:
             break
-        target, predicted = model.back(calls.sharpen(model.qp, answer))
+        target, predicted = tangents.back(calls.sharpen(tangents.qp, reply))
         errors.append(solver_error(problem, target, project(predicted)))
         if errors[-1] <= min(errors):
-            own = model.back(answer.found.iterate)
-            best = answer.at(ConicIterate(own.x, project(own.z)))
+            own = tangents.back(reply.found.iterate)
+            best = reply.at(ConicIterate(own.x, project(own.z)))
         if _has_ended(errors) or calls.is_out_of_time:
             break
 
@@ -108,7 +108,7 @@ class _Penalty:
         return float(brentq(differentiate, 0.0, 1.0, disp=False))
 
 
-class _Model:
+class _TangentQP:
     """The QP at one point, and the way back from it.
 
     It has three more variables for each cone: √σ times the excess over each tangent plane, and the

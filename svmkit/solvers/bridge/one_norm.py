@@ -21,7 +21,7 @@ from svmkit.base.types import TINY
 from svmkit.conic.blocks import RowBlocks
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.solvers.bridge.calls import Answer, Calls
+from svmkit.solvers.bridge.calls import Calls, Reply
 
 # λ is sought within e^±_RANGE of its first guess, and to _CLOSE; refinement does the rest.
 _RANGE, _CLOSE = 20.0, 1e-7
@@ -56,8 +56,8 @@ class Norm:
         return None
 
 
-def search_weight(problem: Problem, norm: Norm, calls: Calls) -> Answer | None:
-    """The latest answer. Without a root, that is the one nearest to the end of the range."""
+def search_weight(problem: Problem, norm: Norm, calls: Calls) -> Reply | None:
+    """The latest reply. Without a root, that is the one nearest to the end of the range."""
     penalised, latest = _Penalised(problem, norm), None
 
     def measure_mismatch(log_weight: float) -> float:
@@ -65,10 +65,10 @@ def search_weight(problem: Problem, norm: Norm, calls: Calls) -> Answer | None:
         nonlocal latest
         weight = float(np.exp(log_weight))
         qp = penalised.qp(weight)
-        if (answer := calls.solve(qp)) is None:
+        if (reply := calls.solve(qp)) is None:
             return 0.0
-        latest = answer.at(penalised.back(answer.found.iterate, weight)[0])
-        excess = penalised.back(calls.sharpen(qp, answer), weight)[1]
+        latest = reply.at(penalised.back(reply.found.iterate, weight)[0])
+        excess = penalised.back(calls.sharpen(qp, reply), weight)[1]
         return 0.0 if calls.is_out_of_time else excess
 
     if norm.epigraph is not None and norm.cost == 0:

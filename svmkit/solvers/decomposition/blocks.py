@@ -15,7 +15,7 @@ from svmkit.base.work import worst_gap
 from svmkit.conic.equilibration import scale
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.residuals import Residuals
-from svmkit.solvers.decomposition.selection import next_block
+from svmkit.solvers.decomposition.selection import select_block
 from svmkit.solvers.decomposition.state import DualState
 from svmkit.solvers.interface import Context, better, passes
 from svmkit.solvers.refinement import refine
@@ -106,7 +106,7 @@ class BlockAscent:
             is_enough = violation.max() <= goal or len(state.active) <= self.size
             if count and (is_enough or self.context.deadline.passed):
                 return
-            self._solve(next_block(state, violation, self._latest_block, self.size, self.random))
+            self._solve(select_block(state, violation, self._latest_block, self.size, self.random))
 
     def _solve(self, index: Array) -> None:
         problem = self.state.block_problem(index)

@@ -20,8 +20,8 @@ from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.decomposition.blocks import BackendFailed, BlockAscent
 from svmkit.solvers.decomposition.first_point import start_from, start_from_nothing
 from svmkit.solvers.decomposition.state import DualState
+from svmkit.solvers.dual_separability import raise_if_inseparable
 from svmkit.solvers.interface import Context, RiskSolver, better, passes
-from svmkit.solvers.kernel_checks import raise_if_inseparable
 
 # A relative gap or violation this small is the optimum itself, not merely a certified point.
 _EXACT = 1e-11
@@ -93,9 +93,9 @@ class _Run:
             start_from(self.ascent, self.problem, start)
         if not self.examine():
             first = float(np.clip(np.log(self.state.ridge), -_RANGE, _RANGE))
-            rising_root(self._mismatch, first, -_RANGE, _RANGE, xtol=1e-13)
+            rising_root(self._measure_mismatch, first, -_RANGE, _RANGE, xtol=1e-13)
 
-    def _mismatch(self, log_ridge: float) -> float:
+    def _measure_mismatch(self, log_ridge: float) -> float:
         """Solve for this λ, and compare it with the one that suits the length of its w."""
         state = self.state
         state.ridge = float(np.exp(log_ridge))

@@ -25,7 +25,7 @@ _SAMPLE_RIDGE = 3.0
 def start_from_nothing(ascent: BlockAscent) -> None:
     state = ascent.state
     if len(state.rows) >= _FEWEST_SAMPLED_ROWS and state.form.has_plain_caps:
-        _start_from_scores(ascent, _scores_from_sample(ascent))
+        _start_from_scores(ascent, _score_by_sample(ascent))
     else:
         state.fill(ascent.random.random(ascent.n), 0.0)
         ascent.solve_blocks(np.inf)
@@ -62,7 +62,7 @@ def _start_from_scores(ascent: BlockAscent, f: Array) -> None:
     state.unshrink()
 
 
-def _scores_from_sample(ascent: BlockAscent) -> Array:
+def _score_by_sample(ascent: BlockAscent) -> Array:
     """f on every row, under a rough fit on a quarter of them."""
     state, rows = ascent.state, ascent.state.rows
     groups = [rows.weight * (rows.y == sign) for sign in (-1, 1)] if rows.signed else [rows.weight]

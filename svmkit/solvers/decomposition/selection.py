@@ -7,7 +7,7 @@ from svmkit.base.types import Array
 from svmkit.solvers.decomposition.state import DualState
 
 
-def next_block(
+def select_block(
     state: DualState, violation: Array, previous: Array, size: int, random: np.random.Generator
 ) -> Array:
     """Up to half are the previous block's free variables; the rest are violators."""

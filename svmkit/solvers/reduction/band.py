@@ -52,7 +52,7 @@ class Band:
         pieces, most = Pieces(risk, point, width), max(count, most)
         nominees = data.map(_nominate, pieces, count, most)
         numbers, distance, y = (np.concatenate(part) for part in zip(*nominees, strict=True))
-        chosen = [_nearest(distance, pieces, count, most)]
+        chosen = [_pick_nearest(distance, pieces, count, most)]
         for side in (y > 0, y < 0) if data.signed else ():
             chosen.append(np.flatnonzero(side)[pick_smallest(distance[side], _OF_EACH_CLASS)])
         return _gather(data, pieces, np.unique(numbers[np.concatenate(chosen)]))
@@ -152,7 +152,7 @@ class _Postsolve:
         return np.asarray(rate * chunk.weight)
 
 
-def _nearest(distance: Array, pieces: Pieces, count: int, most: int) -> Array:
+def _pick_nearest(distance: Array, pieces: Pieces, count: int, most: int) -> Array:
     within_reach = int((distance < pieces.reach).sum())
     return pick_smallest(distance, min(max(within_reach, count), most))
 
@@ -161,7 +161,7 @@ def _nominate(chunk: Chunk, pieces: Pieces, count: int, most: int) -> tuple[Arra
     """The numbers, distances and labels of the chunk's rows that could be among the nearest."""
     distance = pieces.distance(chunk.residual(pieces.point))
     distance[chunk.weight == 0] = np.inf
-    index = _nearest(distance, pieces, count, most)
+    index = _pick_nearest(distance, pieces, count, most)
     for sign in (-1, 1) if chunk.signed else ():
         if (chunk.y[index] == sign).sum() < _OF_EACH_CLASS:
             side = np.flatnonzero(chunk.y == sign)

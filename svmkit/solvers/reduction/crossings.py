@@ -32,13 +32,13 @@ def find_crossings(data: ChunkedData, band: Band, point: Point, ends: Ends = ())
     They are at most as many as the band keeps. `ends` holds other (b, level) at which the rows
     must stay on their pieces too.
     """
-    found = data.map(_in_chunk, band.pieces, band.residuals, band.numbers, point, ends)
+    found = data.map(_check_chunk, band.pieces, band.residuals, band.numbers, point, ends)
     losses, violations, numbers, moments = zip(*found, strict=True)
     first = pick_smallest(np.concatenate(moments), len(band.numbers))
     return Crossings(sum(losses), max(violations), np.concatenate(numbers)[first])
 
 
-def _in_chunk(
+def _check_chunk(
     chunk: Chunk, pieces: Pieces, assigned: PerRow, kept: Array, point: Point, ends: Ends
 ) -> tuple[float, float, Array, Array]:
     """The loss, the violation, the rows that cross, and how far along the way each does."""

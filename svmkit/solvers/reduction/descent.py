@@ -9,7 +9,7 @@ from typing import Generic
 import numpy as np
 
 from svmkit.solvers.interface import Context
-from svmkit.solvers.reduction.interface import Frame, Guess, P, TermBand, Terms, largest_band
+from svmkit.solvers.reduction.interface import Frame, Guess, P, TermBand, Terms, size_largest_band
 from svmkit.solvers.reduction.smoothed_newton import Newton
 
 SHRINK = 4.0
@@ -151,7 +151,7 @@ class Descent(Generic[P]):
     def _with_accurate_ties(self, terms: Terms[P], guess: Guess[P]) -> Guess[P]:
         """Ties beyond the band's size are merged by their shares, which must then be accurate."""
         frame, width, context = self.frame, guess.width, self.context
-        if guess.count <= largest_band(self.d) or frame.is_smooth or frame.is_hard:
+        if guess.count <= size_largest_band(self.d) or frame.is_smooth or frame.is_hard:
             return guess
         newton = Newton(frame, terms, guess.point, width, exact=True)
         for _ in range(_MOST_STEPS_ON_TIES):

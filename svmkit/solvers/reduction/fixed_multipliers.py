@@ -17,7 +17,7 @@ from svmkit.conic.problem import Problem
 from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
-from svmkit.risk.units import score_unit, variable_units
+from svmkit.risk.units import guess_score_unit, guess_variable_units
 from svmkit.solvers.interface import Context, RiskSolver
 from svmkit.solvers.retry import Judge, Retry
 from svmkit.solvers.whole import GapJudge
@@ -40,9 +40,9 @@ class FixingMultipliers(RiskSolver):
         conic = risk.build(kept, risk.frame_with_fixed_multipliers(merged, self.fixed))
         reward = risk.margin.reward * risk.margin.sets_unit
         whole_size = reward * abs(start.point.level) if reward else GapJudge(problem, conic).size
-        kept_size = risk.caps(kept).sum() * score_unit(problem, whole_size)
+        kept_size = risk.caps(kept).sum() * guess_score_unit(problem, whole_size)
         size = max(min(kept_size, whole_size or kept_size), risk.penalty.value(start.point.w))
-        judge = _Judge(problem, conic, self.fixed, size, variable_units(problem, whole_size))
+        judge = _Judge(problem, conic, self.fixed, size, guess_variable_units(problem, whole_size))
         return Retry(self.backend, judge).solve(conic, context)
 
 

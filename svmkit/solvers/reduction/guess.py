@@ -41,10 +41,10 @@ class BandCache:
         if self.problem is None or self.problem.data is not problem.data:
             return False
         own, other = self.problem.risk, problem.risk
-        return _kinks(own) == _kinks(other) and type(own.margin) is type(other.margin)
+        return _list_kinks(own) == _list_kinks(other) and type(own.margin) is type(other.margin)
 
 
-def _kinks(risk: Risk) -> list[tuple[float, float, bool]]:
+def _list_kinks(risk: Risk) -> list[tuple[float, float, bool]]:
     return [(ramp.sign, ramp.offset, ramp.is_hard) for ramp in risk.ramps]
 
 
@@ -71,7 +71,7 @@ class RowDescent(Descent[Point]):
                 guess = (self._from_start(start.point) if start else None) or self.from_nothing()
         guess = self._unless_astray(guess)
         if cache is not None:
-            cache.guess = self._next_start(guess, earlier)
+            cache.guess = self._choose_next_start(guess, earlier)
             cache.problem, cache.band = self.problem, self.row_band
         return guess
 
@@ -93,13 +93,13 @@ class RowDescent(Descent[Point]):
             width = min(self.frame.unit, risk.narrowest_bend)
             guess: Guess[Point] | None = self._descend(self.rows, Guess(point, width), self.target)
         else:
-            guess = self._near(point)
+            guess = self._descend_near(point)
         is_spent, self._budget = self._budget < 0, whole_budget
         if is_spent:
             self.band, self.none_crossed = None, False
         return None if is_spent else guess
 
-    def _near(self, point: Point) -> Guess[Point] | None:
+    def _descend_near(self, point: Point) -> Guess[Point] | None:
         """Descend from a width at which a small share of the rows is in the zone."""
         data = self.problem.data
         rows = draw_sample(data, self.problem.totals, _START_SAMPLE)
@@ -118,7 +118,7 @@ class RowDescent(Descent[Point]):
         self._budget = _START_STEPS * self._price_step(band.terms)
         return self._on_band(band, Guess(point, width / SHRINK), regrowths=1)
 
-    def _next_start(
+    def _choose_next_start(
         self, guess: Guess[Point], previous: Guess[Point] | None
     ) -> Guess[Point] | None:
         if (band := self.row_band) is None or not guess.point.w.any():

@@ -44,7 +44,7 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Model(Generic[P]):
+class QuadraticModel(Generic[P]):
     """A quadratic model of the terms near `point`. `size` is the magnitude of the objective."""
 
     point: P
@@ -120,7 +120,7 @@ class Frame(ABC, Generic[P]):
     def value(self, point: P) -> float: ...
 
     @abstractmethod
-    def step(self, model: Model[P]) -> P:
+    def step(self, model: QuadraticModel[P]) -> P:
         """The step to the minimum of the frame plus the model. It need not be accurate."""
 
     @abstractmethod
@@ -149,6 +149,6 @@ class Guess(Generic[P]):
     count: int = 0
 
 
-def largest_band(d: int) -> int:
+def size_largest_band(d: int) -> int:
     """The most distinct terms that a first band keeps; further ties are merged."""
     return 10 * d + 200

@@ -15,8 +15,9 @@ from svmkit.conic.problem import Problem
 from svmkit.data.rows import Point
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
-from svmkit.risk.units import frame_units, score_unit
+from svmkit.risk.units import guess_frame_units, guess_score_unit
 from svmkit.solvers.interface import Context
+from svmkit.solvers.reduction.interface import QuadraticModel
 from svmkit.solvers.residual_judge import ResidualJudge
 from svmkit.solvers.retry import Retry
 
@@ -31,34 +32,31 @@ _VANISHED = 1e-100
 
 
 @dataclass(frozen=True)
-class QuadraticModel:
-    """The loss near `point`, with derivatives in (w, b, level). `size` is the objective's."""
+class StepProblem:
+    """The frame of `problem` plus a `model` of its loss, with derivatives in (w, b, level)."""
 
     problem: RiskProblem
-    point: Point
-    hessian: Array
-    gradient: Array
-    size: float
+    model: QuadraticModel[Point]
 
     @cached_property
     def conic(self) -> Problem:
         """The model with the penalty and the constraints, as a small problem in the new point."""
-        risk, point = self.problem.risk, self.point
+        risk, point = self.problem.risk, self.model.point
         here = {"w": point.w, "b": np.array([point.b])}
         if risk.margin.variable:
             here[risk.margin.variable] = np.array([point.level - risk.margin.base])
         vector = np.concatenate(list(here.values()))
-        H = self.hessian[: len(vector), : len(vector)]
+        H = self.model.hessian[: len(vector), : len(vector)]
         builder = risk.frame()
         builder.quadratic_cost(list(here), builder.sign * H, trusted=True)
-        cost = builder.sign * (self.gradient[: len(vector)] - H @ vector)
+        cost = builder.sign * (self.model.gradient[: len(vector)] - H @ vector)
         for name, part in zip(here, np.split(cost, len(point.w) + np.arange(2)), strict=False):
             builder.linear_cost(name, part)
         return builder.build()
 
     def minimise(self, backend: Backend, context: Context) -> Iterator[ConicCandidate | None]:
         # The model's curvature sets the units of f, whatever the objective's size.
-        units = frame_units(self.problem, score_unit(self.problem, self.size))
+        units = guess_frame_units(self.problem, guess_score_unit(self.problem, self.model.size))
         return Retry(backend, ResidualJudge(self.conic, units)).solve(self.conic, context)
 
     def point_of(self, found: ConicCandidate) -> Point:
@@ -76,10 +74,10 @@ def is_ridge(risk: Risk) -> bool:
     return is_radial and not len(risk.constraints) and not risk.margin.depends_on_w
 
 
-def ridge_step(model: QuadraticModel) -> Point:
+def solve_ridge_step(risk: Risk, model: QuadraticModel[Point]) -> Point:
     """The step with λ‖w‖²/2 for the penalty, at the λ that suits the length of the new w."""
-    risk, w = model.problem.risk, model.point.w
-    d, penalty = len(w), risk.penalty
+    w, penalty = model.point.w, risk.penalty
+    d = len(w)
     H, gradient = model.hessian.copy(), model.gradient.copy()
     gradient[-1] -= risk.margin.reward
     for is_free, j in ((risk.intercept, d), (risk.margin.reward, d + 1)):

@@ -22,7 +22,7 @@ from svmkit.solvers.reduction.band import Band
 from svmkit.solvers.reduction.crossings import find_crossings
 from svmkit.solvers.reduction.fixed_multipliers import FixingMultipliers
 from svmkit.solvers.reduction.guess import BandCache, RowDescent
-from svmkit.solvers.reduction.interface import Guess, largest_band
+from svmkit.solvers.reduction.interface import Guess, size_largest_band
 from svmkit.solvers.reduction.rounds import Round, solve_in_rounds
 from svmkit.solvers.reduction.row_terms import RowBand
 from svmkit.solvers.reduction.threshold import lower_threshold
@@ -58,9 +58,9 @@ class BandReduction(RiskSolver):
         band = None
         if descent.row_band is not None and descent.none_crossed:
             # A band cut from the guess's wider one saves two passes.
-            within = _first_band(problem.risk, LocalData(descent.row_band.rows), guess)
+            within = _cut_first_band(problem.risk, LocalData(descent.row_band.rows), guess)
             band = descent.row_band.narrowed(within)
-        band = band or _first_band(problem.risk, problem.data, guess)
+        band = band or _cut_first_band(problem.risk, problem.data, guess)
 
         play = partial(self._play_round, problem, context)
         best = solve_in_rounds(RowBand(descent.rows, band), play, context)
@@ -97,14 +97,14 @@ class BandReduction(RiskSolver):
             raise error.renumber(band.representatives, problem.data.n) from None
 
 
-def _first_band(risk: Risk, data: ChunkedData, guess: Guess[Point]) -> Band:
+def _cut_first_band(risk: Risk, data: ChunkedData, guess: Guess[Point]) -> Band:
     point, d = guess.point, data.d
     if risk.penalty.radius < np.inf and risk.must_separate and point.w.any():
         point = point.scale(risk.penalty.radius / float(np.linalg.norm(point.w)))
     spare = _SPARSE_SPARE if data.is_sparse else _DENSE_SPARE
-    size = int(min(spare * max(guess.count, d) + _FURTHER_ROWS, largest_band(d)))
+    size = int(min(spare * max(guess.count, d) + _FURTHER_ROWS, size_largest_band(d)))
     # The guess counts distinct rows. If those are few, more rows in the zone are only copies.
-    most = size if guess.count > largest_band(d) else _MOST_COPIES * size
+    most = size if guess.count > size_largest_band(d) else _MOST_COPIES * size
     band = Band.nearest(risk, data, point, guess.width, size, most)
     while not _is_bounded(risk, band.rows) and size < data.n:
         size *= 2

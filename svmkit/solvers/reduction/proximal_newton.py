@@ -17,7 +17,7 @@ from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context, RiskSolver, best_of, better, passes
 from svmkit.solvers.reduction.guess import RowDescent
-from svmkit.solvers.reduction.newton_step import QuadraticModel
+from svmkit.solvers.reduction.newton_step import StepProblem
 from svmkit.solvers.reduction.smoothed_newton import Newton
 
 _MOST_ROUNDS = 6
@@ -45,12 +45,12 @@ class ProximalNewton(RiskSolver):
                 # The descent's last survey saves a pass, if it was of the loss as it is.
                 if newton is None or newton.width > risk.narrowest_bend:
                     newton = Newton(descent.frame, descent.rows, point, width)
-                model, newton = QuadraticModel(problem, **vars(newton.model(newton.width))), None
-                if (step := best_of(model.minimise(self.backend, context), _MODEL_TOL)) is None:
+                posed, newton = StepProblem(problem, newton.model(newton.width)), None
+                if (step := best_of(posed.minimise(self.backend, context), _MODEL_TOL)) is None:
                     break
-                point = model.point_of(step)
+                point = posed.point_of(step)
                 point = point._replace(w=clear_noise(risk, pull_into_ball(risk, point.w), spread))
-                mu = risk.constraints.multipliers(model.conic, step.iterate.z)
+                mu = risk.constraints.multipliers(posed.conic, step.iterate.z)
                 found = certify_by_slopes(problem, point, mu)
                 best = better(best, found.credited(step).after("reduced"))
                 if passes(best, min(context.tol, _EXACT)) or context.deadline.passed:

@@ -13,12 +13,12 @@ from svmkit.data.rows import Point
 from svmkit.data.sampling import draw_sample
 from svmkit.risk.problem import RiskProblem
 from svmkit.risk.ramps import Ramp
-from svmkit.risk.units import score_unit
+from svmkit.risk.units import guess_score_unit
 from svmkit.solvers.interface import Context
 from svmkit.solvers.reduction.band import Band
 from svmkit.solvers.reduction.crossings import find_crossings
-from svmkit.solvers.reduction.interface import Frame, Model, Survey, TermBand, Terms
-from svmkit.solvers.reduction.newton_step import QuadraticModel, is_ridge, ridge_step
+from svmkit.solvers.reduction.interface import Frame, QuadraticModel, Survey, TermBand, Terms
+from svmkit.solvers.reduction.newton_step import StepProblem, is_ridge, solve_ridge_step
 from svmkit.solvers.reduction.smoothed_loss import slope_along, smooth, survey
 
 
@@ -28,7 +28,7 @@ class RiskFrame(Frame[Point]):
     def __init__(self, problem: RiskProblem, backend: Backend, context: Context) -> None:
         self.problem, self.backend, self.context = problem, backend, context
         self.risk = risk = problem.risk
-        self.d, self.unit = problem.data.d, score_unit(problem)
+        self.d, self.unit = problem.data.d, guess_score_unit(problem)
         self.needs_backend, self.narrowest_bend = not is_ridge(risk), risk.narrowest_bend
         self.is_smooth, self.is_hard = risk.is_smooth, risk.must_separate
         w = np.zeros(self.d) if problem.allowed_w is None else problem.allowed_w
@@ -44,10 +44,10 @@ class RiskFrame(Frame[Point]):
         has_stand_in = not self.needs_backend and risk.penalty.radius < np.inf and self.is_hard
         return risk.regulariser(point) + has_stand_in * float(point.w @ point.w) / 2
 
-    def step(self, model: Model[Point]) -> Point:
-        posed = QuadraticModel(self.problem, **vars(model))
+    def step(self, model: QuadraticModel[Point]) -> Point:
         if not self.needs_backend:
-            return ridge_step(posed)
+            return solve_ridge_step(self.risk, model)
+        posed = StepProblem(self.problem, model)
         found = next(filter(None, posed.minimise(self.backend, self.context)), None)
         return (posed.point_of(found) if found else model.point).move(model.point, -1.0)
 

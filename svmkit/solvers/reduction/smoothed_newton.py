@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from svmkit.base.types import Array
-from svmkit.solvers.reduction.interface import Frame, Model, P, Survey, TermBand, Terms
+from svmkit.solvers.reduction.interface import Frame, P, QuadraticModel, Survey, TermBand, Terms
 
 # In terms of the zone. Damping rises when steps overshoot, as they do on rare features.
 _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 0.3
@@ -48,10 +48,10 @@ class Newton(Generic[P]):
         # On separable data the objective may be far below the cost of one term, or even 0.
         return min(in_zone, 0.05 * self._size + 1e-3 * in_zone / max(survey.count, 1))
 
-    def model(self, width: float) -> Model[P]:
+    def model(self, width: float) -> QuadraticModel[P]:
         """The terms near the point. At a new width, its minimum follows the optimum's path."""
         gradient = self.survey.gradient + self.survey.drift * (width / self.width - 1)
-        return Model(self.point, self._damped_hessian(), gradient, self._size)
+        return QuadraticModel(self.point, self._damped_hessian(), gradient, self._size)
 
     def step(self, width: float) -> tuple[P, float]:
         """The step to the model's minimum, and its decrement."""

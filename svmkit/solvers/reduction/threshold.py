@@ -22,12 +22,12 @@ def lower_threshold(problem: RiskProblem, found: RiskCandidate) -> RiskCandidate
     point = primal.point
     (ramp,) = problem.risk.at(point.level).ramps
     allowed = problem.risk.margin.reward / ramp.cap
-    outside = sum(data.map(_weight_outside, point, ramp))
+    outside = sum(data.map(_weigh_outside, point, ramp))
     if outside <= allowed:
         return found
-    nearest = data.map(_nearest_outside, point, ramp, outside - allowed)
+    nearest = data.map(_pick_nearest_outside, point, ramp, outside - allowed)
     slack, weight = (np.concatenate(parts) for parts in zip(*nearest, strict=True))
-    slack, weight = _covering(slack, weight, outside - allowed)
+    slack, weight = _cover_excess(slack, weight, outside - allowed)
     step = float(slack[-1])
     saved_loss = float(weight @ slack + (outside - weight.sum()) * step)
     level = point.level - step
@@ -41,16 +41,18 @@ def lower_threshold(problem: RiskProblem, found: RiskCandidate) -> RiskCandidate
     return replace(found, iterate=iterate, evidence=replace(found.evidence, primal=primal))
 
 
-def _weight_outside(chunk: Chunk, point: Point, ramp: Ramp) -> float:
+def _weigh_outside(chunk: Chunk, point: Point, ramp: Ramp) -> float:
     return float(chunk.weight @ (ramp.excess(chunk.residual(point)) > 0))
 
 
-def _nearest_outside(chunk: Chunk, point: Point, ramp: Ramp, excess: float) -> tuple[Array, Array]:
+def _pick_nearest_outside(
+    chunk: Chunk, point: Point, ramp: Ramp, excess: float
+) -> tuple[Array, Array]:
     slack = ramp.excess(chunk.residual(point))
-    return _covering(slack[slack > 0], chunk.weight[slack > 0], excess)
+    return _cover_excess(slack[slack > 0], chunk.weight[slack > 0], excess)
 
 
-def _covering(slack: Array, weight: Array, excess: float) -> tuple[Array, Array]:
+def _cover_excess(slack: Array, weight: Array, excess: float) -> tuple[Array, Array]:
     """The smallest distinct slacks, with their weights, that together weigh at least `excess`."""
     distinct, group = np.unique(slack, return_inverse=True)
     totals = np.bincount(group, weight)

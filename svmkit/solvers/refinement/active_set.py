@@ -18,11 +18,11 @@ import numpy as np
 from svmkit.base.deadline import Deadline
 from svmkit.base.matrices import magnitudes, max_abs, multiply_transposed, multiply_vector
 from svmkit.base.types import EPS, TINY, Array
-from svmkit.conic.cones import Spectrum
+from svmkit.conic.cones import Eigenpairs
 from svmkit.conic.cost import sum_dense_blocks
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import SMALLEST_SHARE, bound_duals
+from svmkit.conic.residuals import SMALLEST_SHARE, find_bound_duals
 from svmkit.solvers.refinement.kkt import NewtonSystem, Solve
 from svmkit.solvers.refinement.line_search import search_line
 
@@ -123,7 +123,7 @@ class _Refinement:
         self.side = np.concatenate([problem.b, sides])
         self.A_size, self.P_size = magnitudes(problem.A), magnitudes(problem.P)
         self.x = x.copy()
-        box = np.maximum(self.signs * bound_duals(problem, x, z)[self.bounded], 0.0)
+        box = np.maximum(self.signs * find_bound_duals(problem, x, z)[self.bounded], 0.0)
         self.z = np.concatenate([z, box])
         self.dual_unit = self._estimate_dual_unit()
         self.steps, self.deadline = 0, deadline
@@ -214,13 +214,13 @@ class _Refinement:
         """The Newton system. The rows are weighted by σ times the Jacobian of Π at t."""
         weights = sigma * (z > 0)
         weights[: self.problem.n_equalities] = sigma[: self.problem.n_equalities]
-        spectra = []
+        jacobians = []
         for batch in self.problem.cone_batches:
             values, vectors, rest = batch.cone.differentiate(batch.take(t))
             penalty = sigma[batch.starts]
-            spectra.append(Spectrum(penalty[:, None] * values, vectors, penalty * rest))
+            jacobians.append(Eigenpairs(penalty[:, None] * values, vectors, penalty * rest))
         diagonal = damping + self._sum_by_variable(weights[self.m :])
-        return self.system.factor(diagonal, weights[: self.m], spectra)
+        return self.system.factor(diagonal, weights[: self.m], jacobians)
 
     def _choose_damping(self, gradient: Array, pull: float, is_damped: bool) -> float:
         if is_damped:

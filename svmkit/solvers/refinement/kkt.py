@@ -16,7 +16,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs, dtpqrt
 
 from svmkit.base.matrices import as_dense, count_entries, row_of_entries, symmetric_lu
 from svmkit.base.types import Array, Matrix
-from svmkit.conic.cones import ConeBatch, Spectrum
+from svmkit.conic.cones import ConeBatch, Eigenpairs
 from svmkit.conic.cost import sum_dense_blocks
 from svmkit.conic.problem import Problem
 
@@ -87,8 +87,8 @@ class NewtonSystem:
         else:
             self.A, self.P = A[:, self.core], P[self.core][:, self.core]
 
-    def factor(self, h: Array, weights: Array, spectra: Sequence[Spectrum]) -> Solve:
-        """W is `weights` on the linear rows, and one of `spectra` on each batch of cones."""
+    def factor(self, h: Array, weights: Array, jacobians: Sequence[Eigenpairs]) -> Solve:
+        """W is `weights` on the linear rows, and one of `jacobians` on each batch of cones."""
         own, core, a, m = self.own, self.core, self.own_value, len(weights)
         # These four are indexed by row. A row with no variable of its own has a = 0.
         stiffness = np.ones(m)
@@ -98,26 +98,26 @@ class NewtonSystem:
         left = weights * (stiffness / pivot)
 
         added, removed = [], []
-        for batch, spectrum, is_small in zip(self.batches, spectra, self.is_small, strict=True):
+        for batch, jacobian, is_small in zip(self.batches, jacobians, self.is_small, strict=True):
             if is_small:
                 root, pivot[batch.starts], coupling[batch.rows] = _eliminate(
-                    _apply_root(spectrum, np.eye(batch.cone.size)),
+                    _apply_root(jacobian, np.eye(batch.cone.size)),
                     batch.take(a),
                     stiffness[batch.starts],
                 )
                 left[batch.rows] = 0.0
                 added.append(self._combine(batch, root, np.asarray(root.any(axis=2))))
-            elif not spectrum.rest.any():
+            elif not jacobian.rest.any():
                 left[batch.rows] = 0.0
-                terms = np.sqrt(spectrum.values)[:, :, None] * spectrum.vectors
-                added.append(self._combine(batch, terms, spectrum.values > 0))
+                terms = np.sqrt(jacobian.values)[:, :, None] * jacobian.vectors
+                added.append(self._combine(batch, terms, jacobian.values > 0))
             elif self.is_dense:
                 left[batch.rows] = 0.0
-                added.append(_apply_root(spectrum, self.A[batch.rows]).reshape(batch.rows.size, -1))
+                added.append(_apply_root(jacobian, self.A[batch.rows]).reshape(batch.rows.size, -1))
             else:
-                left[batch.rows] = spectrum.rest[:, None]
-                excess = spectrum.values - spectrum.rest[:, None]
-                terms = np.sqrt(np.abs(excess))[:, :, None] * spectrum.vectors
+                left[batch.rows] = jacobian.rest[:, None]
+                excess = jacobian.values - jacobian.rest[:, None]
+                terms = np.sqrt(np.abs(excess))[:, :, None] * jacobian.vectors
                 added.append(self._combine(batch, terms, excess > 0))
                 removed.append(as_dense(self._combine(batch, terms, excess < 0)))
         active = np.flatnonzero(left)
@@ -149,9 +149,9 @@ class NewtonSystem:
         return sp.csr_array(entries, shape=(len(columns), self.A.shape[0])) @ self.A
 
 
-def _apply_root(spectrum: Spectrum, M: Array) -> Array:
+def _apply_root(jacobian: Eigenpairs, M: Array) -> Array:
     """Each cone's symmetric square root times M, which has the shape ([count,] size, columns)."""
-    values, vectors, rest = spectrum
+    values, vectors, rest = jacobian
     base = np.sqrt(rest)[:, None, None]
     excess = np.sqrt(values)[:, :, None] - base
     return np.asarray(base * M + (excess * vectors).mT @ (vectors @ M))

@@ -21,7 +21,7 @@ from svmkit.base.matrices import max_abs, multiply_transposed, order_for_fill, s
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import bound_duals
+from svmkit.conic.residuals import find_bound_duals
 
 
 class _Aim(NamedTuple):
@@ -62,7 +62,9 @@ class _Run:
     def __init__(self, problem: Problem, system: "_System", start: ConicIterate) -> None:
         self.problem, self.system, (self.x, self.z) = problem, system, start
         self.bounded, self.signs, self.sides = problem.finite_bounds()
-        self.on_bounds = np.maximum(self.signs * bound_duals(problem, *start)[self.bounded], 0.0)
+        self.on_bounds = np.maximum(
+            self.signs * find_bound_duals(problem, *start)[self.bounded], 0.0
+        )
         slack, multiplier = self._measure_limits()
         # A far limit would turn the noise in its multiplier into a large product.
         products = np.minimum(np.abs(slack), 1 + max_abs(self.x)) * multiplier

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.worker import call_stoppably
-from svmkit.conic.cost import solve_seconds
+from svmkit.conic.cost import estimate_seconds
 from svmkit.conic.epigraphs import cap_squares
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem
@@ -103,7 +103,7 @@ class Refining(Solver[Problem, ConicIterate, Found_co]):
 def refine(problem: Problem, iterate: ConicIterate, deadline: Deadline) -> ConicIterate | None:
     """The refined iterate of a well scaled problem, or None if the linear algebra breaks down."""
     try:
-        seconds = _STEP_SHARE * solve_seconds(problem)
+        seconds = _STEP_SHARE * estimate_seconds(problem)
         return call_stoppably(seconds, _refine, problem, iterate, deadline)
     except (OutOfTime, ChildProcessError):
         return None

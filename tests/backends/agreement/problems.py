@@ -108,9 +108,9 @@ def plant_problem(kind, seed):
     ub = np.where(random.random(n) < 0.5, x + draw_positive(n), np.inf)
     at_lower, at_upper, _ = np.split(random.permutation(n), np.cumsum([n_at_lower, n_at_upper]))
     lb[at_lower], ub[at_upper] = x[at_lower], x[at_upper]
-    bound_duals = np.zeros(n)
-    bound_duals[at_lower] = -draw_positive(n_at_lower)
-    bound_duals[at_upper] = draw_positive(n_at_upper)
+    find_bound_duals = np.zeros(n)
+    find_bound_duals[at_lower] = -draw_positive(n_at_lower)
+    find_bound_duals[at_upper] = draw_positive(n_at_upper)
     builder = ProblemBuilder()
     builder.variable("x", n, lb=lb, ub=ub)
 
@@ -146,7 +146,7 @@ def plant_problem(kind, seed):
         P = factor @ factor.T / factor.shape[1]
         builder.quadratic_cost("x", sp.csr_array(P) if random.random() < 0.5 else P)
     problem, z = builder.build(), np.concatenate(duals)
-    return Case(replace(problem, q=-(problem.P @ x + problem.A.T @ z + bound_duals)), (x, z))
+    return Case(replace(problem, q=-(problem.P @ x + problem.A.T @ z + find_bound_duals)), (x, z))
 
 
 # These state problems of other shapes than any named formulation does at its defaults.

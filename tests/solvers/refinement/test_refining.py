@@ -12,7 +12,7 @@ from svmkit.backends import Clarabel, Deadline
 from svmkit.base.candidate import Candidate
 from svmkit.benchmarks.cones import PROBLEMS
 from svmkit.conic.iterate import ConicIterate, ResidualCheck
-from svmkit.conic.residuals import residuals
+from svmkit.conic.residuals import measure_residuals
 from svmkit.conic.solution import Attempt
 from svmkit.solvers.interface import Context
 from svmkit.solvers.refinement import Refining, kkt, refine
@@ -33,7 +33,7 @@ class Giving:
 
 def run_refining(problem, iterate, judged_on=None, **options):
     def certify(point):
-        return Candidate(point, ResidualCheck(residuals(judged_on or problem, *point)))
+        return Candidate(point, ResidualCheck(measure_residuals(judged_on or problem, *point)))
 
     context = Context(**options)
     (found,) = Refining(Giving(iterate), certify).solve(problem, context)
@@ -93,7 +93,10 @@ def test_with_many_cones_a_near_miss_moves_only_the_epigraphs():
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_many_cones_are_refined_to_rounding(name, n):
     problem = PROBLEMS[name](*blobs(n))
-    assert residuals(problem, *refine(problem, solve_roughly(problem), Deadline())).worst < 1e-9
+    assert (
+        measure_residuals(problem, *refine(problem, solve_roughly(problem), Deadline())).worst
+        < 1e-9
+    )
 
 
 @pytest.mark.parametrize("dense_columns", [0, 1000])

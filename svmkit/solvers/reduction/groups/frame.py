@@ -1,4 +1,4 @@
-"""The frame of a conic problem, and the small problems that a backend gets from it."""
+"""The frame of a conic problem, and Newton's step on it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,13 +10,12 @@ import scipy.sparse as sp
 from svmkit.backends.base import Backend
 from svmkit.base.matrices import as_dense, max_abs
 from svmkit.base.types import Array
-from svmkit.conic.blocks import Block, RowBlocks
 from svmkit.conic.cost import has_dear_cones
 from svmkit.conic.iterate import ConicCandidate
 from svmkit.conic.problem import Problem
 from svmkit.solvers.interface import Context
 from svmkit.solvers.reduction.groups.terms import Groups, Vector, sum_outer_products
-from svmkit.solvers.reduction.interface import Frame, Model
+from svmkit.solvers.reduction.interface import Frame, QuadraticModel
 from svmkit.solvers.residual_judge import search_in_units
 
 # So many terms, and so many more for each variable, show what a typical one is like.
@@ -45,7 +44,7 @@ class ConicFrame(Frame[Vector]):
         self.needs_backend = bool(has_bounds.any() or len(problem.b) > problem.n_equalities)
         # A step keeps a point feasible, so the first must be feasible too.
         stiff = groups.n * self.guess_curvature(self.first_width) * self._typical
-        self.origin = self.step(Model(zero, stiff, np.zeros(self.d), 0.0))
+        self.origin = self.step(QuadraticModel(zero, stiff, np.zeros(self.d), 0.0))
 
     def value(self, point: Vector) -> float:
         return self.problem.objective(point.x) - self.problem.constant
@@ -64,7 +63,7 @@ class ConicFrame(Frame[Vector]):
     def unit_at(self, point: Vector) -> float:
         return max(self._measure_ranges(point)[1], 1e-3 * self.unit)
 
-    def step(self, model: Model[Vector]) -> Vector:
+    def step(self, model: QuadraticModel[Vector]) -> Vector:
         x, v = model.point.x, self.flatten(model.point)
         posed = add_quadratic(self.problem, model.hessian, model.gradient - model.hessian @ v)
         if not self.needs_backend:
@@ -126,37 +125,3 @@ def add_quadratic(frame: Problem, hessian: Array, gradient: Array) -> Problem:
     H = sp.csr_array((hessian + hessian.T) / 2)
     H.resize(frame.P.shape)
     return replace(frame, P=sp.csr_array(frame.P + H), q=frame.q + np.pad(gradient, (0, extra)))
-
-
-def state_band(frame: Problem, kept: Groups) -> tuple[Problem, Array]:
-    """The frame with a slack for each kept group, and the numbers of the pieces that have rows.
-
-    Those rows follow the frame's linear ones. A constant piece is its slack's lower bound.
-    """
-    assert kept.merged is not None
-    frame = add_quadratic(frame, kept.merged.hessian, kept.merged.gradient)
-    is_soft, is_row = ~kept.is_hard, np.diff(kept.A.indptr) > 0
-    pieces, n, m = np.flatnonzero(is_row), frame.n_variables, frame.n_linear
-    floors = np.full(len(is_soft), -np.inf)
-    floors[kept.group[~is_row]] = kept.offsets[~is_row]
-    count, n_slacks = len(pieces), int(is_soft.sum())
-    on_frame = kept.A[pieces]
-    on_frame.resize((count, n))
-    selecting = (-np.ones(count), kept.group[pieces], np.arange(count + 1))
-    on_slacks = sp.csr_array(selecting, (count, len(is_soft)))[:, np.flatnonzero(is_soft)]
-    own = sp.hstack([frame.A, sp.csr_array((len(frame.b), n_slacks))], format="csr")
-    blocks = [block for block in frame.constraints if not block.cone]
-    blocks.append(Block("pieces", "inequality", m, count))
-    blocks += [replace(each, start=each.start + count) for each in frame.constraints if each.cone]
-    problem = Problem(
-        sp.block_diag([frame.P, sp.diags_array(kept.p[is_soft])], format="csr"),
-        np.concatenate([frame.q, kept.q[is_soft]]),
-        sp.vstack([own[:m], sp.hstack([on_frame, on_slacks]), own[m:]], format="csr"),
-        np.concatenate([frame.b[:m], -kept.offsets[pieces], frame.b[m:]]),
-        np.concatenate([frame.lb, floors[is_soft]]),
-        np.concatenate([frame.ub, np.full(n_slacks, np.inf)]),
-        (*frame.variables, Block("slacks", "variable", n, n_slacks)),
-        RowBlocks(blocks),
-        frame.constant + kept.merged.constant,
-    )
-    return problem, pieces

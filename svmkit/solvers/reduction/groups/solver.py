@@ -12,16 +12,17 @@ from svmkit.base.matrices import pick_smallest
 from svmkit.base.types import Array
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import bound_duals
+from svmkit.conic.residuals import find_bound_duals
 from svmkit.risk.program import Program
 from svmkit.solvers.interface import Context, best_of
 from svmkit.solvers.program_judge import ProgramCandidate, ProgramJudge, ProgramSolver, with_net_gap
 from svmkit.solvers.reduction.descent import Descent
 from svmkit.solvers.reduction.groups.band import Cut, GroupBand, GroupTerms
+from svmkit.solvers.reduction.groups.band_problem import state_band
 from svmkit.solvers.reduction.groups.detection import Structure
-from svmkit.solvers.reduction.groups.frame import ConicFrame, state_band
+from svmkit.solvers.reduction.groups.frame import ConicFrame
 from svmkit.solvers.reduction.groups.terms import Vector
-from svmkit.solvers.reduction.interface import Guess, largest_band
+from svmkit.solvers.reduction.interface import Guess, size_largest_band
 from svmkit.solvers.reduction.rounds import Round, solve_in_rounds
 from svmkit.solvers.swamping import measure_rest
 
@@ -84,7 +85,7 @@ class GroupReduction(ProgramSolver):
     ) -> ConicIterate:
         (x, z), kept, n = iterate, band.kept, self.structure.frame.n_variables
         span, on_floors = posed.constraint("pieces").span, np.zeros(len(kept.q))
-        on_floors[~kept.is_hard] = np.maximum(-bound_duals(posed, x, z)[n:], 0.0)
+        on_floors[~kept.is_hard] = np.maximum(-find_bound_duals(posed, x, z)[n:], 0.0)
         a = on_floors[kept.group]
         a[pieces] = z[span]
         return self.structure.restore(x[:n], np.delete(z, span), band.share_out(Vector(x), a))
@@ -101,4 +102,4 @@ class GroupReduction(ProgramSolver):
 
 def _size_first_band(d: int, guess: Guess[Vector]) -> int:
     size = int(_SPARE * max(guess.count, d)) + _FURTHER_PIECES
-    return min(size, max(largest_band(d), _MOST_TIES))
+    return min(size, max(size_largest_band(d), _MOST_TIES))
