@@ -35,6 +35,8 @@ STATUSES = {
 # If the ridge makes more than this share of the gradient, it is what holds the point, as it does
 # when the problem is unbounded. The solver's "optimal" then says nothing of the problem as given.
 _MOST_PULL = 1e-3
+# Dense factorisation is several times faster for each entry, so it wins from this share of entries.
+_DENSE_SHARE = 0.25
 
 
 @cache
@@ -123,10 +125,8 @@ class QPSolvers(FrontEnd):
 
     def _solve(self, problem: Problem, options: dict[str, object]) -> Result:
         qpsolvers = _import_library()
-        # Dense factorisation is several times faster for each entry, so it wins well short of full.
-        filled = (
-            count_entries(problem.P) + 2 * count_entries(problem.A) > problem.n_variables**2 / 4
-        )
+        entries = count_entries(problem.P) + 2 * count_entries(problem.A)
+        filled = entries > _DENSE_SHARE * problem.n_variables**2
         use_dense = self.solver in qpsolvers.dense_solvers and (
             filled or self.solver not in qpsolvers.sparse_solvers
         )

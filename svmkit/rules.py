@@ -21,6 +21,8 @@ from svmkit.kernels.geometry import squared_lengths
 
 # The share of its terms by which a squared distance may be off, the fit's own rounding included.
 _ROUNDING = 5e-13
+# Stands in for ‖w‖ = 0, and leaves room to square a distance without overflow.
+_SHORTEST = TINY**0.25
 
 
 class Rule(ABC):
@@ -140,7 +142,7 @@ class NearestPlane(Rule):
     @property
     def _lengths(self) -> Array:
         """With wₖ = 0 there is no plane, and every row is very far from it."""
-        return np.asarray(np.maximum(np.linalg.norm(self.w, axis=0), TINY**0.25))
+        return np.asarray(np.maximum(np.linalg.norm(self.w, axis=0), _SHORTEST))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,8 @@ from svmkit.base.matrices import group_max, max_abs, row_of_entries
 from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
 
-# Fitted to PIQP and Clarabel on tall, wide and sparse SVMs, and right to a factor of about three.
+# Seconds, as fitted to PIQP and Clarabel on tall, wide and sparse SVMs. They are right to a factor
+# of about three.
 _PER_ENTRY, _PER_OPERATION, _PER_PAIR_IN_A_ROW = 1.5e-6, 3e-9, 1e-9
 # So small a problem takes a fraction of a second whatever its shape, which is not worth a look.
 _FEW_ENTRIES, _FEW_VARIABLES = 5000, 500
@@ -16,18 +17,20 @@ _FEW_ENTRIES, _FEW_VARIABLES = 5000, 500
 _LOW_RANK = 100
 # A shorter estimate, in seconds, decides nothing, and is not worth improving.
 _WORTH_A_LOOK = 0.5
-# With more entries, a solve is long whatever their pattern. A longer row or column is no local one.
-_MOST_ENTRIES, _MOST_NEIGHBOURS = 1 / _PER_ENTRY, 200
+# With more entries, a solve is long whatever their pattern.
+_MOST_ENTRIES = 1 / _PER_ENTRY
+# A row or a column with more entries ties distant parts of the problem together.
+_MOST_NEIGHBOURS = 200
 # Nested dissection of a grid takes about this many operations for each entry of its band.
 _PER_BAND_ENTRY = 10
-# The same for the dense block of a semidefinite cone, which Clarabel factors much faster.
+# Seconds for the dense block of a semidefinite cone, which Clarabel factors much faster.
 _PER_BLOCK_ENTRY, _PER_BLOCK_OPERATION = 3e-7, 6e-10
 # Clarabel holds a block, its place in the system, a permuted copy and the factor, with indices.
 _BYTES_PER_BLOCK_ENTRY = 80.0
 
 
 def estimate_seconds(problem: Problem) -> float:
-    """Of an interior-point solve: passes over A, factorisations, and the search for an ordering."""
+    """The time of an interior-point solve: its passes over A, its ordering and its factors."""
     A, P, n = problem.A, problem.P, problem.n_variables
     in_blocks = _PER_BLOCK_OPERATION * sum_dense_blocks(problem, 3) / 3
     in_blocks += _PER_BLOCK_ENTRY * sum_dense_blocks(problem, 2)
@@ -71,7 +74,7 @@ def sum_dense_blocks(problem: Problem, power: int) -> float:
 
 
 def _count_local_operations(problem: Problem) -> float:
-    """To factor a problem whose variables meet only a few neighbours, as on a chain or a grid.
+    """The operations to factor a problem whose variables have few neighbours, as on a grid.
 
     The width of its band is the size of the cuts that part it, and only those fill in. For any
     other problem the count is infinite.
@@ -90,7 +93,7 @@ def _count_local_operations(problem: Problem) -> float:
 
 
 def _count_arrow_operations(problem: Problem) -> float:
-    """To factor a problem that falls into small parts but for a few long columns, such as w.
+    """The operations to factor a problem of small parts, joined by a few long columns such as w.
 
     A loss that is stated with cones gives each row of the data such a part.
     """

@@ -16,7 +16,7 @@ from svmkit.conic.cones import Cone, Eigenpairs
 
 
 class Split(NamedTuple):
-    """Of each point, as in the module's docstring."""
+    """The projection of each point, and its Jacobian, as the module's docstring describes them."""
 
     projection: Array
     """(count, 3)"""

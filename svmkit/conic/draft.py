@@ -28,6 +28,7 @@ A coefficient is a matrix, dense or sparse. A number or a vector stands for a di
 for a column when the block holds one variable.
 """
 
+# From so many entries, SciPy's overhead no longer shows in the time to make a matrix.
 _MANY_ENTRIES = 100_000
 
 

@@ -34,7 +34,7 @@ class _Epigraphs(NamedTuple):
     column: Array
     """Its t."""
     slope: Array
-    """c"""
+    """Its c, the coefficient of t."""
     spread: Array
     """k for a square, and 0 for a norm."""
     lowest: Array

@@ -16,6 +16,8 @@ from svmkit.conic.roots import find_roots
 _SATURATED, _FARTHEST = 50.0, 1e18
 # From any point whose entries are at most 1, this many axes lead into the cone.
 _DEEPEST = 5.0
+# A step this short is lost in the rounding of such a point.
+_SHALLOWEST = 1e-20
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class ExponentialCone(CurvedCone):
         most = np.minimum(y, z)
         # The cone's flat face is y = 0, x ≤ 0, z ≥ 0.
         curved = ~((y <= z) & (x + y <= 0))
-        low = np.full(curved.sum(), np.log(1e-20))
+        low = np.full(curved.sum(), np.log(_SHALLOWEST))
         high = np.log(most[curved] + _DEEPEST)
         data = ((x + most)[curved], (y - most)[curved], (z - most)[curved])
         most[curved] -= np.exp(find_roots(_measure_depth, low, high, *data))

@@ -38,6 +38,8 @@ _ABSURD = 1e30
 _ALIKE = 30.0
 # Balancing need only find each unit to a factor of a few.
 _SWEEPS = 12
+# The limit on log₂ of a unit, so that the product of two units does not overflow.
+_WIDEST_LOG = 500
 
 
 class _Coefficients(NamedTuple):
@@ -79,7 +81,7 @@ class _Coefficients(NamedTuple):
         for _ in range(_SWEEPS):
             row_logs = -np.bincount(row, logs + unit_logs[column]) / in_row
             unit_logs = -np.bincount(column, logs + row_logs[row], n) / in_column
-        return np.asarray(np.exp2(np.clip(unit_logs, -500, 500)))
+        return np.asarray(np.exp2(np.clip(unit_logs, -_WIDEST_LOG, _WIDEST_LOG)))
 
 
 class _Lengths(NamedTuple):

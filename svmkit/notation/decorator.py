@@ -4,19 +4,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import field, make_dataclass
 from functools import lru_cache, partial
 from inspect import Parameter, signature
-from typing import Literal, TypeAlias, overload
+from typing import Literal, TypeAlias, get_args, overload
 
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
-from svmkit.notation.formulation import FROM_SIDE, CvxpyFormulation
+from svmkit.notation.formulation import FROM_SIDE, GIVEN, CvxpyFormulation
 
 Function: TypeAlias = Callable[..., object]
 Maker: TypeAlias = Callable[..., CvxpyFormulation]
 """A class of formulations, whose parameters only its function knows."""
 NotationTask = Literal["classification", "regression", "one-class", "multiclass"]
-
-_TASKS = ("classification", "regression", "one-class", "multiclass")
-_GIVEN = ("X", "y", "w", "b")
 
 
 @overload
@@ -67,7 +64,7 @@ def from_cvxpy(
         >>> svmkit.fit(Soft(C=10), [[0], [4]], [0, 1]).w.round(3)
         array([0.5])
     """
-    check_choice("task", task, _TASKS)
+    check_choice("task", task, get_args(NotationTask))
     if function is None:
         return partial(from_cvxpy, task=task, points=points)
     if not callable(function):
@@ -113,13 +110,13 @@ def _make_class(
 def _list_parameters(function: Function, name: str) -> list[Parameter]:
     """The arguments that the formulation holds."""
     arguments = list(signature(function).parameters.values())
-    given, others = arguments[: len(_GIVEN)], arguments[len(_GIVEN) :]
+    given, others = arguments[: len(GIVEN)], arguments[len(GIVEN) :]
     by_position = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
     is_misordered = any(
-        p.name in _GIVEN and p.name != due for p, due in zip(given, _GIVEN, strict=False)
+        p.name in GIVEN and p.name != due for p, due in zip(given, GIVEN, strict=False)
     )
     if (
-        len(given) < len(_GIVEN)
+        len(given) < len(GIVEN)
         or is_misordered
         or any(p.kind not in by_position or p.default is not p.empty for p in given)
     ):

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     import cvxpy as cp
 
 
+GIVEN = ("X", "y", "w", "b")
+"""The first arguments of every function, which svmkit supplies."""
+
 # Names this similar, by difflib's ratio, differ by a slip of the keys or by a plural.
 _ALIKE = 0.7
 
@@ -112,7 +115,8 @@ class CvxpyFormulation(Programmed):
         return CvxpyDraft(problem, w, b, _as_rule(rule, w, b), has_default_rule=rule is None)
 
     def _gather_arguments(self, examples: Examples) -> dict[str, object]:
-        name, taken = type(self).__name__, list(signature(type(self).function).parameters)[4:]
+        name = type(self).__name__
+        taken = list(signature(type(self).function).parameters)[len(GIVEN) :]
         arguments: dict[str, object] = {}
         for key in taken:
             if key == "sample_weight":

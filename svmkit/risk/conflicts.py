@@ -76,7 +76,10 @@ class Conflicts:
         return np.asarray(np.maximum(self._sum_losses(scores) - self._sum_losses(nearest), 0.0))
 
     def multipliers(self, rows: Rows, owner: Array) -> Array:
-        """Those of some of the sets' rows at the floor. Rows on a kink balance the rest."""
+        """The multipliers of these rows when each set is at its floor.
+
+        The loss's slope fixes those off a kink, and the rows on one share what balances their set.
+        """
         slope, is_on_kink = self._find_slopes(self.rows, self.owner)
         pull = np.bincount(self.owner, self.rows.weight * slope * self.rows.sign)
         on_kink = np.bincount(self.owner, self.rows.weight * is_on_kink)

@@ -15,6 +15,9 @@ from svmkit.base.types import TINY, Array, Matrix
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.conic.problem import Problem
 
+MOST_SHOWN_ENTRIES = 8
+"""A repr shows a larger array only by its size."""
+
 Limit: TypeAlias = object
 """As the caller gives it: a number, one for each row of A, or None. It is kept as an array."""
 
@@ -93,7 +96,7 @@ class Constraint(ABC):
 
     def __repr__(self) -> str:
         shown = (
-            f"{name}={a.tolist() if a.size <= 8 else f'<{a.size} values>'}"
+            f"{name}={a.tolist() if a.size <= MOST_SHOWN_ENTRIES else f'<{a.size} values>'}"
             for name, a in self._arrays().items()
         )
         return f"{type(self).__name__}({', '.join(shown)})"

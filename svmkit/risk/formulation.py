@@ -16,10 +16,8 @@ from svmkit.data.features import subtract_centre
 from svmkit.data.rows import Rows
 from svmkit.data.targets import Task
 from svmkit.kernels import KernelLike, Linear, as_kernel
-from svmkit.risk.constraints import ConstraintsLike, Polyhedron, as_constraints
+from svmkit.risk.constraints import MOST_SHOWN_ENTRIES, ConstraintsLike, Polyhedron, as_constraints
 from svmkit.risk.objective import Parts, Risk
-
-_MOST_SHOWN_ENTRIES = 8
 
 
 class Formulation(ABC):
@@ -233,7 +231,7 @@ def adapt_to_labels(formulation: Formulation, y: Targets) -> Formulation:
 def _show(value: object) -> str:
     """A large array is shown by its shape."""
     shape = getattr(value, "shape", ())
-    if isinstance(shape, tuple) and math.prod(shape) > _MOST_SHOWN_ENTRIES:
+    if isinstance(shape, tuple) and math.prod(shape) > MOST_SHOWN_ENTRIES:
         return f"<{' x '.join(map(str, shape))} values>"
     return repr(value.tolist() if isinstance(value, np.ndarray) else value)
 

@@ -303,7 +303,7 @@ class ElasticNet(Penalty):
 
 @dataclass(frozen=True)
 class NoPenalty(Penalty):
-    """0."""
+    """Ω(w) = 0."""
 
     def value(self, w: Array) -> float:
         return 0.0

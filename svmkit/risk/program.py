@@ -97,7 +97,7 @@ class Program(ABC):
 
 @dataclass(frozen=True, eq=False)
 class BuiltProgram(Program):
-    """One from a `ProblemBuilder`. `reader` is given the values of its blocks, by name."""
+    """A program from a `ProblemBuilder`. `reader` is given the values of its blocks, by name."""
 
     reader: Callable[[dict[str, Array]], Reading]
 
@@ -140,7 +140,7 @@ class Programmed(Configured):
 
 
 def list_side_names(formulation: Formulation) -> Sequence[str]:
-    """Those that a formulation takes; with only `build`, the arguments that follow X and y."""
+    """The side data that it takes. If it has only `build`, that is the arguments after X and y."""
     if hasattr(formulation, "side_names"):
         return tuple(formulation.side_names)
     return [name for name in signature(formulation.build).parameters if name != "sample_weight"][2:]

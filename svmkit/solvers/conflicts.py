@@ -23,6 +23,8 @@ from svmkit.solvers.interface import Context, RiskSolver, best_of
 # At their reduced weight the conflicts still cost this many times the rest, which holds them.
 _DOMINANCE = 30.0
 _MOST_REFITS = 6
+# A message names only the rows with the highest floors.
+_MOST_NAMED_ROWS = 8
 # No method is asked for a smaller gap than this, which is near to rounding.
 _TIGHTEST = 1e-13
 # Weights are equal, apart from rounding, unless the largest is this many times their mean.
@@ -65,7 +67,7 @@ class LighteningConflicts(RiskSolver):
                 tight = replace(context, tol=lightening.tighten(found, context.tol))
                 lightening = lightening.adjust(found, scores, context.tol)
                 found = best_of(self.inner.solve(lightening.apply(problem), tight), context.tol)
-        rows = conflicts.first[np.argsort(-conflicts.floor)[:8]]
+        rows = conflicts.first[np.argsort(-conflicts.floor)[:_MOST_NAMED_ROWS]]
         rows = rows if problem.numbers is None else problem.numbers[rows]
         context.causes.append(
             f"The rows {sorted(rows.tolist())} and those equal to them have a loss of "
@@ -104,7 +106,7 @@ def _find_hidden_floor(
 
 
 def _measure_gap(found: RiskCandidate) -> float:
-    """From the objective to the bound, as far as float64 resolves it."""
+    """The distance from the objective to the bound, and at least the objective's rounding."""
     objective = found.evidence.primal.objective
     return abs(objective - found.evidence.bound.value) + 2 * EPS * objective
 
@@ -118,7 +120,7 @@ class _Lightening:
 
     @staticmethod
     def beside(conflicts: Conflicts, net_objective: float) -> "_Lightening":
-        """Only as heavy as is needed to dominate the rest of the objective."""
+        """The least weights at which the conflicts still dominate the rest of the objective."""
         floor = np.maximum(conflicts.floor, EPS * net_objective)
         share = _DOMINANCE * net_objective / len(floor) / floor
         return _Lightening(conflicts, np.minimum(share, 1.0))
@@ -131,7 +133,7 @@ class _Lightening:
         return replace(problem, data=data, totals=totals, statistics=statistics)
 
     def adjust(self, found: RiskCandidate, scores: Array, tol: float) -> "_Lightening":
-        """Heavier where the sets left their floor, and otherwise lighter."""
+        """Make the sets that left their floor heavier. If none did, lighten them all afresh."""
         net, excess = self._net_objective(found), self._missing_excess(scores)
         if excess.sum() <= tol * net:
             return self.beside(self.conflicts, net)

@@ -18,6 +18,8 @@ from svmkit.solvers.interface import Context, RiskSolver, best_of
 
 # The window's first radius, in spreads of y, and the factor by which it grows.
 _SPREADS = 30.0
+# It is also this many times as far out as the loss's last kink, beyond which the loss is linear.
+_KINKS = 4
 # Clipping may cost a second fit, so it waits until far targets outweigh the others by this much.
 _SWAMPING = 3.0
 
@@ -65,7 +67,8 @@ class _Window:
             for ramp in ramps
         )
         below, above = (sum(ramp.cap for ramp in ramps if ramp.sign == sign) for sign in (-1, 1))
-        return _Window(max(_SPREADS * problem.statistics.y_spread, 4 * last_kink), below, above)
+        radius = max(_SPREADS * problem.statistics.y_spread, _KINKS * last_kink)
+        return _Window(radius, below, above)
 
     @property
     def ends(self) -> tuple[float, float]:

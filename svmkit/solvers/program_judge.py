@@ -53,13 +53,15 @@ ProgramSolver: TypeAlias = Solver[Program, ConicIterate, ProgramCandidate]
 
 
 class ProgramJudge:
+    """Certifies the points of one program, whichever solver found them."""
+
     def __init__(self, program: Program, context: Context) -> None:
         self.program, self.problem, self.context = program, program.problem, context
         self.bounding = Bounding(program.problem)
         self.sign = 1.0 if program.problem.sense == "min" else -1.0
 
     def certify(self, iterate: ConicIterate, bound: float) -> ProgramCandidate:
-        """By a duality bound, which is given in "min" form."""
+        """Judge the point against a duality bound, which is given in "min" form."""
         problem = self.problem
         x = self.bounding.raise_slacks(self._clear_noise(iterate.x))
         if problem.cone_batches:
@@ -83,19 +85,18 @@ class ProgramJudge:
         return Candidate(ConicIterate(x, iterate.z), ProgramEvidence(certificate))
 
     def certify_solution(self, found: NetSolution) -> ProgramCandidate:
-        """By a duality bound if that passes, and otherwise by whichever evidence is better."""
+        """Judge it by a duality bound if that passes, and otherwise by the better evidence."""
         solution, iterate = found.solution, ConicIterate(*found.solution.point())
         bound = self.find_bound(self.problem, iterate)
         candidate = with_net_gap(self.certify(iterate, bound), found.net_gap)
         if candidate.error > self.context.tol:
             by_residuals = Candidate(iterate, ProgramEvidence(self._certify_residuals(found)))
             candidate = by_residuals if by_residuals.error < candidate.error else candidate
-        return Candidate(
-            candidate.iterate,
-            candidate.evidence,
-            solution.backend,
-            solution.route,
-            solution.solver_gap,
+        return replace(
+            candidate,
+            backend=solution.backend,
+            route=solution.route,
+            solver_gap=solution.solver_gap,
         )
 
     def find_bound(
@@ -104,7 +105,7 @@ class ProgramJudge:
         iterate: ConicIterate,
         restore: Callable[[ConicIterate], ConicIterate] = lambda iterate: iterate,
     ) -> float:
-        """From multipliers of `problem`, which `restore` carries over to the program's.
+        """A bound from multipliers of `problem`, which `restore` carries over to the program's.
 
         If they are too rough for a bound they are repaired. The solver's x is judged as it is.
         """
@@ -148,7 +149,7 @@ class ProgramJudge:
 
 
 def with_net_gap(candidate: ProgramCandidate, net_gap: float) -> ProgramCandidate:
-    """A gap that is small beside a few huge terms says nothing of the model."""
+    """The candidate, held also to `net_gap`: its gap beside all but a few huge terms."""
     own = candidate.evidence.certificate
     if own.residual is not None:
         return candidate

@@ -45,7 +45,7 @@ class Judge(Protocol[Found]):
 
 @dataclass(frozen=True)
 class Retry(Solver[Problem, ConicIterate, Found]):
-    """One candidate for each call. `anchor` and `is_bounded` are `Refining`'s."""
+    """One candidate for each call. `anchor` and `is_bounded` are passed on to `Refining`."""
 
     backend: Backend
     judge: Judge[Found]
@@ -95,7 +95,7 @@ class Retry(Solver[Problem, ConicIterate, Found]):
 
 
 def list_able_backends(given: Backend, problem: Problem) -> Iterator[Backend]:
-    """Those that act for `given` and can take the problem. A refusal by the first one is raised."""
+    """The backends that act for `given` and can take the problem. Raises if the first cannot."""
     for position, backend in enumerate(given.order(problem)):
         try:
             if reason := refusal(backend, problem):

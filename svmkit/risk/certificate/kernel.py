@@ -53,7 +53,7 @@ def certify_expansion(
 def weaken_bound(
     problem: RiskProblem, bound: Bound, assumed: float, squared: float, rounding_error: float
 ) -> Bound:
-    """A bound that took ‖Σαyφ(x)‖ to be `assumed`, for one whose square is `squared`."""
+    """Correct a bound that took ‖Σαyφ(x)‖ to be `assumed`, where its square is `squared`."""
     risk = problem.risk
 
     def conjugate(length: float) -> tuple[float, float]:
@@ -74,7 +74,7 @@ def weaken_bound(
 
 
 def is_hopeless(problem: RiskProblem, candidate: RiskCandidate, tol: float) -> bool:
-    """A free margin so thin that the kernel's rounding alone is about the tolerance."""
+    """Whether a free margin is so thin that the kernel's rounding is about the tolerance."""
     is_never_zero = problem.kernel is not None and problem.kernel.strictly_definite
     if not (problem.risk.margin.sets_unit and is_never_zero):
         return False

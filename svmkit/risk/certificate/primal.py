@@ -13,6 +13,12 @@ from svmkit.risk.ramps import Ramp
 
 # A weight whose effect on f is below this share of the largest effect is rounding noise.
 _NOISE = 1e-12
+# Objectives within this share of each other are equal to rounding, and w = 0 then wins.
+_SAME = 1e-13
+# A stretched w first clears the margin by at most this much, which is far below any tolerance.
+_MOST_ROOM = 1e-8
+# While rounding leaves a row short by less than this, w is stretched again, up to so many times.
+_SLIGHT, _MOST_STRETCHES = 1e-3, 4
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,11 @@ def _measure_noise(w: Array, spread: Array) -> Array:
 
 
 def recover_primal(risk: Risk, rows: Rows, w: Array, spread: Array, zero: Primal | None) -> Primal:
-    """The best of: w cleared of noise; that stretched to be just feasible; and `zero`, w = 0."""
+    """The best of three points.
+
+    They are w cleared of noise, that w stretched until it is just feasible, and `zero`, the best
+    point with w = 0, if that is given.
+    """
     if risk.has_firm_ball:
         w = pull_into_ball(risk, w)
     elif risk.penalty.radius < np.inf and w.any():
@@ -105,7 +115,7 @@ def recover_primal(risk: Risk, rows: Rows, w: Array, spread: Array, zero: Primal
     allowed = stretched.violation <= max(best.violation, _NOISE)
     if allowed and (stretched.objective <= best.objective or stretched.violation < best.violation):
         best = stretched
-    if zero is not None and zero.objective <= best.objective + 1e-13 * abs(best.objective):
+    if zero is not None and zero.objective <= best.objective + _SAME * abs(best.objective):
         return zero
     return best
 
@@ -139,13 +149,13 @@ def _stretch(risk: Risk, rows: Rows, primal: Primal, spread: Array) -> Primal | 
         # The penalty alone would cost more than the loss does now.
         return None
     # Enough room that the same rows, summed in another order, still clear the margin.
-    room = min(8 * EPS * (1 + (np.abs(w) @ spread + abs(primal.point.b)) / least), 1e-8)
-    for _ in range(4):
+    room = min(8 * EPS * (1 + (np.abs(w) @ spread + abs(primal.point.b)) / least), _MOST_ROOM)
+    for _ in range(_MOST_STRETCHES):
         result = with_best_intercept(
             risk, rows, _clip(risk, w * ((1 + room) / least), spread), spread
         )
         short = result.largest_residual
-        if not 0 < short < 1e-3 or len(risk.constraints):
+        if not 0 < short < _SLIGHT or len(risk.constraints):
             break
         room += 2 * short
     return result

@@ -87,7 +87,7 @@ class _Penalty:
         self.problem, self.sigma, self.shift = problem, sigma, z / sigma - problem.b
 
     def measure_excess(self, x: Array) -> Array:
-        """y"""
+        """The y of the module's docstring."""
         return np.asarray(self.problem.A @ x + self.shift)
 
     def find_multipliers(self, x: Array) -> Array:

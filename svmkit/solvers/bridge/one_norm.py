@@ -27,6 +27,8 @@ from svmkit.solvers.bridge.calls import Calls, Reply
 _RANGE, _CLOSE = 20.0, 1e-7
 # A ‖u‖ below this share of the required length is 0.
 _VANISHED = 1e-14
+# Stands in for a length of 0 in a logarithm.
+_SHORTEST = 1e-100
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ class _Penalised:
             # Here the required length falls with λ faster than ‖u‖ does.
             price, required, direction = norm.cost, norm.cost / max(weight, TINY), 1.0
         restored = ConicIterate(x, np.concatenate([iterate.z, [price], -weight * u]))
-        excess = float(np.log(max(length, 1e-100) / max(required, 1e-100)))
+        excess = float(np.log(max(length, _SHORTEST) / max(required, _SHORTEST)))
         # u = 0 solves the QP for every λ, and no λ helps a ball of negative radius.
         if abs(excess) <= _CLOSE or length <= _VANISHED * required or required < 0:
             return restored, 0.0

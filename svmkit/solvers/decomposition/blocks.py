@@ -28,7 +28,15 @@ _FIRST_SIZE, _LARGEST_SIZE = 240, 3000
 _MOST_EPOCHS = 200
 # After so many epochs in a row that do not halve the violation, blocks grow, or the ascent ends.
 _SLOW_EPOCHS, _STALLED_EPOCHS = 2, 10
-_MOST_FINISHING_STEPS = 4
+# An epoch lowers the worst violation by this factor, but no further than this share of the goal.
+_EPOCH_GAIN, _GOAL_SHARE = 5, 0.8
+# A variable with this much room at its bound, in units of the margin, is left out of an epoch.
+_SAFE_ROOM = 0.5
+# Below this violation, in the same units, refinement finishes. It does so earlier when the free
+# variables far outnumber a block, because blocks then converge slowly.
+_NEAR, _NEAR_IF_CROWDED = 0.02, 0.2
+# Finishing takes the variables whose room is at most this share of the worst violation.
+_FINISHING_ROOM, _MOST_FINISHING_STEPS = 0.25, 4
 # A violation this small, in units of the margin, is rounding.
 _EXACT = 1e-11
 # Residuals at which a block is solved, is feasible to rounding, and is still of some use.
@@ -90,11 +98,11 @@ class BlockAscent:
                     self.size, slow_epochs = min(2 * self.size, self.n, _LARGEST_SIZE), 0
                 elif slow_epochs > _STALLED_EPOCHS:
                     return
-            state.shrink(np.flatnonzero(self.is_whole | (violation >= -min(worst, 0.5 * unit))))
-            # Blocks converge slowly when the free variables outnumber them, so finish early then.
-            is_near = worst < (0.2 if state.n_free > 2 * self.size else 0.02) * unit
+            may_move = violation >= -min(worst, _SAFE_ROOM * unit)
+            state.shrink(np.flatnonzero(self.is_whole | may_move))
+            is_near = worst < (_NEAR_IF_CROWDED if state.n_free > 2 * self.size else _NEAR) * unit
             if not (is_near and self.context.refine and self._finish()):
-                self.solve_blocks(max(worst / 5, 0.8 * goal * unit))
+                self.solve_blocks(max(worst / _EPOCH_GAIN, _GOAL_SHARE * goal * unit))
             state.unshrink()
             yield
 
@@ -132,7 +140,7 @@ class BlockAscent:
             violation = state.violations()
             if violation.max() <= _EXACT * state.unit:
                 break
-            index = state.active[violation >= -violation.max() / 4]
+            index = state.active[violation >= -_FINISHING_ROOM * violation.max()]
             if len(index) > _LARGEST_SIZE or not self._refine(index):
                 return False
         return True

@@ -32,6 +32,8 @@ _MOST_FAILED_BLOCKS = 2
 _FAR_FROM_CERTIFIED = 1e-3
 # log λ is sought within ±_RANGE, in steps that assume a mismatch of at most _LARGEST_MISMATCH.
 _RANGE, _LARGEST_MISMATCH = 40.0, 5.0
+# The certificate usually ends the search first, so its own accuracy is near to rounding.
+_CLOSE = 1e-13
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ class _Run:
             start_from(self.ascent, self.problem, start)
         if not self.examine():
             first = float(np.clip(np.log(self.state.ridge), -_RANGE, _RANGE))
-            rising_root(self._measure_mismatch, first, -_RANGE, _RANGE, xtol=1e-13)
+            rising_root(self._measure_mismatch, first, -_RANGE, _RANGE, xtol=_CLOSE)
 
     def _measure_mismatch(self, log_ridge: float) -> float:
         """Solve for this λ, and compare it with the one that suits the length of its w."""

@@ -13,11 +13,12 @@ from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.decomposition.blocks import BackendFailed, BlockAscent
 from svmkit.solvers.decomposition.state import DualState
 
-# With fewer rows, a fit on a quarter of them saves less than it costs.
-_FEWEST_SAMPLED_ROWS = 2500
-# Violations, in units of the margin: where a sample's fit stops, how far from the margin a rough
-# model's verdict on a row is trusted, and where the first epoch stops.
-_ROUGH, _TRUSTED, _FIRST_GOAL = 0.6, 0.2, 0.3
+# From so many rows, a rough fit on this share of them saves more than it costs.
+_FEWEST_SAMPLED_ROWS, _SAMPLE_SHARE = 2500, 0.25
+# The violations, in units of the margin, at which that fit stops, and the first epoch on all rows.
+_ROUGH, _FIRST_GOAL = 0.6, 0.3
+# A rough model is trusted on the rows that lie this many margins from a kink.
+_TRUSTED = 0.2
 # A stronger penalty damps a sample's noise.
 _SAMPLE_RIDGE = 3.0
 
@@ -63,10 +64,10 @@ def _start_from_scores(ascent: BlockAscent, f: Array) -> None:
 
 
 def _score_by_sample(ascent: BlockAscent) -> Array:
-    """f on every row, under a rough fit on a quarter of them."""
+    """f on every row, under a rough fit on a sample."""
     state, rows = ascent.state, ascent.state.rows
     groups = [rows.weight * (rows.y == sign) for sign in (-1, 1)] if rows.signed else [rows.weight]
-    draws = [draw_systematically(group, ceil(np.count_nonzero(group) / 4), 0) for group in groups]
+    draws = [draw_systematically(g, ceil(_SAMPLE_SHARE * np.count_nonzero(g)), 0) for g in groups]
     index, weight = (np.concatenate(part) for part in zip(*draws, strict=True))
     rough = DualState(state.risk, replace(rows[index], weight=weight), state.gram[index])
     rough.ridge = _SAMPLE_RIDGE * state.ridge

@@ -21,6 +21,8 @@ _MOST_TRAVEL = 100.0
 _NOTICEABLE = 1e-3
 # A solver leaves multipliers just inside their bounds. Unrefined, this share away is on them.
 _NEAR_BOUND = 1e-5
+# Multipliers mostly cancel, so at first each is expected to move f by this many margins by itself.
+_FIRST_REACH = 100
 
 
 class DualState:
@@ -119,7 +121,8 @@ class DualState:
         return self.form.block(index, K, self.a, self.scores[own], self.ridge)
 
     def units(self, index: Array) -> dict[str, Array]:
-        typical = max_abs(self.a) or 100 * self.unit * self.ridge / (self._kernel_size or 1.0)
+        first = _FIRST_REACH * self.unit * self.ridge / (self._kernel_size or 1.0)
+        typical = max_abs(self.a) or first
         return {"alpha": np.minimum(self.form.cap[index], typical)}
 
     def equality_multipliers(self) -> Array:

@@ -37,7 +37,7 @@ class Band:
     group: Array
     merged: Array
     inherited: "_Inherited | None" = None
-    """If it was cut from a wider band, without a look at all the rows: what decided the pieces."""
+    """For a band that was cut from a wider one: the residuals that put each row on its piece."""
 
     @staticmethod
     def within(risk: Risk, data: ChunkedData, point: Point, width: float) -> "Band":
@@ -78,7 +78,7 @@ class Band:
 
     @property
     def residuals(self) -> PerRow:
-        """Those by which the rows were assigned to their pieces."""
+        """The residuals by which the rows were assigned to their pieces."""
         return self.inherited or partial(Chunk.residual, point=self.pieces.point)
 
     def under(self, risk: Risk) -> "Band":
@@ -97,7 +97,7 @@ class Band:
 
     @property
     def merged_multipliers(self) -> Array:
-        """Those of the merged rows, for each ramp, if they stay on their pieces."""
+        """The multiplier of each ramp and merged row, if those rows stay on their pieces."""
         slopes, piece = self.pieces.slopes, np.nonzero(self.merged)[0]
         weight = self.rows.weight[len(self.rows) - len(piece) :]
         return np.asarray(slopes[:, slopes.any(axis=0)][:, piece] * weight)

@@ -13,28 +13,47 @@ from svmkit.solvers.reduction.interface import Frame, Guess, P, TermBand, Terms,
 from svmkit.solvers.reduction.smoothed_newton import Newton
 
 SHRINK = 4.0
+"""Each width is this many times narrower than the one before."""
 MOST_LOCAL_ENTRIES = 1e7
 """A sample, and the terms near a kink, are held in memory up to this many entries."""
 
-_MOST_STEPS, _MOST_STEPS_ON_TIES, _MOST_REGROWTHS = 150, 12, 3
+# When to stop.
+_MOST_STEPS, _MOST_STEPS_ON_TIES = 150, 12
+# A backend quickly solves a band of so many terms for each variable, and so many more.
+_TARGET_PER_VARIABLE, _FURTHER_TARGET = 1.5, 20
+# At this share of the unit, the width is narrow enough to stop.
+_NARROW = 0.1
+# At the first share only ties are left in the zone. The second shows that too if the zone has
+# stalled, which means that it kept the third share of its terms over two widths.
+_TIED, _TIED_IF_STALLED, _STALLED = 1e-8, 1e-4, 0.9
+# A hard form has no width to go by. It stops after so many stages, or so many without progress.
+_MOST_HARD_STAGES, _IDLE_HARD_STAGES = 30, 6
+
+# The budget, in entries of X that are read. A step costs a pass, and besides that a linear system
+# or a call of the backend.
+_RIDGE_OVERHEAD, _BACKEND_OVERHEAD = 2e5, 5e6
+# So many of each cost far less than the plain solve would, so a guess gone astray does no harm.
+_BUDGET_PASSES, _BUDGET_OVERHEADS = 2000.0, 30
+
+# Samples. Each is this many times smaller than the terms that it is drawn from.
+_SAMPLING = 10
+# To show where the kinks lie, a sample needs so many terms for each variable, and so many more.
+_SAMPLED_PER_VARIABLE, _FURTHER_SAMPLED = 8, 300
+
+# Bands. With fewer terms than this, a pass costs less than cutting a band does.
+_FEWEST_NARROWED = 3000
+# A cut pays if the zone is this many times smaller than the terms. For a band of more than
+# MOST_LOCAL_ENTRIES, it must be smaller by the second factor.
+_LEAST_NARROWING, _LEAST_LARGE_NARROWING = 6, 16
 # A move of this share of a band's width takes hardly a term outside it across a kink.
 _NEAR = 0.75
-# With fewer terms than this, a pass costs less than cutting a band does.
-_FEWEST_NARROWED = 3000
+# One crossing term for so many variables is left for the rounds to mend. With more, the band grows.
+_VARIABLES_PER_CROSSING, _MOST_REGROWTHS = 10, 3
 # A step that moves the zone's terms by at most so many widths is usually the last at that width.
 _LAST_STEP = 2.0
 # With this share of so many terms in the zone, a cut costs about as much as a survey. So little is
 # lost if the step was not the last.
 _SMALL_ZONE, _FEWEST_SPARED = 1 / 30, 30_000
-# The cost of a step besides its pass, in entries of X: of a linear system, and of a backend's call.
-_RIDGE_OVERHEAD, _BACKEND_OVERHEAD = 2e5, 5e6
-# So many passes are far less than the plain solve would cost, so a guess gone astray does no harm.
-_BUDGET_PASSES = 2000.0
-# Widths, as shares of the unit: narrow enough to stop, and so narrow that only ties are left,
-# if the zone has stopped shrinking or even if it has not.
-_NARROW, _TIED_IF_STALLED, _TIED = 0.1, 1e-4, 1e-8
-# A hard form has no width to go by. It stops after so many stages, or so many without progress.
-_MOST_HARD_STAGES, _IDLE_HARD_STAGES = 30, 6
 
 
 class Descent(Generic[P]):
@@ -42,15 +61,16 @@ class Descent(Generic[P]):
 
     def __init__(self, frame: Frame[P], terms: Terms[P], context: Context) -> None:
         self.frame, self.terms, self.context, self.d = frame, terms, context, frame.d
-        self.target = 3 * self.d // 2 + 20
-        """So few terms in the zone are a band that a backend solves quickly."""
+        self.target = int(_TARGET_PER_VARIABLE * self.d) + _FURTHER_TARGET
+        """The descent ends once the zone holds so few terms."""
         self.band: TermBand[P] | None = None
         """The terms near a kink that took over from all terms."""
         self.none_crossed = False
+        """Whether every term that `band` merged is still on its piece at the guess."""
         self.newton: Newton[P] | None = None
         """The latest descent's state, which holds a survey near the guess."""
         self._overhead = _BACKEND_OVERHEAD if frame.needs_backend else _RIDGE_OVERHEAD
-        self._budget = _BUDGET_PASSES * terms.n * self.d + 30 * self._overhead
+        self._budget = _BUDGET_PASSES * terms.n * self.d + _BUDGET_OVERHEADS * self._overhead
         if frame.is_smooth:
             # Here the descent is no mere guess: it has to end near the optimum.
             self._budget = np.inf
@@ -61,6 +81,7 @@ class Descent(Generic[P]):
             return self._unless_astray(self._descend(self.terms, rough, self.target))
 
     def _unless_astray(self, guess: Guess[P]) -> Guess[P]:
+        """The guess, or the origin in place of one that has diverged."""
         if np.isfinite(self.frame.flatten(guess.point)).all():
             return guess
         self.band, self.newton = None, None
@@ -71,8 +92,8 @@ class Descent(Generic[P]):
 
     def _on_sample(self, terms: Terms[P], start: Guess[P]) -> Guess[P]:
         """A rough guess from a tenth of the terms, which starts in turn from a tenth of those."""
-        size = int(min(terms.n / 10, MOST_LOCAL_ENTRIES / 4 / self.d))
-        if size < 8 * self.d + 300:
+        size = int(min(terms.n / _SAMPLING, MOST_LOCAL_ENTRIES / 4 / self.d))
+        if size < _SAMPLED_PER_VARIABLE * self.d + _FURTHER_SAMPLED:
             return start
         part = terms.sample(size)
         # With fewer terms than this in the zone, sampling error would exceed the zone's width.
@@ -138,7 +159,7 @@ class Descent(Generic[P]):
                 is_settled and band.movement(start.point, guess.point) < _NEAR / 2
             )
             crossed = np.empty(0) if is_near else band.find_crossings(guess.point)
-            if len(crossed) <= self.d / 10:
+            if len(crossed) <= self.d / _VARIABLES_PER_CROSSING:
                 self.band, self.none_crossed = band, not len(crossed)
                 return guess
             if not regrowths_left or self._budget < 0:
@@ -168,7 +189,7 @@ class Descent(Generic[P]):
             idle = _IDLE_HARD_STAGES
             is_idle = len(counts) > idle and counts[-1] >= counts[-1 - idle]
             return is_idle or len(counts) > _MOST_HARD_STAGES
-        has_stalled = len(counts) > 2 and counts[-1] > 0.9 * counts[-3]
+        has_stalled = len(counts) > 2 and counts[-1] > _STALLED * counts[-3]
         return width < (_TIED_IF_STALLED if has_stalled else _TIED) * self.frame.unit_at(point)
 
     def _may_end_on_band(self, newton: Newton[P], decrement: float) -> bool:
@@ -180,6 +201,9 @@ class Descent(Generic[P]):
         return terms.has_exact_bands and is_short and is_worth_it
 
     def _is_worth_narrowing(self, terms: Terms[P], count: int) -> bool:
-        if self.frame.is_hard or terms.n <= _FEWEST_NARROWED or count >= terms.n / 6:
+        if self.frame.is_hard or terms.n <= _FEWEST_NARROWED:
             return False
-        return 2 * count * self.d <= MOST_LOCAL_ENTRIES or (terms.is_local and count < terms.n / 16)
+        # A band is twice as wide as the zone.
+        if 2 * count * self.d <= MOST_LOCAL_ENTRIES:
+            return count < terms.n / _LEAST_NARROWING
+        return terms.is_local and count < terms.n / _LEAST_LARGE_NARROWING

@@ -23,6 +23,8 @@ _START_SHARE, _START_SAMPLE = 1 / 12, 2000
 _NARROWEST_START, _START_STEPS = 1e-3, 20
 # A start that needs a zone of this many margins has hardly a row near its own, and is no help.
 _WIDEST_START = 100.0
+# On a path, the next fit's zone is this many times as wide as the rows last moved.
+_MOVES_PER_WIDTH = 4
 
 
 @dataclass
@@ -126,5 +128,5 @@ class RowDescent(Descent[Point]):
         width = band.pieces.width / SHRINK
         if previous is not None:
             moved = band.rows.residual(guess.point) - band.rows.residual(previous.point)
-            width = min(max(4 * float(moved.std()), guess.width), width)
+            width = min(max(_MOVES_PER_WIDTH * float(moved.std()), guess.width), width)
         return Guess(guess.point, width)

@@ -14,6 +14,15 @@ from typing import Generic, Protocol, Self, TypeVar
 
 from svmkit.base.types import Array
 
+FIRST_WIDTH = 3
+"""In units. So wide a zone holds nearly every term, and the first Newton steps are then safe."""
+HARD_STIFFNESS = 100
+"""Smoothed constraints start this many times as curved as the frame, so that they hold it."""
+LEAST_UNIT_SHARE = 1e-3
+"""`Frame.unit_at` is at least this share of `Frame.unit`, since it may vanish near the origin."""
+# An optimum has about d terms on a kink. A band of this many times d, and so many more, is ample.
+_BAND_PER_VARIABLE, _FURTHER_IN_BAND = 10, 200
+
 
 class Movable(Protocol):
     """A point, or a step from one to another."""
@@ -58,8 +67,9 @@ class Terms(ABC, Generic[P]):
 
     n: int
     is_local: bool = True
+    """Whether the terms are in this process's memory."""
     has_rare_features: bool = False
-    """If so, a sample misses too much of the Hessian."""
+    """Whether some variables occur in so few terms that a sample misses their curvature."""
     has_exact_bands: bool = False
     """Whether a band's survey, at the point and width of its cut, is that of all the terms."""
 
@@ -107,6 +117,7 @@ class Frame(ABC, Generic[P]):
     unit: float
     """The typical distance of a term from its kink."""
     origin: P
+    """A feasible point, where a descent begins if it has no start."""
     first_width: float
     needs_backend: bool
     """Whether a step takes a call of the backend, and not merely a linear system."""
@@ -125,7 +136,7 @@ class Frame(ABC, Generic[P]):
 
     @abstractmethod
     def flatten(self, point: P) -> Array:
-        """The variables of a survey's derivatives."""
+        """The point as a vector, in the order of a survey's derivatives."""
 
     @abstractmethod
     def damp(self, hessian: Array, curvature: float) -> None:
@@ -133,7 +144,7 @@ class Frame(ABC, Generic[P]):
 
     @abstractmethod
     def guess_curvature(self, width: float) -> float:
-        """That of a typical term in the zone, for when the zone is empty."""
+        """The curvature that a typical term would have in the zone, for when that is empty."""
 
     @abstractmethod
     def unit_at(self, point: P) -> float:
@@ -151,4 +162,4 @@ class Guess(Generic[P]):
 
 def size_largest_band(d: int) -> int:
     """The most distinct terms that a first band keeps; further ties are merged."""
-    return 10 * d + 200
+    return _BAND_PER_VARIABLE * d + _FURTHER_IN_BAND

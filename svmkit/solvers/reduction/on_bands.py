@@ -34,6 +34,8 @@ _EXACT = 1e-10
 _DENSE_SPARE, _SPARSE_SPARE, _FURTHER_ROWS = 1.4, 3.0, 12
 # So many copies of each distinct row may join the first band.
 _MOST_COPIES = 100
+# The relative error that summing over the rows may leave.
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ class BandReduction(RiskSolver):
             return None
         on_all, crossed = _check_all_rows(problem, cut.band, on_band)
         # A band cut from a wider one may have merged a row on the wrong side.
-        is_stale = cut.band.inherited is not None and on_all.error > 2 * on_band.error + 1e-13
+        is_worse = on_all.error > 2 * on_band.error + _ROUNDING
+        is_stale = cut.band.inherited is not None and is_worse
         return Round(on_all, on_band.error, crossed, is_stale)
 
     def _solve_band(
@@ -116,7 +119,7 @@ def _is_bounded(risk: Risk, rows: Rows) -> bool:
     """A free level runs away unless the rows' multipliers can add up to its reward."""
     pull = risk.directions(rows)
     sides = (pull > 0, pull < 0) if risk.intercept else (pull != 0,)
-    needed = risk.margin.reward / len(sides) * (1 - 1e-13)
+    needed = risk.margin.reward / len(sides) * (1 - _ROUNDING)
     return not needed or all(risk.caps(rows)[side].sum() >= needed for side in sides)
 
 

@@ -21,8 +21,10 @@ from svmkit.solvers.reduction.newton_step import StepProblem
 from svmkit.solvers.reduction.smoothed_newton import Newton
 
 _MOST_ROUNDS = 6
-# Each model is solved to the first, and the rounds end at a gap of the second.
-_MODEL_TOL, _EXACT = 1e-6, 1e-10
+# The residuals to which the backend solves each quadratic model.
+_MODEL_TOL = 1e-6
+# A gap this small leaves nothing to gain from another round.
+_EXACT = 1e-10
 
 
 @dataclass(frozen=True)

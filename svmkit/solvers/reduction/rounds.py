@@ -10,6 +10,8 @@ from svmkit.solvers.interface import Context, Found, better, passes
 
 # Once certified, so many more rounds are spent on reaching the optimum itself.
 _EXTRA_ROUNDS = 2
+# If the band's own error is this share of the error on all terms, the backend is what falls short.
+_OWN_SHARE = 0.1
 
 
 class _Growing(Protocol):
@@ -20,7 +22,7 @@ B = TypeVar("B", bound=_Growing)
 
 
 class Round(NamedTuple, Generic[Found]):
-    """A band's answer as it stands on all terms, its error on the band alone, and who crossed.
+    """A band's answer as it stands on all terms, its error on the band alone, and the crossings.
 
     `is_stale` says that the band is worth cutting afresh even if none crossed.
     """
@@ -41,7 +43,7 @@ def solve_in_rounds(
             best = better(best, latest.found)
             extra_rounds -= passes(best, context.tol)
             # If the backend could not certify the band, more terms will not help it.
-            is_stuck = latest.error_on_band > max(context.tol, latest.found.error / 10)
+            is_stuck = latest.error_on_band > max(context.tol, _OWN_SHARE * latest.found.error)
             is_exact = not (len(latest.crossed) or latest.is_stale)
             if is_stuck or is_exact or extra_rounds < 0 or context.deadline.passed:
                 break

@@ -17,7 +17,16 @@ from svmkit.risk.units import guess_score_unit
 from svmkit.solvers.interface import Context
 from svmkit.solvers.reduction.band import Band
 from svmkit.solvers.reduction.crossings import find_crossings
-from svmkit.solvers.reduction.interface import Frame, QuadraticModel, Survey, TermBand, Terms
+from svmkit.solvers.reduction.interface import (
+    FIRST_WIDTH,
+    HARD_STIFFNESS,
+    LEAST_UNIT_SHARE,
+    Frame,
+    QuadraticModel,
+    Survey,
+    TermBand,
+    Terms,
+)
 from svmkit.solvers.reduction.newton_step import StepProblem, is_ridge, solve_ridge_step
 from svmkit.solvers.reduction.smoothed_loss import slope_along, smooth, survey
 
@@ -32,11 +41,11 @@ class RiskFrame(Frame[Point]):
         self.needs_backend, self.narrowest_bend = not is_ridge(risk), risk.narrowest_bend
         self.is_smooth, self.is_hard = risk.is_smooth, risk.must_separate
         w = np.zeros(self.d) if problem.allowed_w is None else problem.allowed_w
-        self.origin, self.first_width = Point(w, 0.0, risk.margin.level(w)), 3 * self.unit
+        self.origin = Point(w, 0.0, risk.margin.level(w))
+        self.first_width = FIRST_WIDTH * self.unit
         if self.is_hard:
-            # At this softness, the loss and the penalty are of one size.
             spread = np.median(problem.statistics.spread)
-            self.first_width = spread**2 * problem.totals.sum() / 100
+            self.first_width = spread**2 * problem.totals.sum() / HARD_STIFFNESS
 
     def value(self, point: Point) -> float:
         """In ridge steps, ½‖w‖² stands in for the ball of a hard form."""
@@ -63,7 +72,9 @@ class RiskFrame(Frame[Point]):
         return self.problem.statistics.row_weight / stiffest
 
     def unit_at(self, point: Point) -> float:
-        return max(abs(point.level), 1e-3 * self.unit) if self.risk.margin.sets_unit else self.unit
+        if not self.risk.margin.sets_unit:
+            return self.unit
+        return max(abs(point.level), LEAST_UNIT_SHARE * self.unit)
 
 
 class RowTerms(Terms[Point]):

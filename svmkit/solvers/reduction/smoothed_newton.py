@@ -11,12 +11,27 @@ from scipy.optimize import brentq
 from svmkit.base.types import Array
 from svmkit.solvers.reduction.interface import Frame, P, QuadraticModel, Survey, TermBand, Terms
 
-# In terms of the zone. Damping rises when steps overshoot, as they do on rare features.
+# Damping adds this share of one typical term's curvature to the Hessian. It eases by one factor
+# after a full step, and rises by another when a step overshoots, as it does on rare features.
 _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 0.3
+_EASING, _STIFFENING = 1.5, 100
 # Without a zone, the Hessian is only kept from being singular.
 _SLIGHT_DAMPING = 1e-9
-# A line search gives up below a length of e to this power.
-_SHORTEST_LOG_STEP = -40
+# The Hessian's diagonal grows by this share, so that rounding cannot make it indefinite.
+_ROUNDING = 1e-13
+# A sample of so many terms for each variable, and so many more, gives a good enough Hessian.
+_SAMPLED_PER_VARIABLE, _FURTHER_SAMPLED = 30, 1000
+# Shares of the objective that a last step may gain: for a mere guess, and for a smooth loss, whose
+# descent has to end near the optimum.
+_ROUGH, _ACCURATE = 0.05, 1e-9
+# A last step moves the zone's terms by a mean square of this share of the squared width.
+_SETTLED = 0.02
+# However small the objective, a step that gains this share of what one term may is negligible.
+_SHARE_OF_ONE_TERM = 1e-3
+# The line search is over the log of the length: its first try, where it gives up, and its accuracy.
+_FIRST_LOG_STEP, _SHORTEST_LOG_STEP, _CLOSE = -1.5, -40, 0.05
+# A frame gives only its value, so its slope is a difference over this share of the length.
+_DIFFERENCE = 0.01
 
 
 class Newton(Generic[P]):
@@ -28,7 +43,8 @@ class Newton(Generic[P]):
         """Unless `exact`, the Hessian of kinked terms may come from a sample."""
         self.frame, self.terms, self.point, self.width = frame, terms, point, width
         exact = exact or frame.is_smooth or terms.has_rare_features
-        self._hessian_terms = sys.maxsize if exact else 30 * frame.d + 1000
+        sampled = _SAMPLED_PER_VARIABLE * frame.d + _FURTHER_SAMPLED
+        self._hessian_terms = sys.maxsize if exact else sampled
         self._damping, self._is_cautious = _LEAST_DAMPING, False
         self.survey = self._survey_at(point)
         self.band: TermBand[P] | None = None
@@ -43,10 +59,12 @@ class Newton(Generic[P]):
         """The decrement at which a step moves the terms by a small part of the zone's width."""
         survey = self.survey
         if not self._has_zone:
-            return (1e-9 if self.frame.is_smooth else 0.05) * survey.value
-        in_zone = 0.02 * survey.stiffness * self.width**2
+            return (_ACCURATE if self.frame.is_smooth else _ROUGH) * survey.value
+        in_zone = _SETTLED * survey.stiffness * self.width**2
         # On separable data the objective may be far below the cost of one term, or even 0.
-        return min(in_zone, 0.05 * self._size + 1e-3 * in_zone / max(survey.count, 1))
+        return min(
+            in_zone, _ROUGH * self._size + _SHARE_OF_ONE_TERM * in_zone / max(survey.count, 1)
+        )
 
     def model(self, width: float) -> QuadraticModel[P]:
         """The terms near the point. At a new width, its minimum follows the optimum's path."""
@@ -73,12 +91,12 @@ class Newton(Generic[P]):
             survey = (band.terms if band else self.terms).survey(trial, width, self._hessian_terms)
             if self.frame.value(trial) + survey.value < before:
                 self.point, self.survey, self.band = trial, survey, band
-                self._damping = max(self._damping / 1.5, _LEAST_DAMPING)
+                self._damping = max(self._damping / _EASING, _LEAST_DAMPING)
                 return
         length = self._search_line(step)
         self.point, self._is_cautious = self.point.move(step, length), length < 0.5
         if self._is_cautious:
-            self._damping = min(100 * self._damping, _MOST_DAMPING)
+            self._damping = min(_STIFFENING * self._damping, _MOST_DAMPING)
             # With heavy tails a sample misses the few terms that hold most of the curvature.
             self._hessian_terms = sys.maxsize
         self.survey = self._survey_at(self.point)
@@ -93,7 +111,7 @@ class Newton(Generic[P]):
         survey, frame = self.survey, self.frame
         one = survey.stiffness / survey.count if survey.count else frame.guess_curvature(self.width)
         hessian = survey.hessian.copy()
-        hessian.flat[:: len(hessian) + 1] *= 1 + 1e-13
+        hessian.flat[:: len(hessian) + 1] *= 1 + _ROUNDING
         frame.damp(hessian, one * (self._damping if self._has_zone else _SLIGHT_DAMPING))
         return hessian
 
@@ -108,15 +126,16 @@ class Newton(Generic[P]):
         @cache
         def slope(log_length: float) -> float:
             length = float(np.exp(log_length))
-            near, far = (self.frame.value(point.move(step, k * length)) for k in (0.99, 1.0))
-            value = terms_slope(length) + (far - near) / (0.01 * length)
+            near = self.frame.value(point.move(step, (1 - _DIFFERENCE) * length))
+            far = self.frame.value(point.move(step, length))
+            value = terms_slope(length) + (far - near) / (_DIFFERENCE * length)
             return 1.0 if math.isnan(value) else value
 
         if slope(0.0) <= 0:
             return 1.0
-        high, low = 0.0, -1.5
+        high, low = 0.0, _FIRST_LOG_STEP
         while slope(low) > 0:
             if low < _SHORTEST_LOG_STEP:
                 return 0.0
             high, low = low, 2 * low
-        return float(np.exp(brentq(slope, low, high, xtol=0.05, disp=False)))
+        return float(np.exp(brentq(slope, low, high, xtol=_CLOSE, disp=False)))

@@ -85,6 +85,8 @@ _DAMPING_SHARE, _MOST_DAMPING = 1e-4, 1e-3
 _NOISE, _LEAST_DUAL_UNIT = 1e-9, 1e-6
 # A violated cone is expected to gain a multiplier of this share of σ times its violation.
 _EXPECTED_SHARE = 1e-3
+# Stands in for terms that are all 0, as a share of a typical multiplier.
+_LEAST_TERMS = 1e-20
 
 
 def refine_active_set(
@@ -261,7 +263,7 @@ class _Refinement:
         terms = multiply_vector(self.P_size, np.abs(self.x)) + np.abs(problem.q)
         terms += self._sum_by_variable(on_bounds)
         terms += multiply_transposed(self.A_size, z_size)
-        return residual, terms + 1e-20 * self.dual_unit
+        return residual, terms + _LEAST_TERMS * self.dual_unit
 
     def _measure_row_terms(self) -> Array:
         x_size = np.abs(self.x) + SMALLEST_SHARE * max_abs(self.x) + _NOISE

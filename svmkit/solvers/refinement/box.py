@@ -17,6 +17,8 @@ from svmkit.conic.problem import Problem
 _MOST_STEPS = 15
 # The share of its terms by which rounding may move a pivot or a gradient.
 _ROUNDING = 1e-13
+# Stands in for a curvature of 0, which sends a variable to the bound that its gradient points at.
+_LEAST_CURVATURE = 1e-100
 
 
 def is_dense_box(problem: Problem) -> bool:
@@ -27,7 +29,8 @@ def refine_box(
     problem: Problem, x: Array, z: Array, deadline: Deadline
 ) -> tuple[Array, Array] | None:
     P, E, lb, ub = problem.P, problem.A.toarray(), problem.lb, problem.ub
-    curvature = np.maximum(P.diagonal(), 1e-100)
+    curvature = np.maximum(P.diagonal(), _LEAST_CURVATURE)
+    # `side` is -1 at lb, 1 at ub and 0 in between. It starts as none of these, so all change.
     gradient, changes, side = P @ x + problem.q + z @ E, len(x), np.full(len(x), 2)
     for step in range(_MOST_STEPS):
         target = x - gradient / curvature
@@ -36,7 +39,8 @@ def refine_box(
         if not changes:
             return np.clip(x, lb, ub), z
         free = np.flatnonzero(side == 0)
-        if (step > 2 and changes > before + 2) or len(free) < len(z) or deadline.passed:
+        is_diverging = step > 2 and changes > before + 2
+        if is_diverging or len(free) < len(z) or deadline.passed:
             return None
         x = np.where(side < 0, lb, np.where(side > 0, ub, x))
         if len(free):

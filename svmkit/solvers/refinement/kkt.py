@@ -34,12 +34,17 @@ _MOST_BLOCK_PADDING = 10
 _SHIFT = 1e-14
 # The share of a subtracted term that is left in, so that rounding cannot make the sum indefinite.
 _LEFT_IN = 1e-10
+# The columns that LAPACK's QR update takes at a time, for few columns and for many.
+_NARROW_PANEL, _WIDE_PANEL = 16, 48
 
 Solve = Callable[[Array], Array]
 
 
 class NewtonSystem:
-    """The structure of one problem's systems, worked out once."""
+    """The structure of one problem's systems, worked out once.
+
+    A variable that is eliminated is the `own` one of its row or cone. The others are the `core`.
+    """
 
     def __init__(self, problem: Problem) -> None:
         A, P, n = problem.A, problem.P, problem.n_variables
@@ -68,14 +73,7 @@ class NewtonSystem:
         is_core[self.own] = False
         self.core = np.flatnonzero(is_core)
         k = len(self.core)
-        is_scattered = any(self.is_small) and k * len(problem.b) > _MOST_PADDING * A.nnz
-        if k > _FEW_COLUMNS and k * problem.n_equalities > _MOST_EQUALITY_PADDING * (
-            A.nnz + count_entries(P)
-        ):
-            is_scattered = True
-        fits = k <= _MOST_DENSE_COLUMNS and k * len(problem.b) <= _MOST_DENSE_ENTRIES
-        is_filled = k * len(problem.b) <= _MOST_BLOCK_PADDING * sum_dense_blocks(problem, 2)
-        self.is_dense = not sp.issparse(P) or is_filled or (fits and not is_scattered)
+        self.is_dense = _suits_dense_factors(problem, k, has_small_cones=any(self.is_small))
         if self.is_dense:
             kept = is_core[A.indices]
             self.A = np.zeros((len(problem.b), k))
@@ -149,6 +147,19 @@ class NewtonSystem:
         return sp.csr_array(entries, shape=(len(columns), self.A.shape[0])) @ self.A
 
 
+def _suits_dense_factors(problem: Problem, columns: int, *, has_small_cones: bool) -> bool:
+    """For a system in so many `columns`. Padding is the ratio of dense entries to stored ones."""
+    A, P, entries = problem.A, problem.P, columns * len(problem.b)
+    if not sp.issparse(P) or entries <= _MOST_BLOCK_PADDING * sum_dense_blocks(problem, 2):
+        return True
+    if columns > _MOST_DENSE_COLUMNS or entries > _MOST_DENSE_ENTRIES:
+        return False
+    if has_small_cones and entries > _MOST_PADDING * A.nnz:
+        return False
+    most_in_equalities = _MOST_EQUALITY_PADDING * (A.nnz + count_entries(P))
+    return columns <= _FEW_COLUMNS or columns * problem.n_equalities <= most_in_equalities
+
+
 def _apply_root(jacobian: Eigenpairs, M: Array) -> Array:
     """Each cone's symmetric square root times M, which has the shape ([count,] size, columns)."""
     values, vectors, rest = jacobian
@@ -180,9 +191,8 @@ def _factor_dense(P: Array, h: Array, A: Array, weights: Array, added: list[Arra
         raise np.linalg.LinAlgError("P is not positive semidefinite")
     rows = np.concatenate([A * np.sqrt(weights)[:, None], *added])
     if len(rows):
-        R = dtpqrt(0, min(len(h), 16 if len(h) <= _FEW_COLUMNS else 48), R, rows, overwrite_a=True)[
-            0
-        ]
+        panel = min(len(h), _NARROW_PANEL if len(h) <= _FEW_COLUMNS else _WIDE_PANEL)
+        R = dtpqrt(0, panel, R, rows, overwrite_a=True)[0]
     return lambda rhs: np.asarray(dpotrs(R, rhs)[0])
 
 

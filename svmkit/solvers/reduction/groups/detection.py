@@ -72,6 +72,7 @@ def find_structure(problem: Problem) -> Structure:
 
 
 def _find_local_blocks(problem: Problem) -> list[bool]:
+    """For each block of variables, whether it seems to have one for each row of X."""
     A, n_weights = problem.A, problem.variable("w").size if problem.has_variable("w") else 0
 
     def is_local(block: Block) -> bool:
@@ -86,6 +87,7 @@ def _find_local_blocks(problem: Problem) -> list[bool]:
 
 
 def _find_slacks(system: System) -> Array:
+    """A mask of the local variables that only inequalities hold up, no two in one row."""
     rows, columns, values = system.local_entries
     only_floors = system.count_entries((values > 0) | (system.kind[rows] != INEQUALITY)) == 0
     is_charged = (system.q >= 0) | (system.P.diagonal() > 0)
@@ -103,6 +105,7 @@ def _take_apart(
     in_frame: Array,
     ways_back: tuple[tuple[WayBack, int], ...],
 ) -> Structure:
+    """The slacks' rows and the large blocks of other inequalities become groups."""
     entries = system.local_entries
     rows, slacks, values = (part[is_slack[entries[1]]] for part in entries)
     is_left = np.ones(len(system.b), bool)

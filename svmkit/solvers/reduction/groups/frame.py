@@ -15,7 +15,13 @@ from svmkit.conic.iterate import ConicCandidate
 from svmkit.conic.problem import Problem
 from svmkit.solvers.interface import Context
 from svmkit.solvers.reduction.groups.terms import Groups, Vector, sum_outer_products
-from svmkit.solvers.reduction.interface import Frame, QuadraticModel
+from svmkit.solvers.reduction.interface import (
+    FIRST_WIDTH,
+    HARD_STIFFNESS,
+    LEAST_UNIT_SHARE,
+    Frame,
+    QuadraticModel,
+)
 from svmkit.solvers.residual_judge import search_in_units
 
 # So many terms, and so many more for each variable, show what a typical one is like.
@@ -25,7 +31,7 @@ _OWN_DAMPING = 1e-10
 
 
 class ConicFrame(Frame[Vector]):
-    """`groups` are the given ones, with the unit and the price that suit them."""
+    """The frame `problem`. `self.groups` are the given ones, with a unit and a price measured."""
 
     def __init__(
         self, problem: Problem, groups: Groups, backend: Backend, context: Context
@@ -37,7 +43,7 @@ class ConicFrame(Frame[Vector]):
         zero = Vector(np.zeros(problem.n_variables))
         widest, self.unit = self._measure_ranges(zero)
         self.unit = self.unit or 1.0
-        self.first_width = 3 * max(widest, self.unit)
+        self.first_width = FIRST_WIDTH * max(widest, self.unit)
         self.groups = replace(groups, unit=self.unit, price=self._guess_price(groups))
         self._is_fixed = problem.lb == problem.ub
         has_bounds = (np.isfinite(problem.lb) | np.isfinite(problem.ub)) & ~self._is_fixed
@@ -61,7 +67,7 @@ class ConicFrame(Frame[Vector]):
         return float(np.mean(slopes / width + groups.p))
 
     def unit_at(self, point: Vector) -> float:
-        return max(self._measure_ranges(point)[1], 1e-3 * self.unit)
+        return max(self._measure_ranges(point)[1], LEAST_UNIT_SHARE * self.unit)
 
     def step(self, model: QuadraticModel[Vector]) -> Vector:
         x, v = model.point.x, self.flatten(model.point)
@@ -105,12 +111,16 @@ class ConicFrame(Frame[Vector]):
         problem, d, count = self.problem, self.d, max(int(groups.is_hard.sum()), 1)
         of_slacks = float(np.abs(groups.q).sum() / max(len(groups.q) - count, 1))
         of_costs = max_abs(problem.q[:d] / self.spread) / count
-        of_curvature = 100 * self.unit * np.median(problem.curvature[:d] / self.spread**2) / count
+        curvature = np.median(problem.curvature[:d] / self.spread**2)
+        of_curvature = HARD_STIFFNESS * self.unit * curvature / count
         return float(max(of_slacks, of_costs, of_curvature) or (max_abs(problem.q) or 1.0) / count)
 
 
 def _average_outer_product(probe: Groups, groups: Groups) -> Array:
-    """Of a piece's coefficients. As damping, it is blind to offsets and to a change of basis."""
+    """The mean of aaᵀ over the rows a of the pieces.
+
+    As damping, unlike a diagonal, it does not depend on offsets or on the basis of the variables.
+    """
     n_filled = max(int(np.count_nonzero(np.diff(probe.A.indptr))), 1)
     average = sum_outer_products(probe.A, np.full(len(probe.group), 1 / n_filled))
     own = _OWN_DAMPING * average.diagonal()

@@ -70,11 +70,11 @@ class System:
         return np.asarray(np.diff(self.P.indptr) <= (self.P.diagonal() != 0))
 
     def count_entries(self, among: Array) -> Array:
-        """For each variable, how many of the `local_entries` that this mask marks are its."""
+        """For each variable, the number of its `local_entries` that the mask `among` marks."""
         return np.bincount(self.local_entries[1][among], minlength=len(self.q))
 
     def whole_blocks(self, qualifies: Array) -> Array:
-        """The local variables of the blocks that qualify throughout. Others do so by accident."""
+        """The local variables whose whole block qualifies. A lone one may do so by accident."""
         fails = np.bincount(self.variable_block, ~(qualifies & self.is_local)) > 0
         return np.asarray(~fails[self.variable_block])
 
@@ -191,7 +191,7 @@ def flatten_maxima(given: System) -> tuple[System, WayBack] | None:
 
 
 def _find_inner_maxima(system: System) -> Array:
-    """Those that can go at once: each is the only such variable in its rows, or the innermost."""
+    """The t that can be removed together: each is the only one in its rows, or the innermost."""
     rows, columns, values = system.local_entries
     is_idle = (system.q == 0) & (np.diff(system.P.indptr) == 0) & np.isinf(system.ub)
     only_inequalities = system.count_entries(system.kind[rows] != INEQUALITY) == 0
