@@ -119,6 +119,6 @@ def test_the_command_lists_each_with_what_it_takes(capsys):
     lines = filter(None, map(str.split, capsys.readouterr().out.splitlines()))
     rows = {name: " ".join(cells) for name, *cells in lines}
     assert set(FURTHER_SOLVERS) <= set(rows)
-    assert rows["cvxpy:ecos"] == "yes yes yes"
-    assert rows["cvxpy:glpk"] == "yes no no"
-    assert rows["qpsolvers:quadprog"] == "yes yes bridged dense, ridge"
+    assert rows["cvxpy:ecos"] == "yes yes yes yes no no"
+    assert rows["cvxpy:glpk"] == "yes no no no no no"
+    assert rows["qpsolvers:quadprog"] == "yes yes bridged no no no dense, ridge"
