@@ -13,7 +13,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import svmkit
-from svmkit.backends import get_backend
+from svmkit.backends import Clarabel, get_backend
+from svmkit.backends.base import Result
 from svmkit.kernels import Polynomial
 
 gallery = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "examples/gallery.py")))
@@ -144,3 +145,13 @@ def test_a_kernel_that_is_the_dot_product_changes_nothing_or_is_refused(name):
     assert model.objective == pytest.approx(plain.objective, rel=1e-8)
     unseen = variant.X[N:]
     assert_allclose(model.decision_function(unseen), plain.decision_function(unseen), atol=1e-5)
+
+
+def test_a_rule_is_not_blamed_for_a_point_that_is_no_optimum():
+    class Zeros(Clarabel):
+        def run(self, problem, settings, deadline):
+            x, z = np.zeros(problem.n_variables), np.zeros(len(problem.b))
+            return Result(svmkit.Status.OPTIMAL, "solved", x, z, 0.0, 1)
+
+    with pytest.raises(svmkit.NotCertifiedError):
+        svmkit.fit(gallery.MinimaxProbability(), ROWS, SIGNS, Zeros(), refine=False)

@@ -21,7 +21,7 @@ from svmkit.base.deadline import patience
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_NOTICE = "svmkit is compiling its coordinate backend. This takes some seconds, and happens once."
+_NOTICE = "svmkit is compiling its inner loops. This takes some seconds, and happens once."
 # A product and a sum may be one instruction, which rounds once.
 _FUSED = {"contract"}
 # Sums may be reordered, which lets them use vector instructions. Infinities keep their meaning.

@@ -28,7 +28,7 @@ from svmkit.risk.formulation import Formulation
 from svmkit.risk.parameters import with_parameters
 from svmkit.risk.program import Examples, Program, Programmed, Reading
 from svmkit.rules import Ball, Linear, Rule
-from svmkit.solvers.interface import Context, best_of
+from svmkit.solvers.interface import Context, best_of, passes
 from svmkit.solvers.program_judge import ProgramCandidate
 from svmkit.solvers.programs import NoOptimumError
 
@@ -119,7 +119,13 @@ def _assemble(
     found: ProgramCandidate,
     context: Context,
 ) -> Model | None:
-    reading = stated.program.read(*found.iterate)
+    try:
+        reading = stated.program.read(*found.iterate)
+    except DataError:
+        # A rule that cannot be evaluated is at fault only at the optimum.
+        if passes(found, context.tol):
+            raise
+        return None
     rule, values = reading.rule, dict(reading.values)
     _check_rule(rule, stated)
     if stated.centre is not None:

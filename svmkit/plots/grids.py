@@ -87,9 +87,12 @@ def _place(values: list[object]) -> tuple[Array, list[object]]:
 
 
 def _label(values: list[object]) -> list[str]:
-    return [
-        format(v, ".3g" if v < 100 else "g") if isinstance(v, float) else str(v) for v in values
-    ]
+    return [_format_number(value) if isinstance(value, float) else str(value) for value in values]
+
+
+def _format_number(value: float) -> str:
+    """NaN stands for a parameter that a cell does not have."""
+    return "none" if np.isnan(value) else format(value, ".3g" if value < 100 else "g")
 
 
 def _draw_curve(ax: Axes, result: _Tuning, position: Array, values: list[object]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from svmkit.base.errors import TooLargeError
 from svmkit.base.types import Array
+from svmkit.conic.cost import has_dear_cones
 from svmkit.conic.problem import Problem
 from svmkit.fitting.options import Options, Reduce
 from svmkit.fitting.plan import Step
@@ -25,12 +26,10 @@ from svmkit.solvers.program_judge import ProgramSolver
 from svmkit.solvers.programs import ProgramOnce, WholeProgram
 from svmkit.solvers.reduction.groups import GroupReduction, Structure, find_structure
 from svmkit.solvers.reduction.groups.frame import add_quadratic
+from svmkit.solvers.refinement.refining import MANY_CONES
 
 LARGEST_FRAME_SHARE = 0.05
 """Every step of the guess solves the frame, so it may have this share of the slacks' entries."""
-
-MOST_REFINED_CONES = 500
-"""With more, refinement takes longer than the solver, and is used only if its point misses."""
 
 
 class ProgramRoute(NamedTuple):
@@ -66,7 +65,7 @@ def _whole(problem: Problem, options: Options) -> ProgramSolver:
     refined, plain = WholeProgram(options.backend), WholeProgram(options.backend, is_plain=True)
     if not (options.refine and problem.cone_batches):
         return refined
-    if len(problem.constraints.cone_starts) > MOST_REFINED_CONES:
+    if len(problem.constraints.cone_starts) > MANY_CONES:
         return FirstOf((plain, refined))
     # Refinement moves to the edge of each cone, where a function such as xᵀS⁻¹x is unstable.
     return FirstOf((refined, plain))
@@ -92,8 +91,7 @@ def _find_structure(problem: Problem, reduce: Reduce) -> Structure | str:
             f"row reduction takes slacks that depend on at most {MOST_REDUCED_FEATURES:,} variables"
         )
     is_forced = is_forced and groups.d <= FEWEST_WIDE_FEATURES
-    has_dear_cones = bool({*frame.kinds} - {"LP", "QP", "SOCP"})
-    if has_dear_cones and groups.A.nnz < MOST_RETRIED_ENTRIES and not is_forced:
+    if has_dear_cones(frame) and groups.A.nnz < MOST_RETRIED_ENTRIES and not is_forced:
         return (
             "with these cones, each step of row reduction costs about what the whole problem does"
         )
