@@ -84,7 +84,8 @@ class Backend(ABC):
     kinds: frozenset[str] = frozenset({"LP", "QP"})
     """The kinds of problem that `run` takes, of "LP", "QP", "SOCP", "EXP", "POW" and "SDP".
 
-    Without "SOCP", svmkit solves a problem with second-order cones as a series of QPs.
+    With "QP" but no "SOCP", svmkit solves a problem with second-order cones as a series of QPs.
+    It does so for no other cone.
     """
     methods: ClassVar[tuple[type[Method], ...]] = ()
     """Its own methods that work on an SVM's rows, with no `Problem`. Most backends have none."""

@@ -37,7 +37,7 @@ class ByMethod(RiskSolver):
         answers = method.run(problem, context.tol, context.deadline, start)
         for answer, solving, compiling in _timed(answers, method.has_fallback):
             with np.errstate(all="ignore"):
-                found = _certify(problem, answer)
+                found = certify_answer(problem, answer)
             attempt = Attempt(
                 method.backend,
                 method.settings,
@@ -71,7 +71,7 @@ def _timed(answers: Iterator[Answer], has_fallback: bool) -> Iterator[tuple[Answ
         yield answer, total - compiling, compiling
 
 
-def _certify(problem: RiskProblem, answer: Answer) -> RiskCandidate:
+def certify_answer(problem: RiskProblem, answer: Answer) -> RiskCandidate:
     if answer.w is not None:
         return certify(leave_in_place(problem), answer.w, answer.a, np.empty(0))
     assert answer.scores is not None

@@ -11,12 +11,15 @@ import scipy.sparse as sp
 import svmkit
 from svmkit import Status
 from svmkit.backends import Clarabel, Result
+from svmkit.backends.coordinate import Coordinate
+from svmkit.backends.coordinate.linear_methods import OnMultipliers
+from svmkit.backends.coordinate.pairwise import Pairwise
 from svmkit.testing import check_backend
 from tests.backends.names import ALL_NAMED
 from tests.support import BACKENDS, Tampered
 
 
-@pytest.mark.parametrize("backend", [*BACKENDS, "auto", *ALL_NAMED])
+@pytest.mark.parametrize("backend", [*BACKENDS, "auto", "coordinate", *ALL_NAMED])
 def test_built_in_backends_conform(backend):
     check_backend(backend)
 
@@ -119,3 +122,32 @@ def test_a_backend_is_handed_only_the_kinds_it_declares(kinds):
     Narrow.kinds = frozenset(kinds)
     check_backend(Narrow())
     assert seen == kinds
+
+
+@pytest.mark.parametrize(
+    ("kind", "change", "fault"),
+    [
+        (OnMultipliers, lambda answer: replace(answer, w=-answer.w), "claims optimal"),
+        (OnMultipliers, lambda answer: replace(answer, a=answer.a.T), "a must have shape"),
+        (OnMultipliers, lambda answer: answer.missing, "run raised AttributeError"),
+        (Pairwise, lambda answer: replace(answer, scores=2 * answer.scores), "scores is not"),
+    ],
+)
+def test_a_broken_method_is_rejected(kind, change, fault):
+    class Broken(kind):
+        def run(self, *arguments):
+            yield change(next(super().run(*arguments)))
+
+    class Own(Coordinate):
+        methods = (Broken,)
+
+    with pytest.raises(AssertionError, match=fault):
+        check_backend(Own())
+
+
+def test_a_backend_needs_kinds_or_methods():
+    class Idle(Coordinate):
+        methods = ()
+
+    with pytest.raises(AssertionError, match="without methods, kinds must hold"):
+        check_backend(Idle())

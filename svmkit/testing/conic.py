@@ -1,16 +1,11 @@
-"""`check_backend`: one conformance suite for every backend.
+"""The conformance cases of a backend that takes conic problems.
 
 `solve` repairs poor answers and diagnoses infeasibility by itself, so it would hide a broken
 adapter. Each case therefore also looks at what `Backend.run` returns, on every rung of the ladder.
 """
 
-import ctypes
-import os
-import sys
-import tempfile
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
@@ -18,7 +13,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.backends.base import Backend, Result
-from svmkit.backends.registry import get_backend
 from svmkit.base.deadline import Deadline
 from svmkit.base.errors import SvmkitError, UnsupportedProblemError
 from svmkit.base.matrices import max_abs
@@ -28,8 +22,7 @@ from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Status
 from svmkit.solvers.calling import call
 from svmkit.solvers.verdict import solve
-
-__all__ = ["check_backend"]
+from svmkit.testing.silence import recording_output
 
 # The cases hold numbers near 1, so a wrong translation misses by about 1. One rung must be _NEAR;
 # a loose rung may claim success further off, but not beyond _FAR.
@@ -50,42 +43,19 @@ class _Case:
     bridged: bool = False
 
 
-def check_backend(backend: str | Backend) -> None:
-    """Test a backend on small problems whose answers are known. It returns if all is well.
-
-    It covers known optima, the order and signs of multipliers, infeasible and unbounded problems,
-    no constraints, rank deficiency, cones (native or as a series of QPs), a time limit, and
-    silence, also with no settings. The process's output is captured meanwhile, so do not call it
-    beside other threads that print.
-
-    Args:
-        backend: A `Backend` that takes a `Problem`, as all but `Coordinate` do, or its name.
-
-    Raises:
-        AssertionError: If the backend does not conform. The message lists every fault.
-        DataError: If the name is unknown.
-
-    Examples:
-        >>> import svmkit
-        >>> svmkit.testing.check_backend("clarabel")
-    """
-    backend = get_backend(backend)
-    faults: list[str] = []
+def find_conic_faults(backend: Backend) -> Iterator[str]:
+    """Each fault, after the name of its case. Kinds that the backend does not take are left out."""
     for case in _make_cases():
         kinds = set(case.problem.kinds)
         if not (kinds <= backend.kinds or (case.bridged and "QP" in backend.kinds)):
             continue
         found: list[str] = []
-        with _silence(found):
+        with recording_output(found):
             for acting in backend.order(case.problem):
                 if kinds <= acting.kinds:
                     found += _check_run(acting, case)
             found += _check_solve(backend, case)
-        faults += [f"{case.name}: {fault}" for fault in dict.fromkeys(found)]
-    if not backend.kinds & {"LP", "QP", "SOCP"}:
-        faults.append(f'kinds must hold "LP", "QP" or "SOCP", not {set(backend.kinds)}')
-    if faults:
-        raise AssertionError("\n- ".join([f"{backend.name} does not conform:", *faults]))
+        yield from (f"{case.name}: {fault}" for fault in dict.fromkeys(found))
 
 
 def _check_run(backend: Backend, case: _Case) -> Iterator[str]:
@@ -159,41 +129,6 @@ def _check_solve(backend: Backend, case: _Case) -> Iterator[str]:
 def _is_same(first: Problem, second: Problem) -> bool:
     pairs = ((getattr(first, n), getattr(second, n)) for n in ("P", "q", "A", "b", "lb", "ub"))
     return all((a != b).sum() == 0 for a, b in pairs)
-
-
-@contextmanager
-def _silence(faults: list[str]) -> Iterator[None]:
-    """Record as faults whatever is printed, from Python or from C, and any warning."""
-    with (
-        tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as file,
-        warnings.catch_warnings(record=True) as caught,
-    ):
-        warnings.simplefilter("always")
-        _flush()
-        saved = {number: os.dup(number) for number in (1, 2)}
-        try:
-            for number in saved:
-                os.dup2(file.fileno(), number)
-            with redirect_stdout(file), redirect_stderr(file):
-                yield
-        finally:
-            _flush()
-            for number, original in saved.items():
-                os.dup2(original, number)
-                os.close(original)
-        file.seek(0)
-        if text := file.read():
-            faults.append(f"it printed {text[:80]!r}")
-    faults += [f"it warned: {warning.message}" for warning in caught]
-
-
-def _flush() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if stream is not None:
-            stream.flush()
-    if os.name == "posix":
-        # C libraries keep a buffer of their own.
-        ctypes.CDLL(None).fflush(None)
 
 
 def _make_cases() -> Iterator[_Case]:
