@@ -11,7 +11,12 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from svmkit.backends.coordinate.block_loops import add_rows, descend, reduce_matrix, take_steps
+from svmkit.backends.coordinate.block_loops import (
+    add_matrix_rows,
+    reduce_matrix,
+    step_and_pin,
+    take_steps,
+)
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import EPS, Array
 
@@ -95,9 +100,9 @@ class Block:
         # Pinned variables still take up room in the factor, so it is made anew when they are many.
         most_pins = int(min(len(index) / 2 + 30, 20 * _LONGEST_CALL / len(index) ** 2))
         x, new_pull = self.x.copy(), self.pull.copy()
-        _, is_done = descend(R, pull, x, self.low, self.high, index, anchor, most_pins)
+        _, is_done = step_and_pin(R, pull, x, self.low, self.high, index, anchor, most_pins)
         change = x[free] - self.x[free]
-        add_rows(new_pull, self.Q, free, -change)
+        add_matrix_rows(new_pull, self.Q, free, -change)
         self.steps += 1
         if not change @ (self.pull[free] + new_pull[free]) >= 0:
             # Rounding has spoilt the step: the objective would rise.

@@ -131,7 +131,7 @@ def reduce_matrix(Q: Array, index: Array, anchor: Array, damping: float) -> Arra
 
 
 @compiled_in_any_order
-def _dot(u: Array, v: Array) -> float:
+def _multiply_vectors(u: Array, v: Array) -> float:
     total = 0.0
     for k in range(len(u)):
         total += u[k] * v[k]
@@ -145,7 +145,7 @@ def _add_multiple(total: Array, factor: float, row: Array) -> None:
 
 
 @compiled
-def add_rows(total: Array, M: Array, rows: Array, factors: Array) -> None:
+def add_matrix_rows(total: Array, M: Array, rows: Array, factors: Array) -> None:
     """total += factors @ M[rows], without the copy."""
     for k in range(len(rows)):
         _add_multiple(total, factors[k], M[rows[k]])
@@ -179,7 +179,7 @@ def _drop_variable(R: Array, z: Array, is_pinned: Array, k: int) -> None:
 
 
 @compiled
-def descend(
+def step_and_pin(
     R: Array,
     z: Array,
     x: Array,
@@ -205,7 +205,7 @@ def descend(
         for k in range(size - 1, -1, -1):
             step[k] = 0.0
             if not is_pinned[k]:
-                step[k] = (z[k] - _dot(R[k][k + 1 :], step[k + 1 :])) / R[k, k]
+                step[k] = (z[k] - _multiply_vectors(R[k][k + 1 :], step[k + 1 :])) / R[k, k]
                 v = index[k]
                 limit = high[v] if step[k] > 0 else low[v]
                 if step[k] != 0 and (limit - x[v]) / step[k] < length:

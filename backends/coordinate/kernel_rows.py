@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from svmkit.backends.coordinate.block_loops import add_rows, gather
+from svmkit.backends.coordinate.block_loops import add_matrix_rows, gather
 from svmkit.base.threads import thread_map
 from svmkit.base.types import Array
 from svmkit.kernels.gram import Gram
@@ -53,7 +53,7 @@ class StoredRows(KernelRows):
 
     def product(self, rows: Array, columns: Array, weights: Array) -> Array:
         total = np.zeros(len(self.K))
-        add_rows(total, self.K, columns, weights)
+        add_matrix_rows(total, self.K, columns, weights)
         return np.asarray(total[rows])
 
 
@@ -121,7 +121,7 @@ class CachedRows(KernelRows):
 
     def _combine(self, slots: Array, weights: Array) -> Array:
         total = np.zeros(len(self.gram))
-        add_rows(total, self.kept, slots, weights)
+        add_matrix_rows(total, self.kept, slots, weights)
         return total
 
     def _keep(self, rows: Array) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmkit.backends.coordinate.block import Block
-from svmkit.backends.coordinate.block_loops import add_rows, gather
+from svmkit.backends.coordinate.block_loops import add_matrix_rows, gather
 from svmkit.backends.coordinate.signed_dual import SignedDual
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import EPS, Array
@@ -47,7 +47,7 @@ class OnMatrix:
     def multiply(self, beta: Array) -> Array:
         """Kβ, computed afresh. For the β of the last solution, which the next start builds on."""
         used, self._scores = beta.nonzero()[0], np.zeros(len(beta))
-        add_rows(self._scores, self.K, used, beta[used])
+        add_matrix_rows(self._scores, self.K, used, beta[used])
         return self._scores
 
     def _find_start(self, dual: SignedDual) -> tuple[Array, Array]:

@@ -21,8 +21,10 @@ class Pairwise(Method):
 
     def refuses(self, problem: RiskProblem) -> str | None:
         risk = problem.risk
-        if not risk.penalty.ridge(1.0) or risk.margin.depends_on_w:
-            return "The problem depends on w through more than a penalty on ‖w‖₂."
+        if not risk.penalty.ridge(1.0):
+            return "It needs a penalty on ‖w‖₂."
+        if risk.margin.depends_on_w:
+            return "The margin depends on w."
         if not risk.is_quadratic:
             return "The dual of this loss is no QP."
         return "There are constraints on w." if len(risk.constraints) else None

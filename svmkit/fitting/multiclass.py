@@ -18,8 +18,8 @@ from svmkit.fitting.batches import BatchFitter
 from svmkit.fitting.binary import fit_binary, plan_binary
 from svmkit.fitting.options import Options
 from svmkit.fitting.plan import Plan, describe_help
-from svmkit.fitting.planner.descent import descends_side_by_side
 from svmkit.fitting.planner.pairs import choose_batching
+from svmkit.fitting.planner.structured import descends_side_by_side
 from svmkit.fitting.starts import Start, Unusable, start_for
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.model.inputs.schema import Schema
@@ -78,13 +78,10 @@ def _fit_alone(
 ) -> tuple[dict[tuple[int, int], Model], list[NotCertifiedError]]:
     """The model of each split, by its `sides`, and the errors of those that are not certified."""
     quiet = replace(options, progress=Progress())
-    is_threaded = descends_side_by_side(formulation, dataset, options)
+    largest = _find_threaded(formulation, dataset, splits, options)
+    is_threaded = largest is not None
     # One class against the rest has the same rows as any other.
-    alike = (
-        Workspace(dataset.one_against_rest(0))
-        if is_threaded and options.multiclass == "ovr"
-        else None
-    )
+    alike = largest if options.multiclass == "ovr" else None
 
     def make_job(split: _Split) -> Callable[[], Model | NotCertifiedError]:
         workspace = Workspace(split.training_set(), kernel, alike=alike)
@@ -110,6 +107,18 @@ def _fit_alone(
     for (sides, model), function in zip(models.items(), functions, strict=True):
         models[sides] = replace(model, function=function)
     return models, misses
+
+
+def _find_threaded(
+    formulation: Formulation, dataset: Dataset, splits: list[_Split], options: Options
+) -> Workspace | None:
+    """The workspace of the largest split, if its route is one that runs side by side."""
+    if not (splits and dataset.is_local and has_parts(formulation)) or formulation.has_kernel:
+        return None
+    workspace = Workspace(max(splits, key=lambda split: sum(split.totals)).training_set())
+    problem = workspace.state_problem(formulation)
+    is_threaded = descends_side_by_side(problem, options, as_dual=formulation.solves_dual)
+    return workspace if is_threaded else None
 
 
 def plan_multiclass(

@@ -216,3 +216,43 @@ def test_a_newton_step_pins_a_variable_and_goes_on_with_the_others():
     H, g = np.array([[2.0, 1.0], [1.0, 2.0]], order="F"), np.array([3.0, 3.0])
     step = newton_step(H, g, np.full(2, -1.0), np.array([0.5, np.inf]))
     assert step == pytest.approx([0.5, 1.25], abs=1e-8)
+
+
+@pytest.mark.parametrize("sparse", [True, False])
+def test_auto_does_not_descend_on_tall_rows_that_an_unscaled_column_rules(sparse):
+    X, y = data_for(F.SoftMargin(), 2100, 510)
+    income = np.random.default_rng(0).lognormal(9, 1, (len(y), 1))
+    X, ruled = (M if sparse else M.toarray() for M in (X, sp.hstack([X, income], format="csr")))
+    assert svmkit.plan(F.SoftMargin(), X, y).routes[0] == DUAL
+    assert svmkit.plan(F.SoftMargin(), ruled, y).routes[0][0] == "reduced"
+    assert svmkit.plan(SQUARED, ruled, y).routes[0] == PRIMAL
+
+
+@pytest.mark.parametrize(
+    ("formulation", "n", "is_threaded"),
+    [
+        (F.SoftMargin(), 300, True),
+        (F.L1SoftMargin(), 300, True),
+        (F.SoftMargin(), 30, False),
+        (F.Dual(F.SoftMargin()), 300, False),
+    ],
+)
+def test_only_fits_that_descend_go_side_by_side(formulation, n, is_threaded, monkeypatch):
+    calls = []
+
+    def record(function, items):
+        calls.append(items)
+        return list(map(function, items))
+
+    monkeypatch.setattr("svmkit.fitting.multiclass.thread_map", record)
+    fit(formulation, documents(n, 600)[0], np.arange(n) % 3)
+    assert bool(calls) == is_threaded
+
+
+@each([F.L1SoftMargin(), F.SlackLP()])
+def test_a_refusal_gives_the_reason_of_each_method(formulation):
+    with pytest.raises(svmkit.UnsupportedProblemError) as caught:
+        fit(formulation, *blobs(), "coordinate")
+    for method in ("Pairwise: ", "Dual descent: ", "Primal descent: "):
+        assert method in str(caught.value)
+    assert ("The loss has a kink" in str(caught.value)) == (formulation == F.L1SoftMargin())

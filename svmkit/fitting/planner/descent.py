@@ -3,16 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from svmkit.backends.base import Backend
 from svmkit.backends.method import Method
 from svmkit.data.chunks import LocalData
-from svmkit.data.dataset import Dataset, LocalDataset
-from svmkit.fitting.options import Options
+from svmkit.data.features import subtract_centre
 from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.route import Route
-from svmkit.risk.formulation import Formulation, has_parts
 from svmkit.risk.in_place import leave_in_place
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.by_method import ByMethod
@@ -34,6 +31,10 @@ ROWS_PER_WEIGHT = 4
 """With more, a smooth loss is better conditioned in the weights than in the multipliers."""
 MOST_TALL_PASSES, MOST_WIDE_PASSES = 200, 5000
 """Row reduction takes about as long as the first, and the other routes longer than the second."""
+RULING_COLUMNS, RULING_SHARE = 8, 0.98
+"""If so few columns hold this share of the squares, as unscaled ones do, a descent is slow."""
+PROBED_ROWS = 128
+"""So many evenly spaced rows show that share."""
 MOST_COPIED_BYTES = 100e6
 """Beyond this, a descent on rows that are not plain float64 compiles again or reads slowly."""
 
@@ -53,7 +54,10 @@ def descent_route(backend: Backend, problem: RiskProblem, is_wide: bool) -> Rout
     else:
         return None
     is_tall = n >= ROWS_PER_WEIGHT * d
-    names = (ON_WEIGHTS, ON_MULTIPLIERS) if is_tall else (ON_MULTIPLIERS, ON_WEIGHTS)
+    names = [ON_WEIGHTS, ON_MULTIPLIERS] if is_tall else [ON_MULTIPLIERS, ON_WEIGHTS]
+    if backend.kinds and not is_wide and _is_ruled_by_few_columns(problem):
+        # The rows are then nearly parallel, so their multipliers crawl. Weights have no such fault.
+        names.remove(ON_MULTIPLIERS)
     methods = (_find_method(backend, name, problem, passes) for name in names)
     if (method := next(filter(None, methods), None)) is None:
         return None
@@ -64,18 +68,6 @@ def descent_route(backend: Backend, problem: RiskProblem, is_wide: bool) -> Rout
         condition = "no two equal rows have opposite labels"
         solver = FirstOf((Only(condition, _has_no_clash, solver),))
     return Route(Gathering(solver), step)
-
-
-def descends_side_by_side(formulation: Formulation, dataset: Dataset, options: Options) -> bool:
-    """Whether the binary fits of a model share the cores. A descent keeps only one busy."""
-    if options.n_jobs is not None or options.raw or options.reduce != "auto":
-        return False
-    if not (has_parts(formulation) and isinstance(dataset, LocalDataset)):
-        return False
-    if formulation.has_kernel or formulation.constraints or formulation.solves_dual:
-        return False
-    fewest = FEWEST_SPARSE_FEATURES if sp.issparse(dataset.X) else FEWEST_DENSE_FEATURES
-    return dataset.n_features >= fewest and options.backend.find_method(ON_MULTIPLIERS) is not None
 
 
 def guide_for(backend: Backend, problem: RiskProblem) -> RiskSolver | None:
@@ -97,6 +89,15 @@ def _find_method(
     if method is None or method.refuses(problem):
         return None
     return replace(method, settings={"max_passes": passes}) if passes else method
+
+
+def _is_ruled_by_few_columns(problem: RiskProblem) -> bool:
+    data = problem.data
+    assert isinstance(data, LocalData)
+    probe = np.arange(0, data.n, -(-data.n // PROBED_ROWS))
+    X = subtract_centre(data.X[probe], data.centre)
+    squares = np.sort(np.ravel((X * X).sum(axis=0)))
+    return bool(squares[-RULING_COLUMNS:].sum() > RULING_SHARE * squares.sum())
 
 
 def _is_read_in_place(problem: RiskProblem) -> bool:

@@ -48,13 +48,24 @@ class LinearPlanner:
     def routes(self, problem: RiskProblem, as_dual: bool) -> list[Route]:
         """A method of the backend's own where it should win, and then those of a conic solver."""
         routes = self._conic_routes(problem, as_dual)
+        if (descent := self._descent(problem, as_dual)) is None:
+            return routes
+        return [descent, when("If that is not certified", routes[0]), *routes[1:]]
+
+    def begins_with_descent(self, problem: RiskProblem, as_dual: bool) -> bool:
+        """As the first route, or as the guide of generated features. It keeps one core busy."""
+        if self._descent(problem, as_dual) is not None:
+            return True
+        if as_dual or self.find_obstacle(problem) is None or self.generated(problem) is None:
+            return False
+        return guide_for(self.backend, problem) is not None
+
+    def _descent(self, problem: RiskProblem, as_dual: bool) -> Route | None:
         is_wide = self.find_obstacle(problem) is not None
         is_free = not as_dual and (self.reduce == "auto" or (self.reduce and is_wide))
         if not (problem.data.is_local and (is_free or not self.backend.kinds)):
-            return routes
-        if (descent := descent_route(self.backend, problem, is_wide)) is None:
-            return routes
-        return [descent, when("If that is not certified", routes[0]), *routes[1:]]
+            return None
+        return descent_route(self.backend, problem, is_wide)
 
     def _conic_routes(self, problem: RiskProblem, as_dual: bool) -> list[Route]:
         data = problem.data
@@ -79,7 +90,7 @@ class LinearPlanner:
             solver, step = dual_route(self.backend, problem, reason)
             fallback = when("If that is not certified", self.whole(problem, ""))
             return [Route(Gathering(solver), step), fallback]
-        if self.reduce and data.d > FEWEST_WIDE_FEATURES and (route := self.generated(problem)):
+        if route := self.generated(problem):
             return [route, when("If that is not certified", self.whole(problem, ""))]
         if self.reduce and (route := self.subspace(problem)):
             fallback = when("If that is not certified", self.whole(problem, ""))
@@ -98,6 +109,8 @@ class LinearPlanner:
 
     def generated(self, problem: RiskProblem) -> Route | None:
         """The route of a penalty that leaves most weights at 0."""
+        if not (self.reduce and problem.data.d > FEWEST_WIDE_FEATURES):
+            return None
         routes = [when("Otherwise", self.direct(problem, "Solve on those features and rows"))]
         if FeatureGeneration(routes[0].solver).refuses(problem):
             return None

@@ -37,9 +37,14 @@ def pairwise_route(backend: Backend, problem: RiskProblem, reason: str) -> Route
 
 def refusal_by_methods(backend: Backend, problem: RiskProblem) -> UnsupportedProblemError:
     """For a backend that has only its methods, none of which takes the problem."""
-    method = backend.find_method("pairwise")
-    reason = (method and method.refuses(problem)) or "It has no method for it."
+    methods = filter(None, (backend.find_method(kind.name) for kind in backend.methods))
+    reasons = " ".join(
+        f"{method.name.capitalize()}: {method.refuses(problem)}"
+        for method in methods
+        if method.refuses(problem)
+    )
     able = ", ".join(name for name in backend_names() if get_backend(name).kinds)
     return UnsupportedProblemError(
-        f"{backend.name} cannot take this formulation. {reason} Use one of: {able}."
+        f"{backend.name} cannot take this formulation, since none of its methods does. {reasons} "
+        f"Use one of: {able}."
     )

@@ -52,6 +52,14 @@ def choose_route(
     return route if options.raw else _with_guards(route, problem, backend)
 
 
+def descends_side_by_side(problem: RiskProblem, options: Options, *, as_dual: bool) -> bool:
+    """Whether linear fits like this one share the cores, since each would keep only one busy."""
+    if options.n_jobs is not None or options.raw:
+        return False
+    planner = LinearPlanner(options.backend, options.reduce, BandCache())
+    return planner.begins_with_descent(problem, as_dual)
+
+
 def _open_to(backend: Backend, problem: RiskProblem, routes: list[Route]) -> list[Route]:
     """A backend that takes no conic problem is left with its methods, which suit it or not."""
     if backend.kinds:
