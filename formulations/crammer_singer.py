@@ -39,7 +39,7 @@ class CrammerSinger(Programmed):
 
     C: float = 1.0
     name = "crammer-singer"
-    is_joint = absorbs_shift = True
+    is_joint = absorbs_shift = ignores_empty_columns = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -53,7 +53,7 @@ class Ordinal(Programmed):
     C: float = 1.0
     order: Sequence[Label] | None = None
     name = "ordinal"
-    is_joint = absorbs_shift = True
+    is_joint = absorbs_shift = ignores_empty_columns = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

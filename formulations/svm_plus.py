@@ -48,7 +48,7 @@ class SVMPlus(Programmed):
     C: float = 1.0
     gamma: float = 1.0
     name = "svm-plus"
-    absorbs_shift = True
+    absorbs_shift = ignores_empty_columns = True
     side_names = ("privileged",)
 
     def __post_init__(self) -> None:

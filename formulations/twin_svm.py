@@ -44,7 +44,7 @@ class TwinSVM(Programmed):
     C: float = 1.0
     ridge: float = 1e-3
     name = "twin"
-    is_joint = absorbs_shift = True
+    is_joint = absorbs_shift = ignores_empty_columns = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -38,7 +38,7 @@ class WestonWatkins(Programmed):
 
     C: float = 1.0
     name = "weston-watkins"
-    is_joint = absorbs_shift = True
+    is_joint = absorbs_shift = ignores_empty_columns = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

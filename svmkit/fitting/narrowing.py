@@ -4,21 +4,26 @@ import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import NotCertifiedError, NotSeparableError
+from svmkit.base.matrices import stack
+from svmkit.base.types import Matrix
 from svmkit.data.dataset import Dataset, LocalDataset
-from svmkit.data.features import require_memory_for_features
+from svmkit.data.features import require_memory_for_features, subtract_centre
 from svmkit.data.used_columns import UsedColumns
 from svmkit.fitting.objects import map_binary
 from svmkit.fitting.starts import Start
-from svmkit.kernels import as_kernel
-from svmkit.model.functions import LinearFunction
+from svmkit.kernels import Kernel, as_kernel
+from svmkit.model.functions import KernelFunction, LinearFunction, Pooled
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.single import Model
-from svmkit.risk.formulation import Formulation, has_parts
+from svmkit.risk.formulation import Configured, Formulation, ignores_empty_columns
+
+F = TypeVar("F", bound=Formulation)
 
 # With fewer columns, or more entries for each, the vectors as long as w are a small part of a fit.
 _FEWEST_COLUMNS, _ENTRIES_PER_COLUMN = 2**17, 8
@@ -33,24 +38,26 @@ class Narrowing:
     used: UsedColumns | None = None
 
     @staticmethod
-    def of(formulations: Sequence[Formulation], whole: Dataset) -> "Narrowing":
+    def of(
+        formulations: Sequence[Formulation], whole: Dataset, others: Matrix | None = None
+    ) -> "Narrowing":
+        """The columns that the rows `others` use are kept too."""
         d = whole.n_features
         if isinstance(whole, LocalDataset) and sp.issparse(whole.X) and whole.columns is None:
             is_wide = d >= max(_FEWEST_COLUMNS, whole.X.nnz / _ENTRIES_PER_COLUMN)
-            if is_wide and all(map(_ignores_empty_columns, formulations)):
-                used = UsedColumns.of(whole.X)
+            if is_wide and all(map(ignores_empty_columns, formulations)):
+                used = UsedColumns.of(whole.X if others is None else stack([whole.X, others]))
                 if 2 * used.width <= d:
                     narrow = replace(whole, X=used.narrow(whole.X), n_features=used.width)
                     return Narrowing(whole, narrow, used)
         require_memory_for_features(d)
         return Narrowing(whole, whole)
 
-    def translate(self, formulation: Formulation) -> Formulation:
+    def translate(self, formulation: F) -> F:
         """The formulation with its kernel's gamma fixed, since "scale" counts all the columns."""
-        if self.used is None or not (has_parts(formulation) and formulation.has_kernel):
+        kernel, whole = _get_kernel(formulation), self.whole
+        if self.used is None or kernel is None:
             return formulation
-        kernel, whole = as_kernel(formulation.kernel), self.whole
-        assert kernel is not None
         assert isinstance(whole, LocalDataset)
         # Not `replace`, since a formulation may take its kernel from one that it wraps.
         translated = copy.copy(formulation)
@@ -73,14 +80,16 @@ class Narrowing:
         """The model of the narrow rows, as one that takes the caller's."""
         if self.used is None:
             return model
-        schema = Schema(self.whole.n_features, used=self.used)
+        d, kernel = self.whole.n_features, _get_kernel(formulation)
+        if kernel is None or kernel.rotation_invariant:
+            model, schema = map_binary(_clear_spare_weight, model), Schema(d, used=self.used)
+        else:
+            # The spare column keeps only the length of a new row's other entries, which is too
+            # little for this kernel. So the model reads the rows as they are.
+            model, schema = _widen_landmarks(model, self.used, d), Schema(d)
 
         def restate(part: Model) -> Model:
-            function = part.function
-            if isinstance(function, LinearFunction):
-                # With no penalty, a solver may leave any weight on the empty column.
-                function = replace(function, w=np.append(function.w[:-1], 0.0))
-            return replace(part, formulation=formulation, schema=schema, function=function)
+            return replace(part, formulation=formulation, schema=schema)
 
         return replace(map_binary(restate, model), formulation=formulation, schema=schema)
 
@@ -99,12 +108,36 @@ class Narrowing:
             raise
 
 
-def _ignores_empty_columns(formulation: Formulation) -> bool:
-    """Whether it names no column, and so has the same optimum without those that are empty."""
-    if not has_parts(formulation) or formulation.constraints:
-        return False
-    if (kernel := as_kernel(formulation.kernel)) is not None and not kernel.rotation_invariant:
-        return False
-    penalty = formulation.parts(np.ones(2)).penalty
-    terms = penalty.split()
-    return penalty.ridge(1.0) is not None or (terms is not None and not np.ndim(terms.l1))
+def _get_kernel(formulation: Formulation) -> Kernel | None:
+    has_kernel = isinstance(formulation, Configured) and formulation.has_kernel
+    return as_kernel(getattr(formulation, "kernel", None)) if has_kernel else None
+
+
+def _clear_spare_weight(model: Model) -> Model:
+    """With no penalty, a solver may leave any weight on the empty column."""
+    function, rule = model.function, model.rule
+    if not isinstance(function, LinearFunction):
+        return model
+    w = function.w.copy()
+    w[-1] = 0.0
+    # `values` then shows the model's own w, which has all the columns.
+    values = {name: value for name, value in model.named_values.items() if name != "w"}
+    rule = rule and replace(rule, w=w)  # type: ignore[type-var]
+    return replace(model, function=replace(function, w=w), rule=rule, named_values=values)
+
+
+def _widen_landmarks(model: Start, used: UsedColumns, d: int) -> Start:
+    """The landmarks stay sparse, and shared. They take in the centre, which would be dense."""
+    pools: dict[int, Matrix] = {}
+
+    def widen(part: Model) -> Model:
+        function = part.function
+        assert isinstance(function, KernelFunction)
+        pool, places = function.pooled
+        if id(pool) not in pools:
+            shift = None if function.centre is None else -function.centre
+            pools[id(pool)] = used.widen(sp.csr_array(subtract_centre(pool, shift)), d)
+        landmarks = Pooled(pools[id(pool)], places)
+        return replace(part, function=replace(function, landmarks=landmarks, centre=None))
+
+    return map_binary(widen, model)

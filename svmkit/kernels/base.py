@@ -76,6 +76,11 @@ class Kernel(ABC):
         return False
 
     @property
+    def ignores_empty_columns(self) -> bool:
+        """Whether, with its settings fixed, columns that are 0 in both rows may be left out."""
+        return self.rotation_invariant
+
+    @property
     def strictly_definite(self) -> bool:
         """Whether any distinct points can be separated."""
         return False
@@ -212,6 +217,10 @@ class _Combination(Kernel):
     @property
     def rotation_invariant(self) -> bool:
         return all(part.rotation_invariant for part in self._parts)
+
+    @property
+    def ignores_empty_columns(self) -> bool:
+        return all(part.ignores_empty_columns for part in self._parts)
 
     @property
     def strictly_definite(self) -> bool:

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from svmkit.base.matrices import as_dense, row_of_entries
 from svmkit.base.types import Array, Matrix
+from svmkit.kernels.geometry import share_columns
 
 # This many terms, and their temporaries, stay in the processor's cache.
 _TERMS_AT_A_TIME = 2**15
@@ -34,7 +35,7 @@ class FeatureSum:
             return np.zeros((X.shape[0], Z.shape[0]))
         if not (sp.issparse(X) or sp.issparse(Z)):
             return self._sum_dense(X, Z)
-        X, Z = _share_columns(X, Z)
+        X, Z = share_columns(X, Z)
         x_counts, z_counts = (np.bincount(M.indices, minlength=M.shape[1]) for M in (X, Z))
         is_filled = _SPARSE_COST * x_counts * z_counts >= X.shape[0] * Z.shape[0]
         sums = self._sum_sparse(X[:, ~is_filled], Z[:, ~is_filled])
@@ -89,16 +90,6 @@ class FeatureSum:
         both = X + 1j * Z
         terms = self.term(both.data.real, both.data.imag)
         return np.bincount(row_of_entries(both), terms, both.shape[0])
-
-
-def _share_columns(X: Matrix, Z: Matrix) -> tuple[Matrix, Matrix]:
-    """Both as CSR arrays with one entry to a place, and no more columns than entries."""
-    both = sp.vstack([sp.csr_array(M, dtype=np.float64) for M in (X, Z)], format="csr")
-    both.sum_duplicates()
-    if both.shape[1] > both.nnz:
-        used, indices = np.unique(both.indices, return_inverse=True)
-        both = sp.csr_array((both.data, indices, both.indptr), shape=(both.shape[0], len(used)))
-    return both[: X.shape[0]], both[X.shape[0] :]
 
 
 def _cut_runs(counts: Array) -> list[slice]:

@@ -12,6 +12,8 @@ from svmkit.base.types import Array, Matrix
 
 # BLAS multiplies about a dozen dense entries in the time that SciPy takes for one stored entry.
 _VERY_SPARSE = 0.08
+# A sparse product takes a step for each column. Renumbering takes this many, and so many an entry.
+_RENUMBERING_STEPS, _STEPS_PER_ENTRY = 2**17, 64
 
 
 def is_very_sparse(X: Matrix, share: float = _VERY_SPARSE) -> bool:
@@ -19,9 +21,26 @@ def is_very_sparse(X: Matrix, share: float = _VERY_SPARSE) -> bool:
     return bool(sp.issparse(X) and X.nnz < share * X.shape[0] * X.shape[1])
 
 
+def share_columns(X: Matrix, Z: Matrix) -> tuple[Matrix, Matrix]:
+    """Both as CSR arrays with one entry to a place, and no more columns than entries."""
+    both = sp.vstack([sp.csr_array(M, dtype=np.float64) for M in (X, Z)], format="csr")
+    both.sum_duplicates()
+    if both.shape[1] > both.nnz:
+        used, indices = np.unique(both.indices, return_inverse=True)
+        both = sp.csr_array((both.data, indices, both.indptr), shape=(both.shape[0], len(used)))
+    return both[: X.shape[0]], both[X.shape[0] :]
+
+
 def products(X: Matrix, Z: Matrix) -> Array:
+    if sp.issparse(X) and sp.issparse(Z) and _is_mostly_empty(X.shape[1], X.nnz + Z.nnz):
+        X, Z = share_columns(X, Z)
+        return as_dense(X @ Z.T)
     X, Z = (M if is_very_sparse(M) else as_dense(M) for M in (X, Z))
     return as_dense(X @ Z.T)
+
+
+def _is_mostly_empty(d: int, entries: int) -> bool:
+    return d > _RENUMBERING_STEPS + _STEPS_PER_ENTRY * entries
 
 
 def squared_lengths(X: Matrix) -> Array:

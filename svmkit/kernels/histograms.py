@@ -28,7 +28,7 @@ _intersections = FeatureSum(np.minimum)
 
 
 class _OnHistograms(Kernel):
-    always_semidefinite = True
+    always_semidefinite = ignores_empty_columns = True
 
     def adapt_to(self, X: Matrix, weight: Array) -> Self:
         if found := _find_negative(X):

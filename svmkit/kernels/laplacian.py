@@ -41,7 +41,7 @@ class Laplacian(Kernel):
 
     gamma: float | str = "auto"
     name = "laplacian"
-    always_semidefinite = shift_invariant = strictly_definite = True
+    always_semidefinite = shift_invariant = strictly_definite = ignores_empty_columns = True
 
     def __post_init__(self) -> None:
         check_gamma(self.gamma)

@@ -55,6 +55,11 @@ class Formulation(ABC):
         """What it learns: "classification", "regression" or "one-class"."""
         return "classification"
 
+    @property
+    def ignores_empty_columns(self) -> bool:
+        """Whether it names no column, and so has the same optimum without those that are empty."""
+        return False
+
     def for_labels(self, y: Targets) -> Self:
         """The formulation with whatever it reads from y as the caller gave it, such as an order."""
         return self
@@ -178,6 +183,14 @@ class Composed(Configured):
                 "that penalises w, and through ‖w‖₂ alone. Use SoftMargin with the kernel."
             )
 
+    @property
+    def ignores_empty_columns(self) -> bool:
+        if self.constraints:
+            return False
+        penalty = self.parts(np.ones(2)).penalty
+        terms = penalty.split()
+        return penalty.ridge(1.0) is not None or (terms is not None and not np.ndim(terms.l1))
+
     def compose(self, d: int, totals: Array) -> Risk:
         """Join the parts to the constraints, for d features and the `totals` of `parts`."""
         parts = self.parts(totals)
@@ -217,6 +230,18 @@ def has_parts(formulation: object) -> TypeGuard[Composed]:
         return False
     owner = next(kind for kind in type(formulation).__mro__ if {"build", "parts"} & set(vars(kind)))
     return "parts" in vars(owner)
+
+
+def ignores_empty_columns(formulation: object) -> bool:
+    """Whether it and its kernel say so. A subclass that restates the problem must say it anew."""
+    if not isinstance(formulation, Formulation):
+        return False
+    names = {"build", "state", "ignores_empty_columns"}
+    owner = next(kind for kind in type(formulation).__mro__ if names & set(vars(kind)))
+    if not (has_parts(formulation) or "ignores_empty_columns" in vars(owner)):
+        return False
+    kernel = as_kernel(getattr(formulation, "kernel", None))
+    return formulation.ignores_empty_columns and (kernel is None or kernel.ignores_empty_columns)
 
 
 def is_joint(formulation: object) -> bool:

@@ -13,6 +13,7 @@ from svmkit.base.deadline import Deadline
 from svmkit.base.errors import Message, SvmkitError
 from svmkit.base.types import Array
 from svmkit.data.dataset import LocalDataset, local_dataset
+from svmkit.fitting.narrowing import Narrowing
 from svmkit.fitting.options import Keywords, Options
 from svmkit.fitting.sweep import SharedDistances, Sweep, Swept
 from svmkit.kernels.distances import Distances
@@ -108,8 +109,14 @@ class _PreparedFold:
         shared = SharedDistances(job.distances, job.train, job.held_out) if job.distances else None
         # What stops a sweep, such as a fold with one class, is left for each fit to report.
         with suppress(SvmkitError):
-            sweep = Sweep(self._dataset, self.held_out.X, options, self._make_deadline, shared)
-            yield from sweep.run(chains)
+            held_out = self.held_out.X
+            narrowing = Narrowing.of(
+                [f for chain in chains for f in chain], self._dataset, held_out
+            )
+            held_out = held_out if narrowing.used is None else narrowing.used.narrow(held_out)
+            dataset = cast(LocalDataset, narrowing.dataset)
+            sweep = Sweep(dataset, held_out, options, self._make_deadline, shared)
+            yield from sweep.run([list(map(narrowing.translate, chain)) for chain in chains])
 
     def _make_deadline(self) -> Deadline:
         overall = self.job.deadline
