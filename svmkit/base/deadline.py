@@ -1,12 +1,16 @@
-"""The limit on time."""
+"""The limit on time, which also ends at once for work whose caller has stopped waiting."""
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import ParamSpec, Self, TypeVar
 
 from svmkit.base.checks import check_number
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 # After the deadline, a method has this many seconds to hand in its best point.
 _GRACE = 0.4
@@ -44,7 +48,7 @@ class Deadline:
         """Whether the time has run out."""
         if self._grace_end is None and time.time() >= self._end:
             self._grace_end = time.monotonic() + _GRACE
-        return self._grace_end is not None
+        return self._grace_end is not None or _is_abandoned()
 
     @property
     def remaining(self) -> float | None:
@@ -53,12 +57,13 @@ class Deadline:
 
     def patience(self) -> float | None:
         """Seconds for which a computation may still run. Raises `OutOfTime` if there are none."""
+        if _is_abandoned():
+            raise OutOfTime
         if self.time_limit is None:
             return None
         if not self.passed:
             return self._end - time.time() + _GRACE
-        assert self._grace_end is not None
-        if (left := self._grace_end - time.monotonic()) <= 0:
+        if self._grace_end is None or (left := self._grace_end - time.monotonic()) <= 0:
             raise OutOfTime
         return left
 
@@ -77,5 +82,40 @@ _enforced: ContextVar[Deadline | None] = ContextVar("deadline", default=None)
 
 def patience() -> float | None:
     """`Deadline.patience` of the deadline that is being enforced; None if there is none."""
-    deadline = _enforced.get()
-    return None if deadline is None else deadline.patience()
+    return (_enforced.get() or Deadline()).patience()
+
+
+class Errand:
+    """Work that a caller hands to other threads, which Ctrl-C and its errors do not reach.
+
+    If the caller leaves the `with` block by an exception, every deadline has passed for that work.
+    """
+
+    def __init__(self) -> None:
+        self._outer, self._was_left = _errand.get(), False
+
+    @property
+    def is_abandoned(self) -> bool:
+        return self._was_left or (self._outer is not None and self._outer.is_abandoned)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._was_left = kind is not None
+
+    def run(self, function: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:
+        """Call the function, on any thread, as a part of this work."""
+        token = _errand.set(self)
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            _errand.reset(token)
+
+
+_errand: ContextVar[Errand | None] = ContextVar("errand", default=None)
+
+
+def _is_abandoned() -> bool:
+    errand = _errand.get()
+    return errand is not None and errand.is_abandoned

@@ -13,12 +13,12 @@ import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import ParamSpec, TypeVar
 
-from svmkit.base.deadline import OutOfTime, patience
-from svmkit.base.threads import single_blas_thread
+from svmkit.base.blas import single_blas_thread
+from svmkit.base.deadline import patience
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -26,6 +26,8 @@ T = TypeVar("T")
 # A call that is expected to take longer than this is worth the half second that a child takes to
 # start, and would break the promise to stop within about a second.
 _LONG_SECONDS = 1.0
+# Ctrl-C reaches only the main thread, so another looks this often whether it should still wait.
+_WATCH_SECONDS = 0.1
 
 
 class _Worker:
@@ -69,7 +71,7 @@ def call_stoppably(
         OutOfTime: If the enforced deadline came first.
         ChildProcessError: If the call crashed its process.
     """
-    timeout = patience()
+    patience()
     if seconds < _LONG_SECONDS:
         return function(*arguments, **keywords)
     try:
@@ -78,11 +80,12 @@ def call_stoppably(
         worker = _Worker()
     with ThreadPoolExecutor(1) as waiter:
         try:
-            reply = waiter.submit(worker.exchange, (function, arguments, keywords)).result(timeout)
-        except BaseException as error:
+            call = waiter.submit(worker.exchange, (function, arguments, keywords))
+            while not wait([call], min(patience() or _WATCH_SECONDS, _WATCH_SECONDS)).done:
+                pass
+            reply = call.result()
+        except BaseException:
             worker.close()
-            if isinstance(error, TimeoutError):
-                raise OutOfTime from None
             raise
     _idle[os.getpid()].append(worker)
     if isinstance(reply, Exception):

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from dataclasses import replace
 
+from svmkit.base.blas import single_blas_thread
 from svmkit.base.deadline import OutOfTime
 from svmkit.base.errors import NotSeparableError
-from svmkit.base.threads import single_blas_thread
 from svmkit.base.work import join_work, mark_rescue
 from svmkit.fitting.assembly import assemble
 from svmkit.fitting.options import Options

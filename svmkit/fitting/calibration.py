@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from svmkit.base.blas import single_blas_thread
 from svmkit.base.errors import (
     DataError,
     Message,
@@ -18,7 +19,6 @@ from svmkit.base.errors import (
     ZeroWeightsWarning,
 )
 from svmkit.base.progress import Progress
-from svmkit.base.threads import single_blas_thread
 from svmkit.base.types import Array, Matrix
 from svmkit.base.wording import quote_all
 from svmkit.data.dask.collections import is_distributed

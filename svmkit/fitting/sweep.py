@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit.backends.coordinate.signed_dual import SignedDual
+from svmkit.base.blas import single_blas_thread
 from svmkit.base.deadline import Deadline
 from svmkit.base.errors import SvmkitError
-from svmkit.base.threads import single_blas_thread
 from svmkit.base.types import Array, Matrix
 from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import LocalDataset, TrainingSet

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
+from svmkit.base.blas import single_blas_thread
 from svmkit.base.errors import ZeroWeightsWarning
 from svmkit.base.memory import reporting_exhausted_memory
-from svmkit.base.threads import single_blas_thread
 from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.dataset import Dataset, local_dataset

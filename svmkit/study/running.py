@@ -5,6 +5,8 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import TypeVar
 
+from svmkit.base.deadline import Errand
+
 T = TypeVar("T")
 
 
@@ -29,17 +31,18 @@ def run_unordered(jobs: Sequence[Callable[[], T]], n_jobs: int | None) -> Iterat
     from joblib import Parallel, delayed, effective_n_jobs
     from joblib.parallel import get_active_backend
 
-    calls = [delayed(_run_numbered)(number, job) for number, job in enumerate(jobs)]
-    if not calls:
+    if not jobs:
         return
-    if get_active_backend()[0].supports_return_generator:
-        # In a batch, a finished job would wait for the others.
-        yield from Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(calls)
-        return
-    count = effective_n_jobs(n_jobs)
-    with Parallel(n_jobs) as run:
-        for first in range(0, len(calls), count):
-            yield from run(calls[first : first + count])
+    with Errand() as errand:
+        calls = [delayed(errand.run)(_run_numbered, *pair) for pair in enumerate(jobs)]
+        if get_active_backend()[0].supports_return_generator:
+            # In a batch, a finished job would wait for the others.
+            yield from Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(calls)
+            return
+        count = effective_n_jobs(n_jobs)
+        with Parallel(n_jobs) as run:
+            for first in range(0, len(calls), count):
+                yield from run(calls[first : first + count])
 
 
 def _run_numbered(number: int, job: Callable[[], T]) -> tuple[int, T]:

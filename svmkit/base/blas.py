@@ -1,0 +1,103 @@
+"""Holding BLAS to one thread, from any thread.
+
+Most matrices in a fit are small, and threaded BLAS on those is slower than one thread, far slower
+when the machine is busy. It also makes sums depend on the number of cores.
+
+A library has either one setting for the process, as the OpenBLAS of NumPy's wheels does, or one for
+each thread, as MKL and OpenMP builds do.
+"""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import NamedTuple
+
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
+from threadpoolctl import LibController, ThreadpoolController
+
+_Counts = list[tuple[LibController, int]]
+
+
+class _Libraries(NamedTuple):
+    shared: list[LibController]
+    by_thread: list[LibController]
+
+
+_lock = threading.Lock()
+_users = 0
+_saved: _Counts = []
+_width = 1
+
+
+@contextmanager
+def single_blas_thread() -> Iterator[int]:
+    """Gives the number of threads that BLAS had. The last of overlapping callers restores it."""
+    global _users, _saved, _width
+    with _lock:
+        libraries = _find_libraries()
+        own = _hold(libraries.by_thread)
+        if _users == 0:
+            _saved = _hold(libraries.shared)
+            _width = max((count for _, count in _saved + own), default=1)
+        _users += 1
+    try:
+        yield _width
+    finally:
+        with _lock:
+            _users -= 1
+            for library, count in own + (_saved if _users == 0 else []):
+                _set_threads(library, count)
+
+
+def hold_own_blas() -> None:
+    """For a thread of svmkit's own, which runs only while its caller holds the shared settings."""
+    _hold(_find_libraries().by_thread)
+
+
+def _hold(libraries: Iterable[LibController]) -> _Counts:
+    counts = [(library, library.num_threads) for library in libraries]
+    for library, _ in counts:
+        _set_threads(library, 1)
+    return counts
+
+
+def _set_threads(library: LibController, count: int) -> None:
+    """From 3.8, threadpoolctl lets only the first thread that set OpenBLAS's count change it.
+
+    So that claim is cleared before, for this call to count, and after, for the user's own to.
+    """
+    clear_claim = getattr(library, "clear_controlling_thread", lambda force: None)
+    clear_claim(force=True)
+    library.set_num_threads(count)
+    clear_claim(force=True)
+
+
+@cache
+def _find_libraries() -> _Libraries:
+    return _sort_by_scope(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _sort_by_scope(controllers: Iterable[LibController]) -> _Libraries:
+    """The scope depends on the build and on threadpoolctl's version, so it is tried out."""
+    libraries = _Libraries([], [])
+    with ThreadPoolExecutor(1) as other:
+        for library in controllers:
+            own, before = library.num_threads, other.submit(library.get_num_threads).result()
+            _set_threads(library, 2 if before == 1 else 1)
+            is_shared = other.submit(library.get_num_threads).result() != before
+            _set_threads(library, own)
+            (libraries.shared if is_shared else libraries.by_thread).append(library)
+    return libraries
+
+
+def _renew_lock() -> None:
+    """A forked child may inherit the lock from a thread that it does not have."""
+    global _lock
+    _lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
