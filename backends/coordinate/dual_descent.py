@@ -47,7 +47,8 @@ class DualDescent:
         return self.work / self.state.pass_work
 
     def point(self) -> tuple[Array, Array]:
-        return self.state.w, self.state.dual.a.reshape(-1, self.state.problem.data.n).copy()
+        state = self.state
+        return state.recompute_w(), state.dual.a.reshape(-1, state.problem.data.n).copy()
 
     def measure(self) -> float:
         state = self.state

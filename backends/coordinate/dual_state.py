@@ -102,6 +102,15 @@ class DualState:
     def w(self) -> Array:
         return np.asarray(self.dual.v - self.dual.excess[0] * self.mean)
 
+    def recompute_w(self) -> Array:
+        """`w`, with an exact 0 for each feature on which the multipliers do not pull.
+
+        The running sum has its rounding there, and the excess leaves a trace of μ.
+        """
+        dual, v = self.dual, np.zeros(len(self.mean))
+        loops.add_rows(self.X, dual.row, dual.direction * dual.a, v)
+        return np.where(v != 0, self.w, 0.0)
+
     def objective(self) -> float:
         """The augmented Lagrangian at the present prices, which is near the dual objective."""
         dual, w = self.dual, self.w

@@ -84,7 +84,8 @@ def compiled_without_allocating(
 ) -> Callable[P, T]:
     """As `compiled_in_any_order`, for a function that makes no array.
 
-    Numba then counts no references to arrays, which at each call takes as long as a short row does.
+    Numba then counts no references to arrays, which at each call takes longer than a short row
+    does. Its option for that is undocumented, but a fit on text takes 3 to 7 times as long without.
     """
     return _compile(function, fastmath=_ANY_ORDER, _nrt=False, forceinline=inline)
 

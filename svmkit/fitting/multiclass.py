@@ -1,5 +1,6 @@
 """One binary fit for each pair of classes, or for each class against the rest."""
 
+import os
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +19,7 @@ from svmkit.fitting.batches import BatchFitter
 from svmkit.fitting.binary import fit_binary, plan_binary
 from svmkit.fitting.options import Options
 from svmkit.fitting.plan import Plan, describe_help
+from svmkit.fitting.planner.descent import count_fits_in_memory
 from svmkit.fitting.planner.pairs import choose_batching
 from svmkit.fitting.planner.structured import descends_side_by_side
 from svmkit.fitting.starts import Start, Unusable, start_for
@@ -78,10 +80,12 @@ def _fit_alone(
 ) -> tuple[dict[tuple[int, int], Model], list[NotCertifiedError]]:
     """The model of each split, by its `sides`, and the errors of those that are not certified."""
     quiet = replace(options, progress=Progress())
-    largest = _find_threaded(formulation, dataset, splits, options)
-    is_threaded = largest is not None
     # One class against the rest has the same rows as any other.
-    alike = largest if options.multiclass == "ovr" else None
+    is_alike = options.multiclass == "ovr" and dataset.is_local
+    alike = Workspace(dataset.one_against_rest(0)) if is_alike else None
+    count = _count_threaded(formulation, dataset, splits, options, alike)
+    # Jobs for other processes would each carry it along.
+    alike = alike if count else None
 
     def make_job(split: _Split) -> Callable[[], Model | NotCertifiedError]:
         workspace = Workspace(split.training_set(), kernel, alike=alike)
@@ -89,8 +93,8 @@ def _fit_alone(
         return partial(_fit, formulation, workspace, quiet, own_start, split.name, n_fits)
 
     results: Iterable[Model | NotCertifiedError]
-    if is_threaded:
-        runs = (splits[k : k + _THREADED_FITS] for k in range(0, len(splits), _THREADED_FITS))
+    if count:
+        runs = (splits[k : k + count] for k in range(0, len(splits), count))
         results = (each for run in runs for each in thread_map(lambda s: make_job(s)(), run))
     elif dataset.is_local:
         results = run_jobs(map(make_job, splits), options.n_jobs)
@@ -109,16 +113,25 @@ def _fit_alone(
     return models, misses
 
 
-def _find_threaded(
-    formulation: Formulation, dataset: Dataset, splits: list[_Split], options: Options
-) -> Workspace | None:
-    """The workspace of the largest split, if its route is one that runs side by side."""
-    if not (splits and dataset.is_local and has_parts(formulation)) or formulation.has_kernel:
-        return None
-    workspace = Workspace(max(splits, key=lambda split: sum(split.totals)).training_set())
+def _count_threaded(
+    formulation: Formulation,
+    dataset: Dataset,
+    splits: list[_Split],
+    options: Options,
+    alike: Workspace | None,
+) -> int:
+    """How many fits go to the threads together, or 0 if none do. The largest split decides."""
+    if not (splits and has_parts(formulation) and isinstance(dataset, LocalDataset)):
+        return 0
+    if formulation.has_kernel:
+        return 0
+    workspace = alike or Workspace(max(splits, key=lambda each: sum(each.totals)).training_set())
     problem = workspace.state_problem(formulation)
-    is_threaded = descends_side_by_side(problem, options, as_dual=formulation.solves_dual)
-    return workspace if is_threaded else None
+    if not descends_side_by_side(problem, options, as_dual=formulation.solves_dual):
+        return 0
+    room = count_fits_in_memory(dataset.X, problem.data.n)
+    # No more run at once than there are cores.
+    return _THREADED_FITS if room >= (os.cpu_count() or 1) else max(int(room), 1)
 
 
 def plan_multiclass(

@@ -256,3 +256,30 @@ def test_a_refusal_gives_the_reason_of_each_method(formulation):
     for method in ("Pairwise: ", "Dual descent: ", "Primal descent: "):
         assert method in str(caught.value)
     assert ("The loss has a kink" in str(caught.value)) == (formulation == F.L1SoftMargin())
+
+
+@each([F.SoftMargin(), F.EpsilonSVR(), F.OneClass(0.05), F.GammaSoftMargin(1.0)])
+def test_a_feature_that_no_support_vector_has_gets_no_weight(formulation):
+    X, y = data_for(formulation, 100, 600)
+    # Each row has a word of its own.
+    X = sp.hstack([X, 0.1 * sp.eye_array(100)], format="csr")
+    model = fit(formulation, X, y)
+    assert model.route == DUAL
+    assert np.array_equal(model.w[600:] != 0, model.alpha != 0)
+    assert not model.alpha.all()
+
+
+def test_fits_whose_copies_would_outgrow_x_go_one_at_a_time(monkeypatch):
+    counts = []
+
+    def record(function, items):
+        counts.append(len(items))
+        return list(map(function, items))
+
+    monkeypatch.setattr("svmkit.fitting.multiclass.thread_map", record)
+    monkeypatch.setattr("svmkit.fitting.planner.descent.MOST_COPIED_BYTES", 0)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    X, y = documents(300, 600)[0].toarray(), np.arange(300) % 3
+    for multiclass in ("ovo", "ovr"):
+        fit(F.SoftMargin(), X, y, multiclass=multiclass)
+    assert counts == [1, 1, 1, 3]

@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
 
 from svmkit.backends.base import Backend
 from svmkit.backends.method import Method
+from svmkit.base.types import Matrix
 from svmkit.data.chunks import LocalData
 from svmkit.data.features import subtract_centre
 from svmkit.fitting.plan import Step
@@ -35,6 +37,8 @@ RULING_COLUMNS, RULING_SHARE = 8, 0.98
 """If so few columns hold this share of the squares, as unscaled ones do, a descent is slow."""
 PROBED_ROWS = 128
 """So many evenly spaced rows show that share."""
+VECTORS_SHARE = 0.1
+"""About this share of the size of X goes to the vectors of a descent."""
 MOST_COPIED_BYTES = 100e6
 """Beyond this, a descent on rows that are not plain float64 compiles again or reads slowly."""
 
@@ -68,6 +72,17 @@ def descent_route(backend: Backend, problem: RiskProblem, is_wide: bool) -> Rout
         condition = "no two equal rows have opposite labels"
         solver = FirstOf((Only(condition, _has_no_clash, solver),))
     return Route(Gathering(solver), step)
+
+
+def count_fits_in_memory(X: Matrix, n: int) -> float:
+    """How many descents, each on n of the rows X, may run at once for the copies that they make."""
+    size = (X.data if sp.issparse(X) else X).nbytes
+    if n < X.shape[0]:
+        share = n / X.shape[0]
+    else:
+        # Rows that are stored by column are copied in single precision.
+        share = 0.0 if sp.issparse(X) or X.flags.c_contiguous else 0.5
+    return float(max(size, MOST_COPIED_BYTES) / (1 + (share + VECTORS_SHARE) * size))
 
 
 def guide_for(backend: Backend, problem: RiskProblem) -> RiskSolver | None:
