@@ -124,6 +124,10 @@ def max_abs(values: Array) -> float:
 
 def row_keys(M: Matrix) -> Array:
     """A random projection, which is the same for equal rows and seldom for others."""
+    if sp.issparse(M) and M.shape[1] > _BLOCK_ENTRIES + M.nnz:
+        # Most columns are empty, and need no part in the direction.
+        used, indices = np.unique(M.indices, return_inverse=True)
+        M = sp.csr_array((M.data, indices, M.indptr), (M.shape[0], len(used)))
     direction = np.random.default_rng(0).random(M.shape[1]) + 1
     if sp.issparse(M):
         return np.asarray(M @ direction)

@@ -198,7 +198,9 @@ def _name_feature(schema: Schema, j: int) -> str:
 
 def _gather_values(parts: Sequence[Model]) -> dict[str, object]:
     """The named variables and the rule's fields, but for w and b, which the functions show."""
-    found = [(part.rule.list_fields() if part.rule else {}) | part.values for part in parts]
+    found = [
+        {**(part.rule.list_fields() if part.rule else {}), **part.named_values} for part in parts
+    ]
     values = {
         name: [_as_lists(own[name]) for own in found if name in own]
         for name in found[0]

@@ -25,9 +25,6 @@ from svmkit.risk.formulation import Configured, Formulation, ignores_empty_colum
 
 F = TypeVar("F", bound=Formulation)
 
-# With fewer columns, or more entries for each, the vectors as long as w are a small part of a fit.
-_FEWEST_COLUMNS, _ENTRIES_PER_COLUMN = 2**17, 8
-
 
 @dataclass(frozen=True)
 class Narrowing:
@@ -42,15 +39,13 @@ class Narrowing:
         formulations: Sequence[Formulation], whole: Dataset, others: Matrix | None = None
     ) -> "Narrowing":
         """The columns that the rows `others` use are kept too."""
-        d = whole.n_features
         if isinstance(whole, LocalDataset) and sp.issparse(whole.X) and whole.columns is None:
-            is_wide = d >= max(_FEWEST_COLUMNS, whole.X.nnz / _ENTRIES_PER_COLUMN)
-            if is_wide and all(map(ignores_empty_columns, formulations)):
-                used = UsedColumns.of(whole.X if others is None else stack([whole.X, others]))
-                if 2 * used.width <= d:
-                    narrow = replace(whole, X=used.narrow(whole.X), n_features=used.width)
-                    return Narrowing(whole, narrow, used)
-        require_memory_for_features(d)
+            rows = whole.X if others is None else stack([whole.X, others])
+            used = UsedColumns.if_few(rows)
+            if used is not None and all(map(ignores_empty_columns, formulations)):
+                narrow = replace(whole, X=used.narrow(whole.X), n_features=used.width)
+                return Narrowing(whole, narrow, used)
+        require_memory_for_features(whole.n_features)
         return Narrowing(whole, whole)
 
     def translate(self, formulation: F) -> F:

@@ -94,7 +94,8 @@ def translate_start(model: Model, problem: RiskProblem) -> RiskIterate | Unusabl
     scores = _Scores(model, problem.statistics.centre, scale)
     if problem.kernel is None:
         assert isinstance(function, LinearFunction)
-        spread = model.schema.scaling.spread if model.schema.scaling else 1.0
+        scaling = model.schema.scaling
+        spread = scaling.on_all_columns().spread if scaling else 1.0
         w = scale * function.w / spread
         if risk.margin.encloses:
             w = _sphere_centre(model, problem)

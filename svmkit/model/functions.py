@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from svmkit.base.errors import DataError
 from svmkit.base.threads import thread_map
 from svmkit.base.types import Array, Matrix
-from svmkit.data.features import row_blocks, subtract_centre
+from svmkit.data.features import require_memory_for_features, row_blocks, subtract_centre
 from svmkit.kernels import Kernel
 
 
@@ -107,4 +107,5 @@ def pad_columns(M: Matrix, d: int) -> Matrix:
     if sp.issparse(M):
         M = sp.csr_array(M)
         return sp.csr_array((M.data, M.indices, M.indptr), shape=(M.shape[0], d))
+    require_memory_for_features(d)
     return np.pad(M, [(0, 0)] * (M.ndim - 1) + [(0, d - M.shape[-1])])

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import scipy.sparse as sp
 
 from svmkit.base.atomic import FilePath
 from svmkit.base.types import Array
@@ -106,7 +107,7 @@ def _rebuild_calibration(record: keys.CalibrationRecord) -> Calibration:
 def _rebuild_schema(record: keys.SchemaRecord) -> Schema:
     d, columns = int(record["n_features"]), record["columns"]
     _require(columns is None or len(columns) == d, "columns")
-    scaling = None if record["scaling"] is None else _rebuild_scaling(record["scaling"])
+    scaling = None if record["scaling"] is None else _rebuild_scaling(record["scaling"], d)
     layout = None if record["layout"] is None else _rebuild_layout(record["layout"], d)
     imputation = None
     if (filling := record["imputation"]) is not None:
@@ -121,10 +122,12 @@ def _rebuild_used(numbers: Array, d: int) -> UsedColumns:
     return UsedColumns(numbers)
 
 
-def _rebuild_scaling(record: keys.ScalingRecord) -> Scaling:
+def _rebuild_scaling(record: keys.ScalingRecord, d: int) -> Scaling:
     shift, spread = _as_finite(record["shift"], "shift"), _as_finite(record["spread"], "spread")
     _require((spread > 0).all(), "spread")
-    return Scaling(record["kind"], shift, spread)
+    if "used_columns" not in record:
+        return Scaling(record["kind"], shift, spread)
+    return Scaling(record["kind"], shift, spread, _rebuild_used(record["used_columns"], d), d)
 
 
 def _rebuild_layout(record: keys.SvmlightRecord | keys.TableRecord, d: int) -> Layout:
@@ -216,7 +219,8 @@ def _rebuild_function(record: keys.FunctionRecord, d: int) -> Function:
         are_numbers = landmarks.ndim == 1 and landmarks.dtype.kind in "iu"
         _require(are_numbers and ((landmarks >= 0) & (landmarks < d)).all(), "landmarks")
     else:
-        _require(landmarks.shape[1:] == (d,) and np.isfinite(landmarks.sum()), "landmarks")
+        entries = landmarks.data if sp.issparse(landmarks) else landmarks
+        _require(landmarks.shape[1:] == (d,) and np.isfinite(entries.sum()), "landmarks")
     if isinstance(kernel, OnObjects):
         _require(np.isin(landmarks, np.arange(len(kernel.objects))).all(), "landmarks")
     coefficients = _as_finite(record["coefficients"], "coefficients")

@@ -6,6 +6,7 @@ from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from svmkit.base.types import Array, Matrix
 from svmkit.base.work import SolverWork, join_work
@@ -62,10 +63,15 @@ class MulticlassModel(Predictor):
     @property
     def w(self) -> Array:
         """The weights, of shape (len(models), d). A kernel model has none."""
-        narrow = (
-            replace(model, schema=Schema(self.schema.width)) for model in self.models.values()
-        )
-        return np.asarray(self.schema.widen(np.array([model.w for model in narrow])))
+        return np.asarray(self.schema.widen(self._stack_own_weights()))
+
+    @property
+    def sparse_w(self) -> Matrix:
+        """`w` as a CSR array, which is small for hashed features."""
+        return self.schema.widen(sp.csr_array(self._stack_own_weights()))
+
+    def _stack_own_weights(self) -> Array:
+        return np.array([model._get_own_weights() for model in self.models.values()])
 
     @property
     def b(self) -> Array:

@@ -14,7 +14,7 @@ from svmkit.base.errors import DataError, SvmkitError
 from svmkit.base.types import Array, Features, Matrix, Targets
 from svmkit.base.work import CreditsSolver
 from svmkit.data.dask.collections import is_distributed, map_rows
-from svmkit.data.features import Columns, require_memory_for_features
+from svmkit.data.features import Columns
 from svmkit.data.pairing import pair_targets
 from svmkit.data.partitions import align_partitions, summarise_partitions
 from svmkit.data.targets import Task
@@ -286,7 +286,7 @@ class Predictor(CreditsSolver):
             raise DataError("The model has an imputation already, which must be its first step.")
         widths = {len(columns)} if columns else set()
         if scaling:
-            widths.add(len(scaling.shift))
+            widths.add(scaling.n_features)
         if imputation:
             widths.add(len(imputation.values))
         if isinstance(layout, SvmlightLayout):
@@ -307,8 +307,6 @@ class Predictor(CreditsSolver):
         """
         if d <= self.schema.n_features:
             return self
-        if self.schema.used is None:
-            require_memory_for_features(d)
         scaling = self.schema.scaling and self.schema.scaling.widened(d)
         imputation = self.schema.imputation and self.schema.imputation.widened(d)
         schema = Schema(d, scaling=scaling, imputation=imputation, used=self.schema.used)

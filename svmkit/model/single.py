@@ -134,12 +134,20 @@ class Model(Predictor):
         After a fit with `scale`, they refer to the scaled features. A kernel model has none, and
         raises an `SvmkitError` that is also an `AttributeError`.
         """
+        return np.asarray(self.schema.widen(self._get_own_weights().T))
+
+    @property
+    def sparse_w(self) -> Matrix:
+        """`w` as a CSR array with a row for each function, which is small for hashed features."""
+        return self.schema.widen(sp.csr_array(np.atleast_2d(self._get_own_weights().T)))
+
+    def _get_own_weights(self) -> Array:
         if isinstance(self.function, KernelFunction):
             raise NoWeightsError(
                 f"A model with the kernel {self.function.kernel} has no w: it lives in the "
                 "kernel's feature space. Use decision_function, or alpha and support."
             )
-        return np.asarray(self.schema.widen(self.function.w.T))
+        return self.function.w
 
     @property
     def b(self) -> Matrix:
@@ -224,10 +232,10 @@ class Model(Predictor):
     def _with_schema(self, schema: Schema) -> Self:
         if (d := schema.width) == self.schema.width:
             return replace(self, schema=schema)
-        rule = self.rule
+        function, rule = self.function.widen(d), self.rule
         if rule is not None and not isinstance(self.function, KernelFunction):
             rule = rule.widen(d)
-        return replace(self, schema=schema, function=self.function.widen(d), rule=rule)
+        return replace(self, schema=schema, function=function, rule=rule)
 
     def _record(self) -> tuple[None, list[BinaryRecord]]:
         record: BinaryRecord = {

@@ -281,8 +281,8 @@ def _find_slab(model: Model | MulticlassModel) -> list[float]:
 
 def _find_tube(model: Model | MulticlassModel) -> list[float]:
     """The residuals at which a regression loss has a kink."""
-    if isinstance(model, Model) and "epsilon" in model.values:
-        return [side * float(model.values["epsilon"]) for side in (-1, 1)]
+    if isinstance(model, Model) and "epsilon" in model.named_values:
+        return [side * float(model.named_values["epsilon"]) for side in (-1, 1)]
     parts = _get_parts(model)
     return sorted(ramp.sign * ramp.offset for ramp in parts.loss.ramps()) if parts else []
 

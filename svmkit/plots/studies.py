@@ -9,6 +9,7 @@ import numpy as np
 
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
+from svmkit.base.matrices import stack
 from svmkit.base.types import TINY, Array
 from svmkit.model import Model, MulticlassModel
 from svmkit.plots import canvas
@@ -135,10 +136,10 @@ def path(path: _Path, column: str | None = None, *, ax: Axes | None = None) -> A
         >>> svmkit.plots.path(path, "margin").get_ylabel()
         'margin'
     """
-    if column is None and not all(np.ndim(getattr(m, "w", 0)) == 1 for m in path.models):
+    if column is None and not all(map(_has_one_w, path.models)):
         column = "n_support"
     if column is None:
-        curves = np.array([model.w for model in path.models])
+        features, curves = _collect_weights(path.models)
     else:
         frame = path.frame
         check_choice("column", column, frame.columns)
@@ -150,7 +151,7 @@ def path(path: _Path, column: str | None = None, *, ax: Axes | None = None) -> A
     if column is not None:
         ax.plot(x, curves, ".-", color=get_colour(0))
         return ax
-    names = path.models[0].schema.columns or [f"feature {j}" for j in range(curves.shape[1])]
+    names = path.models[0].schema.columns or [f"feature {j}" for j in features]
     # The weights that stay large for longest get the colours; the others form a backdrop.
     share = np.abs(curves) / np.maximum(np.abs(curves).max(axis=1, keepdims=True), TINY)
     ranked = np.argsort(-share.sum(axis=0), kind="stable")
@@ -163,3 +164,15 @@ def path(path: _Path, column: str | None = None, *, ax: Axes | None = None) -> A
     entries += [(line, f"{len(rest)} more") for line in others[:1]]
     canvas.add_legend(ax, entries, "beside")
     return ax
+
+
+def _has_one_w(model: Model | MulticlassModel) -> bool:
+    return hasattr(model, "sparse_w") and model.sparse_w.shape[0] == 1
+
+
+def _collect_weights(models: Sequence[Model | MulticlassModel]) -> tuple[Array, Array]:
+    """The features, without the empty columns of hashed rows, and each model's weights of them."""
+    schema, weights = models[0].schema, stack([model.sparse_w for model in models])
+    if schema.used is None:
+        return np.arange(schema.n_features), weights.toarray()
+    return schema.used.numbers, schema.used.narrow(weights).toarray()[:, :-1]

@@ -154,6 +154,6 @@ def _collect_figures(model: Model | MulticlassModel) -> dict[str, float]:
         "margin": math.nan if model.margin is None else model.margin,
         "n_support": math.nan if model.support is None else count_rows(model.support),
     }
-    if hasattr(model, "w"):
-        figures["n_nonzero"] = int(np.atleast_2d(model.w).any(axis=0).sum())
+    if hasattr(model, "sparse_w"):
+        figures["n_nonzero"] = len(np.unique(model.sparse_w.indices))
     return figures

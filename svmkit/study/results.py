@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
 from svmkit.base.errors import Message
-from svmkit.base.types import Array
+from svmkit.base.matrices import scale_matrix
+from svmkit.base.types import Array, Matrix
 from svmkit.base.work import RESCUE_GAP, RESCUED
+from svmkit.kernels.geometry import share_columns, squared_lengths
 from svmkit.model import Model, MulticlassModel
 from svmkit.rules import Linear
 from svmkit.study.baselines import BASELINE_BACKEND, BaselineModel
@@ -139,17 +142,21 @@ def measure_angle(first: object, second: object) -> float:
     NaN if either has no w, or if the two do not mean the same by it.
     """
     (kind, u), (other, v) = _list_normals(first), _list_normals(second)
-    if kind != other or u.shape != v.shape or not (u.any(axis=1).all() and v.any(axis=1).all()):
+    if kind != other or u.shape != v.shape or not all(_measure_rows(w).all() for w in (u, v)):
         return math.nan
-    u, v = (w / np.linalg.norm(w, axis=1, keepdims=True) for w in (u, v))
+    u, v = (scale_matrix(w, 1 / _measure_rows(w)) for w in share_columns(u, v))
     # arccos would lose half the digits of a small angle.
-    halves = np.arctan2(np.linalg.norm(u - v, axis=1), np.linalg.norm(u + v, axis=1))
+    halves = np.arctan2(_measure_rows(u - v), _measure_rows(u + v))
     return math.degrees(2 * halves.max())
 
 
-def _list_normals(model: object) -> tuple[str, Array]:
+def _measure_rows(M: Matrix) -> Array:
+    return np.sqrt(squared_lengths(M))
+
+
+def _list_normals(model: object) -> tuple[str, Matrix]:
     """What the model's hyperplanes divide, and a row for the normal of each."""
-    w = np.atleast_2d(getattr(model, "w", 0.0))
+    w = getattr(model, "sparse_w", sp.csr_array((1, 1)))
     if isinstance(model, MulticlassModel):
         return model.multiclass, w
     if not isinstance(model, Model) or model.rule is None:
@@ -157,5 +164,5 @@ def _list_normals(model: object) -> tuple[str, Array]:
     if not isinstance(model.rule, Linear):
         return type(model.rule).__name__, w
     # With a score for each class, two classes meet where their scores are equal.
-    first, second = np.triu_indices(len(w), 1)
-    return "ovo", w if len(w) == 1 else w[second] - w[first]
+    first, second = np.triu_indices(w.shape[0], 1)
+    return "ovo", w if w.shape[0] == 1 else w[second] - w[first]

@@ -153,9 +153,10 @@ class KernelSVM(BaseSVM):
         if self.kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
         check_is_fitted(self)
-        coef = self._sign * np.array([part.w for part in list_parts(self.model_)]) + 0.0
         if sp.issparse(self.support_vectors_):
-            coef = as_sparse(coef)
+            coef = as_sparse(self._sign * self.model_.sparse_w)
+        else:
+            coef = self._sign * np.atleast_2d(self.model_.w) + 0.0
         # It is a copy, so a change would be lost without a word.
         (coef.data if sp.issparse(coef) else coef).flags.writeable = False
         return coef

@@ -1,20 +1,22 @@
 """`LinearSVC` and `LinearSVR`. They predict from `coef_` and `intercept_`, which may be changed."""
 
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+import scipy.sparse as sp
 import sklearn.svm
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, is_regressor
 from sklearn.utils import compute_class_weight
 from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import as_dense
 from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
 from svmkit.data.labels import label_list
+from svmkit.data.used_columns import UsedColumns, to_lazy_array
 from svmkit.estimators import undoing_failed_fit
 from svmkit.formulations import (
     EpsilonSVR,
@@ -25,6 +27,7 @@ from svmkit.formulations import (
     SquaredL2Norm,
 )
 from svmkit.formulations.crammer_singer import CrammerSinger
+from svmkit.kernels.geometry import products
 from svmkit.model import Model, MulticlassModel
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, read_weights
@@ -73,14 +76,45 @@ class _LinearSVM(BaseSVM):
 
     def _keep_model(self, model: Model | MulticlassModel) -> None:
         super()._keep_model(model)
-        self.coef_: Matrix = np.array(model.w)
+        self._keep_weights(np.array(model.w) if model.schema.used is None else model.sparse_w)
         self.intercept_ = np.array(model.b, ndmin=1) if self.fit_intercept else 0.0
         self.n_iter_ = int(count_iterations(model).max())
 
-    def _evaluate(self, X: Features) -> Array:
+    def _keep_weights(self, w: Matrix) -> None:
+        """Those of hashed features come sparse, and stay so until `coef_` is read."""
+        for name in ("coef_", "_sparse_coef"):
+            self.__dict__.pop(name, None)
+        setattr(self, "_sparse_coef" if sp.issparse(w) else "coef_", w)
+
+    @cached_property
+    def coef_(self) -> Matrix:
+        """For hashed features, the array takes memory only where it holds a weight."""
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", reset=False)
-        return np.asarray(safe_sparse_dot(X, self.coef_.T, dense_output=True) + self.intercept_)
+        coef = to_lazy_array(self._sparse_coef)
+        return coef[0] if is_regressor(self) else coef
+
+    @property
+    def _weights(self) -> Matrix:
+        """`coef_` if anyone may have changed it, and otherwise its sparse form."""
+        return self.coef_ if "coef_" in vars(self) else self._sparse_coef
+
+    def __getstate__(self) -> dict[str, object]:
+        state = dict(super().__getstate__())
+        if "_sparse_coef" in state and isinstance(state.get("coef_"), np.ndarray):
+            state["_sparse_coef"] = sp.csr_array(np.atleast_2d(state.pop("coef_")))
+        return state
+
+    def _evaluate(self, X: Features) -> Array:
+        """A column for each row of `coef_`."""
+        check_is_fitted(self)
+        X, w = validate_data(self, X, accept_sparse="csr", reset=False), self._weights
+        if sp.issparse(w) and sp.issparse(X):
+            return np.asarray(products(X, w) + self.intercept_)
+        w = w if sp.issparse(w) else np.atleast_2d(w)
+        if (used := UsedColumns.if_few(X)) is not None:
+            # The product would copy all of w.
+            X, w = used.narrow(X)[:, :-1], w[:, used.numbers]
+        return np.asarray(safe_sparse_dot(X, w.T, dense_output=True) + self.intercept_)
 
 
 @dataclass(eq=False, repr=False)
@@ -150,9 +184,10 @@ class LinearSVC(ClassifierMixin, _LinearSVM):  # type: ignore[misc]
                 model = self._solve_each_class(formulation, X, y, weight, weighted)
         self._keep_model(model)
         self.classes_ = np.asarray(model.classes, dtype=classes.dtype)
-        self.coef_ = np.atleast_2d(self.coef_)
-        if len(self.coef_) == len(self.classes_) == 2:
-            self.coef_ = np.diff(self.coef_, axis=0)
+        w = self._weights if sp.issparse(self._weights) else np.atleast_2d(self._weights)
+        has_both = w.shape[0] == len(self.classes_) == 2
+        self._keep_weights(w[1:] - w[:1] if has_both else w)
+        if has_both:
             self.intercept_ = np.diff(self.intercept_) if self.fit_intercept else 0.0
         return self
 
@@ -191,13 +226,15 @@ class LinearSVC(ClassifierMixin, _LinearSVM):  # type: ignore[misc]
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix."""
         check_is_fitted(self)
-        self.coef_ = as_sparse(self.coef_)
+        self.coef_ = as_sparse(self._weights)
         return self
 
     def densify(self) -> Self:
         """Store `coef_` as an array."""
         check_is_fitted(self)
-        self.coef_ = as_dense(self.coef_)
+        if sp.issparse(self.coef_):
+            is_hashed = hasattr(self, "_sparse_coef")
+            self.coef_ = to_lazy_array(self.coef_) if is_hashed else self.coef_.toarray()
         return self
 
 
@@ -255,4 +292,4 @@ class LinearSVR(RegressorMixin, _LinearSVM):  # type: ignore[misc]
 
     def predict(self, X: Features) -> Array:
         """The predicted target of each of the m rows of X, in shape (m,)."""
-        return self._evaluate(X)
+        return self._evaluate(X).ravel()

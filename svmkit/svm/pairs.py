@@ -25,6 +25,7 @@ class Pairs:
 
     def __init__(self, model: Model | MulticlassModel) -> None:
         assert model.classes is not None
+        self._used = model.schema.used
         self._n_classes = len(model.classes)
         self._first, self._second = np.triu_indices(self._n_classes, 1)
         self._groups = merge_functions([_round_offset(p.function) for p in list_parts(model)])
@@ -51,6 +52,7 @@ class Pairs:
     def _decide(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
         evaluators = [make_evaluator(group.function) for group in self._groups]
         evaluator = SideBySide(evaluators, [group.columns for group in self._groups])
+        X = X if self._used is None else self._used.narrow(X)
         return decide(evaluator, _round_ties, X, len(self._first), keep)
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
-import scipy.sparse as sp
 
 from svmkit.base.errors import DataError
 from svmkit.base.matrices import as_dense
@@ -51,7 +50,7 @@ class _Split(Protocol):
 
 @dataclass(frozen=True)
 class Contents:
-    """Each function has one value for a row, and no centre.
+    """Each function has one value for a row, and no centre. It has the schema's `width`.
 
     There is one for each pair of classes ("ovo"), one for each class ("ovr" and "joint"), or only
     one. `labels` has the number that stands for each class, and is empty without classes.
@@ -84,16 +83,8 @@ def read_contents(model: Exportable) -> Contents:
             kind = "binary" if len(labels) == 2 else "joint"
         else:
             kind = model.task
-    functions = [_widen(_remove_centre(f), model.schema) for f in functions]
+    functions = [_remove_centre(f) for f in functions]
     return Contents(kind, functions, labels, model.schema, model.calibration)
-
-
-def _widen(function: Function, schema: Schema) -> Function:
-    if schema.used is None:
-        return function
-    if isinstance(function, LinearFunction):
-        return replace(function, w=schema.widen(function.w))
-    return function.with_landmarks(schema.widen(sp.csr_array(function.landmarks)))
 
 
 def number_classes(classes: Array) -> list[int]:

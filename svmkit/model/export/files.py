@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+
 from svmkit.base.atomic import FilePath, open_atomically
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
@@ -49,8 +51,12 @@ def _format_ranges(scaling: Scaling) -> Iterator[str]:
     Every feature has a line, since svm-scale sets one without a line to 0.
     """
     yield from ("x", "-1 1")
-    for index, (shift, spread) in enumerate(zip(scaling.shift, scaling.spread, strict=True), 1):
-        yield f"{index} {join_numbers([shift - spread, shift + spread])}"
+    ends = np.column_stack([scaling.shift - scaling.spread, scaling.shift + scaling.spread])
+    ranges: Iterable[str] = map(join_numbers, ends)
+    if scaling.used is not None:
+        ranges = scaling.used.fill_in(list(ranges), scaling.n_features)
+    for index, text in enumerate(ranges, 1):
+        yield f"{index} {text}"
 
 
 def _write_lines(stream: IO[bytes], lines: Iterable[str]) -> None:

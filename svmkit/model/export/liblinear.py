@@ -6,10 +6,12 @@ from itertools import chain
 import numpy as np
 
 from svmkit.base.errors import DataError
+from svmkit.base.types import Array
 from svmkit.model.export.contents import Contents
 from svmkit.model.export.libsvm import refuse_kernel_scores
 from svmkit.model.export.text import join_numbers
 from svmkit.model.functions import LinearFunction
+from svmkit.model.inputs.schema import Schema
 
 # The type tells LIBLINEAR only how to predict, so one serves every formulation of a kind.
 _TYPES = {
@@ -39,13 +41,19 @@ def format_liblinear(contents: Contents) -> Iterator[str]:
     header = [f"solver_type {_TYPES[contents.kind]}", f"nr_class {len(labels) or 2}"]
     if labels:
         header.append(f"label {join_numbers(labels)}")
-    header.append(f"nr_feature {len(weights)}")
+    header.append(f"nr_feature {contents.schema.n_features}")
+    lines = _format_weights(weights, contents.schema)
     if contents.kind == "one-class":
         header += ["bias -1", f"rho {join_numbers(-offsets)}"]
     else:
         header.append("bias 1")
-        weights = np.vstack([weights, offsets])
-    return chain(header, ["w"], map(join_numbers, weights))
+        lines = chain(lines, [join_numbers(offsets)])
+    return chain(header, ["w"], lines)
+
+
+def _format_weights(weights: Array, schema: Schema) -> Iterator[str]:
+    lines = map(join_numbers, weights)
+    return lines if schema.used is None else schema.used.fill_in(list(lines), schema.n_features)
 
 
 def _check_kind(contents: Contents) -> None:

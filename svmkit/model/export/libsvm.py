@@ -47,7 +47,10 @@ def format_libsvm(contents: Contents) -> Iterator[str]:
         header.append(f"label {join_numbers(labels if sign < 0 else labels[::-1])}")
         header += _describe_calibration(contents.calibration, sign)
         header.append(f"nr_sv {join_numbers(vectors.counts)}")
-    lines = _format_vectors(function.landmarks, vectors, choose_first_index(contents))
+    landmarks = function.landmarks
+    if contents.schema.used is not None:
+        landmarks = contents.schema.widen(sp.csr_array(landmarks))
+    lines = _format_vectors(landmarks, vectors, choose_first_index(contents))
     return chain(header, ["SV"], lines)
 
 

@@ -9,7 +9,12 @@ import scipy.sparse as sp
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features, Matrix
-from svmkit.data.features import as_features, check_finite, column_names
+from svmkit.data.features import (
+    as_features,
+    check_finite,
+    column_names,
+    require_memory_for_features,
+)
 
 IMPUTATIONS = ("median", "mean")
 
@@ -46,6 +51,7 @@ class Imputation:
         return _fill(as_features(X), self.values)
 
     def widened(self, d: int) -> Self:
+        require_memory_for_features(d)
         return replace(self, values=np.pad(self.values, (0, d - len(self.values))))
 
 

@@ -19,6 +19,7 @@ from svmkit.data.features import (
     require_memory_for_features,
     row_blocks,
 )
+from svmkit.data.used_columns import UsedColumns
 
 SCALINGS = ("standard", "range", "maxabs")
 
@@ -33,6 +34,9 @@ class Scaling:
         kind: "standard", "range" or "maxabs".
         shift: What is subtracted, of shape (d,).
         spread: What is divided by, of shape (d,). It is 1 where it would be 0.
+        used: None, unless X had very many empty columns, as hashed features have. Then `shift` and
+            `spread` have an entry for each column in `used.numbers`, and a last one for the rest.
+        n_columns: With `used`, the number of all columns.
 
     Examples:
         >>> from svmkit.model import Scaling
@@ -44,6 +48,13 @@ class Scaling:
     kind: str
     shift: Array
     spread: Array
+    used: UsedColumns | None = None
+    n_columns: int | None = None
+
+    @property
+    def n_features(self) -> int:
+        """d, the number of columns that it takes."""
+        return self.n_columns or len(self.shift)
 
     @classmethod
     def fitted(
@@ -69,11 +80,16 @@ class Scaling:
         check_choice("scale", kind, SCALINGS)
         columns, X = column_names(X), as_features(X)
         check_finite(X, columns)
-        require_memory_for_features(X.shape[1])
         kept = _as_positions(unscaled, X.shape[1])
         weight = np.ones(X.shape[0]) if weight is None else weight
         if not weight.all():
             X, weight = X[weight > 0], weight[weight > 0]
+        if (used := UsedColumns.if_few(X)) is not None:
+            if kind == "maxabs":
+                narrow = cls.fitted(kind, used.narrow(X), unscaled=used.locate(kept).tolist())
+                return replace(narrow, used=used, n_columns=X.shape[1])
+            _check_room(X)
+        require_memory_for_features(X.shape[1])
         low, high = (as_dense(end).ravel().astype(float) for end in (X.min(axis=0), X.max(axis=0)))
         if kind == "maxabs":
             shift, spread = np.zeros(len(low)), np.maximum(-low, high)
@@ -92,14 +108,25 @@ class Scaling:
         X = as_features(X)
         if sp.issparse(X) and not self.shift.any():
             # Divided as dense rows are, so that both round alike.
-            return sp.csr_array((X.data / self.spread[X.indices], X.indices, X.indptr), X.shape)
+            places = X.indices if self.used is None else self.used.locate(X.indices)
+            return sp.csr_array((X.data / self.spread[places], X.indices, X.indptr), X.shape)
         _check_room(X)
-        result = np.subtract(as_dense(X), self.shift, dtype=np.float64)
-        result /= self.spread
+        whole = self.on_all_columns()
+        result = np.subtract(as_dense(X), whole.shift, dtype=np.float64)
+        result /= whole.spread
         return result
+
+    def on_all_columns(self) -> Self:
+        """The same map, with a shift and a spread for each column."""
+        if self.used is None:
+            return self
+        places = self.used.locate(np.arange(self.n_features))
+        return type(self)(self.kind, self.shift[places], self.spread[places])
 
     def widened(self, d: int) -> Self:
         """The same map on d columns, which leaves the new ones as they are."""
+        if self.used is not None:
+            return replace(self, n_columns=d)
         require_memory_for_features(d)
         extra = (0, d - len(self.shift))
         spread = np.pad(self.spread, extra, constant_values=1.0)

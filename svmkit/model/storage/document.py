@@ -31,6 +31,7 @@ class ScalingRecord(TypedDict):
     kind: str
     shift: Array
     spread: Array
+    used_columns: NotRequired[Array]
 
 
 class ImputationRecord(TypedDict):

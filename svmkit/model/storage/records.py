@@ -13,6 +13,7 @@ from svmkit.conic.solution import Attempt
 from svmkit.model.calibration import Calibration
 from svmkit.model.functions import Function, LinearFunction
 from svmkit.model.inputs.layout import Layout, SvmlightLayout
+from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.inputs.serial_layout import SerialLayout
 from svmkit.model.storage import document as keys
@@ -120,13 +121,22 @@ def _record_schema(schema: Schema) -> keys.SchemaRecord:
         "imputation": None
         if imputation is None
         else {"kind": imputation.kind, "values": imputation.values},
-        "scaling": None
-        if scaling is None
-        else {"kind": scaling.kind, "shift": scaling.shift, "spread": scaling.spread},
+        "scaling": None if scaling is None else _record_scaling(scaling),
         "layout": None if schema.layout is None else _record_layout(schema.layout),
     }
     if schema.used is not None:
         record["used_columns"] = schema.used.numbers.view(Unpacked)
+    return record
+
+
+def _record_scaling(scaling: Scaling) -> keys.ScalingRecord:
+    record: keys.ScalingRecord = {
+        "kind": scaling.kind,
+        "shift": scaling.shift,
+        "spread": scaling.spread,
+    }
+    if scaling.used is not None:
+        record["used_columns"] = scaling.used.numbers.view(Unpacked)
     return record
 
 

@@ -25,12 +25,12 @@ def check_sizes(record: Document, arrays: list[StoredArray]) -> None:
     _check_counts(record)
     needed: set[StoredArray] = set()
     if scaling is not None:
-        needed.update(_check_shape(scaling, "shift", (d,)), _check_shape(scaling, "spread", (d,)))
+        for name in ("shift", "spread"):
+            needed.update(_check_shape(scaling, name, (_count_columns(scaling, d),)))
     if (imputation := record["schema"]["imputation"]) is not None:
         needed.update(_check_shape(imputation, "values", (d,)))
     needed.update(_check_calibration(record))
-    if "used_columns" in record["schema"]:
-        d = _get_shape(record["schema"]["used_columns"])[0] + 1
+    d = _count_columns(record["schema"], d)
     for part in parts:
         needed.update(_check_rows(part["rows"]), _check_function(part, d))
     needed.update(_find_constraint_arrays(record, d))
@@ -42,8 +42,15 @@ def check_sizes(record: Document, arrays: list[StoredArray]) -> None:
     if isinstance(record["classes"], StoredArray):
         size += 2 * len(parts) * record["classes"].dtype.itemsize
     require_memory(size, "This model file", MORE_MEMORY)
-    require_memory(_BYTES_PER_FEATURE * d, f"A model of {d:,} features", MORE_MEMORY)
+    # Sparse landmarks meet new rows entry by entry, however many columns they have.
+    if not all(isinstance(part["function"].get("landmarks"), StoredMatrix) for part in parts):
+        require_memory(_BYTES_PER_FEATURE * d, f"A model of {d:,} features", MORE_MEMORY)
     require_memory(8 * n, f"A model with values for {n:,} training rows", MORE_MEMORY)
+
+
+def _count_columns(record: Mapping[str, object], d: int) -> int:
+    """All d, or those that the record lists and one for the rest."""
+    return _get_shape(record["used_columns"])[0] + 1 if "used_columns" in record else d
 
 
 def _get_shape(value: object) -> tuple[int, ...]:

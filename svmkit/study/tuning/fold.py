@@ -17,6 +17,7 @@ from svmkit.fitting.narrowing import Narrowing
 from svmkit.fitting.options import Keywords, Options
 from svmkit.fitting.sweep import SharedDistances, Sweep, Swept
 from svmkit.kernels.distances import Distances
+from svmkit.kernels.geometry import squared_lengths
 from svmkit.model import Model, MulticlassModel
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Composed, Formulation, has_parts, task_of
@@ -109,13 +110,11 @@ class _PreparedFold:
         shared = SharedDistances(job.distances, job.train, job.held_out) if job.distances else None
         # What stops a sweep, such as a fold with one class, is left for each fit to report.
         with suppress(SvmkitError):
-            held_out = self.held_out.X
-            narrowing = Narrowing.of(
-                [f for chain in chains for f in chain], self._dataset, held_out
-            )
+            held_out, cells = self.held_out.X, [each for chain in chains for each in chain]
+            narrowing = Narrowing.of(cells, self._dataset, held_out)
             held_out = held_out if narrowing.used is None else narrowing.used.narrow(held_out)
-            dataset = cast(LocalDataset, narrowing.dataset)
-            sweep = Sweep(dataset, held_out, options, self._make_deadline, shared)
+            assert isinstance(narrowing.dataset, LocalDataset)
+            sweep = Sweep(narrowing.dataset, held_out, options, self._make_deadline, shared)
             yield from sweep.run([list(map(narrowing.translate, chain)) for chain in chains])
 
     def _make_deadline(self) -> Deadline:
@@ -151,6 +150,6 @@ class _PreparedFold:
 
 
 def _measure_length(model: Model | MulticlassModel) -> float:
-    if hasattr(model, "w"):
-        return float(np.linalg.norm(np.atleast_2d(model.w), axis=1).max())
+    if hasattr(model, "sparse_w"):
+        return float(np.sqrt(squared_lengths(model.sparse_w).max()))
     return 1 / abs(model.margin) if model.margin else 0.0
