@@ -84,7 +84,10 @@ def sum_rows(M: Matrix, factors: Array, sizes: Array) -> tuple[Array, Array]:
             return factors @ M, sizes @ np.abs(M)
         if sp.issparse(M):
             transposed = M.T
-            return transposed @ factors, magnitudes(transposed) @ sizes
+            # Counts and frequencies are their own sizes, which spares a copy.
+            is_signed = M.data.min(initial=0) < 0
+            absolute = magnitudes(transposed) if is_signed else transposed
+            return transposed @ factors, absolute @ sizes
     # Each block costs two vectors of length d, so it holds several times that many entries.
     height = max(_BLOCK_ENTRIES, 4 * d) * M.shape[0] // count_entries(M) + 1
     total, size = np.zeros(d), np.zeros(d)

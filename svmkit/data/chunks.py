@@ -286,6 +286,8 @@ def row_view(X: Matrix, span: slice) -> Matrix:
     """X[span] without a copy, which SciPy's own slicing would make."""
     if not sp.issparse(X):
         return X[span]
+    if span.stop - span.start == X.shape[0] and isinstance(X, sp.csr_array):
+        return X
     view = sp.csr_array((span.stop - span.start, X.shape[1]), dtype=X.dtype)
     first, last = X.indptr[span.start], X.indptr[span.stop]
     view.data, view.indices = X.data[first:last], X.indices[first:last]

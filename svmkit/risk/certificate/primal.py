@@ -53,6 +53,8 @@ def with_best_intercept(risk: Risk, rows: Rows, w: Array, spread: Array) -> Prim
 def measure_violation(risk: Risk, w: Array, spread: Array) -> float:
     """The largest relative violation of a constraint on w."""
     outside = float(np.linalg.norm(w)) / risk.penalty.radius - 1 - 4 * EPS
+    if not len(risk.constraints):
+        return max(outside, 0.0)
     return max(risk.constraints.violation(w, _measure_noise(w, spread)), outside)
 
 
