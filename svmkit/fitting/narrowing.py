@@ -18,7 +18,7 @@ from svmkit.data.used_columns import UsedColumns
 from svmkit.fitting.objects import map_binary
 from svmkit.fitting.starts import Start
 from svmkit.kernels import Kernel, as_kernel
-from svmkit.model.functions import KernelFunction, LinearFunction, Pooled
+from svmkit.model.functions import KernelFunction, LinearFunction
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.single import Model
 from svmkit.risk.formulation import Configured, Formulation, ignores_empty_columns
@@ -128,11 +128,10 @@ def _widen_landmarks(model: Start, used: UsedColumns, d: int) -> Start:
     def widen(part: Model) -> Model:
         function = part.function
         assert isinstance(function, KernelFunction)
-        pool, places = function.pooled
+        pool = function.pool
         if id(pool) not in pools:
             shift = None if function.centre is None else -function.centre
             pools[id(pool)] = used.widen(sp.csr_array(subtract_centre(pool, shift)), d)
-        landmarks = Pooled(pools[id(pool)], places)
-        return replace(part, function=replace(function, landmarks=landmarks, centre=None))
+        return replace(part, function=replace(function, pool=pools[id(pool)], centre=None))
 
     return map_binary(widen, model)
