@@ -140,11 +140,18 @@ def test_a_layout_that_spells_out_millions_of_features(path):
     assert_refused_lightly(path, "layout")
 
 
-def test_a_model_beyond_memory_is_too_large_and_not_damaged(path):
+def test_a_model_beyond_memory_is_too_large_and_not_damaged(path, monkeypatch):
+    fitted("linear").save(path)
+    monkeypatch.setattr("svmkit.model.storage.sizes._BYTES_PER_FEATURE", 10**13)
+    assert_refused_lightly(path, r"A model of \d+ features", TooLargeError)
+
+
+def test_sparse_landmarks_need_no_memory_for_their_empty_columns(path):
     fitted("sparse").save(path)
     wide = ("schema.n_features", "models.0.function.landmarks.$csr.3.1")
     rewrite(path, {**dict.fromkeys(wide, 10**13), "models.0.function.centre": None})
-    assert_refused_lightly(path, "10,000,000,000,000 features", TooLargeError)
+    model = svmkit.load(path)
+    assert np.isfinite(model.decision_function(model.function.landmarks)).all()
 
 
 def test_a_model_that_is_nearly_all_zeros_loads(path):
