@@ -18,7 +18,6 @@ from svmkit.kernels import RBF, Kernel, Polynomial, Precomputed, as_kernel
 from svmkit.kernels.geometry import choose_gamma
 from svmkit.model import Model, MulticlassModel
 from svmkit.model.export.by_class import ByClass, arrange_as_one_class
-from svmkit.model.multiclass import list_parts
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, read_weights
 
