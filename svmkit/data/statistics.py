@@ -15,6 +15,9 @@ from svmkit.data.sampling import draw_numbers, draw_sample
 _SAMPLED_ROWS = 256
 # Up to here all rows are used. Sparse rows are cheap, and a sample misses most of their columns.
 _MOST_DENSE_ROWS, _MOST_SPARSE_ROWS = 512, 5120
+# A sample misses some columns if it has fewer entries than this for each. All rows then serve
+# instead, up to so many entries, since they are copied.
+_FEWEST_SAMPLED_ENTRIES, _MOST_WHOLE_ENTRIES = 4, 2**22
 # Dense columns are sorted in blocks of this size, since that takes three copies.
 _SORTED_ENTRIES = 2**18
 # A column whose median is within this many spreads of 0 loses less than a digit uncentred.
@@ -47,7 +50,7 @@ class ColumnStatistics:
 def column_statistics(data: ChunkedData, totals: Array, *, centre: bool) -> ColumnStatistics:
     """Without `centre`, distances are measured from 0."""
     most_rows = _MOST_SPARSE_ROWS if data.is_sparse else _MOST_DENSE_ROWS
-    is_whole = data.is_local and data.n <= most_rows
+    is_whole = isinstance(data, LocalData) and (data.n <= most_rows or _sample_would_miss(data))
     if isinstance(data, LocalData) and not data.is_sparse:
         weight = data.source.weight
         numbers = weight.nonzero()[0] if is_whole else draw_numbers(data, totals, _SAMPLED_ROWS)
@@ -72,6 +75,12 @@ def column_statistics(data: ChunkedData, totals: Array, *, centre: bool) -> Colu
         y_centre,
         float(totals.sum() / data.n),
     )
+
+
+def _sample_would_miss(data: LocalData) -> bool:
+    """Whether it would miss columns, so that all the rows would have to be read after all."""
+    is_thin = _SAMPLED_ROWS * data.entries < _FEWEST_SAMPLED_ENTRIES * data.n * data.d
+    return data.is_sparse and is_thin and data.entries <= _MOST_WHOLE_ENTRIES
 
 
 def _locate(X: Matrix, centre: bool) -> tuple[Array, Array]:
