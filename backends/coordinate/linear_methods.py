@@ -76,10 +76,10 @@ class OnWeights(_Descending):
 
     def refuses(self, problem: RiskProblem) -> str | None:
         risk = problem.risk
-        if risk.penalty.split() is None:
-            return "The penalty is not a sum over the features."
         if not risk.is_smooth:
             return "The loss has a kink."
+        if risk.penalty.split() is None:
+            return "The penalty is not a sum over the features."
         return "The margin is a variable." if risk.margin.reward else _find_obstacle(problem)
 
     def begin(self, problem: RiskProblem, start: RiskIterate | None) -> Descent:

@@ -253,9 +253,8 @@ def test_only_fits_that_descend_go_side_by_side(formulation, n, is_threaded, mon
 def test_a_refusal_gives_the_reason_of_each_method(formulation):
     with pytest.raises(svmkit.UnsupportedProblemError) as caught:
         fit(formulation, *blobs(), "coordinate")
-    for method in ("Pairwise: ", "Dual descent: ", "Primal descent: "):
+    for method in ("Pairwise: ", "Dual descent: ", "Primal descent: The loss has a kink"):
         assert method in str(caught.value)
-    assert ("The loss has a kink" in str(caught.value)) == (formulation == F.L1SoftMargin())
 
 
 @each([F.SoftMargin(), F.EpsilonSVR(), F.OneClass(0.05), F.GammaSoftMargin(1.0)])

@@ -16,7 +16,10 @@ def hashed(run):
 
 
 @pytest.mark.usefixtures("hashed")
-@pytest.mark.parametrize("settings", ["", ":kernel=rbf,kernel.gamma=0.5"])
+@pytest.mark.parametrize(
+    "settings",
+    ["", " --scale maxabs", ":kernel=rbf,kernel.gamma=0.5", ":kernel=laplacian,kernel.gamma=0.5"],
+)
 def test_memory_follows_the_indices_in_use(run, settings):
     tracemalloc.start()
     try:
@@ -39,7 +42,7 @@ def test_show_names_weights_by_their_index_in_the_file(run):
 
 @pytest.mark.usefixtures("hashed")
 def test_what_needs_a_value_for_every_column_is_refused(run):
-    assert "Renumber" in run("fit test --scale maxabs", status=1).err
+    assert "maxabs" in run("fit test --scale standard", status=1).err
     Path("narrow").write_text("1 1:1\n-1 2:1\n")
     run("fit narrow -o m.svm")
     assert "Renumber" in run("predict m.svm test", status=1).err
