@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.matrices import symmetric_lu
+from svmkit.base.matrices import factor_symmetric
 from svmkit.base.types import Array, Matrix
 
 # Makes the system quasi-definite whatever the rank of A; CVXOPT's refinement undoes it.
@@ -35,13 +35,13 @@ def make_sparse_kkt(
             [[top, A.T, F.T], [A, middle, None], [F, None, -sp.eye_array(G.shape[0])]]
         )
         try:
-            lu = symmetric_lu(K)
+            solve_system = factor_symmetric(K)
         except np.linalg.LinAlgError as error:
             raise ArithmeticError from error  # How CVXOPT expects to hear of a singular system.
 
         def solve(x: Any, y: Any, z: Any) -> None:
             views = [np.asarray(part).ravel() for part in (x, y, z)]
-            solution = lu.solve(np.concatenate([views[0], views[1], inverse @ views[2]]))
+            solution = solve_system(np.concatenate([views[0], views[1], inverse @ views[2]]))
             for view, part in zip(views, np.split(solution, [n, n + p]), strict=True):
                 view[:] = part
 

@@ -1,5 +1,6 @@
 """Operations that read the same on a dense array and on a CSR array."""
 
+from collections.abc import Callable
 from copy import copy
 from typing import Any, TypeAlias
 
@@ -16,6 +17,8 @@ SparseLU: TypeAlias = Any
 _FEW_ENTRIES = 5000
 # A block of this many entries stays in the processor's cache.
 _BLOCK_ENTRIES = 2**18
+# With a longer row, SuperLU's own ordering takes longer than a call of `order_for_fill`.
+_LONG_ROW = 1000
 
 
 def as_dense(M: Matrix) -> Array:
@@ -181,7 +184,7 @@ def order_for_fill(M: Matrix) -> Array:
 
     SuperLU's own ordering takes quadratic time on a full row. This is AMD, which comes with CVXOPT.
     """
-    from cvxopt import amd, spmatrix
+    from cvxopt import amd, matrix, spmatrix
 
     # CVXOPT takes quadratic time to read a long column, and this order leaves none in the triangle.
     by_length = np.argsort(np.diff(M.indptr), kind="stable")
@@ -190,8 +193,19 @@ def order_for_fill(M: Matrix) -> Array:
     below = rows > columns
     if not below.any():
         return by_length
-    pattern = spmatrix(1.0, rows[below].tolist(), columns[below].tolist(), M.shape)
+    pattern = spmatrix(1.0, matrix(rows[below]), matrix(columns[below]), M.shape)
     return np.asarray(by_length[np.ravel(amd.order(pattern))])
+
+
+def factor_symmetric(M: Matrix) -> Callable[[Array], Array]:
+    """The function that solves Mx = rhs. M must be definite or quasi-definite."""
+    M = M.tocsr()
+    if np.diff(M.indptr).max(initial=0) <= _LONG_ROW:
+        solve: Callable[[Array], Array] = symmetric_lu(M).solve
+        return solve
+    order = order_for_fill(M)
+    lu, place = symmetric_lu(M[order][:, order], is_ordered=True), np.argsort(order)
+    return lambda rhs: np.asarray(lu.solve(rhs[order])[place])
 
 
 def symmetric_lu(M: Matrix, is_ordered: bool = False) -> SparseLU:

@@ -27,6 +27,8 @@ from svmkit.solvers.swamping import NetSolution
 _NOISE = 1e-12
 # A constant of this many times the other terms would flatter the gap, and is left out of it.
 _LARGE_CONSTANT = 10.0
+# A violation is relative to all the terms of its row, of which the limit is about half.
+_STEP_INSIDE = 3.0
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,16 @@ class ProgramJudge:
 
     def certify(self, iterate: ConicIterate, bound: float) -> ProgramCandidate:
         """Judge the point against a duality bound, which is given in "min" form."""
+        candidate = self._certify_point(iterate, bound)
+        certificate, tol = candidate.evidence.certificate, self.context.tol
+        if certificate.passed or max(certificate.gap, certificate.primal_residual) > tol:
+            return candidate
+        # Solvers end just outside a limit such as ‖w‖ ≤ 1, and a step towards 0 is back inside.
+        shrunk = iterate.x * (1 - _STEP_INSIDE * certificate.primal_residual)
+        inside = self._certify_point(ConicIterate(shrunk, iterate.z), bound)
+        return inside if inside.error < candidate.error else candidate
+
+    def _certify_point(self, iterate: ConicIterate, bound: float) -> ProgramCandidate:
         problem = self.problem
         x = self.bounding.raise_slacks(self._clear_noise(iterate.x))
         if problem.cone_batches:

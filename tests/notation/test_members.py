@@ -269,3 +269,16 @@ def test_plots_and_comparisons():
     assert len(svmkit.plots.side_by_side(table.models, X[:, :2], THREE)) == 5
     assert svmkit.regularization_path(Joint(), X, THREE, values=[0.1, 1]).plot().lines
     plt.close("all")
+
+
+def test_a_point_just_outside_a_ball_is_moved_inside_and_not_solved_again():
+    @svmkit.from_cvxpy
+    def Distances(X, y, w, b):
+        slack = cp.Variable(len(y), nonneg=True)
+        cost = cp.sum(cp.inv_pos(cp.multiply(y, X @ w + b) + slack)) + cp.sum(slack)
+        return cp.Problem(cp.Minimize(cost), [cp.norm(w) <= 1])
+
+    model = svmkit.fit(Distances(), *svmkit.datasets.correlated(400, 20), "clarabel")
+    assert len(model.attempts) == 1
+    assert model.certificate.rests_on == "duality bound"
+    assert np.linalg.norm(model.w) <= 1 + 1e-9

@@ -26,8 +26,9 @@ from svmkit.solvers.program_judge import ProgramSolver
 from svmkit.solvers.programs import ProgramOnce, WholeProgram
 from svmkit.solvers.reduction.groups import GroupReduction, Structure, find_structure
 from svmkit.solvers.reduction.groups.frame import add_quadratic
-from svmkit.solvers.refinement.refining import MANY_CONES
 
+MOST_REFINED_CONES = 200
+"""With more, as with one for each row, refinement takes several times what the solver does."""
 LARGEST_FRAME_SHARE = 0.05
 """Every step of the guess solves the frame, so it may have this share of the slacks' entries."""
 
@@ -65,7 +66,7 @@ def _whole(problem: Problem, options: Options) -> ProgramSolver:
     refined, plain = WholeProgram(options.backend), WholeProgram(options.backend, is_plain=True)
     if not (options.refine and problem.cone_batches):
         return refined
-    if len(problem.constraints.cone_starts) > MANY_CONES:
+    if len(problem.constraints.cone_starts) > MOST_REFINED_CONES:
         return FirstOf((plain, refined))
     # Refinement moves to the edge of each cone, where a function such as xᵀS⁻¹x is unstable.
     return FirstOf((refined, plain))

@@ -177,6 +177,8 @@ class _Refinement:
         previous, step, is_damped = np.inf, 0.0, False
         pull, moved = stage.pull * self.dual_unit, np.zeros(len(self.x))
         cone_rounding = max(_CONE_ROUNDING, stage.cone_penalty * EPS)
+        # A gentle stage starts so near its end that the first factors serve throughout.
+        reuses_factors = self.is_dear or stage in _GENTLE_STAGES
         while True:
             z = self.project(t)
             residual, terms = self._measure_stationarity(z)
@@ -194,7 +196,7 @@ class _Refinement:
                 return z, dual_error
             # Rounding moves x along flat directions, and σ turns each move into new rounding.
             is_damped = is_damped or has_stalled
-            may_reuse = self.is_dear and not is_damped and error < _WORTH_REUSING * previous
+            may_reuse = reuses_factors and not is_damped and error < _WORTH_REUSING * previous
             self.steps, previous = self.steps + 1, error
 
             damping = self._choose_damping(gradient, pull, is_damped)

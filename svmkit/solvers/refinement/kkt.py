@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg.lapack import dpotrf, dpotrs, dtpqrt
 
-from svmkit.base.matrices import as_dense, count_entries, row_of_entries, symmetric_lu
+from svmkit.base.matrices import as_dense, count_entries, factor_symmetric, row_of_entries
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.cones import ConeBatch, Eigenpairs
 from svmkit.conic.cost import sum_dense_blocks
@@ -25,9 +25,9 @@ _MOST_DENSE_COLUMNS = 1200
 _MOST_DENSE_ENTRIES = 3e7
 # Small cones whose dense rows would be this many times their entries factor faster as sparse.
 _MOST_PADDING = 100
-# Equalities are in every step's system, so they need far less padding to be faster as sparse,
-# once there are enough columns to outweigh SciPy's overhead.
-_MOST_EQUALITY_PADDING, _FEW_COLUMNS = 20, 200
+# Once there are enough columns to outweigh SciPy's overhead, far less padding is enough for the
+# rows that are in every step's system: equalities and small cones.
+_MOST_STANDING_PADDING, _FEW_COLUMNS = 20, 200
 # A semidefinite cone fills its block anyway, and a dense factorisation is this many times faster.
 _MOST_BLOCK_PADDING = 10
 # For each column, the share of P's diagonal that keeps a singular P's Cholesky factor real.
@@ -156,8 +156,9 @@ def _suits_dense_factors(problem: Problem, columns: int, *, has_small_cones: boo
         return False
     if has_small_cones and entries > _MOST_PADDING * A.nnz:
         return False
-    most_in_equalities = _MOST_EQUALITY_PADDING * (A.nnz + count_entries(P))
-    return columns <= _FEW_COLUMNS or columns * problem.n_equalities <= most_in_equalities
+    standing = problem.n_equalities + has_small_cones * (len(problem.b) - problem.n_linear)
+    most_standing = _MOST_STANDING_PADDING * (A.nnz + count_entries(P))
+    return columns <= _FEW_COLUMNS or columns * standing <= most_standing
 
 
 def _apply_root(jacobian: Eigenpairs, M: Array) -> Array:
@@ -200,14 +201,14 @@ def _factor_sparse(P: Matrix, h: Array, A: Matrix, weights: Array, added: list[M
     """LU of the quasi-definite augmented system, which keeps the sparsity of A."""
     A = sp.vstack([A, *added])
     softness = sp.diags_array(np.r_[1 / weights, np.ones(A.shape[0] - len(weights))])
-    K = sp.block_array([[P + sp.diags_array(h), A.T], [A, -softness]], format="csc")
-    lu = symmetric_lu(K)
+    K = sp.block_array([[P + sp.diags_array(h), A.T], [A, -softness]], format="csr")
+    solve_system = factor_symmetric(K)
 
     def solve(rhs: Array) -> Array:
         padded = np.concatenate([rhs, np.zeros((A.shape[0], *rhs.shape[1:]))])
-        solution = lu.solve(padded)
+        solution = solve_system(padded)
         for _ in range(2):
-            solution += lu.solve(padded - K @ solution)
+            solution += solve_system(padded - K @ solution)
         return np.asarray(solution[: len(h)])
 
     return solve

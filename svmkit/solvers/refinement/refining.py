@@ -32,7 +32,7 @@ _ANCHOR = 1e-6
 # Refinement looks at the deadline after each step, and a step takes at most this share of a solve.
 _STEP_SHARE = 1 / 3
 # With more cones than this, refinement takes many steps, and longer than the solver did.
-MANY_CONES = 500
+_MANY_CONES = 500
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Refining(Solver[Problem, ConicIterate, Found_co]):
         own: Callable[[], Found_co],
     ) -> Found_co | None:
         """The best refinement of `start`, whose own candidate is `own()`."""
-        is_dear, refined = len(problem.constraints.cone_starts) > MANY_CONES, None
+        is_dear, refined = len(problem.constraints.cone_starts) > _MANY_CONES, None
         if not context.refine or (is_dear and passes(own(), context.tol)):
             return None
         if is_dear and passes(refined := judge(raise_epigraphs(problem, start)), context.tol):
