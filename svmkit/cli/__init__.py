@@ -12,6 +12,7 @@ from svmkit.cli.bench import bench
 from svmkit.cli.compare import compare
 from svmkit.cli.export import export
 from svmkit.cli.fit import fit
+from svmkit.cli.help_pages import Command, Group
 from svmkit.cli.output import say
 from svmkit.cli.predict import predict
 from svmkit.cli.show import show
@@ -19,13 +20,14 @@ from svmkit.cli.tune import tune
 from svmkit.study.user_files import describe_exception, locate_exception
 
 app = typer.Typer(
+    cls=Group,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _command in (compare, fit, tune, predict, show, export, backends, bench):
-    app.command()(_command)
+    app.command(cls=Command)(_command)
 
 
 def _show_version(wanted: bool) -> None:

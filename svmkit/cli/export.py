@@ -72,7 +72,7 @@ def _list_differences(model: Predictor, format: Format) -> list[str]:
             "their order."
         )
     if model.schema.imputation:
-        notes.append("The file does not fill gaps, so new rows must be complete.")
+        notes.append("The file does not fill missing values, so new rows must be complete.")
     if model.calibration:
         notes.append("This model's labels follow its probabilities, as with svm-predict -b 1.")
     first_index = choose_first_index(contents) if format is Format.libsvm else 1

@@ -103,11 +103,15 @@ _READING = {
         "NAME=COLUMNS",
     ),
     "impute": _declare_option(
-        str | None, "Fill gaps from the training rows; a gap in a category is one.", "median|mean"
+        str | None,
+        "Fill missing values from the training rows; among categories, they form their own.",
+        "median|mean",
     ),
-    "drop_missing": _declare_flag("--drop-missing", "Leave out rows with a gap, and say which."),
+    "drop_missing": _declare_flag(
+        "--drop-missing", "Leave out rows with a missing value, and say which."
+    ),
     "missing": _declare_option(
-        list[str] | None, "Marks a gap, as NA and an empty cell do.", "TEXT"
+        list[str] | None, "Marks a missing value, as NA and an empty cell do.", "TEXT"
     ),
     "sep": _declare_option(
         str | None, "The separator, or tab, or space; by default it is found.", "CHAR"

@@ -65,7 +65,7 @@ def _describe_data(summary: Summary) -> list[str]:
     if categories := columns["categories"]:
         lines.append(f"One-hot: {quote_all(categories, _MOST_NAMES)}.")
     if imputation := columns["imputation"]:
-        lines.append(f"Gaps: filled with the training {imputation}.")
+        lines.append(f"Missing values: filled with the training {imputation}.")
     if scaling := columns["scaling"]:
         lines.append(f"Scaling: {scaling}. The figures below refer to the scaled features.")
     if columns["label"] is not None:

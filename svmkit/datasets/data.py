@@ -18,8 +18,8 @@ class Data:
     """Features and labels as `read` returns them, with what is known of their columns and rows.
 
     Attributes:
-        X: The features, of shape (n, d). Read with `impute`, it has NaN in its gaps, for `fit` or
-            `compare` to fill.
+        X: The features, of shape (n, d). Read with `impute`, it has NaN for each missing value,
+            for `fit` or `compare` to fill.
         y: The labels, of shape (n,), or one for each row in `labelled`; None if there are none.
         layout: How the file's columns became the features. Pass it to `fit`, and the model takes
             tables with those columns.

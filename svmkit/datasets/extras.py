@@ -49,7 +49,7 @@ def _read_column(grid: Grid, name: str, options: ReadOptions) -> Array:
     if holds_names(grid, name, _FOR_NUMBERS) and not _holds_truth_values(grid, name):
         return grid.text(name).astype(str)
     refuse_text(grid, [name], options)
-    # The rows with a gap are not among those that are read.
+    # The rows with a missing value are not among those that are read.
     return cast_if_whole(np.nan_to_num(grid.numbers(name)))
 
 

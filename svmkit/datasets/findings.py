@@ -56,7 +56,7 @@ class Findings:
             notes.append(RoutineNote(f"Dropped {rows} with a missing value: {self.dropped}."))
         if count := self.filled.count:
             rows = count_noun(count, "row")
-            notes.append(RoutineNote(f"Imputed the gaps in {rows}: {self.filled}."))
+            notes.append(RoutineNote(f"Imputed missing values in {rows}: {self.filled}."))
         if count := self.unknown.count:
             examples = (f"{value!r:.60} in {name!r}" for name, value in self.examples.items())
             notes.append(

@@ -51,7 +51,7 @@ class Grid:
         return list(takewhile(set(self.unnamed).__contains__, self.columns))
 
     def numbers(self, name: str) -> Array:
-        """NaN for a gap, and infinite for text."""
+        """NaN for a missing value, and infinite for text."""
         return self.cells.numbers[self.first_row :, self.columns[name]]
 
     def block(self, names: Sequence[str]) -> Array:
@@ -66,7 +66,7 @@ class Grid:
         return self.cells.values(self.columns[name])[self.first_row :]
 
     def categories(self, name: str) -> Array:
-        """The values to encode, in which every kind of gap is one category."""
+        """The values to encode, in which all missing values are one category."""
         values = self.values(name)
         values[np.isnan(self.numbers(name))] = GAP_CATEGORY
         return values

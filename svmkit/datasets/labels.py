@@ -1,4 +1,4 @@
-"""Whether a table's labels are numbers or names, and which names are really gaps."""
+"""Whether a table's labels are numbers or names, and which names mark missing values."""
 
 import re
 import shlex
@@ -84,7 +84,7 @@ def read_numeric_labels(
 ) -> Array:
     """Truth values stay such if the column's type or the training data's classes are."""
     try:
-        # A row to predict needs no label, so it need not be dropped for a gap there.
+        # A row to predict needs no label, so it need not be dropped for lacking one.
         refuse_text(grid, [name], options, fills_gaps=not is_training)
     except OptionError as error:
         if not is_training:

@@ -39,7 +39,7 @@ def load(
         name_or_path: One of `BUNDLED`; a table or an svmlight file, which may be compressed; a
             Parquet file; or a pandas, Polars or Arrow frame.
         like: For a test file: the training file, its `Data`, or a model. X then has the same
-            columns, encoding and index base, and gaps are filled with the values of `like`. Further
+            columns, encoding and index base, and missing values are filled as in `like`. Further
             svmlight features are cut off with a warning, unless `n_features` makes room for them.
         **options: Those of `ReadOptions`, such as `label="species"` or `drop_missing=True`; and
             `formulation`, as for `read`. For `weight`, `side` and `keep`, call `read`.
@@ -114,7 +114,7 @@ def read(
 ) -> Data:
     r"""Read data as `load` does, and keep what is known of its columns and rows.
 
-    With `impute` the gaps stay NaN, so that `fit` and `compare` can learn their values in each
+    With `impute` missing values stay NaN, so that `fit` and `compare` can fill them within each
     fold. All of an svmlight file's features are kept.
 
     Args:

@@ -153,7 +153,7 @@ def _refuse_two_readings(grid: Grid, like: TableLayout, purpose: Purpose) -> Non
 
 
 def _match_classes(grid: Grid, label: str, like: TableLayout, purpose: Purpose) -> Array:
-    """For each value in a column, gaps aside, whether it is known to be one of the classes."""
+    """For each value that a column holds, whether it is known to be one of the classes."""
     given = ~np.isnan(grid.numbers(label))
     if purpose.classes is None:
         return np.zeros(given.sum(), dtype=bool)

@@ -25,16 +25,15 @@ class ReadOptions:
     r"""The keywords that `load`, `read` and `stream` take, which say how to read a file.
 
     They are the command line's options of the same names. A column is a name, or a number from 1.
-    Several columns may be given as a list or as "a,b", and a range of numbers as "3-7". A gap is a
-    missing value.
+    Several columns may be given as a list or as "a,b", and a range of numbers as "3-7".
 
     Args:
         label: The column of labels; by default the last, and none if False or for one-class.
         drop: Columns to leave out.
         one_hot: Columns of categories, each value of which becomes a 0/1 feature. "text" stands for
             every column of text.
-        drop_missing: Whether to leave out rows with a gap, which are otherwise refused.
-        missing: Values that mark a gap, besides an empty cell and NA.
+        drop_missing: Whether to leave out rows with a missing value, which are otherwise refused.
+        missing: Marks of a missing value, besides an empty cell and NA.
         sep: The separator, "tab", or "space" for any run of blanks; by default it is found.
         decimal: The decimal mark, "." or ",".
         header: Whether the first row names the columns; by default the cells decide.
@@ -43,7 +42,8 @@ class ReadOptions:
         index_base: An svmlight file's first index; by default 0 if that occurs, and otherwise 1.
         n_features: The width of an svmlight file whose last features are all zero.
         use: Columns to keep as features, although they look like row names or row numbers.
-        impute: "median" or "mean", to keep rows with a gap. A gap in a category is a category.
+        impute: "median" or "mean", to keep rows with a missing value. Among categories, missing
+            values form a category of their own.
         weight: The column of row weights.
         side: Columns for the `side` of a fit, as {"name": columns} or as texts "name=columns".
         unknown: "ignore" to accept a category that the training data did not have.

@@ -57,7 +57,7 @@ def _as_frame(batch: Frame, index: list[Frame], start: int) -> Frame:
     import pandas as pd
     import pyarrow as pa
 
-    # Arrow's own types keep whole numbers exact beside a gap.
+    # Arrow's own types keep whole numbers exact beside a missing value.
     frame = batch.to_pandas(
         ignore_metadata=True,
         types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind),

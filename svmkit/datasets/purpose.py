@@ -24,7 +24,7 @@ class Purpose:
 
     `is_gram` says that the rows are those of a precomputed kernel matrix. `regressor` is the
     regression model that they are for, and `training_rows` the X of a regression's training data.
-    `imputes` says that the rows are for a model that fills gaps.
+    `imputes` says that the rows are for a model that fills missing values.
     """
 
     task: Task | None

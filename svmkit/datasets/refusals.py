@@ -66,7 +66,7 @@ def refuse_text(
     else:
         keywords = ["missing"] if fills_gaps else ["missing", "drop_missing"]
         gap = shlex.quote(value[:40]) + " --drop-missing" * (not fills_gaps)
-        remedy = f"Mend it, or if it marks a gap, pass --missing {gap}."
+        remedy = f"Mend it, or if it marks a missing value, pass --missing {gap}."
     raise OptionError(
         f"Column {name!r} holds {value[:40]!r} in {grid.place(i)}, "
         f"which is not a finite number. {remedy}",

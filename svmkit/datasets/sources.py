@@ -81,7 +81,7 @@ def _is_svmlight(first: list[Line], request: Request) -> bool:
 
 
 def _prepare_table(request: Request) -> tuple[TableLayout | None, ReadOptions]:
-    """The layout to match, and the options with what marked a gap in the training data."""
+    """The layout to match, and the options with the training data's marks of missing values."""
     layout, options = get_layout(request.like), request.options
     if isinstance(layout, SvmlightLayout):
         raise DataError("This is a table, but the training data was an svmlight file.")

@@ -63,8 +63,8 @@ def read_table(
             reader.advance(following)
     if data is None:
         raise OptionError(
-            "Every row has a gap. Leave out the emptiest columns with --drop, or fit with "
-            "--impute median.",
+            "Every row has a missing value. Leave out the emptiest columns with --drop, or fit "
+            "with --impute median.",
             options=["drop", "impute"],
         )
     yield replace(data, notes=(*reader.grid.notes, *reader.findings.write_notes()))
@@ -161,7 +161,7 @@ class _Reader:
             can_impute = name in inputs
             raise OptionError(
                 f"Column {name!r} has a missing value in {grid.place(incomplete[0])}. "
-                f"Fill it in, or pass --drop-missing to leave out {which} with a gap."
+                f"Fill it in, or pass --drop-missing to leave out {which} with one."
                 + " To keep them, fit with --impute median."
                 * can_impute,
                 options=["drop_missing"] + ["impute"] * can_impute,

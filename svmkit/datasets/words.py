@@ -1,4 +1,4 @@
-"""Which of the cells that are no numbers are words, and which are numbers or gaps misspelt."""
+"""Which cells of text are words, and not misspelt numbers or missing values."""
 
 import re
 

@@ -1,5 +1,6 @@
 """`fit` and `plan`: a formulation, data and a backend give a certified model, or the way to it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -12,14 +13,13 @@ from svmkit.fitting.calibration import FOLDS, Calibrator
 from svmkit.fitting.multiclass import plan_multiclass
 from svmkit.fitting.options import Keywords, Options, Reduce, Scheme
 from svmkit.fitting.plan import Plan, describe_help
-from svmkit.fitting.prepared import prepare_data
+from svmkit.fitting.prepared import prepare_data, read_preparation
 from svmkit.fitting.searching import Searching
 from svmkit.fitting.starts import Start, start_for
 from svmkit.fitting.turns import GivenData as GivenData
 from svmkit.fitting.turns import fit_in_turn as fit_in_turn
 from svmkit.fitting.turns import read_given, take_whole
 from svmkit.model.inputs.layout import Layout
-from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import (
     Formulation,
     adapt_to_labels,
@@ -39,6 +39,7 @@ def fit(
     side: SideLike = None,
     probability: bool = False,
     scale: str | None = None,
+    unscaled: Sequence[int] = (),
     impute: str | None = None,
     layout: Layout | None = None,
     start: Start | None = None,
@@ -73,10 +74,11 @@ def fit(
         scale: How to scale each feature, in new rows too: "standard" to mean 0 and deviation 1,
             "range" onto [-1, 1], or "maxabs" by its largest size, which keeps sparse data sparse.
             None leaves the features as they are.
+        unscaled: The positions of columns that `scale` leaves as they are, such as one-hot ones.
         impute: "median" or "mean", to fill each NaN with that of its column, in new rows too. With
             None, a NaN is an error.
         layout: `data.layout`, if X came from `svmkit.datasets.read`. The model then takes tables
-            with their original columns, such as categories.
+            with their original columns, such as categories, and one-hot columns stay unscaled.
         start: A model with the same features and classes to start from. It changes only the time.
         reduce: Whether the solver sees only the rows near the margin, while svmkit checks the
             answer on all rows. "auto" does so where that pays.
@@ -125,7 +127,7 @@ def fit(
     )
     given = GivenData(X, y, sample_weight, class_weight, side)
     check_choice("probability", probability, (True, False))
-    preparation = Preparation(scale, impute, layout.indicators if layout else ())
+    preparation = read_preparation(scale, impute, unscaled, layout)
     if isinstance(formulation, Searching):
         formulation, preparation = formulation.settle(given, preparation, options)
     data = prepare_data(formulation, given, preparation, layout)
@@ -147,6 +149,7 @@ def plan(
     side: SideLike = None,
     probability: bool = False,
     scale: str | None = None,
+    unscaled: Sequence[int] = (),
     impute: str | None = None,
     layout: Layout | None = None,
     start: Start | None = None,
@@ -164,6 +167,7 @@ def plan(
         side: As in `fit`.
         probability: As in `fit`.
         scale: As in `fit`.
+        unscaled: As in `fit`.
         impute: As in `fit`.
         layout: As in `fit`.
         start: As in `fit`.
@@ -187,7 +191,7 @@ def plan(
         check_choice("keyword", name, Keywords.__annotations__)
     options = Options.checked(backend, **keywords)
     given = GivenData(X, y, sample_weight, class_weight, side)
-    preparation = Preparation(scale, impute, layout.indicators if layout else ())
+    preparation = read_preparation(scale, impute, unscaled, layout)
     search = ""
     if isinstance(formulation, Searching):
         formulation, preparation, search = formulation.outline(given, preparation, options)

@@ -82,7 +82,7 @@ class Calibrator:
                 "Probabilities are calibrated on folds of rows in memory. Call .compute() on X."
             )
         X = as_objects(given.X) if reads_objects([formulation], given.X) else as_features(given.X)
-        # Taken as objects, since X may still have gaps.
+        # X may still have missing values, so only its number of rows is checked here.
         data = local_dataset(task, *given, n_objects=X.shape[0])
         assert data.classes is not None
         _check_class_sizes(data.classes, np.bincount(data.y[data.weight > 0]))
@@ -95,12 +95,20 @@ class Calibrator:
         self, model: Model | MulticlassModel, options: Options
     ) -> Model | MulticlassModel:
         """The model, which was fitted on all these rows, with probabilities."""
+        calibrated, note = self.calibrate_quietly(model, options)
+        if note:
+            warnings.warn(note, FlatCalibrationWarning, stacklevel=3)
+        return calibrated
+
+    def calibrate_quietly(
+        self, model: Model | MulticlassModel, options: Options
+    ) -> tuple[Model | MulticlassModel, str]:
+        """As `calibrate`, but the text of its warning is returned. It is empty if all is well."""
         held_out = self.score_held_out(model, options)
         with single_blas_thread():
             calibrated = replace(model, calibration=fit_calibration(held_out))
-        if note := describe_flat_slopes(calibrated) or describe_lost_classes(calibrated, self.X):
-            warnings.warn(note, FlatCalibrationWarning, stacklevel=3)
-        return calibrated
+        note = describe_flat_slopes(calibrated) or describe_lost_classes(calibrated, self.X)
+        return calibrated, note
 
     def score_held_out(
         self,

@@ -1,8 +1,10 @@
 """A fit on imputed and scaled rows, and the way back to a model of the rows as they were given."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+
+import numpy as np
 
 from svmkit.base.errors import DataError, NotCertifiedError
 from svmkit.data.features import Columns, as_features, column_names
@@ -47,6 +49,15 @@ class PreparedData:
             if error.model is not None:
                 error.model = self.restore(error.model)
             raise
+
+
+def read_preparation(
+    scale: str | None, impute: str | None, unscaled: Sequence[int], layout: Layout | None
+) -> Preparation:
+    """From the arguments of `fit`. A layout's one-hot columns are left unscaled too."""
+    if layout is not None:
+        unscaled = [*np.ravel(unscaled).tolist(), *layout.indicators]
+    return Preparation(scale, impute, unscaled)
 
 
 def prepare_data(

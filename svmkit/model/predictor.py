@@ -269,7 +269,7 @@ class Predictor(CreditsSolver):
             scaling: The `Scaling` that the training rows went through.
             layout: How a file's columns became the features, from `data.layout`.
             columns: The names of the features.
-            imputation: The values that filled the gaps.
+            imputation: The values that replaced missing ones.
 
         Returns:
             The copy. An argument that is None leaves that step as it was.

@@ -79,7 +79,7 @@ def compare(
         backends: A list of backends or their names; a dict gives them names. None means the five of
             `builtin_names()`.
         scale: As in `fit`, but learnt anew from the training rows of each fold.
-        unscaled: The positions of columns that `scale` leaves as they are, such as one-hot ones.
+        unscaled: As in `fit`.
         impute: As in `fit`, but learnt anew from the training rows of each fold.
         probability: As in `fit`. A scorer such as "neg_log_loss" turns it on by itself.
         cv: The folds of a cross-validation, which every row of the result shares: a number of

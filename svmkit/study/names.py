@@ -14,7 +14,7 @@ from svmkit.formulations import Bounds, Dual, Regularized, formulation_classes
 from svmkit.kernels import KERNELS, Kernel, as_kernel
 from svmkit.risk.formulation import Composed, Formulation, check_formulation
 from svmkit.risk.parameters import list_parameters, with_parameters
-from svmkit.study.part_names import take_parts
+from svmkit.study.part_names import spell_part, take_parts
 from svmkit.study.user_files import explain_exceptions, load_object, split_reference
 
 _DUAL = "dual-"
@@ -152,7 +152,13 @@ def name_formulation(formulation: Formulation) -> str:
 def _spell(formulation: Formulation) -> str:
     if isinstance(formulation, Dual):
         return _DUAL + _spell(formulation.primal)
-    values = _find_changes(formulation)
+    name, values = formulation.name, _find_changes(formulation)
+    if isinstance(formulation, Regularized):
+        name, of_parts = _REGULARIZED, dict[str, object]()
+        for role in ("penalty", "loss"):
+            part = values.pop(role)
+            of_parts |= spell_part(role, part, _find_changes(part))
+        values = of_parts | values
     constraints = cast(tuple[object, ...], values.pop("constraints", ()))
     for constraint in constraints:
         changes = _find_changes(constraint)
@@ -163,7 +169,7 @@ def _spell(formulation: Formulation) -> str:
     settings = ",".join(
         f"{key}={str(value).lower().removesuffix('.0')}" for key, value in values.items()
     )
-    return f"{formulation.name}:{settings}".rstrip(":")
+    return f"{name}:{settings}".rstrip(":")
 
 
 def _list_defaults(part: object) -> dict[str, object]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import MISSING, fields, is_dataclass
 
+import numpy as np
+
 import svmkit.formulations
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
@@ -37,6 +39,28 @@ def take_parts(values: dict[str, object]) -> dict[str, object]:
         settings = {key.partition(".")[2]: values.pop(key) for key in own}
         parts[role] = _make_part(role, name, kinds[name], settings)
     return parts
+
+
+def spell_part(role: str, part: object, changes: dict[str, object]) -> dict[str, object]:
+    """The settings from which `take_parts` makes this part, whose `changes` are not defaults."""
+    base, default = _ROLES[role]
+    name = next((name for name, kind in list_parts(base).items() if kind is type(part)), None)
+    if name is None:
+        raise TypeError("a user's own part has no short text")
+    settings: dict[str, object] = {} if name == default else {role: name}
+    for key, value in changes.items():
+        if isinstance(value, tuple | list):
+            value = "/".join(map(_spell_entry, value))
+        settings[f"{role}.{key}"] = value
+    return settings
+
+
+def _spell_entry(entry: object) -> str:
+    """A weight, or a group of columns with each run as a range."""
+    if not isinstance(entry, tuple | list):
+        return str(entry).removesuffix(".0")
+    runs = np.split(entry, np.flatnonzero(np.diff(entry) != 1) + 1)
+    return "+".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
 def _make_part(role: str, name: str, kind: type, settings: dict[str, object]) -> object:

@@ -1,7 +1,7 @@
 """One formulation fitted over a range of one parameter."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Unpack
 
@@ -16,10 +16,9 @@ from svmkit.data.dask.collections import count_rows
 from svmkit.data.side import SideLike
 from svmkit.fitting.api import GivenData, fit_in_turn
 from svmkit.fitting.options import Keywords, Options
-from svmkit.fitting.prepared import prepare_data
+from svmkit.fitting.prepared import prepare_data, read_preparation
 from svmkit.fitting.starts import Start
 from svmkit.model.inputs.layout import Layout
-from svmkit.model.inputs.preparation import Preparation
 from svmkit.model.multiclass import MulticlassModel
 from svmkit.model.single import Model
 from svmkit.risk.formulation import Formulation, check_formulation, task_of
@@ -86,6 +85,7 @@ def regularization_path(
     class_weight: ClassWeight = None,
     side: SideLike = None,
     scale: str | None = None,
+    unscaled: Sequence[int] = (),
     impute: str | None = None,
     layout: Layout | None = None,
     start: Start | None = None,
@@ -104,6 +104,7 @@ def regularization_path(
         class_weight: As in `fit`.
         side: As in `fit`.
         scale: As in `fit`.
+        unscaled: As in `fit`.
         impute: As in `fit`.
         layout: As in `fit`.
         start: A model from which the first fit starts.
@@ -140,7 +141,7 @@ def regularization_path(
         check_choice("keyword", name, Keywords.__annotations__)
     options = Options.checked(backend, **keywords)
     given = GivenData(X, y, sample_weight, class_weight, side)
-    preparation = Preparation(scale, impute, layout.indicators if layout else ())
+    preparation = read_preparation(scale, impute, unscaled, layout)
     data = prepare_data(formulations[0], given, preparation, layout)
     with data.restoring_misses():
         models = fit_in_turn(formulations, data.given, data.translate_start(start), options)

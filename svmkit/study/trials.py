@@ -80,6 +80,8 @@ class TrialResult:
     rests_on: str = ""
     chosen: str = ""
     """The parameters that tuning chose."""
+    search_statuses: frozenset[str] = frozenset()
+    """The statuses of the fits on which that choice rests."""
 
 
 class Choice(NamedTuple):
@@ -88,6 +90,8 @@ class Choice(NamedTuple):
     trial: "Trial"
     parameters: str
     note: str
+    statuses: frozenset[str]
+    """Those of the search's own fits."""
 
 
 @runtime_checkable
@@ -174,7 +178,13 @@ class Trial:
         began, choice = time.perf_counter(), chooser.choose(self, train)
         result = choice.trial.fit(train)
         note, seconds = extend_note(result.note, choice.note), time.perf_counter() - began
-        return replace(result, time=seconds, note=note, chosen=choice.parameters)
+        return replace(
+            result,
+            time=seconds,
+            note=note,
+            chosen=choice.parameters,
+            search_statuses=choice.statuses,
+        )
 
     def _fit_estimator(
         self, estimator: Estimator, train: StudyRows, prepared: PreparedRows
@@ -208,9 +218,10 @@ class Trial:
         # The time is that of the one fit whose objective and gap are shown.
         seconds = time.perf_counter() - began
         model = model.with_input(scaling, columns=train.columns, imputation=imputation)
-        if self.probability:
-            model = self._calibrate(formulation, model, train)
         status, note = OPTIMAL, Message(zero_note(model))
+        if self.probability:
+            model, flatness = self._calibrate(formulation, model, train)
+            note = extend_note(note, flatness)
         if model.certificate.rests_on == "residuals":
             note = extend_note(note, _RESIDUALS_NOTE)
         if RESCUED in model.route:
@@ -219,12 +230,12 @@ class Trial:
 
     def _calibrate(
         self, formulation: Formulation, model: Model | MulticlassModel, train: StudyRows
-    ) -> Model | MulticlassModel:
+    ) -> tuple[Model | MulticlassModel, str]:
         given = GivenData(train.X, train.y, train.weight, self.class_weight, train.side)
         options = Options.checked(self.backend, **(self.keywords | Keywords(audit=False)))
         with filter_trial_warnings():
             calibrator = Calibrator.checked(formulation, given, self.preparation)
-            return calibrator.calibrate(model, options)
+            return calibrator.calibrate_quietly(model, options)
 
 
 def _with_figures(result: TrialResult, model: Model | MulticlassModel) -> TrialResult:
@@ -245,7 +256,7 @@ def _describe_failure(error: Exception, seconds: float) -> TrialResult:
 
 
 def extend_note(note: Message, *parts: str) -> Message:
-    return Message(note, " " if note else "", *parts)
+    return Message(note, " " if note and any(parts) else "", *parts)
 
 
 @contextmanager

@@ -30,6 +30,15 @@ def test_backends(run):
     assert rows["coordinate"] == ["-"] * 6
 
 
+@pytest.mark.parametrize(
+    "command", ["", "fit", "compare", "tune", "predict", "show", "export", "backends", "bench"]
+)
+def test_help_shows_no_value_beside_a_flag(run, command):
+    text = run(command, "--help").out
+    assert "--help" in text
+    assert "<bool>" not in text
+
+
 def test_help_names_the_composed_formulation(run):
     assert "regularized" in run("fit --help").out
 

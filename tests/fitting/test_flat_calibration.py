@@ -55,3 +55,10 @@ def test_several_small_classes_are_named_in_the_plural():
     y = np.repeat([0, 1, 2], [4, 22, 4])
     with pytest.warns(SmallClassWarning, match="Classes 0, 2 each have fewer .* their"):
         svmkit.fit(SoftMargin(), LINE + 20 * y[:, None], y, probability=True)
+
+
+@pytest.mark.filterwarnings("error")
+def test_in_a_comparison_a_slope_of_zero_is_the_note_of_its_row():
+    formulations = [SoftMargin(100, kernel=RBF(1.0))]
+    result = svmkit.compare(LINE, np.arange(30) % 2, formulations, "auto", probability=True, cv=2)
+    assert result.frame.at[0, "note"].startswith("The calibration has a slope of 0")

@@ -25,7 +25,7 @@ from svmkit.formulations import (
     SquaredL2Norm,
 )
 from svmkit.risk.losses import InverseMargin
-from svmkit.study.names import parse_formulation
+from svmkit.study.names import name_formulation, parse_formulation
 from tests.support import TOL, assert_near, close, each, each_backend, fit, noisy_plane
 
 U = np.array([0.0, 1.0, 2.5, 40.0, 0.0])
@@ -193,6 +193,7 @@ def test_bad_parts_are_refused(make, message):
 )
 def test_parts_have_a_short_text(settings, expected):
     assert parse_formulation(f"regularized:{settings}") == expected
+    assert name_formulation(expected) == f"regularized:{settings}"
 
 
 @pytest.mark.parametrize(

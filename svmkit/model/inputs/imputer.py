@@ -33,8 +33,8 @@ class Imputation:
         columns, X = column_names(X), as_features(X)
         if sp.issparse(X):
             raise DataError(
-                "What a sparse matrix leaves out is 0, and no gap to impute. Leave out impute, or "
-                "pass a dense array with NaN in the gaps."
+                "What a sparse matrix leaves out is 0, and not missing. Leave out impute, or "
+                "pass a dense array with NaN for each missing value."
             )
         check_finite(zero_gaps(X), columns)
         weight = np.ones(len(X)) if weight is None else weight

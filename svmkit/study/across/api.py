@@ -17,8 +17,8 @@ from svmkit.fitting.options import Keywords, Options, Scheme
 from svmkit.fitting.turns import GivenData
 from svmkit.kernels import Precomputed
 from svmkit.model.inputs.preparation import Preparation
-from svmkit.study.across.cells import StudyCell
 from svmkit.study.across.fingerprint import fingerprint
+from svmkit.study.across.jobs import StudyJob
 from svmkit.study.across.result import Study
 from svmkit.study.across.sources import Source, Sources, name_sources, read_source
 from svmkit.study.across.store import Outcome, Store, list_versions
@@ -110,16 +110,16 @@ def compare_datasets(
     }
     cv = list(cv) if isinstance(cv, Iterator) else cv
     purpose = _Purpose(task, Precomputed() if is_gram else None)
-    cells: list[StudyCell] = []
+    jobs: list[StudyJob] = []
     for name, given in name_sources(datasets).items():
         try:
             source = read_source(given, purpose, impute)
-            cells += _list_cells(name, source, trials, cv, seed, has_keys=store is not None)
+            jobs += _list_jobs(name, source, trials, cv, seed, has_keys=store is not None)
         except DataError as error:
             error.prepend(f"In the data set {name!r}: ")
             raise
-    outcomes = _compute(cells, None if store is None else Store(store), seed, n_jobs, progress)
-    return Study(_tabulate(cells, outcomes), scorer.name_for(task), alpha)
+    outcomes = _compute(jobs, None if store is None else Store(store), seed, n_jobs, progress)
+    return Study(_tabulate(jobs, outcomes), scorer.name_for(task), alpha)
 
 
 class _Purpose(NamedTuple):
@@ -129,9 +129,9 @@ class _Purpose(NamedTuple):
     kernel: object
 
 
-def _list_cells(
+def _list_jobs(
     dataset: str, source: Source, trials: dict[str, Trial], cv: Folds, seed: int, *, has_keys: bool
-) -> Iterator[StudyCell]:
+) -> Iterator[StudyJob]:
     first = next(iter(trials.values()))
     methods = [trial.formulation for trial in trials.values()]
     preparation = replace(first.preparation, unscaled=source.unscaled)
@@ -151,32 +151,32 @@ def _list_cells(
             )
         for number, split in enumerate(splits, 1):
             key = fingerprint((data_key, trial_key, split)) if has_keys else ""
-            yield StudyCell(dataset, name, number, trial, rows, split, key)
+            yield StudyJob(dataset, name, number, trial, rows, split, key)
 
 
 def _compute(
-    cells: list[StudyCell], store: Store | None, seed: int, n_jobs: int | None, show: bool | None
+    jobs: list[StudyJob], store: Store | None, seed: int, n_jobs: int | None, show: bool | None
 ) -> list[Outcome]:
-    kept = {cell: store.read(cell.key) for cell in cells} if store else {}
-    outcomes = {cell: outcome for cell, outcome in kept.items() if outcome is not None}
-    missing = [cell for cell in cells if cell not in outcomes]
+    kept = {job: store.read(job.key) for job in jobs} if store else {}
+    outcomes = {job: outcome for job, outcome in kept.items() if outcome is not None}
+    missing = [job for job in jobs if job not in outcomes]
     # Warning filters are shared by threads, so these must outlast those of the jobs.
-    with filter_trial_warnings(), show_progress("Comparing", len(cells), show) as advance:
+    with filter_trial_warnings(), show_progress("Comparing", len(jobs), show) as advance:
         advance(len(outcomes))
         for number, outcome in run_unordered(missing, n_jobs):
-            outcomes[cell := missing[number]] = outcome
+            outcomes[job := missing[number]] = outcome
             if store:
-                store.write(cell.key, outcome, _describe(cell, seed))
+                store.write(job.key, outcome, _describe(job, seed))
             advance(1)
-    return [outcomes[cell] for cell in cells]
+    return [outcomes[job] for job in jobs]
 
 
-def _describe(cell: StudyCell, seed: int) -> dict[str, object]:
-    trial = cell.trial
+def _describe(job: StudyJob, seed: int) -> dict[str, object]:
+    trial = job.trial
     return {
-        "dataset": cell.dataset,
-        "method": cell.method,
-        "fold": cell.fold,
+        "dataset": job.dataset,
+        "method": job.method,
+        "fold": job.fold,
         "seed": int(seed),
         "definition": repr(trial.formulation),
         "backend": repr(trial.backend),
@@ -186,10 +186,10 @@ def _describe(cell: StudyCell, seed: int) -> dict[str, object]:
     }
 
 
-def _tabulate(cells: list[StudyCell], outcomes: list[Outcome]) -> pd.DataFrame:
+def _tabulate(jobs: list[StudyJob], outcomes: list[Outcome]) -> pd.DataFrame:
     rows = [
-        (cell.dataset, cell.method, cell.fold, it.score, it.status, it.time, it.chosen, it.note)
-        for cell, it in zip(cells, outcomes, strict=True)
+        (job.dataset, job.method, job.fold, it.score, it.status, it.time, it.chosen, it.note)
+        for job, it in zip(jobs, outcomes, strict=True)
     ]
     columns = ["dataset", "method", "fold", "score", "status", "time", "chosen", "note"]
     return pd.DataFrame(rows, columns=columns)

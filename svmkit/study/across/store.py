@@ -1,4 +1,4 @@
-"""A folder of finished cells, one JSON file each, named by the digest of all that went into it."""
+"""A folder of finished jobs, one JSON file each, named by the digest of all that went into it."""
 
 import json
 import math
@@ -43,7 +43,7 @@ class Store:
             raise DataError(f"The store {folder} must be a folder: {error.strerror}.") from error
 
     def read(self, key: str) -> Outcome | None:
-        """None for a cell that has to be computed: one that is absent, damaged or not final."""
+        """None for a job that has to be computed: one that is absent, damaged or not final."""
         try:
             record = json.loads(self._locate(key).read_bytes())
             fields = record["outcome"]

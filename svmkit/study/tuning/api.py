@@ -1,6 +1,7 @@
 """`tune`: cross-validate a grid, and fit the best cell on all rows."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,9 @@ from svmkit.data.side import SideLike
 from svmkit.fitting.api import fit
 from svmkit.fitting.calibration import Calibrator
 from svmkit.fitting.options import Keywords, Options, Reduce, Scheme
+from svmkit.fitting.prepared import read_preparation
 from svmkit.fitting.turns import GivenData
 from svmkit.model.inputs.layout import Layout
-from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Formulation, adapt_to_labels, task_of
 from svmkit.study.methods import read_study_rows
 from svmkit.study.rows import Folds, make_folds
@@ -37,6 +38,7 @@ def tune(
     groups: Targets | None = None,
     seed: int = 0,
     scale: str | None = None,
+    unscaled: Sequence[int] = (),
     impute: str | None = None,
     layout: Layout | None = None,
     backend: str | Backend = "auto",
@@ -67,6 +69,7 @@ def tune(
         groups: As in `compare`.
         seed: Of the shuffle, where `cv` is a number.
         scale: As in `compare`.
+        unscaled: As in `fit`.
         impute: As in `compare`.
         layout: As in `fit`.
         backend: As in `fit`.
@@ -103,7 +106,7 @@ def tune(
         tol=tol, time_limit=time_limit, reduce=reduce, multiclass=multiclass, n_jobs=n_jobs
     )
     solver, scorer = Options.checked(backend, **keywords).backend, Scorer(scoring)
-    preparation = Preparation(scale, impute, layout.indicators if layout else ())
+    preparation = read_preparation(scale, impute, unscaled, layout)
     given = GivenData(X, y, sample_weight, class_weight, side)
     rows = read_study_rows([method], given, preparation, groups)
     if probability := probability or scorer.needs_probabilities:
@@ -122,6 +125,7 @@ def tune(
         side=side,
         probability=probability,
         scale=scale,
+        unscaled=unscaled,
         impute=impute,
         layout=layout,
         **(keywords | Keywords(progress=progress)),

@@ -108,7 +108,7 @@ class Tuning:
             for k in [best, *scored.index.drop(best)][:_SHOWN_CELLS]
         ]
         title = f"The best of {count_noun(n_cells, 'cell')}, on {count_noun(n_folds, 'fold')}:"
-        header = [*self.parameters, "cv mean", "cv std"]
+        header = [*self.parameters, "cv mean", "cv sd"]
         lines = [
             f"Best: {format_values(self.best_params) or self.best}, with a mean {self.scoring} of "
             f"{self.best_score:.4f}.",

@@ -151,7 +151,8 @@ class Tuned(Formulation):
         if failed := search.count_unscored():
             notes.append(f"{failed} of the grid's {len(search.cells)} cells had no score.")
         best = replace(trial, formulation=search.best.formulation)
-        return Choice(best, chosen, " ".join(filter(None, notes)))
+        statuses = frozenset(fold.status for cell in search.results for fold in cell)
+        return Choice(best, chosen, " ".join(filter(None, notes)), statuses)
 
     def _adopt(self, trial: Trial) -> Trial:
         """The trial with this one's own settings, where it has any."""

@@ -16,7 +16,7 @@ from sklearn.tree import ExtraTreeClassifier
 import svmkit
 from svmkit import DataError, Tuned, compare_datasets
 from svmkit.formulations import EpsilonSVR, HardMargin, SoftMargin
-from svmkit.study.across.cells import StudyCell
+from svmkit.study.across.jobs import StudyJob
 from tests.support import blobs, rings
 
 DATA = {"blobs": blobs(), "rings": rings()}
@@ -31,14 +31,14 @@ class Mine:
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    """A study with a store, and the data set and method of each cell that it computed."""
-    computed, compute = [], StudyCell.__call__
+    """A study with a store, and the data set and method of each job that it computed."""
+    computed, compute = [], StudyJob.__call__
 
-    def record(cell):
-        computed.append((cell.dataset, cell.method))
-        return compute(cell)
+    def record(job):
+        computed.append((job.dataset, job.method))
+        return compute(job)
 
-    monkeypatch.setattr(StudyCell, "__call__", record)
+    monkeypatch.setattr(StudyJob, "__call__", record)
 
     def run(data=DATA, methods=METHODS, **options):
         computed.clear()
@@ -136,10 +136,10 @@ def test_it_says_so_if_a_method_cannot_be_recognised(run):
 def test_a_killed_run_resumes_to_the_same_table(run, tmp_path):
     script = """if True:
         import os, sys
-        from svmkit.study.across.cells import StudyCell
+        from svmkit.study.across.jobs import StudyJob
         from tests.study.across.test_studies import DATA, METHODS, compare_datasets
-        compute = StudyCell.__call__
-        StudyCell.__call__ = lambda cell: os._exit(9) if cell.dataset == "rings" else compute(cell)
+        compute = StudyJob.__call__
+        StudyJob.__call__ = lambda job: os._exit(9) if job.dataset == "rings" else compute(job)
         compare_datasets(DATA, METHODS, cv=2, store=sys.argv[1])
     """
     command = [sys.executable, "-c", script, tmp_path / "run"]
@@ -178,3 +178,23 @@ def test_a_fault_shows_before_any_fit(run, tmp_path, changes, message):
     with pytest.raises(DataError, match=message):
         run(**changes)
     assert not list(tmp_path.glob("run/*"))
+
+
+@pytest.mark.parametrize(
+    ("error", "is_final"),
+    [(svmkit.NotCertifiedError, False), (svmkit.TooLargeError, False), (DataError, True)],
+)
+def test_a_search_that_ran_out_of_time_or_memory_is_tried_again(
+    tmp_path, monkeypatch, error, is_final
+):
+    def fit(formulation, *arguments, **keywords):
+        if formulation == SoftMargin(7):
+            raise error("It did not end.")
+        return svmkit.fit(formulation, *arguments, **keywords)
+
+    monkeypatch.setattr("svmkit.study.trials.fit", fit)
+    method = Tuned(SoftMargin(), {"C": [1, 7]}, cv=2)
+    options = {"cv": 2, "backend": "clarabel", "time_limit": 60, "store": tmp_path}
+    assert compare_datasets({"blobs": blobs()}, method, **options).failures.empty
+    outcomes = [json.loads(path.read_text())["outcome"] for path in tmp_path.glob("*.json")]
+    assert [outcome["is_final"] for outcome in outcomes] == [is_final] * 2

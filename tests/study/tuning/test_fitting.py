@@ -1,6 +1,7 @@
 """`Tuned` in `fit`, `plan`, the estimators and model files."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 
@@ -52,3 +53,21 @@ def test_the_estimators_take_it():
     )
     with_side = SVMClassifier(Tuned(SVMPlus(), {"C": [10]}, cv=2))
     assert with_side.fit(rows, y, privileged=rows * y[:, None]).model_.certificate.passed
+
+
+def test_every_function_that_scales_can_leave_columns_unscaled():
+    options = {"scale": "standard", "unscaled": [0, 12]}
+    (compared,) = svmkit.compare(X, Y, SoftMargin(), "auto", **options).models.values()
+    tuned = svmkit.tune(SoftMargin(), X, Y, {"C": [1]}, cv=2, **options).model
+    nested = svmkit.fit(Tuned(SoftMargin(), {"C": [1]}, cv=2), X, Y, **options)
+    for model in (svmkit.fit(SoftMargin(), X, Y, **options), tuned, nested):
+        assert (model.schema.scaling(X)[:, [0, 12]] == X[:, [0, 12]]).all()
+        assert model.objective == pytest.approx(compared.objective)
+    assert svmkit.plan(SoftMargin(), X, Y, **options).routes
+
+
+def test_unscaled_columns_join_the_one_hot_columns_of_a_layout():
+    table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "c": np.where(X[:, 2] > 2, "p", "q"), "y": Y})
+    data = svmkit.datasets.read(table, one_hot="c")
+    model = svmkit.fit(SoftMargin(), data.X, Y, scale="standard", unscaled=[1], layout=data.layout)
+    assert (model.schema.scaling(data.X) == data.X).all(axis=0).tolist() == [False] + [True] * 3

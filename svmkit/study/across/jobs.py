@@ -13,7 +13,7 @@ from svmkit.study.user_files import describe_exception
 
 
 @dataclass(frozen=True, eq=False)
-class StudyCell:
+class StudyJob:
     """`fold` counts from 1. `key` is the digest of all that decides the outcome, if it is kept."""
 
     dataset: str
@@ -28,11 +28,13 @@ class StudyCell:
         start = time.perf_counter()
         try:
             result = self.trial.fit_fold(self.rows, *self.split)
-        # A user's scorer may raise anything, and the other cells are still wanted.
+        # A user's scorer may raise anything, and the other jobs are still wanted.
         except Exception as error:
             note = str(error) if isinstance(error, SvmkitError) else describe_exception(error)
             return Outcome(FAILED, math.nan, time.perf_counter() - start, note, is_final=False)
-        was_hurried = result.status == NOT_CERTIFIED and self.trial.keywords.get("time_limit")
-        is_final = not (was_hurried or result.status in (FAILED, TOO_LARGE))
+        # A search that lost a fit to time or memory might choose other parameters next time.
+        statuses = {result.status, *result.search_statuses}
+        was_hurried = NOT_CERTIFIED in statuses and self.trial.keywords.get("time_limit")
+        is_final = not (was_hurried or TOO_LARGE in statuses or result.status == FAILED)
         note = str(result.note)
         return Outcome(result.status, result.score, result.time, note, result.chosen, is_final)
