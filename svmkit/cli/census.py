@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from svmkit.base.errors import Message
 from svmkit.base.wording import count_noun
 from svmkit.cli.output import say
 from svmkit.datasets.data import Data
@@ -27,7 +28,7 @@ class Census:
 
     def add(self, data: Data) -> None:
         self.n, self.d = self.n + data.X.shape[0], max(self.d, data.X.shape[1])
-        self.notes = data.notes
+        self.notes = tuple(Message(note).for_command_line() for note in data.notes)
         if data.y is not None or self.layout is None:
             self.layout = data.layout
         if data.y is None:

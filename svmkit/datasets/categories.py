@@ -1,13 +1,13 @@
-"""Which columns `--one-hot` encodes."""
+"""Which columns `one_hot` encodes."""
 
-import shlex
 from collections.abc import Sequence
 
 import numpy as np
 
 from svmkit.datasets.counters import is_id_name
 from svmkit.datasets.grid import Grid
-from svmkit.datasets.options import OptionError, ReadOptions
+from svmkit.datasets.option_errors import OptionError, spell_options
+from svmkit.datasets.options import ReadOptions
 from svmkit.datasets.words import holds_words
 
 _ALL_TEXT = "text"
@@ -23,7 +23,7 @@ def split_one_hot(grid: Grid, options: ReadOptions) -> tuple[set[str], bool]:
     given = grid.split(options.one_hot)
     keywords = [column for column in given if str(column).strip() == _ALL_TEXT]
     named = [column for column in given if column not in keywords or grid.resolve(column)]
-    return grid.find_all("--one-hot", named), bool(keywords)
+    return grid.find_all("one_hot", named), bool(keywords)
 
 
 def find_text_columns(
@@ -39,13 +39,14 @@ def find_text_columns(
     for name in found:
         values = grid.text(name)[~np.isnan(grid.numbers(name))]
         if name not in asked and _looks_like_id(name, distinct := len(set(values)), len(values)):
-            column = shlex.quote(name)
             raise OptionError(
                 f"Column {name!r} looks like an id: it has {distinct:,} different values, such as "
                 f"{values[0][:40]!r}, in {len(values):,} rows. A feature for each would say "
-                f"nothing about new rows. Leave it out with --drop {column}, or to encode it all "
-                f"the same, pass --use {column}.",
-                options=["drop", "use"],
+                f"nothing about new rows. Leave it out with ",
+                spell_options(drop=name),
+                ", or to encode it all the same, pass ",
+                spell_options(use=name),
+                ".",
             )
     return set(found)
 

@@ -13,7 +13,8 @@ from svmkit.base.wording import count_noun
 from svmkit.datasets.findings import Occurrences
 from svmkit.datasets.lines import Line, peek
 from svmkit.datasets.numbers import has_leading_zero
-from svmkit.datasets.options import OptionError, ReadOptions
+from svmkit.datasets.option_errors import OptionError, spell_options
+from svmkit.datasets.options import ReadOptions
 from svmkit.datasets.records import (
     Record,
     allowing_long_cells,
@@ -134,8 +135,11 @@ def _trim(record: Record, width: int, sep: str) -> None:
             f"Line {record.line}, {sep.join(record.cells)[:50]!r}, has "
             f"{count_noun(len(record.cells), 'field')}, which does not fit a table of "
             f"{count_noun(width, 'column')} separated by {sep!r}. Mend the line, name the "
-            "separator with --sep, or leave out a title with --skip.",
-            options=["sep", "skip"],
+            "separator with ",
+            spell_options(sep=...),
+            ", or leave out a title with ",
+            spell_options(skip=...),
+            ".",
         )
     del record.cells[width:]
 

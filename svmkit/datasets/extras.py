@@ -18,7 +18,7 @@ _FOR_NUMBERS = Purpose("regression", is_gram=False, classes=None)
 def read_weights(grid: Grid, rows: Array, options: ReadOptions) -> Array | None:
     if options.weight is None:
         return None
-    name = grid.find("--weight", options.weight)
+    name = grid.find("weight", options.weight)
     refuse_text(grid, [name], options)
     weights = grid.numbers(name)[rows]
     if (weights < 0).any():
@@ -36,9 +36,7 @@ def read_side(grid: Grid, rows: Array, options: ReadOptions) -> dict[str, Array]
     """One column is a vector, and several are a matrix. Text stays text."""
     side = {}
     for name, given in options.side_columns.items():
-        columns = [
-            _read_column(grid, each, options)[rows] for each in grid.list_all("--side", given)
-        ]
+        columns = [_read_column(grid, each, options)[rows] for each in grid.list_all("side", given)]
         if len({column.dtype.kind == "U" for column in columns}) > 1:
             columns = [column.astype(object) for column in columns]
         side[name] = columns[0] if len(columns) == 1 else np.column_stack(columns)

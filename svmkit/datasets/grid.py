@@ -9,13 +9,14 @@ from itertools import takewhile
 
 import numpy as np
 
-from svmkit.base.errors import DataError
+from svmkit.base.errors import DataError, Message
 from svmkit.base.types import Array, Frame
 from svmkit.base.wording import count_noun, quote_all
 from svmkit.datasets.cells import Cells
 from svmkit.datasets.frames import FrameCells
 from svmkit.datasets.header import find_header
-from svmkit.datasets.options import Column, OptionError, as_list
+from svmkit.datasets.option_errors import OptionError, spell_options
+from svmkit.datasets.options import Column, as_list
 from svmkit.model.inputs.layout import GAP_CATEGORY
 
 # Empty, or what pandas puts in the place of an empty name when it reads and saves a table again.
@@ -132,13 +133,10 @@ class Grid:
         """As `resolve`, for a column that must be there."""
         if name := self.resolve(column):
             return name
-        hint = self.suggest_header(str(column))
-        keywords = [option.removeprefix("--").replace("-", "_")]
-        keywords += ["skip", "header"] if hint else []
         raise OptionError(
-            f"{option} {column!r} is not a column. Give a number from 1, or one of "
-            f"{quote_all(self.columns, 40)}.{hint}",
-            options=keywords,
+            spell_options(**{option: column}),
+            f" is not a column. Give a number from 1, or one of {quote_all(self.columns, 40)}.",
+            self.suggest_header(str(column)),
         )
 
     def suggest_header(self, name: str) -> str:
@@ -146,9 +144,13 @@ class Grid:
         if isinstance(self.cells, FrameCells):
             return ""
         top = self.cells.lines[self.first_row :][:_MOST_TITLE_ROWS]
-        for i, line in enumerate(top, self.first_row):
+        for i, line in enumerate(map(int, top), self.first_row):
             if name in self.cells.row(i) and not name.isdigit():
-                return f" If line {line} is the header, pass --skip {line - 1} --header."
+                return Message(
+                    f" If line {line} is the header, pass ",
+                    spell_options(skip=line - 1, header=True),
+                    ".",
+                )
         return ""
 
     def split(self, columns: Column | Sequence[Column]) -> list[Column]:
@@ -195,8 +197,9 @@ def as_grid(
     if cells.above and not header:
         raise OptionError(
             f"The lines above line {line} do not have its {count_noun(width, 'field')}. If they "
-            f"are a title, leave them out with --skip {line - 1}; otherwise mend the odd line.",
-            options=["skip"],
+            f"are a title, leave them out with ",
+            spell_options(skip=line - 1),
+            "; otherwise mend the odd line.",
         )
     if cells.above and cells.above[0].line < line:
         notes.append(f"Skipped the text above the header, which is on line {line}.")
@@ -210,8 +213,9 @@ def as_grid(
     if repeated := [name for name, times in Counter(columns).items() if times > 1]:
         raise OptionError(
             f"The header on line {line} has {quote_all(repeated)} more than once. Rename the "
-            f"columns, or if the real header is further down, pass --skip {line}.",
-            options=["skip"],
+            f"columns, or if the real header is further down, pass ",
+            spell_options(skip=line),
+            ".",
         )
     positions = dict(zip(columns, kept, strict=True))
     unnamed = [name for name, j in positions.items() if header and _NO_NAME.fullmatch(names[j])]

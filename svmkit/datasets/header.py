@@ -8,7 +8,7 @@ import numpy as np
 from svmkit.base.wording import quote_all
 from svmkit.datasets.cells import Cells
 from svmkit.datasets.counters import FEWEST_COUNTED_ROWS, are_row_numbers
-from svmkit.datasets.options import OptionError
+from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.datasets.records import normalise_accents
 from svmkit.model.inputs.values import TEXT, parse_numbers
 
@@ -80,7 +80,10 @@ def _starts_with_header(cells: Cells, top: list[str]) -> bool:
     if doubtful:
         raise OptionError(
             f"Line {cells.lines[0]}, {quote_all(top, 5)}, could be the header or a row of data. "
-            "Say which with --header or --no-header.",
-            options=["header"],
+            "Say which with ",
+            spell_options(header=True),
+            " or ",
+            spell_options(header=False),
+            ".",
         )
     return header

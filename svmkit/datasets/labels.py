@@ -1,16 +1,17 @@
 """Whether a table's labels are numbers or names, and which names mark missing values."""
 
 import re
-import shlex
 import unicodedata
 
 import numpy as np
 
+from svmkit.base.errors import Message
 from svmkit.base.types import Array
 from svmkit.datasets.frames import FrameCells
 from svmkit.datasets.grid import Grid
 from svmkit.datasets.numbers import cast_if_whole, find_collision
-from svmkit.datasets.options import OptionError, ReadOptions
+from svmkit.datasets.option_errors import OptionError, spell_options
+from svmkit.datasets.options import ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.refusals import refuse_text
 from svmkit.datasets.words import GAP_MARK, GROUPED_NUMBER
@@ -53,19 +54,22 @@ def refuse_gap_marks(grid: Grid, label: str, classes: Array | None) -> None:
     if not (marks := _find_gap_marks(set(texts[given]) | known) - known):
         return
     i = next(i for i, text in enumerate(texts) if text in marks)
-    options = " ".join(f"--missing {shlex.quote(mark)}" for mark in sorted(marks))
-    remedy = f"Pass {options} to read such rows as having no label."
-    keywords = ["missing"]
     if classes is None:
-        keywords += ["drop_missing", "one_hot"]
-        remedy = (
-            f"To leave out such rows, pass {options} --drop-missing. To keep it as a class, pass "
-            f"--one-hot {shlex.quote(label)}."
+        remedy = Message(
+            "To leave out such rows, pass ",
+            spell_options(missing=sorted(marks), drop_missing=True),
+            ". To keep it as a class, pass ",
+            spell_options(one_hot=label),
+            ".",
+        )
+    else:
+        remedy = Message(
+            "Pass ", spell_options(missing=sorted(marks)), " to read such rows as having no label."
         )
     raise OptionError(
         f"Column {label!r} holds {texts[i]!r} in {grid.place(i)}, which usually marks a missing "
-        f"label. {remedy}",
-        options=keywords,
+        "label. ",
+        remedy,
     )
 
 
@@ -89,8 +93,12 @@ def read_numeric_labels(
     except OptionError as error:
         if not is_training:
             raise
-        hint = f"To fit with the labels as text, pass --one-hot {shlex.quote(name)}."
-        raise OptionError(f"{error} {hint}", options=[*error.options, "one_hot"]) from None
+        raise OptionError(
+            error.message,
+            " To fit with the labels as text, pass ",
+            spell_options(one_hot=name),
+            ".",
+        ) from None
     y = cast_if_whole(grid.numbers(name)[rows])
     if purpose.task == "regression":
         return y
@@ -110,10 +118,8 @@ def read_text_labels(grid: Grid, name: str, rows: Array, classes: Array | None) 
         not (grid.has_header or grid.rows_before) and len(labels) >= _FEWEST_ROWS_TO_RECUR
     )
     if could_be_header and (labels == labels[0]).sum() == 1:
-        grid.notes.append(
-            f"Only the first row has the label {str(labels[0])!r}. If it is a header, "
-            "pass --header."
-        )
+        finding = f"Only the first row has the label {str(labels[0])!r}. If it is a header, pass "
+        grid.notes.append(Message(finding, spell_options(header=True), "."))
     return labels
 
 

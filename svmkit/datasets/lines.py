@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from svmkit.base.errors import DataError
-from svmkit.datasets.options import OptionError
+from svmkit.datasets.option_errors import OptionError, spell_options
 
 Line = tuple[int, str]
 
@@ -42,14 +42,17 @@ def read_lines(path: Path, encoding: str, skip: int) -> Generator[Line, None, No
                     yield number, text
     except LookupError:
         raise OptionError(
-            f"--encoding {encoding!r} is unknown. Try cp1252 or utf-16.", options=["encoding"]
+            spell_options(encoding=encoding), " is unknown. Try cp1252 or utf-16."
         ) from None
     except UnicodeError as error:
         raise OptionError(
             f"The file is not {encoding} text ({getattr(error, 'reason', error)}). Name its "
-            "encoding, such as --encoding cp1252 or --encoding utf-16. A workbook must first be "
+            "encoding, such as ",
+            spell_options(encoding="cp1252"),
+            " or ",
+            spell_options(encoding="utf-16"),
+            ". A workbook must first be "
             "saved as CSV, and a compressed file's name must end in .gz, .bz2 or .xz.",
-            options=["encoding"],
         ) from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         reason = getattr(error, "strerror", None) or error

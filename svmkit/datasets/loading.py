@@ -17,7 +17,7 @@ from svmkit.base.wording import count_noun
 from svmkit.data.frames import as_pandas, frame_columns
 from svmkit.datasets.bundled import BUNDLED, read_bundled
 from svmkit.datasets.data import Data, RoutineNote
-from svmkit.datasets.options import OptionError, ReadOptions
+from svmkit.datasets.options import ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.sources import Request, get_layout, read_file, read_frames
 from svmkit.model.inputs.imputer import Imputation
@@ -65,16 +65,10 @@ def load(
     if extra := [name for name in ("weight", "side", "keep") if name in options]:
         raise DataError(f"load gives only X and y. For {extra[0]}, call svmkit.datasets.read.")
     prefix = _name_source(name_or_path)
-    try:
-        if not isinstance(like, Data | Predictor | None):
-            # The layout now has the label's name; its number may differ in the second file.
-            like, options = read(like, None, **options), {**options, "label": None}
-        data = read(name_or_path, like, **options)
-    except OptionError as error:
-        if error.options:
-            keywords = ", ".join(f"{name}=" for name in error.options)
-            error.add_note(f"In Python these options are keywords: {keywords}.")
-        raise
+    if not isinstance(like, Data | Predictor | None):
+        # The layout now has the label's name; its number may differ in the second file.
+        like, options = read(like, None, **options), {**options, "label": None}
+    data = read(name_or_path, like, **options)
     if data.labelled is not None:
         raise DataError(f"{prefix}Some rows have no label. Pass label=False to load X alone.")
     X, notes = data.X, [note for note in data.notes if not isinstance(note, RoutineNote)]

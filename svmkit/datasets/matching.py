@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmkit.base.errors import DataError
+from svmkit.base.errors import DataError, Message
 from svmkit.base.types import Array
 from svmkit.base.wording import count_noun, quote_all
 from svmkit.datasets.counters import are_row_numbers, find_counters, is_named_counter
 from svmkit.datasets.grid import Grid
-from svmkit.datasets.options import Column, OptionError, ReadOptions
+from svmkit.datasets.option_errors import OptionError, spell_options
+from svmkit.datasets.options import Column, ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.readings import Readings, doubt_by_model, doubt_by_training_rows
 from svmkit.datasets.roles import note_row_names
@@ -27,7 +28,7 @@ def match_columns(
     """The grid with its columns named as in `like`, and the name of its label if it has one."""
     stated = None
     if options.label is not None and options.label is not False:
-        stated = grid.find("--label", options.label)
+        stated = grid.find("label", options.label)
     if grid.has_header and like.has_header:
         source = _match_by_name(grid, like, options)
     else:
@@ -40,20 +41,17 @@ def match_columns(
         return replace(grid, columns=columns), None
     label = like.label or found
     if grid.columns[found] in columns.values() or label in columns:
-        raise OptionError(
-            f"--label {options.label!r} is one of the model's features.", options=["label"]
-        )
+        raise OptionError(spell_options(label=options.label), " is one of the model's features.")
     return replace(grid, columns={**columns, label: grid.columns[found]}), label
 
 
 def _match_by_name(grid: Grid, like: TableLayout, options: ReadOptions) -> dict[str, str]:
     source = {name: found for name in like.inputs if (found := grid.lookup(name))}
     if missing := [name for name in like.inputs if name not in source]:
-        hint = grid.suggest_header(missing[0])
         raise OptionError(
             f"The model needs the columns {quote_all(missing)}, but the table has "
-            f"{quote_all(grid.columns)}.{hint}",
-            options=["skip", "header"] if hint else [],
+            f"{quote_all(grid.columns)}.",
+            grid.suggest_header(missing[0]),
         )
     features = set(source.values())
     if len(features) < len(source):
@@ -77,11 +75,11 @@ def _match_by_position(
     ignored = _list_ignored_columns(like)
     # The options of the training table may be given again, and those columns are accounted for.
     further = [column for column in grid.split(options.drop) if _fold(column) not in ignored]
-    left_out = grid.find_all("--drop", further)
+    left_out = grid.find_all("drop", further)
     if label and like.label is None:
         left_out.add(label)
     # An id that is kept need not have been in the training table.
-    kept = grid.find_all("--keep", options.keep) - left_out
+    kept = grid.find_all("keep", options.keep) - left_out
     if len(grid.columns) - len(left_out) > len(like.columns):
         left_out |= kept
     if "1" not in ignored:
@@ -107,9 +105,8 @@ def _match_by_position(
         f"Without a header columns are matched by position, but the table has "
         f"{count_noun(len(own), 'column')} and the training data had {len(like.columns)}"
         + f", or {len(unlabelled)} without the label" * (like.label is not None)
-        + "."
-        + " Leave out the others with --drop." * is_wider,
-        options=["drop"] if is_wider else [],
+        + ".",
+        Message(" Leave out the others with ", spell_options(drop=...), ".") if is_wider else "",
     )
 
 
@@ -132,9 +129,11 @@ def _choose_columns(
     number = labelled.index(like.label or "") + 1
     raise OptionError(
         "Without a header columns are matched by position, but the table has one column fewer "
-        f"than the training data. If it lacks the label, pass --no-label. If it lacks "
-        f"{like.training_only[0]!r}, pass --label {number}.",
-        options=["label"],
+        "than the training data. If it lacks the label, pass ",
+        spell_options(label=False),
+        f". If it lacks {like.training_only[0]!r}, pass ",
+        spell_options(label=number),
+        ".",
     )
 
 
@@ -146,9 +145,11 @@ def _refuse_two_readings(grid: Grid, like: TableLayout, purpose: Purpose) -> Non
     is_class = _match_classes(grid, label, like, purpose)
     if is_class.any() and is_class.all() and label not in grid.row_names:
         raise OptionError(
-            f"Column 1 has no name. If it holds row names, and {label!r} is a feature, pass "
-            f"--drop 1. If the model was fitted with it, and {label!r} is the label, pass --use 1.",
-            options=["drop", "use"],
+            f"Column 1 has no name. If it holds row names, and {label!r} is a feature, pass ",
+            spell_options(drop=1),
+            f". If the model was fitted with it, and {label!r} is the label, pass ",
+            spell_options(use=1),
+            ".",
         )
 
 
@@ -222,8 +223,11 @@ def _check_label_position(
     raise OptionError(
         f"By position, column {number} is the label, but {cause}. If the table has no labels and "
         "one column too many, such as an id in front, delete that column or leave it out, as "
-        f"with --drop 1. If column {number} is the label after all, pass --label {number}.",
-        options=["drop", "label"],
+        f"with ",
+        spell_options(drop=1),
+        f". If column {number} is the label after all, pass ",
+        spell_options(label=number),
+        ".",
     )
 
 

@@ -1,23 +1,15 @@
-"""The options that say how to read a file, and the error that names them."""
+"""The options that say how to read a file."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral
 
 from svmkit.base.checks import check_choice
-from svmkit.base.errors import DataError
+from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.model.inputs.imputer import IMPUTATIONS
 from svmkit.model.inputs.layout import Unknown, check_unknown
 
 Column = str | int
-
-
-class OptionError(DataError):
-    """An error that spells options as the command line does. `options` has their keywords."""
-
-    def __init__(self, message: str, options: Sequence[str] = ()) -> None:
-        super().__init__(message)
-        self.options = tuple(dict.fromkeys(options))
 
 
 @dataclass(frozen=True)
@@ -86,20 +78,19 @@ class ReadOptions:
         if self.impute is not None:
             check_choice("impute", self.impute, IMPUTATIONS)
         if self.decimal not in (".", ","):
-            raise OptionError(
-                f"--decimal is '.' or ',', not {self.decimal!r}.", options=["decimal"]
-            )
+            raise OptionError(spell_options(decimal=...), f" is '.' or ',', not {self.decimal!r}.")
         if not isinstance(self.skip, Integral) or self.skip < 0:
             raise OptionError(
-                f"--skip takes a number of lines, not {self.skip!r}.", options=["skip"]
+                spell_options(skip=...), f" takes a number of lines, not {self.skip!r}."
             )
         if self.index_base not in (None, 0, 1):
             raise OptionError(
-                f"--index-base is 0 or 1, not {self.index_base!r}.", options=["index_base"]
+                spell_options(index_base=...), f" is 0 or 1, not {self.index_base!r}."
             )
         if self.sep is not None and (not self.sep or set(self.sep) & set('"\r\n')):
             raise OptionError(
-                "--sep takes a character other than a quote, or 'tab' or 'space'.", options=["sep"]
+                spell_options(sep=...),
+                " takes a character other than a quote, or 'tab' or 'space'.",
             )
 
     @property
@@ -117,8 +108,8 @@ class ReadOptions:
             name, _, columns = (part.strip() for part in text.partition("="))
             if not (name and columns):
                 raise OptionError(
-                    f"--side takes a name and its columns, as in groups=site, not {text!r}.",
-                    options=["side"],
+                    spell_options(side=...),
+                    f" takes a name and its columns, as in groups=site, not {text!r}.",
                 )
             found.setdefault(name, []).append(columns)
         return found
@@ -128,8 +119,8 @@ class ReadOptions:
         for option in fields(self):
             if option.name not in names and getattr(self, option.name) not in (option.default, []):
                 raise OptionError(
-                    f"--{option.name.replace('_', '-')} does not apply to {source}.",
-                    options=[option.name],
+                    spell_options(**{option.name: ...}),
+                    f" does not apply to {source}.",
                 )
 
 

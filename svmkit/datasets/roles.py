@@ -1,7 +1,6 @@
 """Which of a training table's columns are the features, and which is the label."""
 
-import shlex
-
+from svmkit.base.errors import Message
 from svmkit.base.wording import quote_all
 from svmkit.datasets.categories import find_text_columns, split_one_hot
 from svmkit.datasets.counters import (
@@ -12,28 +11,33 @@ from svmkit.datasets.counters import (
 )
 from svmkit.datasets.grid import Grid
 from svmkit.datasets.labels import holds_names, refuse_gap_marks
-from svmkit.datasets.options import OptionError, ReadOptions
+from svmkit.datasets.option_errors import OptionError, spell_options
+from svmkit.datasets.options import ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.model.inputs.layout import TableLayout
 
 
 def assign_roles(grid: Grid, options: ReadOptions, purpose: Purpose) -> TableLayout:
     """The layout of a training table, with the values of its categories yet to be filled in."""
-    dropped = grid.find_all("--drop", options.drop)
+    dropped = grid.find_all("drop", options.drop)
     encoded, encodes_text = split_one_hot(grid, options)
     training_only = _find_training_only(grid, options)
-    used = grid.find_all("--use", options.use)
+    used = grid.find_all("use", options.use)
     if both := dropped & used:
         raise OptionError(
-            f"--drop and --use both name {quote_all(sorted(both))}. Keep one of them.",
-            options=["drop", "use"],
+            spell_options(drop=...),
+            " and ",
+            spell_options(use=...),
+            f" both name {quote_all(sorted(both))}. Keep one of them.",
         )
     names = [name for name in grid.columns if name not in dropped | training_only]
     label = _find_label(grid, names, options, purpose)
     if options.weight is not None and label == grid.resolve(options.weight):
         raise OptionError(
-            f"--label and --weight both name {label!r}. Keep one of them.",
-            options=["label", "weight"],
+            spell_options(label=...),
+            " and ",
+            spell_options(weight=...),
+            f" both name {label!r}. Keep one of them.",
         )
     features = [name for name in names if name != label]
     if len(grid.columns) == 1 and (
@@ -41,13 +45,18 @@ def assign_roles(grid: Grid, options: ReadOptions, purpose: Purpose) -> TableLay
     ):
         raise OptionError(
             f"Only one column was found, starting with {grid.cells.row(0)[0][:50]!r}. Name the "
-            "separator with --sep (such as ';' or space), close any open quote, or leave out a "
-            "title with --skip.",
-            options=["sep", "skip"],
+            "separator with ",
+            spell_options(sep=...),
+            " (such as ';' or space), close any open quote, or leave out a title with ",
+            spell_options(skip=...),
+            ".",
         )
     if not features:
         raise OptionError(
-            "--drop and --label leave no column to be a feature.", options=["drop", "label"]
+            spell_options(drop=...),
+            " and ",
+            spell_options(label=...),
+            " leave no column to be a feature.",
         )
     row_names = _settle_unnamed(grid, set(features), encoded | used)
     inputs = tuple(name for name in features if name not in row_names)
@@ -66,8 +75,8 @@ def assign_roles(grid: Grid, options: ReadOptions, purpose: Purpose) -> TableLay
 
 
 def _find_training_only(grid: Grid, options: ReadOptions) -> set[str]:
-    names = set() if options.weight is None else {grid.find("--weight", options.weight)}
-    return names.union(*(grid.find_all("--side", each) for each in options.side_columns.values()))
+    names = set() if options.weight is None else {grid.find("weight", options.weight)}
+    return names.union(*(grid.find_all("side", each) for each in options.side_columns.values()))
 
 
 def _refuse_typed_categories(grid: Grid, names: list[str]) -> None:
@@ -75,17 +84,18 @@ def _refuse_typed_categories(grid: Grid, names: list[str]) -> None:
     for name in names:
         if grid.is_category(name) and not grid.is_text(name):
             raise OptionError(
-                f"Column {name!r} holds categories, which are not quantities. Encode it with "
-                f"--one-hot text, or to take its numbers as they are, pass --use "
-                f"{shlex.quote(name)}.",
-                options=["one_hot", "use"],
+                f"Column {name!r} holds categories, which are not quantities. Encode it with ",
+                spell_options(one_hot="text"),
+                ", or to take its numbers as they are, pass ",
+                spell_options(use=name),
+                ".",
             )
 
 
 def _find_label(grid: Grid, names: list[str], options: ReadOptions, purpose: Purpose) -> str | None:
     if options.label is None:
         return names[-1] if names and purpose.task != "one-class" else None
-    return None if options.label is False else grid.find("--label", options.label)
+    return None if options.label is False else grid.find("label", options.label)
 
 
 def _settle_unnamed(grid: Grid, features: set[str], wanted: set[str]) -> set[str]:
@@ -98,8 +108,12 @@ def _settle_unnamed(grid: Grid, features: set[str], wanted: set[str]) -> set[str
         note_row_names(grid, row_names)
     if others := sorted(map(grid.number_of, unasked - row_names)):
         grid.notes.append(
-            f"Column {quote_all(others)} has no name in the header. If it numbers the rows, "
-            "--drop it."
+            Message(
+                f"Column {quote_all(others)} has no name in the header. If it numbers the "
+                "rows, leave it out with ",
+                spell_options(drop=...),
+                ".",
+            )
         )
     return row_names
 
@@ -110,14 +124,18 @@ def note_row_names(grid: Grid, names: set[str]) -> None:
     if len(numbers) > 1:
         subject = "Columns {} have no name, so they were"
     grid.notes.append(
-        f"{subject.format(quote_all(numbers))} left out as row names. To make a feature of row "
-        f"names, pass --use {numbers[0]}."
+        Message(
+            f"{subject.format(quote_all(numbers))} left out as row names. To make a feature of "
+            "row names, pass ",
+            spell_options(use=numbers[0]),
+            ".",
+        )
     )
 
 
 def refuse_counters(grid: Grid, layout: TableLayout, options: ReadOptions) -> None:
     """Refuse a feature that only numbers the rows, unless it is the only one or was asked for."""
-    asked = grid.find_all("--use", options.use) | set(layout.categories)
+    asked = grid.find_all("use", options.use) | set(layout.categories)
     names = [name for name in layout.inputs if name not in asked]
     numbers, unnamed = grid.block(names), set(grid.unnamed)
     if len(layout.inputs) == 1 or not names or len(numbers) < FEWEST_COUNTED_ROWS:
@@ -125,10 +143,13 @@ def refuse_counters(grid: Grid, layout: TableLayout, options: ReadOptions) -> No
     for name, values, counts in zip(names, numbers.T, find_counters(numbers), strict=True):
         is_nameless = name in unnamed or (not grid.has_header and grid.number_of(name) == 1)
         if counts or is_named_counter(name, values) or (is_nameless and show_row_order(values)):
-            column = shlex.quote(name) if grid.has_header else grid.number_of(name)
+            column = name if grid.has_header else grid.number_of(name)
             raise OptionError(
                 f"Column {name!r} only numbers the rows ({', '.join(grid.text(name)[:3])}, ...), "
                 "so a model would learn their order, which says nothing about new rows. Leave it "
-                f"out with --drop {column}, or if it is a real feature, pass --use {column}.",
-                options=["drop", "use"],
+                f"out with ",
+                spell_options(drop=column),
+                ", or if it is a real feature, pass ",
+                spell_options(use=column),
+                ".",
             )

@@ -9,23 +9,28 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.errors import DataError
+from svmkit.base.errors import DataError, Message
 from svmkit.base.matrices import as_dense, max_abs
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array, Matrix
+from svmkit.datasets.option_errors import spell_options
 from svmkit.datasets.options import ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.model.inputs.layout import SvmlightLayout
 from svmkit.model.inputs.serial_layout import SerialLayout
 
-READ_AS_KERNEL = (
+READ_AS_KERNEL = Message(
     "Index 0 holds serial numbers, so this was read as LIBSVM's precomputed kernel matrix. Fit it "
-    "with kernel=precomputed; --index-base 0 reads it as features."
+    "with kernel=precomputed; ",
+    spell_options(index_base=0),
+    " reads it as features.",
 )
-READ_AS_FEATURES = (
+READ_AS_FEATURES = Message(
     "Index 0 seems to hold the serial numbers of LIBSVM's precomputed kernel matrix, but was read "
     "as a feature. For the matrix use kernel=precomputed, and read a test file like its training "
-    "file; --index-base 0 confirms that these are features."
+    "file; ",
+    spell_options(index_base=0),
+    " confirms that these are features.",
 )
 # A file may round Kᵢⱼ and Kⱼᵢ apart, in the last of a few digits.
 _ASYMMETRY = 1e-3

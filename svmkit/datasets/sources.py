@@ -5,13 +5,14 @@ from contextlib import closing
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
-from svmkit.base.errors import DataError
+from svmkit.base.errors import DataError, Message
 from svmkit.base.types import Frame
 from svmkit.base.wording import count_noun
 from svmkit.datasets.cells import read_cells
 from svmkit.datasets.data import Data, RoutineNote
 from svmkit.datasets.frames import FrameCells
 from svmkit.datasets.lines import Line, peek, read_lines
+from svmkit.datasets.option_errors import spell_options
 from svmkit.datasets.options import ReadOptions
 from svmkit.datasets.parquet import is_parquet, read_parquet
 from svmkit.datasets.purpose import Purpose
@@ -104,14 +105,18 @@ def _invent_layout(model: Predictor) -> TableLayout:
 
 
 def _read_svmlight(lines: Iterable[Line], request: Request) -> Iterator[Data]:
-    layout, options, notes = get_layout(request.like), request.options, []
+    layout, options, notes = get_layout(request.like), request.options, list[str]()
     if isinstance(layout, TableLayout):
         raise DataError("This is an svmlight file, but the training data was a table.")
     if layout is None and isinstance(request.like, Predictor):
         layout = SvmlightLayout(1, request.like.schema.n_features)
         if options.index_base is None:
             notes.append(
-                "The model does not know its index base, so 1 was assumed; --index-base sets it."
+                Message(
+                    "The model does not know its index base, so 1 was assumed; ",
+                    spell_options(index_base=...),
+                    " sets it.",
+                )
             )
     # Only all its rows together show whether a kernel matrix has the right width.
     most_rows = None if request.purpose.is_gram else request.most_rows

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.errors import DataError, TooLargeError
+from svmkit.base.errors import DataError, Message, TooLargeError
 from svmkit.base.types import Array, Matrix
 from svmkit.datasets.data import Data
 from svmkit.datasets.lines import Line
 from svmkit.datasets.numbers import cast_if_whole, find_collision
-from svmkit.datasets.options import OptionError, ReadOptions
+from svmkit.datasets.option_errors import OptionError, spell_options
+from svmkit.datasets.options import ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.serial_numbers import (
     READ_AS_FEATURES,
@@ -70,9 +71,11 @@ class _Feed:
                 "matrix does. Read it like its training file, or with a model that was fitted "
                 "with kernel=precomputed."
             )
-        return (
+        return Message(
             f"Line {self.numbers[row]}, {self.excerpts[row]!r}, is not a numeric label followed by "
-            f"index:value pairs in rising order ({reason}). --skip leaves out lines above the data."
+            f"index:value pairs in rising order ({reason}). ",
+            spell_options(skip=...),
+            " leaves out lines above the data.",
         )
 
     def read(self) -> bytes:
@@ -118,8 +121,9 @@ def read_svmlight(
         raise OptionError(
             f"Line {line_of(X.indices.argmin())} has the index 0, but indices start at 1 here"
             + (", as in the training file" * (options.index_base is None))
-            + ". Give --index-base 0 for each file that counts from 0.",
-            options=["index_base"],
+            + ". Give ",
+            spell_options(index_base=0),
+            " for each file that counts from 0.",
         )
     used = int(X.indices.max(initial=0)) + 1 - base
     if options.n_features is not None and options.n_features < used:
@@ -183,11 +187,12 @@ def _parse_labels(feed: _Feed) -> tuple[list[str], Array]:
             f"Line {line} has several labels, {label[:50]!r}, but a model takes one for each "
             "row. Write a file for each label, with 1 in the rows that have it and -1 in the "
             "others. If this is one number, write it with a decimal point; if the file is a "
-            "table, name its separator with --sep.",
-            options=["sep"],
+            "table, name its separator with ",
+            spell_options(sep=...),
+            ".",
         )
     reason = f"{label[:50]!r} is not a finite number"
-    raise OptionError(feed.describe_fault(feed.labels.index(label), reason), options=["skip"])
+    raise OptionError(feed.describe_fault(feed.labels.index(label), reason))
 
 
 def _parse(feed: _Feed) -> Matrix:
@@ -206,9 +211,7 @@ def _parse(feed: _Feed) -> Matrix:
     except ValueError as error:
         # A faulty label, here or further up, is the first fault.
         _parse_labels(feed)
-        raise OptionError(
-            feed.describe_fault(-1, str(error).rstrip(".")), options=["skip"]
-        ) from error
+        raise OptionError(feed.describe_fault(-1, str(error).rstrip("."))) from error
     if not feed.numbers:
         raise DataError("The file has no rows.")
     return X

@@ -1,12 +1,12 @@
 """From a table's columns to features and labels. Nothing is dropped without a word."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
+from svmkit.base.errors import Message
 from svmkit.base.types import Array
 from svmkit.base.wording import count_noun
 from svmkit.datasets.cells import Cells
@@ -24,7 +24,8 @@ from svmkit.datasets.labels import (
     refuse_gap_marks,
 )
 from svmkit.datasets.matching import match_columns
-from svmkit.datasets.options import OptionError, ReadOptions
+from svmkit.datasets.option_errors import OptionError, spell_options
+from svmkit.datasets.options import ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.refusals import refuse_text
 from svmkit.datasets.roles import assign_roles, refuse_counters
@@ -49,8 +50,8 @@ def read_table(
     for name in ("index_base", "n_features"):
         if getattr(options, name) is not None:
             raise OptionError(
-                f"--{name.replace('_', '-')} applies to svmlight files, not to tables.",
-                options=[name],
+                spell_options(**{name: ...}),
+                " applies to svmlight files, not to tables.",
             )
     reader, data = _Reader(next(runs), options, like, purpose), None
     for following in chain(runs, [None]):
@@ -63,9 +64,11 @@ def read_table(
             reader.advance(following)
     if data is None:
         raise OptionError(
-            "Every row has a missing value. Leave out the emptiest columns with --drop, or fit "
-            "with --impute median.",
-            options=["drop", "impute"],
+            "Every row has a missing value. Leave out the emptiest columns with ",
+            spell_options(drop=...),
+            ", or fit with ",
+            spell_options(impute="median"),
+            ".",
         )
     yield replace(data, notes=(*reader.grid.notes, *reader.findings.write_notes()))
 
@@ -86,7 +89,7 @@ class _Reader:
         expected = like.inputs if like and like.has_header else ()
         least_width = len(like.columns) if like and self.fills and not like.has_header else 0
         grid = as_grid(cells, options.header, expected, least_width)
-        self.kept = {name: grid.columns[name] for name in grid.list_all("--keep", options.keep)}
+        self.kept = {name: grid.columns[name] for name in grid.list_all("keep", options.keep)}
         self.text_labels: bool | None
         if like is None:
             self.grid, self.layout = grid, assign_roles(grid, options, purpose)
@@ -158,13 +161,13 @@ class _Reader:
         if len(incomplete) and not self.options.drop_missing and (len(rows) or not is_whole):
             name = needed[gaps[incomplete[0]].argmax()]
             which = f"the {count_noun(len(incomplete), 'row')}" if is_whole else "the rows"
-            can_impute = name in inputs
+            imputing = Message(" To keep them, fit with ", spell_options(impute="median"), ".")
             raise OptionError(
                 f"Column {name!r} has a missing value in {grid.place(incomplete[0])}. "
-                f"Fill it in, or pass --drop-missing to leave out {which} with one."
-                + " To keep them, fit with --impute median."
-                * can_impute,
-                options=["drop_missing"] + ["impute"] * can_impute,
+                f"Fill it in, or pass ",
+                spell_options(drop_missing=True),
+                f" to leave out {which} with one.",
+                imputing if name in inputs else "",
             )
         self.findings.dropped.add(self._number(incomplete))
         if self.fills:
@@ -219,9 +222,9 @@ def _refuse_empty_columns(grid: Grid, names: list[str]) -> None:
     if (is_empty := np.isnan(grid.block(names)).all(axis=0)).any():
         name = names[is_empty.argmax()]
         raise OptionError(
-            f"Column {name!r} has no value in any row. "
-            f"Fill it in, or fit with --drop {shlex.quote(name)}.",
-            options=["drop"],
+            f"Column {name!r} has no value in any row. Fill it in, or fit with ",
+            spell_options(drop=name),
+            ".",
         )
 
 

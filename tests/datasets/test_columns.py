@@ -118,7 +118,7 @@ def test_text_that_recurs_is_encoded(name, distinct):
 
 @pytest.mark.parametrize(
     ("cells", "remedy"),
-    [("1,5 2,5 3,5", "--decimal"), ("? ? 3", "--missing"), ("1 2 3O", "--missing")],
+    [("1,5 2,5 3,5", "decimal="), ("? ? 3", "missing="), ("1 2 3O", "missing=")],
 )
 def test_faulty_numbers_are_not_taken_for_text(cells, remedy):
     write("a;b;y\n" + "".join(f"{cell};1;0\n" for cell in cells.split()))
@@ -171,9 +171,9 @@ def test_weights_and_side_data_are_neither_features_nor_the_label():
         ("-1", {"weight": "n"}, r"row 2 \(line 3\), but a weight cannot be negative"),
         ("lots", {"weight": "n"}, "'lots' in row 2"),
         ("", {"weight": "n", "impute": "mean"}, "'n' has a missing value in row 2"),
-        ("1", {"weight": "y", "label": "y"}, "--label and --weight both name"),
-        ("1", {"side": "n"}, "--side takes a name and its columns"),
-        ("1", {"side": "z=2-9"}, "--side '9' is not a column"),
+        ("1", {"weight": "y", "label": "y"}, "label= and weight= both name"),
+        ("1", {"side": "n"}, "side= takes a name and its columns"),
+        ("1", {"side": "z=2-9"}, "side='9' is not a column"),
     ],
 )
 def test_faulty_weights_and_side_data_are_named(cell, options, message):
@@ -185,7 +185,7 @@ def test_a_table_without_a_header_may_lack_the_weights():
     model = fit_table(write("2,1,5,0\n1,3,7,1\n"), weight=1)
     assert load(write("1,5\n", "new.csv"), like=model)[0].tolist() == [[1, 5]]
     write("9,8,1\n", "new.csv")
-    with pytest.raises(DataError, match=r"--no-label.*--label 3"):
+    with pytest.raises(DataError, match=r"label=False.*label=3"):
         read("new.csv", model)
     assert read("new.csv", model, label=3).X.tolist() == [[9, 8]]
     assert read("new.csv", model, label=False).X.tolist() == [[8, 1]]

@@ -69,7 +69,7 @@ def test_unknown_names_and_options_are_refused():
         datasets.load("breast-cancer")
     with pytest.raises(DataError, match="Unknown option 'labels'"):
         datasets.load("iris", labels=1)
-    with pytest.raises(DataError, match="--drop does not apply"):
+    with pytest.raises(DataError, match="drop= does not apply"):
         datasets.load("iris", drop=1)
 
 
@@ -100,7 +100,7 @@ def test_a_wider_test_file_is_cut_with_a_warning_whose_remedy_works(write):
 
 def test_index_zero_after_a_one_based_training_file(write):
     train, test = write("1 1:2\n-1 2:1\n", "train"), write("1 1:1\n1 0:5\n")
-    with pytest.raises(DataError, match=r"Line 2 has the index 0.*--index-base 0"):
+    with pytest.raises(DataError, match=r"Line 2 has the index 0.*index_base=0"):
         datasets.load(test, like=train)
     assert datasets.load(test, like=train, index_base=0)[0].toarray().tolist() == [
         [0, 1, 0],

@@ -41,7 +41,7 @@ def fit(X, y, kernel, scale):
 def test_an_id_in_front_is_refused_and_both_remedies_work(write, ids, kernel, scale):
     model, rows = fit(X, Y, kernel, scale), X[: len(ids)]
     path = write(ids, rows)
-    with pytest.raises(DataError, match=r"--drop 1.*--label 4"):
+    with pytest.raises(DataError, match=r"drop=1.*label=4"):
         read(path, model)
     np.testing.assert_array_equal(read(path, model, drop=1).X, rows)
     np.testing.assert_array_equal(read(path, model, label=4).y, rows[:, 2])
@@ -55,7 +55,7 @@ def test_one_row_with_an_id_is_refused(write):
 @pytest.mark.parametrize("ids", IDS.values(), ids=IDS)
 def test_an_id_is_refused_beside_the_training_data(write, ids):
     train = read(write(X, Y))
-    with pytest.raises(DataError, match=r"--drop 1.*--label 4"):
+    with pytest.raises(DataError, match=r"drop=1.*label=4"):
         read(write(ids, X[: len(ids)]), train)
 
 

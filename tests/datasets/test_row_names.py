@@ -103,7 +103,7 @@ COUNTERS = {
 def test_a_counter_is_refused_until_it_is_dropped_or_used(write, name, values, position, header):
     path = write(with_column(name, values, position).to_csv(index=False, header=header))
     column = name if header else position + 1
-    with pytest.raises(DataError, match=f"--drop {column}, .*--use {column}"):
+    with pytest.raises(DataError, match=f"drop={column!r}, .*use={column!r}"):
         read(path)
     np.testing.assert_array_equal(read(path, drop=column).X, X)
     assert read(path, use=column).X[:, position].tolist() == list(values)
@@ -112,13 +112,13 @@ def test_a_counter_is_refused_until_it_is_dropped_or_used(write, name, values, p
 def test_a_counter_is_found_after_half_the_rows_are_filtered_out(write):
     kept = np.flatnonzero(np.random.default_rng(0).random(200) < 0.5)
     frame = pd.DataFrame({"passenger": kept, "a": np.sin(kept), "y": kept > 100})
-    with pytest.raises(DataError, match="--drop passenger"):
+    with pytest.raises(DataError, match="drop='passenger'"):
         read(write(frame.to_csv(index=False)))
 
 
 def test_a_counter_with_an_empty_cell_is_refused(write):
     frame = with_column("passenger", np.where(np.arange(N) == 0, np.nan, np.arange(N)))
-    with pytest.raises(DataError, match="--drop passenger"):
+    with pytest.raises(DataError, match="drop='passenger'"):
         read(write(frame.to_csv(index=False)), drop_missing=True)
 
 
@@ -169,7 +169,7 @@ def test_an_identifier_in_front_is_not_taken_for_a_label_behind(write, formulati
     features = np.column_stack([X, np.arange(N) % 3])
     model = svmkit.fit(formulation, features, np.arange(N) % 2)
     path = write(pd.DataFrame(features).to_csv(header=False))
-    with pytest.raises(DataError, match=r"only numbers the rows.*--drop 1.*--label 4"):
+    with pytest.raises(DataError, match=r"only numbers the rows.*drop=1.*label=4"):
         read(path, model)
     np.testing.assert_array_equal(read(path, model, drop=1).X, features)
 
@@ -178,7 +178,7 @@ def test_row_names_that_a_model_may_have_been_fitted_on_are_not_guessed_away(wri
     frame = FRAME.assign(y=np.arange(N) % 2)
     train = read(write(frame.to_csv(header=False), "train.csv"), use=1)
     path = write(frame.to_csv())
-    with pytest.raises(DataError, match=r"--drop 1.*--use 1"):
+    with pytest.raises(DataError, match=r"drop=1.*use=1"):
         read(path, train)
     np.testing.assert_array_equal(read(path, train, use=1).X, train.X)
     np.testing.assert_array_equal(read(path, train, drop=1).X, frame.to_numpy())

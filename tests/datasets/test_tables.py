@@ -64,24 +64,24 @@ REFUSED = {
     "infinity": (CLEAN.replace("2.5", "inf"), "'a' holds 'inf' in row 2"),
     "gap": (
         CLEAN.replace("\n2.5,10", "\n\n2.5,"),
-        r"'b' has a missing value in row 2 \(line 4\).*--drop-missing",
+        r"'b' has a missing value in row 2 \(line 4\).*drop_missing=True",
     ),
     "NA label": (CLEAN.replace("10,tea", "10,NA"), "'kind' has a missing value in row 2"),
     "row of NA": (CLEAN + "NA,NA,NA\n", "missing value in row 4"),
     "after a cell of two lines": ('a,y\n1,"p\nq"\n2,r\n,r\n', r"row 3 \(line 5\)"),
     "short row": (CLEAN.replace("2.5,", ""), "Line 3"),
     "long row": (CLEAN.replace("2.5,", "2,5,"), "Line 3"),
-    "short first row": ("1,x\n" + BODY, "--skip 1"),
-    "word in the first row": (BODY.replace("20", "?"), "--header or --no-header"),
-    "padded title": ("Drinks,,\n" + CLEAN, "--skip 1"),
-    "decimal comma": (CLEAN.replace(",", ";").replace(".", ","), "--decimal ','"),
+    "short first row": ("1,x\n" + BODY, "skip=1"),
+    "word in the first row": (BODY.replace("20", "?"), "header=True or header=False"),
+    "padded title": ("Drinks,,\n" + CLEAN, "skip=1"),
+    "decimal comma": (CLEAN.replace(",", ";").replace(".", ","), "decimal=','"),
     "thousands": (CLEAN.replace("20", '"1,020.5"'), "thousands"),
-    "spaces": (CLEAN.replace(",", " "), "--sep"),
-    "encoding": (CLEAN.encode("cp1252"), "--encoding"),
-    "text column": (MIXED, "--one-hot site"),
+    "spaces": (CLEAN.replace(",", " "), "sep="),
+    "encoding": (CLEAN.encode("cp1252"), "encoding="),
+    "text column": (MIXED, "one_hot='site'"),
     "stray text in numeric labels": ("a,y\n1,0\n2,?\n3,1\n", "'y' holds '\\?' in row 2"),
     "repeated name": (CLEAN.replace("b,", "a,"), "'a' more than once"),
-    "padded title and a blank": ("T,,\nNA,,\n" + CLEAN, "line 3 is the header.*--skip 2"),
+    "padded title and a blank": ("T,,\nNA,,\n" + CLEAN, "line 3 is the header.*skip=2"),
     "joined files": (CLEAN + CLEAN, r"\(line 5\).*repeats the header"),
     "open quote": (CLEAN.replace("10,tea", '10,"tea'), "line 3 is never closed"),
     "underscore": (CLEAN.replace("10", "1_0"), "'b' holds '1_0' in row 2"),
@@ -145,7 +145,7 @@ def test_label_drop_and_one_hot(write):
         [[1, 0, 1, 0], [0, 1, 0, 1], [1, 0, 0, 1]],
         [5, 6, 7],
     )
-    with pytest.raises(DataError, match=r"--label 'weight' is not a column.*'mass'"):
+    with pytest.raises(DataError, match=r"label='weight' is not a column.*'mass'"):
         read(write(MIXED), label="weight")
 
 
@@ -188,7 +188,7 @@ def test_a_label_given_by_number_is_found_by_name_in_the_test_file(write):
 
 
 def test_a_title_taken_for_the_header_is_pointed_out(write):
-    with pytest.raises(DataError, match="line 3 is the header, pass --skip 2"):
+    with pytest.raises(DataError, match="line 3 is the header, pass skip=2"):
         read(write("Drinks,,\n,,\n" + CLEAN), label="kind")
 
 
@@ -211,13 +211,13 @@ def test_labels_that_would_become_one_number_stay_apart(write, labels):
 @pytest.mark.parametrize("mark", ["?", "N/A", "n/a", "#N/A", "NULL", "None", "-", "#DIV/0!"])
 def test_a_gap_mark_among_the_labels_is_refused_and_both_remedies_work(write, mark):
     path = write(CLEAN + f"4,5,{mark}\n")
-    with pytest.raises(DataError, match=r"in row 4.*--missing.*--one-hot kind"):
+    with pytest.raises(DataError, match=r"in row 4.*missing=.*one_hot='kind'"):
         read(path)
     assert read(path, missing=mark, drop_missing=True).y.tolist() == Y
     kept = read(path, one_hot="kind")
     assert kept.y.tolist() == read(path, kept).y.tolist() == [*Y, mark]
     train = read(write(CLEAN, "train.csv"))
-    with pytest.raises(DataError, match="--missing"):
+    with pytest.raises(DataError, match="missing="):
         read(path, train)
     assert read(path, train, missing=mark).labelled.tolist() == [0, 1, 2]
 

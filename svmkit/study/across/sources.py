@@ -13,6 +13,7 @@ from svmkit.base.types import Features, Targets
 from svmkit.data.side import SideLike
 from svmkit.datasets.data import Data
 from svmkit.datasets.loading import read
+from svmkit.datasets.option_errors import OptionError
 
 # The values of a dict are those of `Source`, which differ in type.
 SourceLike: TypeAlias = FilePath | Data | tuple[Features, Targets] | Mapping[str, Any]
@@ -57,7 +58,11 @@ def name_files(paths: Sequence[FilePath]) -> list[str]:
 def read_source(source: SourceLike, method: object, impute: str | None) -> Source:
     """A file is read for the task of `method`."""
     if isinstance(source, str | os.PathLike):
-        data = read(source, formulation=method, impute=impute)
+        try:
+            data = read(source, formulation=method, impute=impute)
+        except OptionError as error:
+            advice = " Give such options to svmkit.datasets.read, and pass its result as the data."
+            raise OptionError(error.message, advice if error.options else "") from None
         for note in data.notes:
             warnings.warn(f"{source}: {note}", stacklevel=4)
         source = data
