@@ -22,7 +22,7 @@ def as_array(values: object) -> Array:
     return np.asarray(values)
 
 
-def as_objects(values: Collection[object]) -> Array:
+def as_object_array(values: Collection[object]) -> Array:
     """One entry for each item, even where the items are tuples."""
     return np.fromiter(values, dtype=object, count=len(values))
 

@@ -5,6 +5,13 @@ from functools import cache
 
 from scipy.optimize import brentq
 
+# Each value is a solve, so Brent's method gets few, and its last point will do.
+_MOST_ITERATIONS = 30
+# A flat stretch must not divide by 0.
+_LEAST_SLOPE = 1e-9
+# A step aims this far beyond the secant's root, to bracket it, but grows only so fast.
+_OVERSHOOT, _LARGEST_GROWTH = 1.2, 4
+
 
 def rising_root(
     function: Callable[[float], float], start: float, low: float, high: float, *, xtol: float
@@ -18,8 +25,10 @@ def rising_root(
     here, step = start, -value(start)
     while value(here) and (there := min(max(here + step, low), high)) != here:
         if value(there) * value(here) < 0:
-            return float(brentq(value, here, there, xtol=xtol, maxiter=30, disp=False))
-        slope = max((value(there) - value(here)) / (there - here), 1e-9)
-        reach = min(1.2 * abs(value(there)) / slope, 4 * abs(step) + 1)
+            return float(
+                brentq(value, here, there, xtol=xtol, maxiter=_MOST_ITERATIONS, disp=False)
+            )
+        slope = max((value(there) - value(here)) / (there - here), _LEAST_SLOPE)
+        reach = min(_OVERSHOOT * abs(value(there)) / slope, _LARGEST_GROWTH * abs(step) + 1)
         here, step = there, reach if step > 0 else -reach
     return here

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any
 """A NumPy array, or a sparse array of SciPy's."""
-Frame: TypeAlias = Any
+Tabular: TypeAlias = Any
 """A data frame, series or index of pandas, or narwhals' view of another library's."""
 Label: TypeAlias = Any
 """A class label: whatever the caller's y holds that can be hashed and sorted."""

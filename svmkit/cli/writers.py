@@ -12,12 +12,12 @@ import numpy as np
 
 from svmkit.base.atomic import open_atomically
 from svmkit.base.spreadsheets import as_cell
-from svmkit.base.types import Array, Frame
+from svmkit.base.types import Array, Tabular
 from svmkit.datasets.lines import OPENERS
 from svmkit.datasets.parquet import has_parquet_name
 from svmkit.model.inputs.values import list_values
 
-Run = Mapping[str, Array | Frame]
+Run = Mapping[str, Array | Tabular]
 """Columns by name: arrays, or pandas Series."""
 Writer = Callable[[Run], None]
 
@@ -64,7 +64,7 @@ def _make_csv_writer(stream: IO[bytes]) -> Writer:
     return write
 
 
-def _list_cells(column: Array | Frame) -> list[object]:
+def _list_cells(column: Array | Tabular) -> list[object]:
     is_array = isinstance(column, np.ndarray)
     values: list[object] = (column if is_array else list_values(column)).tolist()
     return values if column.dtype.kind in "biuf" else [as_cell(str(value)) for value in values]
@@ -76,7 +76,7 @@ def _make_parquet_writer(stream: IO[bytes], stack: ExitStack) -> Writer:
 
     writer = None
 
-    def convert(column: Array | Frame) -> Frame:
+    def convert(column: Array | Tabular) -> Tabular:
         array = pa.array(column)
         # Each run would have its own dictionary, with indices of its own width.
         return array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array

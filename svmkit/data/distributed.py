@@ -18,7 +18,7 @@ import scipy.sparse as sp
 
 from svmkit.base.deadline import OutOfTime, patience
 from svmkit.base.matrices import count_entries, max_abs
-from svmkit.base.types import Array, ClassWeight, Features, Frame, Matrix, Targets
+from svmkit.base.types import Array, ClassWeight, Features, Matrix, Tabular, Targets
 from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.classes import (
     LabelCounts,
@@ -103,7 +103,7 @@ class _Reader:
         return [replace(chunk, weight=self.reweigh(replace(chunk))) for chunk in chunks]
 
 
-def _encode_checked(y: Frame, size: int) -> tuple[Array, Array]:
+def _encode_checked(y: Tabular, size: int) -> tuple[Array, Array]:
     """`encode_labels` of a partition's labels, which the first pass has checked."""
     # Dask keeps text in Arrow, which tells it apart without a Python string for every row.
     if getattr(getattr(y, "dtype", None), "storage", None) == "pyarrow":

@@ -11,7 +11,7 @@ from svmkit.base.checks import RowError
 from svmkit.base.errors import DataError
 from svmkit.base.matrices import count_entries
 from svmkit.base.memory import require_memory
-from svmkit.base.types import Array, Features, Frame, Matrix
+from svmkit.base.types import Array, Features, Matrix, Tabular
 from svmkit.data.frames import as_pandas, check_column_types, frame_columns, is_pandas
 
 Columns = tuple[str, ...] | None
@@ -134,7 +134,7 @@ def _from_sparse(X: Matrix) -> Matrix:
     return X
 
 
-def _from_frame(frame: Frame) -> Matrix:
+def _from_frame(frame: Tabular) -> Matrix:
     check_column_types(frame)
     if len(frame.columns) and all(
         hasattr(dtype, "fill_value") and dtype.fill_value == 0 for dtype in frame.dtypes

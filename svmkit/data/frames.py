@@ -7,13 +7,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array, Features, Frame, Targets
+from svmkit.base.types import Array, Features, Tabular, Targets
 
 # What pandas and Dask call an index with no name when they store it in Arrow or Parquet.
 _STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
-def is_pandas(values: object) -> TypeGuard[Frame]:
+def is_pandas(values: object) -> TypeGuard[Tabular]:
     """Whether this is a DataFrame or a Series with pandas' interface, such as an index."""
     # Asked of the type, because a Dask `Delayed` answers to any attribute.
     return hasattr(type(values), "loc") and hasattr(type(values), "index")
@@ -27,7 +27,7 @@ def frame_columns(X: Features) -> list[object] | None:
     return None if frame is None else list(frame.columns)
 
 
-def as_pandas(X: Features) -> Frame:
+def as_pandas(X: Features) -> Tabular:
     """Another library's data frame as one of pandas, with its categories. All else is unchanged."""
     frame = _foreign_frame(X)
     if frame is None:
@@ -73,7 +73,7 @@ def list_ordered_categories(values: Targets) -> list[object] | None:
     return list(column.cat.get_categories().to_list()) if is_ordered else None
 
 
-def check_column_types(frame: Frame) -> None:
+def check_column_types(frame: Tabular) -> None:
     """Refuse the columns of a pandas frame whose values would be misread as quantities."""
     import pandas as pd
 
@@ -89,7 +89,7 @@ def check_column_types(frame: Frame) -> None:
             raise DataError(f"Column {name!r} of X has type {dtype}; convert it to real numbers.")
 
 
-def _values(column: Frame) -> Array:
+def _values(column: Tabular) -> Array:
     """Of a narwhals series. Arrow's own conversion turns a missing category into a present one."""
     import narwhals as nw
 
@@ -99,7 +99,7 @@ def _values(column: Frame) -> Array:
     return np.asarray(column.to_numpy())
 
 
-def _foreign_frame(X: Features) -> Frame:
+def _foreign_frame(X: Features) -> Tabular:
     """A narwhals view of a frame such as polars' or pyarrow's, and None for anything else."""
     if _is_native(X):
         return None
@@ -121,7 +121,7 @@ def _is_native(values: object) -> bool:
     return isinstance(values, np.ndarray | list | tuple) or is_pandas(values) or sp.issparse(values)
 
 
-def _wrap(values: Frame) -> Frame:
+def _wrap(values: Tabular) -> Tabular:
     """narwhals' view of a frame or a series, without a stored index. All else is unchanged."""
     import narwhals as nw
 
@@ -136,7 +136,7 @@ def _wrap(values: Frame) -> Frame:
     return found
 
 
-def _find_stored_index(frame: Frame) -> list[str]:
+def _find_stored_index(frame: Tabular) -> list[str]:
     """The columns that hold the index of the pandas frame that this one was made from."""
     import narwhals as nw
 

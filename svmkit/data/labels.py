@@ -7,7 +7,7 @@ from itertools import count
 
 import numpy as np
 
-from svmkit.base.arrays import as_objects
+from svmkit.base.arrays import as_object_array
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Label
 
@@ -29,7 +29,7 @@ def label_array(labels: Sequence[Label]) -> Array:
             is_rounded = kind is int and array.dtype.kind == "f"
             if not is_rounded and (kind not in (str, bytes) or array.tolist() == list(labels)):
                 return array
-    return as_objects(labels)
+    return as_object_array(labels)
 
 
 def label_list(labels: Array) -> list[Label]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array, Features, Frame, Targets
+from svmkit.base.types import Array, Features, Tabular, Targets
 from svmkit.data.dask.collections import gather_column
 from svmkit.data.frames import is_pandas
 from svmkit.data.targets import as_targets, as_weights
@@ -59,7 +59,7 @@ def check_same_order(indexes: Mapping[str, IndexSums]) -> None:
             )
 
 
-def sum_index(index: Frame) -> IndexSums:
+def sum_index(index: Tabular) -> IndexSums:
     import pandas as pd
 
     # Equal entries must hash alike, whichever type or unit holds them.

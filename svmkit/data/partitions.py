@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from svmkit.base.checks import RowError
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array, Features, Frame, Matrix, Targets
+from svmkit.base.types import Array, Features, Matrix, Tabular, Targets
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.dask.runs import Runs, call_on_each, compute_all, cut_into_runs, make_order_check
 from svmkit.data.dask.shuffles import DaskObject
@@ -167,7 +167,7 @@ def _glimpse(X: Matrix) -> int:
     return crc32(ascii(values.tolist()).encode())
 
 
-def _index_of(values: Frame, surveys: list[_Survey] | None) -> IndexSums:
+def _index_of(values: Tabular, surveys: list[_Survey] | None) -> IndexSums:
     if surveys is None:
         return sum_index(values.index)
     return join_sums(part.index_sums for part in surveys if part.index_sums is not None)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from svmkit.base.types import Array, Frame, Matrix, Targets
+from svmkit.base.types import Array, Matrix, Tabular, Targets
 from svmkit.model.inputs.layout import Layout
 
 
@@ -46,7 +46,7 @@ class Data:
     notes: tuple[str, ...] = ()
     weight: Array | None = None
     side: Mapping[str, Array] = field(default_factory=dict)
-    kept: Mapping[str, Frame] = field(default_factory=dict)
+    kept: Mapping[str, Tabular] = field(default_factory=dict)
     order: Array | None = None
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array, Frame
+from svmkit.base.types import Array, Tabular
 from svmkit.data.features import column_names
 from svmkit.data.frames import list_ordered_categories
 from svmkit.datasets.findings import Occurrences
@@ -19,7 +19,7 @@ class FrameCells:
 
     spanning = np.zeros(0, dtype=np.intp)
 
-    def __init__(self, frame: Frame, missing: Sequence[str]) -> None:
+    def __init__(self, frame: Tabular, missing: Sequence[str]) -> None:
         if frame.empty:
             raise DataError(f"The table has no {'columns' if len(frame) else 'rows'}.")
         names = column_names(frame)
@@ -35,7 +35,7 @@ class FrameCells:
     def values(self, column: int) -> Array:
         return list_values(self._columns[column])
 
-    def copy(self, column: int) -> Frame:
+    def copy(self, column: int) -> Tabular:
         return self._columns[column]
 
     def is_category(self, column: int) -> bool:

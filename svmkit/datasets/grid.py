@@ -10,7 +10,7 @@ from itertools import takewhile
 import numpy as np
 
 from svmkit.base.errors import DataError, Message
-from svmkit.base.types import Array, Frame
+from svmkit.base.types import Array, Tabular
 from svmkit.base.wording import count_noun, quote_all
 from svmkit.datasets.cells import Cells
 from svmkit.datasets.frames import FrameCells
@@ -72,7 +72,7 @@ class Grid:
         values[np.isnan(self.numbers(name))] = GAP_CATEGORY
         return values
 
-    def copy(self, name: str) -> Frame:
+    def copy(self, name: str) -> Tabular:
         """The column exactly as it was given, as a pandas Series."""
         import pandas as pd
 

@@ -12,7 +12,7 @@ import numpy as np
 from svmkit.base.atomic import FilePath
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array, Frame, Matrix
+from svmkit.base.types import Array, Matrix, Tabular
 from svmkit.base.wording import count_noun
 from svmkit.data.frames import as_pandas, frame_columns
 from svmkit.datasets.bundled import BUNDLED, read_bundled
@@ -29,8 +29,8 @@ _RUN_VALUES, _MOST_RUN_ROWS = 2**21, 2**15
 
 
 def load(
-    name_or_path: FilePath | Frame,
-    like: FilePath | Frame | Data | Predictor | None = None,
+    name_or_path: FilePath | Tabular,
+    like: FilePath | Tabular | Data | Predictor | None = None,
     **options: object,
 ) -> tuple[Matrix, Array | Any]:
     """Load X and y from a bundled data set, a file or a data frame.
@@ -100,7 +100,7 @@ def _find_imputation(
 
 
 def read(
-    name_or_path: FilePath | Frame,
+    name_or_path: FilePath | Tabular,
     like: Data | Predictor | None = None,
     *,
     formulation: object = None,
@@ -138,7 +138,7 @@ def read(
 
 
 def stream(
-    name_or_path: FilePath | Frame, model: Predictor, **options: object
+    name_or_path: FilePath | Tabular, model: Predictor, **options: object
 ) -> Generator[Data, None, None]:
     r"""Read rows for a model to predict, in runs that take bounded memory however long the file.
 
@@ -170,7 +170,7 @@ def stream(
 
 
 def _read_runs(
-    source: FilePath | Frame,
+    source: FilePath | Tabular,
     like: Data | Predictor | None,
     formulation: object,
     options: dict[str, object],
@@ -200,7 +200,7 @@ def _read_runs(
         raise
 
 
-def _name_source(source: FilePath | Frame) -> str:
+def _name_source(source: FilePath | Tabular) -> str:
     """What goes in front of a message about this source."""
     return f"{source}: " if isinstance(source, str | os.PathLike) else ""
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from svmkit.base.errors import DataError
-from svmkit.base.types import Frame
+from svmkit.base.types import Tabular
 from svmkit.datasets.cells import limit_run
 
 _SUFFIXES, _MAGIC = (".parquet", ".parq", ".pq"), b"PAR1"
@@ -29,7 +29,7 @@ def is_parquet(path: Path) -> bool:
         return stream.read() == _MAGIC
 
 
-def read_parquet(path: Path, most_rows: int | None) -> Generator[Frame, None, None]:
+def read_parquet(path: Path, most_rows: int | None) -> Generator[Tabular, None, None]:
     """The table as pandas frames of about `most_rows` rows, or as one."""
     import pyarrow as pa  # type: ignore[import-untyped]
     from pyarrow.parquet import ParquetFile  # type: ignore[import-untyped]
@@ -52,7 +52,7 @@ def read_parquet(path: Path, most_rows: int | None) -> Generator[Frame, None, No
         raise DataError(f"The file cannot be read as Parquet: {reason}.") from error
 
 
-def _as_frame(batch: Frame, index: list[Frame], start: int) -> Frame:
+def _as_frame(batch: Tabular, index: list[Tabular], start: int) -> Tabular:
     """The rows from `start` on, with the index that pandas stored in front, as in its CSV files."""
     import pandas as pd
     import pyarrow as pa

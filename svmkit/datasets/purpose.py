@@ -8,8 +8,7 @@ import numpy as np
 from svmkit.base.types import Array, Matrix
 from svmkit.data.targets import Task
 from svmkit.datasets.data import Data
-from svmkit.kernels import Precomputed
-from svmkit.model.functions import KernelFunction
+from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.multiclass import list_parts
 from svmkit.model.predictor import Predictor
 from svmkit.model.single import Model
@@ -40,19 +39,15 @@ class Purpose:
             classes = like.classes if like.task == "classification" else None
             regressor = like if isinstance(like, Model) and like.task == "regression" else None
             imputes = like.schema.imputation is not None
-            return cls(like.task, _has_precomputed_kernel(like), classes, regressor, None, imputes)
+            # The function is asked, since a user's formulation is saved only as its description.
+            is_gram = has_precomputed_kernel(list_parts(like)[0].function)
+            return cls(like.task, is_gram, classes, regressor, None, imputes)
         task = getattr(formulation, "task", None)
-        is_gram = isinstance(getattr(formulation, "kernel", None), Precomputed)
+        is_gram = has_precomputed_kernel(formulation)
         if like is None:
             return cls(task, is_gram, None)
         classes = _find_classes(like.y, task)
         return cls(task, is_gram, classes, training_rows=like.X if classes is None else None)
-
-
-def _has_precomputed_kernel(model: Predictor) -> bool:
-    # The function is asked, since a user's own formulation is saved only as its description.
-    function = list_parts(model)[0].function
-    return isinstance(function, KernelFunction) and isinstance(function.kernel, Precomputed)
 
 
 def _find_classes(y: Array | None, task: Task | None) -> Array | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from svmkit.base.errors import DataError, Message
-from svmkit.base.types import Frame
+from svmkit.base.types import Tabular
 from svmkit.base.wording import count_noun
 from svmkit.datasets.cells import read_cells
 from svmkit.datasets.data import Data, RoutineNote
@@ -62,7 +62,7 @@ def read_file(path: Path, request: Request) -> Iterator[Data]:
             yield from read_table(runs, options, layout, request.purpose)
 
 
-def read_frames(frames: Iterator[Frame], request: Request, source: str) -> Iterator[Data]:
+def read_frames(frames: Iterator[Tabular], request: Request, source: str) -> Iterator[Data]:
     """A table that comes as pandas frames. `source` names its kind in a message."""
     # A training file's options may be given again for a test file of another kind.
     if request.like is None:

@@ -16,14 +16,9 @@ from svmkit.fitting.plan import Plan, describe_help
 from svmkit.fitting.prepared import prepare_data, read_preparation
 from svmkit.fitting.searching import Searching
 from svmkit.fitting.starts import Start, start_for
-from svmkit.fitting.turns import GivenData as GivenData
-from svmkit.fitting.turns import fit_in_turn as fit_in_turn
-from svmkit.fitting.turns import read_given, take_whole
+from svmkit.fitting.turns import GivenData, fit_in_turn, read_given, take_whole
 from svmkit.model.inputs.layout import Layout
-from svmkit.risk.formulation import (
-    Formulation,
-    adapt_to_labels,
-)
+from svmkit.risk.formulation import Formulation, adapt_to_labels
 
 
 def fit(

@@ -35,7 +35,7 @@ class _AsBuilt(Program):
         rule = Linear(values["w"], np.asarray(self.intercept @ x))
         if any(block.name == "margin" and block.size == len(rows) for block in problem.constraints):
             alpha = z[problem.constraint("margin").span]
-        shortfall = self.score_rows.shortfall(x, self.intercept, rows)
+        shortfall = self.score_rows.measure_shortfall(x, self.intercept, rows)
         return Reading(rule, values, shortfall, alpha, self._find_level(rule, shortfall))
 
     def _find_level(self, rule: Linear, shortfall: Array | None) -> float | None:

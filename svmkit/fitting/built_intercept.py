@@ -7,12 +7,10 @@ from svmkit.base.errors import DataError
 from svmkit.base.matrices import as_dense, max_abs
 from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
-from svmkit.fitting.score_rows import SAME, ScoreRows
+from svmkit.fitting.score_rows import MOST_OWN_USES, SAME, ScoreRows
 
 # An intercept is one variable, or the difference of two.
 _MOST_PARTS = 2
-# A row's own variable enters at most this many rows alike: the two sides of a tube.
-_MOST_OWN_USES = 2
 
 
 def find_intercept(scores: ScoreRows, name: str, is_one_class: bool) -> Array:
@@ -26,31 +24,31 @@ def find_intercept(scores: ScoreRows, name: str, is_one_class: bool) -> Array:
 
     Otherwise it is 0, unless some variable could be an intercept all the same.
     """
-    problem, named = scores.problem, _named(scores.problem, "b")
+    problem, named = scores.problem, _mark_named(scores.problem, "b")
     is_suspect = _find_suspects(scores, is_one_class)
-    c = _multiples(scores, np.arange(len(scores.index)))
+    c = _find_multiples(scores, np.arange(len(scores.index)))
     if is_one_class:
         # With one class, a slack that all rows share enters them as an intercept does.
-        c[scores.slacks() & (problem.lb == 0) & ~named] = 0.0
+        c[scores.find_slacks() & (problem.lb == 0) & ~named] = 0.0
     if c.any() and (scores.is_row_by_row or _accounts_for_summaries(scores, c != 0, is_suspect)):
         return c
 
     is_rival = is_suspect & scores.coupled & ~named
     if named.any() and not (is_rival.any() and scores.coupled[named].any()):
-        held = _rows_holding(scores, named)
-        c = _multiples(scores, held) * (named | is_suspect)
+        held = _find_rows_holding(scores, named)
+        c = _find_multiples(scores, held) * (named | is_suspect)
         # In a single row, any coefficient is a multiple of the factor.
         return c if len(held) > 1 and c[named].any() else named.astype(np.float64)
 
-    held = _rows_holding(scores, is_suspect)
-    c = _multiples(scores, held) * is_suspect
+    held = _find_rows_holding(scores, is_suspect)
+    c = _find_multiples(scores, held) * is_suspect
     is_nearly_all = len(held) >= scores.n > len(scores.index) - len(held)
     if not is_suspect.any() or (is_nearly_all and c[is_suspect].all()):
         return c
-    raise _unexplained(scores, name, is_suspect & ~named)
+    raise _refuse_unexplained(scores, name, is_suspect & ~named)
 
 
-def _multiples(scores: ScoreRows, among: Array) -> Array:
+def _find_multiples(scores: ScoreRows, among: Array) -> Array:
     """For each variable whose coefficients in these score rows are k times the factors, k."""
     A, k = sp.csc_array(scores.problem.A[scores.index[among]]), np.zeros(scores.problem.n_variables)
     if not len(among):
@@ -78,7 +76,7 @@ def _find_suspects(scores: ScoreRows, is_one_class: bool) -> Array:
     sizes_of_blocks = np.repeat(sizes, sizes)
     is_small, is_wide = sizes_of_blocks <= _MOST_PARTS, np.diff(A.indptr) >= scores.n
     in_scores = np.diff(sp.csc_array(problem.A[scores.index]).indptr)
-    is_shared = (in_scores > _MOST_OWN_USES) & (sizes_of_blocks % scores.n != 0)
+    is_shared = (in_scores > MOST_OWN_USES) & (sizes_of_blocks % scores.n != 0)
     holds_w = problem.constraints.pool(np.maximum, abs(A) @ scores.carriers) > 0
 
     is_suspect = scores.coupled & is_small & ~scores.carriers
@@ -127,7 +125,7 @@ def _relaxes(problem: Problem, column: Array) -> bool:
     )
 
 
-def _rows_holding(scores: ScoreRows, variables: Array) -> Array:
+def _find_rows_holding(scores: ScoreRows, variables: Array) -> Array:
     """The positions, among the score rows, of those that hold any of these variables."""
     return np.flatnonzero(abs(scores.problem.A[scores.index]) @ variables)
 
@@ -136,14 +134,14 @@ def _are_equal(values: Array) -> bool:
     return bool(np.ptp(values) <= SAME * max_abs(values))
 
 
-def _named(problem: Problem, name: str) -> Array:
+def _mark_named(problem: Problem, name: str) -> Array:
     mask = np.zeros(problem.n_variables, bool)
     if problem.has_variable(name):
         mask[problem.variable(name).start] = True
     return mask
 
 
-def _unexplained(scores: ScoreRows, name: str, is_suspect: Array) -> DataError:
+def _refuse_unexplained(scores: ScoreRows, name: str, is_suspect: Array) -> DataError:
     block = next(block for block in scores.problem.variables if is_suspect[block.span].any())
     finding = (
         "enters the objective as an intercept does"

@@ -1,10 +1,10 @@
 """Probabilities for a fitted model, from the scores that like models give to held-out rows."""
 
-import copy
 import warnings
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -36,10 +36,12 @@ from svmkit.fitting.objects import reads_objects
 from svmkit.fitting.options import Options
 from svmkit.fitting.prepared import prepare_data
 from svmkit.fitting.probabilities import HeldOut, fit_calibration
+from svmkit.fitting.rewrites import with_kernel
 from svmkit.fitting.turns import GivenData, fit_in_turn
-from svmkit.kernels import Monomials, Polynomial, Precomputed
+from svmkit.kernels import Monomials, Polynomial
+from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model import Model, MulticlassModel
-from svmkit.model.calibration import Method
+from svmkit.model.calibration import CalibrationMethod
 from svmkit.model.functions import KernelFunction
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Formulation, check_formulation, has_parts, task_of
@@ -86,7 +88,7 @@ class Calibrator:
         data = local_dataset(task, *given, n_objects=X.shape[0])
         assert data.classes is not None
         _check_class_sizes(data.classes, np.bincount(data.y[data.weight > 0]))
-        is_gram = getattr(formulation, "kernel", None) == Precomputed()
+        is_gram = has_precomputed_kernel(formulation)
         return Calibrator(
             X, data.y, data.weight, data.classes, data.side, is_gram, preparation or Preparation()
         )
@@ -207,7 +209,7 @@ def _make_folds(y: Array, seed: int) -> list[tuple[Array, Array]]:
         return list(splitter.split(y, y))
 
 
-def _choose_method(model: Model | MulticlassModel) -> Method:
+def _choose_method(model: Model | MulticlassModel) -> CalibrationMethod:
     if isinstance(model, MulticlassModel):
         return "coupling" if model.multiclass == "ovo" else "softmax"
     return "sigmoid" if model.classes is not None and len(model.classes) == 2 else "softmax"
@@ -216,15 +218,14 @@ def _choose_method(model: Model | MulticlassModel) -> Method:
 def _fix_kernel(model: Model | MulticlassModel) -> Formulation:
     """The model's formulation, with what its kernel took from all the rows, such as gamma."""
     binary = model if isinstance(model, Model) else next(iter(model.models.values()))
-    formulation = copy.copy(model.formulation)
+    formulation = cast(Formulation, model.formulation)
     if isinstance(binary.function, KernelFunction) and not model.schema.takes_objects:
         kernel = binary.function.kernel
         if isinstance(kernel, Monomials):
             # These are the features of the kernel, and no kernel to fit with.
             kernel = Polynomial(kernel.degree, kernel.gamma, kernel.coef0)
-        # Not `replace`, since a formulation may take its kernel from one that it wraps.
-        object.__setattr__(formulation, "kernel", kernel)
-    return formulation  # type: ignore[return-value]
+        return with_kernel(formulation, kernel)
+    return formulation
 
 
 def _score_own_pairs(model: Model | MulticlassModel, X: Matrix, y: Array, k: int) -> Array:

@@ -15,10 +15,10 @@ from svmkit.data.features import as_features, check_finite, subtract_centre
 from svmkit.data.objects import as_objects, number_rows
 from svmkit.fitting.planner.program import factor_kernel
 from svmkit.fitting.workspace import FixedKernel
-from svmkit.kernels import Precomputed
 from svmkit.kernels.factors import Spectrum, find_coefficients
 from svmkit.kernels.gram import Gram
 from svmkit.kernels.on_objects import OnObjects
+from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.functions import KernelFunction
 
 # The kernel's values must give the scores that the solver saw, to this share of the largest.
@@ -51,7 +51,7 @@ class KernelFeatures:
         If the features may be centred, the matrix need be semidefinite only after that.
         """
         kernel, centre = fixed.kernel, fixed.statistics.centre
-        if points and kernel == Precomputed():
+        if points and has_precomputed_kernel(fixed):
             raise UnsupportedProblemError(
                 f"A precomputed kernel matrix has no values for the points in {min(points)}. "
                 "Pass the kernel by name or as a function."

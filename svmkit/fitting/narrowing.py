@@ -1,6 +1,5 @@
 """Fits on very wide sparse rows run on the columns in use, so that memory follows the non-zeros."""
 
-import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,7 +14,7 @@ from svmkit.base.types import Matrix
 from svmkit.data.dataset import Dataset, LocalDataset
 from svmkit.data.features import require_memory_for_features, subtract_centre
 from svmkit.data.used_columns import UsedColumns
-from svmkit.fitting.objects import map_binary
+from svmkit.fitting.rewrites import map_binary, with_kernel
 from svmkit.fitting.starts import Start
 from svmkit.kernels import Kernel, as_kernel
 from svmkit.model.functions import KernelFunction, LinearFunction
@@ -54,10 +53,7 @@ class Narrowing:
         if self.used is None or kernel is None:
             return formulation
         assert isinstance(whole, LocalDataset)
-        # Not `replace`, since a formulation may take its kernel from one that it wraps.
-        translated = copy.copy(formulation)
-        object.__setattr__(translated, "kernel", kernel.adapt_to(whole.X, whole.weight))
-        return translated
+        return with_kernel(formulation, kernel.adapt_to(whole.X, whole.weight))
 
     def translate_start(self, start: Start | None) -> Start | None:
         """The start on the narrow columns, or None if it was fitted on others."""

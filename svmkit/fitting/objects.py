@@ -1,13 +1,13 @@
 """A fit on objects as a fit on their numbers, and the way back. See `OnObjects`."""
 
-import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Features
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.objects import as_objects, holds_objects
+from svmkit.fitting.rewrites import map_binary, with_kernel
 from svmkit.fitting.starts import Start
 from svmkit.kernels import Kernel
 from svmkit.kernels.on_objects import OnObjects
@@ -50,10 +50,7 @@ class Numbering:
         if kernel is None or not kernel.takes_objects:
             raise DataError(f"X holds objects, but {formulation!r} has no kernel that takes them.")
         kernel.check_input(list(self.objects))
-        # Not `replace`, since a formulation may take its kernel from one that it wraps.
-        translated = copy.copy(formulation)
-        object.__setattr__(translated, "kernel", OnObjects(kernel, self.objects))
-        return translated
+        return with_kernel(formulation, OnObjects(kernel, self.objects))
 
     def translate_start(self, start: Start | None) -> Start | None:
         """The start, taking the numbers of these objects. Its own objects come after them."""
@@ -86,9 +83,3 @@ class Numbering:
             return replace(part, formulation=formulation, function=function)
 
         return replace(map_binary(restate, model), formulation=formulation)
-
-
-def map_binary(change: Callable[[Model], Model], model: Start) -> Start:
-    if isinstance(model, Model):
-        return change(model)
-    return replace(model, models={key: change(part) for key, part in model.models.items()})

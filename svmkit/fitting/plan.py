@@ -53,7 +53,7 @@ class Step:
         """Raise if the backend refuses a problem that no measurement can spare it."""
         if self.example is not None:
             problem = self.example()
-            if reason := self._refusal(backend.order(problem)[0], problem):
+            if reason := self._find_refusal(backend.order(problem)[0], problem):
                 raise UnsupportedProblemError(reason)
         elif not self.solver:
             sure = (branch for branch in self.branches if not branch.when.startswith("If"))
@@ -65,7 +65,7 @@ class Step:
             yield own
         for branch in self.branches:
             yield from (own + rest for rest in branch.paths(backend))
-        for _, is_bridged in self._calls(backend):
+        for _, is_bridged in self._list_calls(backend):
             called = (*own, "bridged") if is_bridged else own
             refined = (*called, "refined")
             yield from [called] if self.is_raw else [called, refined, (*refined, RESCUED)]
@@ -74,30 +74,30 @@ class Step:
         head = f"{self.when}: " if self.when else ""
         name = f"[{self.name}] " if self.name else ""
         reason = f" Why: {self.reason}." if self.reason else ""
-        yield _bullet(f"{head}{name}{self.action}.{reason}", depth)
+        yield _write_bullet(f"{head}{name}{self.action}.{reason}", depth)
         for branch in self.branches:
             yield from branch.lines(backend, depth + 1)
         if self.solver:
-            yield _bullet(f"The backend {self.solver} does this itself.", depth + 1)
+            yield _write_bullet(f"The backend {self.solver} does this itself.", depth + 1)
         if self.example is not None:
-            yield _bullet(self._backend_line(backend, self.example().kind), depth + 1)
+            yield _write_bullet(self._describe_calls(backend, self.example().kind), depth + 1)
 
-    def _calls(self, backend: Backend) -> list[tuple[str, bool]]:
+    def _list_calls(self, backend: Backend) -> list[tuple[str, bool]]:
         """The backends that can take this step's problems, and whether each needs the bridge."""
         if self.example is None:
             return []
         problem = self.example()
         tried = backend.order(problem)[: 1 if self.is_raw else None]
-        able = [each for each in tried if self._refusal(each, problem) is None]
+        able = [each for each in tried if self._find_refusal(each, problem) is None]
         return [(each.name, not {*problem.kinds} <= each.kinds) for each in able]
 
-    def _refusal(self, backend: Backend, problem: Problem) -> str | None:
+    def _find_refusal(self, backend: Backend, problem: Problem) -> str | None:
         return Calling(backend, {}).refuses(problem) if self.is_raw else refusal(backend, problem)
 
-    def _backend_line(self, backend: Backend, kind: str) -> str:
+    def _describe_calls(self, backend: Backend, kind: str) -> str:
         names = [
             f"{name} [bridged] as a series of QPs" if is_bridged else name
-            for name, is_bridged in self._calls(backend)
+            for name, is_bridged in self._list_calls(backend)
         ]
         if not names:
             return f"The step is left out, since {backend.name} cannot take this {kind}."
@@ -160,7 +160,7 @@ class Plan:
         if self.scheme:
             each = "each pair of classes" if self.scheme == "ovo" else "each class against the rest"
             blocks.append(f"[{self.scheme}] One binary fit for {each}, {len(self.parts):,} in all.")
-        blocks += [f"{_wrap(_heading(parts))}\n{steps}" for steps, parts in alike.items()]
+        blocks += [f"{_wrap(_write_heading(parts))}\n{steps}" for steps, parts in alike.items()]
         return "\n\n".join([*blocks, _wrap(self.closing)])
 
 
@@ -185,7 +185,7 @@ def describe_start(step: Step, obstacle: str | None) -> str:
         return "The start is unused: a backend is handed the problem whole, and none takes a start."
     if obstacle:
         return f"The start is unused: {obstacle}."
-    names = " or ".join(dict.fromkeys(_start_takers(step)))
+    names = " or ".join(dict.fromkeys(_list_start_takers(step)))
     if _is_sure_to_start(step):
         return f"The step {names} begins from the start. After a miss, it is tried without."
     return f"If the fit reaches {names}, that begins from the start. Otherwise the start is unused."
@@ -196,14 +196,14 @@ def _is_sure_to_start(step: Step) -> bool:
     return step.uses_start or (first is not None and not first.when and _is_sure_to_start(first))
 
 
-def _start_takers(step: Step) -> Iterator[str]:
+def _list_start_takers(step: Step) -> Iterator[str]:
     if step.uses_start:
         yield f"[{step.name}]"
     for branch in step.branches:
-        yield from _start_takers(branch)
+        yield from _list_start_takers(branch)
 
 
-def _heading(parts: list[Part]) -> str:
+def _write_heading(parts: list[Part]) -> str:
     fewest, most = min(part.n for part in parts), max(part.n for part in parts)
     rows = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     others = f", with {len(parts) - 1:,} more alike" if len(parts) > 1 else ""
@@ -215,7 +215,7 @@ def _wrap(text: str) -> str:
     return textwrap.fill(text, _WIDTH, break_on_hyphens=False, break_long_words=False)
 
 
-def _bullet(text: str, depth: int) -> str:
+def _write_bullet(text: str, depth: int) -> str:
     margin = _INDENT * depth
     return textwrap.fill(
         text[0].upper() + text[1:],

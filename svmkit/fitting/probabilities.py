@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from svmkit.base.types import Array
-from svmkit.model.calibration import Calibration, Method
+from svmkit.model.calibration import Calibration, CalibrationMethod
 
 # Platt's targets keep the optimum finite, so the regression needs no penalty to speak of.
 _NO_PENALTY = 1e12
@@ -24,7 +24,7 @@ class HeldOut(NamedTuple):
     column j holds the value of the function that tells the row's own class from class j.
     """
 
-    method: Method
+    method: CalibrationMethod
     scores: Array
     y: Array
     weight: Array

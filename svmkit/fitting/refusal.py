@@ -38,7 +38,7 @@ def raise_unless_certified(model: Model | None, options: Options, context: Conte
         parts += [" ", sentence]
     if model is not None:
         parts.append(Mention(" The best model so far is this error's .model."))
-    shortfall = _shortfall(model, options.backend, context.tol)
+    shortfall = _describe_shortfall(model, options.backend, context.tol)
     work = model.solver_work if model else join_work(attempt.work for attempt in context.attempts)
     raise NotCertifiedError(Message(f"Not certified: {shortfall}.", *parts), model, work)
 
@@ -76,7 +76,7 @@ def _explain_strictness(model: Model) -> str:
     return f"By the measure that solvers stop by, the point is within tol. svmkit's check {why}."
 
 
-def _shortfall(model: Model | None, backend: Backend, tol: float) -> str:
+def _describe_shortfall(model: Model | None, backend: Backend, tol: float) -> str:
     if model is None:
         return f"{backend.name} gave no usable point"
     best, certificate = f"the best model from {backend.name}", model.certificate

@@ -20,6 +20,8 @@ from svmkit.fitting.carriers import follow_weight
 
 # Two builds of one problem differ by rounding in their products; this allows for float32.
 SAME = 1e-6
+# A row's own variable enters at most this many score rows: the two sides of a tube.
+MOST_OWN_USES = 2
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,8 @@ class ScoreRows:
             no_rows = np.empty(0, np.intp)
             return ScoreRows(problem, n, no_rows, np.empty(0), carriers, np.zeros_like(carriers))
         after, _ = follow_weight(moved, 0)
-        factor = _change(problem.A, before, moved.A, after) / step[0]
-        coupled = _change(problem.P, before, moved.P, after) != 0
+        factor = _measure_change(problem.A, before, moved.A, after) / step[0]
+        coupled = _measure_change(problem.P, before, moved.P, after) != 0
         return ScoreRows(problem, n, np.flatnonzero(factor), factor[factor != 0], carriers, coupled)
 
     @property
@@ -58,7 +60,7 @@ class ScoreRows:
         """Whether there are enough score rows for each row of X to have its own."""
         return len(self.index) >= self.n
 
-    def shortfall(self, x: Array, c: Array, rows: Rows) -> Array | None:
+    def measure_shortfall(self, x: Array, c: Array, rows: Rows) -> Array | None:
         """How far each row is beyond its margin or tube, before any slack; None if unknown.
 
         It is known if the scores enter only inequalities: one for each row in order, or several
@@ -73,18 +75,18 @@ class ScoreRows:
         seen = (A[:, span] @ probe / self.factor).reshape(-1, n)
         if (np.abs(seen - rows.X @ probe) > SAME * (abs(rows.X) @ probe)).any():
             return None
-        held = np.where(self.slacks() & (c == 0), 0.0, x)
+        held = np.where(self.find_slacks() & (c == 0), 0.0, x)
         excess = (A @ held - problem.b[self.index]) / np.abs(self.factor)
         return np.asarray(excess.reshape(-1, n).max(axis=0))
 
-    def slacks(self) -> Array:
+    def find_slacks(self) -> Array:
         """The variables that only relax score rows: a row's own, or one that is charged for."""
         problem = self.problem
         if not len(self.index):
             return np.zeros(problem.n_variables, bool)
         A = sp.csc_array(problem.A[self.index])
         uses, relaxes = np.diff(A.indptr), (A > 0).sum(axis=0) == 0
-        is_own = uses <= 2
+        is_own = uses <= MOST_OWN_USES
         # Where the sides are targets, a shared variable is the width of a tube, and no slack.
         has_one_level = np.ptp(problem.b[self.index] / np.abs(self.factor)) <= SAME
         is_shared = (problem.lb == 0) & (problem.q > 0) & has_one_level
@@ -93,7 +95,7 @@ class ScoreRows:
         return np.asarray(is_slack)
 
 
-def _change(M: Matrix, before: Array, moved: Matrix, after: Array) -> Array:
+def _measure_change(M: Matrix, before: Array, moved: Matrix, after: Array) -> Array:
     """moved · after - M · before, where that is more than rounding."""
     change = moved @ after - M @ before
     terms = magnitudes(M) @ np.abs(before) + magnitudes(moved) @ np.abs(after)

@@ -10,13 +10,14 @@ from typing import TypeAlias
 import numpy as np
 
 from svmkit.base.errors import DataError
+from svmkit.base.probes import space_evenly
 from svmkit.base.types import Array, Matrix
 from svmkit.data.chunks import Chunk, LocalData
 from svmkit.data.dataset import Dataset
 from svmkit.data.features import subtract_centre
 from svmkit.data.labels import label_list
 from svmkit.data.rows import Point, row_residuals
-from svmkit.kernels import Precomputed
+from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.functions import LinearFunction
 from svmkit.model.multiclass import MulticlassModel
 from svmkit.model.single import SUPPORT_TOLERANCE, Model
@@ -30,8 +31,10 @@ Start: TypeAlias = Model | MulticlassModel
 
 # A start is judged on so many rows. If its slacks recur on them, its rows are these rows.
 _PROBED_ROWS = 64
-# On so few rows, an error this many times a constant's is more than chance.
+# A start is dropped if its error is this many times a constant's. Less may be the probe's chance.
 _CLEARLY_WORSE = 1.4
+# An error counts as at most this many of the targets' spreads, so that a far one decides nothing.
+_LARGEST_ERROR = 3
 # From a ν this many times larger or smaller, the way to the optimum is longer than from nothing.
 _FAR_NU = 1.5
 # A constraint that is missed by this share of the largest weight is broken.
@@ -54,7 +57,7 @@ def check_start(start: object, formulation: Formulation, dataset: Dataset) -> No
         raise DataError(f"The start is a model for {start.task}, not for {task_of(formulation)}.")
     # The columns of a precomputed kernel are the training rows, which may differ.
     first = start if isinstance(start, Model) else next(iter(start.models.values()))
-    if not (_is_precomputed(first.function) and _is_precomputed(formulation)):
+    if not (has_precomputed_kernel(first.function) and has_precomputed_kernel(formulation)):
         if start.schema.n_features != dataset.n_features:
             raise DataError(
                 f"The start has {start.schema.n_features} features, but X has {dataset.n_features}."
@@ -86,7 +89,7 @@ def translate_start(model: Model, problem: RiskProblem) -> RiskIterate | Unusabl
     function, risk = model.function, problem.risk
     if obstacle := _find_obstacle(model, problem):
         return Unusable(obstacle)
-    if (scale := _scale(model, problem)) is None:
+    if (scale := _find_scale(model, problem)) is None:
         return Unusable(_NO_LEVEL)
 
     # In one-class models the offset is minus the level, and elsewhere it is the intercept.
@@ -98,10 +101,10 @@ def translate_start(model: Model, problem: RiskProblem) -> RiskIterate | Unusabl
         spread = scaling.on_all_columns().spread if scaling else 1.0
         w = scale * function.w / spread
         if risk.margin.encloses:
-            w = _sphere_centre(model, problem)
+            w = _translate_sphere_centre(model, problem)
         offset = float(scores.with_offset(np.zeros((1, len(w))))[0])
     else:
-        w, offset = np.array([scale * _length(model)]), scale * model.b
+        w, offset = np.array([scale * _find_length(model)]), scale * model.b
     if risk.has_firm_ball:
         w = pull_into_ball(risk, w)
     if risk.constraints.violation(w, _BROKEN * np.abs(w).max() * np.ones(len(w))):
@@ -109,14 +112,14 @@ def translate_start(model: Model, problem: RiskProblem) -> RiskIterate | Unusabl
     if is_one_class:
         point = Point(w, 0.0, -offset)
     else:
-        level = scale * _level(model) if risk.margin.reward else risk.margin.level(w)
+        level = scale * _find_level(model) if risk.margin.reward else risk.margin.level(w)
         if risk.margin.moves_kinks:
             if (stated := risk.margin.read_level(w, model.values)) is None:
                 return Unusable(_NO_LEVEL)
             level = stated
         point = Point(w, (offset - problem.statistics.y_centre) * risk.intercept, level)
     expansion = None if problem.kernel is None else Expansion(np.empty(0), np.empty(0), scores)
-    alpha = _multipliers(model, problem)
+    alpha = _translate_multipliers(model, problem)
     return RiskIterate(point, alpha=None if alpha is None else Stored(alpha), expansion=expansion)
 
 
@@ -131,7 +134,7 @@ def _find_obstacle(model: Model, problem: RiskProblem) -> str | None:
         return "only one of the two is a ball"
     if problem.risk.margin.encloses and model.schema.scaling:
         return "its ball is round only in its own scaled features"
-    if _is_precomputed(function) != _is_precomputed(problem):
+    if has_precomputed_kernel(function) != has_precomputed_kernel(problem):
         return "a precomputed kernel matrix and features cannot stand for each other"
     if model.schema.n_features != data.d:
         return "its kernel matrix is for other rows"
@@ -150,19 +153,17 @@ def _find_obstacle(model: Model, problem: RiskProblem) -> str | None:
 def _is_worse_than_a_constant(model: Model, problem: RiskProblem, data: LocalData) -> bool:
     if model.task == "one-class":
         return False
-    probe = _spread_over(np.flatnonzero(data.source.weight))
+    probe = _pick_probe(np.flatnonzero(data.source.weight))
     f, y = _predict(model, problem, data, probe), data.source.y[probe]
     if data.signed:
         return bool((y * f < 0).mean() > _CLEARLY_WORSE / 2)
-    # Errors are capped, so that a far target decides nothing.
-    cap = 3 * problem.statistics.y_spread
+    cap = _LARGEST_ERROR * problem.statistics.y_spread
     own, constant = (np.minimum(np.abs(y - guess), cap).mean() for guess in (f, np.median(y)))
     return not own <= _CLEARLY_WORSE * constant
 
 
-def _spread_over(numbers: Array) -> Array:
-    places = np.linspace(0, len(numbers) - 1, min(len(numbers), _PROBED_ROWS))
-    return np.asarray(numbers[places.astype(int)])
+def _pick_probe(numbers: Array) -> Array:
+    return np.asarray(numbers[space_evenly(len(numbers), _PROBED_ROWS)])
 
 
 def _predict(model: Model, problem: RiskProblem, data: LocalData, numbers: Array) -> Array:
@@ -189,11 +190,6 @@ class _Scores:
         return np.asarray(self.with_offset(chunk.X) - self.scale * self.model.function.offset)
 
 
-def _is_precomputed(owner: object) -> bool:
-    """Of a formulation, a problem or a decision function."""
-    return getattr(owner, "kernel", None) == Precomputed()
-
-
 def _is_in_ball(model: Model) -> bool:
     """Whether w was held to length 1, as in max-t."""
     formulation = model.formulation
@@ -203,37 +199,37 @@ def _is_in_ball(model: Model) -> bool:
     return parts.penalty.radius < np.inf and parts.margin.sets_unit
 
 
-def _sphere_centre(model: Model, problem: RiskProblem) -> Array:
+def _translate_sphere_centre(model: Model, problem: RiskProblem) -> Array:
     centre = problem.statistics.centre
     return model.w if centre is None else np.asarray(model.w - centre)
 
 
-def _level(model: Model) -> float:
+def _find_level(model: Model) -> float:
     """The value of y f(x) on the model's margin."""
     return model.margin if model.margin and _is_in_ball(model) else 1.0
 
 
-def _length(model: Model) -> float:
+def _find_length(model: Model) -> float:
     """‖w‖, which a kernel model shows only through its margin."""
     if isinstance(model.rule, Ball):
         return float(np.linalg.norm(model.rule.w))
-    level = abs(float(model.function.offset)) if model.task == "one-class" else _level(model)
+    level = abs(float(model.function.offset)) if model.task == "one-class" else _find_level(model)
     return level / abs(model.margin) if model.margin else 1.0
 
 
-def _scale(model: Model, problem: RiskProblem) -> float | None:
+def _find_scale(model: Model, problem: RiskProblem) -> float | None:
     """The factor from the model's f to the f of the problem's own variables, if it is known."""
     risk = problem.risk
     if not risk.margin.sets_unit or model.task == "one-class":
-        return 1 / _level(model)
+        return 1 / _find_level(model)
     if risk.penalty.radius < np.inf:
         # The solvers put ½‖w‖² in the place of the ball, and its optimum has the level t².
-        return model.margin**2 / _level(model) if model.margin else None
+        return model.margin**2 / _find_level(model) if model.margin else None
     # The ν form is the C-SVM divided by C.
     return 1 / model.tradeoff.C if model.tradeoff else None
 
 
-def _multipliers(model: Model, problem: RiskProblem) -> Array | None:
+def _translate_multipliers(model: Model, problem: RiskProblem) -> Array | None:
     """The model's α on the problem's scale, if it was fitted on these very rows."""
     data, risk, values = problem.data, problem.risk, model.rows
     alpha, slack = values.alpha, values.slack
@@ -242,14 +238,13 @@ def _multipliers(model: Model, problem: RiskProblem) -> Array | None:
     used = np.flatnonzero(alpha)
     if slack is None or not len(used):
         return None
-    probe = _spread_over(used)
+    probe = _pick_probe(used)
     f = _predict(model, problem, data, probe)
-    level = 0.0 if model.task == "one-class" else _level(model)
+    level = 0.0 if model.task == "one-class" else _find_level(model)
     r = row_residuals(data.source.y[probe], f, level, data.signed)
     # The width of a regression's tube is not known here, but it is the same in every row.
-    edge = (np.maximum(r, 0.0) if data.signed else risk.largest_excess(r)) - slack[
-        probe
-    ] / risk.scale
+    excess = np.maximum(r, 0.0) if data.signed else risk.largest_excess(r)
+    edge = excess - slack[probe] / risk.scale
     tolerance = SUPPORT_TOLERANCE * max(problem.statistics.y_spread, float(np.abs(f).max()))
     if np.ptp(edge) > tolerance:
         return None
@@ -261,4 +256,4 @@ def _multipliers(model: Model, problem: RiskProblem) -> Array | None:
         return np.asarray(alpha * np.median(cap * weight[capped] / np.abs(alpha[capped])))
     if risk.margin.reward:
         return np.asarray(alpha * risk.margin.reward / np.abs(alpha).sum())
-    return np.asarray(alpha / _level(model) ** 2)
+    return np.asarray(alpha / _find_level(model) ** 2)

@@ -33,7 +33,7 @@ from svmkit.risk.formulation import Composed
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
 
-# The chains are taken so many at a time that their held-out values are about this many.
+# Chains are taken in batches with about this many held-out values, which bounds their memory.
 _MOST_VALUES = 2**23
 
 
@@ -202,7 +202,7 @@ class _Split:
         """The kernel's values among the rows, and from the held-out rows to them."""
         gram, held_out = problem.gram, self.sweep.held_out
         kernel = gram.kernel
-        # Fresh memory costs more than the values that fill it.
+        # The chains reuse these arrays, since allocating them takes longer than filling them.
         if not self._memory:
             self._memory = [np.empty((m, len(gram))) for m in (len(gram), held_out.shape[0])]
         is_kept = pays_to_keep_distances(kernel, gram.X)

@@ -9,12 +9,7 @@ from svmkit.base.matrices import max_abs
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.base import Kernel
 from svmkit.kernels.geometry import products, squared_lengths
-from svmkit.kernels.rbf import RBF
-
-# Beyond this gamma ‖x‖², the expanded square has lost digits that the kernel would show.
-_LARGEST_EXPANDED = 1e3
-# Values below exp of this become 0, since their products would be subnormal, and slow.
-_FLUSHED_EXPONENT = -69.0
+from svmkit.kernels.rbf import FLUSHED_EXPONENT, LARGEST_EXPANDED, RBF
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +36,7 @@ class Distances:
         return Distances(self.squares[np.ix_(rows, columns)], self.reach)
 
     def serves(self, kernel: Kernel) -> bool:
-        return type(kernel) is RBF and float(kernel.gamma) * self.reach <= _LARGEST_EXPANDED
+        return type(kernel) is RBF and float(kernel.gamma) * self.reach <= LARGEST_EXPANDED
 
     def fill(self, out: Array, kernel: RBF) -> None:
         """Write the kernel's matrix into `out`. That imports Numba."""
@@ -49,4 +44,4 @@ class Distances:
 
         out[:] = self.squares
         left, right = map(np.zeros, out.shape)
-        finish_matrix(out, -float(kernel.gamma), left, right, _FLUSHED_EXPONENT)
+        finish_matrix(out, -float(kernel.gamma), left, right, FLUSHED_EXPONENT)

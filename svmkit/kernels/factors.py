@@ -8,6 +8,7 @@ import scipy.linalg
 from scipy.linalg.lapack import dpstrf
 
 from svmkit.base.convexity import is_semidefinite
+from svmkit.base.probes import space_evenly
 from svmkit.base.threads import thread_map
 from svmkit.base.types import EPS, Array
 from svmkit.base.worker import call_stoppably
@@ -19,14 +20,15 @@ from svmkit.kernels.definiteness import (
     symmetrise,
 )
 from svmkit.kernels.gram import Gram
-from svmkit.kernels.supplied import Precomputed
+from svmkit.kernels.supplied import Precomputed, has_precomputed_kernel
 
 # Up to this many rows the matrix is checked by factoring it, which takes under a second.
 _MOST_CHOLESKY_ROWS = 3000
 _ROWS_PER_TASK = 200
 # Up to this many rows (290 MB), a function's matrix is kept for Lanczos and not worked out again.
 _MOST_STORED_ROWS = 6000
-# (vectors, passes) for Lanczos. Passes find more than vectors do, but each evaluates a function.
+# (vectors, passes) for Lanczos. More passes find an eigenvalue sooner than more vectors do, but on
+# a matrix that is not stored, each pass computes all its values again.
 _ON_STORED, _ON_EVALUATED = (16, 24), (64, 6)
 _SECONDS_PER_CUBED_ROW = 2e-10
 # For each entry of a matrix, times its shorter side.
@@ -89,7 +91,7 @@ def _pivoted_cholesky(gram: Gram, most: int) -> Array | None:
     unit = np.where(diagonal > 0, diagonal, 1.0)
     if n > most:
         # A few rows usually show at once that the rank is high.
-        probe = np.linspace(0, n - 1, most).astype(int)
+        probe = space_evenly(n, most)
         lengths = np.sqrt(unit[probe])
         if dpstrf(gram[probe].matrix() / lengths / lengths[:, None])[2] > most / 2:
             return None
@@ -169,9 +171,9 @@ class Spectrum:
             return 0.0
         if len(gram) <= _MOST_CHOLESKY_ROWS:
             return self.full_factor.deficit if self._needs_repair else 0.0
-        if gram.kernel != Precomputed() and len(gram) <= _MOST_STORED_ROWS:
+        if not has_precomputed_kernel(gram) and len(gram) <= _MOST_STORED_ROWS:
             gram = _precompute(gram)
-        width, passes = _ON_STORED if gram.kernel == Precomputed() else _ON_EVALUATED
+        width, passes = _ON_STORED if has_precomputed_kernel(gram) else _ON_EVALUATED
         multiply = partial(gram.kernel.apply, gram.X, gram.landmarks)
         return lanczos_deficit(multiply, self.gram.sizes, gram.is_centred, width, passes)
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from svmkit.base.probes import space_evenly
 from svmkit.base.threads import thread_map
 from svmkit.base.types import EPS, Array, Matrix
 from svmkit.kernels.base import PART_LANDMARKS, Kernel, cut_tasks
@@ -80,7 +81,7 @@ class Gram:
         """The magnitude of each row's entries, to which their rounding is relative."""
         if self.kernel.always_semidefinite:
             return self.diagonal
-        probe = np.linspace(0, len(self) - 1, min(len(self), _PROBED_ROWS)).astype(int)
+        probe = space_evenly(len(self), _PROBED_ROWS)
         return row_sizes(self.diagonal, self[probe].matrix())
 
     def rounding_error(self, beta: Array, precision: float = EPS) -> float:

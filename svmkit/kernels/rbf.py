@@ -20,17 +20,20 @@ from svmkit.kernels.geometry import (
     squared_lengths,
 )
 
+# A tile of this size stays in the processor's cache.
 _TILE_ENTRIES, _TILE_COLUMNS = 2**16, 512
 # Sparse landmarks up to this size are made dense, since tiles then beat sparse products.
 _MOST_DENSE_ENTRIES, _MOST_DENSE_FEATURES = 2**23, 2000
 # Beyond this gamma ‖x‖², near pairs take their distance from their differences.
-_LARGEST_EXPANDED = 1e3
+LARGEST_EXPANDED = 1e3
 # A pair is near unless its exponent is below this, by more than this share of its terms.
 _NEGLIGIBLE_EXPONENT, _ROUNDING = -50, 1e-14
+# Wider rows count as this wide, so that each step still takes many near pairs.
+_MOST_COUNTED_FEATURES = 4096
 # exp() is slow where it underflows, which is just below this.
 _LOWEST_EXPONENT = -700.0
 # A matrix that will be factored has 0 for values below 1e-30, whose products would be subnormal.
-_FLUSHED_EXPONENT = -69.0
+FLUSHED_EXPONENT = -69.0
 # BLAS multiplies about four dense entries while the compiled loop takes one stored entry.
 _COMPILED_SPARSE = 0.25
 
@@ -80,7 +83,7 @@ class RBF(Kernel):
         if self._cancels(left, right):
             far = _NEGLIGIBLE_EXPONENT - _ROUNDING * (left[:, None] + right)
             rows, columns = np.nonzero(exponent > far)
-            step = TASK_ENTRIES // min(X.shape[1], 4096)
+            step = TASK_ENTRIES // min(X.shape[1], _MOST_COUNTED_FEATURES)
             for k in range(0, len(rows), step):
                 i, j = rows[k : k + step], columns[k : k + step]
                 exponent[i, j] = -gamma * squared_lengths(X[i] - landmarks[j])
@@ -93,13 +96,13 @@ class RBF(Kernel):
     @staticmethod
     def _cancels(left: Array, right: Array) -> bool:
         """Whether ‖x‖² + ‖z‖² - 2x·z loses digits, so that near pairs need their differences."""
-        return min(max_abs(left), max_abs(right)) > _LARGEST_EXPANDED
+        return min(max_abs(left), max_abs(right)) > LARGEST_EXPANDED
 
     def sized_product(
         self, landmarks: Matrix, coefficients: Matrix
     ) -> Callable[[Matrix], tuple[Array, float]]:
         product = self._product(landmarks, coefficients)
-        return lambda X: (product(X), 1 + _LARGEST_EXPANDED)
+        return lambda X: (product(X), 1 + LARGEST_EXPANDED)
 
     def term_sizes(self, landmarks: Matrix, sizes: Matrix) -> Callable[[Matrix], Array]:
         product, gamma = self._product(landmarks, sizes), float(self.gamma)
@@ -107,7 +110,7 @@ class RBF(Kernel):
 
         def weighted(X: Matrix) -> Array:
             # exp() turns the rounding of the exponent's terms into a share of the value.
-            exponent = np.minimum(gamma * squared_lengths(X) + right, _LARGEST_EXPANDED)
+            exponent = np.minimum(gamma * squared_lengths(X) + right, LARGEST_EXPANDED)
             return np.asarray(((1 + exponent) * product(X).T).T)
 
         return weighted
@@ -133,7 +136,7 @@ class RBF(Kernel):
             if not self._cancels(left, right):
                 return in_tiles(X, left)
             # An outlier does not slow down the rows beside it.
-            total, is_far = np.empty((len(left), *coefficients.shape[1:])), left > _LARGEST_EXPANDED
+            total, is_far = np.empty((len(left), *coefficients.shape[1:])), left > LARGEST_EXPANDED
             total[is_far] = careful(X[is_far])
             total[~is_far] = in_tiles(X[~is_far], left[~is_far])
             return total
@@ -177,11 +180,11 @@ class _CompiledRBF(RBF):
             out[:] = products(X, landmarks)
         else:
             np.matmul(X, landmarks.T, out=out)
-        finish_matrix(out, 2 * gamma, left, right, _FLUSHED_EXPONENT)
+        finish_matrix(out, 2 * gamma, left, right, FLUSHED_EXPONENT)
         if self._cancels(left, right):
-            i, j = (np.flatnonzero(side > _LARGEST_EXPANDED) for side in (left, right))
+            i, j = (np.flatnonzero(side > LARGEST_EXPANDED) for side in (left, right))
             careful = self(X[i], landmarks[j])
-            out[np.ix_(i, j)] = careful * (careful > np.exp(_FLUSHED_EXPONENT))
+            out[np.ix_(i, j)] = careful * (careful > np.exp(FLUSHED_EXPONENT))
 
     def _stays_sparse(self, X: Matrix) -> bool:
         return is_very_sparse(X, _COMPILED_SPARSE)

@@ -11,6 +11,9 @@ from svmkit.base.matrices import as_dense
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.base import Kernel
 
+# Gathering an entry costs as much as multiplying this many.
+_GATHERING_COST = 10
+
 
 @dataclass(frozen=True)
 class Precomputed(Kernel):
@@ -51,14 +54,18 @@ class Precomputed(Kernel):
         gathered = super()._product(landmarks, coefficients)
 
         def product(X: Matrix) -> Array:
-            # Gathering an entry costs as much as multiplying ten.
-            if 10 * len(landmarks) < X.shape[1]:
+            if _GATHERING_COST * len(landmarks) < X.shape[1]:
                 return gathered(X)
             everywhere = np.zeros((X.shape[1], *coefficients.shape[1:]))
             np.add.at(everywhere, landmarks, coefficients)
             return np.asarray(X @ everywhere)
 
         return product
+
+
+def has_precomputed_kernel(owner: object) -> bool:
+    """Of anything that may hold a `kernel`, such as a formulation or a decision function."""
+    return isinstance(getattr(owner, "kernel", None), Precomputed)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from svmkit.base.types import EPS, Array
 from svmkit.model.decisions import Decision, decide_by_largest
 from svmkit.model.evaluation import Estimate
 
-Method = Literal["sigmoid", "coupling", "softmax"]
+CalibrationMethod = Literal["sigmoid", "coupling", "softmax"]
 
 # As in LIBSVM. Pairs that are certain would leave a class with the probability 0.
 _LEAST_PAIR_PROBABILITY = 1e-7
@@ -25,7 +25,7 @@ class Calibration:
     - "softmax", for one score per class: the probabilities are proportional to exp z.
     """
 
-    method: Method
+    method: CalibrationMethod
     slopes: Array
     intercepts: Array
 

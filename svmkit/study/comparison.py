@@ -22,7 +22,7 @@ from svmkit.model.inputs.preparation import Preparation
 from svmkit.study.baselines import BASELINE_BACKEND, BaselineModel
 from svmkit.study.methods import (
     Choices,
-    Method,
+    StudyMethod,
     adapt_method,
     find_common_task,
     is_formulation,
@@ -42,7 +42,7 @@ Row = dict[str, str | float | None]
 def compare(
     X: Features,
     y: Targets | None = None,
-    formulations: Choices[Method] | None = None,
+    formulations: Choices[StudyMethod] | None = None,
     backends: Choices[Backend] | None = None,
     *,
     scale: str | None = None,

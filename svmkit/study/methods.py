@@ -10,7 +10,7 @@ from svmkit.data.dataset import local_dataset
 from svmkit.data.targets import Task
 from svmkit.fitting.objects import reads_objects
 from svmkit.fitting.turns import GivenData
-from svmkit.kernels import Precomputed
+from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Formulation, adapt_to_labels, check_formulation, task_of
 from svmkit.study.baselines import Estimator, describe_estimator, is_estimator, seed_estimator
@@ -19,13 +19,13 @@ from svmkit.study.rows import StudyRows, check_training_rows, with_groups
 
 T = TypeVar("T")
 Choices: TypeAlias = T | str | Iterable[T | str] | Mapping[str, T | str]
-Method: TypeAlias = Formulation | Estimator
+StudyMethod: TypeAlias = Formulation | Estimator
 
 
-def name_methods(what: str, items: Choices[Method], seed: int) -> dict[str, Method]:
+def name_methods(what: str, items: Choices[StudyMethod], seed: int) -> dict[str, StudyMethod]:
     # A pipeline or an ensemble can be iterated over, but is one method.
-    listed: Choices[Method] = [items] if is_estimator(items) else items
-    named: dict[str, Method] = name_choices(what, listed, _as_method, _name_method)
+    listed: Choices[StudyMethod] = [items] if is_estimator(items) else items
+    named: dict[str, StudyMethod] = name_choices(what, listed, _as_method, _name_method)
     return {
         name: seed_estimator(method, seed) if is_estimator(method) else method
         for name, method in named.items()
@@ -51,7 +51,7 @@ def name_choices(
     return named
 
 
-def _as_method(item: Method | str) -> Method:
+def _as_method(item: StudyMethod | str) -> StudyMethod:
     if isinstance(item, str):
         return parse_formulation(item)
     if not is_estimator(item):
@@ -59,24 +59,24 @@ def _as_method(item: Method | str) -> Method:
     return item
 
 
-def _name_method(method: Method) -> str:
+def _name_method(method: StudyMethod) -> str:
     return name_formulation(method) if is_formulation(method) else " ".join(repr(method).split())
 
 
-def is_formulation(method: Method) -> TypeGuard[Formulation]:
+def is_formulation(method: StudyMethod) -> TypeGuard[Formulation]:
     return not is_estimator(method)
 
 
-def adapt_method(method: Method, y: Targets) -> Method:
+def adapt_method(method: StudyMethod, y: Targets) -> StudyMethod:
     return adapt_to_labels(method, y) if is_formulation(method) else method
 
 
-def find_common_task(methods: Iterable[Method]) -> tuple[Task, bool]:
+def find_common_task(methods: Iterable[StudyMethod]) -> tuple[Task, bool]:
     """The task, and whether X is a precomputed kernel matrix."""
     kinds = {
         describe_estimator(method)
         if is_estimator(method)
-        else (task_of(method), getattr(method, "kernel", None) == Precomputed())
+        else (task_of(method), has_precomputed_kernel(method))
         for method in methods
     }
     if len(kinds) > 1:
@@ -88,7 +88,7 @@ def find_common_task(methods: Iterable[Method]) -> tuple[Task, bool]:
 
 
 def read_study_rows(
-    methods: Collection[Method],
+    methods: Collection[StudyMethod],
     given: GivenData,
     preparation: Preparation,
     groups: Targets | None = None,

@@ -36,7 +36,7 @@ from svmkit.model.inputs.preparation import Preparation, PreparedRows
 from svmkit.model.inputs.schema import Schema
 from svmkit.risk.formulation import Formulation
 from svmkit.study.baselines import BaselineModel, Estimator, fit_baseline
-from svmkit.study.methods import Method, is_formulation
+from svmkit.study.methods import StudyMethod, is_formulation
 from svmkit.study.rows import StudyRows
 from svmkit.study.scoring import Scorer, UndefinedScoreError
 
@@ -105,7 +105,7 @@ class Chooser(Protocol):
 class Trial:
     """`class_weight`, `keywords` and `probability` are those of `fit`."""
 
-    formulation: Method
+    formulation: StudyMethod
     backend: Backend
     preparation: Preparation
     scorer: Scorer

@@ -29,7 +29,7 @@ _ROUNDING = 1e-14
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class KernelSVM(BaseSVM):
-    """As it stands, a model of one function. The classifiers have one for each pair of classes."""
+    """It keeps one function. The classifiers override that, with one for each pair of classes."""
 
     kernel: str | Callable[[Features, Features], Matrix] = "rbf"
     degree: int = 3

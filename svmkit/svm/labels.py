@@ -1,4 +1,7 @@
-"""Many rare whole numbers are measurements to svmkit, but classes to scikit-learn."""
+"""Labels that svmkit would refuse as measurements, but that scikit-learn takes as classes.
+
+Those are whole numbers of which most are rare. They are fitted as texts, and then put back.
+"""
 
 from collections.abc import Hashable
 from dataclasses import replace

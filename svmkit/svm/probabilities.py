@@ -13,7 +13,7 @@ from svmkit.fitting.flat_calibration import FlatCalibrationWarning, describe_fla
 from svmkit.fitting.options import Options
 from svmkit.fitting.probabilities import fit_calibration
 from svmkit.fitting.turns import GivenData
-from svmkit.kernels import Precomputed
+from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model import Model, MulticlassModel
 from svmkit.risk.formulation import Composed
 from svmkit.svm.labels import spell_labels
@@ -35,7 +35,7 @@ def calibrate(
     copies = np.where(np.bincount(codes, weight > 0)[codes] == 1, 2, 1)
     if copies.max() > 1:
         rows = np.repeat(np.arange(len(y)), copies)
-        X = X[np.ix_(rows, rows)] if formulation.kernel == Precomputed() else X[rows]
+        X = X[np.ix_(rows, rows)] if has_precomputed_kernel(formulation) else X[rows]
         y, weight = y[rows], (weight / copies)[rows]
     seed = 0 if random_state is None else check_random_state(random_state).randint(2**31)
     calibrator = Calibrator.checked(formulation, GivenData(X, spell_labels(y, weight), weight))

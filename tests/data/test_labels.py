@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 import svmkit
 from svmkit import DataError, fit, plots
-from svmkit.base.arrays import as_objects
+from svmkit.base.arrays import as_object_array
 from svmkit.formulations import SoftMargin
 
 CODES = np.arange(18) % 3
@@ -48,7 +48,7 @@ def assert_identical(found, expected):
 
 
 @over(LABELS)
-@pytest.mark.parametrize("form", [list, as_objects, lambda y: pd.Series(y, dtype=object)])
+@pytest.mark.parametrize("form", [list, as_object_array, lambda y: pd.Series(y, dtype=object)])
 def test_labels_come_back_as_given(classes, form):
     y = column(classes)
     model = fit(SoftMargin(), X, form(y), class_weight={classes[1]: 2}, multiclass="ovr")
@@ -66,7 +66,7 @@ def test_labels_survive_dask_comparisons_plots_and_estimators(classes):
     y, rows = column(classes), da.from_array(X, chunks=(7, 2))
     model = fit(SoftMargin(), rows, y)
     assert_identical(model.predict(rows).compute(), y)
-    assert model.score(rows, da.from_array(as_objects(y), chunks=5)) == 1
+    assert model.score(rows, da.from_array(as_object_array(y), chunks=5)) == 1
     table = svmkit.compare(X, y, [SoftMargin()], ["clarabel"], cv=2, test=(X, y)).frame
     assert table.cv_mean.tolist() == table.test_score.tolist() == [1]
     estimator = svmkit.SVMClassifier().fit(X, y)
@@ -109,7 +109,7 @@ def test_mixed_numbers_can_still_look_continuous():
 
 
 @pytest.mark.parametrize("infinite", [np.inf, -np.inf, np.float32("inf"), Decimal("Infinity")])
-@pytest.mark.parametrize("convert", [list, as_objects, lambda y: pd.Series(y, dtype=object)])
+@pytest.mark.parametrize("convert", [list, as_object_array, lambda y: pd.Series(y, dtype=object)])
 def test_an_infinite_label_among_other_types_is_missing(infinite, convert):
     y = [0, 1] * 9
     y[5] = infinite

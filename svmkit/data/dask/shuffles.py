@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Set
 from typing import Any, TypeAlias
 from uuid import uuid4
 
-from svmkit.base.types import Frame
+from svmkit.base.types import Tabular
 
 Key: TypeAlias = str | tuple[str | int, ...]
 DaskObject: TypeAlias = Any
@@ -114,16 +114,16 @@ def _is_persisted(layer: Graph, key: Key) -> bool:
     return not (isinstance(task, tuple) or istask(task))
 
 
-def _with_source(rows: Frame, number: int) -> Frame:
+def _with_source(rows: Tabular, number: int) -> Tabular:
     return rows.assign(**{_SOURCE_COLUMN: number})
 
 
-def _sort_by_source(rows: Frame) -> Frame:
+def _sort_by_source(rows: Tabular) -> Tabular:
     if _SOURCE_COLUMN not in rows.columns:
         return rows
     order = rows[_SOURCE_COLUMN].to_numpy().argsort(kind="stable")
     return rows.drop(columns=_SOURCE_COLUMN).iloc[order]
 
 
-def _reverse(rows: Frame) -> Frame:
+def _reverse(rows: Tabular) -> Tabular:
     return rows.iloc[::-1]

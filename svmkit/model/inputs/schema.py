@@ -8,7 +8,7 @@ import numpy as np
 
 from svmkit.base.checks import RowError
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array, Features, Frame, Matrix
+from svmkit.base.types import Array, Features, Matrix, Tabular
 from svmkit.base.wording import quote_all
 from svmkit.data.features import Columns, as_features, check_finite, column_names, row_blocks
 from svmkit.data.frames import as_pandas, check_column_types, is_pandas
@@ -103,7 +103,7 @@ class Schema:
         given, fitted = names or default, self.columns or default
         return _match_names(given, fitted) if sorted(given) == sorted(fitted) else None
 
-    def _is_raw_table(self, frame: Frame, names: Columns) -> bool:
+    def _is_raw_table(self, frame: Tabular, names: Columns) -> bool:
         """Whether these are the training table's columns, and not the features made of them."""
         if not is_pandas(frame) or names is None or not isinstance(self.layout, TableLayout):
             return False
@@ -136,7 +136,7 @@ def _read_inputs(layout: TableLayout, frame: "DataFrame") -> dict[str, Array]:
     return columns
 
 
-def _refuse_non_numbers(name: str, column: Frame, numbers: Array) -> None:
+def _refuse_non_numbers(name: str, column: Tabular, numbers: Array) -> None:
     check_column_types(column.to_frame(name))
     if (is_text := np.isinf(numbers)).any():
         i = int(is_text.argmax())

@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 
-from svmkit.base.types import Array, Frame
+from svmkit.base.types import Array, Tabular
 
 GAP, TEXT = math.nan, math.inf
 """What stands for an empty cell, and for a cell that is no finite number, among the numbers."""
@@ -47,7 +47,7 @@ def parse_numbers(cells: list[str], decimal: str = ".", missing: Iterable[str] =
     return [words[cell] if cell in words else parse(cell) for cell in cells]
 
 
-def read_numbers(column: Frame, missing: Sequence[str] = ()) -> Array:
+def read_numbers(column: Tabular, missing: Sequence[str] = ()) -> Array:
     """`parse_numbers` for a pandas Series of any type."""
     if column.dtype.kind not in "biuf":
         texts = spell_values(list_values(column))
@@ -67,7 +67,7 @@ def mark_gaps(numbers: Array, missing: Sequence[str], decimal: str = ".") -> Arr
     return np.where(np.isin(numbers, marks), GAP, numbers) if marks else numbers
 
 
-def list_values(column: Frame) -> Array:
+def list_values(column: Tabular) -> Array:
     """A pandas Series as Python's objects, with "" for every kind of null.
 
     A float32 becomes the number that it is printed as: 0.1, and not 0.10000000149.
@@ -84,7 +84,7 @@ def list_values(column: Frame) -> Array:
     return values
 
 
-def _find_short_float(column: Frame) -> str | None:
+def _find_short_float(column: Tabular) -> str | None:
     """The NumPy type of a column whose values are floats of fewer than 64 bits."""
     dtype = column.cat.categories.dtype if hasattr(column, "cat") else column.dtype
     return f"f{dtype.itemsize}" if dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8 else None

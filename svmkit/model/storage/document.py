@@ -10,7 +10,7 @@ import numpy as np
 
 from svmkit.base.types import Array, Matrix
 from svmkit.data.targets import Task
-from svmkit.model.calibration import Method
+from svmkit.model.calibration import CalibrationMethod
 
 Scheme = Literal["ovo", "ovr"]
 Scalar: TypeAlias = str | int | float | bool | None
@@ -40,7 +40,7 @@ class ImputationRecord(TypedDict):
 
 
 class CalibrationRecord(TypedDict):
-    method: Method
+    method: CalibrationMethod
     slopes: Array
     intercepts: Array
 

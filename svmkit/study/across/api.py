@@ -24,7 +24,7 @@ from svmkit.study.across.sources import Source, Sources, name_sources, read_sour
 from svmkit.study.across.store import Outcome, Store, list_versions
 from svmkit.study.methods import (
     Choices,
-    Method,
+    StudyMethod,
     adapt_method,
     find_common_task,
     name_methods,
@@ -38,7 +38,7 @@ from svmkit.study.trials import Trial, filter_trial_warnings
 
 def compare_datasets(
     datasets: Sources,
-    methods: Choices[Method],
+    methods: Choices[StudyMethod],
     *,
     cv: Folds = 10,
     scoring: Scoring = None,

@@ -11,6 +11,7 @@ import numpy as np
 
 from svmkit.base.errors import DataError, SvmkitError
 from svmkit.base.matrices import as_dense
+from svmkit.base.probes import space_evenly
 from svmkit.base.types import Array
 from svmkit.data.dataset import LocalDataset
 from svmkit.fitting.options import Scheme
@@ -129,7 +130,7 @@ def _spread_about(unit: float, powers: range) -> list[float]:
 def _measure_variance(kernel: Kernel, dataset: LocalDataset) -> float:
     """The mean squared distance of a row from the centre, in the kernel's feature space."""
     present = np.flatnonzero(dataset.weight)
-    probe = present[np.linspace(0, len(present) - 1, min(len(present), _PROBED_ROWS)).astype(int)]
+    probe = present[space_evenly(len(present), _PROBED_ROWS)]
     X, share = dataset.X[probe].astype(np.float64), _as_shares(dataset.weight[probe])
     if kernel == Linear() and isinstance(X, np.ndarray):
         # Far from the origin, the products would lose the spread to rounding.
