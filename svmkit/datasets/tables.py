@@ -166,7 +166,7 @@ class _Reader:
                 f"Column {name!r} has a missing value in {grid.place(incomplete[0])}. "
                 f"Fill it in, or pass ",
                 spell_options(drop_missing=True),
-                f" to leave out {which} with one.",
+                f" to leave out {which} with missing values.",
                 imputing if name in inputs else "",
             )
         self.findings.dropped.add(self._number(incomplete))
