@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from svmkit.backends.coordinate.ascent_loops import SAFE, compute_pulls, measure_violations
 from svmkit.backends.coordinate.block import Block
 from svmkit.backends.coordinate.kernel_rows import KernelRows
 from svmkit.backends.coordinate.signed_dual import SignedDual
@@ -25,8 +26,6 @@ _FIRST_KEPT = 1000
 _NEARLY_ALL = 1.5
 # An epoch brings the violation down to this share, and so does a block among its own variables.
 _GAIN = 0.05
-# A variable is safe if it is pushed against its bound by this share of the worst violation.
-_SAFE = 0.5
 # With a violation of so many units, the worst violators are neighbours, and mending one mends all.
 _FAR = 2.0
 # An unbounded dual is given up when the rounding of a score is this share of the unit.
@@ -96,24 +95,11 @@ class Ascent:
     def widen_blocks(self) -> None:
         self._n_kept = min(2 * self._n_kept, self.widest - self.n_new)
 
-    def measure(self, index: Array | slice = slice(None)) -> Violations:
-        """Among the variables `index`. It also renews the estimates of the levels."""
-        dual, x, pull = self.dual, self.x[index], self._pull(index)
-        can_rise, can_fall = x < dual.high[index], x > dual.low[index]
-        rise, fall = np.where(can_rise, pull, -np.inf), np.where(can_fall, -pull, -np.inf)
-        if not dual.is_tied:
-            return Violations(max(rise.max(), fall.max(), 0.0), rise, fall)
-        worst, group = 0.0, dual.group[index]
-        for g in range(len(dual.groups)):
-            own = group == g
-            top, bottom = rise[own].max(initial=-np.inf), -fall[own].max(initial=-np.inf)
-            worst = max(worst, top - bottom)
-            if len(free := pull[own & can_rise & can_fall]):
-                self._levels[g] = free.mean()
-            elif ends := [end for end in (top, bottom) if abs(end) < np.inf]:
-                self._levels[g] = sum(ends) / len(ends)
-        level = self._levels[group]
-        return Violations(worst, rise - level, fall + level)
+    def measure(self, index: Array | None = None) -> Violations:
+        """Among the variables `index`, or all. It also renews the estimates of the levels."""
+        dual, index = self.dual, self._variables if index is None else index
+        point = index, self._pull(index), self.x, dual.low, dual.high
+        return Violations(*measure_violations(*point, dual.group, dual.is_tied, self._levels))
 
     def estimate_gap(self, violations: Violations) -> float:
         """The relative duality gap at the present levels, which the best ones can only lower."""
@@ -136,7 +122,7 @@ class Ascent:
         worst, rise, fall = violations
         active = self._variables
         if len(active) > _NEARLY_ALL * self.n_new:
-            active = np.flatnonzero(np.maximum(rise, fall) >= -_SAFE * worst)
+            active = np.flatnonzero(np.maximum(rise, fall) >= -SAFE * worst)
         self.solve_among(active, max(goal, _GAIN * min(worst, self.unit)), goal)
 
     def solve_among(self, active: Array, target: float, goal: float) -> None:
@@ -158,11 +144,11 @@ class Ascent:
         if len(stale):
             self.scores[stale] += self._multiply(stale, self.beta - before)
 
-    def _pull(self, index: Array | slice) -> Array:
+    def _pull(self, index: Array) -> Array:
         """The gradient of the objective."""
         dual = self.dual
-        pull = dual.gain[index] - dual.turn[index] * self.scores[dual.row[index]] / self.ridge
-        return np.asarray(pull - dual.softness[index] * self.x[index] if dual.is_soft else pull)
+        terms = dual.gain, dual.turn, dual.row, dual.softness
+        return compute_pulls(index, *terms, self.x, self.scores, self.ridge)
 
     def _multiply(self, rows: Array, beta: Array) -> Array:
         used = beta.nonzero()[0]

@@ -34,10 +34,13 @@ class Pairwise(Method):
     ) -> Iterator[Answer]:
         from svmkit.backends.coordinate.pairwise_run import PairwiseRun
 
-        cache_bytes = 1e6 * self.settings.get("cache_size", CACHE_SIZE)
-        yield from PairwiseRun(problem, tol, deadline, cache_bytes).answers(start)
+        yield from PairwiseRun(problem, tol, deadline, self._cache_bytes).answers(start)
 
     def run_batch(self, batch: Batch, tol: float, deadline: Deadline) -> BatchAnswer:
         from svmkit.backends.coordinate.pairwise_batch import solve_batch
 
-        return solve_batch(batch, tol, deadline)
+        return solve_batch(batch, tol, deadline, self._cache_bytes)
+
+    @property
+    def _cache_bytes(self) -> float:
+        return 1e6 * float(self.settings.get("cache_size", CACHE_SIZE))

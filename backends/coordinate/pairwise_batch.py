@@ -1,14 +1,19 @@
-"""The pairwise method on a `Batch`, with one compiled call for many problems."""
+"""The pairwise method on a `Batch`, whose problems share the cores."""
+
+import os
 
 import numpy as np
 
 from svmkit.backends.batch import Batch, BatchAnswer
 from svmkit.backends.coordinate.block import Block
 from svmkit.backends.coordinate.block_loops import gather, step_through_batch
+from svmkit.backends.coordinate.growing_block import solve_growing
+from svmkit.backends.unstored import UnstoredMatrix
 from svmkit.base.deadline import Deadline
 from svmkit.base.matrices import max_abs
 from svmkit.base.threads import thread_map
-from svmkit.base.types import EPS
+from svmkit.base.types import EPS, Array
+from svmkit.kernels.gram import Gram
 
 # The violation that is aimed at, as a share of the tolerance, where the caps are at most 1. The
 # gap grows with the caps. A pull is not known to better than so many roundings.
@@ -17,13 +22,50 @@ _GOAL, _ROUNDINGS = 1e-3, 50
 _STEPS_PER_ROW = 12
 # A call takes problems with about this many entries in all: some hundredths of a second.
 _ENTRIES_PER_CALL = 2**20
+# For each entry of the rows that a problem keeps: that entry, a block's, and its factor's.
+_BYTES_PER_KEPT_ENTRY = 24
 
 
-def solve_batch(batch: Batch, tol: float, deadline: Deadline) -> BatchAnswer:
-    K, members, sizes, y = batch.K, batch.members, batch.sizes, batch.y
-    low, high = np.minimum(y * batch.cap, 0.0), np.maximum(y * batch.cap, 0.0)
+def solve_batch(batch: Batch, tol: float, deadline: Deadline, cache_bytes: float) -> BatchAnswer:
+    K, y = batch.K, batch.y
+    bounds = np.minimum(y * batch.cap, 0.0), np.maximum(y * batch.cap, 0.0)
     goal = max(_GOAL * tol / max(max_abs(batch.cap) * max_abs(K.diagonal()), 1.0), _ROUNDINGS * EPS)
-    beta, scores, steps = np.zeros(y.shape), np.zeros(y.shape), np.zeros(len(y), np.intp)
+    answer = BatchAnswer(np.zeros(y.shape), np.zeros(y.shape), np.zeros(len(y), np.intp))
+    if isinstance(K, UnstoredMatrix):
+        _solve_on_rows(batch, K.gram, bounds, goal, deadline, cache_bytes, answer)
+    else:
+        _solve_on_matrix(batch, bounds, goal, deadline, answer)
+    return answer
+
+
+def _solve_on_rows(
+    batch: Batch,
+    gram: Gram,
+    bounds: tuple[Array, Array],
+    goal: float,
+    deadline: Deadline,
+    cache_bytes: float,
+    answer: BatchAnswer,
+) -> None:
+    """Each problem computes its own rows of the matrix, within its thread's share of the cache."""
+    low, high = bounds
+    entries = cache_bytes / min(os.cpu_count() or 1, len(batch.y)) / _BYTES_PER_KEPT_ENTRY
+
+    def solve_one(p: int) -> None:
+        own, capacity = (p, slice(batch.sizes[p])), int(entries / batch.sizes[p])
+        answer.beta[own], answer.scores[own], answer.iterations[p] = solve_growing(
+            gram[batch.members[own]], batch.y[own], low[own], high[own], goal, capacity, deadline
+        )
+
+    thread_map(solve_one, range(len(batch.y)))
+
+
+def _solve_on_matrix(
+    batch: Batch, bounds: tuple[Array, Array], goal: float, deadline: Deadline, answer: BatchAnswer
+) -> None:
+    """One compiled call takes many problems."""
+    K, members, sizes, y, (low, high) = batch.K, batch.members, batch.sizes, batch.y, bounds
+    beta, scores, steps = answer.beta, answer.scores, answer.iterations
 
     def solve_run(run: slice) -> None:
         arrays = (each[run] for each in (members, sizes, y, low, high, beta, scores, steps))
@@ -40,4 +82,3 @@ def solve_batch(batch: Batch, tol: float, deadline: Deadline) -> BatchAnswer:
         noise = 4 * EPS * float(np.abs(beta[own]) @ Q.diagonal())
         block.solve(max(goal, noise), np.inf, deadline)
         beta[own], scores[own], steps[p] = block.x, Q @ block.x, block.steps
-    return BatchAnswer(beta, scores, steps)

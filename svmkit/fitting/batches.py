@@ -1,7 +1,8 @@
 """Small pairs of classes, fitted many at a time.
 
 Stating, planning and certifying one problem takes about a millisecond, and solving a pair of 50
-rows takes a fiftieth of that. Here each of those steps is done once for a whole batch of pairs.
+rows takes a fiftieth of that. Those steps also hold the GIL, so threads cannot share them. Here
+each is done once for a whole batch of pairs.
 """
 
 import time
@@ -10,10 +11,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import combinations, combinations_with_replacement, product
+from typing import cast
 
 import numpy as np
 
 from svmkit.backends.batch import Batch, BatchAnswer
+from svmkit.backends.unstored import UnstoredMatrix
 from svmkit.base.compiling import NotCompiled, compile_seconds, optional_compiling
 from svmkit.base.deadline import OutOfTime
 from svmkit.base.matrices import distinct_rows
@@ -23,7 +26,7 @@ from svmkit.data.dataset import LocalDataset
 from svmkit.data.features import subtract_centre
 from svmkit.data.statistics import column_statistics
 from svmkit.fitting.options import Options
-from svmkit.fitting.planner.pairs import Batching, find_hinge_weight
+from svmkit.fitting.planner.pairs import MOST_STORED_ROWS, Batching, find_hinge_weight
 from svmkit.fitting.workspace import FixedKernel
 from svmkit.kernels import Linear
 from svmkit.kernels.gram import Gram
@@ -39,6 +42,8 @@ Pair = tuple[int, int]
 # A batch is the pairs between two groups of classes. A group's rows, and its classes, are at most
 # so many, which keeps the kernel matrix and the batch's arrays to some megabytes.
 _MOST_GROUP_ROWS, _MOST_GROUP_CLASSES = 600, 32
+# The matrix of larger classes is not stored, and their groups may have so many rows.
+_MOST_UNSTORED_GROUP_ROWS = 6000
 
 
 @dataclass(frozen=True)
@@ -106,13 +111,18 @@ class BatchFitter:
         # Classes of like size go together, since all pairs of a batch are filled up to the largest.
         groups: list[list[int]] = [[]]
         for k in sorted(self.batching.classes, key=lambda k: (self.counts[k], k)):
-            size = len(groups[-1]) + 1
-            if size * self.counts[k] > _MOST_GROUP_ROWS or size > _MOST_GROUP_CLASSES:
+            size, is_stored = len(groups[-1]) + 1, self._is_stored([k])
+            most_rows = _MOST_GROUP_ROWS if is_stored else _MOST_UNSTORED_GROUP_ROWS
+            is_unlike = size > 1 and is_stored != self._is_stored(groups[-1])
+            if is_unlike or size * self.counts[k] > most_rows or size > _MOST_GROUP_CLASSES:
                 groups.append([])
             groups[-1].append(k)
         for first, second in combinations_with_replacement(groups, 2):
             pairs = combinations(first, 2) if first is second else product(first, second)
             yield [(i, j) if i < j else (j, i) for i, j in pairs]
+
+    def _is_stored(self, classes: Array | list[int]) -> bool:
+        return bool(self.counts[classes].max() <= MOST_STORED_ROWS)
 
     def _solve(self, pairs: list[Pair]) -> _Solved | None:
         dataset, method, totals = self.dataset, self.batching.method, self.dataset.totals.tolist()
@@ -129,9 +139,11 @@ class BatchFitter:
 
         began, compiled_before = time.perf_counter(), compile_seconds()
         gram = Gram(self.kernel.compile(), X, X, self.formulation.intercept)
-        batch = Batch(
-            gram.block(slice(None), slice(None)), members, sizes, y, cap, gram.is_balanced
-        )
+        if self._is_stored(sides):
+            K = gram.block(slice(None), slice(None))
+        else:
+            K = cast(Array, UnstoredMatrix(gram))
+        batch = Batch(K, members, sizes, y, cap, gram.is_balanced)
         answer = method.run_batch(batch, self.options.tol, self.options.deadline)
         compiling = compile_seconds() - compiled_before
         seconds = time.perf_counter() - began - compiling

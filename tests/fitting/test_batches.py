@@ -59,6 +59,36 @@ def test_a_batch_gives_the_models_of_single_fits(formulation, is_weighted):
     assert model.route == ("ovo", "pairwise")
 
 
+@pytest.mark.parametrize(
+    "formulation",
+    [
+        SoftMargin(kernel="rbf"),
+        SoftMargin(C=0.01, kernel="rbf"),
+        SoftMargin(kernel=RBF(3.0)),
+        SoftMargin(C=1e3, kernel=RBF(0.01)),
+        SoftMargin(kernel="rbf", intercept=False),
+        SoftMargin(kernel="laplacian"),
+    ],
+    ids=repr,
+)
+def test_pairs_that_compute_their_own_rows_give_the_models_of_single_fits(formulation, monkeypatch):
+    X, y = make_classes([9, 210, 260])
+    X[:40] = X[40:80]
+    weight = np.random.default_rng(1).uniform(0.5, 2, len(y))
+    weight[np.flatnonzero(y == 2)[:3]] = 0
+    expected = svmkit.fit(formulation, X, y, "qpsolvers", sample_weight=weight)
+    monkeypatch.setattr(Pairwise, "run", lambda *_: pytest.fail("A pair was fitted alone."))
+    assert_same_models(
+        svmkit.fit(formulation, X, y, "coordinate", sample_weight=weight), expected, X
+    )
+
+
+def test_a_pair_with_no_room_for_its_rows_is_still_certified():
+    (X, y), formulation = make_classes([210, 220, 230]), SoftMargin(kernel=RBF(3.0))
+    model = svmkit.fit(formulation, X, y, Coordinate(cache_size=1))
+    assert_same_models(model, svmkit.fit(formulation, X, y, "coordinate"), X)
+
+
 def test_equal_rows_share_their_multiplier():
     X, y = make_classes([20, 20, 20], d=2)
     X, formulation = sp.csr_array(X.round()), SoftMargin(kernel="rbf")
@@ -67,7 +97,7 @@ def test_equal_rows_share_their_multiplier():
 
 
 def test_large_classes_are_fitted_alone_beside_the_batches():
-    X, y = make_classes([*[90] * 9, 250])
+    X, y = make_classes([*[90] * 9, 1550])
     formulation = SoftMargin(kernel="rbf")
     model, plan = svmkit.fit(formulation, X, y), svmkit.plan(formulation, X, y)
     assert model.certificate.passed

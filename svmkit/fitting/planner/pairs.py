@@ -17,25 +17,31 @@ from svmkit.risk.margins import UnitMargin
 from svmkit.risk.penalties import SquaredL2Norm
 from svmkit.risk.ramps import Ramp
 
-MOST_BATCHED_ROWS = 200
-"""A pair of classes with more rows than this each takes longer to solve than to set up alone."""
+MOST_STORED_ROWS = 200
+"""With more rows than this in a class, most of a pair's kernel matrix is never read."""
+MOST_BATCHED_ROWS = 1500
+"""A pair of classes with more rows than this each keeps the cores busy when it is fitted alone."""
 
 
 @dataclass(frozen=True)
 class Batching:
-    """`method` takes each pair of the `classes` that is a C-SVM."""
+    """`method` takes each pair of the `classes` that is a C-SVM.
+
+    Those are the classes with at most `most_rows` rows.
+    """
 
     method: Method
     formulation: Composed
     classes: frozenset[int]
+    most_rows: int
 
     def takes(self, pair: tuple[int, int], totals: tuple[float, float]) -> bool:
         return {*pair} <= self.classes and find_hinge_weight(self.formulation, *totals) > 0
 
     def precede(self, alone: Step) -> Step:
         """The step of such a pair, which is `alone` after a miss."""
-        action = "Solve it together with the other small pairs, on one kernel matrix"
-        reason = f"both classes have at most {MOST_BATCHED_ROWS} rows, and there are many pairs"
+        action = "Solve it together with the other small pairs"
+        reason = f"both classes have at most {self.most_rows:,} rows, and there are many pairs"
         together = Step(self.method.name, action, reason, solver=self.method.backend)
         fallback = replace(alone, when="If that is not certified")
         return Step("", "Check the data once for all pairs", branches=(together, fallback))
@@ -50,7 +56,7 @@ def choose_batching(
     if options.multiclass != "ovo" or is_as_stated or formulation.constraints:
         return None
     # Any other kernel's matrix is checked for each pair.
-    if not (as_kernel(formulation.kernel) or Linear()).always_semidefinite:
+    if not (kernel := as_kernel(formulation.kernel) or Linear()).always_semidefinite:
         return None
     # A batch works on all the columns, and in a hashed matrix nearly all are empty.
     if dataset.n_features > count_entries(dataset.X):
@@ -59,10 +65,14 @@ def choose_batching(
     if method is None or not method.takes_batches:
         return None
     counts = np.bincount(dataset.y[dataset.y >= 0])
-    small = np.flatnonzero(counts <= MOST_BATCHED_ROWS)
+    # On a large matrix of low rank, pairwise steps lose to the linear methods.
+    most_rows = MOST_BATCHED_ROWS if kernel.strictly_definite else MOST_STORED_ROWS
+    small = np.flatnonzero(counts <= most_rows)
     multipliers = (len(small) - 1) * counts[small].sum()
     least = MOST_SHARED_MULTIPLIERS if options.backend.kinds else 0
-    return Batching(method, formulation, frozenset(small.tolist())) if multipliers > least else None
+    if multipliers <= least:
+        return None
+    return Batching(method, formulation, frozenset(small.tolist()), most_rows)
 
 
 def find_hinge_weight(formulation: Composed, *totals: float) -> float:
