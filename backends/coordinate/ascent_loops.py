@@ -78,11 +78,11 @@ def measure_violations(
 
 
 @compiled
-def _pick_keenest(keenness: Array, slot: Array, most: int, is_chosen: Array) -> None:
-    """Choose up to `most` of the variables that have no slot, if their keenness is positive."""
-    values, places = np.zeros(most), np.full(most, -1)
+def _pick_keenest(keenness: Array, least: float, is_open: Array, most: int, chosen: Array) -> None:
+    """Mark as `chosen` up to `most` of the open variables, if their keenness exceeds `least`."""
+    values, places = np.full(most, least), np.full(most, -1)
     for k in range(len(keenness)):
-        if keenness[k] > values[-1] and slot[k] < 0:
+        if is_open[k] and keenness[k] > values[most - 1]:
             rank = most - 1
             while rank and keenness[k] > values[rank - 1]:
                 values[rank], places[rank] = values[rank - 1], places[rank - 1]
@@ -90,29 +90,38 @@ def _pick_keenest(keenness: Array, slot: Array, most: int, is_chosen: Array) -> 
             values[rank], places[rank] = keenness[k], k
     for k in places:
         if k >= 0:
-            is_chosen[k] = True
+            chosen[k] = True
 
 
 @compiled
 def choose_block(
-    pull: Array, x: Array, low: Array, high: Array, slot: Array, is_tied: bool, most_new: int
+    pull: Array,
+    x: Array,
+    low: Array,
+    high: Array,
+    slot: Array,
+    is_tied: bool,
+    most_new: int,
+    most_held: int,
 ) -> tuple[float, Array, Array]:
-    """The worst violation, the variables of the next block, and those of them with no slot yet.
+    """The worst violation, the variables of the next block, and those of them that are new.
 
-    All variables form one group. One that has a slot is taken unless it is at a bound and stays
-    there. Once few are new, it must be safely there.
+    All variables form one group, and a new one has no slot yet. The block takes the free variables,
+    the keenest new ones that would move, and the keenest others that are not safely at a bound.
     """
     n = len(x)
     index, group, levels = np.arange(n), np.zeros(n, np.intp), np.zeros(1)
     worst, rise, fall = measure_violations(index, pull, x, low, high, group, is_tied, levels)
-    is_chosen, new, n_chosen, n_new = np.zeros(n, np.bool_), np.empty(n, np.intp), 0, 0
-    _pick_keenest(rise, slot, most_new // 2, is_chosen)
-    _pick_keenest(fall, slot, most_new // 2, is_chosen)
+    chosen, is_new, is_held = np.empty(n, np.bool_), np.empty(n, np.bool_), np.empty(n, np.bool_)
     for k in range(n):
-        if is_chosen[k]:
-            new[n_new], n_new = k, n_new + 1
-    least = 0.0 if n_new > most_new // 2 else -SAFE * worst
+        chosen[k], is_new[k] = (low[k] < x[k]) & (x[k] < high[k]), slot[k] < 0
+        is_held[k] = not (chosen[k] | is_new[k])
+    for keenness in (rise, fall):
+        _pick_keenest(keenness, 0.0, is_new, most_new // 2, chosen)
+        _pick_keenest(keenness, -SAFE * worst, is_held, most_held // 2, chosen)
+    new, n_chosen, n_new = np.empty(n, np.intp), 0, 0
     for k in range(n):
-        if is_chosen[k] or (slot[k] >= 0 and max(rise[k], fall[k]) >= least):
+        if chosen[k]:
             index[n_chosen], n_chosen = k, n_chosen + 1
+            new[n_new], n_new = k, n_new + is_new[k]
     return worst, index[:n_chosen], new[:n_new]

@@ -1,8 +1,8 @@
 """One problem of a batch whose matrix is not stored, solved on a growing set of its rows.
 
-Only the rows of variables that may move are computed, each once. They give both the block's matrix
-and the pulls on all other variables. A round is a few long calls that release the GIL, so several
-problems can be solved side by side.
+Only the rows of variables that may move are computed. They give both a block's matrix and the pulls
+on all other variables. A round is a few long calls that release the GIL, so several problems can be
+solved side by side.
 """
 
 import numpy as np
@@ -15,51 +15,66 @@ from svmkit.base.types import EPS, Array
 from svmkit.kernels.gram import Gram
 
 # A round computes more rows: this share of those that are kept, within these limits.
-_NEW_SHARE, _FEWEST_NEW, _MOST_NEW = 0.5, 32, 256
-# While rows are being added, a round brings the violation in its block down to this share.
-_GAIN = 0.05
+_NEW_SHARE, _FEWEST_NEW, _MOST_NEW = 0.5, 32, 128
+# Of the variables that are at a bound and whose rows are kept, a block takes at most so many.
+_MOST_HELD = 384
+# A round brings the violation in its block down to this share, unless it is likely to be the last.
+_GAIN = 0.15
 # A block with more than this share of the variables takes them all, since copying it out in round
-# after round would cost more than the other rows do.
-_MOST_SHARE = 0.4
-# Most problems take about ten rounds. One that takes so many is left to be fitted alone.
-_MOST_ROUNDS = 60
+# after round would cost more than the whole matrix does.
+_MOST_SHARE = 0.5
+# Most problems take ten or twenty rounds. One that takes so many is left to be fitted alone.
+_MOST_ROUNDS = 100
+
+
+class _KeptRows:
+    """Row i of the matrix lies in `values[slot[i]]`. Its slot is -1 until it is computed."""
+
+    def __init__(self, gram: Gram, capacity: int) -> None:
+        self.gram, self.slot, self.count = gram, np.full(len(gram), -1), 0
+        # The system provides the memory only as it is written.
+        self.values = np.empty((min(capacity, len(gram)), len(gram)))
+
+    def keep(self, rows: Array) -> None:
+        if len(rows):
+            first, last, gram = self.count, self.count + len(rows), self.gram
+            gram.kernel.fill(self.values[first:last], gram.X[rows], gram.landmarks)
+            self.slot[rows], self.count = np.arange(first, last), last
+
+    def compute_whole(self) -> Array:
+        """The matrix, in the place of the rows that were kept."""
+        self.slot, self.count = np.arange(len(self.gram)), len(self.gram)
+        return self.gram.block(slice(None), slice(None), out=self.values)
+
+    def add_rows(self, total: Array, rows: Array, factors: Array) -> None:
+        used = factors.nonzero()[0]
+        add_matrix_rows(total, self.values, self.slot[rows[used]], factors[used])
 
 
 def solve_growing(
-    gram: Gram,
-    y: Array,
-    low: Array,
-    high: Array,
-    goal: float,
-    capacity: int,
-    deadline: Deadline,
+    gram: Gram, y: Array, low: Array, high: Array, goal: float, capacity: int, deadline: Deadline
 ) -> tuple[Array, Array, int]:
     """β, Kβ and the count of steps. It ends short of `goal` if it needs over `capacity` rows."""
-    n, is_tied, diagonal = len(y), gram.is_balanced, gram.diagonal
-    # The system provides the memory only as it is written.
-    kept, slot, count = np.empty((min(capacity, n), n)), np.full(n, -1), 0
+    n, is_tied, kept = len(y), gram.is_balanced, _KeptRows(gram, capacity)
     beta, pull, steps, noise = np.zeros(n), y.copy(), 0, 0.0
     for _ in range(_MOST_ROUNDS):
-        most_new = min(max(int(_NEW_SHARE * count), _FEWEST_NEW), _MOST_NEW)
-        worst, index, new = choose_block(pull, beta, low, high, slot, is_tied, most_new)
-        if worst <= max(goal, noise) or count + len(new) > len(kept) or deadline.passed:
+        sizes = min(max(int(_NEW_SHARE * kept.count), _FEWEST_NEW), _MOST_NEW), _MOST_HELD
+        worst, index, new = choose_block(pull, beta, low, high, kept.slot, is_tied, *sizes)
+        if worst <= max(goal, noise) or kept.count + len(new) > capacity or deadline.passed:
             break
-        target = _GAIN * min(worst, 1.0) if len(new) else 0.0
-        if len(index) > _MOST_SHARE * n and len(kept) == n:
-            index, new, target = np.arange(n), np.flatnonzero(slot < 0), 0.0
-        if len(new):
-            slots = np.arange(count, count + len(new))
-            gram.kernel.fill(kept[count : count + len(new)], gram.X[new], gram.landmarks)
-            slot[new], count = slots, count + len(new)
-        Q, ends = gather(kept, slot[index], index), np.array([0, len(index)])
+        if kept.count < n <= capacity and len(index) > _MOST_SHARE * n:
+            index, Q, target = np.arange(n), kept.compute_whole(), 0.0
+        else:
+            kept.keep(new)
+            Q = gather(kept.values, kept.slot[index], index)
+            target = _GAIN * worst if len(new) or worst > _GAIN else 0.0
+        ends = np.array([0, len(index)])
         block = Block(Q, beta[index], pull[index], low[index], high[index], ends, is_tied)
         block.solve(max(target, goal / 2, noise / 2), np.inf, deadline)
-        change = beta[index] - block.x
-        moved = change.nonzero()[0]
-        add_matrix_rows(pull, kept, slot[index[moved]], change[moved])
+        kept.add_rows(pull, index, beta[index] - block.x)
         beta[index], steps = block.x, steps + block.steps
-        noise = 4 * EPS * float(np.abs(block.x) @ diagonal[index])
+        noise = 4 * EPS * float(np.linalg.norm(beta * gram.diagonal))
     # The pulls hold the rounding of every round, so the scores are computed afresh.
-    used, scores = beta.nonzero()[0], np.zeros(n)
-    add_matrix_rows(scores, kept, slot[used], beta[used])
+    scores = np.zeros(n)
+    kept.add_rows(scores, np.arange(n), beta)
     return beta, scores, steps
