@@ -89,11 +89,26 @@ def _add_in_place(X: Packed, i: int, factor: float, v: Array) -> None:
 
 
 @_inner
+def _dot_sparse(X: Packed, first: np.uint64, last: np.uint64, v: Array) -> float:
+    """In two sums, and as a `while` loop, which the compiler leaves without vector instructions.
+
+    Those would gather v, which on rows of tens of entries is slower than reading it one by one.
+    """
+    p, one, even, odd = first, np.uint64(1), 0.0, 0.0
+    while p + one < last:
+        even += X.values[p] * v[X.columns[p]]
+        odd += X.values[p + one] * v[X.columns[p + one]]
+        p += one + one
+    if p < last:
+        even += X.values[p] * v[X.columns[p]]
+    return even + odd
+
+
+@_inner
 def _dot(X: Packed, i: int, v: Array) -> float:
     first, last, total = X.starts[i], X.starts[i + 1], 0.0
     if len(X.columns):
-        for p in range(first, last):
-            total += X.values[p] * v[X.columns[p]]
+        total = _dot_sparse(X, first, last, v)
     elif len(X.centre):
         total = _dot_in_place(X, i, v)
     else:

@@ -12,6 +12,7 @@ from scipy.linalg import blas, lapack
 
 from svmkit.base.deadline import patience
 from svmkit.base.matrices import as_dense
+from svmkit.base.products import multiply_columns
 from svmkit.base.types import Array, Matrix
 
 # This share of the diagonal is added to it. Along a flat direction the step then runs to a bound.
@@ -45,6 +46,8 @@ def multiply_pairs(X: Matrix, rows: Array) -> Array:
     if sp.issparse(X):
         X = X[rows]
         transposed = X.T.tocsr()
+        if m <= width:
+            return multiply_columns(transposed).T
         for first in range(0, m, width):
             patience()
             products[:, first : first + width] = as_dense(X[first : first + width] @ transposed).T

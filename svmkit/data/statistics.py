@@ -65,11 +65,12 @@ def column_statistics(data: ChunkedData, totals: Array, *, centre: bool) -> Colu
         # A rare feature may vary only outside the sample.
         unseen = np.flatnonzero(spread == 0)
         spread[unseen] = _spread_of_unseen(data, unseen, middle)
-    middle = np.where(np.abs(middle) > _NEAR_ZERO * spread, middle, 0.0)
-    typical = np.exp(np.log(spread[spread > 0]).mean()) if spread.any() else 1.0
+    middle[np.abs(middle) <= _NEAR_ZERO * spread] = 0.0
+    if not (varies := spread > 0).all():
+        spread[~varies] = np.exp(np.log(spread[varies]).mean()) if varies.any() else 1.0
     y_centre, y_spread = (0.0, 1.0) if data.signed else _locate_targets(y, centre)
     return ColumnStatistics(
-        np.where(spread > 0, spread, typical),
+        spread,
         y_spread,
         middle if middle.any() else None,
         y_centre,

@@ -20,7 +20,7 @@ def find_best_interval(
 
     An end that would be infinite is replaced by the outermost kink.
     """
-    sign = np.broadcast_to(sign, r.shape)
+    sign = sign if isinstance(sign, np.ndarray) else np.full(len(r), sign)
     if ramps[0].is_hard:
         return _find_feasible_interval(ramps[0], r, sign, tilt)
     if not all(ramp.is_quadratic for ramp in ramps):

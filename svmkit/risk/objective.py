@@ -182,7 +182,8 @@ class Risk(Parts):
 
     def directions(self, rows: Rows) -> Array:
         """For each ramp and row, the ±1 with which its multiplier pulls on f."""
-        return np.outer([ramp.sign for ramp in self.ramps], rows.sign * np.ones(len(rows)))
+        signs = rows.y if rows.signed else np.ones(len(rows))
+        return np.array([ramp.sign * signs for ramp in self.ramps])
 
     def caps(self, rows: Rows) -> Array:
         """The largest multiplier of each ramp and row."""

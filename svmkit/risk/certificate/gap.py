@@ -9,7 +9,13 @@ from svmkit.base.types import Array
 from svmkit.risk.certificate.bound import Bound, dual_bound, restore_dual_feasibility
 from svmkit.risk.certificate.cancelling import cancel_pull
 from svmkit.risk.certificate.figures import Certificate
-from svmkit.risk.certificate.primal import Primal, find_primal_at_zero, recover_primal
+from svmkit.risk.certificate.primal import (
+    Primal,
+    find_primal_at_zero,
+    plainly_beats_zero,
+    prefer_zero,
+    recover_primal,
+)
 from svmkit.risk.iterate import RiskIterate, Stored
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
@@ -75,7 +81,9 @@ def certify(
     `zero` is the problem's `find_primal_at_zero`, if the caller has that already.
     """
     risk, rows, spread = problem.risk, problem.rows, problem.statistics.spread
-    primal = recover_primal(risk, rows, w, spread, zero or find_primal_at_zero(risk, rows, spread))
+    primal = recover_primal(risk, rows, w, spread, zero)
+    if zero is None and not (risk.must_separate or plainly_beats_zero(risk, rows, primal)):
+        primal = prefer_zero(primal, find_primal_at_zero(risk, rows, spread))
     a = restore_dual_feasibility(risk, rows, a)
     bound = dual_bound(risk, rows, a, mu, primal.point, spread)
     if not bound.shrinkage and primal.objective:

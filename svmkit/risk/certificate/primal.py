@@ -15,6 +15,8 @@ from svmkit.risk.ramps import Ramp
 _NOISE = 1e-12
 # Objectives within this share of each other are equal to rounding, and w = 0 then wins.
 _SAME = 1e-13
+# An objective below this share of another is lower whatever the rounding.
+_PLAINLY = 1 - 1e-6
 # A stretched w first clears the margin by at most this much, which is far below any tolerance.
 _MOST_ROOM = 1e-8
 # While rounding leaves a row short by less than this, w is stretched again, up to so many times.
@@ -117,9 +119,28 @@ def recover_primal(risk: Risk, rows: Rows, w: Array, spread: Array, zero: Primal
     allowed = stretched.violation <= max(best.violation, _NOISE)
     if allowed and (stretched.objective <= best.objective or stretched.violation < best.violation):
         best = stretched
-    if zero is not None and zero.objective <= best.objective + _SAME * abs(best.objective):
+    return prefer_zero(best, zero)
+
+
+def prefer_zero(primal: Primal, zero: Primal | None) -> Primal:
+    """`zero`, if it is as good as `primal` to rounding."""
+    if zero is not None and zero.objective <= primal.objective + _SAME * abs(primal.objective):
         return zero
-    return best
+    return primal
+
+
+def plainly_beats_zero(risk: Risk, rows: Rows, primal: Primal) -> bool:
+    """Whether `primal` is below a floor under all points with w = 0, which spares seeking the best.
+
+    There, b raises one class's residuals by as much as it lowers the other's. By convexity, equal
+    weights of the two classes then cost at least what they do at b = 0.
+    """
+    if not rows.signed or risk.margin.reward:
+        return False
+    lighter = min(rows.weight @ (rows.y < 0), rows.weight @ (rows.y > 0))
+    origin = Point(w := np.zeros(risk.n_features), 0.0, risk.margin.level(w))
+    loss = risk.at(origin.level).cost(np.array([origin.level]), np.array([2 * lighter]))[0]
+    return primal.objective < _PLAINLY * (risk.regulariser(origin) + loss)
 
 
 def find_primal_at_zero(risk: Risk, rows: Rows, spread: Array) -> Primal | None:
