@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit.backends.coordinate.ascent_loops import SAFE, compute_pulls, measure_violations
-from svmkit.backends.coordinate.block import Block
+from svmkit.backends.coordinate.block import DualBlock
 from svmkit.backends.coordinate.kernel_rows import KernelRows
 from svmkit.backends.coordinate.signed_dual import SignedDual
 from svmkit.base.deadline import Deadline
@@ -190,7 +190,7 @@ class Ascent:
         pull = self._pull(index) - self._levels[dual.group[index]]
         largest = self._largest_x
         low, high = np.maximum(dual.low[index], -largest), np.minimum(dual.high[index], largest)
-        block = Block(Q, self.x[index], pull, low, high, ends, dual.is_tied)
+        block = DualBlock(Q, self.x[index], pull, low, high, ends, dual.is_tied)
         block.solve(max(target, goal / 2), largest, self.deadline)
         change = np.bincount(dual.row[index], turn * (block.x - self.x[index]), len(self.scores))
         self.x[index], self.steps = block.x, self.steps + block.steps

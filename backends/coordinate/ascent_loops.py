@@ -1,7 +1,7 @@
-"""The compiled loops with which an `Ascent` looks over its variables. Importing this imports Numba.
+"""The compiled loops that look over all the variables of a dual. Importing this imports Numba.
 
 They run before and after each block. On a few thousand rows, NumPy's masks and copies would take
-longer than the block's steps do. Each result has an entry for each variable of `index`.
+longer than the block's steps do.
 """
 
 import numpy as np
@@ -24,7 +24,7 @@ def compute_pulls(
     scores: Array,
     ridge: float,
 ) -> Array:
-    """The gradient of the objective of a `SignedDual`, with K / `ridge` for K."""
+    """The gradient of the objective of a `SignedDual`, with K / `ridge` for K, on `index`."""
     pull = np.empty(len(index))
     for k in range(len(index)):
         v = np.uint64(index[k])
@@ -43,7 +43,7 @@ def measure_violations(
     is_tied: bool,
     levels: Array,
 ) -> tuple[float, Array, Array]:
-    """The fields of `Violations`. If `is_tied`, it first renews the level of each group.
+    """The fields of `Violations`, on `index`. If `is_tied`, it first renews each group's level.
 
     A level is the mean pull on the free variables. Without any, it lies midway between the pulls on
     those that are keenest to rise and to fall.

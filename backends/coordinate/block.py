@@ -34,7 +34,7 @@ _MOST_TURNS = 60
 
 
 @dataclass(eq=False)
-class Block:
+class DualBlock:
     """min ½xᵀQx - c·x over low ≤ x ≤ high, at a point x where `pull` is c - Qx.
 
     Group g is the variables from ends[g] to ends[g + 1]. If `is_tied`, each keeps its sum.

@@ -1,4 +1,4 @@
-"""The compiled loops that solve a `Block`. Importing this imports Numba.
+"""The compiled loops that solve a `DualBlock`. Importing this imports Numba.
 
 A search for the largest of some floats does not vectorise, and one for the largest integer does. So
 a value is packed with its position into a key: an integer that sorts as the value does. An index is

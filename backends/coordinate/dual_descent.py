@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from svmkit.backends.coordinate import linear_loops as loops
-from svmkit.backends.coordinate.dual_state import DualState
+from svmkit.backends.coordinate.descent_state import DescentState
 from svmkit.backends.coordinate.newton_finish import most_variables, newton_step, newton_work
 from svmkit.base.deadline import Deadline
 from svmkit.base.matrices import pick_smallest
@@ -26,7 +26,7 @@ _ROUNDING = 1e-12
 
 
 class DualDescent:
-    def __init__(self, state: DualState) -> None:
+    def __init__(self, state: DescentState) -> None:
         self.state, size = state, len(state.dual.a)
         self.order, self.gains = np.arange(size), np.empty(size)
         self.active = size

@@ -8,7 +8,7 @@ solved side by side.
 import numpy as np
 
 from svmkit.backends.coordinate.ascent_loops import choose_block
-from svmkit.backends.coordinate.block import Block
+from svmkit.backends.coordinate.block import DualBlock
 from svmkit.backends.coordinate.block_loops import add_matrix_rows, gather
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import EPS, Array
@@ -69,7 +69,7 @@ def solve_growing(
             Q = gather(kept.values, kept.slot[index], index)
             target = _GAIN * worst if len(new) or worst > _GAIN else 0.0
         ends = np.array([0, len(index)])
-        block = Block(Q, beta[index], pull[index], low[index], high[index], ends, is_tied)
+        block = DualBlock(Q, beta[index], pull[index], low[index], high[index], ends, is_tied)
         block.solve(max(target, goal / 2, noise / 2), np.inf, deadline)
         kept.add_rows(pull, index, beta[index] - block.x)
         beta[index], steps = block.x, steps + block.steps

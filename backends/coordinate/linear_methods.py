@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmkit.backends.coordinate.rounds import Descent, descend
+from svmkit.backends.coordinate.rounds import CoordinateDescent, descend
 from svmkit.backends.coordinate.row_order import copy_by_row
 from svmkit.backends.method import Answer, Method
 from svmkit.base.deadline import Deadline
@@ -25,7 +25,7 @@ class _Descending(Method):
     takes_start = True
 
     @abstractmethod
-    def begin(self, problem: RiskProblem, start: RiskIterate | None) -> Descent: ...
+    def begin(self, problem: RiskProblem, start: RiskIterate | None) -> CoordinateDescent: ...
 
     def run(
         self, problem: RiskProblem, tol: float, deadline: Deadline, start: RiskIterate | None
@@ -57,12 +57,12 @@ class OnMultipliers(_Descending):
             return "The dual of this loss is no QP."
         return _find_obstacle(problem)
 
-    def begin(self, problem: RiskProblem, start: RiskIterate | None) -> Descent:
+    def begin(self, problem: RiskProblem, start: RiskIterate | None) -> CoordinateDescent:
+        from svmkit.backends.coordinate.descent_state import DescentState
         from svmkit.backends.coordinate.dual_descent import DualDescent
-        from svmkit.backends.coordinate.dual_state import DualState
         from svmkit.backends.coordinate.ridge_search import RidgeSearch
 
-        state = DualState(problem)
+        state = DescentState(problem)
         if start is not None:
             state.start_from(start)
         plain = DualDescent(state)
@@ -82,7 +82,7 @@ class OnWeights(_Descending):
             return "The penalty is not a sum over the features."
         return "The margin is a variable." if risk.margin.reward else _find_obstacle(problem)
 
-    def begin(self, problem: RiskProblem, start: RiskIterate | None) -> Descent:
+    def begin(self, problem: RiskProblem, start: RiskIterate | None) -> CoordinateDescent:
         from svmkit.backends.coordinate.primal_descent import PrimalDescent
 
         return PrimalDescent(problem, start)

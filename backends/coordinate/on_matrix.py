@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svmkit.backends.coordinate.block import Block
+from svmkit.backends.coordinate.block import DualBlock
 from svmkit.backends.coordinate.block_loops import add_matrix_rows, gather
 from svmkit.backends.coordinate.signed_dual import SignedDual
 from svmkit.base.deadline import Deadline
@@ -30,7 +30,7 @@ class OnMatrix:
         Q, diagonal = self._arrange(dual, order)
         pull = dual.gain - dual.turn * scores[dual.row] - dual.softness * x
         ends = np.cumsum([0, *map(len, dual.groups)])
-        block = Block(
+        block = DualBlock(
             Q, x[order], pull[order], dual.low[order], dual.high[order], ends, dual.is_tied
         )
         unit = float(np.abs(dual.gain).mean()) or self._largest

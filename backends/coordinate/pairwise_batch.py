@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from svmkit.backends.batch import Batch, BatchAnswer
-from svmkit.backends.coordinate.block import Block
+from svmkit.backends.coordinate.block import DualBlock
 from svmkit.backends.coordinate.block_loops import gather, step_through_batch
 from svmkit.backends.coordinate.growing_block import solve_growing
 from svmkit.backends.unstored import UnstoredMatrix
@@ -78,7 +78,7 @@ def _solve_on_matrix(
             break
         own, ends = (p, slice(sizes[p])), np.array([0, sizes[p]])
         Q, pull = gather(K, members[own], members[own]), y[own] - scores[own]
-        block = Block(Q, beta[own], pull, low[own], high[own], ends, batch.intercept, steps[p])
+        block = DualBlock(Q, beta[own], pull, low[own], high[own], ends, batch.intercept, steps[p])
         noise = 4 * EPS * float(np.abs(beta[own]) @ Q.diagonal())
         block.solve(max(goal, noise), np.inf, deadline)
         beta[own], scores[own], steps[p] = block.x, Q @ block.x, block.steps

@@ -20,7 +20,7 @@ _FEWEST_STALLED_ROUNDS, _STALLED = 200, 0.9
 _NEARLY_DONE = 1e3
 
 
-class Descent(Protocol):
+class CoordinateDescent(Protocol):
     @property
     def passes(self) -> float:
         """The work so far, in passes over X."""
@@ -36,7 +36,7 @@ class Descent(Protocol):
 
 
 def descend(
-    descent: Descent, tol: float, deadline: Deadline, most_passes: float
+    descent: CoordinateDescent, tol: float, deadline: Deadline, most_passes: float
 ) -> Iterator[Answer]:
     """The answers of `Method.run`."""
 

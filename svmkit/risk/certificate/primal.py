@@ -138,7 +138,8 @@ def plainly_beats_zero(risk: Risk, rows: Rows, primal: Primal) -> bool:
     if not rows.signed or risk.margin.reward:
         return False
     lighter = min(rows.weight @ (rows.y < 0), rows.weight @ (rows.y > 0))
-    origin = Point(w := np.zeros(risk.n_features), 0.0, risk.margin.level(w))
+    w = np.zeros(risk.n_features)
+    origin = Point(w, 0.0, risk.margin.level(w))
     loss = risk.at(origin.level).cost(np.array([origin.level]), np.array([2 * lighter]))[0]
     return primal.objective < _PLAINLY * (risk.regulariser(origin) + loss)
 

@@ -1,9 +1,9 @@
 """Row reduction: the backend sees only the rows near the margin, or sums over all of them.
 
-The method is written once, against `interface.py`: `smoothed_newton.py` takes a step, `descent.py`
-makes the first guess from such steps, and `rounds.py` solves and grows the band. Two kinds of
-problem supply its terms. The other modules here do so for a structured problem, by passes over
-chunks of rows, and `groups/` for a conic problem, from one sparse matrix.
+The method is written once, against `interface.py`: `smoothed_newton.py` takes a step,
+`continuation.py` makes the first guess from such steps, and `rounds.py` solves and grows the band.
+Two kinds of problem supply its terms. The other modules here do so for a structured problem, by
+passes over chunks of rows, and `groups/` for a conic problem, from one sparse matrix.
 """
 
 from svmkit.solvers.reduction.guess import BandCache as BandCache

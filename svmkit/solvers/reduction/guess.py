@@ -12,7 +12,7 @@ from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context
 from svmkit.solvers.reduction.band import Band
-from svmkit.solvers.reduction.descent import MOST_LOCAL_ENTRIES, SHRINK, Descent
+from svmkit.solvers.reduction.continuation import MOST_LOCAL_ENTRIES, SHRINK, Continuation
 from svmkit.solvers.reduction.interface import Guess
 from svmkit.solvers.reduction.pieces import Pieces
 from svmkit.solvers.reduction.row_terms import RiskFrame, RowBand, RowTerms
@@ -50,7 +50,7 @@ def _list_kinks(risk: Risk) -> list[tuple[float, float, bool]]:
     return [(ramp.sign, ramp.offset, ramp.is_hard) for ramp in risk.ramps]
 
 
-class RowDescent(Descent[Point]):
+class RowContinuation(Continuation[Point]):
     def __init__(self, problem: RiskProblem, backend: Backend, context: Context) -> None:
         self.problem, self.risk, self.rows = problem, problem.risk, RowTerms(problem, problem.data)
         super().__init__(RiskFrame(problem, backend, context), self.rows, context)
@@ -80,7 +80,7 @@ class RowDescent(Descent[Point]):
     def _from_band(self, band: Band, guess: Guess[Point]) -> Guess[Point]:
         """`band` is an earlier fit's, and no row had crossed at its optimum `guess`."""
         found = self._on_band(RowBand(self.rows, band), guess, regrowths=0, is_settled=True)
-        return found or self._descend(self.rows, Guess(guess.point, band.pieces.width), self.target)
+        return found or self._follow(self.rows, Guess(guess.point, band.pieces.width), self.target)
 
     def _from_start(self, point: Point) -> Guess[Point] | None:
         """Skip the wide stages. None if the start turns out too far off for that."""
@@ -93,16 +93,16 @@ class RowDescent(Descent[Point]):
         if risk.is_smooth:
             self._budget = _START_STEPS * self._price_step(self.rows)
             width = min(self.frame.unit, risk.narrowest_bend)
-            guess: Guess[Point] | None = self._descend(self.rows, Guess(point, width), self.target)
+            guess: Guess[Point] | None = self._follow(self.rows, Guess(point, width), self.target)
         else:
-            guess = self._descend_near(point)
+            guess = self._follow_near(point)
         is_spent, self._budget = self._budget < 0, whole_budget
         if is_spent:
             self.band, self.none_crossed = None, False
         return None if is_spent else guess
 
-    def _descend_near(self, point: Point) -> Guess[Point] | None:
-        """Descend from a width at which a small share of the rows is in the zone."""
+    def _follow_near(self, point: Point) -> Guess[Point] | None:
+        """Follow the optimum from a width at which a small share of the rows is in the zone."""
         data = self.problem.data
         rows = draw_sample(data, self.problem.totals, _START_SAMPLE)
         share = min(_START_SHARE, MOST_LOCAL_ENTRIES / 2 / (data.n * self.d))
@@ -115,7 +115,7 @@ class RowDescent(Descent[Point]):
             return None
         if not self._is_worth_narrowing(self.rows, int(share * data.n)):
             self._budget = _START_STEPS * self._price_step(self.rows)
-            return self._descend(self.rows, Guess(point, width), self.target)
+            return self._follow(self.rows, Guess(point, width), self.target)
         band = self.rows.cut_band(point, width)
         self._budget = _START_STEPS * self._price_step(band.terms)
         return self._on_band(band, Guess(point, width / SHRINK), regrowths=1)

@@ -117,7 +117,7 @@ class Frame(ABC, Generic[P]):
     unit: float
     """The typical distance of a term from its kink."""
     origin: P
-    """A feasible point, where a descent begins if it has no start."""
+    """A feasible point, where a continuation begins if it has no start."""
     first_width: float
     needs_backend: bool
     """Whether a step takes a call of the backend, and not merely a linear system."""

@@ -21,7 +21,7 @@ from svmkit.solvers.interface import Context, RiskSolver, best_of, better, passe
 from svmkit.solvers.reduction.band import Band
 from svmkit.solvers.reduction.crossings import find_crossings
 from svmkit.solvers.reduction.fixed_multipliers import FixingMultipliers
-from svmkit.solvers.reduction.guess import BandCache, RowDescent
+from svmkit.solvers.reduction.guess import BandCache, RowContinuation
 from svmkit.solvers.reduction.interface import Guess, size_largest_band
 from svmkit.solvers.reduction.rounds import Round, solve_in_rounds
 from svmkit.solvers.reduction.row_terms import RowBand
@@ -55,17 +55,17 @@ class BandReduction(RiskSolver):
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
     ) -> Iterator[RiskCandidate | None]:
-        descent = RowDescent(problem, self.backend, context)
-        guess = descent.run(start, self.cache)
+        continuation = RowContinuation(problem, self.backend, context)
+        guess = continuation.run(start, self.cache)
         band = None
-        if descent.row_band is not None and descent.none_crossed:
+        if continuation.row_band is not None and continuation.none_crossed:
             # A band cut from the guess's wider one saves two passes.
-            within = _cut_first_band(problem.risk, LocalData(descent.row_band.rows), guess)
-            band = descent.row_band.narrowed(within)
+            within = _cut_first_band(problem.risk, LocalData(continuation.row_band.rows), guess)
+            band = continuation.row_band.narrowed(within)
         band = band or _cut_first_band(problem.risk, problem.data, guess)
 
         play = partial(self._play_round, problem, context)
-        best = solve_in_rounds(RowBand(descent.rows, band), play, context)
+        best = solve_in_rounds(RowBand(continuation.rows, band), play, context)
         is_one_sided = len(problem.totals) == len(problem.risk.ramps) == 1
         if best is not None and is_one_sided and problem.risk.margin.reward:
             with suppress(OutOfTime):

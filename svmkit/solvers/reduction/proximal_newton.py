@@ -16,7 +16,7 @@ from svmkit.risk.certificate.slopes import certify_by_slopes
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context, RiskSolver, best_of, better, passes
-from svmkit.solvers.reduction.guess import RowDescent
+from svmkit.solvers.reduction.guess import RowContinuation
 from svmkit.solvers.reduction.newton_step import StepProblem
 from svmkit.solvers.reduction.smoothed_newton import Newton
 
@@ -38,15 +38,15 @@ class ProximalNewton(RiskSolver):
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
     ) -> Iterator[RiskCandidate | None]:
         risk, spread, best = problem.risk, problem.statistics.spread, None
-        descent = RowDescent(problem, self.backend, context)
+        continuation = RowContinuation(problem, self.backend, context)
         # A parabola is its own quadratic model, from any point.
-        point = descent.frame.origin if risk.is_parabola else descent.run(start).point
-        newton, width = descent.newton, min(risk.narrowest_bend, 1.0)
+        point = continuation.frame.origin if risk.is_parabola else continuation.run(start).point
+        newton, width = continuation.newton, min(risk.narrowest_bend, 1.0)
         with suppress(OutOfTime):
             for _ in range(_MOST_ROUNDS):
-                # The descent's last survey saves a pass, if it was of the loss as it is.
+                # The continuation's last survey saves a pass, if it was of the loss as it is.
                 if newton is None or newton.width > risk.narrowest_bend:
-                    newton = Newton(descent.frame, descent.rows, point, width)
+                    newton = Newton(continuation.frame, continuation.rows, point, width)
                 posed, newton = StepProblem(problem, newton.model(newton.width)), None
                 if (step := best_of(posed.minimise(self.backend, context), _MODEL_TOL)) is None:
                     break

@@ -22,7 +22,7 @@ _ROUNDING = 1e-13
 # A sample of so many terms for each variable, and so many more, gives a good enough Hessian.
 _SAMPLED_PER_VARIABLE, _FURTHER_SAMPLED = 30, 1000
 # Shares of the objective that a last step may gain: for a mere guess, and for a smooth loss, whose
-# descent has to end near the optimum.
+# continuation has to end near the optimum.
 _ROUGH, _ACCURATE = 0.05, 1e-9
 # A last step moves the zone's terms by a mean square of this share of the squared width.
 _SETTLED = 0.02

@@ -25,7 +25,7 @@ _AVERAGED_ROWS = 256
 _STIFFNESS = 0.01
 
 
-class DualState:
+class DescentState:
     def __init__(self, problem: RiskProblem) -> None:
         self.problem, rows = problem, problem.rows
         self.form = form = DualForm(problem.risk, rows)
