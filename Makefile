@@ -4,6 +4,11 @@ FLOORS := .venv-floors
 INSTALL_FLOORS := $(FLOORS)/bin/uv pip install --quiet --python $(FLOORS)
 BUILD_REQUIRES := import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
+# Many tests start a Python, which under PYTHONDONTWRITEBYTECODE would compile svmkit anew. The
+# linked folders are named because compileall follows no links.
+COMPILE := -m compileall -q svmkit backends benchmarks formulations
+# Each worker starts on its own half, so few files set up their fixtures or compile loops twice.
+WORKERS := -n 2 --dist worksteal
 
 .PHONY: demo test test-long test-floors lint docs bench
 
@@ -11,10 +16,12 @@ demo: .venv/.runtime
 	$(BIN)/svmkit compare breast_cancer --scale standard
 
 test: .venv/.dev
-	$(BIN)/pytest -n 2 -m "not slow"
+	$(BIN)/python $(COMPILE)
+	$(BIN)/pytest $(WORKERS) -m "not slow"
 
 test-long: .venv/.dev
-	$(BIN)/pytest -n 2 -m "hypothesis or slow" --hypothesis-profile long
+	$(BIN)/python $(COMPILE)
+	$(BIN)/pytest $(WORKERS) -m "hypothesis or slow" --hypothesis-profile long
 
 # The lowest versions that pyproject.toml allows, for building too. The test tools are the newest.
 test-floors:
@@ -24,7 +31,8 @@ test-floors:
 		--upgrade --requirements - --requirements pyproject.toml --extra bench --extra solvers
 	$(INSTALL_FLOORS) --no-deps --no-build-isolation --editable .
 	$(FLOORS)/bin/svmkit --help
-	$(FLOORS)/bin/pytest -n 2 -m "not slow"
+	$(FLOORS)/bin/python $(COMPILE)
+	$(FLOORS)/bin/pytest $(WORKERS) -m "not slow"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

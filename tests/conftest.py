@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +10,29 @@ _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(Hea
 settings.register_profile("quick", max_examples=10, derandomize=True, **_COMMON)
 settings.register_profile("long", max_examples=200, derandomize=False, **_COMMON)
 settings.load_profile("quick")
+
+# Idle threads of OpenBLAS and OpenMP spin before they sleep, on a core that another worker needs.
+# Their number stays, since svmkit takes the size of its own pool from it.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Importing makes millions of objects that stay, so a search for garbage would be wasted."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _freeze_survivors():
+    """Spares the garbage collector another look at what earlier files imported and cached."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
