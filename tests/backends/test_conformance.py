@@ -1,6 +1,7 @@
 """`check_backend` passes the built-in backends and rejects broken adapters."""
 
 import os
+import re
 import warnings
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ from svmkit.backends.coordinate import Coordinate
 from svmkit.backends.coordinate.linear_methods import OnMultipliers
 from svmkit.backends.coordinate.pairwise import Pairwise
 from svmkit.testing import check_backend
+from svmkit.testing.conic import find_conic_faults
 from tests.backends.names import ALL_NAMED
 from tests.support import BACKENDS, Tampered
 
@@ -56,8 +58,8 @@ BAD_RESULTS = {
 
 @pytest.mark.parametrize(("change", "message"), BAD_RESULTS.values(), ids=BAD_RESULTS)
 def test_a_bad_result_is_rejected(change, message):
-    with pytest.raises(AssertionError, match=message):
-        check_backend(Tampered(change))
+    # `check_backend` lists these faults. It would go on through every case after this one is found.
+    assert any(re.search(message, fault) for fault in find_conic_faults(Tampered(change)))
 
 
 BAD_TRANSLATIONS = {

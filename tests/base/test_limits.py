@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
 
 import svmkit
 from svmkit.base import memory
@@ -127,16 +128,18 @@ def test_a_limit_covers_all_the_pairs_though_each_needs_one_call(monkeypatch):
         svmkit.fit(SoftMargin(), X, y, time_limit=200)
 
 
-@pytest.mark.parametrize("backend", ["multiprocessing", "threading", "loky"])
-def test_many_classes_fit_under_each_of_joblibs_backends(backend):
+def test_many_classes_fit_under_each_of_joblibs_backends(tmp_path):
     code = """
-        import sys, joblib, svmkit
+        import sys, joblib, numpy as np, svmkit
         from svmkit.formulations import SoftMargin
 
-        X, y = svmkit.datasets.load("iris")
-        with joblib.parallel_config(backend=sys.argv[1]):
-            for n_jobs in (None, 2):
-                print(svmkit.fit(SoftMargin(), X, y, n_jobs=n_jobs).objective)
+        X, y = np.load(sys.argv[1]).values()
+        for backend in ("multiprocessing", "threading", "loky"):
+            with joblib.parallel_config(backend=backend):
+                for n_jobs in (None, 2):
+                    print(svmkit.fit(SoftMargin(), X, y, n_jobs=n_jobs).objective)
     """
-    expected = svmkit.fit(SoftMargin(), *svmkit.datasets.load("iris")).objective
-    assert list(map(float, run_python(code, backend)[0].split())) == [close(expected)] * 2
+    X, y = load_iris(return_X_y=True)
+    np.savez(tmp_path / "iris.npz", X, y)
+    out, _ = run_python(code, tmp_path / "iris.npz")
+    assert list(map(float, out.split())) == [close(svmkit.fit(SoftMargin(), X, y).objective)] * 6

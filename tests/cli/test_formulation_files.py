@@ -162,11 +162,23 @@ def test_worker_processes_find_the_file(file):
     assert [row["objective"] for row in json.loads(out)] == [expected] * 2
 
 
-@pytest.mark.parametrize("name", ["Mine", "OnlyBuild"])
-def test_a_saved_model_predicts_without_running_the_file(file, name):
-    where = {"path": ROOT, "cwd": file.parent}
-    run_python(COMMAND, "fit", "iris", "-f", f"{file.name}:{name}:C=2", "-o", "m.svm", **where)
+def test_a_saved_model_predicts_without_running_the_file(file, monkeypatch):
+    monkeypatch.chdir(file.parent)
+    names = ["Mine", "OnlyBuild"]
+    for name in names:
+        with pytest.raises(SystemExit, match=r"^0$"):
+            main(["fit", "iris", "-f", f"{file.name}:{name}:C=2", "-o", f"{name}.svm"])
     file.with_name("ran").unlink()
-    out, _ = run_python(COMMAND, "predict", "m.svm", "iris", **where)
-    assert len(out.splitlines()) == 151
+    code = """
+        import sys
+        from svmkit.cli import main
+
+        for name in sys.argv[1:]:
+            try:
+                main(["predict", f"{name}.svm", "iris"])
+            except SystemExit as stop:
+                assert not stop.code, name
+    """
+    out, _ = run_python(code, *names, path=ROOT)
+    assert len(out.splitlines()) == 151 * len(names)
     assert not file.with_name("ran").exists()

@@ -267,14 +267,15 @@ def test_a_fold_of_weight_zero_has_no_score():
     assert "Fold 1: Every held-out row has weight zero" in result.frame["note"][0]
 
 
-@pytest.mark.parametrize("backend", ["multiprocessing", "threading"])
-def test_it_runs_under_other_joblib_backends(backend):
-    code = f"""
+def test_it_runs_under_other_joblib_backends():
+    code = """
         import joblib, svmkit
         arguments = (*svmkit.datasets.correlated(60, 3), "soft-margin", ["clarabel", "osqp"])
-        with joblib.parallel_config(backend="{backend}"):
-            parallel = svmkit.compare(*arguments, cv=2, n_jobs=2, progress=True)
-        assert parallel.frame["cv_mean"].equals(svmkit.compare(*arguments, cv=2).frame["cv_mean"])
+        for backend in ("multiprocessing", "threading"):
+            with joblib.parallel_config(backend=backend):
+                parallel = svmkit.compare(*arguments, cv=2, n_jobs=2, progress=True)
+            serial = svmkit.compare(*arguments, cv=2)
+            assert parallel.frame["cv_mean"].equals(serial.frame["cv_mean"]), backend
     """
     run_python(code)
 
