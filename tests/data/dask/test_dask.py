@@ -24,18 +24,27 @@ from svmkit import formulations as F
 from svmkit.data import distributed
 from svmkit.kernels import RBF, Precomputed
 
+# By default even an idle cluster looks at itself a hundred times a second.
+LESS_MONITORING = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.worker.memory.monitor-interval": "5s",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.admin.tick.interval": "1s",
+}
+
 
 @pytest.fixture(scope="module")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     # The scheduler serves HTTP even without a dashboard, by default on a fixed port.
     options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    local = LocalCluster(n_workers=2, processes=True, **options)
-    with Client(local, set_as_default=False) as client:
-        yield client
-    # Dask 2025.4 waits for ever on a cluster that has replaced a lost worker.
-    with suppress(TimeoutError):
-        local.close(timeout=10)
+    with dask.config.set(LESS_MONITORING):
+        local = LocalCluster(n_workers=2, processes=True, **options)
+        with Client(local, set_as_default=False) as client:
+            yield client
+        # Dask 2025.4 waits for ever on a cluster that has replaced a lost worker.
+        with suppress(TimeoutError):
+            local.close(timeout=10)
 
 
 @pytest.fixture
