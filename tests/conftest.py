@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,16 @@ def pytest_collection():
     finally:
         gc.freeze()
         gc.enable()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _start_pythons_quickly():
+    folder = str(Path(__file__).with_name("startup"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", folder, prepend=os.pathsep)
+        # Some children are handed this process's own path.
+        patch.setattr(sys, "path", [*sys.path, folder])
+        yield
 
 
 @pytest.fixture(scope="module", autouse=True)

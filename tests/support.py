@@ -194,9 +194,16 @@ def reference_data(folder, name, n_features=None):
     return X, y == 1 if "shuttle" in name else y
 
 
+def python_path(folder):
+    """The PYTHONPATH of a child that also imports from `folder`."""
+    return os.pathsep.join([str(folder), os.environ["PYTHONPATH"]])
+
+
 def run_python(code, *arguments, cwd=None, path=None):
     """Run code in a fresh interpreter, and return what it printed to each stream."""
-    environment = {**os.environ, "MPLBACKEND": "Agg"} | ({"PYTHONPATH": str(path)} if path else {})
+    environment = {**os.environ, "MPLBACKEND": "Agg"}
+    if path:
+        environment["PYTHONPATH"] = python_path(path)
     command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
     done = subprocess.run(
         command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=600

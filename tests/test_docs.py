@@ -11,7 +11,7 @@ import matplotlib
 import pytest
 from matplotlib import pyplot
 
-from tests.support import run_python
+from tests.support import python_path, run_python
 
 ROOT = Path(__file__).parents[1]
 TUTORIAL = "docs/tutorial.md"
@@ -86,7 +86,7 @@ def test_the_tutorials_commands_run(tmp_path):
     done = subprocess.run(
         ["sh", "-exc", commands],
         cwd=tmp_path,
-        env={**os.environ, "PATH": path, "PYTHONPATH": str(ROOT)},
+        env={**os.environ, "PATH": path, "PYTHONPATH": python_path(ROOT)},
         capture_output=True,
         text=True,
         timeout=600,

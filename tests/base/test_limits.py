@@ -1,6 +1,7 @@
 """Memory caps, the child process for long calls, and joblib's backends."""
 
 import os
+import re
 import sys
 import time
 
@@ -22,23 +23,24 @@ LONG = 1e3
 
 
 @on_linux
-@pytest.mark.parametrize("limit", ["RLIMIT_AS", "RLIMIT_DATA"])
-def test_a_job_beyond_the_process_limit_is_refused(limit):
+def test_a_job_beyond_either_process_limit_is_refused():
     code = """
-        import resource, sys, numpy as np, psutil, svmkit
+        import resource, numpy as np, psutil, svmkit
         from svmkit.formulations import SoftMargin
 
         X, y = np.ones((500_000, 44), np.int8), np.arange(500_000) % 2
-        cap = psutil.Process().memory_info().vms + 10**9
-        resource.setrlimit(getattr(resource, sys.argv[1]), (cap, cap))
-        try:
-            svmkit.fit(SoftMargin(), X, y, reduce=False)
-        except svmkit.TooLargeError as error:
-            print(error)
+        for limit in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
+            soft, hard = resource.getrlimit(limit)
+            resource.setrlimit(limit, (psutil.Process().memory_info().vms + 10**9, hard))
+            try:
+                svmkit.fit(SoftMargin(), X, y, reduce=False)
+            except svmkit.TooLargeError as error:
+                print(error)
+            resource.setrlimit(limit, (soft, hard))
     """
-    out, _ = run_python(code, limit)
-    assert "needs about 8.1 GB" in out
-    assert "ulimit" in out
+    out, _ = run_python(code)
+    assert out.count("needs about 8.1 GB") == 2
+    assert re.findall("under (ulimit -.)", out) == ["ulimit -v", "ulimit -d"]
 
 
 @pytest.mark.parametrize(
