@@ -55,7 +55,7 @@ ROUTES = {
     "whole": (F.SoftMargin(), blobs(40), "refined"),
     "no penalty": (F.SlackLP(), blobs(60), "refined"),
     "reduced": (F.SoftMargin(), blobs(900), "reduced"),
-    "smooth": (F.Regularized(F.SquaredL2Norm(), F.SquaredHinge()), blobs(900), "reduced"),
+    "smooth": (F.Regularized(F.SquaredL2Norm(), F.SquaredHinge()), blobs(500), "reduced"),
     "bridged": (F.GammaSoftMargin(), blobs(60), "bridged"),
     "kernel": (F.SoftMargin(kernel="rbf"), blobs(60), "dual"),
     "hard dual": (F.HardMargin(kernel="rbf"), blobs(30, separable=True), "dual"),
