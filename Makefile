@@ -26,7 +26,8 @@ test-long: .venv/.dev
 # The lowest versions that pyproject.toml allows, for building too. The test tools are the newest.
 test-floors:
 	$(PYTHON) -m venv --clear $(FLOORS)
-	$(FLOORS)/bin/python -m pip install --quiet uv hypothesis pytest pytest-xdist
+	$(FLOORS)/bin/python -m pip install --quiet uv hypothesis pytest pytest-xdist \
+		liblinear-official libsvm-official
 	$(FLOORS)/bin/python -c '$(BUILD_REQUIRES)' | $(INSTALL_FLOORS) --resolution lowest-direct \
 		--upgrade --requirements - --requirements pyproject.toml --extra bench --extra solvers
 	$(INSTALL_FLOORS) --no-deps --no-build-isolation --editable .

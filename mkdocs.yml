@@ -82,6 +82,7 @@ nav:
       - Plots and paths: plots.md
       - General convex problems: problems.md
       - Extend svmkit: extending.md
+      - Run the benchmarks: running-benchmarks.md
   - Explanations:
       - The formulations: formulations.md
       - The certificate: certificate.md

@@ -1,1 +1,1 @@
-"""svmkit's benchmark suite: `svmkit bench --help`, and docs/benchmarks.md."""
+"""svmkit's benchmark suite: `svmkit bench --help`, and docs/running-benchmarks.md."""

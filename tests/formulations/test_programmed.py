@@ -121,7 +121,8 @@ def test_a_kernel_need_be_semidefinite_only_after_centring(formulation):
 
 def test_crammer_singer_is_liblinears():
     X, y, _ = draw(CrammerSinger())
-    peer = LinearSVC(multi_class="crammer_singer", fit_intercept=False, tol=1e-9).fit(X, y)
+    peer = LinearSVC(multi_class="crammer_singer", fit_intercept=False, tol=1e-9)
+    peer.set_params(max_iter=10**6, random_state=0).fit(X, y)
     own = svmkit.SVMClassifier(CrammerSinger(intercept=False)).fit(X, y)
     assert_allclose(own.coef_, peer.coef_, atol=1e-5)
     assert_allclose(own.decision_function(UNSEEN), peer.decision_function(UNSEEN), atol=1e-4)
