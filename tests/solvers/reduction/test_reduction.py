@@ -4,6 +4,7 @@ import itertools
 import sys
 import time
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import psutil
@@ -169,17 +170,13 @@ def with_peak(call):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("storage", ["float32", "memmap"])
-def test_large_input_is_not_copied(storage, tmp_path):
+def test_large_input_is_not_copied(tmp_path):
     X, y = blobs(n=400_000, d=50)
-    if storage == "memmap":
-        np.save(tmp_path / "X.npy", X)
-        X = np.load(tmp_path / "X.npy", mmap_mode="r")
-    else:
-        X = X.astype(np.float32)
-    model, peak = with_peak(lambda: svmkit.fit(F.SoftMargin(), X, y))
-    assert peak < X.nbytes
-    assert_certified(F.SoftMargin(), model, X, y)
+    np.save(tmp_path / "X.npy", X)
+    for stored in (X.astype(np.float32), np.load(tmp_path / "X.npy", mmap_mode="r")):
+        model, peak = with_peak(partial(svmkit.fit, F.SoftMargin(), stored, y))
+        assert peak < stored.nbytes, stored.dtype
+        assert_certified(F.SoftMargin(), model, stored, y)
 
 
 def test_tall_sparse_data_stays_sparse():
