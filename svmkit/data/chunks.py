@@ -230,6 +230,21 @@ class LocalData(ChunkedData):
             return self._map(function)
         return thread_map(lambda run: function(self._join(run)), cut_runs(self._chunks))
 
+    def _columns(self, function: Callable[[Chunk], tuple[Array, ...]]) -> tuple[Array, ...]:
+        """Each part goes to its place while it is in the cache, and its memory serves the next."""
+        if len(self._chunks) == 1:
+            return super()._columns(function)
+        columns: dict[int, Array] = {}
+
+        def store(chunk: Chunk) -> None:
+            for k, part in enumerate(function(chunk)):
+                # Of threads that come at once, `setdefault` gives all the same array.
+                column = columns.setdefault(k, np.empty(self.n, part.dtype))
+                column[chunk.start : chunk.start + len(part)] = part
+
+        self._skim(store)
+        return tuple(columns[k] for k in range(len(columns)))
+
     def _join(self, run: Sequence[Chunk]) -> Chunk:
         """Consecutive chunks as one, which knows the products that they all know."""
         span = slice(run[0].start, run[-1].start + len(run[-1].y))
