@@ -20,7 +20,7 @@ VISIT = 16
 """A visit to a variable costs as much as this many entries, apart from its own."""
 # Rows come in random order, so the processor must be told to fetch the one this many visits ahead.
 # It follows by itself after the first few cache lines.
-_AHEAD, _FETCHED_ENTRIES, _ENTRIES_PER_LINE = 3, 128, 8
+_AHEAD, _FETCHED_ENTRIES, _ENTRIES_PER_LINE = 3, 64, 8
 # A variable at a bound is set aside if it is held there by this many times the typical gradient.
 _HELD = 2.0
 # Those set aside are looked at again after this many times the work that doing so takes.
@@ -54,13 +54,22 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @_inner
+def _fetch_entries(X: Packed, first: int) -> None:
+    """These may run past the row or the array, since a prefetch reads nothing and cannot fail."""
+    for p in range(0, _FETCHED_ENTRIES, _ENTRIES_PER_LINE):
+        _prefetch(X.values, first + p)
+    if len(X.columns):
+        for p in range(0, _FETCHED_ENTRIES, 2 * _ENTRIES_PER_LINE):
+            _prefetch(X.columns, first + p)
+
+
+@_inner
 def _fetch(X: Packed, i: int) -> None:
-    first = int(np.int64(X.starts[i]))
-    last = min(int(np.int64(X.starts[i + 1])), first + _FETCHED_ENTRIES)
-    for p in range(first, last, _ENTRIES_PER_LINE):
-        _prefetch(X.values, p)
-    for p in range(first, min(last, len(X.columns)), 2 * _ENTRIES_PER_LINE):
-        _prefetch(X.columns, p)
+    """In one or two runs of fixed length. The end of a loop over the row would be mispredicted."""
+    first, last = int(np.int64(X.starts[i])), int(np.int64(X.starts[i + 1]))
+    _fetch_entries(X, first)
+    if last - first > _FETCHED_ENTRIES:
+        _fetch_entries(X, first + _FETCHED_ENTRIES)
 
 
 @_inner
