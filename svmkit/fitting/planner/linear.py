@@ -47,29 +47,32 @@ class LinearPlanner:
 
     def routes(self, problem: RiskProblem, as_dual: bool) -> list[Route]:
         """A method of the backend's own where it should win, and then those of a conic solver."""
-        routes = self._conic_routes(problem, as_dual)
-        if (descent := self._descent(problem, as_dual)) is None:
+        obstacle = self.find_obstacle(problem)
+        routes = self._conic_routes(problem, as_dual, obstacle)
+        if (descent := self._descent(problem, as_dual, is_wide=obstacle is not None)) is None:
             return routes
         return [descent, when("If that is not certified", routes[0]), *routes[1:]]
 
     def begins_with_descent(self, problem: RiskProblem, as_dual: bool) -> bool:
         """As the first route, or as the guide of generated features. It keeps one core busy."""
-        if self._descent(problem, as_dual) is not None:
+        is_wide = self.find_obstacle(problem) is not None
+        if self._descent(problem, as_dual, is_wide=is_wide) is not None:
             return True
-        if as_dual or self.find_obstacle(problem) is None or self.generated(problem) is None:
+        if as_dual or not is_wide or self.generated(problem) is None:
             return False
         return guide_for(self.backend, problem) is not None
 
-    def _descent(self, problem: RiskProblem, as_dual: bool) -> Route | None:
-        is_wide = self.find_obstacle(problem) is not None
+    def _descent(self, problem: RiskProblem, as_dual: bool, *, is_wide: bool) -> Route | None:
         is_free = not as_dual and (self.reduce == "auto" or (self.reduce and is_wide))
         if not (problem.data.is_local and (is_free or not self.backend.kinds)):
             return None
         return descent_route(self.backend, problem, is_wide)
 
-    def _conic_routes(self, problem: RiskProblem, as_dual: bool) -> list[Route]:
+    def _conic_routes(
+        self, problem: RiskProblem, as_dual: bool, obstacle: str | None
+    ) -> list[Route]:
         data = problem.data
-        obstacle = "the formulation asks for its dual" if as_dual else self.find_obstacle(problem)
+        obstacle = "the formulation asks for its dual" if as_dual else obstacle
         if obstacle is None:
             routes = [self.reduced(problem)]
             if data.is_local and data.entries <= MOST_RETRIED_ENTRIES:

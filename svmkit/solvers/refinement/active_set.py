@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit.base.deadline import Deadline
-from svmkit.base.matrices import magnitudes, max_abs, multiply_transposed, multiply_vector
-from svmkit.base.types import EPS, TINY, Array
+from svmkit.base.matrices import as_dense, magnitudes, max_abs, multiply_transposed, multiply_vector
+from svmkit.base.types import EPS, TINY, Array, Matrix
 from svmkit.conic.cones import Eigenpairs
 from svmkit.conic.cost import sum_dense_blocks
 from svmkit.conic.iterate import ConicIterate
@@ -87,6 +87,8 @@ _NOISE, _LEAST_DUAL_UNIT = 1e-9, 1e-6
 _EXPECTED_SHARE = 1e-3
 # Stands in for terms that are all 0, as a share of a typical multiplier.
 _LEAST_TERMS = 1e-20
+# A dense product with so many entries takes less time than SciPy's dispatch of a sparse one.
+_MOST_DENSE_ENTRIES = 10_000
 
 
 def refine_active_set(
@@ -115,6 +117,15 @@ def balance_multipliers(
         yield balanced
 
 
+def _densify_if_small(M: Matrix) -> Matrix:
+    return as_dense(M) if M.shape[0] * M.shape[1] <= _MOST_DENSE_ENTRIES else M
+
+
+def _combine_rows(M: Matrix, z: Array) -> Array:
+    """Mᵀz, for a dense or a CSR array."""
+    return np.asarray(z @ M) if isinstance(M, np.ndarray) else multiply_transposed(M, z)
+
+
 class _Refinement:
     """Bounds are handled as further inequality rows, after the problem's own."""
 
@@ -123,7 +134,8 @@ class _Refinement:
         self.project = problem.constraints.project_duals
         self.bounded, self.signs, sides = problem.finite_bounds()
         self.side = np.concatenate([problem.b, sides])
-        self.A_size, self.P_size = magnitudes(problem.A), magnitudes(problem.P)
+        self.A, self.P = _densify_if_small(problem.A), _densify_if_small(problem.P)
+        self.A_size, self.P_size = magnitudes(self.A), magnitudes(self.P)
         self.x = x.copy()
         box = np.maximum(self.signs * find_bound_duals(problem, x, z)[self.bounded], 0.0)
         self.z = np.concatenate([z, box])
@@ -207,7 +219,7 @@ class _Refinement:
                 self.factors = _Factors(self._factor(t, z, sigma, damping), stage, active)
             dx = self.factors.solve(-gradient)
             change = self._apply_rows(dx)
-            bend = float(dx @ (multiply_vector(self.problem.P, dx) + pull * dx))
+            bend = float(dx @ (multiply_vector(self.P, dx) + pull * dx))
             step = search_line(self.project, t, z, sigma, change, float(gradient @ dx), bend)
             step = min(step, 1.0) if is_damped else step
             if step == 0:
@@ -257,14 +269,14 @@ class _Refinement:
     def _measure_stationarity(self, z: Array) -> tuple[Array, Array]:
         """The Lagrangian's gradient, and the magnitude of the terms in each of its entries."""
         problem, on_rows, on_bounds = self.problem, z[: self.m], z[self.m :]
-        residual = multiply_vector(problem.P, self.x) + problem.q
-        residual += multiply_transposed(problem.A, on_rows)
+        residual = multiply_vector(self.P, self.x) + problem.q
+        residual += _combine_rows(self.A, on_rows)
         residual += self._sum_by_variable(self.signs * on_bounds)
         z_size = np.abs(on_rows) + SMALLEST_SHARE * max_abs(on_rows)
         z_size = problem.constraints.pool(np.maximum, z_size)
         terms = multiply_vector(self.P_size, np.abs(self.x)) + np.abs(problem.q)
         terms += self._sum_by_variable(on_bounds)
-        terms += multiply_transposed(self.A_size, z_size)
+        terms += _combine_rows(self.A_size, z_size)
         return residual, terms + _LEAST_TERMS * self.dual_unit
 
     def _measure_row_terms(self) -> Array:
@@ -282,7 +294,7 @@ class _Refinement:
         return np.clip(x, self.problem.lb, self.problem.ub), z[: self.m]
 
     def _apply_rows(self, x: Array) -> Array:
-        return np.concatenate([self.problem.A @ x, self.signs * x[self.bounded]])
+        return np.concatenate([self.A @ x, self.signs * x[self.bounded]])
 
     def _sum_by_variable(self, on_bounds: Array) -> Array:
         return np.bincount(self.bounded, on_bounds, self.problem.n_variables)
