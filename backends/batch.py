@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from svmkit.backends.unstored import UnstoredMatrix
 from svmkit.base.types import Array
 
 
@@ -12,7 +13,7 @@ class Batch:
     It has `sizes[p]` rows. Beyond those, the arrays are filled up with rows whose cap is 0.
     """
 
-    K: Array
+    K: Array | UnstoredMatrix
     members: Array
     sizes: Array
     y: Array

@@ -34,7 +34,7 @@ def solve_batch(batch: Batch, tol: float, deadline: Deadline, cache_bytes: float
     if isinstance(K, UnstoredMatrix):
         _solve_on_rows(batch, K.gram, bounds, goal, deadline, cache_bytes, answer)
     else:
-        _solve_on_matrix(batch, bounds, goal, deadline, answer)
+        _solve_on_matrix(batch, K, bounds, goal, deadline, answer)
     return answer
 
 
@@ -61,10 +61,15 @@ def _solve_on_rows(
 
 
 def _solve_on_matrix(
-    batch: Batch, bounds: tuple[Array, Array], goal: float, deadline: Deadline, answer: BatchAnswer
+    batch: Batch,
+    K: Array,
+    bounds: tuple[Array, Array],
+    goal: float,
+    deadline: Deadline,
+    answer: BatchAnswer,
 ) -> None:
     """One compiled call takes many problems."""
-    K, members, sizes, y, (low, high) = batch.K, batch.members, batch.sizes, batch.y, bounds
+    members, sizes, y, (low, high) = batch.members, batch.sizes, batch.y, bounds
     beta, scores, steps = answer.beta, answer.scores, answer.iterations
 
     def solve_run(run: slice) -> None:

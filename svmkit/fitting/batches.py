@@ -11,7 +11,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import combinations, combinations_with_replacement, product
-from typing import cast
 
 import numpy as np
 
@@ -139,10 +138,7 @@ class BatchFitter:
 
         began, compiled_before = time.perf_counter(), compile_seconds()
         gram = Gram(self.kernel.compile(), X, X, self.formulation.intercept)
-        if self._is_stored(sides):
-            K = gram.block(slice(None), slice(None))
-        else:
-            K = cast(Array, UnstoredMatrix(gram))
+        K = gram.block(slice(None), slice(None)) if self._is_stored(sides) else UnstoredMatrix(gram)
         batch = Batch(K, members, sizes, y, cap, gram.is_balanced)
         answer = method.run_batch(batch, self.options.tol, self.options.deadline)
         compiling = compile_seconds() - compiled_before

@@ -173,7 +173,8 @@ def _splits(formulation: Formulation, dataset: Dataset, options: Options) -> lis
         try:
             formulation.parts(np.array(tightest.totals))
         except DataError as error:
-            raise DataError(f"{tightest.name}: {error}") from None
+            error.prepend(f"{tightest.name}: ")
+            raise
     return splits
 
 

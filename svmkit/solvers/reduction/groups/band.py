@@ -16,7 +16,7 @@ _TIED = 1e-12
 
 
 class GroupTerms(Terms[Vector]):
-    """`Groups` as the descent sees them."""
+    """`Groups` as the continuation sees them."""
 
     def __init__(self, groups: Groups) -> None:
         self.groups, self.n = groups, groups.n

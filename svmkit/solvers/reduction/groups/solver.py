@@ -16,7 +16,7 @@ from svmkit.conic.residuals import find_bound_duals
 from svmkit.risk.program import Program
 from svmkit.solvers.interface import Context, best_of
 from svmkit.solvers.program_judge import ProgramCandidate, ProgramJudge, ProgramSolver, with_net_gap
-from svmkit.solvers.reduction.descent import Descent
+from svmkit.solvers.reduction.continuation import Continuation
 from svmkit.solvers.reduction.groups.band import Cut, GroupBand, GroupTerms
 from svmkit.solvers.reduction.groups.band_problem import state_band
 from svmkit.solvers.reduction.groups.detection import Structure
@@ -49,7 +49,7 @@ class GroupReduction(ProgramSolver):
         self, problem: Program, context: Context, start: ConicIterate | None = None
     ) -> Iterator[ProgramCandidate | None]:
         frame = ConicFrame(self.structure.frame, self.structure.groups, self.backend, context)
-        guess = Descent(frame, GroupTerms(frame.groups), context).from_nothing()
+        guess = Continuation(frame, GroupTerms(frame.groups), context).from_nothing()
         cut = Cut(frame.groups, guess.point, guess.width)
         play = partial(self._play_round, frame, ProgramJudge(problem, context), context)
         size = _size_first_band(frame.d, guess)
