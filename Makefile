@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 FLOORS := .venv-floors
+NEWEST := .venv-newest
 INSTALL_FLOORS := $(FLOORS)/bin/uv pip install --quiet --python $(FLOORS)
+TEST_TOOLS := uv hypothesis pytest pytest-xdist liblinear-official libsvm-official
 BUILD_REQUIRES := import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
 # Many tests start a Python, which under PYTHONDONTWRITEBYTECODE would compile svmkit anew. The
@@ -10,7 +12,7 @@ COMPILE := -m compileall -q svmkit backends benchmarks formulations
 # Each worker starts on its own half, so few files set up their fixtures or compile loops twice.
 WORKERS := -n 2 --dist worksteal
 
-.PHONY: demo test test-long test-floors lint docs bench
+.PHONY: demo test test-long test-floors test-newest lint docs bench
 
 demo: .venv/.runtime
 	$(BIN)/svmkit compare breast_cancer --scale standard
@@ -26,14 +28,22 @@ test-long: .venv/.dev
 # The lowest versions that pyproject.toml allows, for building too. The test tools are the newest.
 test-floors:
 	$(PYTHON) -m venv --clear $(FLOORS)
-	$(FLOORS)/bin/python -m pip install --quiet uv hypothesis pytest pytest-xdist \
-		liblinear-official libsvm-official
+	$(FLOORS)/bin/python -m pip install --quiet $(TEST_TOOLS)
 	$(FLOORS)/bin/python -c '$(BUILD_REQUIRES)' | $(INSTALL_FLOORS) --resolution lowest-direct \
 		--upgrade --requirements - --requirements pyproject.toml --extra bench --extra solvers
 	$(INSTALL_FLOORS) --no-deps --no-build-isolation --editable .
 	$(FLOORS)/bin/svmkit --help
 	$(FLOORS)/bin/python $(COMPILE)
 	$(FLOORS)/bin/pytest $(WORKERS) -m "not slow"
+
+# The newest versions for the interpreter PYTHON. The environment is made anew, to get today's.
+test-newest:
+	$(PYTHON) -m venv --clear $(NEWEST)
+	$(NEWEST)/bin/python -m pip install --quiet $(TEST_TOOLS)
+	$(NEWEST)/bin/uv pip install --quiet --python $(NEWEST) --upgrade --editable ".[bench,solvers]"
+	$(NEWEST)/bin/svmkit --help
+	$(NEWEST)/bin/python $(COMPILE)
+	$(NEWEST)/bin/pytest $(WORKERS) -m "not slow"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
