@@ -3,6 +3,7 @@
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
+from inspect import signature
 from typing import Any, ClassVar, cast
 
 import numpy as np
@@ -40,9 +41,9 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
 
     def _check_parameters(self) -> None:
         """Refuse what scikit-learn's class refuses, with the same error."""
-        parameters = self.get_params(deep=False)
-        del parameters["backend"]
-        self._peer(**parameters)._validate_params()
+        own = self.get_params(deep=False)
+        shared = own.keys() & signature(self._peer).parameters.keys()
+        self._peer(**{name: own[name] for name in shared})._validate_params()
 
     def _fit_model(
         self, formulation: Formulation, X: Matrix, y: Array, weight: Array

@@ -15,6 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
+from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError, NotCertifiedError
 from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
 from svmkit.fitting.options import Options
@@ -29,8 +30,8 @@ from svmkit.svm.kernel_svm import KernelSVM, read_multipliers
 from svmkit.svm.pairs import Pairs
 from svmkit.svm.probabilities import calibrate
 
-# It means False, which scikit-learn spells "deprecated" from 1.9 on.
-_DEFAULT_PROBABILITY: bool | str = sklearn.svm.SVC().probability
+# It means False, which scikit-learn spells "deprecated" from 1.9 on, until 1.11 drops it.
+_DEFAULT_PROBABILITY: bool | str = getattr(sklearn.svm.SVC(), "probability", False)
 # The usual tolerance, taken as absolute since the objective at w = 0 is 0.
 _NO_GAIN = 1e-6
 _ONE_CLASS_LEFT = "Invalid input - all samples with positive weights belong to the same class"
@@ -43,6 +44,10 @@ class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
     decision_function_shape: str = "ovr"
     break_ties: bool = False
     random_state: int | np.random.RandomState | None = None
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("probability", self.probability, (True, False, _DEFAULT_PROBABILITY))
 
     def _weigh_rows(self, weight: Array, codes: Array) -> Array:
         """The weights to fit with, given each row's position among two or more classes."""

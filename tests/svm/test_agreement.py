@@ -21,6 +21,7 @@ ATTRIBUTES = [
     *("classes_", "class_weight_", "coef_", "dual_coef_", "fit_status_", "intercept_"),
     *("n_features_in_", "n_support_", "offset_", "shape_fit_", "support_", "support_vectors_"),
 ]
+VOTERS = ("SVC", "NuSVC")
 KERNELS = [
     {},
     {"kernel": "linear"},
@@ -64,7 +65,9 @@ def test_the_signature_is_scikit_learns_with_a_backend(name):
         return {p.name: (p.kind, p.default) for p in inspect.signature(kind).parameters.values()}
 
     backend = {"backend": (inspect.Parameter.KEYWORD_ONLY, "auto")}
-    assert describe(getattr(svm, name)) == describe(getattr(sklearn.svm, name)) | backend
+    # It stays here once scikit-learn has dropped it.
+    kept = {"probability": (inspect.Parameter.KEYWORD_ONLY, False)} if name in VOTERS else {}
+    assert describe(getattr(svm, name)) == kept | describe(getattr(sklearn.svm, name)) | backend
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_matrix])

@@ -1,5 +1,8 @@
 """`probability=True` in `SVC` and `NuSVC`."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -49,3 +52,37 @@ def test_it_is_there_only_if_asked_for_before_the_fit():
     assert not hasattr(svc, "predict_proba")
     with pytest.raises(NotFittedError, match="fitted with probability=False"):
         svc.set_params(probability=True).predict_proba(X)
+
+
+WITHOUT_THE_PARAMETER = """
+import inspect
+import sklearn.svm
+
+def drop_probability(kind):
+    build, whole = kind.__init__, inspect.signature(kind.__init__)
+    kept = whole.replace(parameters=[p for n, p in whole.parameters.items() if n != "probability"])
+
+    def __init__(self, **parameters):
+        kept.bind(self, **parameters)
+        build(self, **parameters)
+        vars(self).pop("probability", None)
+
+    __init__.__signature__ = kept
+    kind.__init__ = __init__
+
+drop_probability(sklearn.svm.SVC)
+from svmkit.svm import SVC
+
+X, y = [[k] for k in range(12)], [0] * 6 + [1] * 6
+assert not hasattr(SVC().fit(X, y), "predict_proba")
+assert SVC(probability=True).fit(X, y).predict_proba([[11]])[0, 1] > 0.7
+try:
+    SVC(probability="no").fit(X, y)
+except ValueError as error:
+    print(error)
+"""
+
+
+def test_it_outlives_the_parameter_of_scikit_learn():
+    command = [sys.executable, "-W", "error", "-c", WITHOUT_THE_PARAMETER]
+    assert "Unknown probability 'no'" in subprocess.check_output(command, text=True)
