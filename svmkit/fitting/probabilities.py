@@ -9,10 +9,8 @@ from scipy.special import log_softmax
 from svmkit.base.types import Array
 from svmkit.model.calibration import Calibration, CalibrationMethod
 
-# Platt's targets keep the optimum finite, so the regression needs no penalty to speak of.
-_NO_PENALTY = 1e12
-# On the gradient of the mean log loss, in standardised scores.
-_TOLERANCE = 1e-9
+# On the mean log loss and on its gradient, in standardised scores. It is close to their rounding.
+_TOLERANCE = 3e-14
 # Scores that vary by less than this share of their size differ only by the error of their fits.
 _FLAT = 1e-9
 
@@ -58,20 +56,10 @@ def _soften(y: Array, k: int) -> Array:
 
 def _fit_sigmoid(scores: Array, is_second: Array, weight: Array) -> tuple[float, float]:
     """Platt's sigmoid, as in scikit-learn's `CalibratedClassifierCV`: a slope and an intercept."""
-    from sklearn.linear_model import LogisticRegression
-
-    shares = _soften(is_second.astype(np.intp), 2) * (weight / weight.mean())[:, None]
-    middle = np.average(scores, weights=weight)
-    spread = np.sqrt(np.average((scores - middle) ** 2, weights=weight))
-    # Scores that do not rise with the class say nothing. Folds can even make them fall.
-    if spread <= _FLAT * abs(middle) or shares[:, 1] @ (scores - middle) <= 0:
-        return 0.0, float(np.log(shares[:, 1].sum() / shares[:, 0].sum()))
-    # A soft target is a row that occurs in both classes, each time with a share of its weight.
-    twice = np.repeat((scores - middle) / spread, 2)[:, None]
-    regression = LogisticRegression(C=_NO_PENALTY, tol=_TOLERANCE, max_iter=1000)
-    regression.fit(twice, np.tile([0, 1], len(scores)), sample_weight=shares.ravel())
-    slope = max(regression.coef_.item() / spread, 0.0)
-    return slope, regression.intercept_.item() - slope * middle
+    # It is the softmax of two scores that differ by this one.
+    halves = np.outer(scores, [-0.5, 0.5])
+    slopes, intercepts = _fit_softmax(halves, is_second.astype(np.intp), weight)
+    return slopes[0], intercepts[1] - intercepts[0]
 
 
 def _fit_softmax(scores: Array, y: Array, weight: Array) -> tuple[Array, Array]:
@@ -93,6 +81,6 @@ def _fit_softmax(scores: Array, y: Array, weight: Array) -> tuple[Array, Array]:
         return -share @ (targets * logs).sum(axis=1), gradient
 
     bounds = [(0.0, None)] + [(None, None)] * k
-    found = minimize(measure_loss, np.zeros(k + 1), jac=True, bounds=bounds, tol=_TOLERANCE**1.5).x
+    found = minimize(measure_loss, np.zeros(k + 1), jac=True, bounds=bounds, tol=_TOLERANCE).x
     slope = found[0] / spread
     return np.full(k, slope), found[1:] - slope * middle
