@@ -81,7 +81,7 @@ class OSQP(Backend):
         upper = np.concatenate([problem.b, h, [0.0]])
         lower = upper.copy()
         lower[problem.n_equalities : -1] = -np.inf
-        P = sp.csc_matrix(sp.triu(problem.P))
+        P = sp.csc_matrix(sp.triu(sp.coo_array(problem.P)))
         limit = {"time_limit": deadline.remaining} if deadline.remaining else {}
 
         # OSQP swaps the process's SIGINT handler, and overlapping solves would lose the original.

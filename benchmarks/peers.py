@@ -89,7 +89,8 @@ def _fit_ridge(formulation: str, X: Any, y: Array) -> Any:
 def _fit_logistic(formulation: str, X: Any, y: Array, **settings: object) -> Any:
     from sklearn.linear_model import LogisticRegression
 
-    return LogisticRegression(C=C, max_iter=10_000, **settings).fit(X, y)
+    # C is a weight on every row, since scikit-learn 1.10 replaces that parameter.
+    return LogisticRegression(max_iter=10_000, **settings).fit(X, y, sample_weight=C)
 
 
 def _fit_grid_search(formulation: str, X: Any, y: Array, **settings: object) -> Any:

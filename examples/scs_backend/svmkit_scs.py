@@ -46,7 +46,7 @@ class SCS(Backend):
         k, added = problem.n_linear, len(h) + 1
         A = sp.vstack([problem.A[:k], G, sp.csr_array((1, problem.n_variables)), problem.A[k:]])
         data = {
-            "P": sp.csc_matrix(sp.triu(problem.P)),
+            "P": sp.csc_matrix(sp.triu(sp.coo_array(problem.P))),
             "c": problem.q.copy(),
             "A": sp.csc_matrix(A),
             "b": np.concatenate([problem.b[:k], h, [1.0], problem.b[k:]]),

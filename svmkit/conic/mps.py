@@ -105,7 +105,7 @@ def _list_bounds(lower: float, upper: float) -> Iterator[tuple[str, float | str]
 
 
 def _format_quadratic(problem: Listing, columns: list[str]) -> Iterator[str]:
-    first, second, values = list_nonzeros(sp.triu(problem.P))
+    first, second, values = list_nonzeros(sp.triu(sp.coo_array(problem.P)))
     if len(values):
         yield "QUADOBJ"
     for i, j, value in zip_numbers(first, second, problem.sign * values):

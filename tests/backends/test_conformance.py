@@ -63,7 +63,7 @@ def test_a_bad_result_is_rejected(change, message):
 
 
 BAD_TRANSLATIONS = {
-    "wrong triangle": lambda p: replace(p, P=sp.csr_array(sp.triu(p.P))),
+    "wrong triangle": lambda p: replace(p, P=sp.csr_array(sp.triu(sp.coo_array(p.P)))),
     "transposed A": lambda p: replace(p, A=p.A.T.tocsr()) if len(p.b) == len(p.q) else p,
     "no upper bounds": lambda p: replace(p, ub=np.full(len(p.q), np.inf)),
     "no lower bounds": lambda p: replace(p, lb=np.full(len(p.q), -np.inf)),

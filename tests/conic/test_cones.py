@@ -118,6 +118,6 @@ def test_cvxopt_takes_many_cones_by_its_sparse_route():
 def test_cones_side_by_side_are_not_expected_to_fill_in():
     builder = ProblemBuilder()
     builder.variable("x", 15_000)
-    blocks = sp.block_diag(np.ones((5000, 3, 3)))
+    blocks = sp.kron(sp.eye_array(5000), np.ones((3, 3)), format="coo")
     builder.norms_at_most("balls", {"x": blocks}, count=5000, radius=1.0)
     assert estimate_seconds(builder.build()) < 1

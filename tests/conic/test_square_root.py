@@ -40,7 +40,7 @@ def test_nearly_parallel_columns_of_a_sparse_matrix_lose_nothing(angle):
     random = np.random.default_rng(0)
     blocks = random.normal(size=(30, 6, 6))
     blocks[:, :, 1::2] = blocks[:, :, ::2] + angle * blocks[:, :, 1::2]
-    P = sp.csr_array(sp.block_diag([B.T @ B for B in blocks]))
+    P = sp.csr_array(sp.block_diag([sp.coo_array(B.T @ B) for B in blocks]))
     assert_factors(find_square_root(P), P)
 
 

@@ -92,7 +92,7 @@ def test_reduced_logistic_regression_is_scikit_learns_on_any_qp_solver(backend):
     X, y, weight = noisy_plane("classification", n=500)
     formulation = Regularized(SquaredL2Norm(), Logistic(C=3))
     model = fit(formulation, X, y, sample_weight=weight, backend=backend)
-    peer = LogisticRegression(C=3, tol=1e-10).fit(X, y, sample_weight=weight)
+    peer = LogisticRegression(tol=1e-10).fit(X, y, sample_weight=3 * weight)
     assert_near(model.decision_function(X), peer.decision_function(X), TOL)
     assert np.array_equal(model.support, np.flatnonzero(weight))
 
@@ -121,7 +121,7 @@ def test_a_group_is_dropped_whole_and_a_column_in_no_group_stays(reduce):
     X, y, _ = noisy_plane("classification")
     model = fit(Regularized(GroupLasso([[0, 1], [2, 3]]), Logistic(1e-3)), X, y, reduce=reduce)
     assert not model.w[:4].any()
-    alone = LogisticRegression(C=1e12, tol=1e-10).fit(X[:, 4:], y)
+    alone = LogisticRegression(tol=1e-10).fit(X[:, 4:], y, sample_weight=1e12)
     assert_near(model.w[4:], alone.coef_[0])
 
 

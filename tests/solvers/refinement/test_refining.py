@@ -110,7 +110,7 @@ def test_a_newton_system_is_solved_however_it_is_factored(name, n, dense_columns
         random.normal(size=batch.rows.shape) * [2, 1, 1, 1]
     )
     blocks = np.einsum("cr,cri,crj->cij", values - rest[:, None], vectors, vectors)
-    W = sp.block_diag(blocks + rest[:, None, None] * np.eye(4))
+    W = sp.block_diag(list(map(sp.coo_array, blocks + rest[:, None, None] * np.eye(4))))
     h, rhs = 1 + random.random((2, problem.n_variables))
     dx = kkt.NewtonSystem(problem).factor(h, random.random(len(problem.b)), [spectrum])(rhs)
     assert_allclose(problem.P @ dx + h * dx + problem.A.T @ (W @ (problem.A @ dx)), rhs, rtol=1e-8)
