@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from libsvm import svmutil
 from sklearn.svm import SVC
 
 import svmkit
@@ -112,3 +113,22 @@ def test_a_saved_model_knows_its_serial_numbers(run, rows):
     peer = SVC(kernel="precomputed", tol=1e-9).fit(K[np.ix_(rows, rows)], LABELS[rows])
     expected = peer.decision_function(K[20:, rows])
     assert list(pd.read_csv("out.csv")["score"]) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("rows", ORDERS.values(), ids=ORDERS)
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"fit train {OPTION}",
+        f"tune train --cv 2 --grid C=1,10 {OPTION}",
+        "fit train -f epsilon-svr:kernel=precomputed",
+    ],
+)
+def test_an_exported_model_names_its_support_vectors_by_serial_number(run, rows, command):
+    write("train", rows, rows + 1)
+    run(command, "-o m.svm")
+    run("export m.svm -o m.model")
+    new = np.column_stack([np.zeros(10), K[20:]]).tolist()
+    _, _, values = svmutil.svm_predict([], new, svmutil.svm_load_model("m.model"), "-q")
+    expected = svmkit.load("m.svm").decision_function(K[20:, rows])
+    assert np.ravel(values) == pytest.approx(expected, abs=1e-9)

@@ -18,6 +18,7 @@ from svmkit.model.export.polynomials import expand_monomials
 from svmkit.model.export.text import join_numbers
 from svmkit.model.functions import KernelFunction, LinearFunction
 from svmkit.model.inputs.layout import SvmlightLayout
+from svmkit.model.inputs.serial_layout import SerialLayout
 from svmkit.model.merging import merge_functions
 
 # The type tells LIBSVM only how to predict, so one serves every formulation of a task.
@@ -48,7 +49,9 @@ def format_libsvm(contents: Contents) -> Iterator[str]:
         header += _describe_calibration(contents.calibration, sign)
         header.append(f"nr_sv {join_numbers(vectors.counts)}")
     landmarks = function.landmarks
-    if contents.schema.used is not None:
+    if landmarks.ndim == 1:
+        landmarks = _find_serials(landmarks, contents)
+    elif contents.schema.used is not None:
         landmarks = contents.schema.widen(sp.csr_array(landmarks))
     lines = _format_vectors(landmarks, vectors, choose_first_index(contents))
     return chain(header, ["SV"], lines)
@@ -58,6 +61,12 @@ def choose_first_index(contents: Contents) -> int:
     """That of the model's own data file, unless svm-scale must read it, which starts at 1."""
     layout, scaling = contents.schema.layout, contents.schema.scaling
     return layout.index_base if isinstance(layout, SvmlightLayout) and not scaling else 1
+
+
+def _find_serials(rows: Array, contents: Contents) -> Array:
+    """The serial numbers of a precomputed kernel's training rows: its file's, or else from 1."""
+    layout = contents.schema.layout
+    return np.array(layout.serials)[rows] if isinstance(layout, SerialLayout) else rows + 1
 
 
 def _check_kind(contents: Contents) -> None:
@@ -142,8 +151,8 @@ def _format_vectors(landmarks: Matrix, vectors: ByClass, first_index: int) -> It
         landmarks.sum_duplicates()
     for number, coefficients in zip(vectors.numbers.tolist(), vectors.coefficients.T, strict=True):
         if landmarks.ndim == 1:
-            # With a precomputed kernel, a support vector is the number of its training row.
-            entries = [f"0:{landmarks[number] + 1}"]
+            # With a precomputed kernel, a support vector is the serial number of its training row.
+            entries = [f"0:{landmarks[number]}"]
         else:
             columns, values = _get_row(landmarks, number)
             pairs = zip((columns + first_index).tolist(), values.tolist(), strict=True)
