@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import svmkit
@@ -189,3 +190,35 @@ def test_a_table_without_a_header_may_lack_the_weights():
         read("new.csv", model)
     assert read("new.csv", model, label=3).X.tolist() == [[9, 8]]
     assert read("new.csv", model, label=False).X.tolist() == [[8, 1]]
+
+
+@pytest.mark.parametrize(
+    "change", [lambda table: table.slice(17), lambda table: pa.concat_tables([table, table])]
+)
+def test_a_stored_range_of_another_length_gives_no_ids(change):
+    frame = pd.DataFrame({"a": np.sin(range(20)), "y": [0, 1] * 10})
+    model = svmkit.fit(SoftMargin(), frame[["a"]], frame["y"])
+    table = pa.table(frame.set_axis(pd.RangeIndex(100, 140, 2, name="id")))
+    pq.write_table(table, "t.parquet")
+    assert read("t.parquet", model, keep="id").kept["id"].tolist() == list(range(100, 140, 2))
+    pq.write_table(change(table), "t.parquet")
+    with pytest.raises(DataError, match="keep='id' is not a column"):
+        read("t.parquet", model, keep="id")
+
+
+@pytest.mark.parametrize("metadata", ["both", "arrow", "pandas"])
+@pytest.mark.parametrize(
+    "values", [[10, 20, 30, 10], [2**60 + 1, None, 2**60, 2**60], [0.5, 1.5, 0.5, 2.5]], ids=str
+)
+def test_categories_that_are_numbers_stay_categories_in_parquet(values, metadata):
+    frame = pd.DataFrame({"shop": pd.Categorical(values), "a": [1.5, 2, 3, 4], "y": list("ppqq")})
+    table = pa.table(frame)
+    table = table.replace_schema_metadata() if metadata == "arrow" else table
+    with pq.ParquetWriter("t.parquet", table.schema, store_schema=metadata != "pandas") as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata(table.schema.metadata or {})
+    data, expected = (read(each, one_hot="text", impute="mean") for each in ("t.parquet", frame))
+    assert data.layout == expected.layout
+    assert data.X.tolist() == expected.X.tolist()
+    with pytest.raises(DataError, match="'shop' holds categories"):
+        read("t.parquet", impute="mean")
