@@ -24,7 +24,16 @@ class Format(StrEnum):
 
 def export(
     model_file: options.ModelFile,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
+    output: Annotated[
+        Path,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The file to write.",
+            callback=options.reserve_stdout,
+        ),
+    ],
     format: Annotated[Format, Option(help="The program that will read it.")] = Format.libsvm,
     without_probabilities: Annotated[
         bool,

@@ -1,6 +1,5 @@
 """`svmkit fit`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -30,9 +29,7 @@ def fit(
     backend: Annotated[
         str, Option("--backend", "-b", metavar="NAME", help=options.BACKEND_HELP)
     ] = "auto",
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model to this file.")
-    ] = None,
+    output: options.ModelOutput = None,
     scale: options.Scale = None,
     tol: options.Tolerance = 1e-6,
     time_limit: options.TimeLimit = None,

@@ -1,14 +1,17 @@
 """The arguments and options that several commands share."""
 
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from enum import StrEnum
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
+from svmkit.base.atomic import find_descriptor
 from svmkit.base.errors import DataError
 from svmkit.datasets.bundled import BUNDLED
 from svmkit.formulations import formulation_classes
@@ -63,6 +66,25 @@ Multiclass = Annotated[
 ]
 Jobs = Annotated[
     int | None, Option("--jobs", "-j", metavar="N", help="Fits to run at once; -1 for all cores.")
+]
+
+
+def reserve_stdout(context: Context, path: Path | None) -> Path | None:
+    """For an output option: if the file is stdout, the command's report goes to stderr."""
+    if path is not None and find_descriptor(path) == 1:
+        context.with_resource(redirect_stdout(sys.stderr))
+    return path
+
+
+ModelOutput = Annotated[
+    Path | None,
+    Option(
+        "--output",
+        "-o",
+        metavar="MODEL",
+        help="Save the model to this file.",
+        callback=reserve_stdout,
+    ),
 ]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from typer import Option
 
+from svmkit.base.spreadsheets import Apostrophes
 from svmkit.base.types import Array
 from svmkit.base.wording import count_noun
 from svmkit.cli import options
@@ -36,6 +37,7 @@ def predict(
             metavar="FILE",
             help="Write here instead of to stdout: Parquet if it ends in .parquet, or else CSV, "
             "which .gz, .bz2 or .xz compresses.",
+            callback=options.reserve_stdout,
         ),
     ] = None,
     keep: Annotated[
@@ -51,7 +53,8 @@ def predict(
     model, to_stderr = load(model_file), output is None
     census, tally = Census(classes=model.task == "classification"), start_tally(model)
     runs = stream(source, model, keep=keep or (), **reading)
-    with closing(runs), open_writer(output) as write:
+    apostrophes = Apostrophes()
+    with closing(runs), open_writer(output, apostrophes) as write:
         for data in runs:
             X = data.X
             if sp.issparse(X):
@@ -65,6 +68,9 @@ def predict(
     say(census.describe(source), stderr=to_stderr)
     if output is not None:
         say(f"Wrote {count_noun(census.n, 'prediction')} to {output}.")
+    if apostrophes.count:
+        remedy = "Parquet keeps text exactly: pass -o FILE.parquet."
+        say(f"{apostrophes.describe()} {remedy}", stderr=to_stderr)
     if summary := tally.summarise():
         say(f"{summary}.", stderr=to_stderr)
         if table := tally.tabulate():

@@ -35,9 +35,7 @@ def tune(
     backend: Annotated[
         str, Option("--backend", "-b", metavar="NAME", help=options.BACKEND_HELP)
     ] = "auto",
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model to this file.")
-    ] = None,
+    output: options.ModelOutput = None,
     scale: options.Scale = None,
     cv: Annotated[int, Option(metavar="K", min=2, help="The number of folds.")] = 5,
     scoring: Annotated[
@@ -48,7 +46,10 @@ def tune(
         str | None, Option(metavar="FILE", help="Score the final model on this file.")
     ] = None,
     table: Annotated[
-        Path | None, Option(metavar="FILE", help="Write every cell's score as CSV.")
+        Path | None,
+        Option(
+            metavar="FILE", help="Write every cell's score as CSV.", callback=options.reserve_stdout
+        ),
     ] = None,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw the scores: .png, .svg or .pdf.")

@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 
 from svmkit.base.atomic import open_atomically
-from svmkit.base.spreadsheets import as_cell
+from svmkit.base.spreadsheets import Apostrophes
 from svmkit.base.types import Array, Tabular
 from svmkit.datasets.lines import OPENERS
 from svmkit.datasets.parquet import has_parquet_name
@@ -23,27 +23,28 @@ Writer = Callable[[Run], None]
 
 
 @contextmanager
-def open_writer(path: Path | None) -> Iterator[Writer]:
+def open_writer(path: Path | None, apostrophes: Apostrophes) -> Iterator[Writer]:
     """To stdout if there is no path. A file appears only once it is complete."""
     if path is None:
         sys.stdout.flush()
-        yield _make_csv_writer(sys.stdout.buffer)
+        yield _make_csv_writer(sys.stdout.buffer, apostrophes)
         return
     with open_atomically(path) as stream, ExitStack() as stack:
         if has_parquet_name(path):
             yield _make_parquet_writer(stream, stack)
         elif compress := OPENERS.get(path.suffix.lower()):
-            yield _make_csv_writer(stack.enter_context(compress(stream, "wb")))
+            yield _make_csv_writer(stack.enter_context(compress(stream, "wb")), apostrophes)
         else:
-            yield _make_csv_writer(stream)
+            yield _make_csv_writer(stream, apostrophes)
 
 
-def _make_csv_writer(stream: IO[bytes]) -> Writer:
-    has_header = False
+def _make_csv_writer(stream: IO[bytes], apostrophes: Apostrophes) -> Writer:
+    header: list[object] = []
 
     def write(run: Run) -> None:
-        nonlocal has_header
-        header, columns = list(map(as_cell, run)), list(map(_list_cells, run.values()))
+        if is_first := not header:
+            header.extend(apostrophes.add_to(run))
+        columns = [_list_cells(column, apostrophes) for column in run.values()]
         # `csv` leaves a lone carriage return unquoted, and a spreadsheet would start a row there.
         texts = [cells for cells in (header, *columns) if isinstance(cells[0], str)]
         has_return = any("\r" in "".join(map(str, cells)) for cells in texts)
@@ -53,9 +54,8 @@ def _make_csv_writer(stream: IO[bytes]) -> Writer:
             lineterminator="\n",
             quoting=csv.QUOTE_NONNUMERIC if has_return else csv.QUOTE_MINIMAL,
         )
-        if not has_header:
+        if is_first:
             writer.writerow(header)
-        has_header = True
         writer.writerows(zip(*columns, strict=True))
         # UTF-8 whatever the locale.
         stream.write(text.getvalue().encode())
@@ -64,10 +64,10 @@ def _make_csv_writer(stream: IO[bytes]) -> Writer:
     return write
 
 
-def _list_cells(column: Array | Tabular) -> list[object]:
+def _list_cells(column: Array | Tabular, apostrophes: Apostrophes) -> list[object]:
     is_array = isinstance(column, np.ndarray)
     values: list[object] = (column if is_array else list_values(column)).tolist()
-    return values if column.dtype.kind in "biuf" else [as_cell(str(value)) for value in values]
+    return values if column.dtype.kind in "biuf" else apostrophes.add_to(map(str, values))
 
 
 def _make_parquet_writer(stream: IO[bytes], stack: ExitStack) -> Writer:

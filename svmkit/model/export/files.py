@@ -6,7 +6,7 @@ from typing import IO
 
 import numpy as np
 
-from svmkit.base.atomic import FilePath, open_atomically
+from svmkit.base.atomic import FilePath, is_stream, open_atomically
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
 from svmkit.model.export.contents import Exportable, read_contents
@@ -28,7 +28,7 @@ def export_model(model: Exportable, path: FilePath, format: str) -> tuple[Path, 
             _write_lines(stream, lines)
         return (model_file,)
     for file in (model_file, range_file):
-        if file.exists() and not file.is_file():
+        if is_stream(file):
             raise DataError(
                 f"{file} is not a file. This model scales its features, so it is exported as two "
                 f"files, {model_file} and {range_file}. Give another name."
