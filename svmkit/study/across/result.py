@@ -62,7 +62,7 @@ class Study:
         """Each method's mean rank over the data sets, where 1 is the best."""
         return statistics.rank_methods(self.scores).mean().rename("rank")
 
-    @property
+    @cached_property
     def friedman(self) -> statistics.Friedman:
         """The `statistic` and `pvalue` of the test of whether all methods rank alike."""
         return statistics.run_friedman(self.scores)

@@ -2,9 +2,13 @@
 
 A missing score is a failure. It counts as worse than every score, since leaving its data set out
 would reward the method for failing where it is weak.
+
+The p-values are counted exactly. A data set on which the methods tie is no evidence, so even a
+large study may rest on a few, and there the usual approximations give p-values far too small.
 """
 
 import math
+from collections import Counter
 from itertools import combinations
 from typing import NamedTuple
 
@@ -18,9 +22,9 @@ from svmkit.base.types import Array
 _DIGITS = 12
 # A difference of scores has lost some of those.
 _DIFFERENCE_DIGITS = 7
-# Up to here SciPy's `wilcoxon` tries every choice of signs. With ties it ranks anew for each, which
-# takes half a second for a pair of methods; permuting the ranks gives the same p-value at once.
-_MOST_PERMUTED = 13
+# Friedman's exact count gives up after so many sums of ranks, which take about half a second. By
+# then the statistic has so many possible values that its χ² approximation serves.
+_MOST_RANK_SUMS = 10_000_000
 
 
 class Friedman(NamedTuple):
@@ -41,11 +45,47 @@ def run_friedman(scores: pd.DataFrame) -> Friedman:
         return Friedman(math.nan, math.nan)
     if not np.ptp(ranks):
         return Friedman(0.0, 1.0)
-    if ranks.shape[1] > 2:
-        return Friedman(*map(float, stats.friedmanchisquare(*ranks.T)))
-    # SciPy's takes three methods or more. For two it comes to wins against losses.
-    wins, losses = (ranks == 1).sum(axis=0)
-    return Friedman(*map(float, stats.chisquare([wins, losses])))
+    # About their mean and doubled, shared ranks are whole numbers too.
+    k = ranks.shape[1]
+    centred = np.rint(2 * ranks - (k + 1)).astype(np.int64)
+    observed = int((centred.sum(axis=0) ** 2).sum())
+    statistic = float((k - 1) * observed / (centred**2).sum())
+    if (found := _distribute_rank_sums(centred)) is None:
+        return Friedman(statistic, float(stats.chi2.sf(statistic, k - 1)))
+    sums, chances = found
+    return Friedman(statistic, min(float(chances[(sums**2).sum(axis=1) >= observed].sum()), 1.0))
+
+
+def _distribute_rank_sums(ranks: Array) -> tuple[Array, Array] | None:
+    """The methods' possible sums of ranks, sorted, and their chances if each row is shuffled.
+
+    None if there are too many to count.
+    """
+    # Which method has which sum does not matter, so the row with the most orders can stay as it is.
+    first, *others = sorted(ranks[ranks.any(axis=1)], key=_count_orders, reverse=True)
+    sums, chances, work = first[None], np.ones(1), 0
+    for row in others:
+        if (work := work + sums.size * _count_orders(row)) > _MOST_RANK_SUMS:
+            return None
+        orders = _list_orders(row)
+        reached = pd.DataFrame(np.sort(sums[:, None] + orders).reshape(-1, len(row)))
+        shares = pd.Series(np.repeat(chances / len(orders), len(orders)))
+        merged = shares.groupby([reached[method] for method in reached], sort=False).sum()
+        sums, chances = merged.index.to_frame().to_numpy(), merged.to_numpy()
+    return sums, chances
+
+
+def _count_orders(row: Array) -> int:
+    return math.factorial(len(row)) // math.prod(map(math.factorial, Counter(row).values()))
+
+
+def _list_orders(row: Array) -> Array:
+    """The distinct permutations of a row, of which ties may leave very few."""
+    orders = row[None, :1]
+    for size in range(1, len(row)):
+        longer = np.vstack([np.insert(orders, at, row[size], axis=1) for at in range(size + 1)])
+        orders = pd.DataFrame(longer).drop_duplicates().to_numpy()
+    return orders
 
 
 def run_wilcoxon(scores: pd.DataFrame) -> pd.DataFrame:
@@ -72,14 +112,16 @@ def _test_pair(first: Array, second: Array) -> float:
     largest = 2 * np.abs(differences).max() or 1.0
     differences += largest * (np.isnan(second).astype(int) - np.isnan(first))
     nonzero = differences[differences != 0]
-    # SciPy cannot permute one difference, which is no evidence anyway.
-    if len(nonzero) < 2:
-        return 1.0
-    if len(differences) > _MOST_PERMUTED:
-        return float(stats.wilcoxon(differences).pvalue)
-    ranks = np.sign(nonzero) * stats.rankdata(np.abs(nonzero))
-    signs = {"permutation_type": "samples", "n_resamples": np.inf}
-    return float(stats.permutation_test([ranks], np.sum, vectorized=True, **signs).pvalue)
+    # Doubled, shared ranks are whole numbers too. SciPy's exact test takes no ties.
+    ranks = np.rint(2 * stats.rankdata(np.abs(nonzero))).astype(np.int64)
+    smaller = min(ranks[nonzero > 0].sum(), ranks[nonzero < 0].sum())
+    # The chance of each sum up to that, if every rank joins it on the toss of a coin.
+    chances = np.zeros(smaller + 1)
+    chances[0] = 1.0
+    for rank in ranks:
+        chances[rank:] += chances[:-rank]
+        chances /= 2
+    return min(2 * float(chances.sum()), 1.0)
 
 
 def _subtract(first: float, second: float) -> float:

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+from itertools import permutations, product
 
 import matplotlib
 import numpy as np
@@ -43,7 +44,7 @@ def list_bars(ax):
 
 
 def test_the_statistics_match_scipy_and_scikit_posthocs():
-    scores = draw_scores(15, [0.0, 0.004, 0.02, 0.1])
+    scores = draw_scores(15, [0.0, 0.004, 0.02, 0.1, 0.0, 0.001, 0.01, 0.0])
     study = make_study(scores)
     assert np.allclose(study.scores, scores)
     assert np.allclose(study.spreads, 0.01)
@@ -70,16 +71,55 @@ def test_equal_differences_tie_whatever_the_size_of_the_scores():
     assert make_study(counts / 30).pairwise.at["a", "b"] == stats.wilcoxon(*counts.T).pvalue
 
 
-@pytest.mark.parametrize("n", [5, 9, 14])
-def test_ties_and_draws_get_scipys_p_value(n):
-    counts = np.random.default_rng(0).integers(20, 26, (n, 2))
-    expected = stats.wilcoxon(*counts.T).pvalue
+@pytest.mark.parametrize(("wins", "ties", "pvalue"), [(4, 10, 0.125), (5, 15, 0.0625), (1, 60, 1)])
+def test_data_sets_that_tie_are_no_evidence(wins, ties, pvalue):
+    study = make_study([[0.9 + k / 100, 0.8] for k in range(wins)] + [[0.7, 0.7]] * ties)
+    assert (study.pairwise.at["a", "b"], study.friedman.pvalue) == (pvalue, pvalue)
+    assert "No pair of methods is shown to differ" in repr(study)
+
+
+@pytest.mark.parametrize("n", [5, 9, 14, 18])
+def test_wilcoxons_p_value_is_the_share_of_all_choices_of_signs(n):
+    counts = np.random.default_rng(n).integers(20, 25, (n, 2)) + np.array([1, 0])
+    differences = np.array([a - b for a, b in counts if a != b])
+    ranks = stats.rankdata(abs(differences))
+    assert len(set(ranks)) < len(ranks)
+    sums = np.array(list(product([-1, 1], repeat=len(ranks)))) @ ranks
+    expected = np.mean(abs(sums) >= abs(np.sign(differences) @ ranks))
     assert make_study(counts / 30).pairwise.at["a", "b"] == pytest.approx(expected)
+
+
+def test_wilcoxons_p_value_is_exact_on_many_data_sets():
+    scores = draw_scores(120, [0.0, 0.005])
+    expected = stats.wilcoxon(*scores.T, method="exact").pvalue
+    assert make_study(scores).pairwise.at["a", "b"] == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        [[1, 0, 0]] * 3,
+        [[3, 2, 1], [3, 2, 1], [2, 3, 1], [2, 3, 1]],
+        [[3, 3, 1, 0], [2, 1, 1, 1], [4, 2, 3, 1]],
+    ],
+)
+def test_friedmans_p_value_is_the_share_of_all_orders(scores):
+    ranks = stats.rankdata(scores, axis=1)
+    squares = (np.array(list(product(*map(permutations, ranks)))).sum(axis=1) ** 2).sum(axis=1)
+    with_ties = np.array(scores + [[1] * len(scores[0])] * 12)
+    statistic, pvalue = make_study(with_ties).friedman
+    assert statistic == pytest.approx(stats.friedmanchisquare(*with_ties.T).statistic)
+    assert pvalue == pytest.approx(np.mean(squares >= (ranks.sum(axis=0) ** 2).sum()))
+
+
+def test_friedmans_p_value_is_exact_for_many_methods_that_mostly_tie():
+    study = make_study([[1] + [0] * 19] * 2 + [[0] * 20] * 9, "abcdefghijklmnopqrst")
+    assert study.friedman.pvalue == pytest.approx(1 / 20)
 
 
 def test_one_and_two_methods():
     study = make_study([[0.9, 0.8]] * 7 + [[0.8, 0.9], [0.5, 0.5]])
-    assert study.friedman == pytest.approx((4.5, stats.chi2.sf(4.5, 1)))
+    assert study.friedman == pytest.approx((4.5, stats.binomtest(7, 8).pvalue))
     alone = make_study([[0.9], [0.8]])
     assert math.isnan(alone.friedman.pvalue)
     assert "nothing to test" in repr(alone)
