@@ -21,6 +21,9 @@ def draw_numbers(data: ChunkedData, totals: Array, size: int) -> Array:
 
 
 def _find_weight_per_draw(data: ChunkedData, totals: Array, size: int) -> Array:
+    if not data.signed:
+        # Rows without signs are drawn as one group, even those of a problem on all classes at once.
+        totals = totals.sum(keepdims=True)
     # By the square root, a small class gets more than its share of the sample.
     shares = np.sqrt(totals / totals.sum())
     weight_per_draw = totals / np.maximum(size * shares / shares.sum(), 1.0)

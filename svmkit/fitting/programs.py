@@ -98,7 +98,7 @@ def _state(formulation: Formulation, workspace: Workspace, options: Options) -> 
         examples = examples._replace(X=features.X)
         step = Step("factored", "Write the kernel matrix as LLᵀ, and state the problem on L")
     elif may_centre and not options.raw:
-        centre = column_statistics(data, np.array([examples.weight.sum()]), centre=True).centre
+        centre = column_statistics(data, training_set.totals, centre=True).centre
         examples = examples._replace(X=subtract_centre(examples.X, centre))
     elif not options.raw:
         refuse_far_features(formulation, examples.X)
