@@ -18,6 +18,7 @@ from svmkit.fitting.turns import GivenData
 from svmkit.kernels import Precomputed
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.study.across.fingerprint import fingerprint
+from svmkit.study.across.generators import seeding_generators
 from svmkit.study.across.jobs import StudyJob
 from svmkit.study.across.result import Study
 from svmkit.study.across.sources import Source, Sources, name_sources, read_source
@@ -71,7 +72,8 @@ def compare_datasets(
         impute: As in `compare`.
         store: A folder in which each fold's score is kept as soon as it is known. A later call
             computes only what is missing, or has changed in any way. None keeps nothing.
-        seed: Of the shuffle, and of each estimator whose `random_state` is None.
+        seed: Of the shuffle, of each estimator whose `random_state` is None, and of NumPy's and
+            Python's global generators in each fold.
         alpha: The p-value below which two methods count as different, in (0, 0.5].
         backend: As in `fit`.
         tol: As in `fit`.
@@ -97,7 +99,9 @@ def compare_datasets(
     """
     check_number("alpha", alpha, high=0.5)
     check_whole_number("seed", seed, 0)
-    named, scorer = name_methods("methods", methods, seed), Scorer(scoring)
+    # The copy of an estimator may take a copy of a global generator with it, as may a worker.
+    with seeding_generators(seed):
+        named, scorer = name_methods("methods", methods, seed), Scorer(scoring)
     keywords = Keywords(
         tol=tol, time_limit=time_limit, multiclass=multiclass, n_jobs=1, progress=False
     )
@@ -118,7 +122,8 @@ def compare_datasets(
         except DataError as error:
             error.prepend(f"In the data set {name!r}: ")
             raise
-    outcomes = _compute(jobs, None if store is None else Store(store), seed, n_jobs, progress)
+    with seeding_generators(seed):
+        outcomes = _compute(jobs, None if store is None else Store(store), n_jobs, progress)
     return Study(_tabulate(jobs, outcomes), scorer.name_for(task), alpha)
 
 
@@ -138,7 +143,7 @@ def _list_jobs(
     given = GivenData(source.X, source.y, source.sample_weight, first.class_weight, source.side)
     rows = read_study_rows(methods, given, preparation, source.groups)
     splits = make_folds(cv, find_common_task(methods)[0], rows, seed)
-    data_key = has_keys and fingerprint((list_versions()["svmkit"], rows))
+    data_key = has_keys and fingerprint((list_versions()["svmkit"], rows, int(seed)))
     for name, stated in trials.items():
         method = adapt_method(stated.formulation, source.y)
         trial = replace(stated, formulation=method, preparation=preparation)
@@ -151,11 +156,11 @@ def _list_jobs(
             )
         for number, split in enumerate(splits, 1):
             key = fingerprint((data_key, trial_key, split)) if has_keys else ""
-            yield StudyJob(dataset, name, number, trial, rows, split, key)
+            yield StudyJob(dataset, name, number, trial, rows, split, seed, key)
 
 
 def _compute(
-    jobs: list[StudyJob], store: Store | None, seed: int, n_jobs: int | None, show: bool | None
+    jobs: list[StudyJob], store: Store | None, n_jobs: int | None, show: bool | None
 ) -> list[Outcome]:
     kept = {job: store.read(job.key) for job in jobs} if store else {}
     outcomes = {job: outcome for job, outcome in kept.items() if outcome is not None}
@@ -166,18 +171,18 @@ def _compute(
         for number, outcome in run_unordered(missing, n_jobs):
             outcomes[job := missing[number]] = outcome
             if store:
-                store.write(job.key, outcome, _describe(job, seed))
+                store.write(job.key, outcome, _describe(job))
             advance(1)
     return [outcomes[job] for job in jobs]
 
 
-def _describe(job: StudyJob, seed: int) -> dict[str, object]:
+def _describe(job: StudyJob) -> dict[str, object]:
     trial = job.trial
     return {
         "dataset": job.dataset,
         "method": job.method,
         "fold": job.fold,
-        "seed": int(seed),
+        "seed": int(job.seed),
         "definition": repr(trial.formulation),
         "backend": repr(trial.backend),
         "scoring": str(trial.scorer.scoring),

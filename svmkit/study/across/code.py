@@ -3,14 +3,14 @@
 import dis
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from importlib.util import resolve_name
 from itertools import pairwise
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 
 from svmkit.study import user_files
 
@@ -21,6 +21,9 @@ _RECORDS = (list, set, dict, int, float)
 # Methods that put something into a list or a set, and tell the caller nothing.
 _ADDING = ("append", "extend", "add")
 _IMPORTERS = ("import_module", "__import__")
+# Ways in which code reaches a global by a text: Python's own, and libraries that evaluate formulas.
+_INDIRECT = {"globals", "eval", "exec", "f_globals", "__globals__", "from_formula"}
+_EVALUATORS = ("numexpr", "patsy", "formulaic", "statsmodels.formula")
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
@@ -80,9 +83,19 @@ def find_dependencies(function: FunctionType) -> dict[str, object]:
             if is_outer and name in scope and (is_read or not isinstance(scope[name], _RECORDS)):
                 found[name] = scope[name]
         found |= _find_imports(steps, function.__globals__.get("__package__"))
-    if {"globals", "eval"} & list_names(code):
+    if _may_read_any_global(list_names(code), found.values()):
         found |= {name: value for name, value in scope.items() if not name.startswith("__")}
     return found
+
+
+def _may_read_any_global(names: set[str], dependencies: Iterable[object]) -> bool:
+    homes = (
+        each.__name__ if isinstance(each, ModuleType) else each.__module__
+        for each in dependencies
+        if isinstance(each, ModuleType | FunctionType | MethodType)
+    )
+    uses_evaluator = any(str(home).startswith(_EVALUATORS) for home in homes)
+    return bool(names & _INDIRECT) or {"sys", "modules"} <= names or uses_evaluator
 
 
 def _list_steps(code: CodeType) -> list[dis.Instruction]:

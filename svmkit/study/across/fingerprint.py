@@ -8,6 +8,7 @@ import copyreg
 import gc
 import hashlib
 import io
+import re
 import secrets
 import sys
 import threading
@@ -28,10 +29,13 @@ from svmkit.study.across.code import (
     list_names,
     list_passed_names,
 )
+from svmkit.study.across.generators import GLOBAL_GENERATORS
 
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes)
 # A weak dictionary is a cache, such as that of `functools.singledispatch`.
 _WITHOUT_VALUE = (io.IOBase, type(threading.Lock()), type(threading.RLock()), WeakKeyDictionary)
+# How the text that pandas' `query` is given names a variable.
+_QUERIED_NAME = re.compile(r"@\s*(\w*)")
 # Large packages whose source changes only with their version, so that it need not all be read.
 _RELEASED = {"cvxpy", "numba", "numpy", "pandas", "scipy", "sklearn", *sys.stdlib_module_names}
 # What Python notes in a class for its own use, some of it only when the class is first copied.
@@ -54,7 +58,44 @@ _BOOKKEEPING = {
 
 def fingerprint(value: object) -> str:
     """An object whose state cannot be read gets a new digest each time, and so matches nothing."""
-    return _Reader().digest(value).hex()
+    return _Reader().digest((value, _find_queried(list(_walk(value))))).hex()
+
+
+def list_reachable(value: object) -> list[object]:
+    """The objects that the fingerprint rests on, down to the arrays."""
+    reached = list(_walk(value))
+    return [*reached, *_walk(_find_queried(reached))]
+
+
+def _walk(value: object) -> Iterator[object]:
+    seen: dict[int, object] = {}
+    waiting = [value]
+    while waiting:
+        if id(each := waiting.pop()) not in seen:
+            seen[id(each)] = each
+            yield each
+            if type(each) not in _PLAIN and not _is_array(each):
+                waiting += _take_apart(each)
+
+
+def _find_queried(reached: list[object]) -> list[tuple[str, object]]:
+    """The user's globals that a text such as "x < @CUT" may name, if any code calls `query`.
+
+    The text may lie anywhere, and may hold only the start of a name that is put together later.
+    """
+    texts = {each for each in reached if type(each) is str}
+    if "query" not in texts:
+        return []
+    starts = tuple(start for text in texts for start in _QUERIED_NAME.findall(text))
+    functions = (each for each in reached if isinstance(each, FunctionType))
+    scopes = {id(each.__globals__): each.__globals__ for each in functions}.values()
+    return [
+        (name, scope[name])
+        for scope in scopes
+        if not is_library(scope)
+        for name in sorted(scope)
+        if name.startswith(starts) and not name.startswith("__")
+    ]
 
 
 class _Reader:
@@ -71,47 +112,55 @@ class _Reader:
             self._known[id(value)] = value, b"cycle at depth %d" % self._depth
             self._depth += 1
             total = hashlib.sha256()
-            for part in self._take_apart(value):
+            for part in _take_apart(value):
                 total.update(self.digest(part))
             self._depth -= 1
             self._known[id(value)] = value, total.digest()
         return self._known[id(value)][1]
 
-    def _take_apart(self, value: object) -> Iterator[object]:
-        if isinstance(value, type):
-            yield from _take_class_apart(value)
-            return
-        yield type(value)
-        if isinstance(value, FunctionType):
-            yield from _take_function_apart(value)
-        elif isinstance(value, CodeType):
-            yield from describe_code(value)
-        elif isinstance(value, ModuleType):
-            yield from _take_module_apart(vars(value))
-        elif type(value) in (tuple, list):
-            yield from value  # type: ignore[misc]
-        elif isinstance(value, set | frozenset):
-            yield from sorted(map(self.digest, value))
-        elif type(value) in (dict, MappingProxyType):
-            yield from value.items()  # type: ignore[attr-defined]
-        elif isinstance(value, np.ndarray | pd.DataFrame | pd.Series) or sp.issparse(value):
-            yield from _take_array_apart(value)
-        elif isinstance(value, property):
-            yield value.fget, value.fset
-        elif isinstance(value, cached_property):
-            yield value.func
-        elif isinstance(value, staticmethod | classmethod):
-            yield value.__func__
-        elif isinstance(value, np.ufunc):
-            # One from `np.frompyfunc` shows its function to nothing but the garbage collector.
-            yield value.__name__, list(filter(callable, gc.get_referents(value)))
-        elif isinstance(value, io.StringIO | io.BytesIO):
-            yield value.closed or value.getvalue()
-        elif _is_cached_or_compiled(value):
-            # The rest of its state changes as it is used.
-            yield vars(value)["__wrapped__"]
-        elif not isinstance(value, _WITHOUT_VALUE):
-            yield from _take_instance_apart(value)
+
+def _take_apart(value: object) -> Iterator[object]:
+    if isinstance(value, type):
+        yield from _take_class_apart(value)
+        return
+    yield type(value)
+    if isinstance(value, FunctionType):
+        yield from _take_function_apart(value)
+    elif isinstance(value, CodeType):
+        yield from describe_code(value)
+    elif isinstance(value, ModuleType):
+        yield from _take_module_apart(vars(value))
+    elif type(value) in (tuple, list):
+        yield from value  # type: ignore[misc]
+    elif isinstance(value, set | frozenset):
+        yield from sorted(value, key=_Reader().digest)
+    elif type(value) in (dict, MappingProxyType):
+        yield from value.items()  # type: ignore[attr-defined]
+    elif _is_array(value):
+        yield from _take_array_apart(value)
+    elif isinstance(value, property):
+        yield value.fget, value.fset
+    elif isinstance(value, cached_property):
+        yield value.func
+    elif isinstance(value, staticmethod | classmethod):
+        yield value.__func__
+    elif isinstance(value, np.ufunc):
+        # One from `np.frompyfunc` shows its function to nothing but the garbage collector.
+        yield value.__name__, list(filter(callable, gc.get_referents(value)))
+    elif isinstance(value, io.StringIO | io.BytesIO):
+        yield value.closed or value.getvalue()
+    elif _is_cached_or_compiled(value):
+        # The rest of its state changes as it is used.
+        yield vars(value)["__wrapped__"]
+    elif any(value is each for each in GLOBAL_GENERATORS):
+        # Each job seeds it anew.
+        return
+    elif not isinstance(value, _WITHOUT_VALUE):
+        yield from _take_instance_apart(value)
+
+
+def _is_array(value: object) -> bool:
+    return isinstance(value, np.ndarray | pd.DataFrame | pd.Series) or sp.issparse(value)
 
 
 def _is_cached_or_compiled(value: object) -> bool:
@@ -204,25 +253,21 @@ def _take_instance_apart(value: object) -> Iterator[object]:
         yield recipe, getattr(value, "__module__", None)
         return
     make, arguments, state, items, pairs = (*recipe, None, None, None)[:5]
-    yield make, arguments, _drop_incidental(value, state), list(items or ()), list(pairs or ())
+    yield make, arguments, _drop_cached(value, state), list(items or ()), list(pairs or ())
     if not is_library(_home_of(type(value))):
         # What a user's class keeps from pickle may still decide what it does.
-        yield _drop_incidental(value, object.__getstate__(value))
+        yield _drop_cached(value, object.__getstate__(value))
 
 
-def _drop_incidental(value: object, state: object) -> object:
+def _drop_cached(value: object, state: object) -> object:
+    """A cached property is there or not, as the object was used."""
     if type(state) is not dict:
         return state
     return {
-        name: part for name, part in state.items() if not _is_incidental(type(value), str(name))
+        name: part
+        for name, part in state.items()
+        if not isinstance(getattr(type(value), str(name), None), cached_property)
     }
-
-
-def _is_incidental(kind: type, name: str) -> bool:
-    """Whether an attribute differs from run to run in an object that is the same."""
-    # A distribution holds a copy of NumPy's global generator, and a search passes it another.
-    is_generator = name == "_random_state" and kind.__module__.startswith("scipy.stats")
-    return is_generator or isinstance(getattr(kind, name, None), cached_property)
 
 
 def _home_of(kind: type) -> Mapping[str, object]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from svmkit.base.errors import SvmkitError
 from svmkit.base.types import Array
+from svmkit.study.across.fingerprint import list_reachable
+from svmkit.study.across.generators import seeding_generators
 from svmkit.study.across.store import Outcome
 from svmkit.study.rows import StudyRows
 from svmkit.study.trials import FAILED, NOT_CERTIFIED, TOO_LARGE, Trial
@@ -22,12 +24,14 @@ class StudyJob:
     trial: Trial
     rows: StudyRows
     split: tuple[Array, Array]
+    seed: int
     key: str = ""
 
     def __call__(self) -> Outcome:
         start = time.perf_counter()
         try:
-            result = self.trial.fit_fold(self.rows, *self.split)
+            with seeding_generators(self.seed, list_reachable(self.trial)):
+                result = self.trial.fit_fold(self.rows, *self.split)
         # A user's scorer may raise anything, and the other jobs are still wanted.
         except Exception as error:
             note = str(error) if isinstance(error, SvmkitError) else describe_exception(error)

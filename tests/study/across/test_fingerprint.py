@@ -173,6 +173,28 @@ HIDING_PLACES = {
             return own.second.COST
     """,
     "a module imported by a call": "def method(): return import_module('own.second').COST",
+    "a query": """
+        CUT = 101
+        def method(frame): return frame.query("x < @CUT")
+    """,
+    "a query that is a parameter": """
+        CUT = 101
+        def select(frame, text): return frame.query(text)
+        method = functools.partial(select, text="x < @CUT")
+    """,
+    "a query that is put together": """
+        CUT2 = 101
+        def method(frame, k=2): return frame.query(f"x < @CUT{k}")
+    """,
+    "an expression for a library to evaluate": """
+        numexpr, CUT = type(io)("numexpr"), 101
+        def method(x): return numexpr.evaluate("x < CUT")
+    """,
+    "the function's own module": """
+        import sys
+        CUT = 101
+        def method(): return sys.modules[__name__].CUT
+    """,
     "a helper in an installed package": "from installed.first import method",
 }
 PACKAGE = {
@@ -203,6 +225,15 @@ def test_a_change_shows_wherever_it_lies(place, tmp_path, monkeypatch):
 
     first = digest(tmp_path / "first", "101")
     assert first == digest(tmp_path / "same", "101") != digest(tmp_path / "changed", "102")
+
+
+def test_a_query_depends_only_on_the_globals_that_it_names():
+    def digest(started):
+        scope = {"__name__": "__main__", "CUT": 1, "started": started}
+        exec("def method(frame): return frame.query('x < @CUT')", scope)
+        return fingerprint(scope["method"])
+
+    assert digest(1.0) == digest(2.0)
 
 
 def test_fitting_copying_and_logging_change_nothing(define):
@@ -249,10 +280,12 @@ def test_the_layout_of_an_array_does_not_count():
     assert fingerprint(sp.csr_array(X)) == fingerprint(sp.csr_array(sp.coo_array(X)))
 
 
-def test_a_distribution_counts_by_its_parameters():
-    before = fingerprint(copy.deepcopy(loguniform(1, 2)))
+def test_a_distribution_counts_by_its_parameters_and_any_generator_of_its_own():
+    before, seeded = fingerprint(loguniform(1, 2)), loguniform(1, 2)
     loguniform(1, 2).rvs()
-    assert before == fingerprint(copy.deepcopy(loguniform(1, 2))) != fingerprint(loguniform(1, 3))
+    seeded.random_state = 0
+    assert before == fingerprint(loguniform(1, 2))
+    assert before not in (fingerprint(loguniform(1, 3)), fingerprint(seeded))
 
 
 def test_a_state_that_cannot_be_read_matches_nothing():

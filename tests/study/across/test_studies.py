@@ -1,15 +1,19 @@
 """`compare_datasets`: its scores, and what its store serves and does not."""
 
 import json
+import random
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from joblib import parallel_config
+from scipy.stats import norm
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.svm import SVC
 from sklearn.tree import ExtraTreeClassifier
 
@@ -22,11 +26,25 @@ from tests.support import blobs, rings
 DATA = {"blobs": blobs(), "rings": rings()}
 METHODS = {"tuned": Tuned(SoftMargin(), {"C": [0.1, 1]}, cv=2), "tree": ExtraTreeClassifier()}
 COST = 1.0
+GENERATOR = np.random.default_rng(0)
+LINE = {"line": (np.arange(8.0)[:, None], np.arange(8.0))}
 
 
 class Mine:
     def build(self, X, y):
         return SoftMargin(COST).build(X, y)
+
+
+class Guess(RegressorMixin, BaseEstimator):
+    def __init__(self, draw):
+        self.draw = draw
+
+    def fit(self, X, y):
+        self.value_ = self.draw()
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), self.value_)
 
 
 @pytest.fixture
@@ -98,6 +116,43 @@ def test_nothing_that_changed_is_served(run, monkeypatch):
     assert not run({"d": (X, y)}, methods)[1]
     monkeypatch.setitem(globals(), "COST", 2.0)
     assert len(run({"d": (X, y)}, methods)[1]) == 2
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda: np.random.normal(),
+        lambda: random.random(),
+        lambda: GENERATOR.normal(),
+        norm().rvs,
+    ],
+    ids=["numpy", "python", "own", "scipy"],
+)
+def test_a_stored_run_of_a_method_that_draws_equals_a_fresh_one(run, tmp_path, draw):
+    def run_after_seeding(number, **options):
+        random.seed(number)
+        np.random.seed(number)
+        return run(LINE, {"guess": Guess(draw)}, cv=KFold(2), **options)
+
+    run_after_seeding(1)
+    assert random.random() == random.Random(1).random()
+    assert np.random.random() == np.random.RandomState(1).random()
+    max((tmp_path / "run").iterdir(), key=lambda f: json.loads(f.read_text())["fold"]).unlink()
+    resumed, computed = run_after_seeding(2)
+    assert len(computed) == 1
+    assert resumed.scores.equals(run_after_seeding(3, store=None)[0].scores)
+    stored, fresh = run_after_seeding(2, seed=1), run_after_seeding(2, seed=1, store=None)
+    assert stored[0].scores.equals(fresh[0].scores)
+
+
+def test_a_global_that_a_query_reads_is_not_served_stale(run, monkeypatch):
+    methods = {"count": Guess(lambda: len(pd.DataFrame({"x": range(9)}).query("x < @COST")))}
+    before = run(LINE, methods)[0].scores
+    assert not run(LINE, methods)[1]
+    monkeypatch.setitem(globals(), "COST", 4.0)
+    stored, fresh = run(LINE, methods)[0].scores, run(LINE, methods, store=None)[0].scores
+    assert stored.equals(fresh)
+    assert not stored.equals(before)
 
 
 def test_the_store_records_versions_and_seeds_and_survives_damage(run, tmp_path):
