@@ -1,6 +1,5 @@
 """What a backend is: a solver's capabilities, a ladder of settings and a translation."""
 
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any, ClassVar
 from svmkit.backends.method import Method
 from svmkit.base.checks import check_choice
 from svmkit.base.deadline import Deadline
+from svmkit.base.forking import make_fork_safe_lock
 from svmkit.base.matrices import count_entries
 from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
@@ -18,7 +18,7 @@ from svmkit.conic.solution import Status
 Settings = Mapping[str, Any]
 """A solver's options, as a mapping from their names to their values."""
 
-GLOBAL_STATE = threading.RLock()
+GLOBAL_STATE = make_fork_safe_lock()
 """Held by solver calls that edit something process-wide: a signal handler, or global options."""
 
 

@@ -8,7 +8,6 @@ each thread, as MKL and OpenMP builds do.
 """
 
 import os
-import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,6 +17,11 @@ from typing import NamedTuple
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
 from threadpoolctl import LibController, ThreadpoolController
 
+from svmkit.base.forking import make_fork_safe_lock
+
+# How users, and joblib in its workers, limit Apple's Accelerate and most other libraries.
+_LIMITING_VARIABLES = ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS")
+
 _Counts = list[tuple[LibController, int]]
 
 
@@ -26,7 +30,7 @@ class _Libraries(NamedTuple):
     by_thread: list[LibController]
 
 
-_lock = threading.Lock()
+_lock = make_fork_safe_lock()
 _users = 0
 _saved: _Counts = []
 _width = 1
@@ -34,14 +38,17 @@ _width = 1
 
 @contextmanager
 def single_blas_thread() -> Iterator[int]:
-    """Gives the number of threads that BLAS had. The last of overlapping callers restores it."""
+    """Gives the number of threads that BLAS had. The last of overlapping callers restores it.
+
+    If threadpoolctl sees no BLAS with threads, as with Apple's Accelerate, it gives that of cores.
+    """
     global _users, _saved, _width
     with _lock:
         libraries = _find_libraries()
         own = _hold(libraries.by_thread)
         if _users == 0:
             _saved = _hold(libraries.shared)
-            _width = max((count for _, count in _saved + own), default=1)
+            _width = max((count for _, count in _saved + own), default=0) or _count_cores()
         _users += 1
     try:
         yield _width
@@ -55,6 +62,21 @@ def single_blas_thread() -> Iterator[int]:
 def hold_own_blas() -> None:
     """For a thread of svmkit's own, which runs only while its caller holds the shared settings."""
     _hold(_find_libraries().by_thread)
+
+
+def _count_cores() -> int:
+    """Those that this process may use, within any limit that the environment sets for BLAS."""
+    limits = (os.environ.get(name, "") for name in _LIMITING_VARIABLES)
+    return min(
+        [_count_usable_cores(), *(int(each) for each in limits if each.isdecimal() and int(each))]
+    )
+
+
+@cache
+def _count_usable_cores() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def _hold(libraries: Iterable[LibController]) -> _Counts:
@@ -77,7 +99,11 @@ def _set_threads(library: LibController, count: int) -> None:
 
 @cache
 def _find_libraries() -> _Libraries:
-    return _sort_by_scope(ThreadpoolController().select(user_api="blas").lib_controllers)
+    """A solver may bring a BLAS that was built without threads, whose count of 1 says nothing."""
+    found = ThreadpoolController().select(user_api="blas").lib_controllers
+    return _sort_by_scope(
+        each for each in found if getattr(each, "threading_layer", "") != "disabled"
+    )
 
 
 def _sort_by_scope(controllers: Iterable[LibController]) -> _Libraries:
@@ -91,13 +117,3 @@ def _sort_by_scope(controllers: Iterable[LibController]) -> _Libraries:
             _set_threads(library, own)
             (libraries.shared if is_shared else libraries.by_thread).append(library)
     return libraries
-
-
-def _renew_lock() -> None:
-    """A forked child may inherit the lock from a thread that it does not have."""
-    global _lock
-    _lock = threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_lock)

@@ -15,7 +15,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from typing import ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar, cast
 
 from svmkit.base.blas import single_blas_thread
 from svmkit.base.deadline import patience
@@ -28,33 +28,52 @@ T = TypeVar("T")
 _LONG_SECONDS = 1.0
 # Ctrl-C reaches only the main thread, so another looks this often whether it should still wait.
 _WATCH_SECONDS = 0.1
+# The child's first words. Whatever Python printed while it started, as a sitecustomize may, comes
+# before them.
+_GREETING = b"svmkit's child process is ready\n"
+
+
+class _NotStarted(Exception):
+    """No child can be had, as where Python is embedded in another program."""
 
 
 class _Worker:
     def __init__(self) -> None:
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-        )
+        # A frozen program's executable would run that program again.
+        if not sys.executable or getattr(sys, "frozen", False):
+            raise _NotStarted
+        try:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            )
+        except OSError as error:
+            raise _NotStarted from error
+        self._is_ready = False
 
     def exchange(self, request: object) -> object:
         """Send a call, and wait for its result or its exception."""
         assert self.process.stdin
         assert self.process.stdout
+        if not (self._is_ready or any(line.endswith(_GREETING) for line in self.process.stdout)):
+            raise _NotStarted
+        self._is_ready = True
         try:
             pickle.dump(request, self.process.stdin, pickle.HIGHEST_PROTOCOL)
             self.process.stdin.flush()
             return pickle.load(self.process.stdout)
-        except (BrokenPipeError, EOFError, pickle.UnpicklingError) as error:
+        # Windows reports a broken pipe as a plain OSError.
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            self.process.kill()
             raise ChildProcessError(
                 f"svmkit's child process ended with the status {self.process.wait()}"
             ) from error
 
     def close(self) -> None:
         self.process.kill()
-        with suppress(BrokenPipeError), self.process:
+        with suppress(OSError), self.process:
             pass
 
 
@@ -72,15 +91,20 @@ def call_stoppably(
         ChildProcessError: If the call crashed its process.
     """
     patience()
-    if seconds < _LONG_SECONDS:
-        return function(*arguments, **keywords)
+    if seconds >= _LONG_SECONDS:
+        with suppress(_NotStarted):
+            return cast(T, _call_in_child((function, arguments, keywords)))
+    return function(*arguments, **keywords)
+
+
+def _call_in_child(request: object) -> object:
     try:
         worker = _idle[os.getpid()].pop()
     except IndexError:
         worker = _Worker()
     with ThreadPoolExecutor(1) as waiter:
         try:
-            call = waiter.submit(worker.exchange, (function, arguments, keywords))
+            call = waiter.submit(worker.exchange, request)
             while not wait([call], min(patience() or _WATCH_SECONDS, _WATCH_SECONDS)).done:
                 pass
             reply = call.result()
@@ -90,16 +114,19 @@ def call_stoppably(
     _idle[os.getpid()].append(worker)
     if isinstance(reply, Exception):
         raise reply
-    return reply  # type: ignore[return-value]
+    return reply
 
 
 def serve() -> None:
     """The child's loop. It ends when the parent closes the pipe, or dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    replies = os.fdopen(os.dup(1), "wb")
     # Whatever a solver prints must not mix with the replies.
-    os.dup2(2, 1)
-    with suppress(EOFError, BrokenPipeError), single_blas_thread():
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(nowhere, 1)
+    with suppress(EOFError, OSError), single_blas_thread():
+        replies.write(_GREETING)
+        replies.flush()
         while True:
             pickle.dump(_answer(*pickle.load(sys.stdin.buffer)), replies, pickle.HIGHEST_PROTOCOL)
             replies.flush()

@@ -1,7 +1,9 @@
 """Memory caps, the child process for long calls, and joblib's backends."""
 
+import errno
 import os
 import re
+import shutil
 import sys
 import time
 
@@ -10,7 +12,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 import svmkit
-from svmkit.base import memory
+from svmkit.base import memory, worker
 from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.memory import require_memory
 from svmkit.base.threads import thread_map
@@ -80,6 +82,71 @@ def test_a_long_call_hands_back_its_exception_or_its_crash():
     with pytest.raises(ChildProcessError, match="status 3"):
         call_stoppably(LONG, os._exit, 3)
     assert call_stoppably(LONG, abs, -1) == 1
+
+
+def test_what_python_prints_as_the_child_starts_is_no_reply(tmp_path, monkeypatch):
+    noise = "print('Cached ' * 20_000, flush=True); print('no end', end='', flush=True); print()"
+    (tmp_path / "sitecustomize.py").write_text(noise)
+    monkeypatch.syspath_prepend(tmp_path)
+    worker._close_workers()
+    with Deadline(LONG).enforced():
+        assert call_stoppably(LONG, bytes.count, bytes(10**6), 0) == 10**6
+        assert call_stoppably(LONG, os.getpid) != os.getpid()
+
+
+@pytest.mark.parametrize("executable", [None, "no such program", shutil.which("false")])
+def test_without_a_child_the_call_stays_in_the_process(executable, monkeypatch):
+    worker._close_workers()
+    monkeypatch.setattr(sys, "executable", executable)
+    assert call_stoppably(LONG, os.getpid) == os.getpid()
+
+
+def test_a_broken_pipe_as_windows_reports_it_is_a_crash(monkeypatch):
+    def fail(*_):
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(worker.pickle, "dump", fail)
+    with pytest.raises(ChildProcessError):
+        call_stoppably(LONG, abs, -1)
+
+
+@on_linux
+def test_a_forked_child_fits_whatever_the_other_threads_were_doing():
+    code = """
+        import os, signal, threading, time, warnings, svmkit
+        from numba.core.compiler_lock import global_compiler_lock
+        from svmkit.backends.base import GLOBAL_STATE
+        from svmkit.base.compiling import compiled
+        from svmkit.formulations import SoftMargin
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        (X, y), inside = svmkit.datasets.overlapping(), threading.Barrier(3)
+        double = compiled(lambda x: 2 * x)
+
+        def stall(gram):
+            with GLOBAL_STATE:
+                inside.wait()
+                time.sleep(1e3)
+
+        def compile_slowly():
+            with global_compiler_lock:
+                inside.wait()
+                time.sleep(0.1)
+
+        from svmkit.kernels import factors
+        factors.full_factor, spectrum = stall, factors.Spectrum(None)
+        threading.Thread(target=lambda: spectrum.full_factor, daemon=True).start()
+        threading.Thread(target=compile_slowly).start()
+        inside.wait()
+        if not os.fork():
+            signal.alarm(60)
+            factors.full_factor = lambda gram: 1
+            model = svmkit.fit(SoftMargin(), X, y, "osqp")
+            print(model.certificate.passed, spectrum.full_factor, double(2), flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert run_python(code)[0] == "True 1 4\n"
 
 
 def test_the_deadline_ends_a_call_that_would_never_return():

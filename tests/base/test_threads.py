@@ -4,6 +4,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from joblib import parallel_config
@@ -90,6 +91,23 @@ def test_a_setting_for_each_thread_is_held_and_restored_on_each(other, monkeypat
     assert (library.num_threads, other(library.get_num_threads)) == (3, 1)
     other(later.__exit__, None, None, None)
     assert other(library.get_num_threads) == 3
+
+
+@pytest.mark.parametrize("has_serial_blas", [False, True])
+def test_a_blas_that_cannot_be_seen_counts_as_having_every_core(has_serial_blas, monkeypatch):
+    serial = ByThread()
+    serial.num_threads, serial.threading_layer = 1, "disabled"
+    seen = SimpleNamespace(lib_controllers=has_serial_blas * [serial])
+    monkeypatch.setattr(blas.ThreadpoolController, "select", lambda *_, **__: seen)
+    monkeypatch.setattr(blas, "_find_libraries", blas._find_libraries.__wrapped__)
+    monkeypatch.setattr(blas, "_count_usable_cores", lambda: 5)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.delenv("VECLIB_MAXIMUM_THREADS", raising=False)
+    together = threading.Barrier(5, timeout=FOREVER)
+    assert sorted(thread_map(lambda _: together.wait(), range(5))) == [0, 1, 2, 3, 4]
+    monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", "3")
+    with single_blas_thread() as width:
+        assert width == 3
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError])
