@@ -2,21 +2,19 @@
 
 A module that uses `compiled` imports Numba, which takes longer than a small fit. So nothing imports
 such a module at its top, except another of its kind.
-
-Numba's cache notices a change to the file that holds a function, but not to the file of a function
-that it calls. So compiled functions that call each other share a file.
 """
 
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, ParamSpec, TypeVar, cast
 
 from svmkit.base.deadline import patience
+from svmkit.base.forking import hold_during_fork
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -108,14 +106,12 @@ def optional_compiling(is_optional: bool) -> Iterator[None]:
 def _compile(function: Callable[P, T], **options: object) -> Callable[P, T]:
     # Division by 0 gives infinity, as in NumPy. A test for it would keep loops from vectorising.
     dispatcher = _numba().njit(nogil=True, error_model="numpy", **options)(function)
-    try:
-        # The cache lies in NUMBA_CACHE_DIR, beside the source or in the user's cache folder,
-        # whichever is the first that can be written.
-        if not _numba().config.DISABLE_JIT:
-            dispatcher.enable_caching()
-    except RuntimeError:
-        # None can be, so each process compiles for itself.
-        pass
+    if not _numba().config.DISABLE_JIT:
+        from svmkit.base.code_cache import CodeCache
+
+        # With no folder to write to, or no source to read, each process compiles for itself.
+        with suppress(RuntimeError, OSError):
+            dispatcher._cache = CodeCache(function)
     return cast(Callable[P, T], dispatcher)
 
 
@@ -124,7 +120,7 @@ def _numba() -> Any:
     _clock.start()
     try:
         import numba
-        from numba.core import event
+        from numba.core import compiler_lock, event
     finally:
         _clock.stop()
 
@@ -147,6 +143,7 @@ def _numba() -> Any:
     event.register("numba:compiler_lock", Timing())
     # This one is not sent for a function that is found in the cache.
     event.register("numba:compile", Announcing())
+    hold_during_fork(compiler_lock.global_compiler_lock)
     return numba
 
 

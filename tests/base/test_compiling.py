@@ -62,5 +62,45 @@ def test_with_nowhere_to_write_it_compiles_unless_that_is_optional_and_time_is_s
     assert not result.stderr
 
 
+def test_a_damaged_file_is_compiled_again_and_replaced(run, tmp_path):
+    program = """if True:
+        import importlib, pathlib, loops
+
+        def double():
+            function = importlib.reload(loops).double
+            print(function(2), "cached" if function.stats.cache_hits else "compiled")
+
+        double()
+        (file,) = pathlib.Path(loops.__file__).parent.glob("__pycache__/*.nb?")
+        whole = file.read_bytes()
+        for content in (b"", whole[:100], whole[:500] + bytes(500) + whole[1000:], whole):
+            file.write_bytes(content)
+            double()
+        file.write_bytes(b"")
+        double()
+        double()
+    """
+    expected = 4 * ["4 compiled"] + ["4 cached", "4 compiled", "4 cached"]
+    assert run(program).stdout.splitlines() == expected
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
+def test_a_cache_that_cannot_be_written_in_full_is_left_out(run, tmp_path):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
+    result = run(f"import loops; {limit}; print(loops.double(2))", PYTHONDONTWRITEBYTECODE="1")
+    assert result.stdout == "4\n"
+    assert not list((tmp_path / "__pycache__").iterdir())
+
+
+def test_a_change_to_a_file_that_is_only_imported_is_noticed(run, tmp_path):
+    (tmp_path / "middle.py").write_text("from svmkit.factor import FACTOR")
+    loops = "from svmkit.middle import FACTOR" + LOOPS.replace("2 * x", "FACTOR * x")
+    (tmp_path / "loops.py").write_text(loops)
+    program = f"import svmkit; svmkit.__path__.append({str(tmp_path)!r}); import loops"
+    for factor in (2, 30):
+        (tmp_path / "factor.py").write_text(f"FACTOR = {factor}")
+        assert run(f"{program}; print(loops.double(1))").stdout == f"{factor}\n"
+
+
 def test_threads_may_ask_for_threads():
     assert thread_map(lambda k: sum(thread_map(abs, range(k))), range(200))[-1] == 199 * 99
