@@ -88,7 +88,9 @@ def _predict_columns(model: Predictor, X: Array) -> tuple[Array, dict[str, Array
     if model.calibration is not None:
         scores = np.asarray(model.predict_proba(X))
         columns |= {f"proba_{label}": scores[:, k] for k, label in enumerate(labels)}
-    predicted = model.labels_of(scores)
+    # The votes of scikit-learn's SVC cannot be read from its scores.
+    is_own = model.labelling == "svmkit"
+    predicted = model.labels_of(scores) if is_own else np.asarray(model.predict(X))
     return predicted, {"label": predicted, **columns}
 
 

@@ -6,7 +6,7 @@ Rows are scored in blocks. The few whose label rounding could change are scored 
 import math
 from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,6 +16,9 @@ from svmkit.base.threads import thread_map
 from svmkit.base.types import EPS, Array, Matrix
 from svmkit.data.features import row_blocks
 from svmkit.model.evaluation import Estimate, Evaluator
+
+Labelling = Literal["svmkit", "svc", "svc-break-ties"]
+"""Whose rules give the labels: svmkit's, or those of scikit-learn's `SVC` and its `break_ties`."""
 
 # A block holds at most this many values of decision functions.
 _BLOCK_VALUES = 2**18
@@ -41,7 +44,7 @@ def decide_by_sign(estimate: Estimate) -> Decision:
 
 
 def decide_by_boundary(estimate: Estimate) -> Decision:
-    """One class. The optimum puts rows on the boundary, so a value within rounding of 0 is 0.
+    """A value within rounding of 0 is 0. An optimum of one class always puts rows there.
 
     The band is two errors wide. Rows within one error of its edge might fall on either side.
     """
@@ -52,6 +55,22 @@ def decide_by_boundary(estimate: Estimate) -> Decision:
     return Decision(
         np.where(distance <= 2 * error, 0.0, values), np.abs(distance - 2 * error) < error
     )
+
+
+def round_ties(decider: Decider) -> Decider:
+    """The same decider of several values, but each one within rounding of 0 is 0."""
+
+    def decide_rounded(estimate: Estimate) -> Decision:
+        values, is_near_edge = decide_by_boundary(estimate)
+        scores, in_doubt = decider(estimate._replace(values=values))
+        return Decision(scores, in_doubt | is_near_edge.reshape(len(values), -1).any(axis=1))
+
+    return decide_rounded
+
+
+def take_values(estimate: Estimate) -> Decision:
+    """The values as they are."""
+    return Decision(estimate.values, np.zeros(len(estimate.values), dtype=bool))
 
 
 def decide_by_largest(estimate: Estimate) -> Decision:
@@ -82,6 +101,11 @@ class ByVotes:
         confidence_error = k * (worst + (worst > 0) * k * EPS * distance.max(axis=0))
         in_doubt = (distance < error).any(axis=0) | _is_close_race(scores, confidence_error)
         return Decision(scores.T, in_doubt)
+
+    def count_as_libsvm(self, estimate: Estimate) -> Decision:
+        """The votes alone, with a value of 0 for the second class. It needs `round_ties`."""
+        votes = self._sides @ (_transpose(estimate)[0] >= 0) + self._times_first
+        return take_values(Estimate(votes.T, np.zeros(1)))
 
 
 def _is_close_race(scores: Array, error: Array) -> Array:

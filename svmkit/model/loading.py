@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import replace
 from itertools import combinations
+from typing import get_args
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,6 +16,7 @@ from svmkit.data.used_columns import UsedColumns
 from svmkit.kernels import Precomputed
 from svmkit.kernels.on_objects import OnObjects
 from svmkit.model.calibration import Calibration
+from svmkit.model.decisions import Labelling
 from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout
@@ -55,7 +57,20 @@ def load(path: FilePath) -> Model | MulticlassModel:
     """
     with open_document(path) as document:
         model, record = _rebuild_model(document), document["calibration"]
-        return model if record is None else replace(model, calibration=_rebuild_calibration(record))
+        calibration = None if record is None else _rebuild_calibration(record)
+        return replace(model, calibration=calibration, labelling=_read_labelling(document))
+
+
+def _read_labelling(document: keys.Document) -> Labelling:
+    """`SVC` has one plain function for each pair of classes."""
+    labelling = document["labelling"]
+    has_pairs = (
+        document["formulation"]["task"] == "classification"
+        and document["multiclass"] != "ovr"
+        and document["models"][0]["rule"] is None
+    )
+    _require(labelling in (get_args(Labelling) if has_pairs else ["svmkit"]), "labelling")
+    return labelling
 
 
 def _rebuild_model(document: keys.Document) -> Model | MulticlassModel:

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from svmkit.base.types import Array, Matrix
 from svmkit.base.work import SolverWork, join_work
-from svmkit.model.decisions import ByVotes, Decider, decide, decide_by_largest
+from svmkit.model.decisions import ByVotes, Decider, decide, decide_by_largest, round_ties
 from svmkit.model.evaluation import SideBySide, make_evaluator
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.merging import FunctionGroup, merge_functions
@@ -126,8 +126,20 @@ class MulticlassModel(Predictor):
         return merge_functions([model.function for model in self.models.values()])
 
     @cached_property
+    def _votes(self) -> ByVotes:
+        return ByVotes(len(self.classes))
+
+    @property
     def _decider(self) -> Decider:
-        return decide_by_largest if self.multiclass == "ovr" else ByVotes(len(self.classes))
+        if self.multiclass == "ovr":
+            return decide_by_largest
+        return self._votes if self.labelling == "svmkit" else round_ties(self._votes)
+
+    def _label(self, X: Matrix) -> Array:
+        if self.labelling != "svc":
+            return super()._label(X)
+        decider = round_ties(self._votes.count_as_libsvm)
+        return decide(self._evaluator, decider, X, self._n_functions, self.labels_of)
 
     def _record(self) -> tuple[Scheme, list[BinaryRecord]]:
         records = [record for model in self.models.values() for record in model._record()[1]]

@@ -19,8 +19,8 @@ from svmkit.data.pairing import pair_targets
 from svmkit.data.partitions import align_partitions, summarise_partitions
 from svmkit.data.targets import Task
 from svmkit.model.calibration import Calibration
-from svmkit.model.decisions import Decision, decide
-from svmkit.model.evaluation import Estimate, Evaluator
+from svmkit.model.decisions import Labelling, decide, round_ties, take_values
+from svmkit.model.evaluation import Evaluator
 from svmkit.model.export.files import export_model
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout, Unknown
@@ -56,6 +56,8 @@ class Predictor(CreditsSolver):
             `scaling`, `imputation` and `layout`.
         classes: The sorted labels, of shape (K,), or None for regression.
         calibration: What gives the probabilities, or None if the model was fitted without them.
+        labelling: "svmkit", unless the model is from `svmkit.svm.SVC` or `NuSVC`. It is then "svc"
+            or "svc-break-ties", and `predict` gives that estimator's labels.
 
     Examples:
         >>> import svmkit
@@ -72,11 +74,16 @@ class Predictor(CreditsSolver):
     schema: Schema
     classes: Array | None
     calibration: Calibration | None = field(default=None, kw_only=True)
+    labelling: Labelling = field(default="svmkit", kw_only=True)
 
     @property
     def task(self) -> Task:
         """What the model learnt: "classification", "regression" or "one-class"."""
         return task_of(self.formulation)
+
+    @property
+    def _predicts_likeliest(self) -> bool:
+        return self.calibration is not None and self.labelling == "svmkit"
 
     @abstractmethod
     def _decide(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
@@ -122,17 +129,20 @@ class Predictor(CreditsSolver):
 
         Returns:
             Labels of shape (m,), or for regression the fitted values. A model with probabilities
-                gives the likeliest label. A one-class model gives 1 for an inlier and -1 for an
-                outlier.
+                gives the likeliest label, if its `labelling` is svmkit's. A one-class model gives 1
+                for an inlier and -1 for an outlier.
 
         Raises:
             DataError: As `decision_function` does.
         """
         if is_distributed(X):
             return self._map_rows(Predictor.predict, X, unknown)
-        choose = self._decide if self.calibration is None else self._decide_by_probability
-        # Block by block, since the scores of all rows may take a column for each class.
-        return choose(self.schema.prepare(X, unknown), self.labels_of)
+        return self._label(self.schema.prepare(X, unknown))
+
+    def _label(self, X: Matrix) -> Array:
+        """Block by block, since the scores of all rows may take a column for each class."""
+        choose = self._decide_by_probability if self._predicts_likeliest else self._decide
+        return choose(X, self.labels_of)
 
     def predict_proba(self, X: Features, *, unknown: Unknown = "error") -> "Array | DaskArray":
         """Compute the probability of each class, after a fit with `probability=True`.
@@ -163,12 +173,9 @@ class Predictor(CreditsSolver):
 
     def evaluate_functions(self, X: Features) -> Array:
         """As `decision_function`, but for one-vs-one before the vote: a column for each pair."""
-
-        def take_values(estimate: Estimate) -> Decision:
-            return Decision(estimate.values, np.zeros(len(estimate.values), dtype=bool))
-
+        decider = take_values if self.labelling == "svmkit" else round_ties(take_values)
         rows = self.schema.prepare(X)
-        return decide(self._evaluator, take_values, rows, self._n_functions, np.ascontiguousarray)
+        return decide(self._evaluator, decider, rows, self._n_functions, np.ascontiguousarray)
 
     def _decide_by_probability(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
         assert self.calibration is not None
@@ -229,7 +236,12 @@ class Predictor(CreditsSolver):
             OSError: If the file cannot be written.
         """
         document = record_document(
-            self.formulation, self.schema, self.classes, self.calibration, *self._record()
+            self.formulation,
+            self.schema,
+            self.classes,
+            self.calibration,
+            self.labelling,
+            *self._record(),
         )
         write_document(path, document)
 

@@ -267,8 +267,13 @@ class Model(Predictor):
             return self.function(X) if self.rule is None else self._evaluator.estimate(X).values
         if (count := self._n_functions) > 1:
             return decide(self._evaluator, decide_by_largest, X, count, keep)
-        decider = decide_by_boundary if self.task == "one-class" else decide_by_sign
+        decider = decide_by_boundary if self._is_zero_positive else decide_by_sign
         return decide(self._evaluator, decider, X, 1, keep)
+
+    @property
+    def _is_zero_positive(self) -> bool:
+        """Whether a row on the boundary, or within rounding of it, has the larger label."""
+        return self.task == "one-class" or self.labelling != "svmkit"
 
     @property
     def _n_functions(self) -> int:
@@ -285,6 +290,8 @@ class Model(Predictor):
         """The predictions that belong to these decision values. For one class, 0 is an inlier."""
         if self.task == "one-class":
             return np.where(scores >= 0, 1, -1)
+        if self._is_zero_positive and self.classes is not None and scores.ndim == 1:
+            return self.classes.take(scores >= 0)
         return super().labels_of(scores)
 
     def __repr__(self) -> str:

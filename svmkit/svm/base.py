@@ -12,6 +12,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted
 
 from svmkit.backends.base import Backend
 from svmkit.base.errors import DataError, NotCertifiedError, ZeroWeightsWarning
@@ -74,11 +75,21 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
 
     def _keep_model(self, model: Model | MulticlassModel) -> None:
         names = tuple(getattr(self, "feature_names_in_", ()))
-        # Its kind depends on the labels, and callers should not have to cast.
-        self.model_: Any = model.with_input(columns=names) if names else model
+        self._model = model.with_input(columns=names) if names else model
+
+    # Its kind depends on the labels, and callers should not have to cast.
+    @property
+    def model_(self) -> Any:
+        """The svmkit model. It predicts as the estimator does, also once saved or exported."""
+        check_is_fitted(self)
+        return self._follow_changes()
+
+    def _follow_changes(self) -> Model | MulticlassModel:
+        """The fitted model, with what the caller has changed since and predictions depend on."""
+        return self._model
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
+        return hasattr(self, "_model")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,7 +1,7 @@
 """`SVC` and `NuSVC`."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Self
 
@@ -17,23 +17,25 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError, NotCertifiedError
-from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
+from svmkit.base.types import EPS, Array, ClassWeight, Features, Matrix, Targets
 from svmkit.fitting.options import Options
 from svmkit.formulations import HardMargin, NuSoftMargin, SoftMargin
 from svmkit.kernels import Kernel
 from svmkit.model import Model, MulticlassModel
+from svmkit.model.decisions import Labelling
 from svmkit.model.export.by_class import ByClass, arrange_by_class
 from svmkit.model.multiclass import list_parts
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import count_iterations, warn_of_zero_weights
 from svmkit.svm.kernel_svm import KernelSVM, read_multipliers
-from svmkit.svm.pairs import Pairs
 from svmkit.svm.probabilities import calibrate
 
 # It means False, which scikit-learn spells "deprecated" from 1.9 on, until 1.11 drops it.
 _DEFAULT_PROBABILITY: bool | str = getattr(sklearn.svm.SVC(), "probability", False)
 # The usual tolerance, taken as absolute since the objective at w = 0 is 0.
 _NO_GAIN = 1e-6
+# A fit takes its offset from margins at ±1, so one this small is the rounding of 0.
+_OFFSET_ROUNDING = 16 * EPS
 _ONE_CLASS_LEFT = "Invalid input - all samples with positive weights belong to the same class"
 
 
@@ -68,8 +70,17 @@ class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
             options = Options.checked(self.backend, progress=bool(self.verbose))
             model = calibrate(model, X, y, weight, options, self.random_state, self._accept_miss)
         self.classes_ = classes[np.bincount(codes, weight) > 0]
-        self._pairs = Pairs(model)
-        return model
+        return replace(_round_offsets(model), labelling=self._labelling)
+
+    @property
+    def _labelling(self) -> Labelling:
+        return "svc-break-ties" if self.break_ties and len(self.classes_) > 2 else "svc"
+
+    def _follow_changes(self) -> Model | MulticlassModel:
+        """As in scikit-learn, `break_ties` may be set after the fit."""
+        if self._model.labelling == self._labelling:
+            return self._model
+        return replace(self._model, labelling=self._labelling)
 
     def _arrange_support(self, y: Array) -> ByClass:
         """LIBSVM's coefficient is α for a pair's first class, and -α for its second."""
@@ -99,22 +110,16 @@ class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
     def decision_function(self, X: Features) -> Array:
         """Positive for `classes_[1]`. With more classes, a column for each class or each pair."""
         rows = self._read_rows(X)
-        if len(self.classes_) == 2:
-            return self._pairs.evaluate(rows).ravel()
-        if self.decision_function_shape == "ovo":
-            return -self._pairs.evaluate(rows)
-        return self._pairs.score_classes(rows)
+        if len(self.classes_) > 2 and self.decision_function_shape == "ovo":
+            return -self._model.evaluate_functions(rows)
+        return np.asarray(self._model.decision_function(rows))
 
     def predict(self, X: Features) -> Array:
         """The class with the most votes, whatever `probability` is."""
         check_is_fitted(self)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise DataError("break_ties must be False when decision_function_shape is 'ovo'.")
-        if self.break_ties and len(self.classes_) > 2:
-            positions = self.decision_function(X).argmax(axis=1)
-        else:
-            positions = self._pairs.vote(self._read_rows(X))
-        return np.asarray(self.classes_[positions])
+        return np.asarray(self.model_.predict(self._read_rows(X)))
 
     @property
     def probA_(self) -> Array:
@@ -153,6 +158,19 @@ class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
     def predict_log_proba(self, X: Features) -> Array:
         """The logarithms of `predict_proba`."""
         return np.asarray(np.log(self.predict_proba(X)))
+
+
+def _round_offsets(model: Model | MulticlassModel) -> Model | MulticlassModel:
+    """Far from all support vectors the offset alone decides, and on symmetric data it is 0."""
+    if isinstance(model, Model):
+        return _round_offset(model)
+    return replace(model, models={key: _round_offset(part) for key, part in model.models.items()})
+
+
+def _round_offset(model: Model) -> Model:
+    if abs(float(model.function.offset)) >= _OFFSET_ROUNDING:
+        return model
+    return replace(model, function=replace(model.function, offset=0.0))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -148,7 +148,8 @@ def test_tied_votes(break_ties):
     ours, theirs = fit_both("SVC", {"kernel": "linear", "break_ties": break_ties}, X, y)
     new = np.random.default_rng(0).uniform(X.min(axis=0), X.max(axis=0), (2000, 2))
     assert_array_equal(ours.predict(new), theirs.predict(new))
-    assert np.array_equal(ours.predict(new), ours.model_.predict(new)) == break_ties
+    by_scores = ours.decision_function(new).argmax(axis=1)
+    assert np.array_equal(ours.predict(new), by_scores) == break_ties
 
 
 @pytest.mark.parametrize(

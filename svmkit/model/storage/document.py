@@ -11,6 +11,7 @@ import numpy as np
 from svmkit.base.types import Array, Matrix
 from svmkit.data.targets import Task
 from svmkit.model.calibration import CalibrationMethod
+from svmkit.model.decisions import Labelling
 
 Scheme = Literal["ovo", "ovr"]
 Scalar: TypeAlias = str | int | float | bool | None
@@ -130,5 +131,6 @@ class Document(TypedDict):
     schema: SchemaRecord
     classes: Array | list[Scalar] | None
     calibration: CalibrationRecord | None
+    labelling: Labelling
     multiclass: Scheme | None
     models: list[BinaryRecord]

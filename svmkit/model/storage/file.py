@@ -12,10 +12,10 @@ from svmkit.base.atomic import FilePath, open_atomically
 from svmkit.base.errors import DataError, TooLargeError
 from svmkit.model.storage.archive import read_arrays, read_headers, read_json, write_archive
 from svmkit.model.storage.document import Document, Json
-from svmkit.model.storage.migration import migrate_format_1
+from svmkit.model.storage.migration import migrate
 from svmkit.model.storage.sizes import check_sizes
 
-FORMAT = 2
+FORMAT = 3
 
 
 class _NewerFormatError(DataError):
@@ -37,8 +37,7 @@ def open_document(path: FilePath) -> Iterator[Document]:
                 content = read_json(archive, os.fstat(stream.fileno()).st_size)
                 _check_format(path, content)
                 declared, arrays = read_headers(content, archive)
-                if content["format"] == 1:
-                    migrate_format_1(cast(Document, declared))
+                migrate(cast(Document, declared), cast(int, content["format"]))
                 check_sizes(cast(Document, declared), arrays)
                 yield cast(Document, read_arrays(declared))
         except (_NewerFormatError, TooLargeError, MemoryError):
@@ -58,5 +57,5 @@ def _check_format(path: FilePath, content: dict[str, Json]) -> None:
             f"{path} has model format {found}, which is newer than the format {FORMAT} that this "
             f"svmkit reads. It was written by svmkit {content.get('svmkit')}: upgrade to load it."
         )
-    if found not in (1, FORMAT):
+    if found not in range(1, FORMAT + 1):
         raise ValueError(f"unknown format {found!r}")

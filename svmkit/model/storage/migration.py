@@ -4,7 +4,20 @@ from svmkit.model.storage.document import BinaryRecord, Document
 from svmkit.risk.certificate.figures import Certificate
 
 
-def migrate_format_1(document: Document) -> None:
+def migrate(document: Document, format: int) -> None:
+    """Add what each later format added."""
+    if format < 2:
+        _migrate_format_1(document)
+    if format < 3:
+        _migrate_format_2(document)
+
+
+def _migrate_format_2(document: Document) -> None:
+    """Format 3 says whose rules give the labels."""
+    document["labelling"] = "svmkit"
+
+
+def _migrate_format_1(document: Document) -> None:
     """Format 2 adds rules, named values, probabilities, imputation and residuals."""
     document["calibration"] = document["schema"]["imputation"] = None
     if (layout := document["schema"]["layout"]) is not None and layout["kind"] == "table":

@@ -11,6 +11,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Array
 from svmkit.conic.solution import Attempt
 from svmkit.model.calibration import Calibration
+from svmkit.model.decisions import Labelling
 from svmkit.model.functions import Function, LinearFunction
 from svmkit.model.inputs.layout import Layout, SvmlightLayout
 from svmkit.model.inputs.scaler import Scaling
@@ -31,6 +32,7 @@ def record_document(
     schema: Schema,
     classes: Array | None,
     calibration: Calibration | None,
+    labelling: Labelling,
     scheme: keys.Scheme | None,
     models: list[keys.BinaryRecord],
 ) -> keys.Document:
@@ -39,6 +41,7 @@ def record_document(
         "schema": _record_schema(schema),
         "classes": _record_classes(classes),
         "calibration": None if calibration is None else _record_calibration(calibration),
+        "labelling": labelling,
         "multiclass": scheme,
         "models": models,
     }

@@ -14,6 +14,7 @@ import svmkit
 from svmkit import DataError
 from svmkit import formulations as F
 from svmkit.kernels import RBF, Polynomial, Precomputed
+from svmkit.model.storage.file import FORMAT
 
 X, y = svmkit.datasets.correlated(36, 3)
 THREE = np.array(["b", "a", "=c"])[np.argsort(np.argsort(X[:, 0])) // 12]
@@ -207,8 +208,10 @@ def test_saving_keeps_links_and_permissions(path, model):
 
 def test_a_newer_file_says_so(path, model):
     model.save(path)
-    rewrite(path, lambda document: document.update(format=3, models={"$array": "elsewhere"}))
-    with pytest.raises(DataError, match=r"format 3.*upgrade"):
+    rewrite(
+        path, lambda document: document.update(format=FORMAT + 1, models={"$array": "elsewhere"})
+    )
+    with pytest.raises(DataError, match=f"format {FORMAT + 1}.*upgrade"):
         svmkit.load(path)
 
 
@@ -234,6 +237,14 @@ def test_parts_that_do_not_fit_are_refused(path, model):
     model.save(path)
     rewrite(path, lambda document: document["schema"].update(n_features=4))
     with pytest.raises(DataError, match="damaged"):
+        svmkit.load(path)
+
+
+@pytest.mark.parametrize(("labelling", "scheme"), [("other", "ovo"), ("svc", "ovr")])
+def test_a_labelling_that_does_not_suit_the_model_is_refused(path, labelling, scheme):
+    svmkit.fit(F.SoftMargin(), X, THREE, multiclass=scheme).save(path)
+    rewrite(path, lambda document: document.update(labelling=labelling))
+    with pytest.raises(DataError, match="labelling does not fit"):
         svmkit.load(path)
 
 
