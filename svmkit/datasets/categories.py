@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from svmkit.datasets.counters import is_id_name
+from svmkit.datasets.counters import FEWEST_REPEATED_IDS, is_id_name, recur_like_ids
 from svmkit.datasets.grid import Grid
 from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.datasets.options import ReadOptions
@@ -13,9 +13,6 @@ from svmkit.datasets.words import holds_words
 _ALL_TEXT = "text"
 # In fewer rows, every row may well have a category of its own.
 _FEWEST_UNIQUE_IDS = 6
-# With this many values, a column is an id if most of them occur once, or if it is named as one
-# and its values recur as rarely as a customer's or a patient's do.
-_FEWEST_REPEATED_IDS, _MOST_ROWS_PER_NAMED_ID = 20, 10
 
 
 def split_one_hot(grid: Grid, options: ReadOptions) -> tuple[set[str], bool]:
@@ -54,5 +51,6 @@ def find_text_columns(
 def _looks_like_id(name: str, distinct: int, n: int) -> bool:
     if distinct == n:
         return n >= _FEWEST_UNIQUE_IDS or (n > 1 and is_id_name(name))
-    most_rows_each = _MOST_ROWS_PER_NAMED_ID if is_id_name(name) else 2
-    return distinct >= _FEWEST_REPEATED_IDS and n < most_rows_each * distinct
+    if is_id_name(name):
+        return recur_like_ids(distinct, n)
+    return distinct >= FEWEST_REPEATED_IDS and n < 2 * distinct

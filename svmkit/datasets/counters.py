@@ -9,11 +9,17 @@ import re
 import numpy as np
 
 from svmkit.base.types import Array
+from svmkit.base.wording import count_noun
 
 # In a table short enough to type, a measurement often runs 1, 2, 3.
 FEWEST_COUNTED_ROWS = 10
-# In fewer rows, a measurement rises from row to row by chance.
-_FEWEST_RISING_ROWS = 20
+# In fewer rows, a measurement rises from row to row, or never repeats, by chance.
+FEWEST_TELLING_ROWS = 20
+# Ids repeat where a row was entered twice or a patient came back, but seldom.
+_SMALLEST_SHARE_OF_DISTINCT_IDS = 0.9
+# With this many values, a column that is named as an id is one if its values recur as rarely as a
+# customer's or a patient's do.
+FEWEST_REPEATED_IDS, _MOST_ROWS_PER_NAMED_ID = 20, 10
 # A filter that leaves gaps in the row numbers still keeps about this share of them.
 _SMALLEST_SHARE_KEPT = 0.1
 # A sorted measurement that steps by one this often has about as many ties, and a counter has none
@@ -55,7 +61,7 @@ def _counts_rows(column: Array) -> bool:
     unit_steps = max(np.count_nonzero(steps == 1), np.count_nonzero(steps == -1))
     if unit_steps < FEWEST_COUNTED_ROWS - 1 or (values % 1).any():
         return False
-    if all(_DATE.fullmatch(f"{end:.0f}") for end in (values.min(), values.max())):
+    if are_dates(values):
         return False
     if unit_steps >= _SMALLEST_SHARE_OF_UNIT_STEPS * (n - 1):
         return len(np.unique(values)) >= (1 - _LARGEST_SHARE_OF_REPEATS) * n
@@ -75,18 +81,50 @@ def _run_in_order(values: Array) -> bool:
     return bool(is_ordered and len(values) >= _SMALLEST_SHARE_KEPT * values.max())
 
 
-def is_named_counter(name: str, values: Array) -> bool:
+def are_dates(values: Array) -> bool:
+    return all(_DATE.fullmatch(f"{end:.0f}") for end in (np.nanmin(values), np.nanmax(values)))
+
+
+def could_be_ids(column: Array) -> bool:
+    """Whether it holds only whole numbers, at least nine in ten of them different."""
+    distinct, n = _count_whole_numbers(column)
+    return n > 0 and distinct >= _SMALLEST_SHARE_OF_DISTINCT_IDS * n
+
+
+def is_named_counter(name: str, column: Array) -> bool:
     """Whether the name and the values together show an identifier or a row number."""
-    if _INDEX_NAME.fullmatch(name):
-        return are_row_numbers(values)
+    if is_id_name(name):
+        return could_be_ids(column) or recur_like_ids(*_count_whole_numbers(column))
     if not _COUNTER_NAME.fullmatch(name):
         return False
     # A grid such as X = 0, 5, 10 has no neighbours.
-    return show_row_order(values) and bool((np.diff(np.sort(values)) == 1).any())
+    return _show_row_order(column) and bool((np.diff(np.sort(column)) == 1).any())
 
 
 def is_id_name(name: str) -> bool:
     return bool(_INDEX_NAME.fullmatch(name))
+
+
+def recur_like_ids(distinct: int, n: int) -> bool:
+    """For a column that is named as an id, and has this many different values in n rows."""
+    return distinct >= FEWEST_REPEATED_IDS and n < _MOST_ROWS_PER_NAMED_ID * distinct
+
+
+def describe_ids(column: Array) -> str:
+    """What a column that seems to be no feature was found to hold."""
+    if _counts_rows(column) or _show_row_order(column):
+        return "only numbers the rows"
+    distinct, n = _count_whole_numbers(column)
+    found = count_noun(distinct, "different whole number")
+    return f"looks like an id, with {found} in {count_noun(n, 'row')}"
+
+
+def _count_whole_numbers(column: Array) -> tuple[int, int]:
+    """How many differ and how many there are, gaps aside; or 0 and 0 if it holds anything else."""
+    values = column[~np.isnan(column)]
+    if np.isinf(values).any() or (values % 1).any():
+        return 0, 0
+    return len(np.unique(values)), len(values)
 
 
 def are_row_numbers(values: Array) -> bool:
@@ -95,9 +133,9 @@ def are_row_numbers(values: Array) -> bool:
     return bool(is_whole) and len(np.unique(values)) == len(values)
 
 
-def show_row_order(values: Array) -> bool:
+def _show_row_order(values: Array) -> bool:
     """Whether these are row numbers beyond doubt: all of them shuffled, or some in order."""
     n = len(values)
-    if n < _FEWEST_RISING_ROWS or not are_row_numbers(values):
+    if n < FEWEST_TELLING_ROWS or not are_row_numbers(values):
         return False
     return _run_in_order(values) or bool(values.max() <= n)

@@ -1,6 +1,5 @@
 """Which of a second table's columns are those of the training data."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,18 +7,20 @@ import numpy as np
 from svmkit.base.errors import DataError, Message
 from svmkit.base.types import Array
 from svmkit.base.wording import count_noun, quote_all
-from svmkit.datasets.counters import are_row_numbers, find_counters, is_named_counter
+from svmkit.datasets.counters import (
+    FEWEST_COUNTED_ROWS,
+    could_be_ids,
+    describe_ids,
+    find_counters,
+    is_named_counter,
+)
 from svmkit.datasets.grid import Grid
 from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.datasets.options import Column, ReadOptions
 from svmkit.datasets.purpose import Purpose
-from svmkit.datasets.readings import Readings, doubt_by_model, doubt_by_training_rows
 from svmkit.datasets.roles import note_row_names
 from svmkit.model.inputs.layout import TableLayout
 from svmkit.model.inputs.spelling import find_codes
-
-# Enough rows to tell two readings apart, and few enough to predict twice at no cost.
-_MOST_COMPARED_ROWS = 200
 
 
 def match_columns(
@@ -33,8 +34,9 @@ def match_columns(
         source = _match_by_name(grid, like, options)
     else:
         source = _match_by_position(grid, like, options, stated, purpose)
-        if stated is None and like.label in source:
-            _check_label_position(grid, like, source, options, purpose)
+        if stated is None:
+            _check_label_position(grid, like, source, purpose)
+            _refuse_extra_id(grid, like, source, options, purpose)
     columns = {name: grid.columns[source[name]] for name in like.inputs}
     found = None if options.label is False else stated or source.get(like.label or "")
     if found is None:
@@ -80,8 +82,14 @@ def _match_by_position(
         left_out.add(label)
     # An id that is kept need not have been in the training table.
     kept = grid.find_all("keep", options.keep) - left_out
-    if len(grid.columns) - len(left_out) > len(like.columns):
+    surplus = len(grid.columns) - len(left_out) - len(like.columns)
+    if surplus > 0:
         left_out |= kept
+    elif surplus == 0 and options.label is False and like.label is not None:
+        # A kept column of fractions may as well be a feature, in a table whose labels are ignored.
+        extra = {name for name in kept if str(grid.number_of(name)) not in ignored}
+        ids = {name for name in extra if not _holds_fractions(grid, name)}
+        left_out |= ids if len(ids) == 1 else set()
     if "1" not in ignored:
         row_names = _find_unwanted_row_names(grid, options) - left_out - {label}
         if len(grid.columns) - len(left_out) > len(like.columns) and not row_names:
@@ -110,13 +118,18 @@ def _match_by_position(
     )
 
 
+def _list_readings(like: TableLayout, width: int) -> list[tuple[str, ...]]:
+    """The columns that a table may have, as it may lack the label, and weights or side data."""
+    lacking = [(), (like.label,), like.training_only, (like.label, *like.training_only)]
+    lists = (tuple(name for name in like.columns if name not in absent) for absent in lacking)
+    return list(dict.fromkeys(names for names in lists if len(names) == width))
+
+
 def _choose_columns(
     like: TableLayout, options: ReadOptions, width: int, label: str | None
 ) -> tuple[str, ...] | None:
-    """The training columns that a table has, if it may lack the label, and weights or side data."""
-    lacking = [(), (like.label,), like.training_only, (like.label, *like.training_only)]
-    lists = (tuple(name for name in like.columns if name not in absent) for absent in lacking)
-    fitting = list(dict.fromkeys(names for names in lists if len(names) == width))
+    """The training columns that a table of this width has, or None if no choice of them fits."""
+    fitting = _list_readings(like, width)
     if len(fitting) < 2:
         return next(iter(fitting), None)
     unlabelled, labelled = fitting
@@ -175,6 +188,11 @@ def _refuse_empty_feature(grid: Grid, like: TableLayout) -> None:
             )
 
 
+def _holds_fractions(grid: Grid, name: str) -> bool:
+    numbers = grid.numbers(name)
+    return bool((numbers[np.isfinite(numbers)] % 1).any())
+
+
 def _fold(column: Column) -> str:
     return str(column).strip().casefold()
 
@@ -201,29 +219,21 @@ def _find_leading_counter(grid: Grid, options: ReadOptions) -> set[str]:
 
 
 def _check_label_position(
-    grid: Grid, like: TableLayout, source: dict[str, str], options: ReadOptions, purpose: Purpose
+    grid: Grid, like: TableLayout, source: dict[str, str], purpose: Purpose
 ) -> None:
-    """Refuse a table that may have an identifier in the place of a label, as both fit its width."""
-    assert like.label is not None
+    """Refuse a table that has none of the classes in the label's place."""
+    if like.label not in source or purpose.classes is None:
+        return
     label = source[like.label]
     is_class = _match_classes(grid, label, like, purpose)
-    if is_class.all():
+    if is_class.any() or not len(is_class):
         return
-    number = grid.number_of(label)
-    if purpose.classes is not None and not is_class.any():
-        example = grid.text(label)[~np.isnan(grid.numbers(label))][0]
-        cause = (
-            f"none of its values, such as {example[:40]!r}, is one of the "
-            f"model's classes, {quote_all(purpose.classes.tolist())}"
-        )
-    elif doubt := _doubt_first_feature(grid, like, source, options, purpose):
-        cause = f"column 1, which would be a feature, {doubt}"
-    else:
-        return
+    number, example = grid.number_of(label), grid.text(label)[~np.isnan(grid.numbers(label))][0]
     raise OptionError(
-        f"By position, column {number} is the label, but {cause}. If the table has no labels and "
-        "one column too many, such as an id in front, delete that column or leave it out, as "
-        f"with ",
+        f"By position, column {number} is the label, but none of its values, such as "
+        f"{example[:40]!r}, is one of the model's classes, {quote_all(purpose.classes.tolist())}. "
+        "If the table has no labels and one column too many, such as an id in front, delete that "
+        "column or leave it out, as with ",
         spell_options(drop=1),
         f". If column {number} is the label after all, pass ",
         spell_options(label=number),
@@ -231,46 +241,51 @@ def _check_label_position(
     )
 
 
-def _doubt_first_feature(
+def _refuse_extra_id(
     grid: Grid, like: TableLayout, source: dict[str, str], options: ReadOptions, purpose: Purpose
-) -> str | None:
-    """Why the table's first column, in the place of a feature, seems to be an identifier."""
-    first = next(iter(grid.columns))
-    if first != source[like.inputs[0]] or first in _find_wanted(grid, options):
-        return None
-    values = grid.numbers(first)
-    is_counter = len(like.inputs) > 1 and (
-        bool(_find_leading_counter(grid, options)) or is_named_counter(first, values)
+) -> None:
+    """Refuse a table that may be `id,a,b,c` and not `a,b,c,label`, which is just as wide."""
+    label = source.get(like.label or "")
+    kept, first = grid.list_all("keep", options.keep), next(iter(grid.columns))
+    features = {source[name] for name in like.inputs} - _find_wanted(grid, options)
+    is_class = _match_classes(grid, label, like, purpose) if label else np.zeros(0, dtype=bool)
+    # In a few rows any whole measurement could be an id, so there the classes decide.
+    is_confirmed = 0 < len(is_class) < FEWEST_COUNTED_ROWS and is_class.all()
+    for name in dict.fromkeys(kept if is_confirmed else [first, *kept]):
+        if name not in features or not _reads_without(grid, like, source, name):
+            continue
+        values, number = grid.numbers(name), grid.number_of(name)
+        if could_be_ids(values) or is_named_counter(name, values):
+            cause = describe_ids(values)
+        elif name in kept and options.label is False and label:
+            cause = "is to be kept, and the table is a column too wide to have no label"
+        else:
+            continue
+        confirming = Message()
+        if label and options.label is None:
+            naming = spell_options(label=grid.number_of(label))
+            confirming = Message(" (to predict, ", naming, " does too)")
+        raise OptionError(
+            f"By position, column {number} is a feature, but it {cause}. If it is one column too "
+            "many, delete it or leave it out with ",
+            spell_options(drop=number),
+            ". If it is a feature, pass ",
+            spell_options(use=number),
+            confirming,
+            ".",
+        )
+
+
+def _reads_without(grid: Grid, like: TableLayout, source: dict[str, str], column: str) -> bool:
+    """Whether, without this column, each feature's place would have values of its kind."""
+    others = [name for name in source.values() if name != column]
+
+    def suits(feature: str, name: str) -> bool:
+        if feature in like.categories:
+            return bool((find_codes(like.categories[feature], grid.categories(name)) >= 0).any())
+        return not grid.is_text(name)
+
+    readings = (
+        dict(zip(names, others, strict=True)) for names in _list_readings(like, len(others))
     )
-    if are_row_numbers(values):
-        if purpose.regressor is not None and (readings := _read_both_ways(grid, like, source)):
-            return doubt_by_model(purpose.regressor, readings, is_counter)
-        is_quantity = like.inputs[0] not in like.categories
-        if purpose.training_rows is not None and is_quantity and not is_counter:
-            return doubt_by_training_rows(purpose.training_rows[:, 0], values)
-    return "only numbers the rows" if is_counter else None
-
-
-def _read_both_ways(grid: Grid, like: TableLayout, source: dict[str, str]) -> Readings | None:
-    """A sample of the complete rows, or None if only one of the readings gives any."""
-    first, *others = source.values()
-    unlabelled = [name for name in source if name != like.label]
-    shifted, label = dict(zip(unlabelled, others, strict=True)), source[like.label or ""]
-    numeric = [name for name in like.inputs if name not in like.categories]
-    needed = {label, *(reading[name] for reading in (source, shifted) for name in numeric)}
-    rows = np.flatnonzero(np.isfinite(grid.block(list(needed))).all(axis=1))
-    if not len(rows):
-        return None
-    rows = rows[:: math.ceil(len(rows) / _MOST_COMPARED_ROWS)]
-
-    def encode(reading: dict[str, str]) -> Array:
-        columns = {name: grid.numbers(reading[name])[rows] for name in numeric}
-        columns |= {name: grid.text(reading[name])[rows] for name in like.categories}
-        return like.encode(columns, grid.place).X
-
-    try:
-        X, other = encode(source), encode(shifted)
-    except DataError:
-        # A value that is none of a column's categories.
-        return None
-    return Readings(grid.numbers(first)[rows], X, grid.numbers(label)[rows], other)
+    return any(all(suits(name, reading[name]) for name in like.inputs) for reading in readings)

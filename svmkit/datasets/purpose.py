@@ -5,13 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from svmkit.base.types import Array, Matrix
+from svmkit.base.types import Array
 from svmkit.data.targets import Task
 from svmkit.datasets.data import Data
 from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.multiclass import list_parts
 from svmkit.model.predictor import Predictor
-from svmkit.model.single import Model
 
 # Where the task is unknown, integer labels with this many rows for each value are classes.
 _ROWS_PER_CLASS = 10
@@ -21,33 +20,26 @@ _ROWS_PER_CLASS = 10
 class Purpose:
     """`task` and the training data's `classes` are None where they are not known.
 
-    `is_gram` says that the rows are those of a precomputed kernel matrix. `regressor` is the
-    regression model that they are for, and `training_rows` the X of a regression's training data.
-    `imputes` says that the rows are for a model that fills missing values.
+    `is_gram` says that the rows are those of a precomputed kernel matrix, and `imputes` that they
+    are for a model that fills missing values.
     """
 
     task: Task | None
     is_gram: bool
     classes: Array | None
-    regressor: Model | None = None
-    training_rows: Matrix | None = None
     imputes: bool = False
 
     @classmethod
     def of(cls, formulation: object, like: Data | Predictor | None) -> Self:
         if isinstance(like, Predictor):
             classes = like.classes if like.task == "classification" else None
-            regressor = like if isinstance(like, Model) and like.task == "regression" else None
             imputes = like.schema.imputation is not None
             # The function is asked, since a user's formulation is saved only as its description.
             is_gram = has_precomputed_kernel(list_parts(like)[0].function)
-            return cls(like.task, is_gram, classes, regressor, None, imputes)
+            return cls(like.task, is_gram, classes, imputes)
         task = getattr(formulation, "task", None)
-        is_gram = has_precomputed_kernel(formulation)
-        if like is None:
-            return cls(task, is_gram, None)
-        classes = _find_classes(like.y, task)
-        return cls(task, is_gram, classes, training_rows=like.X if classes is None else None)
+        classes = None if like is None else _find_classes(like.y, task)
+        return cls(task, has_precomputed_kernel(formulation), classes)
 
 
 def _find_classes(y: Array | None, task: Task | None) -> Array | None:

@@ -5,9 +5,12 @@ from svmkit.base.wording import quote_all
 from svmkit.datasets.categories import find_text_columns, split_one_hot
 from svmkit.datasets.counters import (
     FEWEST_COUNTED_ROWS,
+    FEWEST_TELLING_ROWS,
+    are_dates,
+    could_be_ids,
+    describe_ids,
     find_counters,
     is_named_counter,
-    show_row_order,
 )
 from svmkit.datasets.grid import Grid
 from svmkit.datasets.labels import holds_names, refuse_gap_marks
@@ -134,7 +137,7 @@ def note_row_names(grid: Grid, names: set[str]) -> None:
 
 
 def refuse_counters(grid: Grid, layout: TableLayout, options: ReadOptions) -> None:
-    """Refuse a feature that only numbers the rows, unless it is the only one or was asked for."""
+    """Refuse a feature that is a row number or an id, unless it is alone or was asked for."""
     asked = grid.find_all("use", options.use) | set(layout.categories)
     names = [name for name in layout.inputs if name not in asked]
     numbers, unnamed = grid.block(names), set(grid.unnamed)
@@ -142,12 +145,12 @@ def refuse_counters(grid: Grid, layout: TableLayout, options: ReadOptions) -> No
         return
     for name, values, counts in zip(names, numbers.T, find_counters(numbers), strict=True):
         is_nameless = name in unnamed or (not grid.has_header and grid.number_of(name) == 1)
-        if counts or is_named_counter(name, values) or (is_nameless and show_row_order(values)):
+        is_id = is_nameless and len(values) >= FEWEST_TELLING_ROWS and could_be_ids(values)
+        if counts or is_named_counter(name, values) or (is_id and not are_dates(values)):
             column = name if grid.has_header else grid.number_of(name)
             raise OptionError(
-                f"Column {name!r} only numbers the rows ({', '.join(grid.text(name)[:3])}, ...), "
-                "so a model would learn their order, which says nothing about new rows. Leave it "
-                f"out with ",
+                f"Column {name!r} {describe_ids(values)} ({', '.join(grid.text(name)[:3])}, ...). "
+                "What a model learns from it says nothing about new rows. Leave it out with ",
                 spell_options(drop=column),
                 ", or if it is a real feature, pass ",
                 spell_options(use=column),

@@ -109,6 +109,34 @@ def test_a_counter_is_refused_until_it_is_dropped_or_used(write, name, values, p
     assert read(path, use=column).X[:, position].tolist() == list(values)
 
 
+RANDOM_IDS = SHUFFLED * 7919 + 15624510
+IDS = {
+    "random": ("CustomerId", RANDOM_IDS, True),
+    "some repeats": ("id", np.r_[RANDOM_IDS[:-2], RANDOM_IDS[:2]], True),
+    "hashed": ("id", RANDOM_IDS * (-1) ** SHUFFLED, True),
+    "one missing": ("id", np.where(SHUFFLED == 0, np.nan, RANDOM_IDS), True),
+    "no header": ("id", RANDOM_IDS, False),
+    "no header, some repeats": ("id", np.r_[RANDOM_IDS[:-2], RANDOM_IDS[:2]], False),
+}
+
+
+@pytest.mark.parametrize(("name", "values", "header"), IDS.values(), ids=IDS)
+def test_an_id_is_refused_as_an_id(write, name, values, header):
+    path = write(with_column(name, values).to_csv(index=False, header=header))
+    column = name if header else 1
+    with pytest.raises(DataError, match=f"looks like an id.*drop={column!r}, .*use={column!r}"):
+        read(path, impute="mean")
+    np.testing.assert_array_equal(read(path, drop=column).X, X)
+    assert read(path, use=column, impute="mean").X.shape == (N, 3)
+
+
+def test_a_named_id_may_recur_but_a_code_is_a_feature():
+    visits = pd.concat([with_column("patient_id", RANDOM_IDS)] * 4)
+    with pytest.raises(DataError, match="24 different whole numbers in 96 rows"):
+        read(visits)
+    assert read(visits.assign(patient_id=np.arange(4 * N) % 5)).X.shape == (4 * N, 3)
+
+
 def test_a_counter_is_found_after_half_the_rows_are_filtered_out(write):
     kept = np.flatnonzero(np.random.default_rng(0).random(200) < 0.5)
     frame = pd.DataFrame({"passenger": kept, "a": np.sin(kept), "y": kept > 100})
