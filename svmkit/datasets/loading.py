@@ -22,6 +22,8 @@ from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.sources import Request, get_layout, read_file, read_frames
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.layout import SvmlightLayout, TableLayout
+from svmkit.model.inputs.loaded_rows import CutRows, SerialRows, refuse_cut_rows
+from svmkit.model.inputs.serial_layout import SerialLayout
 from svmkit.model.predictor import Predictor
 
 # A run has about this many features or scores in all, and no more than this many rows.
@@ -40,7 +42,8 @@ def load(
             Parquet file; or a pandas, Polars or Arrow frame.
         like: For a test file: the training file, its `Data`, or a model. X then has the same
             columns, encoding and index base, and missing values are filled as in `like`. Further
-            svmlight features are cut off with a warning, unless `n_features` makes room for them.
+            svmlight features are cut off, unless `n_features` makes room for them. A model whose
+            scores would change, as an RBF kernel's do, then refuses the rows.
         **options: Those of `ReadOptions`, such as `label="species"` or `drop_missing=True`; and
             `formulation`, as for `read`. For `weight`, `side` and `keep`, call `read`.
 
@@ -74,18 +77,33 @@ def load(
     X, notes = data.X, [note for note in data.notes if not isinstance(note, RoutineNote)]
     if imputation := _find_imputation(data, like, cast(str | None, options.get("impute"))):
         X = imputation(X)
-    if isinstance(data.layout, SvmlightLayout):
+    if isinstance(data.layout, SerialLayout):
+        X = SerialRows(X)
+        X.layout = data.layout
+    elif isinstance(data.layout, SvmlightLayout):
         d = max(data.layout.n_features, cast(int, options.get("n_features") or 0))
-        if X.shape[1] > d:
-            notes.append(
-                f"Cut off {count_noun(X.shape[1] - d, 'feature')} that the training data lacks, "
-                "which changes an RBF kernel's scores, though not a linear model's. To keep them, "
-                f"load both files with n_features={X.shape[1]}."
-            )
-            X = X[:, :d]
+        X = _cut_features(X, d, like, notes)
     for note in notes:
         warnings.warn(prefix + note, stacklevel=2)
     return X, data.y
+
+
+def _cut_features(X: Matrix, d: int, like: Data | Predictor | None, notes: list[str]) -> Matrix:
+    """The first d features, in a form that no model whose scores need the others will take."""
+    width = X.shape[1]
+    if width <= d:
+        return X
+    is_harmless = isinstance(like, Predictor) and like.ignores_further_features
+    if is_harmless or not X.data[X.indices >= d].any():
+        return X[:, :d]
+    if isinstance(like, Predictor):
+        raise refuse_cut_rows(width)
+    notes.append(
+        f"Cut off {count_noun(width - d, 'feature')} that the training data lacks, which changes "
+        "an RBF kernel's scores, though not a linear model's. To keep them, load both files with "
+        f"n_features={width}."
+    )
+    return CutRows(X[:, :d])
 
 
 def _find_imputation(

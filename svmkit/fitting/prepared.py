@@ -15,6 +15,7 @@ from svmkit.fitting.starts import Start
 from svmkit.fitting.turns import GivenData
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.layout import Layout
+from svmkit.model.inputs.loaded_rows import get_serial_layout
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.predictor import Predictor
@@ -66,6 +67,7 @@ def prepare_data(
     preparation: Preparation,
     layout: Layout | None = None,
 ) -> PreparedData:
+    layout = layout or get_serial_layout(given.X)
     if preparation.is_empty:
         return PreparedData(given, layout)
     check_formulation(formulation)

@@ -117,6 +117,11 @@ class MulticlassModel(Predictor):
         models = {key: model.for_prediction() for key, model in self.models.items()}
         return replace(self, models=models)
 
+    @property
+    def ignores_further_features(self) -> bool:
+        """Whether each of its binary models does."""
+        return all(model.ignores_further_features for model in self.models.values())
+
     def _with_schema(self, schema: Schema) -> Self:
         models = {key: model._with_schema(schema) for key, model in self.models.items()}
         return replace(self, schema=schema, models=models)

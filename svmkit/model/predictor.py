@@ -24,6 +24,7 @@ from svmkit.model.evaluation import Evaluator
 from svmkit.model.export.files import export_model
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout, Unknown
+from svmkit.model.inputs.loaded_rows import CutRows, refuse_cut_rows
 from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.inputs.spelling import read_like_classes
@@ -99,6 +100,16 @@ class Predictor(CreditsSolver):
     def _n_functions(self) -> int:
         """How many values the evaluator gives for a row."""
 
+    @property
+    @abstractmethod
+    def ignores_further_features(self) -> bool:
+        """Whether features that were 0 in every training row leave its scores as they are."""
+
+    def _prepare(self, X: Features, unknown: Unknown = "error") -> Matrix:
+        if isinstance(X, CutRows) and not self.ignores_further_features:
+            raise refuse_cut_rows()
+        return self.schema.prepare(X, unknown)
+
     def decision_function(self, X: Features, *, unknown: Unknown = "error") -> "Array | DaskArray":
         """Compute the score f(x) of each row.
 
@@ -118,7 +129,7 @@ class Predictor(CreditsSolver):
         """
         if is_distributed(X):
             return self._map_rows(Predictor.decision_function, X, unknown)
-        return self._decide(self.schema.prepare(X, unknown), keep=np.ascontiguousarray)
+        return self._decide(self._prepare(X, unknown), keep=np.ascontiguousarray)
 
     def predict(self, X: Features, *, unknown: Unknown = "error") -> "Array | DaskArray":
         """Predict the label or the target of each row.
@@ -137,7 +148,7 @@ class Predictor(CreditsSolver):
         """
         if is_distributed(X):
             return self._map_rows(Predictor.predict, X, unknown)
-        return self._label(self.schema.prepare(X, unknown))
+        return self._label(self._prepare(X, unknown))
 
     def _label(self, X: Matrix) -> Array:
         """Block by block, since the scores of all rows may take a column for each class."""
@@ -165,7 +176,7 @@ class Predictor(CreditsSolver):
             )
         if is_distributed(X):
             return self._map_rows(Predictor.predict_proba, X, unknown)
-        return self._decide_by_probability(self.schema.prepare(X, unknown), np.ascontiguousarray)
+        return self._decide_by_probability(self._prepare(X, unknown), np.ascontiguousarray)
 
     def without_probabilities(self) -> Self:
         """The model as it would be without `probability=True`: its labels follow its scores."""
@@ -174,7 +185,7 @@ class Predictor(CreditsSolver):
     def evaluate_functions(self, X: Features) -> Array:
         """As `decision_function`, but for one-vs-one before the vote: a column for each pair."""
         decider = take_values if self.labelling == "svmkit" else round_ties(take_values)
-        rows = self.schema.prepare(X)
+        rows = self._prepare(X)
         return decide(self._evaluator, decider, rows, self._n_functions, np.ascontiguousarray)
 
     def _decide_by_probability(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:

@@ -11,6 +11,7 @@ from svmkit.base.errors import DataError, SvmkitError
 from svmkit.base.types import Array, Matrix
 from svmkit.base.work import SolverWork, join_work
 from svmkit.conic.solution import Attempt
+from svmkit.kernels import Monomials, Polynomial
 from svmkit.model.decisions import decide, decide_by_boundary, decide_by_largest, decide_by_sign
 from svmkit.model.evaluation import Evaluator, make_evaluator
 from svmkit.model.functions import Function, KernelFunction
@@ -27,7 +28,7 @@ from svmkit.model.storage.records import (
 )
 from svmkit.risk.certificate.figures import Certificate
 from svmkit.risk.formulation import Composed, Tradeoff
-from svmkit.rules import Custom, Rule
+from svmkit.rules import Custom, Linear, NearestPlane, Quadratic, Rule, Thresholds
 
 F = TypeVar("F", bound=Composed)
 
@@ -59,6 +60,9 @@ class RowValues:
         everywhere = np.zeros(self.n, dtype=values.dtype)
         everywhere[self.index] = values
         return everywhere
+
+
+_RULES_OF_PRODUCTS = (Linear, NearestPlane, Thresholds, Quadratic)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -228,6 +232,13 @@ class Model(Predictor):
         return replace(
             self, rows=RowValues(nothing, nothing, nothing), attempts=(), named_values={}
         )
+
+    @property
+    def ignores_further_features(self) -> bool:
+        """Whether it sees a row only through products with its own vectors, unlike a distance."""
+        kernel = self.function.kernel if isinstance(self.function, KernelFunction) else None
+        by_products = kernel is None or type(kernel) in (Polynomial, Monomials)
+        return by_products and (self.rule is None or type(self.rule) in _RULES_OF_PRODUCTS)
 
     def _with_schema(self, schema: Schema) -> Self:
         if (d := schema.width) == self.schema.width:

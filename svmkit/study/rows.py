@@ -18,6 +18,7 @@ from svmkit.data.side import Side, SideLike, as_side, take_side
 from svmkit.data.targets import Task, as_given
 from svmkit.model.functions import pad_columns
 from svmkit.model.inputs.imputer import Imputation, zero_gaps
+from svmkit.model.inputs.loaded_rows import CutRows
 from svmkit.model.inputs.schema import Schema
 
 
@@ -131,13 +132,14 @@ def check_test_rows(task: Task, test: tuple[Features, Targets], train: StudyRows
 
 
 def _match_columns(X: Matrix, train: StudyRows) -> Matrix:
-    d = train.X.shape[1]
+    d, is_cut = train.X.shape[1], isinstance(X, CutRows)
     if sp.issparse(X) and not train.is_gram:
         d = max(d, X.shape[1])
         X = pad_columns(X, d)
     # NaN for NaN: the gaps are let through, for each model to fill with its own values.
     gaps = Imputation("none", np.full(d, np.nan)) if train.has_gaps else None
-    return Schema(d, train.columns, imputation=gaps).prepare(X)
+    X = Schema(d, train.columns, imputation=gaps).prepare(X)
+    return CutRows(X) if is_cut else X
 
 
 def make_folds(cv: Folds, task: Task, data: StudyRows, seed: int) -> list[tuple[Array, Array]]:

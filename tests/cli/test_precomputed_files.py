@@ -132,3 +132,15 @@ def test_an_exported_model_names_its_support_vectors_by_serial_number(run, rows,
     _, _, values = svmutil.svm_predict([], new, svmutil.svm_load_model("m.model"), "-q")
     expected = svmkit.load("m.svm").decision_function(K[20:, rows])
     assert np.ravel(values) == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_loaded_matrix_takes_its_serial_numbers_into_the_model():
+    rows = ORDERS["subset"]
+    write("train", rows, rows + 1)
+    X, y = load("train", formulation=GRAM)
+    new = np.column_stack([np.zeros(10), K[20:]]).tolist()
+    for model in (svmkit.fit(GRAM, X, y), svmkit.tune(GRAM, X, y, {"C": [1, 1.5]}, cv=2).model):
+        model.export("m.model")
+        _, _, values = svmutil.svm_predict([], new, svmutil.svm_load_model("m.model"), "-q")
+        assert np.ravel(values) == pytest.approx(model.decision_function(K[20:, rows]), abs=1e-9)
+    assert svmkit.fit(GRAM, X[:9, :9], y[:9]).schema.layout is None

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import svmkit
-from svmkit import DataError, TooLargeError, datasets
-from svmkit.formulations import HardMargin, SoftMargin
+from svmkit import DataError, TooLargeError, datasets, svm
+from svmkit.formulations import SVDD, CrammerSinger, EpsilonSVR, HardMargin, Ordinal, SoftMargin
 
 
 @pytest.fixture
@@ -88,14 +88,57 @@ def test_a_test_file_may_be_narrower(write, text, row):
     assert datasets.load(write(text), like=train)[0].toarray().tolist() == [row]
 
 
-def test_a_wider_test_file_is_cut_with_a_warning_whose_remedy_works(write):
-    train, test = write("1 1:2 3:2\n-1 2:1\n", "train"), write("1 2:5 5:1\n")
-    model = svmkit.fit(SoftMargin(kernel="rbf"), *datasets.load(train))
-    for like in (train, datasets.read(train), model.with_input(layout=datasets.read(train).layout)):
-        with pytest.warns(UserWarning, match=r"Cut off 2 features.*RBF.*n_features=5"):
-            assert datasets.load(test, like=like)[0].toarray().tolist() == [[0, 5, 0]]
+@pytest.fixture
+def wider(write):
+    """A training file of three classes, and a test file with two further features."""
+    rows = "1 1:2 3:2\n2 2:1\n3 1:-1 2:3\n1 1:3 3:1\n2 2:1 3:0.5\n3 1:-2 2:2\n"
+    return write(rows, "train"), write("1 2:2 5:1\n2 1:1 4:0.5\n")
+
+
+@pytest.mark.parametrize(
+    "formulation", [SoftMargin(kernel="rbf"), EpsilonSVR(kernel="laplacian"), SVDD()], ids=repr
+)
+def test_cut_rows_are_refused_where_the_scores_would_change(wider, formulation):
+    train, test = wider
+    data = datasets.read(train)
+    model = svmkit.fit(formulation, data.X, data.y, layout=data.layout)
+    with pytest.raises(DataError, match=r"n_features=5 .*widened\(5\)"):
+        datasets.load(test, like=model)
+    with pytest.warns(UserWarning, match=r"Cut off 2 features.*RBF.*n_features=5"):
+        X, _ = datasets.load(test, like=train)
+    for rows in (X, X[:1], X.copy()):
+        with pytest.raises(DataError, match="would change this model's scores"):
+            model.predict(rows)
+    for like in (train, data, model):
         X, _ = datasets.load(test, like=like, n_features=5)
-        assert X.toarray().tolist() == [[0, 5, 0, 0, 1]]
+        assert X.toarray().tolist() == [[0, 2, 0, 0, 1], [1, 0, 0, 0.5, 0]]
+
+
+@pytest.mark.filterwarnings("ignore:.*Cut off")
+@pytest.mark.parametrize(
+    "formulation", [SoftMargin(), SoftMargin(kernel="poly"), Ordinal(), CrammerSinger()], ids=repr
+)
+def test_cut_rows_give_the_same_scores_by_products(wider, formulation):
+    train, test = wider
+    data = datasets.read(train)
+    model = svmkit.fit(formulation, data.X, data.y, layout=data.layout)
+    expected = model.widened(5).decision_function(datasets.read(test, model).X)
+    for like in (train, model):
+        assert model.decision_function(datasets.load(test, like)[0]) == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*Cut off")
+def test_estimators_and_comparisons_refuse_cut_rows_too(wider):
+    train, test = datasets.load(wider[0]), datasets.load(wider[1], like=wider[0])
+    assert len(svm.LinearSVC().fit(*train).predict(test[0])) == 2
+    for estimator in (svm.SVC(), svm.SVR(), svm.OneClassSVM()):
+        with pytest.raises(DataError, match="would change this model's scores"):
+            estimator.fit(*train).predict(test[0])
+    for scale in (None, "maxabs"):
+        linear = svmkit.compare(*train, [SoftMargin()], ["auto"], test=test, scale=scale)
+        assert linear.frame["test_score"].notna().all()
+        with pytest.raises(DataError, match="would change this model's scores"):
+            svmkit.compare(*train, [SoftMargin(kernel="rbf")], ["auto"], test=test, scale=scale)
 
 
 def test_index_zero_after_a_one_based_training_file(write):
