@@ -55,6 +55,8 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
     formulation: Formulation | None
     _default: ClassVar[Formulation]
     _task: ClassVar[Task]
+    # With metadata routing, the groups of a search reach the estimator's own folds too.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     @property
     def _formulation(self) -> Formulation:
@@ -83,6 +85,7 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
         sample_weight: Targets | None = None,
         *,
         side: SideLike = None,
+        groups: Targets | None = None,
         **named_side: object,
     ) -> Self:
         """Fit `model_`, a certified svmkit model. A fit that fails leaves the estimator as it was.
@@ -92,6 +95,8 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
             y: The labels or targets, of shape (n,). They are paired with the rows by position.
             sample_weight: As in `svmkit.fit`.
             side: As in `svmkit.fit`.
+            groups: As in `svmkit.fit`, unless the formulation takes side data of this name and
+                `side` does not have it.
             **named_side: Side data by its own name. scikit-learn's searches need this form, since
                 they cut an array to each fold but not a dict.
 
@@ -112,10 +117,12 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
             )
         if unknown := named_side.keys() - list_side_names(formulation):
             raise TypeError(f"fit() got an unexpected keyword argument {min(unknown)!r}")
+        if groups is not None and "groups" in {*list_side_names(formulation)} - {*(side or ())}:
+            named_side["groups"], groups = groups, None
         if named_side:
             side = {**(side or {}), **named_side}
         formulation = adapt_to_labels(formulation, y)
-        y, sample_weight = _drop_index(y), _drop_index(sample_weight)
+        y, sample_weight, groups = map(_drop_index, (y, sample_weight, groups))
         # scikit-learn's checks would gather Dask data on this machine.
         lazy = is_distributed(X)
         with undoing_failed_fit(self):
@@ -126,7 +133,9 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
             elif not lazy:
                 X, y = self._validate_training_data(X, y)
             options = super().get_params(deep=False) | {"formulation": formulation}
-            self.model_ = fit(X=X, y=y, sample_weight=sample_weight, side=side, **options)
+            self.model_ = fit(
+                X=X, y=y, sample_weight=sample_weight, side=side, groups=groups, **options
+            )
         if lazy:
             self._note_columns(self.model_.schema.n_features, self.model_.schema.columns)
         return self

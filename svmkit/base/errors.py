@@ -216,7 +216,7 @@ class ZeroWeightsWarning(UserWarning):
 
 
 class SmallClassWarning(UserWarning):
-    """A class has fewer than five rows, so its calibrated probabilities are rough.
+    """A class has fewer rows or groups than there are folds, in `cv` or in calibration.
 
     Examples:
         >>> import svmkit

@@ -23,7 +23,7 @@ _WRONG_USE, _INTERRUPTED = 2, 130
 _QP_SECONDS = 10.0
 
 
-@options.reads_data()
+@options.reads_data("groups")
 def bench(
     profile: Annotated[
         str, Option(metavar="NAME", help="quick, full, or tiny to check that everything runs.")

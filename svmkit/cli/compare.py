@@ -157,6 +157,7 @@ def compare(
             test=held_out,
             sample_weight=data.weight,
             side=data.side,
+            groups=data.groups,
             refine=not no_refine,
             raw=raw,
             **shared,

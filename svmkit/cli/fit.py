@@ -57,6 +57,7 @@ def fit(
             sample_weight=data.weight,
             class_weight="balanced" if balanced else None,
             side=data.side,
+            groups=data.groups,
             probability=probability,
             scale=scale.value if scale else None,
             impute=get_imputation(reading),

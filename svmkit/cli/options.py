@@ -119,6 +119,9 @@ _READING = {
         str | None, "ignore: score a row whose category is new. By default, error.", "error|ignore"
     ),
     "weight": _declare_option(str | None, "The column of row weights.", "COLUMN"),
+    "groups": _declare_option(
+        str | None, "Rows with one value in this column stay in one fold.", "COLUMN"
+    ),
     "side": _declare_option(
         list[str] | None,
         "Columns that a formulation takes by name, and no features.",
@@ -145,7 +148,7 @@ _READING = {
     "encoding": _declare_option(str | None, "Such as cp1252 or utf-16; by default utf-8.", "NAME"),
     "index_base": _declare_option(int | None, "The first index of an svmlight file.", "0|1"),
 }
-TRAINING_ONLY = ("one_hot", "weight", "side", "impute")
+TRAINING_ONLY = ("one_hot", "weight", "groups", "side", "impute")
 """The reading options whose effect a model keeps, or has no more use for."""
 
 

@@ -93,6 +93,7 @@ def tune(
             sample_weight=data.weight,
             class_weight="balanced" if balanced else None,
             side=data.side,
+            groups=data.groups,
             probability=probability,
             multiclass=multiclass.value,
             n_jobs=jobs,

@@ -1,4 +1,4 @@
-"""Each row of X with its own label and weight.
+"""Each row of X with its own label, weight and group.
 
 Rows are paired by position. Where pandas indexes show that to be a mistake, it is refused.
 """
@@ -13,7 +13,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features, Tabular, Targets
 from svmkit.data.dask.collections import gather_column
 from svmkit.data.frames import is_pandas
-from svmkit.data.targets import as_targets, as_weights
+from svmkit.data.targets import as_given, as_targets, as_weights
 
 _MODULUS = 2**64
 
@@ -44,6 +44,23 @@ def pair_targets(
         check_same_order({name: sum_index(index) for name, index in indexes.items()})
     weight = as_weights(sample_weight, n)
     return as_targets(task, y, n), weight
+
+
+def pair_groups(X: Features, n: int, groups: Targets | None) -> Array | None:
+    """A number for the group of each of the n rows of X, which is as the caller gave it."""
+    if groups is None:
+        return None
+    from pandas import factorize
+
+    labels = as_given(groups)
+    if labels.shape not in ((n,), (n, 1)):
+        raise DataError(f"X has {n} rows, but groups has the shape {labels.shape}.")
+    if is_pandas(groups) and is_pandas(X) and not groups.index.equals(X.index):
+        check_same_order({"X": sum_index(X.index), "groups": sum_index(groups.index)})
+    numbers: Array = factorize(labels.ravel(), sort=True)[0]
+    if (numbers < 0).any():
+        raise DataError(f"groups[{numbers.argmin()}] is missing. Give every row a group.")
+    return numbers
 
 
 def check_same_order(indexes: Mapping[str, IndexSums]) -> None:

@@ -28,6 +28,7 @@ class Data:
         notes: Sentences on what was left out, and on what looks like a slip.
         weight: The row weights, of shape (n,), if the option `weight` named a column.
         side: The side data by name, from the option `side`.
+        groups: A label for each row, if the option `groups` named a column.
         kept: The columns that the option `keep` named, as they were.
         order: The labels from lowest to highest, if the file has them as an ordered category.
 
@@ -48,6 +49,7 @@ class Data:
     side: Mapping[str, Array] = field(default_factory=dict)
     kept: Mapping[str, Tabular] = field(default_factory=dict)
     order: Array | None = None
+    groups: Array | None = None
 
     @property
     def targets(self) -> Targets | None:

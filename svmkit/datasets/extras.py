@@ -1,4 +1,4 @@
-"""The columns of a training table that are neither features nor labels: weights and side data."""
+"""The columns of a training table that are no features or labels: weights, groups, side data."""
 
 import numpy as np
 
@@ -30,6 +30,12 @@ def read_weights(grid: Grid, rows: Array, options: ReadOptions) -> Array | None:
     if not weights.any():
         raise DataError(f"Column {name!r} is 0 in every row, so as weights it leaves no data.")
     return weights
+
+
+def read_groups(grid: Grid, rows: Array, options: ReadOptions) -> Array | None:
+    if options.groups is None:
+        return None
+    return _read_column(grid, grid.find("groups", options.groups), options)[rows]
 
 
 def read_side(grid: Grid, rows: Array, options: ReadOptions) -> dict[str, Array]:

@@ -45,7 +45,7 @@ def load(
             svmlight features are cut off, unless `n_features` makes room for them. A model whose
             scores would change, as an RBF kernel's do, then refuses the rows.
         **options: Those of `ReadOptions`, such as `label="species"` or `drop_missing=True`; and
-            `formulation`, as for `read`. For `weight`, `side` and `keep`, call `read`.
+            `formulation`, as for `read`. For `weight`, `groups`, `side` and `keep`, call `read`.
 
     Returns:
         X of shape (n, d), which is sparse for an svmlight file, and y of shape (n,), or None if
@@ -65,7 +65,7 @@ def load(
         >>> X.shape, y.shape
         ((150, 4), (150,))
     """
-    if extra := [name for name in ("weight", "side", "keep") if name in options]:
+    if extra := [name for name in ("weight", "groups", "side", "keep") if name in options]:
         raise DataError(f"load gives only X and y. For {extra[0]}, call svmkit.datasets.read.")
     prefix = _name_source(name_or_path)
     if not isinstance(like, Data | Predictor | None):

@@ -37,6 +37,7 @@ class ReadOptions:
         impute: "median" or "mean", to keep rows with a missing value. Among categories, missing
             values form a category of their own.
         weight: The column of row weights.
+        groups: The column whose equal values mark rows that belong in one fold.
         side: Columns for the `side` of a fit, as {"name": columns} or as texts "name=columns".
         unknown: "ignore" to accept a category that the training data did not have.
         keep: Columns to hand back as they are, such as ids.
@@ -72,6 +73,7 @@ class ReadOptions:
     side: Mapping[str, Column | Sequence[Column]] | str | Sequence[str] = ()
     unknown: Unknown = "error"
     keep: Column | Sequence[Column] = ()
+    groups: Column | None = None
 
     def __post_init__(self) -> None:
         check_unknown(self.unknown)

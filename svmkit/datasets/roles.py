@@ -15,7 +15,7 @@ from svmkit.datasets.counters import (
 from svmkit.datasets.grid import Grid
 from svmkit.datasets.labels import holds_names, refuse_gap_marks
 from svmkit.datasets.option_errors import OptionError, spell_options
-from svmkit.datasets.options import ReadOptions
+from svmkit.datasets.options import Column, ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.model.inputs.layout import TableLayout
 
@@ -35,13 +35,14 @@ def assign_roles(grid: Grid, options: ReadOptions, purpose: Purpose) -> TableLay
         )
     names = [name for name in grid.columns if name not in dropped | training_only]
     label = _find_label(grid, names, options, purpose)
-    if options.weight is not None and label == grid.resolve(options.weight):
-        raise OptionError(
-            spell_options(label=...),
-            " and ",
-            spell_options(weight=...),
-            f" both name {label!r}. Keep one of them.",
-        )
+    for option, column in _get_single_columns(options).items():
+        if label == grid.resolve(column):
+            raise OptionError(
+                spell_options(label=...),
+                " and ",
+                spell_options(**{option: ...}),
+                f" both name {label!r}. Keep one of them.",
+            )
     features = [name for name in names if name != label]
     if len(grid.columns) == 1 and (
         not features or (grid.is_text(features[0]) and not options.one_hot)
@@ -77,8 +78,13 @@ def assign_roles(grid: Grid, options: ReadOptions, purpose: Purpose) -> TableLay
     )
 
 
+def _get_single_columns(options: ReadOptions) -> dict[str, Column]:
+    given = {"weight": options.weight, "groups": options.groups}
+    return {option: column for option, column in given.items() if column is not None}
+
+
 def _find_training_only(grid: Grid, options: ReadOptions) -> set[str]:
-    names = set() if options.weight is None else {grid.find("weight", options.weight)}
+    names = {grid.find(option, column) for option, column in _get_single_columns(options).items()}
     return names.union(*(grid.find_all("side", each) for each in options.side_columns.values()))
 
 

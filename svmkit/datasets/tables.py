@@ -11,7 +11,7 @@ from svmkit.base.types import Array
 from svmkit.base.wording import count_noun
 from svmkit.datasets.cells import Cells
 from svmkit.datasets.data import Data
-from svmkit.datasets.extras import read_side, read_weights
+from svmkit.datasets.extras import read_groups, read_side, read_weights
 from svmkit.datasets.findings import Findings
 from svmkit.datasets.frames import FrameCells
 from svmkit.datasets.grid import Grid, as_grid
@@ -139,6 +139,7 @@ class _Reader:
         return replace(
             data,
             weight=read_weights(grid, rows, options),
+            groups=read_groups(grid, rows, options),
             side=read_side(grid, rows, options),
             order=read_order(grid, self.label, self.layout.text_labels) if self.label else None,
         )

@@ -32,6 +32,7 @@ def fit(
     sample_weight: Targets | None = None,
     class_weight: ClassWeight = None,
     side: SideLike = None,
+    groups: Targets | None = None,
     probability: bool = False,
     scale: str | None = None,
     unscaled: Sequence[int] = (),
@@ -65,6 +66,8 @@ def fit(
             each class the same total weight.
         side: Further data that only the training rows have, as a dict from names to arrays of n
             rows. A formulation is passed the names that it takes.
+        groups: A label for each row, of shape (n,). Rows with one label stay together in the folds
+            of `probability` and of a `Tuned` formulation.
         probability: Whether to calibrate `predict_proba`, by five more fits on folds of the rows.
         scale: How to scale each feature, in new rows too: "standard" to mean 0 and deviation 1,
             "range" onto [-1, 1], or "maxabs" by its largest size, which keeps sparse data sparse.
@@ -97,7 +100,7 @@ def fit(
 
     Warns:
         ZeroWeightsWarning: If the optimum is w = 0.
-        SmallClassWarning: With `probability`, if a class has fewer than five rows.
+        SmallClassWarning: With `probability`, if a class has fewer than five rows or groups.
         FlatCalibrationWarning: With `probability`, if that does not tell the classes apart.
 
     Examples:
@@ -120,7 +123,7 @@ def fit(
         refine=refine,
         raw=raw,
     )
-    given = GivenData(X, y, sample_weight, class_weight, side)
+    given = GivenData(X, y, sample_weight, class_weight, side, groups)
     check_choice("probability", probability, (True, False))
     preparation = read_preparation(scale, impute, unscaled, layout)
     if isinstance(formulation, Searching):
@@ -142,6 +145,7 @@ def plan(
     sample_weight: Targets | None = None,
     class_weight: ClassWeight = None,
     side: SideLike = None,
+    groups: Targets | None = None,
     probability: bool = False,
     scale: str | None = None,
     unscaled: Sequence[int] = (),
@@ -160,6 +164,7 @@ def plan(
         sample_weight: As in `fit`.
         class_weight: As in `fit`.
         side: As in `fit`.
+        groups: As in `fit`.
         probability: As in `fit`.
         scale: As in `fit`.
         unscaled: As in `fit`.
@@ -185,7 +190,7 @@ def plan(
     for name in keywords:
         check_choice("keyword", name, Keywords.__annotations__)
     options = Options.checked(backend, **keywords)
-    given = GivenData(X, y, sample_weight, class_weight, side)
+    given = GivenData(X, y, sample_weight, class_weight, side, groups)
     preparation = read_preparation(scale, impute, unscaled, layout)
     search = ""
     if isinstance(formulation, Searching):

@@ -26,6 +26,7 @@ from svmkit.data.dataset import local_dataset
 from svmkit.data.features import as_features
 from svmkit.data.labels import label_list
 from svmkit.data.objects import as_objects
+from svmkit.data.pairing import pair_groups
 from svmkit.data.side import Side, take_side
 from svmkit.fitting.flat_calibration import (
     FlatCalibrationWarning,
@@ -56,12 +57,14 @@ AcceptMiss = Callable[[NotCertifiedError], Model | MulticlassModel]
 class Calibrator:
     """The training rows, before any `preparation`, checked to be enough for held-out folds.
 
-    `y` has positions in `classes`, and `weight` includes the class weights.
+    `y` has positions in `classes`, and `weight` includes the class weights. `groups` has a
+    number for each row, and rows with one number are held out together.
     """
 
     X: Matrix
     y: Array
     weight: Array
+    groups: Array
     classes: Array
     side: Side
     is_gram: bool
@@ -69,9 +72,17 @@ class Calibrator:
 
     @staticmethod
     def checked(
-        formulation: Formulation, given: GivenData, preparation: Preparation | None = None
+        formulation: Formulation,
+        given: GivenData,
+        preparation: Preparation | None = None,
+        *,
+        takes_lone: bool = False,
     ) -> "Calibrator":
-        """Raises DataError, before any fit, if no probabilities can come of this data."""
+        """Raises DataError, before any fit, if no probabilities can come of this data.
+
+        With `takes_lone`, a class may have one row or group, as scikit-learn allows, and as
+        happens in a study's folds. It is then both fitted on and held out.
+        """
         check_formulation(formulation)
         if (task := task_of(formulation)) != "classification":
             raise DataError.with_remedy(
@@ -85,12 +96,24 @@ class Calibrator:
             )
         X = as_objects(given.X) if reads_objects([formulation], given.X) else as_features(given.X)
         # X may still have missing values, so only its number of rows is checked here.
-        data = local_dataset(task, *given, n_objects=X.shape[0])
+        data = local_dataset(task, *given[:5], n_objects=X.shape[0])
         assert data.classes is not None
-        _check_class_sizes(data.classes, np.bincount(data.y[data.weight > 0]))
+        groups, unit = pair_groups(given.X, len(data.y), given.groups), "group"
+        if groups is None:
+            groups, unit = np.arange(len(data.y)), "row"
+        present = data.weight > 0
+        counts = np.bincount(_list_memberships(data.y[present], groups[present])[0])
+        _check_class_sizes(data.classes, counts, unit, takes_lone)
         is_gram = has_precomputed_kernel(formulation)
         return Calibrator(
-            X, data.y, data.weight, data.classes, data.side, is_gram, preparation or Preparation()
+            X,
+            data.y,
+            data.weight,
+            groups,
+            data.classes,
+            data.side,
+            is_gram,
+            preparation or Preparation(),
         )
 
     def calibrate(
@@ -124,7 +147,7 @@ class Calibrator:
         method, k = _choose_method(model), len(self.classes)
         scores = np.zeros(len(rows) if method == "sigmoid" else (len(rows), k))
         formulation, quiet = _fix_kernel(model), replace(options, progress=Progress())
-        folds = _make_folds(self.y[rows], seed)
+        folds = _make_folds(self.y[rows], self.groups[rows], seed)
         with closing(options.progress):
             for number, (train, held) in enumerate(folds, 1):
                 options.progress.update(f"Calibrating on fold {number} of {len(folds)}")
@@ -174,20 +197,22 @@ class Calibrator:
         return self.X[rows][:, train] if self.is_gram else self.X[rows]
 
 
-def _check_class_sizes(classes: Array, counts: Array) -> None:
-    if (is_single := counts < 2).any():
-        advice = "Add rows, merge it with another class, or leave out"
+def _check_class_sizes(classes: Array, counts: Array, unit: str, takes_lone: bool) -> None:
+    """`counts` has the number of rows or groups, as `unit` says, in each class."""
+    is_lone = counts < 2
+    # With one group in every class, no score would be that of a new group.
+    if is_lone.any() and (not takes_lone or (unit == "group" and is_lone.all())):
+        advice = f"Add {unit}s, merge it with another class, or leave out"
         raise DataError(
             Message(
-                f"{_name_classes(classes[is_single])} only one row, which is too "
-                "few to calibrate probabilities: a class needs a row to fit on while another is "
-                "held out. ",
+                f"{_name_classes(classes[is_lone])} only one {unit}, which is too few to calibrate "
+                f"probabilities: a class needs a {unit} to fit on while another is held out. ",
                 Remedy(f"{advice} probability=True.", f"{advice} --probability."),
             )
         )
     if (is_small := counts < FOLDS).any():
         warnings.warn(
-            f"{_name_classes(classes[is_small])} fewer than {FOLDS} rows, so "
+            f"{_name_classes(classes[is_small])} fewer than {FOLDS} {unit}s, so "
             f"{'its' if is_small.sum() == 1 else 'their'} probabilities are rough.",
             SmallClassWarning,
             stacklevel=4,
@@ -199,14 +224,44 @@ def _name_classes(classes: Array) -> str:
     return f"Class {names} has" if len(classes) == 1 else f"Classes {names} each have"
 
 
-def _make_folds(y: Array, seed: int) -> list[tuple[Array, Array]]:
+def _list_memberships(y: Array, groups: Array) -> tuple[Array, Array]:
+    """The distinct pairs of a class and a group, as two arrays in the order of the classes."""
+    size = int(groups.max()) + 1
+    return np.divmod(np.unique(y.astype(np.int64) * size + groups), size)
+
+
+def _make_folds(y: Array, groups: Array, seed: int) -> list[tuple[Array, Array]]:
+    """Each fold holds out whole groups, and is fitted on every class."""
+    groups = np.unique(groups, return_inverse=True)[1]
+    classes, members = _list_memberships(y, groups)
+    counts = np.bincount(classes)
+    # A group counts as one of its rarest class. StratifiedGroupKFold may leave a fold empty, or put
+    # all of a class in one.
+    rarity = np.argsort(np.argsort(counts, kind="stable"))
+    strata = np.full(groups.max() + 1, len(counts))
+    np.minimum.at(strata, members, rarity[classes])
+    fold_of = _deal(strata, seed)
+    for own in np.split(members, np.cumsum(counts)[:-1]):
+        if len(own) > 1 and not np.ptp(fold_of[own]):
+            fold_of[own[0]] = fold_of.max() + 1
+    is_lone = counts[y] == 1
+    held_out = (fold_of[groups] == fold for fold in np.unique(fold_of))
+    return [(np.flatnonzero(~held | is_lone), np.flatnonzero(held)) for held in held_out]
+
+
+def _deal(strata: Array, seed: int) -> Array:
+    """A fold for each entry, with each stratum spread evenly over the folds."""
     from sklearn.model_selection import StratifiedKFold
 
-    splitter = StratifiedKFold(min(FOLDS, np.bincount(y).max()), shuffle=True, random_state=seed)
-    with warnings.catch_warnings():
-        # A small class is not in every held-out part, and has been named already.
-        warnings.filterwarnings("ignore", "The least populated class")
-        return list(splitter.split(y, y))
+    fold_of = np.zeros(len(strata), dtype=np.intp)
+    if (count := min(FOLDS, np.bincount(strata).max())) > 1:
+        splitter = StratifiedKFold(count, shuffle=True, random_state=seed)
+        with warnings.catch_warnings():
+            # A small class is not in every held-out part, and has been named already.
+            warnings.filterwarnings("ignore", "The least populated class")
+            for fold, (_, held) in enumerate(splitter.split(strata, strata)):
+                fold_of[held] = fold
+    return fold_of
 
 
 def _choose_method(model: Model | MulticlassModel) -> CalibrationMethod:

@@ -40,6 +40,7 @@ class GivenData(NamedTuple):
     sample_weight: Targets | None = None
     class_weight: ClassWeight = None
     side: SideLike = None
+    groups: Targets | None = None
 
 
 def fit_in_turn(
@@ -80,7 +81,7 @@ def read_given(
     """The checked data, within the limits on threads and memory that its use keeps to."""
     for formulation in formulations:
         check_formulation(formulation)
-    task, (X, y, sample_weight, class_weight, side) = task_of(formulations[0]), given
+    task, (X, y, sample_weight, class_weight, side, _) = task_of(formulations[0]), given
     with single_blas_thread(), reporting_exhausted_memory("The fit"):
         numbering = Numbering.of(formulations, X)
         # Only formulations that need the rows in memory take side data.

@@ -150,10 +150,12 @@ def _find_last_step(estimator: Estimator) -> tuple[str, Estimator]:
 def _name_groups(estimator: Estimator) -> str | None:
     """The keyword for the groups, if the estimator has folds of its own that need them."""
     from sklearn.utils.metadata_routing import get_routing_for_object
+    from sklearn.utils.validation import has_fit_parameter
 
     prefix, last = _find_last_step(estimator)
     splitter = get_routing_for_object(getattr(last, "cv", None))
-    return f"{prefix}groups" if splitter.consumes("split", ["groups"]) else None
+    takes_groups = splitter.consumes("split", ["groups"]) or has_fit_parameter(last, "groups")
+    return f"{prefix}groups" if takes_groups else None
 
 
 def _name_weights(estimator: Estimator) -> str:

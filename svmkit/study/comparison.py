@@ -86,7 +86,7 @@ def compare(
             shuffled, stratified folds, a scikit-learn splitter, or pairs of training and held-out
             row numbers. With None there is no cross-validation.
         groups: A label for each row, of shape (n,). Rows with one label are never on both sides of
-            a fold.
+            a fold, in tuning and calibration too.
         scoring: For `cv` and `test`, a scikit-learn scorer or its name. None means accuracy, or R²
             for regression.
         test: A pair (X, y) on which to score each model.
@@ -140,20 +140,20 @@ def compare(
     preparation = Preparation(scale, impute, unscaled)
     if is_distributed(X) and not (scale is None and cv is None):
         raise DataError("scale and cv need the rows in memory. Call .compute() on X, or use test=.")
+    given = GivenData(X, y, sample_weight, class_weight, side, groups)
     if is_distributed(X):
         preparation.check(None, X)
         train = StudyRows(X, y, sample_weight)
         held_out = StudyRows(*test) if test else None
     else:
-        given = GivenData(X, y, sample_weight, class_weight, side)
-        train = read_study_rows(methods.values(), given, preparation, groups)
+        train = read_study_rows(methods.values(), given, preparation)
         held_out = None if test is None else check_test_rows(task, test, train)
     if scoring is not None and cv is None and test is None:
         raise DataError("scoring applies to held-out rows, so it needs cv or test.")
     splits = [] if cv is None else make_folds(cv, task, train, seed)
     probability = probability or (scorer.needs_probabilities and task == "classification")
     if probability and forms:
-        Calibrator.checked(forms[0], GivenData(train.X, train.y, train.weight, class_weight))
+        Calibrator.checked(forms[0], given)
 
     no_solver = {BASELINE_BACKEND: get_backend("auto")}
     trials = {

@@ -15,7 +15,7 @@ from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Formulation, adapt_to_labels, check_formulation, task_of
 from svmkit.study.baselines import Estimator, describe_estimator, is_estimator, seed_estimator
 from svmkit.study.names import name_formulation, parse_formulation
-from svmkit.study.rows import StudyRows, check_training_rows, with_groups
+from svmkit.study.rows import StudyRows, check_training_rows
 
 T = TypeVar("T")
 Choices: TypeAlias = T | str | Iterable[T | str] | Mapping[str, T | str]
@@ -88,13 +88,10 @@ def find_common_task(methods: Iterable[StudyMethod]) -> tuple[Task, bool]:
 
 
 def read_study_rows(
-    methods: Collection[StudyMethod],
-    given: GivenData,
-    preparation: Preparation,
-    groups: Targets | None = None,
+    methods: Collection[StudyMethod], given: GivenData, preparation: Preparation
 ) -> StudyRows:
     """The checked rows, in memory. A fault in them shows here, and not in every fit."""
-    X, y, sample_weight, class_weight, side = given
+    X, y, sample_weight, class_weight, side, groups = given
     if is_distributed(X):
         raise DataError("Cross-validation needs the rows in memory. Call .compute() on X.")
     task, is_gram = find_common_task(methods)
@@ -107,8 +104,8 @@ def read_study_rows(
     # A method that tunes itself may also impute for itself.
     has_gaps = bool(preparation.impute) or all(getattr(f, "impute", None) for f in methods)
     rows = check_training_rows(
-        task, X, y, sample_weight, is_gram, side, are_objects=are_objects, has_gaps=has_gaps
+        task, X, y, sample_weight, is_gram, side, groups, are_objects=are_objects, has_gaps=has_gaps
     )
     # Only the classes and their weights are left to check.
     local_dataset(task, rows.X, rows.y, rows.weight, class_weight, n_objects=rows.X.shape[0])
-    return with_groups(rows, groups, X)
+    return rows

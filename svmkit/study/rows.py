@@ -10,10 +10,9 @@ import scipy.sparse as sp
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features, Matrix, Targets
 from svmkit.data.features import Columns, as_features, check_finite, column_names
-from svmkit.data.frames import is_pandas
 from svmkit.data.labels import class_positions, encode_labels, label_list
 from svmkit.data.objects import OBJECT_COLUMNS, as_objects
-from svmkit.data.pairing import check_same_order, pair_targets, sum_index
+from svmkit.data.pairing import pair_groups, pair_targets
 from svmkit.data.side import Side, SideLike, as_side, take_side
 from svmkit.data.targets import Task, as_given
 from svmkit.model.functions import pad_columns
@@ -64,6 +63,7 @@ def check_training_rows(
     sample_weight: Targets | None,
     is_gram: bool,
     side: SideLike = None,
+    groups: Targets | None = None,
     *,
     are_objects: bool = False,
     has_gaps: bool = False,
@@ -86,24 +86,8 @@ def check_training_rows(
         is_gram=is_gram,
         side=as_side(side, X, matrix.shape[0]),
         has_gaps=has_gaps,
+        groups=pair_groups(X, matrix.shape[0], groups),
     )
-
-
-def with_groups(rows: StudyRows, groups: Targets | None, X: Features) -> StudyRows:
-    """`groups` has a label of any kind for each row of X, which is as the caller gave it."""
-    from pandas import factorize
-
-    if groups is None:
-        return rows
-    labels, n = as_given(groups), rows.X.shape[0]
-    if labels.shape not in ((n,), (n, 1)):
-        raise DataError(f"X has {n} rows, but groups has the shape {labels.shape}.")
-    if is_pandas(groups) and is_pandas(X) and not groups.index.equals(X.index):
-        check_same_order({"X": sum_index(X.index), "groups": sum_index(groups.index)})
-    numbers = factorize(labels.ravel(), sort=True)[0]
-    if (numbers < 0).any():
-        raise DataError(f"groups[{numbers.argmin()}] is missing. Give every row a group.")
-    return replace(rows, groups=numbers)
 
 
 def _marks_outliers(y: Targets | None) -> bool:

@@ -231,10 +231,12 @@ class Trial:
     def _calibrate(
         self, formulation: Formulation, model: Model | MulticlassModel, train: StudyRows
     ) -> tuple[Model | MulticlassModel, str]:
-        given = GivenData(train.X, train.y, train.weight, self.class_weight, train.side)
+        given = GivenData(
+            train.X, train.y, train.weight, self.class_weight, train.side, train.groups
+        )
         options = Options.checked(self.backend, **(self.keywords | Keywords(audit=False)))
         with filter_trial_warnings():
-            calibrator = Calibrator.checked(formulation, given, self.preparation)
+            calibrator = Calibrator.checked(formulation, given, self.preparation, takes_lone=True)
             return calibrator.calibrate_quietly(model, options)
 
 

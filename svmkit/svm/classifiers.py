@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -47,6 +47,9 @@ class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
     break_ties: bool = False
     random_state: int | np.random.RandomState | None = None
 
+    # With metadata routing, the groups of a search reach the calibration too.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice("probability", self.probability, (True, False, _DEFAULT_PROBABILITY))
@@ -55,8 +58,19 @@ class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
         """The weights to fit with, given each row's position among two or more classes."""
         raise NotImplementedError
 
+    def fit(
+        self,
+        X: Features,
+        y: Targets,
+        sample_weight: Targets | None = None,
+        *,
+        groups: Targets | None = None,
+    ) -> Self:
+        """As `SVR.fit`. With `probability`, rows with one label in `groups` stay in one fold."""
+        return self._fit(X, y, sample_weight, groups)
+
     def _solve(
-        self, formulation: Formulation, X: Matrix, y: Array, weight: Array
+        self, formulation: Formulation, X: Matrix, y: Array, weight: Array, groups: Targets | None
     ) -> Model | MulticlassModel:
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
@@ -68,7 +82,9 @@ class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
         model = self._fit_model(formulation, X, y, weight)
         if self._wants_probabilities():
             options = Options.checked(self.backend, progress=bool(self.verbose))
-            model = calibrate(model, X, y, weight, options, self.random_state, self._accept_miss)
+            model = calibrate(
+                model, X, y, weight, groups, options, self.random_state, self._accept_miss
+            )
         self.classes_ = classes[np.bincount(codes, weight) > 0]
         return replace(_round_offsets(model), labelling=self._labelling)
 
@@ -279,9 +295,16 @@ class NuSVC(_Classifier):
     def _state(self, kernel: Kernel | None) -> Formulation:
         return NuSoftMargin(self.nu, kernel=kernel)
 
-    def fit(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> Self:
+    def fit(
+        self,
+        X: Features,
+        y: Targets,
+        sample_weight: Targets | None = None,
+        *,
+        groups: Targets | None = None,
+    ) -> Self:
         """As `SVC.fit`, but a ν that is too small for the data gives w = 0 and a warning."""
-        super().fit(X, y, sample_weight)
+        super().fit(X, y, sample_weight, groups=groups)
         warn_of_zero_weights(self.model_)
         return self
 

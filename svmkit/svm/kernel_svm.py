@@ -58,11 +58,16 @@ class KernelSVM(BaseSVM):
                 not positive semidefinite.
             SvmkitError: As `svmkit.fit` does.
         """
+        return self._fit(X, y, sample_weight)
+
+    def _fit(
+        self, X: Features, y: Targets, sample_weight: Targets | None, groups: Targets | None = None
+    ) -> Self:
         self._check_parameters()
         with undoing_failed_fit(self):
             rows, y = self._read_training_data(X, y)
             weight = read_weights(sample_weight, rows.shape[0])
-            model = self._solve(self._state(self._choose_kernel(rows)), rows, y, weight)
+            model = self._solve(self._state(self._choose_kernel(rows)), rows, y, weight, groups)
         self._keep_model(model)
         self._keep_support(rows, y)
         self._X_fit = X if callable(self.kernel) else None
@@ -73,7 +78,7 @@ class KernelSVM(BaseSVM):
         return self
 
     def _solve(
-        self, formulation: Formulation, X: Matrix, y: Array, weight: Array
+        self, formulation: Formulation, X: Matrix, y: Array, weight: Array, groups: Targets | None
     ) -> Model | MulticlassModel:
         return self._fit_model(formulation, X, y, weight)
 

@@ -46,7 +46,7 @@ class TableLayout:
 
     An input in `categories` became one 0/1 feature for each of its values. Without a header,
     the names are made up, and another table is matched by position. The columns
-    `training_only` held weights or side data, and the values `missing` marked a gap.
+    `training_only` held weights, groups or side data, and the values `missing` marked a gap.
     """
 
     columns: tuple[str, ...]

@@ -140,8 +140,10 @@ def _list_jobs(
     first = next(iter(trials.values()))
     methods = [trial.formulation for trial in trials.values()]
     preparation = replace(first.preparation, unscaled=source.unscaled)
-    given = GivenData(source.X, source.y, source.sample_weight, first.class_weight, source.side)
-    rows = read_study_rows(methods, given, preparation, source.groups)
+    given = GivenData(
+        source.X, source.y, source.sample_weight, first.class_weight, source.side, source.groups
+    )
+    rows = read_study_rows(methods, given, preparation)
     splits = make_folds(cv, find_common_task(methods)[0], rows, seed)
     data_key = has_keys and fingerprint((list_versions()["svmkit"], rows, int(seed)))
     for name, stated in trials.items():

@@ -68,7 +68,9 @@ def read_source(source: SourceLike, method: object, impute: str | None) -> Sourc
         source = data
     if isinstance(source, Data):
         indicators = source.layout.indicators
-        return Source(source.X, source.targets, source.weight, None, source.side, indicators)
+        return Source(
+            source.X, source.targets, source.weight, source.groups, source.side, indicators
+        )
     if isinstance(source, Mapping) and {"X", "y"} <= source.keys():
         for key in source:
             check_choice("key", key, Source._fields)

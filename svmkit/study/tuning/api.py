@@ -107,8 +107,8 @@ def tune(
     )
     solver, scorer = Options.checked(backend, **keywords).backend, Scorer(scoring)
     preparation = read_preparation(scale, impute, unscaled, layout)
-    given = GivenData(X, y, sample_weight, class_weight, side)
-    rows = read_study_rows([method], given, preparation, groups)
+    given = GivenData(X, y, sample_weight, class_weight, side, groups)
+    rows = read_study_rows([method], given, preparation)
     if probability := probability or scorer.needs_probabilities:
         Calibrator.checked(method, given, preparation)
     trial = Trial(method, solver, preparation, scorer, class_weight, keywords)
@@ -123,6 +123,7 @@ def tune(
         sample_weight=sample_weight,
         class_weight=class_weight,
         side=side,
+        groups=groups,
         probability=probability,
         scale=scale,
         unscaled=unscaled,
