@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -18,6 +18,7 @@ from svmkit.datasets.header import find_header
 from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.datasets.options import Column, as_list
 from svmkit.model.inputs.layout import GAP_CATEGORY
+from svmkit.model.inputs.values import TEXT
 
 # Empty, or what pandas puts in the place of an empty name when it reads and saves a table again.
 # pandas and Dask store an index that has no name under the last two.
@@ -71,6 +72,12 @@ class Grid:
         values = self.values(name)
         values[np.isnan(self.numbers(name))] = GAP_CATEGORY
         return values
+
+    def take_as_text(self, name: str, words: Collection[str]) -> None:
+        """From now on these words are text in this column, and no missing values."""
+        numbers = self.numbers(name)
+        if words and len(gaps := np.flatnonzero(np.isnan(numbers))):
+            numbers[gaps[[value in words for value in self.values(name)[gaps]]]] = TEXT
 
     def copy(self, name: str) -> Tabular:
         """The column exactly as it was given, as a pandas Series."""

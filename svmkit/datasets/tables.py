@@ -9,6 +9,7 @@ import numpy as np
 from svmkit.base.errors import Message
 from svmkit.base.types import Array
 from svmkit.base.wording import count_noun
+from svmkit.datasets.categories import split_one_hot
 from svmkit.datasets.cells import Cells
 from svmkit.datasets.data import Data
 from svmkit.datasets.extras import read_groups, read_side, read_weights
@@ -31,6 +32,7 @@ from svmkit.datasets.refusals import refuse_text
 from svmkit.datasets.roles import assign_roles, refuse_counters
 from svmkit.model.inputs.layout import TableLayout
 from svmkit.model.inputs.spelling import spell_category
+from svmkit.model.inputs.values import GAP_WORDS
 
 # Runs of rows can each find something new to note.
 _MOST_NOTES = 20
@@ -98,6 +100,15 @@ class _Reader:
             self.layout = like
             self.grid, self.label = match_columns(grid, like, options, purpose)
         self.text_labels = self.layout.text_labels if self.layout.label else None
+        self.label_words = self._list_label_words()
+
+    def _list_label_words(self) -> set[str]:
+        """Those such as NA that are classes here, and no missing labels."""
+        words = set(GAP_WORDS).difference(self.options.gap_marks)
+        if self.is_training:
+            return words if self.label in split_one_hot(self.grid, self.options)[0] else set()
+        classes = self.purpose.classes
+        return set() if classes is None else words.intersection(classes.tolist())
 
     def advance(self, cells: Cells | FrameCells) -> None:
         """Move on to the next run."""
@@ -115,6 +126,8 @@ class _Reader:
         grid, options, cells = self.grid, self.options, self.grid.cells
         if len(spanning := cells.spanning[cells.spanning >= grid.first_row]):
             self.findings.spanning.add(cells.lines[spanning])
+        if self.label:
+            grid.take_as_text(self.label, self.label_words)
         if self.label and self.layout.text_labels and self.purpose.classes is not None:
             refuse_gap_marks(grid, self.label, self.purpose.classes)
         numeric = [name for name in self.layout.inputs if name not in self.layout.categories]
@@ -162,19 +175,28 @@ class _Reader:
         if len(incomplete) and not self.options.drop_missing and (len(rows) or not is_whole):
             name = needed[gaps[incomplete[0]].argmax()]
             which = f"the {count_noun(len(incomplete), 'row')}" if is_whole else "the rows"
-            imputing = Message(" To keep them, fit with ", spell_options(impute="median"), ".")
             raise OptionError(
                 f"Column {name!r} has a missing value in {grid.place(incomplete[0])}. "
                 f"Fill it in, or pass ",
                 spell_options(drop_missing=True),
                 f" to leave out {which} with missing values.",
-                imputing if name in inputs else "",
+                self._advise_keeping(name, incomplete[0]),
             )
         self.findings.dropped.add(self._number(incomplete))
         if self.fills:
             is_filled = is_complete & np.isnan(grid.block(inputs)).any(axis=1)
             self.findings.filled.add(self._number(np.flatnonzero(is_filled)))
         return rows
+
+    def _advise_keeping(self, name: str, row: int) -> str:
+        """How to keep a row whose value in this column is missing, if there is a way."""
+        if name in self.layout.inputs:
+            return Message(" To keep them, fit with ", spell_options(impute="median"), ".")
+        word = self.grid.values(name)[row]
+        is_word = word in GAP_WORDS and word not in self.options.gap_marks
+        if name == self.label and is_word and self.purpose.task != "regression":
+            return Message(f" If {word!r} is a class, pass ", spell_options(one_hot=name), ".")
+        return ""
 
     def _encode(self, numeric: list[str], rows: Array) -> Array:
         grid = self.grid

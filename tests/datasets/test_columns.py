@@ -222,3 +222,28 @@ def test_categories_that_are_numbers_stay_categories_in_parquet(values, metadata
     assert data.X.tolist() == expected.X.tolist()
     with pytest.raises(DataError, match="'shop' holds categories"):
         read("t.parquet", impute="mean")
+
+
+@pytest.mark.parametrize("word", ["NA", "nan"])
+@pytest.mark.parametrize("kind", ["csv", "parquet", "no header"])
+def test_a_class_may_be_spelt_like_a_missing_value(word, kind):
+    frame = pd.DataFrame({"x": [0, 0.5, 5, 5.5, 9, 9.5], "zone": np.repeat(["EU", word, "AS"], 2)})
+    label = "column2" if kind == "no header" else "zone"
+
+    def save(frame):
+        if kind == "parquet":
+            frame.to_parquet("t")
+        else:
+            frame.to_csv("t", index=False, header=kind == "csv")
+        return "t"
+
+    with pytest.raises(DataError, match=f"If '{word}' is a class, pass one_hot='{label}'"):
+        read(save(frame))
+    data = read("t", one_hot=label)
+    model = svmkit.fit(SoftMargin(), data.X, data.y, layout=data.layout)
+    for rows in (data, read("t", data), read("t", model)):
+        assert rows.y.tolist() == frame["zone"].tolist()
+    assert read("t", one_hot=label, missing=word, drop_missing=True).rows.tolist() == [1, 2, 5, 6]
+    frame.loc[3, "zone"] = None
+    assert read(save(frame), one_hot=label, drop_missing=True).rows.tolist() == [1, 2, 3, 5, 6]
+    assert read("t", model).labelled.tolist() == [0, 1, 2, 4, 5]

@@ -16,7 +16,8 @@ from svmkit.base.types import Array, Tabular
 GAP, TEXT = math.nan, math.inf
 """What stands for an empty cell, and for a cell that is no finite number, among the numbers."""
 
-_GAP_MARKS = ("", "NA", "NaN", "nan", "NAN", "-nan")
+GAP_WORDS = ("NA", "NaN", "nan", "NAN", "-nan")
+"""Besides an empty cell, these stand for a missing value."""
 _TRUTH_VALUES = {
     "".join(letters): value
     for word, value in (("true", 1.0), ("false", 0.0))
@@ -27,7 +28,7 @@ _NUMBER_CHARACTERS = "0123456789+-eE"
 
 def parse_numbers(cells: list[str], decimal: str = ".", missing: Iterable[str] = ()) -> list[float]:
     """Each cell's number, or GAP or TEXT. `missing` has more gap marks."""
-    words = _TRUTH_VALUES | dict.fromkeys([*_GAP_MARKS, *missing], GAP)
+    words = _TRUTH_VALUES | dict.fromkeys(["", *GAP_WORDS, *missing], GAP)
     characters = _NUMBER_CHARACTERS + decimal
 
     def parse(cell: str) -> float:
