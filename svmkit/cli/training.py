@@ -8,6 +8,7 @@ from svmkit.cli.checks import check_targets
 from svmkit.cli.output import say
 from svmkit.datasets.data import Data
 from svmkit.datasets.loading import read
+from svmkit.kernels.supplied import takes_only_objects
 from svmkit.model.inputs.layout import TableLayout
 from svmkit.risk.formulation import Formulation, has_parts, task_of
 from svmkit.risk.program import list_side_names
@@ -22,7 +23,11 @@ def read_training(
 ) -> Data:
     """Read and describe the data for these formulations. The first decides how it is read."""
     first = formulations[0]
+    if len(set(map(takes_only_objects, formulations))) > 1:
+        raise DataError("Only some of these kernels take strings. Give each kind a run of its own.")
     data = read(source, None, formulation=first, **reading)
+    if takes_only_objects(first) and data.X.dtype != object:
+        raise DataError(f"This kernel takes a table with a column of strings, unlike {source}.")
     report_reading(source, data, classes=task_of(first) == "classification", stderr=stderr)
     check_targets(source, data, task_of(first))
     taken = {name for each in formulations if not has_parts(each) for name in list_side_names(each)}

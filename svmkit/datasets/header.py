@@ -78,12 +78,16 @@ def _starts_with_header(cells: Cells, top: list[str]) -> bool:
         recurring = sum(bool(name) and name in cells.text(j)[1:] for j, name in enumerate(top))
         header, doubtful = True, 2 * (recurring + len(numbers)) >= len(top)
     if doubtful:
-        raise OptionError(
-            f"Line {cells.lines[0]}, {quote_all(top, 5)}, could be the header or a row of data. "
-            "Say which with ",
-            spell_options(header=True),
-            " or ",
-            spell_options(header=False),
-            ".",
-        )
+        raise describe_doubtful_header(cells)
     return header
+
+
+def describe_doubtful_header(cells: Cells) -> OptionError:
+    return OptionError(
+        f"Line {cells.lines[0]}, {quote_all(cells.row(0), 5)}, could be the header or a row of "
+        "data. Say which with ",
+        spell_options(header=True),
+        " or ",
+        spell_options(header=False),
+        ".",
+    )

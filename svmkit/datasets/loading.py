@@ -109,7 +109,8 @@ def _cut_features(X: Matrix, d: int, like: Data | Predictor | None, notes: list[
 def _find_imputation(
     data: Data, like: Data | Predictor | None, kind: str | None
 ) -> Imputation | None:
-    if not isinstance(data.layout, TableLayout) or not np.isnan(data.X).any():
+    holds_numbers = isinstance(data.layout, TableLayout) and data.X.dtype != object
+    if not holds_numbers or not np.isnan(data.X).any():
         return None
     if isinstance(like, Predictor):
         return like.schema.imputation
@@ -135,6 +136,7 @@ def read(
             encoding and index base.
         formulation: What the data is for, if that is known. A table for a one-class model has no
             label column by default, and the rows of a precomputed kernel are never padded.
+            For a kernel on strings, X is the table's one column of text.
         **options: Those of `ReadOptions`.
 
     Returns:

@@ -44,9 +44,8 @@ def assign_roles(grid: Grid, options: ReadOptions, purpose: Purpose) -> TableLay
                 f" both name {label!r}. Keep one of them.",
             )
     features = [name for name in names if name != label]
-    if len(grid.columns) == 1 and (
-        not features or (grid.is_text(features[0]) and not options.one_hot)
-    ):
+    takes_text = options.one_hot or purpose.takes_strings
+    if len(grid.columns) == 1 and (not features or (grid.is_text(features[0]) and not takes_text)):
         raise OptionError(
             f"Only one column was found, starting with {grid.cells.row(0)[0][:50]!r}. Name the "
             "separator with ",
@@ -67,9 +66,13 @@ def assign_roles(grid: Grid, options: ReadOptions, purpose: Purpose) -> TableLay
     as_text = label in encoded
     if label is not None and not as_text and (as_text := holds_names(grid, label, purpose)):
         refuse_gap_marks(grid, label, classes=None)
-    if encodes_text:
-        encoded |= find_text_columns(grid, inputs, encoded, used)
-    _refuse_typed_categories(grid, [name for name in inputs if name not in encoded | used])
+    if purpose.takes_strings:
+        _require_one_input(grid, inputs)
+        encoded = set()
+    else:
+        if encodes_text:
+            encoded |= find_text_columns(grid, inputs, encoded, used)
+        _refuse_typed_categories(grid, [name for name in inputs if name not in encoded | used])
     categories = {name: () for name in inputs if name in encoded}
     columns = tuple(name for name in grid.columns if name not in row_names)
     extras = tuple(name for name in columns if name in training_only - {label})
@@ -86,6 +89,17 @@ def _get_single_columns(options: ReadOptions) -> dict[str, Column]:
 def _find_training_only(grid: Grid, options: ReadOptions) -> set[str]:
     names = {grid.find(option, column) for option, column in _get_single_columns(options).items()}
     return names.union(*(grid.find_all("side", each) for each in options.side_columns.values()))
+
+
+def _require_one_input(grid: Grid, inputs: tuple[str, ...]) -> None:
+    if len(inputs) > 1:
+        longest = max(inputs, key=lambda name: sum(map(len, grid.text(name))))
+        raise OptionError(
+            f"This kernel compares one column of strings, but the table has {quote_all(inputs)}. "
+            f"If the strings are in {longest!r}, pass ",
+            spell_options(drop=",".join(name for name in inputs if name != longest)),
+            ".",
+        )
 
 
 def _refuse_typed_categories(grid: Grid, names: list[str]) -> None:

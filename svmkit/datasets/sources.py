@@ -95,7 +95,7 @@ def _prepare_table(request: Request) -> tuple[TableLayout | None, ReadOptions]:
 
 def _invent_layout(model: Predictor) -> TableLayout:
     """A model that was fitted on arrays knows only its width, and perhaps its columns' names."""
-    names = model.schema.columns
+    names = None if model.schema.takes_objects else model.schema.columns
     inputs = names or tuple(f"column{j + 1}" for j in range(model.schema.n_features))
     label = "label"
     while label in inputs:

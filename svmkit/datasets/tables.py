@@ -16,6 +16,7 @@ from svmkit.datasets.extras import read_groups, read_side, read_weights
 from svmkit.datasets.findings import Findings
 from svmkit.datasets.frames import FrameCells
 from svmkit.datasets.grid import Grid, as_grid
+from svmkit.datasets.header import describe_doubtful_header
 from svmkit.datasets.labels import (
     holds_names,
     note_near_duplicates,
@@ -101,6 +102,9 @@ class _Reader:
             self.grid, self.label = match_columns(grid, like, options, purpose)
         self.text_labels = self.layout.text_labels if self.layout.label else None
         self.label_words = self._list_label_words()
+        is_matched = like is not None and like.has_header
+        if purpose.takes_strings and not (self.label or is_matched or options.header is not None):
+            _refuse_guessed_header(grid)
 
     def _list_label_words(self) -> set[str]:
         """Those such as NA that are classes here, and no missing labels."""
@@ -131,6 +135,8 @@ class _Reader:
         if self.label and self.layout.text_labels and self.purpose.classes is not None:
             refuse_gap_marks(grid, self.label, self.purpose.classes)
         numeric = [name for name in self.layout.inputs if name not in self.layout.categories]
+        if self.purpose.takes_strings:
+            grid.take_as_text(numeric.pop(), set(GAP_WORDS).difference(options.gap_marks))
         refuse_text(grid, numeric, options, can_encode=self.is_training, fills_gaps=self.fills)
         if not len(rows := self._choose_rows(is_whole)):
             return None
@@ -190,7 +196,7 @@ class _Reader:
 
     def _advise_keeping(self, name: str, row: int) -> str:
         """How to keep a row whose value in this column is missing, if there is a way."""
-        if name in self.layout.inputs:
+        if name in self.layout.inputs and not self.purpose.takes_strings:
             return Message(" To keep them, fit with ", spell_options(impute="median"), ".")
         word = self.grid.values(name)[row]
         is_word = word in GAP_WORDS and word not in self.options.gap_marks
@@ -200,6 +206,8 @@ class _Reader:
 
     def _encode(self, numeric: list[str], rows: Array) -> Array:
         grid = self.grid
+        if self.purpose.takes_strings:
+            return grid.text(self.layout.inputs[0])[rows, None]
         columns = {name: grid.numbers(name)[rows] for name in numeric}
         columns |= {name: grid.categories(name)[rows] for name in self.layout.categories}
         if self.is_training:
@@ -239,6 +247,12 @@ class _Reader:
                 is_training=self.is_training,
             )
         return y, labelled if len(y) < len(rows) else None
+
+
+def _refuse_guessed_header(grid: Grid) -> None:
+    """Without labels or numbers below it, nothing tells a column's name from a string."""
+    if grid.has_header and isinstance(grid.cells, Cells) and all(map(grid.is_text, grid.columns)):
+        raise describe_doubtful_header(grid.cells)
 
 
 def _refuse_empty_columns(grid: Grid, names: list[str]) -> None:

@@ -68,6 +68,12 @@ def has_precomputed_kernel(owner: object) -> bool:
     return isinstance(getattr(owner, "kernel", None), Precomputed)
 
 
+def takes_only_objects(owner: object) -> bool:
+    """Whether a formulation has a kernel that takes no rows of numbers, as "spectrum" does not."""
+    kernel = getattr(owner, "kernel", None)
+    return isinstance(kernel, Kernel) and not kernel.takes_rows
+
+
 @dataclass(frozen=True)
 class Custom(Kernel):
     """A kernel from a function of your own. It is code, so its model cannot be saved.

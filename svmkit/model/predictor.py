@@ -302,7 +302,9 @@ class Predictor(CreditsSolver):
                 would come before the model's own imputation.
         """
         own = self.schema
-        columns = layout.features if isinstance(layout, TableLayout) else columns or own.columns
+        if isinstance(layout, TableLayout) and not own.takes_objects:
+            columns = layout.features
+        columns = columns or own.columns
         if scaling and own.scaling:
             raise DataError("The model has a scaling already.")
         if own.imputation and (scaling or imputation):

@@ -53,7 +53,7 @@ class Schema:
         """X checked, and in the form that the model was fitted on."""
         check_unknown(unknown)
         if self.takes_objects:
-            return lend_rows(as_objects(X))
+            return lend_rows(as_objects(self._select_strings(X)))
         names = order = None
         if not isinstance(X, np.ndarray):
             X, names, order = self._match_table(as_pandas(X), unknown)
@@ -77,6 +77,14 @@ class Schema:
     def widen(self, M: Matrix) -> Matrix:
         """The function's weights or landmarks, with a column for each feature."""
         return M if self.used is None else self.used.widen(M, self.n_features)
+
+    def _select_strings(self, X: Features) -> Features:
+        """Of a table like the training table, its column of strings. All else is unchanged."""
+        names = spell_values(column_names(X) or ())
+        if not isinstance(self.layout, TableLayout) or names.count(self.layout.inputs[0]) != 1:
+            return X
+        column = as_pandas(X).iloc[:, names.index(self.layout.inputs[0])]
+        return column.tolist() if column.isna().any() else spell_values(column)
 
     def _match_table(
         self, X: Features, unknown: Unknown
