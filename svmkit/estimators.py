@@ -17,7 +17,7 @@ from svmkit.base.arrays import as_array, check_real
 from svmkit.base.errors import DataError
 from svmkit.base.types import TINY, Array, ClassWeight, Features, Targets
 from svmkit.data.dask.collections import is_distributed
-from svmkit.data.features import check_unmasked
+from svmkit.data.features import check_container, check_unmasked
 from svmkit.data.frames import as_pandas, check_column_types, is_pandas
 from svmkit.data.side import SideLike
 from svmkit.data.targets import Task, as_given
@@ -228,6 +228,7 @@ def _needs_own_checks(y: Targets) -> bool:
 
 def _check_before_cast(X: Features) -> None:
     """Refuse what scikit-learn would silently cast to numbers: masks, categories and times."""
+    check_container(X)
     X = as_pandas(X)
     if is_pandas(X) and X.ndim == 2:
         check_column_types(X)

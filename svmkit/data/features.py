@@ -1,7 +1,8 @@
 """The caller's X as a matrix that svmkit can read, without copying or changing it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, MappingView, Sequence, Set
 from itertools import pairwise
+from os import PathLike
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,6 +21,8 @@ Columns = tuple[str, ...] | None
 LARGEST_VALUE = 1e100
 # A fit holds about twenty vectors as long as w.
 BYTES_PER_FEATURE = 160.0
+# What a kernel may compare, and no reshaping makes numbers of.
+_OBJECTS = (str, set, frozenset, dict)
 # A block of this size stays in the processor's cache.
 _BLOCK_ENTRIES, _BLOCK_ROWS = 2**19, 2**16
 
@@ -32,17 +35,41 @@ def column_names(X: Features) -> Columns:
 
 def as_features(X: Features) -> Matrix:
     """A 2-D array of any real dtype, or a CSR array. Its values are checked by `check_finite`."""
+    check_container(X)
     given = as_pandas(X)
     if sp.issparse(given):
         matrix = _from_sparse(given)
     elif is_pandas(given) and given.ndim == 2:
         matrix = _from_frame(given)
+    elif is_pandas(given) and not isinstance(next(iter(given), 0), _OBJECTS):
+        raise DataError(
+            "X must be 2-D, one row for each sample, but is a Series. Use X.to_frame() for one "
+            "feature, or X.to_frame().T for one row."
+        )
     else:
         matrix = _from_array(given)
     _check_shape(matrix.shape)
     if matrix.dtype.kind not in "biuf":
         raise DataError(f"X must hold real numbers, not {matrix.dtype}.")
     return matrix
+
+
+def check_container(X: object) -> None:
+    """Refuse what NumPy would take for a single object, or for a list of them, by what it is."""
+    if isinstance(X, Mapping):
+        raise DataError(
+            "X is a dict, and not a table. Pass pandas.DataFrame([X]) if it is one row, or "
+            "pandas.DataFrame(X) if it holds columns."
+        )
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        raise DataError(
+            "The rows of X are dicts. Pass pandas.DataFrame(X), or to compare them as objects, fit "
+            "with a kernel that is a function."
+        )
+    if isinstance(X, str | PathLike):
+        raise DataError(f"X is {X!r:.60}, and not rows. Read a file with svmkit.datasets.load.")
+    if isinstance(X, Iterator | Set | MappingView):
+        raise DataError(f"X is a {type(X).__name__}, and not a matrix. Pass a list of rows.")
 
 
 def check_finite(X: Matrix, columns: Columns = None, first_row: int = 0) -> None:
@@ -119,7 +146,7 @@ def _check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         raise DataError(
             f"X must be 2-D, one row for each sample, but has shape {shape}. Use "
-            "X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one row."
+            "np.array(X).reshape(-1, 1) for one feature, or np.array(X).reshape(1, -1) for one row."
         )
     if not shape[1]:
         raise DataError("X has no columns.")
@@ -154,7 +181,7 @@ def _from_array(X: Matrix) -> Array:
         raise DataError(
             f"Row {row} of X has {widths[row]} values, but row 0 has {widths[0]}."
         ) from error
-    if array.ndim == 1 and array.size and isinstance(array[0], str | set | frozenset | dict):
+    if array.ndim == 1 and array.size and isinstance(array[0], _OBJECTS):
         raise DataError(
             f"X must be 2-D, with rows of numbers, but holds {array.item(0)!r:.60}. Only a kernel "
             'that is a function, or "spectrum" for strings, takes a list of objects.'

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from svmkit.base.errors import DataError
 from svmkit.base.matrices import as_dense
 from svmkit.base.types import Array, Features, Matrix, Targets
-from svmkit.data.features import as_features
+from svmkit.data.features import as_features, check_container
 from svmkit.estimators import undoing_failed_fit
 from svmkit.kernels import RBF, Kernel, Polynomial, Precomputed, as_kernel
 from svmkit.kernels.geometry import choose_gamma
@@ -94,6 +94,7 @@ class KernelSVM(BaseSVM):
             return _check_matrix(self.kernel(X, X)), column_or_1d(y, warn=True)
         if self._takes_matrix and sp.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported. Pass X.toarray().")
+        check_container(X)
         dtype = _MATRIX_TYPES if self._takes_matrix else np.float64
         rows, targets = validate_data(self, X, y, accept_sparse="csr", dtype=dtype)
         return rows, targets
@@ -102,6 +103,7 @@ class KernelSVM(BaseSVM):
         check_is_fitted(self)
         if callable(self.kernel):
             return _check_matrix(self.kernel(X, self._X_fit))
+        check_container(X)
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
         if sp.issparse(X) and not sp.issparse(self.support_vectors_):
             raise DataError(

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
+from svmkit.data.features import check_container
 from svmkit.data.labels import label_list
 from svmkit.data.used_columns import UsedColumns, to_lazy_array
 from svmkit.estimators import undoing_failed_fit
@@ -66,6 +67,7 @@ class _LinearSVM(BaseSVM):
 
     def _read_training_data(self, X: Features, y: Targets) -> tuple[Matrix, Array]:
         """X gains a constant feature, whose weight is the intercept and is penalised."""
+        check_container(X)
         rows, targets = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         return add_constant(rows, self.intercept_scaling) if self.fit_intercept else rows, targets
 
@@ -107,6 +109,7 @@ class _LinearSVM(BaseSVM):
     def _evaluate(self, X: Features) -> Array:
         """A column for each row of `coef_`."""
         check_is_fitted(self)
+        check_container(X)
         X, w = validate_data(self, X, accept_sparse="csr", reset=False), self._weights
         if sp.issparse(w) and sp.issparse(X):
             return np.asarray(products(X, w) + self.intercept_)
