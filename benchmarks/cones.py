@@ -65,7 +65,7 @@ PROBLEMS: dict[str, Callable[[Array, Array], Problem]] = {
 
 def measure(case: Case, path: Path, allow: Allow) -> Measurement:
     """The run with the median time, and within it the time of the solver's first call."""
-    X, y = joblib.load(path)
+    X, y, _ = joblib.load(path)
     runs = []
     for _ in range(1 + case.effort.repeats):
         allow("solving", case.effort.time_limit)

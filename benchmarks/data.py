@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,9 +13,12 @@ import scipy.sparse as sp
 from sklearn.preprocessing import minmax_scale, scale
 
 import svmkit
+from svmkit.base.errors import Message
 from svmkit.base.types import Array
 from svmkit.data.targets import Task
+from svmkit.datasets.data import Data, RoutineNote
 from svmkit.formulations import OneClass
+from svmkit.model.inputs.imputer import Imputation
 
 ScalingRule = Literal["", "standardised", "in [-1, 1]", "over 255"]
 Classes = Literal["commonest", "halves", "all"]
@@ -28,7 +32,7 @@ class DataSet:
 
     `separable` is None where nobody knows. `digest` stands for a file's contents, and `absent`
     is the reason that the set cannot be had. `reading` has the options of
-    `svmkit.datasets.load`, and `task` says what y is for. `head` keeps only the first rows.
+    `svmkit.datasets.read`, and `task` says what y is for. `head` keeps only the first rows.
     """
 
     name: str
@@ -44,6 +48,24 @@ class DataSet:
     task: Task = "classification"
     classes: Classes = "commonest"
     head: int | None = None
+
+
+@dataclass(frozen=True)
+class Extras:
+    """The row weights and the side data that a user's file may have."""
+
+    weight: Array | None = None
+    side: Mapping[str, Array] = field(default_factory=dict)
+
+    def take(self, rows: Array) -> "Extras":
+        weight = None if self.weight is None else self.weight[rows]
+        return Extras(weight, {name: values[rows] for name, values in self.side.items()})
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """For `fit` and `build`. Only those that are given, since a formulation may take none."""
+        given: dict[str, Any] = {"side": self.side} if self.side else {}
+        return given if self.weight is None else {**given, "sample_weight": self.weight}
 
 
 def generated(recipe: str, n: int, d: int, *, scaling: ScalingRule = "") -> DataSet:
@@ -130,13 +152,19 @@ def digest_of(path: Path) -> str:
 def make(data: DataSet) -> tuple[Any, Array]:
     """X as a float64 array or CSR matrix; y as ±1, class numbers, targets, or 1 for one class."""
     if data.recipe == "load":
-        purpose = OneClass() if data.task == "one-class" else None
-        X, y = svmkit.datasets.load(data.source, None, formulation=purpose, **dict(data.reading))
+        table, rows = _read_file(data)
+        for note in table.notes:
+            if not isinstance(note, RoutineNote):
+                warnings.warn(f"{data.name}: {Message(note).for_command_line()}", stacklevel=2)
+        X, y = table.X, None if table.y is None else table.y[rows]
+        if kind := dict(data.reading).get("impute"):
+            X = Imputation.fitted(str(kind), X, table.weight)(X)
+        X = X[rows]
     elif data.recipe == "arrays":
         X, y = _load_arrays(Path(data.source))
     else:
         X, y = _GENERATORS[data.recipe](*data.shape)
-    if data.head:
+    if data.head and y is not None:
         X, y = X[: data.head], y[: data.head]
     if data.scaling:
         X = _SCALERS[data.scaling](X.toarray() if sp.issparse(X) else X.astype(np.float64))
@@ -156,6 +184,22 @@ def make(data: DataSet) -> tuple[Any, Array]:
         return X, _as_signs(np.atleast_1d(y))
     labels, codes = np.unique(y, return_inverse=True)
     return X, codes if data.classes == "all" else _as_signs(codes >= len(labels) / 2)
+
+
+def read_extras(data: DataSet) -> Extras:
+    """For the rows that `make` gives."""
+    if not dict(data.reading).keys() & {"weight", "side"}:
+        return Extras()
+    table, rows = _read_file(data)
+    return Extras(table.weight, table.side).take(rows)
+
+
+def _read_file(data: DataSet) -> tuple[Data, Array]:
+    """The file, and its rows that count. Peers differ in what they do with a weight of 0."""
+    purpose = OneClass() if data.task == "one-class" else None
+    table = svmkit.datasets.read(data.source, None, formulation=purpose, **dict(data.reading))
+    rows = np.arange(len(table.rows)) if table.weight is None else np.flatnonzero(table.weight)
+    return table, rows
 
 
 def _load_arrays(path: Path) -> tuple[Any, Array]:

@@ -4,6 +4,7 @@ import pickle
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from math import nan
 from statistics import median
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import svmkit
 from svmkit.base.types import Array
 from svmkit.benchmarks.cases import TOLERANCE, Case, Measurement
+from svmkit.benchmarks.data import Extras
 from svmkit.benchmarks.objectives import (
     WORKLOADS,
     Point,
@@ -22,6 +24,8 @@ from svmkit.benchmarks.objectives import (
 )
 from svmkit.benchmarks.peers import PEERS
 from svmkit.formulations import Composed, RobustDiscrimination
+from svmkit.risk.formulation import has_parts
+from svmkit.risk.program import list_side_names
 
 Fitted = svmkit.Model | svmkit.MulticlassModel
 
@@ -30,7 +34,9 @@ def pass_labels(case: Case, y: Array) -> Array | None:
     return None if case.data.task == "one-class" else y
 
 
-def grade(case: Case, result: Measurement, fitted: Any, X: Any, y: Array) -> Measurement:
+def grade(
+    case: Case, result: Measurement, fitted: Any, X: Any, y: Array, extras: Extras
+) -> Measurement:
     if fitted is None or case.mode == "X @ w":
         return result
     if case.tool.is_peer:
@@ -38,7 +44,7 @@ def grade(case: Case, result: Measurement, fitted: Any, X: Any, y: Array) -> Mea
         if workload.grid:
             workload = make_c_svm(**fitted.best_params_)
             result = replace(result, cv_score=fitted.best_score_, chosen=repr(workload.formulation))
-        return replace(result, objective=score(workload, X, y, *point))
+        return replace(result, objective=score(workload, X, y, *point, extras.weight))
     if case.mode in ("path", "separate fits"):
         if result.status != "ok":
             return result
@@ -49,11 +55,14 @@ def grade(case: Case, result: Measurement, fitted: Any, X: Any, y: Array) -> Mea
         return _grade_tuning(result, fitted, X, y)
     formulation = fitted.formulation
     if case.formulation in WORKLOADS:
-        result = _grade_model(WORKLOADS[case.formulation], result, fitted, X, y)
+        result = _grade_model(WORKLOADS[case.formulation], result, fitted, X, y, extras.weight)
     elif fitted.certificate.error <= TOLERANCE:
         result = replace(result, objective=_find_sign(formulation) * fitted.objective)
     if case.mode == "fit" and not case.reduce and _solves_as_built(formulation):
-        builds = [_time_call(lambda: formulation.build(X, pass_labels(case, y))) for _ in range(3)]
+        names = () if has_parts(formulation) else list_side_names(formulation)
+        taken = replace(extras, side={k: v for k, v in extras.side.items() if k in names})
+        build = partial(formulation.build, X, pass_labels(case, y), **taken.keywords)
+        builds = [_time_call(build) for _ in range(3)]
         result = replace(result, build_seconds=median(builds))
     return with_attempts(result, fitted)
 
@@ -74,11 +83,16 @@ def _grade_tuning(result: Measurement, tuning: Any, X: Any, y: Array) -> Measure
 
 
 def _grade_model(
-    workload: Workload, result: Measurement, model: Fitted, X: Any, y: Array
+    workload: Workload,
+    result: Measurement,
+    model: Fitted,
+    X: Any,
+    y: Array,
+    weight: Array | None = None,
 ) -> Measurement:
     # Sized first, since a model may keep what it works out when it is read.
     size = _count_array_bytes(model)
-    objective = score(workload, X, y, *_read_point(workload, model, y))
+    objective = score(workload, X, y, *_read_point(workload, model, y), weight)
     return replace(result, objective=objective, model_bytes=size)
 
 

@@ -19,7 +19,7 @@ import svmkit
 from svmkit.base.types import Array
 from svmkit.base.work import RESCUED
 from svmkit.benchmarks.cases import TOLERANCE, Case, Measurement
-from svmkit.benchmarks.data import DataSet, make
+from svmkit.benchmarks.data import DataSet, Extras, make, read_extras
 from svmkit.benchmarks.grading import grade, pass_labels, with_work
 from svmkit.benchmarks.isolation import (
     CHORE_SECONDS,
@@ -44,6 +44,8 @@ _COMPILE_SECONDS = 60.0
 # The warm-up takes a twentieth of the rows of each sign, within these limits.
 _FEWEST_WARM_UP_ROWS, _MOST_WARM_UP_ROWS, _PEER_WARM_UP_FEATURES = 20, 500, 100
 
+Fitter = Callable[[Any, Array, Extras], Any]
+
 
 class Run(NamedTuple):
     seconds: float
@@ -54,19 +56,22 @@ class Run(NamedTuple):
 
 def prepare(data: DataSet, path: Path, allow: Allow) -> Measurement:
     """Made once and in a process of its own, so that making it adds to no case's peak memory."""
-    joblib.dump(make(data), path)
+    try:
+        joblib.dump((*make(data), read_extras(data)), path)
+    except svmkit.DataError as error:
+        return Measurement("error", f"{type(error).__name__}: {error.message.for_command_line()}")
     return Measurement("ok")
 
 
 def measure(case: Case, path: Path, allow: Allow) -> Measurement:
-    X, y = joblib.load(path)
+    X, y, extras = joblib.load(path)
     fit = _make_fitter(case)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        _warm_up(case, fit, X, y, allow)
+        _warm_up(case, fit, X, y, extras, allow)
         caught.clear()
         try:
-            runs = _time_runs(case, lambda: fit(X, y), allow)
+            runs = _time_runs(case, lambda: fit(X, y, extras), allow)
         except svmkit.NotSeparableError:
             if case.data.separable is None or case.formulation not in WORKLOADS:
                 return Measurement("skipped", "the classes are not separable")
@@ -97,20 +102,24 @@ def measure(case: Case, path: Path, allow: Allow) -> Measurement:
     if seconds > case.effort.time_limit:
         result = replace(result, status="timeout", message=f"over {case.effort.time_limit:g} s")
     if case.mode == "fit and predict" and result.status == "ok":
-        _warm_up(case, lambda X, y: typical.decision_function(X), X, y, allow)
+        _warm_up(case, lambda X, *_: typical.decision_function(X), X, y, extras, allow)
         predictions = _time_runs(case, lambda: typical.decision_function(X), allow, "predicting")
         result = replace(result, predict_seconds=median(run.seconds for run in predictions))
     allow("scoring", CHORE_SECONDS)
-    return grade(case, result, typical, X, y)
+    return grade(case, result, typical, X, y, extras)
 
 
-def _make_fitter(case: Case) -> Callable[[Any, Array], Any]:
+def _make_fitter(case: Case) -> Fitter:
+    """Only a user's file has extras, and it is in no path and no search."""
     if case.tool.is_peer:
         peer = PEERS[case.tool.name]
         import_module(peer.module)
-        return lambda X, y: peer.fit(case.formulation, X, y, **dict(case.tool.settings))
+        settings = dict(case.tool.settings)
+        return lambda X, y, extras: peer.fit(
+            case.formulation, X, y, **settings, **replace(extras, side={}).keywords
+        )
     if case.mode == "X @ w":
-        return lambda X, y: X @ np.ones(X.shape[1])
+        return lambda X, *_: X @ np.ones(X.shape[1])
     formulation: Any = find_formulation(case.formulation)
     options: dict[str, Any] = {
         "backend": load_backend(case.tool),
@@ -128,19 +137,23 @@ def _make_fitter(case: Case) -> Callable[[Any, Array], Any]:
             return _make_tuner(workload, options)
     if case.mode == "path":
         path = svmkit.regularization_path
-        return lambda X, y: path(formulation, X, y, param="C", values=PATH, **options).models
+        return lambda X, y, _: path(formulation, X, y, param="C", values=PATH, **options).models
     if case.mode == "separate fits":
-        return lambda X, y: [svmkit.fit(replace(formulation, C=C), X, y, **options) for C in PATH]
-    return lambda X, y: svmkit.fit(formulation, X, pass_labels(case, y), **options)
+        return lambda X, y, _: [
+            svmkit.fit(replace(formulation, C=C), X, y, **options) for C in PATH
+        ]
+    return lambda X, y, extras: svmkit.fit(
+        formulation, X, pass_labels(case, y), **options, **extras.keywords
+    )
 
 
-def _make_tuner(workload: Workload, options: dict[str, Any]) -> Callable[[Any, Array], Any]:
+def _make_tuner(workload: Workload, options: dict[str, Any]) -> Fitter:
     grid = {
         {"gamma": "kernel.gamma"}.get(name, name): values for name, values in workload.grid.items()
     }
     # A time limit would be each fit's, and the search as a whole is watched from outside.
     kept = {name: options[name] for name in options.keys() & {"backend", "tol", "n_jobs"}}
-    return lambda X, y: svmkit.tune(
+    return lambda X, y, _: svmkit.tune(
         workload.formulation, X, y, grid=grid, cv=FOLDS, progress=False, **kept
     )
 
@@ -150,7 +163,7 @@ def _extend_time_limit(case: Case) -> float:
     return 1.1 * case.effort.time_limit + 0.5
 
 
-def _warm_up(case: Case, fit: Callable[[Any, Array], Any], X: Any, y: Array, allow: Allow) -> None:
+def _warm_up(case: Case, fit: Fitter, X: Any, y: Array, extras: Extras, allow: Allow) -> None:
     """On a slice with rows of both signs, so that a slow tool is not paid for twice."""
     # svmkit needs enough rows to take the route that it will take on the clock.
     reduces = case.reduce and not case.tool.is_peer
@@ -159,7 +172,7 @@ def _warm_up(case: Case, fit: Callable[[Any, Array], Any], X: Any, y: Array, all
     part = X[rows][:, :_PEER_WARM_UP_FEATURES] if case.tool.is_peer else X[rows]
     # The slice is another problem, and its failure says nothing about the case.
     with _allowing(case, allow, "warming up"), suppress(Exception):
-        fit(part, y[rows])
+        fit(part, y[rows], extras.take(rows))
 
 
 def _time_runs(

@@ -30,6 +30,8 @@ FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 _C_POWERS, _GAMMA_POWERS = range(-5, 16, 2), range(-15, 4, 2)
 
 Gamma = float | Literal["scale"] | None
+Weight = Array | float
+"""The positive weight of each row, or of all."""
 Point = tuple[Any, Any]
 """w and b. With a kernel, w has a coefficient for each row. With more than two classes, both have
 an entry for each class or for each of the problems that `split_classes` gives."""
@@ -37,7 +39,7 @@ an entry for each class or for each of the problems that `split_classes` gives."
 
 @dataclass(frozen=True)
 class Workload:
-    """A formulation, and its objective as a function of w, the decision values and y.
+    """A formulation, and its objective as a function of w, the decision values, y and the weights.
 
     `gamma` is the RBF kernel's, if there is one. A workload with a `grid` of C and perhaps gamma
     is a search of those C-SVMs.
@@ -45,7 +47,7 @@ class Workload:
 
     formulation: f.Formulation
     kind: str
-    objective: Callable[[Array, Array, Array], float]
+    objective: Callable[[Array, Array, Array, Weight], float]
     must_separate: bool = False
     C: float = C
     gamma: Gamma = None
@@ -61,80 +63,82 @@ class Workload:
         return task_of(self.formulation) == "regression"
 
 
-def hinge(scores: Array, y: Array) -> float:
-    return float(np.maximum(1 - y * scores, 0).sum())
+def hinge(scores: Array, y: Array, s: Weight = 1.0) -> float:
+    return float((s * np.maximum(1 - y * scores, 0)).sum())
 
 
-def soft_margin(w: Array, scores: Array, y: Array, C: float = C) -> float:
-    return float(w @ w / 2 + C * hinge(scores, y))
+def soft_margin(w: Array, scores: Array, y: Array, s: Weight = 1.0, C: float = C) -> float:
+    return float(w @ w / 2 + C * hinge(scores, y, s))
 
 
-def _hard_margin(w: Array, scores: Array, y: Array) -> float:
+def _hard_margin(w: Array, scores: Array, y: Array, s: Weight) -> float:
     # Scaled to be feasible, so that a violated margin earns nothing.
     least = min((y * scores).min(), 1.0)
     return float(w @ w / (2 * least**2)) if least > 0 else np.inf
 
 
-def _max_t(w: Array, scores: Array, y: Array) -> float:
+def _max_t(w: Array, scores: Array, y: Array, s: Weight) -> float:
     return float(-(y * scores).min() / max(_length(w), 1.0))
 
 
-def _nonnegative(w: Array, scores: Array, y: Array) -> float:
-    return soft_margin(w, scores, y) if w.min() >= 0 else np.inf
+def _nonnegative(w: Array, scores: Array, y: Array, s: Weight) -> float:
+    return soft_margin(w, scores, y, s) if w.min() >= 0 else np.inf
 
 
-def _svr(w: Array, scores: Array, y: Array) -> float:
-    return float(w @ w / 2 + C * np.maximum(np.abs(y - scores) - EPSILON, 0).sum())
+def _svr(w: Array, scores: Array, y: Array, s: Weight) -> float:
+    return float(w @ w / 2 + C * (s * np.maximum(np.abs(y - scores) - EPSILON, 0)).sum())
 
 
-def _nu_svr(w: Array, scores: Array, y: Array) -> float:
+def _nu_svr(w: Array, scores: Array, y: Array, s: Weight) -> float:
     errors = np.abs(y - scores)
-    epsilon = _find_best_level(errors, NU)
-    return float(w @ w / 2 + C * (NU * epsilon + np.maximum(errors - epsilon, 0)).sum())
+    epsilon = _find_best_level(errors, NU, s)
+    return float(w @ w / 2 + C * (s * (NU * epsilon + np.maximum(errors - epsilon, 0))).sum())
 
 
-def _squared_hinge(scores: Array, y: Array) -> float:
-    return float((np.maximum(1 - y * scores, 0) ** 2).sum())
+def _squared_hinge(scores: Array, y: Array, s: Weight = 1.0) -> float:
+    return float((s * np.maximum(1 - y * scores, 0) ** 2).sum())
 
 
-def _least_squares(w: Array, scores: Array, y: Array) -> float:
-    return float(w @ w + C * ((y - scores) ** 2).sum()) / 2
+def _least_squares(w: Array, scores: Array, y: Array, s: Weight) -> float:
+    return float(w @ w + C * (s * (y - scores) ** 2).sum()) / 2
 
 
-def _logistic(w: Array, scores: Array, y: Array) -> float:
-    return float(w @ w / 2 + C * np.logaddexp(0, -y * scores).sum())
+def _logistic(w: Array, scores: Array, y: Array, s: Weight) -> float:
+    return float(w @ w / 2 + C * (s * np.logaddexp(0, -y * scores)).sum())
 
 
-def _crammer_singer(w: Array, scores: Array, y: Array) -> float:
+def _crammer_singer(w: Array, scores: Array, y: Array, s: Weight) -> float:
     is_own = y[:, None] == np.unique(y)
-    return float((w**2).sum() / 2 + C * ((scores + ~is_own).max(axis=1) - scores[is_own]).sum())
+    losses = (scores + ~is_own).max(axis=1) - scores[is_own]
+    return float((w**2).sum() / 2 + C * (s * losses).sum())
 
 
-def _group_lasso(w: Array, scores: Array, y: Array) -> float:
-    return sum(_length(w[group]) for group in notation.list_groups(len(w))) + hinge(scores, y)
+def _group_lasso(w: Array, scores: Array, y: Array, s: Weight) -> float:
+    return sum(_length(w[group]) for group in notation.list_groups(len(w))) + hinge(scores, y, s)
 
 
-def _wasserstein(w: Array, scores: Array, y: Array) -> float:
+def _wasserstein(w: Array, scores: Array, y: Array, s: Weight) -> float:
     kept, flipped = np.maximum(1 - y * scores, 0), 1 + y * scores
-    level = _find_best_level(flipped - kept, notation.RADIUS / notation.FLIP_COST)
+    level = _find_best_level(flipped - kept, notation.RADIUS / notation.FLIP_COST, s)
     price = max(level / notation.FLIP_COST, _length(w))
     losses = np.maximum(kept, flipped - notation.FLIP_COST * price)
-    return float(notation.RADIUS * price + losses.mean())
+    return float(notation.RADIUS * price + np.average(losses, weights=s * np.ones(len(y))))
 
 
-def _pinball(w: Array, scores: Array, y: Array) -> float:
+def _pinball(w: Array, scores: Array, y: Array, s: Weight) -> float:
     r = 1 - y * scores
-    return float(w @ w / 2 + np.maximum(r, -notation.TAU * r).sum())
+    return float(w @ w / 2 + (s * np.maximum(r, -notation.TAU * r)).sum())
 
 
-def _ellipsoidal(w: Array, scores: Array, y: Array) -> float:
+def _ellipsoidal(w: Array, scores: Array, y: Array, s: Weight) -> float:
     worst_move = np.linalg.norm(notation.draw_axes(len(y), len(w)) * w, axis=1)
-    return float(w @ w / 2 + hinge(scores - y * worst_move, y))
+    return float(w @ w / 2 + hinge(scores - y * worst_move, y, s))
 
 
-def _find_best_level(values: Array, share: float) -> float:
+def _find_best_level(values: Array, share: float, s: Weight) -> float:
     """The t that minimises share · t + mean(max(0, values - t)), so that no tool need report it."""
-    return float(np.quantile(values, 1 - share, method="inverted_cdf"))
+    weights = np.broadcast_to(s, values.shape)
+    return float(np.quantile(values, 1 - share, method="inverted_cdf", weights=weights))
 
 
 def _length(w: Array, order: int = 2) -> float:
@@ -154,25 +158,27 @@ CELLS = {
 WORKLOADS = {
     "hard-margin": Workload(f.HardMargin(), "QP", _hard_margin, must_separate=True),
     "max-t": Workload(f.RobustDiscrimination(), "SOCP", _max_t, must_separate=True),
-    "slack-lp": Workload(f.SlackLP(), "LP", lambda w, s, y: hinge(s, y)),
+    "slack-lp": Workload(f.SlackLP(), "LP", lambda w, scores, y, s: hinge(scores, y, s)),
     "gamma-soft-margin": Workload(
-        f.GammaSoftMargin(GAMMA), "SOCP", lambda w, s, y: _length(w) + GAMMA * hinge(s, y)
+        f.GammaSoftMargin(GAMMA),
+        "SOCP",
+        lambda w, scores, y, s: _length(w) + GAMMA * hinge(scores, y, s),
     ),
     "soft-margin": make_c_svm(),
     "l1-soft-margin": Workload(
-        f.L1SoftMargin(C), "LP", lambda w, s, y: _length(w, 1) + C * hinge(s, y)
+        f.L1SoftMargin(C), "LP", lambda w, scores, y, s: _length(w, 1) + C * hinge(scores, y, s)
     ),
     "bounded": Workload(f.SoftMargin(C, constraints=[f.Bounds(lb=0.0)]), "QP", _nonnegative),
     "epsilon-svr": Workload(f.EpsilonSVR(C, EPSILON), "QP", _svr),
     "squared-hinge": Workload(
         f.Regularized(f.SquaredL2Norm(), f.SquaredHinge(C)),
         "QP",
-        lambda w, s, y: float(w @ w / 2 + C * _squared_hinge(s, y)),
+        lambda w, scores, y, s: float(w @ w / 2 + C * _squared_hinge(scores, y, s)),
     ),
     "l1-squared-hinge": Workload(
         f.Regularized(f.L1Norm(), f.SquaredHinge(C)),
         "QP",
-        lambda w, s, y: _length(w, 1) + C * _squared_hinge(s, y),
+        lambda w, scores, y, s: _length(w, 1) + C * _squared_hinge(scores, y, s),
     ),
     "least-squares": Workload(f.LeastSquares(C), "QP", _least_squares),
     "logistic": Workload(f.Regularized(f.SquaredL2Norm(), f.Logistic(C)), "exponential", _logistic),
@@ -203,16 +209,19 @@ def find_formulation(name: str) -> f.Formulation:
     return WORKLOADS[name].formulation if name in WORKLOADS else parse_formulation(name)
 
 
-def score(workload: Workload, X: Any, y: Array, w: Any, b: Any) -> float:
+def score(
+    workload: Workload, X: Any, y: Array, w: Any, b: Any, weight: Array | None = None
+) -> float:
     """The objective of a `Point`, to be minimised. Binary problems' objectives are summed."""
+    s = np.ones(len(y)) if weight is None else weight
     if is_joint(workload.formulation):
-        return workload.objective(w, X @ w.T + b, y)
+        return workload.objective(w, X @ w.T + b, y, s)
     if workload.gamma is not None:
         X = _scale_for_kernel(X, workload.gamma)
     if workload.is_regression or len(np.unique(y)) <= 2:
-        return _score_one(workload, X, y, w, b)
+        return _score_one(workload, X, y, w, b, s)
     return sum(
-        _score_one(workload, X[rows], signs, own_w, own_b)
+        _score_one(workload, X[rows], signs, own_w, own_b, s[rows])
         for (rows, signs), own_w, own_b in zip(split_classes(y, workload.scheme), w, b, strict=True)
     )
 
@@ -228,17 +237,19 @@ def split_classes(y: Array, scheme: str) -> Iterator[tuple[Array | slice, Array]
             yield rows, np.where(y[rows] == larger, 1.0, -1.0)
 
 
-def _score_one(workload: Workload, X: Any, y: Array, w: Array, b: float) -> float:
+def _score_one(workload: Workload, X: Any, y: Array, w: Array, b: float, s: Array) -> float:
     if workload.gamma is None:
-        return workload.objective(w, X @ w + b, y)
+        return workload.objective(w, X @ w + b, y, s)
     sums = _kernel_sums(X, w)
     # In the kernel's feature space only the length of the weight vector matters.
-    return workload.objective(np.sqrt([w @ sums]), sums + b, y)
+    return workload.objective(np.sqrt([w @ sums]), sums + b, y, s)
 
 
 def score_path(X: Any, y: Array, points: list[tuple[Array, float]]) -> float:
     """Each objective is divided by its C, or the largest C would hide errors at the others."""
-    return sum(soft_margin(w, X @ w + b, y, C) / C for C, (w, b) in zip(PATH, points, strict=True))
+    return sum(
+        soft_margin(w, X @ w + b, y, C=C) / C for C, (w, b) in zip(PATH, points, strict=True)
+    )
 
 
 def _scale_for_kernel(X: Any, gamma: float | Literal["scale"]) -> Array:

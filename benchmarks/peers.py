@@ -31,7 +31,10 @@ C_SVM_PEERS = ("SVC", "LinearSVC", "ReHLine", "intelex", "plain-cvxpy", "plain-c
 
 @dataclass(frozen=True)
 class Peer:
-    """`fit(formulation, X, y, **settings)` is timed; `point(fitted, X, y)` is read afterwards."""
+    """`fit(formulation, X, y, **settings)` is timed; `point(fitted, X, y)` is read afterwards.
+
+    For those in `C_SVM_PEERS`, which get a user's file, `fit` also takes `sample_weight`.
+    """
 
     module: str
     fit: Callable[..., Any]
@@ -52,8 +55,10 @@ def _make_libsvm(module: str, workload: Workload) -> Any:
     return svm.SVC(C=workload.C, **kernel)
 
 
-def _fit_libsvm(module: str, formulation: str, X: Any, y: Array) -> Any:
-    return _make_libsvm(module, WORKLOADS[formulation]).fit(X, y)
+def _fit_libsvm(
+    module: str, formulation: str, X: Any, y: Array, sample_weight: Array | None = None
+) -> Any:
+    return _make_libsvm(module, WORKLOADS[formulation]).fit(X, y, sample_weight)
 
 
 def _make_liblinear(formulation: str) -> Any:
@@ -69,15 +74,15 @@ def _make_liblinear(formulation: str) -> Any:
     return LinearSVC(C=C, random_state=0, **problems[formulation])
 
 
-def _fit_liblinear(formulation: str, X: Any, y: Array) -> Any:
-    return _make_liblinear(formulation).fit(X, y)
+def _fit_liblinear(formulation: str, X: Any, y: Array, sample_weight: Array | None = None) -> Any:
+    return _make_liblinear(formulation).fit(X, y, sample_weight)
 
 
-def _fit_rehline(formulation: str, X: Any, y: Array) -> Any:
+def _fit_rehline(formulation: str, X: Any, y: Array, sample_weight: Array | None = None) -> Any:
     from rehline import plq_Ridge_Classifier
 
     loss = {"name": {"soft-margin": "svm", "squared-hinge": "squared SVM"}[formulation]}
-    return plq_Ridge_Classifier(loss=loss, C=C).fit(X, y)
+    return plq_Ridge_Classifier(loss=loss, C=C).fit(X, y, sample_weight)
 
 
 def _fit_ridge(formulation: str, X: Any, y: Array) -> Any:
@@ -112,21 +117,23 @@ def _fit_earlier_svmkit(formulation: str, X: Any, y: Array, checkout: str) -> Po
         return model.w, model.b
 
 
-def _fit_cvxpy(formulation: str, X: Any, y: Array) -> Point:
+def _fit_cvxpy(formulation: str, X: Any, y: Array, sample_weight: Array | None = None) -> Point:
     import cvxpy as cp
 
     w, b, own = cp.Variable(X.shape[1]), cp.Variable(), WORKLOADS[formulation].formulation
     if isinstance(own, CvxpyFormulation):
         problem: Any = type(own).function(X, y, w, b)
     else:
-        problem = _state_standard(formulation, X, y, w, b)
+        problem = _state_standard(formulation, X, y, w, b, sample_weight)
     problem.solve(solver=cp.CLARABEL)
     if w.value is None:
         raise RuntimeError(f"cvxpy says {problem.status}")
     return w.value, float(b.value)
 
 
-def _state_standard(formulation: str, X: Any, y: Array, w: Any, b: Any) -> Any:
+def _state_standard(
+    formulation: str, X: Any, y: Array, w: Any, b: Any, weight: Array | None
+) -> Any:
     import cvxpy as cp
 
     margin = cp.multiply(y, X @ w + b)
@@ -135,7 +142,7 @@ def _state_standard(formulation: str, X: Any, y: Array, w: Any, b: Any) -> Any:
     if formulation == "max-t":
         t = cp.Variable()
         return cp.Problem(cp.Maximize(t), [margin >= t, cp.norm(w) <= 1])
-    loss = cp.sum(cp.pos(1 - margin))
+    loss = cp.sum(cp.pos(1 - margin)) if weight is None else weight @ cp.pos(1 - margin)
     if formulation == "gamma-soft-margin":
         loss = cp.norm(w) + GAMMA * loss
     elif formulation == "soft-margin":
@@ -143,7 +150,7 @@ def _state_standard(formulation: str, X: Any, y: Array, w: Any, b: Any) -> Any:
     return cp.Problem(cp.Minimize(loss))
 
 
-def _fit_cvxopt(formulation: str, X: Any, y: Array) -> Point:
+def _fit_cvxopt(formulation: str, X: Any, y: Array, sample_weight: Array | None = None) -> Point:
     """The primal QP in (w, b, slack), with sparse matrices."""
     import cvxopt
 
@@ -153,7 +160,7 @@ def _fit_cvxopt(formulation: str, X: Any, y: Array) -> Point:
 
     n, d = X.shape
     P = sp.diags_array(np.r_[np.ones(d), np.zeros(1 + n)])
-    q = np.r_[np.zeros(d + 1), np.full(n, C)]
+    q = np.r_[np.zeros(d + 1), np.full(n, C) * (1.0 if sample_weight is None else sample_weight)]
     signed = sp.diags_array(y) @ sp.hstack([sp.csr_array(X), np.ones((n, 1))])
     G = -sp.block_array([[signed, sp.eye_array(n)], [None, sp.eye_array(n)]])
     h = np.r_[-np.ones(n), np.zeros(n)]

@@ -8,10 +8,14 @@ import pandas as pd
 import pytest
 import scipy.io
 
-from svmkit.benchmarks.data import make
+import svmkit
+from svmkit.benchmarks.data import make, users_file
+from svmkit.benchmarks.measure import prepare
+from svmkit.benchmarks.objectives import WORKLOADS, score
 from svmkit.benchmarks.plan import Choices, make_plan
 from svmkit.benchmarks.profiles import tiny
 from svmkit.cli import main
+from svmkit.formulations import SoftMargin, SVMPlus
 from tests.support import run_python
 
 ROOT = Path(__file__).parents[2]
@@ -109,3 +113,37 @@ def test_every_package_installs_and_only_under_svmkit():
     }
     assert set(settings["packages"]) == found
     assert {name.partition(".")[0] for name in found} == {"svmkit"}
+
+
+def test_a_users_weights_and_side_data_reach_every_tool(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    X, z, weight = rng.normal(size=(40, 2)), rng.normal(size=40), rng.integers(0, 4, 40) / 2
+    y = np.sign(X[:, 0] + 0.3 * z)
+    pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "z": z, "s": weight, "y": y}).to_csv("t", index=False)
+    arguments = ["--profile", "tiny", "--file", "t", "--data", "yours", "-b", "clarabel"]
+    arguments += ["--weight", "s", "--side", "privileged=z", "-f", "soft-margin", "-f", "svm-plus"]
+    assert bench(*arguments, "-b", "SVC", "-b", "plain-cvxpy", "-b", "plain-cvxopt") == 0
+    rows = pd.read_csv("benchmark-results/results.csv")
+    assert set(rows["status"]) == {"ok"}
+    assert {"SVC", "plain-cvxpy", "plain-cvxopt", "clarabel"} <= set(rows["tool"])
+    for name, formulation in {"soft-margin": SoftMargin(), "svm-plus": SVMPlus()}.items():
+        optimum = svmkit.fit(formulation, X, y, sample_weight=weight, side={"privileged": z})
+        found = rows.loc[rows["formulation"] == name, "objective"]
+        assert len(found)
+        np.testing.assert_allclose(found, optimum.objective, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["slack-lp", "bounded", "nu-svr", "logistic", "crammer-singer"])
+def test_the_suites_objective_counts_a_weight_as_copies(name):
+    rng = np.random.default_rng(0)
+    X, y, weight = rng.normal(size=(12, 2)), np.tile([-1.0, 1.0], 6), rng.integers(1, 4, 12)
+    point = rng.random((2, 2) if name == "crammer-singer" else 2), 0.1
+    copies = score(WORKLOADS[name], X.repeat(weight, axis=0), y.repeat(weight), *point)
+    assert score(WORKLOADS[name], X, y, *point, weight) == pytest.approx(copies)
+
+
+def test_a_file_that_cannot_be_read_gets_advice_for_the_command_line(tmp_path):
+    (tmp_path / "t.csv").write_text("mass,site,kind\n1,north,0\n2,south,1\n")
+    result = prepare(users_file(tmp_path / "t.csv"), tmp_path / "data", lambda *_: None)
+    assert "--one-hot site" in result.message
