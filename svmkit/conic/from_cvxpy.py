@@ -39,6 +39,8 @@ class _Limits(NamedTuple):
     column: Array
     value: Array
     is_upper: Array
+    size: Array
+    """The magnitude of the row's coefficient."""
 
 
 @dataclass(frozen=True)
@@ -62,17 +64,25 @@ class Translation:
         values = self._invert(x, np.zeros(self.n_rows)).primal_vars
         return {v.id: np.reshape(values[v.id], v.shape, order="F") for v in self.source.variables()}
 
-    def find_constraints(self, z: Array, lower: Array, upper: Array) -> list[int]:
-        """The positions of the source's constraints on which any of these multipliers lie."""
+    def read_duals(self, z: Array, lower: Array, upper: Array) -> dict[int, Array]:
+        """The multiplier of each of the source's constraints, by its id, in cvxpy's convention.
+
+        `lower` and `upper` are those of the bounds. Equal limits on a variable share its own.
+        """
         limits, lb, ub = self.limits, self.listing.lb, self.listing.ub
+        is_tightest = limits.value == np.where(
+            limits.is_upper, ub[limits.column], lb[limits.column]
+        )
+        bound = limits.column + len(lb) * limits.is_upper
+        shares = is_tightest / np.maximum(np.bincount(bound, is_tightest)[bound], 1)
         on_rows = np.zeros(self.n_rows)
         on_rows[self.kept] = z
-        on_rows[limits.row] = np.where(
-            limits.is_upper,
-            upper[limits.column] * (limits.value == ub[limits.column]),
-            lower[limits.column] * (limits.value == lb[limits.column]),
-        )
-        duals = self._invert(np.zeros(len(lb)), on_rows).dual_vars
+        on_rows[limits.row] = np.concatenate([lower, upper])[bound] * shares / limits.size
+        return dict(self._invert(np.zeros(len(lb)), on_rows).dual_vars)
+
+    def find_constraints(self, z: Array, lower: Array, upper: Array) -> list[int]:
+        """The positions of the source's constraints on which any of these multipliers lie."""
+        duals = self.read_duals(z, lower, upper)
         return [
             position
             for position, constraint in enumerate(self.source.constraints)
@@ -199,7 +209,8 @@ def _split_off_limits(blocks: list[Block], A: Matrix, b: Array) -> tuple[RowBloc
             start += block.size
     rows = np.flatnonzero(is_limit)
     columns, coefficients = A.indices[A.indptr[rows]], A.data[A.indptr[rows]]
-    limits = _Limits(rows, columns, b[rows] / coefficients + 0.0, coefficients > 0)
+    values = b[rows] / coefficients + 0.0
+    limits = _Limits(rows, columns, values, coefficients > 0, np.abs(coefficients))
     return RowBlocks(staying), np.flatnonzero(~is_limit), limits
 
 

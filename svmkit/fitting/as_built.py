@@ -11,10 +11,10 @@ from svmkit.base.matrices import max_abs
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.problem import Problem
 from svmkit.data.rows import Rows
-from svmkit.fitting.built_intercept import find_intercept
-from svmkit.fitting.score_rows import ScoreRows
+from svmkit.fitting.implied_rule import ImpliedRule, imply_built_rule
+from svmkit.fitting.score_rows import Builder, ScoreRows
 from svmkit.risk.formulation import Formulation, task_of
-from svmkit.risk.program import Examples, Program, Programmed, Reading, list_side_names
+from svmkit.risk.program import Examples, Program, Reading, list_side_names
 from svmkit.rules import Linear
 
 # Levels that differ by less than this share of the scores are one level.
@@ -23,19 +23,18 @@ _SAME_LEVEL = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class _AsBuilt(Program):
-    """The model's intercept is `intercept` · x."""
-
     rows: Rows
     score_rows: ScoreRows
-    intercept: Array
+    rule: ImpliedRule
 
     def read(self, x: Array, z: Array) -> Reading:
         problem, rows, alpha = self.problem, self.rows, None
         values = {block.name: x[block.span].copy() for block in problem.variables}
-        rule = Linear(values["w"], np.asarray(self.intercept @ x))
+        rule = self.rule(x, z)
         if any(block.name == "margin" and block.size == len(rows) for block in problem.constraints):
             alpha = z[problem.constraint("margin").span]
-        shortfall = self.score_rows.measure_shortfall(x, self.intercept, rows)
+        shortfall = self.score_rows.measure_shortfall(x, self.rule.intercept, rows)
+        shortfall = None if shortfall is None else abs(self.rule.size) * shortfall
         return Reading(rule, values, shortfall, alpha, self._find_level(rule, shortfall))
 
     def _find_level(self, rule: Linear, shortfall: Array | None) -> float | None:
@@ -51,34 +50,10 @@ class _AsBuilt(Program):
 def state_as_built(formulation: Formulation, examples: Examples) -> Program:
     name, task = type(formulation).__name__, task_of(formulation)
     build = _bind(formulation, examples)
-    problem = build(examples.X)
-    score_rows = ScoreRows.find(problem, build, examples.X)
-    intercept = find_intercept(score_rows, name, task == "one-class")
+    builder = Builder(build(examples.X), examples.X, build)
+    rule, score_rows = imply_built_rule(builder, examples, name, task)
     rows = Rows(examples.X, examples.y, examples.weight, signed=task != "regression")
-    return _AsBuilt(problem, rows, score_rows, intercept)
-
-
-def check_intercept_is_known(formulation: Programmed, program: Program, examples: Examples) -> None:
-    """Refuse a program in which a variable acts as an intercept that the model would not have."""
-
-    def build(X: Matrix) -> Problem:
-        return formulation.state(examples._replace(X=X)).problem
-
-    name, problem = type(formulation).__name__, program.problem
-    score_rows = ScoreRows.find(problem, build, examples.X)
-    try:
-        intercept = find_intercept(score_rows, name, formulation.task == "one-class")
-    except DataError:
-        # Nothing shows for sure that there is one, and without b the intercept is 0.
-        return
-    for rival in program.list_rivals_of_b():
-        if (factors := intercept[problem.variable(rival).span]).any():
-            raise DataError(
-                f"The problem of {name} does not use the b that its function is given, and its own "
-                f"variable {rival!r} acts as an intercept, which the model would lack. Write b in "
-                f"the place of {'-' * bool(factors.sum() < 0)}{rival}, or return the rule "
-                "svmkit.rules.Linear(w, your intercept) beside the problem."
-            )
+    return _AsBuilt(builder.problem, rows, score_rows, rule)
 
 
 def _bind(formulation: Formulation, examples: Examples) -> Callable[[Matrix], Problem]:

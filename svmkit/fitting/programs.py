@@ -12,8 +12,9 @@ from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import TrainingSet
 from svmkit.data.features import subtract_centre
 from svmkit.data.statistics import column_statistics
-from svmkit.fitting.as_built import check_intercept_is_known, state_as_built
+from svmkit.fitting.as_built import state_as_built
 from svmkit.fitting.far_features import refuse_far_features
+from svmkit.fitting.implied_rule import with_implied_rule
 from svmkit.fitting.kernel_features import KernelFeatures
 from svmkit.fitting.no_optimum import explain_no_optimum
 from svmkit.fitting.options import Options
@@ -107,8 +108,8 @@ def _state(formulation: Formulation, workspace: Workspace, options: Options) -> 
         if features is not None:
             formulation.check_kernel(examples)
         program = formulation.state(examples)
-        if program.list_rivals_of_b():
-            check_intercept_is_known(formulation, program, examples)
+    if program.lacks_rule:
+        program = with_implied_rule(formulation, program, examples)
     return _Stated(program, examples, step, centre, features)
 
 

@@ -7,14 +7,15 @@ the same factors is an intercept, whatever its name or sign.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from svmkit.base.errors import TooLargeError
 from svmkit.base.matrices import as_dense, magnitudes, max_abs
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.problem import Problem
-from svmkit.data.features import subtract_centre
 from svmkit.data.rows import Rows
 from svmkit.fitting.carriers import follow_weight
 
@@ -22,6 +23,44 @@ from svmkit.fitting.carriers import follow_weight
 SAME = 1e-6
 # A row's own variable enters at most this many score rows: the two sides of a tube.
 MOST_OWN_USES = 2
+
+
+class Shifted(NamedTuple):
+    """`problem` is `original` on rows whose feature was moved by `step`, or None if unknown."""
+
+    original: Problem
+    problem: Problem | None
+    step: float
+    shape: tuple[int, int]
+    """That of X."""
+
+
+class Builder(NamedTuple):
+    """`problem` is `build(X)`."""
+
+    problem: Problem
+    X: Matrix
+    build: Callable[[Matrix], Problem]
+
+    def shift(self, feature: int = 0, moves: Array | float = 1.0) -> Shifted:
+        """Build again, with a feature of each row raised by its share `moves` of a step."""
+        X, (n, d) = self.X, self.X.shape
+        # A power of two above every entry, so that the differences round little.
+        step = 2.0 ** np.ceil(np.log2(max_abs(as_dense(X[:, [feature]])) or 1.0))
+        change = sp.csr_array((step * moves * np.ones(n), [feature] * n, range(n + 1)), (n, d))
+        return Shifted(self.problem, self.build_like(X + change), step, (n, d))
+
+    def build_like(self, X: Matrix) -> Problem | None:
+        """The problem on other rows, unless it has another shape there or cannot be stated."""
+        try:
+            with np.errstate(all="ignore"):
+                other = self.build(X)
+        except TooLargeError:
+            raise
+        # The user's code may count on the values of a feature, such as one that marks a group.
+        except (ArithmeticError, AssertionError, LookupError, ValueError):
+            return None
+        return other if other.A.shape == self.problem.A.shape else None
 
 
 @dataclass(frozen=True)
@@ -40,20 +79,55 @@ class ScoreRows:
     coupled: Array
 
     @staticmethod
-    def find(problem: Problem, build: Callable[[Matrix], Problem], X: Matrix) -> "ScoreRows":
-        """`problem` is `build(X)`."""
-        n, step = X.shape[0], np.zeros(X.shape[1])
-        # A power of two above every entry, so that the differences round little.
-        step[0] = 2.0 ** np.ceil(np.log2(max_abs(as_dense(X[:, :1])) or 1.0))
-        moved = build(subtract_centre(X, -step))
-        before, carriers = follow_weight(problem, 0)
-        if moved.A.shape != problem.A.shape:
+    def find(shifted: Shifted, column: int = 0, *, follows: bool = True) -> "ScoreRows":
+        """For one column of w. Unless it `follows` the carriers, only rows that hold w count."""
+        problem, moved, step, (n, d) = shifted
+        before, carriers = follow_weight(problem, column * d)
+        if moved is None:
             no_rows = np.empty(0, np.intp)
             return ScoreRows(problem, n, no_rows, np.empty(0), carriers, np.zeros_like(carriers))
-        after, _ = follow_weight(moved, 0)
-        factor = _measure_change(problem.A, before, moved.A, after) / step[0]
+        if follows:
+            after, _ = follow_weight(moved, column * d)
+        else:
+            before = after = before * mark_block(problem, "w")
+        factor = _measure_change(problem.A, before, moved.A, after) / step
         coupled = _measure_change(problem.P, before, moved.P, after) != 0
         return ScoreRows(problem, n, np.flatnonzero(factor), factor[factor != 0], carriers, coupled)
+
+    @staticmethod
+    def read_off(problem: Problem, X: Matrix) -> "ScoreRows | None":
+        """Those that hold b, if they are the rows of X in order. That spares the second build."""
+        n, is_w, column = X.shape[0], mark_block(problem, "w"), problem.A @ mark_block(problem, "b")
+        if not len(index := np.flatnonzero(column)) or len(index) % n:
+            return None
+        probe = _draw_probe(X)
+        due, seen = X @ probe, _multiply_w(problem, probe)[index] / column[index]
+        if not due[largest := np.argmax(np.abs(due))] or not seen[largest]:
+            return None
+        ratio = seen[largest] / due[largest]
+        factor = column[index] * (1.0 if abs(ratio - 1) <= SAME else ratio)
+        scores = ScoreRows(problem, n, index, factor, is_w, np.zeros_like(is_w))
+        return scores if scores.runs_over(X) else None
+
+    def runs_over(self, X: Matrix) -> bool:
+        """Whether they hold w times each row of X in order, once or several times over."""
+        if not len(self.index) or len(self.index) % self.n:
+            return False
+        probe = _draw_probe(X)
+        seen = (_multiply_w(self.problem, probe)[self.index] / self.factor).reshape(-1, self.n)
+        return bool((np.abs(seen - X @ probe) <= SAME * (abs(X) @ probe)).all())
+
+    def measure_size(self, X: Matrix, y: Array) -> float:
+        """The k for which they compare k times the score with the targets y; 1 if unknown."""
+        # Any two targets lie on a line, whatever else the sides hold.
+        if not self.runs_over(X) or not ((y.min() < y) & (y < y.max())).any():
+            return 1.0
+        sides = (self.problem.b[self.index] / self.factor).reshape(-1, self.n)
+        slope = (sides[0, y.argmax()] - sides[0, y.argmin()]) / np.ptp(y)
+        noise = SAME * max_abs(sides)
+        is_line = np.ptp(sides - slope * y, axis=1).max() <= noise
+        is_other = min(abs(slope), abs(slope - 1)) * np.ptp(y) > noise
+        return float(f"{1 / slope:.12g}") if is_line and is_other else 1.0
 
     @property
     def is_row_by_row(self) -> bool:
@@ -68,15 +142,10 @@ class ScoreRows:
         """
         problem, n = self.problem, len(rows)
         is_inequality = (self.index >= problem.n_equalities) & (self.index < problem.n_linear)
-        if not len(self.index) or len(self.index) % n or not is_inequality.all():
-            return None
-        A, span = problem.A[self.index], problem.variable("w").span
-        probe = np.random.default_rng(0).random(span.stop - span.start)
-        seen = (A[:, span] @ probe / self.factor).reshape(-1, n)
-        if (np.abs(seen - rows.X @ probe) > SAME * (abs(rows.X) @ probe)).any():
+        if not (is_inequality.all() and self.runs_over(rows.X)):
             return None
         held = np.where(self.find_slacks() & (c == 0), 0.0, x)
-        excess = (A @ held - problem.b[self.index]) / np.abs(self.factor)
+        excess = ((problem.A @ held)[self.index] - problem.b[self.index]) / np.abs(self.factor)
         return np.asarray(excess.reshape(-1, n).max(axis=0))
 
     def find_slacks(self) -> Array:
@@ -93,6 +162,25 @@ class ScoreRows:
         is_slack = (uses > 0) & relaxes & (is_own | is_shared)
         is_slack[problem.variable("w").span] = False
         return np.asarray(is_slack)
+
+
+def mark_block(problem: Problem, name: str) -> Array:
+    """A mask of the variables of this name, if there are any."""
+    mask = np.zeros(problem.n_variables, bool)
+    if problem.has_variable(name):
+        mask[problem.variable(name).span] = True
+    return mask
+
+
+def _draw_probe(X: Matrix) -> Array:
+    """Rows that have the same product with a random w are the same."""
+    return np.random.default_rng(0).random(X.shape[1])
+
+
+def _multiply_w(problem: Problem, w: Array) -> Array:
+    x = np.zeros(problem.n_variables)
+    x[problem.variable("w").span] = w
+    return np.asarray(problem.A @ x)
 
 
 def _measure_change(M: Matrix, before: Array, moved: Matrix, after: Array) -> Array:

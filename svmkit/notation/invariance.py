@@ -16,7 +16,7 @@ import numpy as np
 from svmkit.base.matrices import as_dense, max_abs
 from svmkit.base.types import Array
 from svmkit.conic.cvxpy_checks import quote
-from svmkit.notation.program import CvxpyDraft
+from svmkit.notation.program import CvxpyDraft, list_terms
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -85,8 +85,11 @@ def _compare_drafts(first: CvxpyDraft, second: CvxpyDraft, turn: Reflection) -> 
     for position, (own, other) in enumerate(zip(*constraints, strict=True)):
         if next(_compare(own, other, turn), None) is not None:
             yield f"constraint {position}, {quote(own)},"
-    others = second.rule.list_fields()
-    for name, own in first.rule.list_fields().items():
+    # A rule may read the multipliers, which a rotation maps as it does the variables.
+    duals = [[v for each in own for v in each.dual_variables] for own in constraints]
+    yield from _assign_at_random(duals[0], duals[1], turn)
+    others = list_terms(second.rule)
+    for name, own in list_terms(first.rule).items():
         if not _agree(own, others[name], turn) or (
             name == "w" and not _has_features(own, others[name]) and first.w.shape != second.w.shape
         ):

@@ -1,6 +1,7 @@
 """A user's cvxpy problem as a program: translated, and read back in the user's own variables."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -12,9 +13,9 @@ from svmkit.conic.cvxpy_checks import quote
 from svmkit.conic.from_cvxpy import Translation, translate
 from svmkit.conic.problem import Problem
 from svmkit.conic.proofs import FarkasRay
-from svmkit.conic.residuals import ROUNDING
+from svmkit.conic.residuals import ROUNDING, find_bound_duals
 from svmkit.risk.program import Program, Reading
-from svmkit.rules import Rule
+from svmkit.rules import Custom, Rule
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -46,12 +47,20 @@ class CvxpyDraft(NamedTuple):
 class CvxpyProgram(Program):
     draft: CvxpyDraft
     translation: Translation
+    read_rule: Callable[[Array, Array], Rule] | None = None
 
     @staticmethod
     def of(draft: CvxpyDraft) -> "CvxpyProgram":
         _check_variables(draft)
         translation = translate(draft.problem)
         return CvxpyProgram(Problem(*translation.listing), draft, translation)
+
+    @property
+    def lacks_rule(self) -> bool:
+        return self.draft.has_default_rule
+
+    def with_rule(self, read_rule: Callable[[Array, Array], Rule]) -> "CvxpyProgram":
+        return replace(self, read_rule=read_rule)
 
     def evaluate(self, x: Array) -> float:
         self._assign(x)
@@ -68,8 +77,11 @@ class CvxpyProgram(Program):
             for each in draft.problem.variables()
             if _is_named(each)
         }
-        fields = {name: _evaluate(name, given) for name, given in draft.rule.list_fields().items()}
-        return Reading(replace(draft.rule, **fields), values)  # type: ignore[type-var]
+        if self.read_rule:
+            return Reading(self.read_rule(x, z), values)
+        self._assign_multipliers(x, z)
+        solved = {name: _evaluate(name, given) for name, given in list_terms(draft.rule).items()}
+        return Reading(replace(draft.rule, **solved), values)  # type: ignore[type-var]
 
     def reassess_violation(self, x: Array, of_problem: float) -> float:
         """cvxpy's own variables have no part in the model, so their cones need not hold."""
@@ -84,10 +96,7 @@ class CvxpyProgram(Program):
         return float(np.fmin(of_problem, misses.max(initial=0.0)))
 
     def list_rivals_of_b(self) -> list[str]:
-        draft = self.draft
-        if not draft.has_default_rule or draft.uses(draft.b):
-            return []
-        names = {each.name() for each in draft.list_added_variables()}
+        names = {each.name() for each in self.draft.list_added_variables()}
         uses = np.bincount(self.problem.A.indices, minlength=self.problem.n_variables)
         shared = (block for block in self.problem.variables if uses[block.span].max() > _FEW_ROWS)
         return [block.name for block in shared if block.name in names]
@@ -112,6 +121,23 @@ class CvxpyProgram(Program):
         for variable in (*draft.problem.variables(), draft.w, *draft.b.variables()):
             variable.save_value(values.get(variable.id, np.zeros(variable.shape)))
 
+    def _assign_multipliers(self, x: Array, z: Array) -> None:
+        """Give each of the user's constraints its `dual_value`."""
+        on_bounds = find_bound_duals(self.problem, x, z)
+        duals = self.translation.read_duals(z, np.maximum(-on_bounds, 0), np.maximum(on_bounds, 0))
+        for constraint in self.draft.problem.constraints:
+            if constraint.id in duals:
+                constraint.save_dual_value(duals[constraint.id])
+
+
+def list_terms(rule: Rule) -> dict[str, object]:
+    """The fields of a rule that stand for numbers. One that is a function is called."""
+    return {
+        name: given() if callable(given) else given
+        for name, given in rule.list_fields().items()
+        if not (isinstance(rule, Custom) and name == "function")
+    }
+
 
 def _check_variables(draft: CvxpyDraft) -> None:
     if draft.has_default_rule and not draft.uses(draft.w):
@@ -119,6 +145,12 @@ def _check_variables(draft: CvxpyDraft) -> None:
             "The problem never uses w, so it says nothing of the model. Use the w that the "
             "function is given, and do not make another."
         )
+    for field in fields(draft.rule):  # type: ignore[arg-type]
+        if getattr(draft.rule, field.name) is None and field.default is not None:
+            raise DataError(
+                f"The rule's {field.name} is None, as a value or a dual_value is before the solve. "
+                "Give a cvxpy expression, or a function such as lambda: constraint.dual_value."
+            )
     names = ["w", "b"]
     for variable in filter(_is_named, draft.list_added_variables()):
         if variable.name() in names:
@@ -151,11 +183,9 @@ def _is_named(variable: "cp.Variable") -> bool:
 
 
 def _evaluate(name: str, given: object) -> object:
-    """A field of a rule, as numbers. The function of a custom rule stays as it is."""
+    """A field of a rule, as numbers."""
     import cvxpy as cp
 
-    if callable(given):
-        return given
     if isinstance(given, list | tuple):
         given = [_evaluate(name, item) for item in given]
     with np.errstate(all="ignore"):

@@ -79,8 +79,17 @@ class Program(ABC):
         """The relative violation of the formulation's constraints, given that of the problem's."""
         return of_problem
 
+    @property
+    def lacks_rule(self) -> bool:
+        """Whether its rule has to be worked out from the problem, and given to `with_rule`."""
+        return False
+
+    def with_rule(self, read_rule: Callable[[Array, Array], Rule]) -> "Program":
+        """The program whose rule at x and z is `read_rule(x, z)`."""
+        raise NotImplementedError
+
     def list_rivals_of_b(self) -> list[str]:
-        """The variables that might act as an intercept of which the rule knows nothing."""
+        """The variables that might act as an intercept, in a problem without b."""
         return []
 
     def name_conflict(self, ray: FarkasRay) -> list[str]:

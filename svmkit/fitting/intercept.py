@@ -1,4 +1,4 @@
-"""The intercept of a problem that a user built: found, known to be absent, or refused."""
+"""The intercept of a problem that a user stated: found, known to be absent, or refused."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -35,28 +35,38 @@ def find_intercept(scores: ScoreRows, name: str, is_one_class: bool) -> Array:
 
     is_rival = is_suspect & scores.coupled & ~named
     if named.any() and not (is_rival.any() and scores.coupled[named].any()):
-        held = _find_rows_holding(scores, named)
-        c = _find_multiples(scores, held) * (named | is_suspect)
-        # In a single row, any coefficient is a multiple of the factor.
-        return c if len(held) > 1 and c[named].any() else named.astype(np.float64)
+        return weigh_b(scores, partners=is_suspect)
 
     held = _find_rows_holding(scores, is_suspect)
-    c = _find_multiples(scores, held) * is_suspect
+    c = _find_multiples(scores, held, is_suspect)
     is_nearly_all = len(held) >= scores.n > len(scores.index) - len(held)
     if not is_suspect.any() or (is_nearly_all and c[is_suspect].all()):
         return c
     raise _refuse_unexplained(scores, name, is_suspect & ~named)
 
 
-def _find_multiples(scores: ScoreRows, among: Array) -> Array:
-    """For each variable whose coefficients in these score rows are k times the factors, k."""
-    A, k = sp.csc_array(scores.problem.A[scores.index[among]]), np.zeros(scores.problem.n_variables)
+def weigh_b(scores: ScoreRows, entry: int = 0, partners: Array | bool = False) -> Array:
+    """The c of an entry of "b", with the sign and factor that it has beside the scores.
+
+    Any of the `partners` that enter those rows alike are part of it. If no factor shows, it is 1.
+    """
+    named = _mark_named(scores.problem, "b", entry)
+    held = _find_rows_holding(scores, named)
+    c = _find_multiples(scores, held, named | partners)
+    # In a single row, any coefficient is a multiple of the factor.
+    return c if len(held) > 1 and c[named].any() else named.astype(np.float64)
+
+
+def _find_multiples(scores: ScoreRows, among: Array, allowed: Array | bool = True) -> Array:
+    """For each allowed variable whose entries in these score rows are k times the factors, k."""
+    k, columns = np.zeros(scores.problem.n_variables), np.flatnonzero(allowed & ~scores.carriers)
     if not len(among):
         return k
-    for j in np.flatnonzero((np.diff(A.indptr) == len(among)) & ~scores.carriers):
+    A = sp.csc_array(scores.problem.A[:, columns][scores.index[among]])
+    for j in np.flatnonzero(np.diff(A.indptr) == len(among)):
         ratios = as_dense(A[:, [j]]).ravel() / scores.factor[among]
         if _are_equal(ratios):
-            k[j] = float(f"{np.median(ratios):.12g}")
+            k[columns[j]] = float(f"{np.median(ratios):.12g}")
     return k
 
 
@@ -127,17 +137,19 @@ def _relaxes(problem: Problem, column: Array) -> bool:
 
 def _find_rows_holding(scores: ScoreRows, variables: Array) -> Array:
     """The positions, among the score rows, of those that hold any of these variables."""
-    return np.flatnonzero(abs(scores.problem.A[scores.index]) @ variables)
+    return np.flatnonzero(
+        abs(scores.problem.A[:, np.flatnonzero(variables)]).sum(axis=1)[scores.index]
+    )
 
 
 def _are_equal(values: Array) -> bool:
     return bool(np.ptp(values) <= SAME * max_abs(values))
 
 
-def _mark_named(problem: Problem, name: str) -> Array:
+def _mark_named(problem: Problem, name: str, entry: int = 0) -> Array:
     mask = np.zeros(problem.n_variables, bool)
     if problem.has_variable(name):
-        mask[problem.variable(name).start] = True
+        mask[problem.variable(name).start + entry] = True
     return mask
 
 

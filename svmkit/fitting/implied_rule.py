@@ -1,0 +1,178 @@
+"""The rule of a user's problem that states none: the score that the problem itself holds.
+
+The problem comes from `build` or from cvxpy notation. At its solution v, the score of a row x is
+k(w·x + c·v). `intercept.py` finds c. k is 1, unless w enters with a factor of its own.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmkit.backends.base import GLOBAL_STATE
+from svmkit.base.errors import DataError
+from svmkit.base.types import Array, Matrix
+from svmkit.conic.problem import Problem
+from svmkit.data.targets import Task
+from svmkit.fitting.carriers import follow_weight
+from svmkit.fitting.intercept import find_intercept, weigh_b
+from svmkit.fitting.score_rows import Builder, ScoreRows, Shifted, mark_block
+from svmkit.risk.program import Examples, Program, Programmed
+from svmkit.rules import Linear
+
+# A move of this share of a feature's size shows the optimum's slope, and is far above rounding.
+_SMALL_MOVE = 2.0**-16
+# Gains and losses that cancel to this share of their sizes say nothing.
+_CLEAR_LOSS = 1e-3
+# A weight that is in more rows of the problem than this is there with the data.
+_MOST_ROWS_WITHOUT_DATA = 100
+
+
+@dataclass(frozen=True, eq=False)
+class ImpliedRule:
+    """`intercept` is c, with a row for each class if w has a column for each.
+
+    `size` is k for regression. With classes only the sign of k matters, and the solution shows it.
+    """
+
+    builder: Builder
+    examples: Examples
+    task: Task
+    intercept: Array
+    size: float
+
+    def __call__(self, x: Array, z: Array) -> Linear:
+        k = -1.0 if self.task != "regression" and self._is_mirrored(x, z) else self.size
+        return Linear(k * self._read_w(x), np.asarray(k * (self.intercept @ x)))
+
+    def _read_w(self, x: Array) -> Array:
+        span = self.builder.problem.variable("w").span
+        return x[span].reshape(*self.intercept.shape[:-1], -1).T
+
+    def _is_mirrored(self, x: Array, z: Array) -> bool:
+        """Whether the problem is stated for minus the score, as one on b - X @ w is.
+
+        On average its rows then lie on their wrong sides. Constraints can force that too, but
+        then the optimum would gain by higher margins, and here it loses.
+        """
+        problem, (X, y, weight, *_), w = self.builder.problem, self.examples, self._read_w(x)
+        sides = y[:, None]
+        if w.ndim == 2:
+            sides = (sides == np.arange(w.shape[1])) - 1 / w.shape[1]
+        if np.sum(weight @ (sides * (X @ w + self.intercept @ x).reshape(len(y), -1))) >= 0:
+            return False
+        # With w = 0 no move of the rows changes a score, so one weight is made 1.
+        x = x if w.any() else x + follow_weight(problem, 0)[0]
+        w = self._read_w(x).reshape(len(w), -1)
+        feature = int(np.argmax(np.linalg.norm(w, axis=1)))
+        moves = _SMALL_MOVE * sides @ w[feature] / np.linalg.norm(w[feature])
+        if (moved := self.builder.shift(feature, moves).problem) is None:
+            return False
+        # To first order, the optimum changes as the Lagrangian does at the solution.
+        in_cost = x @ ((moved.P - problem.P) @ x) / 2 + (moved.q - problem.q) @ x
+        in_rows = z * ((moved.A - problem.A) @ x - (moved.b - problem.b))
+        return bool(in_cost + in_rows.sum() > _CLEAR_LOSS * np.abs(in_rows).sum())
+
+
+def imply_built_rule(
+    builder: Builder, examples: Examples, name: str, task: Task
+) -> tuple[ImpliedRule, ScoreRows]:
+    """For `build`, in which any variable may be the intercept. Also gives the rows with scores."""
+    shifted = builder.shift()
+    scores = ScoreRows.find(shifted)
+    if not builder.problem.has_variable("b") and _meets_no_row(builder, shifted):
+        raise DataError(
+            f"In the problem that {name} built, w multiplies no row of X, as in a dual, so nothing "
+            'says what the intercept is. Let a variable "b" equal it by a constraint or, if there '
+            'is no intercept, add variable("b", lb=0, ub=0).'
+        )
+    intercept = find_intercept(scores, name, task == "one-class")
+    size = _measure_size(ScoreRows.find(shifted, follows=False), examples, task)
+    return ImpliedRule(builder, examples, task, intercept, size), scores
+
+
+def with_implied_rule(formulation: Programmed, program: Program, examples: Examples) -> Program:
+    """For cvxpy notation, in which only the b that the function is given may be the intercept."""
+
+    def build(X: Matrix) -> Problem:
+        with GLOBAL_STATE:
+            return formulation.state(examples._replace(X=X)).problem
+
+    problem, task = program.problem, formulation.task
+    builder = Builder(problem, examples.X, build)
+    count = problem.variable("w").size // examples.X.shape[1]
+    intercept, size = np.zeros((count, problem.n_variables)), 1.0
+    if not problem.has_variable("b"):
+        size = _check_without_b(formulation, program, builder, examples)
+    elif count == 1 and (scores := ScoreRows.read_off(problem, examples.X)):
+        intercept[0], size = weigh_b(scores), _measure_size(scores, examples, task)
+    else:
+        shifted = builder.shift()
+        intercept[:] = [weigh_b(ScoreRows.find(shifted, k), k) for k in range(count)]
+        size = _measure_size(ScoreRows.find(shifted, follows=False), examples, task)
+    intercept = intercept if formulation.is_joint else intercept[0]
+    return program.with_rule(ImpliedRule(builder, examples, task, intercept, size))
+
+
+def _check_without_b(
+    formulation: Programmed, program: Program, builder: Builder, examples: Examples
+) -> float:
+    """Refuse a problem that has an intercept of which the model would know nothing. Returns k."""
+    name, task, problem = type(formulation).__name__, formulation.task, program.problem
+    rivals = program.list_rivals_of_b()
+    may_be_dual = formulation.intercept and not _has_many_rows_with_w(problem)
+    if not (rivals or may_be_dual or task == "regression"):
+        return 1.0
+    shifted = builder.shift()
+    if may_be_dual and _meets_no_row(builder, shifted):
+        raise DataError(
+            f"In the problem of {name}, w multiplies no row of X, as in a dual, and b is not used. "
+            "So nothing says what the intercept is. Return a rule beside the problem, such as "
+            "svmkit.rules.Linear(w, lambda: constraint.dual_value), or set intercept=False."
+        )
+    try:
+        intercept = find_intercept(ScoreRows.find(shifted), name, task == "one-class")
+    except DataError:
+        # Nothing shows for sure that there is one, and without b the intercept is 0.
+        intercept = np.zeros(problem.n_variables)
+    for rival in rivals:
+        if (factors := intercept[problem.variable(rival).span]).any():
+            raise DataError(
+                f"The problem of {name} does not use the b that its function is given, and its own "
+                f"variable {rival!r} acts as an intercept, which the model would lack. Write b in "
+                f"the place of {'-' * bool(factors.sum() < 0)}{rival}, or return the rule "
+                "svmkit.rules.Linear(w, your intercept) beside the problem."
+            )
+    return _measure_size(ScoreRows.find(shifted, follows=False), examples, task)
+
+
+def _measure_size(scores: ScoreRows, examples: Examples, task: Task) -> float:
+    return scores.measure_size(examples.X, examples.y) if task == "regression" else 1.0
+
+
+def _has_many_rows_with_w(problem: Problem) -> bool:
+    uses = np.bincount(problem.A.indices, minlength=problem.n_variables)
+    return bool(uses[problem.variable("w").span].max() > _MOST_ROWS_WITHOUT_DATA)
+
+
+def _meets_no_row(builder: Builder, shifted: Shifted) -> bool:
+    """Whether the coefficients of w are the same on other rows."""
+    problem = builder.problem
+    # A shift leaves the differences between rows as they are, so other rows are tried too.
+    return not (
+        _has_many_rows_with_w(problem)
+        or _changes_w(problem, shifted.problem)
+        or _changes_w(problem, builder.build_like(2 * builder.X[::-1]))
+    )
+
+
+def _changes_w(problem: Problem, other: Problem | None) -> bool:
+    """Whether w has other coefficients, or what stands in for it does, as in w = u - v."""
+    if other is None:
+        return True
+    A, P = abs(other.A - problem.A), abs(other.P - problem.P)
+    is_w = mark_block(problem, "w")
+    holds_w = abs(problem.A) @ is_w > 0
+    # An equation that changes with the rows makes w of them, as a dual does.
+    is_link = holds_w & (np.arange(len(holds_w)) < problem.n_equalities) & (not A[holds_w].sum())
+    columns = is_w | (is_link @ abs(problem.A) > 0)
+    return bool((A.sum(axis=0) + P.sum(axis=0) + abs(other.q - problem.q))[columns].any())

@@ -1,0 +1,209 @@
+"""A function that returns no rule gets the score that its problem holds, or is refused."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+
+import svmkit
+from svmkit import DataError, ProblemBuilder, rules
+from svmkit import formulations as F
+from svmkit.kernels import RBF
+from tests.notation.forms import Joint
+
+LINE, SIDES = np.array([[1.0], [2.0], [4.0], [5.0]]), np.array([-1, -1, 1, 1])
+random = np.random.default_rng(0)
+X = random.normal(size=(40, 3)) + 5
+TARGETS = X @ [1.0, -2.0, 0.5] + 7 + random.normal(size=40)
+LABELS = np.where(np.quantile(TARGETS, 0.4) < TARGETS, 1, -1)
+
+# The factors of X @ w and of b.
+FACTORS = [(1, -1), (1, 1 / 3), (-1, 1), (2, 1), (-0.5, -3)]
+
+
+def through_a_variable(score, y):
+    f = cp.Variable(len(y))
+    return cp.sum(cp.pos(1 - cp.multiply(y, f))), [f == score]
+
+
+def class_by_class(score, y):
+    u, v = cp.Variable((y > 0).sum(), nonneg=True), cp.Variable((y < 0).sum(), nonneg=True)
+    return cp.sum(u) + cp.sum(v), [score[y > 0] >= 1 - u, score[y < 0] <= v - 1]
+
+
+LOSSES = {
+    "classification": {
+        "hinge": lambda score, y: (cp.sum(cp.pos(1 - cp.multiply(y, score))), []),
+        "squares": lambda score, y: (cp.sum_squares(y - score), []),
+        "logistic": lambda score, y: (cp.sum(cp.logistic(-cp.multiply(y, score))), []),
+        "variable": through_a_variable,
+        "by class": class_by_class,
+    },
+    "regression": {
+        "tube": lambda score, y: (cp.sum(cp.pos(cp.abs(y - score) - 0.1)), []),
+        "squares": lambda score, y: (cp.sum_squares(y - score), []),
+        "norm": lambda score, y: (10 * cp.norm(score - y), []),
+    },
+    "one-class": {"hinge": lambda score, y: (cp.sum(cp.pos(-score)), [])},
+}
+
+
+def state(task, loss, factors=(1, 1), **options):
+    @svmkit.from_cvxpy(task=task)
+    def Scaled(X, y, w, b):
+        w, b = factors[0] * w, factors[1] * b
+        cost, constraints = LOSSES[task][loss](X @ w + b, y)
+        pull = 0.21 * len(y) * b if task == "one-class" else 0
+        return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + cost + pull), constraints)
+
+    return Scaled(**options)
+
+
+def assert_same_scores(model, expected, factor=1.0):
+    scores = factor * model.evaluate_functions(X)
+    assert_allclose(scores, expected.evaluate_functions(X), atol=2e-3)
+
+
+@pytest.mark.parametrize("factors", FACTORS, ids=str)
+@pytest.mark.parametrize(
+    ("task", "loss"), [(task, loss) for task in LOSSES for loss in LOSSES[task]]
+)
+def test_the_model_is_the_score_in_the_problem(task, loss, factors):
+    y = {"classification": LABELS, "regression": TARGETS, "one-class": None}[task]
+    model, plain = (svmkit.fit(state(task, loss, each), X, y) for each in (factors, (1, 1)))
+    # The level of a margin is the user's to choose, so with classes only the sign is taken.
+    assert_same_scores(model, plain, 1.0 if task == "regression" else abs(factors[0]))
+
+
+@pytest.mark.parametrize("options", [{"kernel": RBF(0.3)}, {"intercept": False}], ids=str)
+@pytest.mark.parametrize("loss", ["hinge", "by class", "tube", "squares"])
+def test_so_it_is_with_a_kernel_or_without_an_intercept(loss, options):
+    task, y = (
+        ("regression", TARGETS) if loss in LOSSES["regression"] else ("classification", LABELS)
+    )
+    model = svmkit.fit(state(task, loss, (-1, 2), **options), X, y)
+    assert_same_scores(model, svmkit.fit(state(task, loss, **options), X, y))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("loss", ["hinge", "by class"])
+def test_the_textbook_form_with_minus_b(loss, form):
+    model = svmkit.fit(state("classification", loss, (1, -1)), form(LINE), SIDES)
+    assert_allclose([*model.w, model.b, model.values["b"]], [1, -3, 3], atol=1e-6)
+
+
+def test_a_constant_model_keeps_its_side():
+    with pytest.warns(svmkit.ZeroWeightsWarning):
+        model = svmkit.fit(state("classification", "hinge", (-1, 1)), [[0], [1], [2]], [1, 0, 1])
+    assert model.b == pytest.approx(1)
+
+
+@pytest.mark.parametrize("factors", [(1, -1), (1, np.array([1, -2, 3])), (-1, 1)], ids=str)
+def test_each_class_has_its_own_factor(factors):
+    @svmkit.from_cvxpy(task="multiclass")
+    def Scaled(X, y, w, b):
+        return Joint.function(X, y, factors[0] * w, cp.multiply(factors[1], b))
+
+    y = np.digitize(TARGETS, np.quantile(TARGETS, [0.3, 0.6]))
+    assert_same_scores(svmkit.fit(Scaled(), X, y), svmkit.fit(Joint(), X, y))
+
+
+@pytest.mark.parametrize(("task", "factor"), [("classification", -1.0), ("regression", -2.0)])
+def test_build_follows_the_same_rule(task, factor):
+    y = LABELS if task == "classification" else TARGETS
+
+    class Built(F.Formulation):
+        def build(self, X, y):
+            builder = ProblemBuilder()
+            builder.quadratic_cost(builder.variable("w", X.shape[1]), factor**2)
+            builder.quadratic_cost(builder.variable("error", len(y)), 2.0)
+            builder.equal("fit", {"w": factor * X, builder.variable("b"): 1.0, "error": 1.0}, y)
+            return builder.build()
+
+    Built.task = task
+    assert_same_scores(svmkit.fit(Built(), X, y), svmkit.fit(state(task, "squares"), X, y))
+
+
+def test_a_model_that_constraints_force_to_be_wrong_is_not_mirrored():
+    @svmkit.from_cvxpy
+    def Forced(X, y, w, b):
+        return cp.Problem(cp.Minimize(cp.sum_squares(y - X @ w - b)), [w <= -1])
+
+    model = svmkit.fit(Forced(), LINE, SIDES)
+    assert_allclose([*model.w, model.b], [-1, 3], atol=1e-6)
+
+
+def test_a_function_that_counts_on_the_values_of_a_feature_still_fits():
+    @svmkit.from_cvxpy
+    def ByGroup(X, y, w, b):
+        assert set(X[:, 0]) == {0, 1}
+        losses = cp.pos(1 - cp.multiply(y, X @ w + b))
+        return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + cp.sum(losses)), [cp.abs(b) <= 99])
+
+    rows = np.c_[np.arange(40) % 2, X[:, 1:]]
+    assert svmkit.fit(ByGroup(), rows, LABELS).b == pytest.approx(
+        svmkit.fit(F.SoftMargin(), rows, LABELS).b, abs=1e-5
+    )
+
+
+RULES = {
+    "none": None,
+    "too early": lambda w, balance, cap: rules.Linear(w, balance.dual_value),
+    "field": lambda w, balance, cap: rules.Linear(w, lambda: balance.dual_value),
+    "function": lambda w, balance, cap: lambda rows: rows @ w.value + balance.dual_value,
+    "bound": lambda w, balance, cap: rules.Linear(w, lambda: cap.dual_value.sum()),
+}
+
+
+@svmkit.from_cvxpy
+def Dual(X, y, w, b, rule="none", intercept=True):
+    a = cp.Variable(len(y), nonneg=True)
+    balance, cap = y @ a == 0, 2 * a <= 2
+    constraints = [w == X.T @ cp.multiply(a, y), cap, *[balance] * intercept]
+    problem = cp.Problem(cp.Maximize(cp.sum(a) - cp.sum_squares(w) / 2), constraints)
+    return (problem, RULES[rule](w, balance, cap)) if RULES[rule] else problem
+
+
+@pytest.mark.parametrize("kernel", [None, RBF(0.3)], ids=str)
+def test_a_dual_needs_a_rule_or_no_intercept(kernel):
+    for rows, y in ((LINE, SIDES), (X, LABELS)):
+        with pytest.raises(DataError, match=r"w multiplies no row.*dual_value.*intercept=False"):
+            svmkit.fit(Dual(kernel=kernel), rows, y)
+    for rule, intercept in (("none", False), ("field", True)):
+        options = {"kernel": kernel, "intercept": intercept}
+        model = svmkit.fit(Dual(rule=rule, **options), X, LABELS)
+        assert_same_scores(model, svmkit.fit(F.SoftMargin(**options), X, LABELS))
+
+
+def test_a_rule_reads_the_multipliers():
+    primal = svmkit.fit(F.SoftMargin(), X, LABELS)
+    scores = svmkit.fit(Dual(rule="function"), X, LABELS).decision_function(X)
+    assert_allclose(scores, primal.decision_function(X), atol=1e-5)
+    assert svmkit.fit(Dual(rule="bound"), X, LABELS).b == pytest.approx(primal.slack.sum() / 2)
+    with pytest.raises(DataError, match=r"b is None.*lambda: constraint.dual_value"):
+        svmkit.fit(Dual(rule="too early"), X, LABELS)
+
+
+def test_a_built_dual_must_state_its_intercept():
+    class BuiltDual(F.Formulation):
+        def build(self, X, y):
+            builder = ProblemBuilder()
+            builder.quadratic_cost(builder.variable("w", X.shape[1]), 1.0)
+            builder.linear_cost(builder.variable("a", len(y), lb=0, ub=1), -1.0)
+            builder.equal("weights", {"w": -1.0, "a": X.T * y}, np.zeros(X.shape[1]))
+            builder.equal("balance", {"a": y[None]}, [0.0])
+            return builder.build()
+
+    with pytest.raises(DataError, match="w multiplies no row"):
+        svmkit.fit(BuiltDual(), X, LABELS)
+
+
+def test_w_meets_rows_in_their_differences_and_through_its_parts():
+    @svmkit.from_cvxpy
+    def Paired(X, y, w, b):
+        u, v = cp.Variable(3, nonneg=True), cp.Variable(3, nonneg=True)
+        loss = cp.sum(cp.pos(1 - (X[y > 0][:9] - X[y < 0][:9]) @ (u - v)))
+        return cp.Problem(cp.Minimize(cp.sum(u + v) + loss), [w == u - v])
+
+    assert svmkit.fit(Paired(), X, LABELS).b == 0
