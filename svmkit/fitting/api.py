@@ -128,10 +128,10 @@ def fit(
     preparation = read_preparation(scale, impute, unscaled, layout)
     if isinstance(formulation, Searching):
         formulation, preparation = formulation.settle(given, preparation, options)
-    data = prepare_data(formulation, given, preparation, layout)
+    data = prepare_data([formulation], given, preparation, layout)
     calibrator = Calibrator.checked(formulation, given, preparation) if probability else None
     with data.restoring_misses():
-        (model,) = fit_in_turn([formulation], data.given, data.translate_start(start), options)
+        (model,) = fit_in_turn(data.formulations, data.given, data.translate_start(start), options)
     model = data.restore(model)
     return model if calibrator is None else calibrator.calibrate(model, options)
 
@@ -195,10 +195,10 @@ def plan(
     search = ""
     if isinstance(formulation, Searching):
         formulation, preparation, search = formulation.outline(given, preparation, options)
-    data = prepare_data(formulation, given, preparation)
+    data = prepare_data([formulation], given, preparation)
     if probability:
         Calibrator.checked(formulation, given, preparation)
-    found = _plan_prepared(formulation, data.given, data.translate_start(start), options)
+    found = _plan_prepared(data.formulations[0], data.given, data.translate_start(start), options)
     found = replace(found, closing=f"{search} {found.closing}".lstrip())
     folds = f" The fit is then repeated on {FOLDS} folds, to calibrate probabilities."
     return replace(found, closing=found.closing + folds) if probability else found

@@ -181,11 +181,11 @@ class Calibrator:
             weight = weight * (totals / np.bincount(y, weight))[y]
         X, side = self._take(rows, rows), take_side(self.side, rows)
         data = prepare_data(
-            formulation, GivenData(X, self.classes[y], weight, side=side), self.preparation
+            [formulation], GivenData(X, self.classes[y], weight, side=side), self.preparation
         )
         with warnings.catch_warnings(action="ignore", category=ZeroWeightsWarning):
             try:
-                (model,) = fit_in_turn([formulation], data.given, None, options)
+                (model,) = fit_in_turn(data.formulations, data.given, None, options)
             except NotCertifiedError as error:
                 if accept_miss is None:
                     raise

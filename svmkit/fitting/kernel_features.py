@@ -7,13 +7,14 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from svmkit.base.errors import DataError, UnsupportedProblemError
+from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.matrices import as_dense, max_abs, stack
 from svmkit.base.types import Array, Matrix
 from svmkit.base.worker import call_stoppably
-from svmkit.data.features import as_features, check_finite, subtract_centre
+from svmkit.data.features import subtract_centre
 from svmkit.data.objects import as_objects, number_rows
 from svmkit.fitting.planner.program import factor_kernel
+from svmkit.fitting.points import read_points
 from svmkit.fitting.workspace import FixedKernel
 from svmkit.kernels.factors import Spectrum, find_coefficients
 from svmkit.kernels.gram import Gram
@@ -64,7 +65,8 @@ class KernelFeatures:
                 blocks.append(number_rows(len(kernel.objects), len(objects)))
                 kernel = kernel.extended(objects)
             else:
-                blocks.append(_as_rows_like(X, name, given))
+                checked = read_points(name, given, X.shape[1])
+                blocks.append(sp.csr_array(checked) if sp.issparse(X) else as_dense(checked))
             spans[name] = slice(start, start + blocks[-1].shape[0])
         rows = subtract_centre(stack(blocks), centre)
         gram = Gram(kernel, rows, kernel.landmarks(rows, numbers), is_balanced=may_centre)
@@ -96,15 +98,3 @@ class KernelFeatures:
                 landmarks = gram.landmarks[rows]
                 return KernelFunction(gram.kernel, landmarks, beta, offset + shift, self.centre)
         return None
-
-
-def _as_rows_like(X: Matrix, name: str, points: Matrix) -> Matrix:
-    try:
-        rows = as_features(points)
-        check_finite(rows)
-    except DataError as error:
-        error.prepend(f"In the points {name}: ")
-        raise
-    if rows.shape[1] != X.shape[1]:
-        raise DataError(f"{name} has {rows.shape[1]} columns, but X has {X.shape[1]}.")
-    return sp.csr_array(rows) if sp.issparse(X) else as_dense(rows)

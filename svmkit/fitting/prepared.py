@@ -11,6 +11,7 @@ from svmkit.data.features import Columns, as_features, column_names
 from svmkit.data.pairing import pair_targets
 from svmkit.data.side import as_side
 from svmkit.fitting.objects import reads_objects
+from svmkit.fitting.points import prepare_points, restore_points
 from svmkit.fitting.starts import Start
 from svmkit.fitting.turns import GivenData
 from svmkit.model.inputs.imputer import Imputation
@@ -24,8 +25,13 @@ from svmkit.risk.formulation import Formulation, check_formulation, task_of
 
 @dataclass(frozen=True)
 class PreparedData:
-    """`given` is the data to fit on. The rest is what its models must know to take new rows."""
+    """`formulations` are to be fitted on `given`, in the place of those `stated`.
 
+    The rest is what their models must know to take new rows.
+    """
+
+    stated: Sequence[Formulation]
+    formulations: Sequence[Formulation]
     given: GivenData
     layout: Layout | None = None
     columns: Columns = None
@@ -36,9 +42,11 @@ class PreparedData:
         """A start with a scaling of its own would scale these rows a second time."""
         return start.without_scaling() if self.scaling and isinstance(start, Predictor) else start
 
-    def restore(self, model: Start) -> Start:
+    def restore(self, model: Start, position: int = 0) -> Start:
+        """From the model of one of `formulations`."""
         if not (self.layout or self.imputation or self.scaling):
             return model
+        model = restore_points(model, self.stated[position])
         return model.with_input(self.scaling, self.layout, self.columns, self.imputation)
 
     @contextmanager
@@ -48,7 +56,10 @@ class PreparedData:
             yield
         except NotCertifiedError as error:
             if error.model is not None:
-                error.model = self.restore(error.model)
+                missed = (
+                    k for k, f in enumerate(self.formulations) if f is error.model.formulation
+                )
+                error.model = self.restore(error.model, next(missed, 0))
             raise
 
 
@@ -62,15 +73,16 @@ def read_preparation(
 
 
 def prepare_data(
-    formulation: Formulation,
+    formulations: Sequence[Formulation],
     given: GivenData,
     preparation: Preparation,
     layout: Layout | None = None,
 ) -> PreparedData:
+    """For formulations of one kind."""
     layout = layout or get_serial_layout(given.X)
     if preparation.is_empty:
-        return PreparedData(given, layout)
-    check_formulation(formulation)
+        return PreparedData(formulations, formulations, given, layout)
+    check_formulation(formulation := formulations[0])
     X = given.X
     preparation.check(formulation, X)
     if reads_objects([formulation], X):
@@ -79,6 +91,9 @@ def prepare_data(
     n = as_features(X).shape[0]
     _, weight = pair_targets(task_of(formulation), X, n, given.y, given.sample_weight)
     side = as_side(given.side, X, n)
-    rows, imputation, scaling = preparation.learn(X, weight)
-    prepared = given._replace(X=rows, side=side)
-    return PreparedData(prepared, layout, column_names(X), imputation, scaling)
+    rows, imputation, scaling = prepared = preparation.learn(X, weight)
+    ready, sides = zip(
+        *(prepare_points(each, side, prepared) for each in formulations), strict=True
+    )
+    given = given._replace(X=rows, side=sides[0])
+    return PreparedData(formulations, ready, given, layout, column_names(X), imputation, scaling)

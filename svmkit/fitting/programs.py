@@ -26,7 +26,6 @@ from svmkit.model.functions import Function, LinearFunction
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.single import SUPPORT_TOLERANCE, Model, RowValues
 from svmkit.risk.formulation import Formulation
-from svmkit.risk.parameters import with_parameters
 from svmkit.risk.program import Examples, Program, Programmed, Reading
 from svmkit.rules import Ball, Linear, Rule
 from svmkit.solvers.interface import Context, best_of, passes
@@ -92,11 +91,10 @@ def _state(formulation: Formulation, workspace: Workspace, options: Options) -> 
         numbers = np.flatnonzero(data.source.weight)
         if training_set.numbers is not None:
             numbers = training_set.numbers[numbers]
-        features = KernelFeatures.of(
-            fixed, examples.X, numbers, formulation.list_points(), may_centre=may_centre
-        )
-        formulation = with_parameters(formulation, features.points)
-        examples = examples._replace(X=features.X)
+        points = formulation.list_points(examples.side)
+        features = KernelFeatures.of(fixed, examples.X, numbers, points, may_centre=may_centre)
+        formulation, side = formulation.with_points(features.points, examples.side)
+        examples = examples._replace(X=features.X, side=side)
         step = Step("factored", "Write the kernel matrix as LLᵀ, and state the problem on L")
     elif may_centre and not options.raw:
         centre = column_statistics(data, training_set.totals, centre=True).centre

@@ -44,8 +44,10 @@ def from_cvxpy(
         function: The function. Leave it out to give the decorator keywords.
         task: With "classification", y is ±1. With "regression" it holds the targets, and with
             "one-class" ones. With "multiclass", y is 0 to K - 1, w is d x K, and b has K entries.
-        points: The names of the parameters that hold rows of features, such as unlabelled ones.
-            With a kernel they are mapped to its features, as X is.
+        points: The names of the parameters or side data that hold rows of features, such as
+            unlabelled ones. They are imputed and mapped to a kernel's features, as X is. The
+            formulation then takes `raw_points`, which a fit with `scale` needs: True if the points
+            are to be scaled as X is, and False if they are scaled already.
 
     Returns:
         A class of formulations. Call it with the parameters, and pass the result to `fit`.
@@ -90,9 +92,12 @@ def _make_class(
         "side_names": tuple(each.name for each in parameters),
         "__doc__": function.__doc__ or name,
     }
+    own = [(each.name, object, _as_field(each)) for each in parameters]
+    if points:
+        own.append(("raw_points", object, field(default=None, kw_only=True)))
     kind = make_dataclass(
         name,
-        [(each.name, object, _as_field(each)) for each in parameters],
+        own,
         bases=(CvxpyFormulation,),
         namespace=members,
         frozen=True,

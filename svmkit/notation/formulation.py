@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError, Meaningless, SvmkitError
 from svmkit.base.types import Matrix
+from svmkit.data.side import Side
 from svmkit.notation.invariance import Reflection, break_ties, find_variant_term
 from svmkit.notation.program import CvxpyDraft, CvxpyProgram
-from svmkit.risk.parameters import with_parameters
 from svmkit.risk.program import Examples, Program, Programmed
 from svmkit.rules import Custom, Linear, Rule
 
@@ -45,7 +46,11 @@ class CvxpyFormulation(Programmed):
     function: ClassVar[Callable[..., object]] = staticmethod(lambda: None)
     remake: ClassVar[Callable[[], type]] = staticmethod(lambda: object)
     """Makes the class again from its function."""
-    point_names: ClassVar[tuple[str, ...]] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.raw_points is not None:
+            check_choice("raw_points", self.raw_points, (True, False))
 
     def state(self, examples: Examples) -> Program:
         try:
@@ -54,18 +59,18 @@ class CvxpyFormulation(Programmed):
             error.prepend(f"In {type(self).__name__}: ")
             raise
 
-    def list_points(self) -> dict[str, Matrix]:
+    def list_points(self, side: Side) -> dict[str, Matrix]:
         given = {name: getattr(self, name) for name in self.point_names}
         return {
             name: rows for name, rows in given.items() if rows is not None and rows is not FROM_SIDE
-        }
+        } | super().list_points(side)
 
     def check_kernel(self, examples: Examples) -> None:
         """A kernel fixes its features only up to a rotation, so the problem must not mind one."""
         name, d = type(self).__name__, examples.X.shape[1]
         refusal, turn = f"A kernel has no meaning for {name}:", Reflection.random(d)
         # Rounding breaks ties between distances in another way after a rotation, so none is left.
-        rows = break_ties({"": examples.X, **self.list_points()})
+        rows = break_ties({"": examples.X, **self.list_points(examples.side)})
         turned = {key: turn(values, axis=1) for key, values in rows.items()}
         try:
             first, second = self._draft_on(rows, examples), self._draft_on(turned, examples)
@@ -75,7 +80,7 @@ class CvxpyFormulation(Programmed):
             raise Meaningless(
                 f"{name} cannot be stated on a kernel's features, of which there are {d} or more "
                 f"({type(error).__name__}: {error}). With a kernel, nothing may depend on which "
-                "features X has. If a parameter holds rows of features, name it in "
+                "features X has. If another argument holds rows of features, name it in "
                 "from_cvxpy(points=...), so that it passes through the kernel too."
             ) from error
         if not first.rule.takes_kernel:
@@ -95,7 +100,8 @@ class CvxpyFormulation(Programmed):
     def _draft_on(self, rows: dict[str, Matrix], examples: Examples) -> CvxpyDraft:
         """With `rows[""]` as X, and the other entries as the points of those names."""
         points = {key: values for key, values in rows.items() if key}
-        return with_parameters(self, points)._draft(examples._replace(X=rows[""]))
+        formulation, side = self.with_points(points, examples.side)
+        return formulation._draft(examples._replace(X=rows[""], side=side))
 
     def _draft(self, examples: Examples) -> CvxpyDraft:
         """Call the function. It gets copies, which it is free to change."""

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import signature
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import TrainingSet, local_dataset
 from svmkit.data.side import Side, SideLike, take_side
 from svmkit.risk.formulation import Configured, Formulation
+from svmkit.risk.parameters import with_parameters
 from svmkit.rules import Rule
 
 
@@ -124,6 +125,12 @@ class Programmed(Configured):
     side_names: ClassVar[tuple[str, ...]] = ()
     """The names of the side data that it takes."""
 
+    point_names: ClassVar[tuple[str, ...]] = ()
+    """The parameters or side data that are rows of features, and go through whatever X does."""
+
+    raw_points: ClassVar[bool | None] = None
+    """Whether the points are in the units of X before scaling; None if the caller has not said."""
+
     @abstractmethod
     def state(self, examples: Examples) -> Program:
         """State the problem on these rows, with the way to read a model from its solution."""
@@ -131,9 +138,14 @@ class Programmed(Configured):
     def check_kernel(self, examples: Examples) -> None:
         """Raise unless a kernel has a meaning. The features of `examples` are the kernel's."""
 
-    def list_points(self) -> dict[str, Matrix]:
-        """The parameters that are rows of features, as X is, and so pass through the kernel."""
-        return {}
+    def list_points(self, side: Side) -> dict[str, Matrix]:
+        """Those of `point_names` that are given, in this side data or as parameters."""
+        return {name: side[name] for name in self.point_names if name in side}
+
+    def with_points(self, points: Mapping[str, Matrix], side: Side) -> tuple[Self, Side]:
+        """The formulation and the side data, with these in the place of `list_points(side)`."""
+        own = {name: rows for name, rows in points.items() if name not in side}
+        return with_parameters(self, own), {name: points.get(name, side[name]) for name in side}
 
     def build(
         self, X: Features, y: Targets = None, sample_weight: Targets = None, side: SideLike = None

@@ -142,10 +142,11 @@ def regularization_path(
     options = Options.checked(backend, **keywords)
     given = GivenData(X, y, sample_weight, class_weight, side)
     preparation = read_preparation(scale, impute, unscaled, layout)
-    data = prepare_data(formulations[0], given, preparation, layout)
+    data = prepare_data(formulations, given, preparation, layout)
     with data.restoring_misses():
-        models = fit_in_turn(formulations, data.given, data.translate_start(start), options)
-    return RegularizationPath(param, values, tuple(map(data.restore, models)))
+        models = fit_in_turn(data.formulations, data.given, data.translate_start(start), options)
+    restored = (data.restore(model, position) for position, model in enumerate(models))
+    return RegularizationPath(param, values, tuple(restored))
 
 
 def _collect_figures(model: Model | MulticlassModel) -> dict[str, float]:

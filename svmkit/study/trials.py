@@ -28,6 +28,7 @@ from svmkit.base.work import RESCUE_GAP, RESCUED, SolverWork
 from svmkit.fitting.api import fit
 from svmkit.fitting.calibration import Calibrator
 from svmkit.fitting.options import Keywords, Options, Scheme
+from svmkit.fitting.points import prepare_points, restore_points
 from svmkit.fitting.turns import GivenData
 from svmkit.fitting.zero_weights import zero_note
 from svmkit.formulations import GammaSoftMargin, SoftMargin
@@ -202,21 +203,23 @@ class Trial:
         start: Model | MulticlassModel | None,
     ) -> TrialResult:
         X, imputation, scaling = prepared
+        ready, side = prepare_points(formulation, train.side, prepared)
         began = time.perf_counter()
         with warnings.catch_warnings(action="ignore", category=ZeroWeightsWarning):
             model = fit(
-                formulation,
+                ready,
                 X,
                 train.y,
                 self.backend,
                 sample_weight=train.weight,
                 class_weight=self.class_weight,
-                side=train.side,
+                side=side,
                 start=start,
                 **self.keywords,
             )
         # The time is that of the one fit whose objective and gap are shown.
         seconds = time.perf_counter() - began
+        model = restore_points(model, formulation)
         model = model.with_input(scaling, columns=train.columns, imputation=imputation)
         status, note = OPTIMAL, Message(zero_note(model))
         if self.probability:

@@ -15,6 +15,7 @@ from svmkit.base.types import Array
 from svmkit.data.dataset import LocalDataset, local_dataset
 from svmkit.fitting.narrowing import Narrowing
 from svmkit.fitting.options import Keywords, Options
+from svmkit.fitting.points import takes_points
 from svmkit.fitting.sweep import SharedDistances, Sweep, Swept
 from svmkit.kernels.distances import Distances
 from svmkit.kernels.geometry import squared_lengths
@@ -77,7 +78,8 @@ class _PreparedFold:
         train, held_out = job.rows.take(job.train), job.rows.take(job.held_out, columns=job.train)
         self.job, self.trial, self.train, self.held_out = job, job.trial, train, held_out
         # Probabilities come from further folds, each of which learns its own preparation.
-        if job.trial.probability:
+        # Points belong to a cell, whose own fit prepares them.
+        if job.trial.probability or takes_points(job.chains[0][0]):
             return
         prepared, X = job.trial.preparation.learn(train.X, train.weight), held_out.X
         for step in (prepared.imputation, prepared.scaling):

@@ -1,0 +1,66 @@
+"""Points: rows of features that a formulation takes beside X, and that are prepared as X is."""
+
+from dataclasses import replace
+
+from svmkit.base.errors import DataError
+from svmkit.base.types import Features, Matrix
+from svmkit.data.features import as_features, check_finite
+from svmkit.data.side import Side
+from svmkit.fitting.rewrites import map_binary
+from svmkit.model.inputs.imputer import Imputation
+from svmkit.model.inputs.preparation import PreparedRows
+from svmkit.model.multiclass import MulticlassModel
+from svmkit.model.single import Model
+from svmkit.risk.formulation import Formulation
+from svmkit.risk.program import Programmed
+
+
+def takes_points(formulation: object) -> bool:
+    return isinstance(formulation, Programmed) and bool(formulation.point_names)
+
+
+def read_points(
+    name: str, points: Features, d: int, imputation: Imputation | None = None
+) -> Matrix:
+    """The points, checked to be finite rows of d features once their gaps are filled."""
+    try:
+        rows = as_features(points)
+        if rows.shape[1] != d:
+            raise DataError(f"{name} has {rows.shape[1]} columns, but X has {d}.")
+        rows = imputation(rows) if imputation else rows
+        check_finite(rows)
+    except DataError as error:
+        error.prepend(f"In the points {name}: ")
+        raise
+    return rows
+
+
+def prepare_points(
+    formulation: Formulation, side: Side, prepared: PreparedRows
+) -> tuple[Formulation, Side]:
+    """The formulation and side data, with their points through the steps that X went through."""
+    X, imputation, scaling = prepared
+    if not isinstance(formulation, Programmed) or not (points := formulation.list_points(side)):
+        return formulation, side
+    if scaling and formulation.raw_points is None:
+        raise DataError(
+            f"X is scaled, so {type(formulation).__name__} must be told in which units its points "
+            f"{min(points)!r} are. Give it the parameter raw_points=True to have them scaled as X "
+            "is, or raw_points=False if they are scaled already."
+        )
+    if formulation.raw_points is False or not (imputation or scaling):
+        return formulation, side
+    for name, given in points.items():
+        rows = read_points(name, given, X.shape[1], imputation)
+        points[name] = scaling(rows) if scaling else rows
+    return formulation.with_points(points, side)
+
+
+def restore_points(
+    model: Model | MulticlassModel, formulation: Formulation
+) -> Model | MulticlassModel:
+    """The model as one of the formulation with the points as given, so that it can be refitted."""
+    if not takes_points(formulation):
+        return model
+    model = map_binary(lambda part: replace(part, formulation=formulation), model)
+    return replace(model, formulation=formulation)
