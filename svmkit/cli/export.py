@@ -82,8 +82,10 @@ def _list_differences(model: Predictor, format: Format) -> list[str]:
         )
     if model.schema.imputation:
         notes.append("The file does not fill missing values, so new rows must be complete.")
-    if model.calibration:
+    if model.calibration and model.labelling == "svmkit":
         notes.append("This model's labels follow its probabilities, as with svm-predict -b 1.")
+    elif model.calibration:
+        notes.append("This model's labels follow its scores, as with svm-predict without -b 1.")
     first_index = choose_first_index(contents) if format is Format.libsvm else 1
     if isinstance(layout, SvmlightLayout) and layout.index_base != first_index:
         reader = "svm-scale" if format is Format.libsvm else "LIBLINEAR"

@@ -105,15 +105,13 @@ class RBF(Kernel):
         return lambda X: (product(X), 1 + LARGEST_EXPANDED)
 
     def term_sizes(self, landmarks: Matrix, sizes: Matrix) -> Callable[[Matrix], Array]:
-        product, gamma = self._product(landmarks, sizes), float(self.gamma)
-        right = gamma * max_abs(squared_lengths(landmarks))
+        product = self._product(landmarks, sizes)
+        return lambda X: np.asarray((self.magnify_rounding(X, landmarks) * product(X).T).T)
 
-        def weighted(X: Matrix) -> Array:
-            # exp() turns the rounding of the exponent's terms into a share of the value.
-            exponent = np.minimum(gamma * squared_lengths(X) + right, LARGEST_EXPANDED)
-            return np.asarray(((1 + exponent) * product(X).T).T)
-
-        return weighted
+    def magnify_rounding(self, X: Matrix, landmarks: Matrix) -> Array:
+        """For each row, how many roundings of the exponent's terms exp() puts into a value."""
+        terms = float(self.gamma) * (squared_lengths(X) + max_abs(squared_lengths(landmarks)))
+        return np.asarray(1 + np.minimum(terms, LARGEST_EXPANDED))
 
     def hidden_sizes(self, landmarks: Matrix) -> Array:
         return np.zeros(landmarks.shape[0])

@@ -9,10 +9,11 @@ import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.base.matrices import as_dense
-from svmkit.base.types import Array
+from svmkit.base.types import TINY, Array
 from svmkit.data.targets import Task
 from svmkit.kernels import RBF
 from svmkit.model.calibration import Calibration
+from svmkit.model.decisions import Labelling
 from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.schema import Schema
 from svmkit.rules import Ball, Linear, Rule
@@ -22,6 +23,8 @@ Kind = Literal["regression", "one-class", "binary", "ovo", "ovr", "joint"]
 # Both programs keep a label in a C int.
 _LARGEST_LABEL = 2**31 - 1
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,10}(\.0)?")
+# As for a model's own labels, a value below this share of its terms' sizes is the rounding of 0.
+_LIFT = 1e-12
 
 
 # Models import this package, so it describes them instead of importing them.
@@ -34,6 +37,8 @@ class Exportable(Protocol):
     def classes(self) -> Array | None: ...
     @property
     def calibration(self) -> Calibration | None: ...
+    @property
+    def labelling(self) -> Labelling: ...
 
 
 @runtime_checkable
@@ -83,6 +88,13 @@ def read_contents(model: Exportable) -> Contents:
             kind = "binary" if len(labels) == 2 else "joint"
         else:
             kind = model.task
+    if model.labelling == "svc-break-ties":
+        raise DataError(
+            "This model breaks tied votes by their values, and LIBSVM always takes the first of "
+            "the tied classes. Export the model_ of an estimator with break_ties=False."
+        )
+    if kind == "one-class" or model.labelling == "svc":
+        functions = [_lift_boundary(f, level=float(kind != "one-class")) for f in functions]
     functions = [_remove_centre(f) for f in functions]
     return Contents(kind, functions, labels, model.schema, model.calibration)
 
@@ -122,6 +134,23 @@ def _mix_columns(function: Function, mix: Array) -> Function:
     if isinstance(function, LinearFunction):
         return replace(function, w=function.w @ mix, offset=offset)
     return replace(function, coefficients=function.coefficients @ mix, offset=offset)
+
+
+def _lift_boundary(function: Function, level: float) -> Function:
+    """The function, but just positive where it is within rounding of 0. Its margin is at `level`.
+
+    This model gives such rows the larger label, and discrete data has many of them.
+    """
+    size = abs(function.offset)
+    if isinstance(function, LinearFunction):
+        size += level + (0.0 if function.centre is None else abs(function.w) @ abs(function.centre))
+    else:
+        # Far from all landmarks the terms are tiny and still decide, so each is lifted by itself.
+        lifts = _LIFT * abs(function.coefficients)
+        if isinstance(function.kernel, RBF):
+            lifts *= function.kernel.magnify_rounding(function.landmarks, function.landmarks)
+        function = replace(function, coefficients=function.coefficients + lifts)
+    return replace(function, offset=function.offset + max(_LIFT * size, TINY))
 
 
 def _remove_centre(function: Function) -> Function:

@@ -28,8 +28,8 @@ def format_liblinear(contents: Contents) -> Iterator[str]:
     _check_kind(contents)
     if contents.calibration is not None:
         raise DataError.with_remedy(
-            "LIBLINEAR cannot hold this model's probabilities, which its labels follow. To export "
-            "its scores, with the labels that follow those, ",
+            "LIBLINEAR cannot hold this model's probabilities. To export its scores, with the "
+            "labels that follow those, ",
             "call export on model.without_probabilities().",
             "add --without-probabilities.",
         )

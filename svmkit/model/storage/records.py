@@ -100,7 +100,7 @@ def _record_classes(classes: Array | None) -> Array | list[keys.Scalar] | None:
     if classes is None or classes.dtype.kind not in "OT":
         return classes
     for label in classes:
-        if type(label) not in (str, int, float, bool):
+        if type(label) not in (str, np.str_, int, float, bool):
             raise DataError(
                 f"A label of type {type(label).__name__} cannot be saved, because a model file "
                 "holds no code. Fit with the labels as numbers or strings."
