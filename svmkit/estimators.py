@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
+from sklearn.utils._metadata_requests import MetadataRequest, RequestMethod
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -138,6 +139,30 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
             )
         if lazy:
             self._note_columns(self.model_.schema.n_features, self.model_.schema.columns)
+        elif hasattr(self, "feature_names_in_"):
+            # The checks left an array, but a saved model must still match a frame by its names.
+            self.model_ = self.model_.with_input(columns=tuple(self.feature_names_in_))
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """The formulation needs its side data, so that is requested by default."""
+        request = super().get_metadata_routing()
+        for name in list_side_names(self._formulation):
+            if name not in request.fit.requests:
+                request.fit.add_request(param=name, alias=True)
+        return request
+
+    def set_fit_request(self, **requests: bool | str | None) -> Self:
+        """Say what metadata routing passes to `fit`, as for any estimator of scikit-learn.
+
+        Args:
+            **requests: For `sample_weight` or the name of any side data: True, False, or the name
+                under which it is passed. A search may bring in the formulation that takes it.
+
+        Returns:
+            The estimator.
+        """
+        RequestMethod("fit", [], validate_keys=False).__get__(self, type(self))(**requests)
         return self
 
     def _validate_training_data(self, X: Features, y: Targets) -> tuple[Features, Targets]:

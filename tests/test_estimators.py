@@ -6,10 +6,11 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris, make_classification, make_regression
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
@@ -159,3 +160,48 @@ def test_a_bad_nested_parameter_changes_nothing(change, message):
 def test_a_formulation_for_another_task_is_refused(estimator):
     with pytest.raises(DataError, match="needs a formulation for"):
         estimator.fit(X, y)
+
+
+SEEN, PRIVILEGED = X[:45, :3] + y[:45, None], X[:45, 3:]
+
+
+def search_scores(estimator, grid, **data):
+    search = GridSearchCV(estimator, grid, cv=2, error_score="raise").fit(SEEN, y[:45], **data)
+    return search.best_estimator_.decision_function(SEEN)
+
+
+def test_side_data_is_routed_with_or_without_a_request():
+    grid = {"formulation__C": [0.1, 1]}
+    expected = search_scores(SVMClassifier(F.SVMPlus()), grid, privileged=PRIVILEGED)
+    with config_context(enable_metadata_routing=True):
+        for requests, name in [
+            ({}, "privileged"),
+            ({"sample_weight": False}, "privileged"),
+            ({"privileged": True}, "privileged"),
+            ({"privileged": "hints"}, "hints"),
+        ]:
+            estimator = SVMClassifier(F.SVMPlus())
+            estimator = estimator.set_fit_request(**requests) if requests else estimator
+            assert_array_equal(search_scores(estimator, grid, **{name: PRIVILEGED}), expected)
+        plain = SVMClassifier().set_fit_request(privileged=True)
+        grid = {"formulation": [F.SVMPlus(0.1), F.SVMPlus(1)]}
+        assert_array_equal(search_scores(plain, grid, privileged=PRIVILEGED), expected)
+        with pytest.raises(TypeError, match="not routed"):
+            search_scores(SVMClassifier(F.SVMPlus()), grid, privleged=PRIVILEGED)
+
+
+def test_side_data_and_weights_are_routed_through_a_pipeline():
+    weight, rows = np.linspace(1, 2, 45), np.arange(30)
+    scaled = StandardScaler().fit(SEEN[rows]).transform(SEEN)
+    direct = SVMClassifier(F.SVMPlus())
+    direct.fit(scaled[rows], y[rows], weight[rows], privileged=PRIVILEGED[rows])
+    with config_context(enable_metadata_routing=True):
+        last = SVMClassifier(F.SVMPlus()).set_fit_request(sample_weight=True)
+        first = StandardScaler().set_fit_request(sample_weight=False)
+        pipeline = make_pipeline(first, last.set_score_request(sample_weight=True))
+        data = {"privileged": PRIVILEGED, "sample_weight": weight}
+        folds = [(rows, np.arange(30, 45))]
+        found = cross_validate(pipeline, SEEN, y[:45], params=data, cv=folds, return_estimator=True)
+        assert_allclose(
+            found["estimator"][0].decision_function(SEEN), direct.decision_function(scaled)
+        )
