@@ -24,6 +24,7 @@ from svmkit.model import Model, MulticlassModel
 from svmkit.model.multiclass import list_parts
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.labels import restore_labels, spell_labels
+from svmkit.svm.masks import refuse_masks
 
 # scikit-learn's tol bounds a gradient, and its default would be a poor gap.
 _LARGEST_GAP = 1e-6
@@ -106,14 +107,14 @@ def _fit_quietly(
             return cast(Model, fit(formulation, X, sample_weight=weight, **options))
         if formulation.task == "regression":
             return cast(Model, SVMRegressor(formulation, **options).fit(X, y, weight).model_)
-        labels = spell_labels(y, weight)
+        labels, classes = spell_labels(y, weight), np.unique(y[weight > 0])
         try:
             model = SVMClassifier(formulation, **options).fit(X, labels, weight).model_
         except NotCertifiedError as error:
-            if error.model is not None and labels is not y:
-                error.model = restore_labels(error.model, np.unique(y[weight > 0]))
+            if error.model is not None:
+                error.model = restore_labels(error.model, classes)
             raise
-    return model if labels is y else restore_labels(model, np.unique(y[weight > 0]))
+    return restore_labels(model, classes)
 
 
 def warn_of_zero_weights(model: Model | MulticlassModel) -> None:
@@ -130,6 +131,7 @@ def read_weights(sample_weight: Targets | None, n: int) -> Array:
     """A weight for each row. As in scikit-learn, a negative one leaves its row out."""
     if sample_weight is None:
         return np.ones(n)
+    refuse_masks(sample_weight=sample_weight)
     given = np.full(n, sample_weight) if np.isscalar(sample_weight) else sample_weight
     weight = check_array(given, dtype=np.float64, ensure_2d=False, input_name="sample_weight")
     if weight.shape != (n,):

@@ -28,6 +28,7 @@ from svmkit.model.multiclass import list_parts
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import count_iterations, warn_of_zero_weights
 from svmkit.svm.kernel_svm import KernelSVM, read_multipliers
+from svmkit.svm.masks import UnmaskedScoreMixin
 from svmkit.svm.probabilities import calibrate
 
 # It means False, which scikit-learn spells "deprecated" from 1.9 on, until 1.11 drops it.
@@ -40,7 +41,7 @@ _ONE_CLASS_LEFT = "Invalid input - all samples with positive weights belong to t
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _Classifier(ClassifierMixin, KernelSVM):  # type: ignore[misc]
+class _Classifier(UnmaskedScoreMixin, ClassifierMixin, KernelSVM):  # type: ignore[misc]
     probability: bool | str = _DEFAULT_PROBABILITY
     class_weight: ClassWeight = None
     decision_function_shape: str = "ovr"

@@ -20,11 +20,14 @@ from svmkit.model import Model, MulticlassModel
 from svmkit.model.export.by_class import ByClass, arrange_as_one_class
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, read_weights
+from svmkit.svm.masks import refuse_masks
 
 # A kernel matrix keeps its precision, which says how far from semidefinite rounding can take it.
 _MATRIX_TYPES = (np.float64, np.float32)
 # A multiplier below this share of the largest is the rounding of 0.
 _ROUNDING = 1e-14
+# It stands for gamma = 0: the rows vanish in the rounding of a kernel value.
+_LEAST_GAMMA = 1e-300
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -88,6 +91,7 @@ class KernelSVM(BaseSVM):
         return callable(self.kernel) or self.kernel == "precomputed"
 
     def _read_training_data(self, X: Features, y: Targets) -> tuple[Matrix, Array]:
+        refuse_masks(X=X, y=y)
         if callable(self.kernel):
             check_consistent_length(X, y)
             self.__dict__.pop("feature_names_in_", None)
@@ -101,6 +105,7 @@ class KernelSVM(BaseSVM):
 
     def _read_rows(self, X: Features) -> Matrix:
         check_is_fitted(self)
+        refuse_masks(X=X)
         if callable(self.kernel):
             return _check_matrix(self.kernel(X, self._X_fit))
         check_container(X)
@@ -118,13 +123,13 @@ class KernelSVM(BaseSVM):
             return Precomputed()
         # scikit-learn's "scale" ignores the weights. Its users read the result under this name.
         self._gamma = gamma = choose_gamma(self.gamma, as_features(X), np.ones(X.shape[0]))
-        # Without gamma or a degree the kernel is a constant, which Polynomial cannot be.
+        # Without gamma or a degree the kernel is a constant, which svmkit's kernels cannot state.
         if self.kernel == "rbf":
-            return RBF(gamma) if gamma else _Constant(1.0)
+            return RBF(gamma or _LEAST_GAMMA)
+        if self.kernel == "poly" and self.degree:
+            return Polynomial(self.degree, gamma or _LEAST_GAMMA, self.coef0)
         if self.kernel == "poly":
-            if gamma and self.degree:
-                return Polynomial(self.degree, gamma, self.coef0)
-            return _Constant(float(self.coef0**self.degree))
+            return RBF(_LEAST_GAMMA)
         return None if self.kernel == "linear" else as_kernel(self.kernel)
 
     def _keep_support(self, X: Matrix, y: Array) -> None:
@@ -184,14 +189,6 @@ def read_multipliers(model: Model) -> tuple[Array, Array]:
     return rows, alpha[rows]
 
 
-@dataclass(frozen=True)
-class _Constant(Kernel):
-    value: float
-    name = "constant"
-
-    def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
-        return np.full((X.shape[0], landmarks.shape[0]), self.value)
-
-
 def _check_matrix(K: Matrix) -> Array:
+    refuse_masks(**{"kernel(X, Y)": K})
     return np.asarray(check_array(as_dense(K), dtype=_MATRIX_TYPES, input_name="kernel(X, Y)"))

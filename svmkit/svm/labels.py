@@ -29,7 +29,7 @@ def spell_labels(y: Array, weight: Array) -> Array:
 
 
 def restore_labels(model: Model | MulticlassModel, classes: Array) -> Model | MulticlassModel:
-    """The model of all classes, or of their pairs, with these classes in the place of the texts."""
+    """The model of all classes, or of their pairs, with the caller's classes in their own type."""
     if isinstance(model, Model):
         return replace(model, classes=classes)
     pairs = zip(combinations(classes.tolist(), 2), model.models.values(), strict=True)

@@ -1,6 +1,6 @@
-"""`LinearSVC` and `LinearSVR`. They predict from `coef_` and `intercept_`, which may be changed."""
+"""`LinearSVC` and `LinearSVR`. They and their models follow changes to the coefficients."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,7 +9,6 @@ import scipy.sparse as sp
 import sklearn.svm
 from sklearn.base import ClassifierMixin, RegressorMixin, is_regressor
 from sklearn.utils import compute_class_weight
-from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -28,12 +27,15 @@ from svmkit.formulations import (
     SquaredL2Norm,
 )
 from svmkit.formulations.crammer_singer import CrammerSinger
-from svmkit.kernels.geometry import products
 from svmkit.model import Model, MulticlassModel
+from svmkit.model.functions import LinearFunction
+from svmkit.model.single import RowValues
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, read_weights
+from svmkit.svm.coefficients import are_equal, read_coefficients, replace_coefficients
 from svmkit.svm.constant_feature import add_constant, fold_constant
 from svmkit.svm.losses import SquaredEpsilonInsensitive
+from svmkit.svm.masks import UnmaskedScoreMixin, refuse_masks
 
 # The values of `dual` for which LIBLINEAR has a solver, by penalty and loss.
 _DUALS = {
@@ -68,6 +70,7 @@ class _LinearSVM(BaseSVM):
     def _read_training_data(self, X: Features, y: Targets) -> tuple[Matrix, Array]:
         """X gains a constant feature, whose weight is the intercept and is penalised."""
         check_container(X)
+        refuse_masks(X=X, y=y)
         rows, targets = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         return add_constant(rows, self.intercept_scaling) if self.fit_intercept else rows, targets
 
@@ -78,15 +81,16 @@ class _LinearSVM(BaseSVM):
 
     def _keep_model(self, model: Model | MulticlassModel) -> None:
         super()._keep_model(model)
-        self._keep_weights(np.array(model.w) if model.schema.used is None else model.sparse_w)
-        self.intercept_ = np.array(model.b, ndmin=1) if self.fit_intercept else 0.0
-        self.n_iter_ = int(count_iterations(model).max())
-
-    def _keep_weights(self, w: Matrix) -> None:
-        """Those of hashed features come sparse, and stay so until `coef_` is read."""
+        w, b = read_coefficients(model)
         for name in ("coef_", "_sparse_coef"):
             self.__dict__.pop(name, None)
-        setattr(self, "_sparse_coef" if sp.issparse(w) else "coef_", w)
+        if sp.issparse(w):
+            # Those of hashed features stay sparse until `coef_` is read.
+            self._sparse_coef = w
+        else:
+            self.coef_ = w[0] if is_regressor(self) else w
+        self.intercept_ = b if self.fit_intercept else 0.0
+        self.n_iter_ = int(count_iterations(model).max())
 
     @cached_property
     def coef_(self) -> Matrix:
@@ -106,22 +110,33 @@ class _LinearSVM(BaseSVM):
             state["_sparse_coef"] = sp.csr_array(np.atleast_2d(state.pop("coef_")))
         return state
 
-    def _evaluate(self, X: Features) -> Array:
-        """A column for each row of `coef_`."""
+    def _follow_changes(self, X: Matrix | None = None) -> Model | MulticlassModel:
+        """With X, the model need only be right for those rows."""
+        w = self._weights if sp.issparse(self._weights) else np.atleast_2d(self._weights)
+        b = np.broadcast_to(self.intercept_, w.shape[:1])
+        fitted_w, fitted_b = read_coefficients(self._model)
+        compared = w, fitted_w
+        if X is not None and not sp.issparse(w) and (used := UsedColumns.if_few(X)):
+            # Hashed features are too many to read at each prediction.
+            compared = w[:, used.numbers], used.narrow(fitted_w)[:, :-1]
+        if np.array_equal(b, fitted_b) and are_equal(*compared):
+            return self._model
+        return replace_coefficients(self._model, w, b)
+
+    def _read_rows(self, X: Features) -> Matrix:
         check_is_fitted(self)
         check_container(X)
-        X, w = validate_data(self, X, accept_sparse="csr", reset=False), self._weights
-        if sp.issparse(w) and sp.issparse(X):
-            return np.asarray(products(X, w) + self.intercept_)
-        w = w if sp.issparse(w) else np.atleast_2d(w)
-        if (used := UsedColumns.if_few(X)) is not None:
-            # The product would copy all of w.
-            X, w = used.narrow(X)[:, :-1], w[:, used.numbers]
-        return np.asarray(safe_sparse_dot(X, w.T, dense_output=True) + self.intercept_)
+        refuse_masks(X=X)
+        return validate_data(self, X, accept_sparse="csr", reset=False)
+
+    def predict(self, X: Features) -> Array:
+        """The label or target of each of the m rows of X, in shape (m,)."""
+        rows = self._read_rows(X)
+        return np.asarray(self._follow_changes(rows).predict(rows))
 
 
 @dataclass(eq=False, repr=False)
-class LinearSVC(ClassifierMixin, _LinearSVM):  # type: ignore[misc]
+class LinearSVC(UnmaskedScoreMixin, ClassifierMixin, _LinearSVM):  # type: ignore[misc]
     """A replacement for `sklearn.svm.LinearSVC`, a linear classifier, with certified answers.
 
     As there, the intercept is penalised: it comes from the weight of a constant feature.
@@ -186,12 +201,7 @@ class LinearSVC(ClassifierMixin, _LinearSVM):  # type: ignore[misc]
             else:
                 model = self._solve_each_class(formulation, X, y, weight, weighted)
         self._keep_model(model)
-        self.classes_ = np.asarray(model.classes, dtype=classes.dtype)
-        w = self._weights if sp.issparse(self._weights) else np.atleast_2d(self._weights)
-        has_both = w.shape[0] == len(self.classes_) == 2
-        self._keep_weights(w[1:] - w[:1] if has_both else w)
-        if has_both:
-            self.intercept_ = np.diff(self.intercept_) if self.fit_intercept else 0.0
+        self.classes_ = np.array(model.classes)
         return self
 
     def _state(self) -> Formulation:
@@ -205,26 +215,24 @@ class LinearSVC(ClassifierMixin, _LinearSVM):  # type: ignore[misc]
 
     def _solve_each_class(
         self, formulation: Formulation, X: Matrix, y: Array, weight: Array, weighted: Array
-    ) -> MulticlassModel:
+    ) -> Model | MulticlassModel:
         """In LIBLINEAR a class has its factor only in its own problem, and not among the rest."""
         classes = np.unique(y[weighted > 0])
+        if len(classes) < 2:
+            raise DataError("class_weight must be positive for at least two of the classes.")
         parts = [
             self._solve(formulation, X, y == label, np.where(y == label, weighted, weight))
             for label in classes
         ]
+        if len(classes) == 2:
+            return _subtract_models(*parts, classes=classes)
         models = dict(zip(label_list(classes), parts, strict=True))
         return MulticlassModel(parts[0].formulation, parts[0].schema, classes, "ovr", models)
 
     def decision_function(self, X: Features) -> Array:
         """Positive for `classes_[1]`; with more than two classes, one column for each."""
-        scores = self._evaluate(X)
-        return scores.ravel() if scores.shape[1] == 1 else scores
-
-    def predict(self, X: Features) -> Array:
-        """The label of each of the m rows of X, in shape (m,)."""
-        scores = self.decision_function(X)
-        positions = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)
-        return np.asarray(self.classes_[positions])
+        rows = self._read_rows(X)
+        return np.asarray(self._follow_changes(rows).decision_function(rows))
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix."""
@@ -241,8 +249,23 @@ class LinearSVC(ClassifierMixin, _LinearSVM):  # type: ignore[misc]
         return self
 
 
+def _subtract_models(first: Model, second: Model, *, classes: Array) -> Model:
+    """One score for two classes that each have a model. Its certificate is the worse of theirs."""
+    f, g = first.function, second.function
+    assert isinstance(f, LinearFunction)
+    assert isinstance(g, LinearFunction)
+    return replace(
+        max(first, second, key=lambda part: part.certificate.error),
+        classes=classes,
+        function=LinearFunction(g.w - f.w, g.b - f.b),
+        margin=None,
+        tradeoff=None,
+        rows=RowValues(None, None, None),
+    )
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
-class LinearSVR(RegressorMixin, _LinearSVM):  # type: ignore[misc]
+class LinearSVR(UnmaskedScoreMixin, RegressorMixin, _LinearSVM):  # type: ignore[misc]
     """A replacement for `sklearn.svm.LinearSVR`, a linear regression, with certified answers.
 
     As there, the intercept is penalised: it comes from the weight of a constant feature.
@@ -292,7 +315,3 @@ class LinearSVR(RegressorMixin, _LinearSVM):  # type: ignore[misc]
             return EpsilonSVR(self.C, self.epsilon, intercept=False)
         loss = SquaredEpsilonInsensitive(self.C, self.epsilon)
         return Regularized(SquaredL2Norm(), loss, intercept=False)
-
-    def predict(self, X: Features) -> Array:
-        """The predicted target of each of the m rows of X, in shape (m,)."""
-        return self._evaluate(X).ravel()

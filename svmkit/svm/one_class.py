@@ -23,8 +23,8 @@ class OneClassSVM(OutlierMixin, KernelSVM):  # type: ignore[misc]
     It is fitted as `OneClass`, and has the attributes of `SVR`.
 
     Args:
-        nu: In (0, 1]. At most this share of the training rows lies outside the boundary. As in
-            scikit-learn, a row on the boundary is an outlier too.
+        nu: In (0, 1]. At most this share of the training rows lies outside the boundary. Unlike
+            in scikit-learn, a row on the boundary is an inlier.
         kernel: As in `SVC`.
         degree: As in `SVC`.
         gamma: As in `SVC`.
@@ -61,12 +61,9 @@ class OneClassSVM(OutlierMixin, KernelSVM):  # type: ignore[misc]
         return self
 
     def decision_function(self, X: Features) -> Array:
-        """Positive for an inlier, and negative for an outlier."""
+        """Negative for an outlier. It is 0 on the boundary, and within rounding of it."""
         rows = self._read_rows(X)
-        values = self.model_.decision_function(rows)
-        # LIBSVM calls a row on the boundary an outlier, and scikit-learn's contract gives an
-        # outlier a negative value. This is the least one that shows in `score_samples`.
-        return np.asarray(np.where(values == 0, -np.spacing(np.abs(self.offset_)), values))
+        return np.asarray(self.model_.decision_function(rows))
 
     def score_samples(self, X: Features) -> Array:
         """Each row's score before `offset_` is taken off. A lower one is more unusual."""
@@ -74,4 +71,5 @@ class OneClassSVM(OutlierMixin, KernelSVM):  # type: ignore[misc]
 
     def predict(self, X: Features) -> Array:
         """1 for an inlier, and -1 for an outlier."""
-        return np.where(self.decision_function(X) > 0, 1, -1).astype(np.intp)
+        rows = self._read_rows(X)
+        return np.asarray(self.model_.predict(rows))

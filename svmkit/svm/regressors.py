@@ -13,9 +13,10 @@ from svmkit.kernels import Kernel
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.kernel_svm import KernelSVM
 from svmkit.svm.losses import WithinTube
+from svmkit.svm.masks import UnmaskedScoreMixin
 
 
-class _Regressor(RegressorMixin, KernelSVM):  # type: ignore[misc]
+class _Regressor(UnmaskedScoreMixin, RegressorMixin, KernelSVM):  # type: ignore[misc]
     def predict(self, X: Features) -> Array:
         """The predicted target of each of the m rows of X, in shape (m,)."""
         rows = self._read_rows(X)

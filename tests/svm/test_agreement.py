@@ -158,13 +158,25 @@ def test_tied_votes(break_ties):
         ("SVC", {"kernel": "linear"}, [[-1.0], [1.0]], [[0.0]]),
         ("SVC", {"gamma": 1e6}, np.arange(14.0)[:, None], [[0.5]]),
         ("LinearSVC", {"fit_intercept": False}, [[-1.0], [1.0]], [[0.0]]),
-        ("OneClassSVM", {"kernel": "linear", "nu": 0.25}, [[1.0], [2.0]], [[1.0]]),
     ],
 )
 def test_a_row_on_the_boundary(name, parameters, X, new):
     ours, theirs = fit_both(name, parameters, X, np.arange(len(X)) % 2)
     assert not theirs.decision_function(new).any()
     assert_array_equal(ours.predict(new), theirs.predict(new))
+
+
+@pytest.mark.parametrize("nu", [0.05, 0.5])
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "linear", "precomputed"])
+def test_unlike_there_at_most_a_share_nu_of_discrete_rows_are_outliers(kernel, nu):
+    X = np.random.default_rng(0).integers(1, 3, (400, 3)).astype(float)
+    X = RBF(1.0)(X, X) if kernel == "precomputed" else X
+    estimator = svm.OneClassSVM(kernel=kernel, nu=nu)
+    is_outlier = estimator.fit_predict(X) == -1
+    assert is_outlier.mean() <= nu
+    assert not estimator.decision_function(X).all()
+    assert_array_equal(estimator.decision_function(X) < 0, is_outlier)
+    assert_array_equal(estimator.score_samples(X) < estimator.offset_, is_outlier)
 
 
 @pytest.mark.parametrize("name", ["SVC", "SVR", "OneClassSVM", "LinearSVC"])

@@ -1,7 +1,10 @@
 """What the estimators do where a fit fails, or has nothing to learn."""
 
+from itertools import product
+
 import numpy as np
 import pytest
+from sklearn.base import clone, is_outlier_detector
 from sklearn.datasets import load_iris, make_classification
 from sklearn.exceptions import ConvergenceWarning
 
@@ -54,3 +57,38 @@ def test_l1_min_c_is_where_the_first_weight_appears():
     least = svm.l1_min_c(rows, y)
     assert not svm.LinearSVC(penalty="l1", C=0.99 * least).fit(rows, y).coef_.any()
     assert svm.LinearSVC(penalty="l1", C=1.01 * least).fit(rows, y).coef_.any()
+
+
+ESTIMATORS = [getattr(svm, name)() for name in svm.__all__ if name[0].isupper()]
+ESTIMATORS += [svm.SVR(kernel=np.inner), svmkit.SVMClassifier(), svmkit.SVMRegressor()]
+
+
+def hide_row(values, form):
+    hidden = np.ma.array(values)
+    hidden[7] = np.ma.masked
+    return form(hidden)
+
+
+@pytest.mark.parametrize("form", [np.ma.array, list])
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_a_masked_value_is_refused_wherever_it_would_be_read(estimator, form):
+    given = {"X": X[::5], "y": Y[::5], "sample_weight": np.ones(30)}
+    if is_outlier_detector(estimator):
+        del given["y"]
+    estimator = clone(estimator).fit(**{name: np.ma.array(v) for name, v in given.items()})
+    methods = [estimator.fit] + ([estimator.score] if "y" in given else [])
+    for method, name in product(methods, given):
+        with pytest.raises(svmkit.DataError, match=rf"^{name}\b.*(masked.*7|7.*masked)"):
+            method(**given | {name: hide_row(given[name], form)})
+    with pytest.raises(svmkit.DataError, match="masked"):
+        estimator.predict(hide_row(X, form))
+
+
+def test_a_masked_kernel_value_is_refused():
+    with pytest.raises(svmkit.DataError, match=r"kernel\(X, Y\) holds a masked value"):
+        svm.SVC(kernel=lambda A, B: np.ma.masked_greater(A @ B.T, 100)).fit(X, Y)
+
+
+def test_class_weights_that_leave_one_class_are_refused():
+    with pytest.raises(svmkit.DataError, match="class_weight must be positive for at least two"):
+        svm.LinearSVC(class_weight={0: 0, 1: 0}).fit(X, Y)

@@ -1,0 +1,65 @@
+"""Between a linear model and `coef_` and `intercept_`, which scikit-learn lets its users change."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmkit.base.matrices import as_dense
+from svmkit.base.types import Array, Matrix
+from svmkit.data.labels import label_list
+from svmkit.data.used_columns import UsedColumns
+from svmkit.model import Model, MulticlassModel
+from svmkit.model.functions import LinearFunction
+from svmkit.model.inputs.schema import Schema
+from svmkit.model.single import RowValues
+from svmkit.model.storage.statement import FormulationStub
+from svmkit.risk.certificate.figures import Certificate
+
+
+def read_coefficients(model: Model | MulticlassModel) -> tuple[Matrix, Array]:
+    """Copies of w and b, with a row for each score. The w of hashed features is sparse."""
+    w = np.array(model.w, ndmin=2) if model.schema.used is None else model.sparse_w
+    b = np.array(model.b, ndmin=1)
+    # Two classes have one score, also where each has a function of its own.
+    return (w[1:] - w[:1], np.diff(b)) if len(b) == 2 else (w, b)
+
+
+def are_equal(A: Matrix, B: Matrix) -> bool:
+    """For matrices of which either may be sparse."""
+    if A.shape == B.shape and (sp.issparse(A) or sp.issparse(B)):
+        return not (sp.csr_array(A) != sp.csr_array(B)).nnz
+    return np.array_equal(A, B)
+
+
+def replace_coefficients(
+    fitted: Model | MulticlassModel, w: Matrix, b: Array
+) -> Model | MulticlassModel:
+    """The model with these scores. It solves no problem, so its certificate does not pass."""
+    formulation = FormulationStub(f"{fitted.formulation!r}, changed after the fit", fitted.task)
+    d = w.shape[1]
+    used = UsedColumns.if_few(sp.csr_array(w))
+    schema = Schema(d, fitted.schema.columns if d == fitted.schema.n_features else None, used=used)
+    rows = np.array(as_dense(w if used is None else used.narrow(w)), dtype=np.float64)
+
+    def make_part(k: int, classes: Array | None) -> Model:
+        return Model(
+            formulation,
+            schema,
+            classes,
+            function=LinearFunction(rows[k], float(b[k])),
+            certificate=Certificate(objective=np.nan, bound=-np.inf),
+            margin=None,
+            b_interval=None,
+            backend=fitted.backend,
+            route=(),
+            rows=RowValues(None, None, None),
+        )
+
+    if fitted.classes is None or len(fitted.classes) == 2:
+        return make_part(0, fitted.classes)
+    models: dict[Hashable, Model] = {
+        label: make_part(k, np.array([False, True]))
+        for k, label in enumerate(label_list(fitted.classes))
+    }
+    return MulticlassModel(formulation, schema, fitted.classes, "ovr", models)
