@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from inspect import getattr_static
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils._metadata_requests import MetadataRequest, RequestMethod
+from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -152,18 +153,11 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
                 request.fit.add_request(param=name, alias=True)
         return request
 
-    def set_fit_request(self, **requests: bool | str | None) -> Self:
-        """Say what metadata routing passes to `fit`, as for any estimator of scikit-learn.
-
-        Args:
-            **requests: For `sample_weight` or the name of any side data: True, False, or the name
-                under which it is passed. A search may bring in the formulation that takes it.
-
-        Returns:
-            The estimator.
-        """
-        RequestMethod("fit", [], validate_keys=False).__get__(self, type(self))(**requests)
-        return self
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__(**options)
+        # scikit-learn makes this method for each class, with the names in the signature of `fit`.
+        # Those of side data depend on the formulation, which a search may yet replace.
+        getattr_static(cls, "set_fit_request").validate_keys = False
 
     def _validate_training_data(self, X: Features, y: Targets) -> tuple[Features, Targets]:
         _check_before_cast(X)

@@ -141,7 +141,7 @@ def _lift_boundary(function: Function, level: float) -> Function:
 
     This model gives such rows the larger label, and discrete data has many of them.
     """
-    size = abs(function.offset)
+    size = abs(float(function.offset))
     if isinstance(function, LinearFunction):
         size += level + (0.0 if function.centre is None else abs(function.w) @ abs(function.centre))
     else:
