@@ -56,7 +56,8 @@ def as_features(X: Features) -> Matrix:
 
 def check_container(X: object) -> None:
     """Refuse what NumPy would take for a single object, or for a list of them, by what it is."""
-    if isinstance(X, Mapping):
+    # A sparse matrix in the DOK format is a dict too.
+    if isinstance(X, Mapping) and not sp.issparse(X):
         raise DataError(
             "X is a dict, and not a table. Pass pandas.DataFrame([X]) if it is one row, or "
             "pandas.DataFrame(X) if it holds columns."
