@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -168,6 +169,7 @@ def compare(
     models = {key: result.model for key, result in results.items() if result.model is not None}
     jobs = [partial(trials[key].fit_fold, train, *split) for key in models for split in splits]
     fold_results = iter(_run(jobs, n_jobs, progress, "Cross-validating"))
+    optima = _find_optima(trials, results, train, n_jobs, progress) if raw or not refine else None
 
     fit_score = "r2" if task == "regression" else "accuracy"
     first_model = next((m for m in models.values() if not isinstance(m, BaselineModel)), None)
@@ -175,6 +177,9 @@ def compare(
     for key, result in results.items():
         row, note = _make_row(key, result, fit_score), result.note
         row["angle"] = measure_angle(result.model, first_model)
+        if optima is not None:
+            optimum = optima.get((key[0], result.chosen), math.nan)
+            row["distance"] = abs(result.objective - optimum) / (abs(optimum) or 1.0)
         if splits:
             own = [next(fold_results) for _ in splits] if key in models else []
             # A fold without a score leaves no mean: one over the others would not be comparable.
@@ -203,6 +208,35 @@ def _run(
             results[number] = result
             advance(1)
     return [results[number] for number in range(len(jobs))]
+
+
+def _find_optima(
+    trials: dict[tuple[str, str], Trial],
+    results: dict[tuple[str, str], TrialResult],
+    train: StudyRows,
+    n_jobs: int | None,
+    progress: bool | None,
+) -> dict[tuple[str, str], float]:
+    """The objective with the smallest certified gap, by formulation and what its tuning chose.
+
+    Unaided, no solver may be certified, so each formulation gets one more fit, with all help.
+    """
+    aided = Keywords(raw=False, refine=True, audit=False)
+    references = {
+        key[0]: replace(
+            trial, backend=get_backend("auto"), keywords=trial.keywords | aided, probability=False
+        )
+        for key, trial in trials.items()
+        if not math.isnan(results[key].objective)
+    }
+    jobs = [partial(trial.fit, train) for trial in references.values()]
+    fits = [
+        *zip(references, _run(jobs, n_jobs, progress, "Finding the optima"), strict=True),
+        *((name, result) for (name, _), result in results.items() if name in references),
+    ]
+    certified = [(name, result) for name, result in fits if result.model is not None]
+    certified.sort(key=lambda pair: -pair[1].gap)
+    return {(name, result.chosen): result.objective for name, result in certified}
 
 
 def _make_row(key: tuple[str, str], result: TrialResult, fit_score: str) -> Row:

@@ -11,6 +11,10 @@ from svmkit.study.trials import FITTED, OPTIMAL
 # Further apart than the slack in two certificates explains.
 _DISTINCT_DEGREES = 1.0
 _RESIDUAL_MARK = "*"
+_DISTANCE_NOTE = (
+    "The distance is that of the objective from the best certified optimum, as a share of it. The "
+    "gap also rests on the solver's multipliers, so it may be far larger."
+)
 
 
 def write_report(
@@ -24,6 +28,8 @@ def write_report(
         # The note of a plain miss would only repeat its row.
         is_plain = frame["gap"].between(tol, frame["solver_gap"], inclusive="right")
         frame = frame.assign(note=frame["note"].mask(is_plain, ""))
+    if "distance" in frame and frame["distance"].notna().any():
+        sections.append(_DISTANCE_NOTE)
     if (frame["rests_on"] == "residuals").any():
         sections.append(f"{_RESIDUAL_MARK} The worst residual, and not a duality gap.")
     if agreement["backends"].max() > 1:
@@ -73,21 +79,24 @@ def _tabulate_fits(frame: pd.DataFrame) -> Table:
 
 def _tabulate_solvers(frame: pd.DataFrame, *, raw: bool = False) -> Table:
     """Raw, this is the only table of the fits, so it has their status and objective too."""
+    distance = ["distance"] * ("distance" in frame)
     rows = []
     for name, group in frame.groupby("formulation", sort=False):
         rows.append([name])
         for row in group.to_dict("records"):
             fit = [row["status"], _format_number(row["objective"], ".7g")] if raw else []
+            fit += [_format_number(row[column], ".0e") for column in distance]
             gap = _format_gap(row, "gap" if raw else "solver_gap")
             iterations = _format_number(row["iterations"], ",d")
             time = "" if pd.isna(row["solver_time"]) else _format_seconds(row["solver_time"])
             verdict = row["solver_status"].replace("; ", ", ")
             rows.append([row["backend"], *fit, gap, iterations, time, verdict])
     if raw:
-        header = ["backend", "status", "objective", "gap", "iters", "time", "it said"]
-        return Table("Each solver alone: one call, with its own defaults", header, "<<>>>><", rows)
-    header = ["backend", "its gap", "iterations", "its time", "it said"]
-    return Table("Each solver's own work, before svmkit refined its point", header, "<>>><", rows)
+        header = ["backend", "status", "objective", *distance, "gap", "iters", "time", "it said"]
+        return Table("Each solver alone: one call, with its own defaults", header, "<<>>>>><", rows)
+    header = ["backend", *distance, "its gap", "iterations", "its time", "it said"]
+    title = "Each solver's own work, before svmkit refined its point"
+    return Table(title, header, f"<{'>' * (len(header) - 2)}<", rows)
 
 
 def _tabulate_agreement(agreement: pd.DataFrame) -> Table:

@@ -35,7 +35,8 @@ class Comparison:
             what its certificate `rests_on`, and a `note`. The solver's own work is in `solver_gap`,
             `iterations`, `solver_time` and `solver_status`. `angle` is in degrees, from the
             hyperplane of the first certified row. `cv` adds `cv_mean` and `cv_std`, and `test` adds
-            `test_score`.
+            `test_score`. `raw` and `refine=False` add the objective's relative `distance` from the
+            best certified optimum.
         models: The fitted models, by the pair of names (formulation, backend).
         scoring: The name of what `cv_mean`, `cv_std` and `test_score` measure.
         tol: The gap that the fits were held to.

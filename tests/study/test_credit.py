@@ -225,6 +225,18 @@ def test_a_raw_miss_is_a_row_with_the_solvers_own_verdict():
     json.dumps(table.records(), allow_nan=False)
 
 
+@pytest.mark.parametrize("backends", [["osqp"], ["osqp", "clarabel"]])
+def test_an_unaided_point_is_shown_with_its_distance_from_the_optimum(backends):
+    X, y = svmkit.datasets.overlapping()
+    table = svmkit.compare(X, y, [F.SoftMargin(0.95), "hard-margin"], backends, raw=True)
+    optimum = svmkit.fit(F.SoftMargin(0.95), X, y, "cvxopt", tol=1e-10).objective
+    soft, hard = table.frame[: len(backends)], table.frame[len(backends) :]
+    assert soft["status"][0] == "not certified"
+    assert np.allclose(soft["distance"], soft["objective"] / optimum - 1, rtol=0, atol=1e-9)
+    assert hard["distance"].isna().all()
+    assert f" {soft['distance'][0]:.0e} " in repr(table)
+
+
 def test_raw_excludes_forced_reduction():
     with pytest.raises(svmkit.DataError, match="excludes reduce=True"):
         svmkit.fit(F.SoftMargin(), *blobs(), raw=True, reduce=True)
