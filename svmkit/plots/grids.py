@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # Colours span the scores down to this quantile, so that hopeless cells do not flatten the rest.
 _LOWEST_COLOURED = 0.25
+# In points. The legend lies between the axes and the title.
+_LEGEND_HEIGHT = 26
 
 
 class _Tuning(Protocol):
@@ -37,8 +39,8 @@ class _Tuning(Protocol):
 def tuning(result: _Tuning, *names: str, ax: Axes | None = None) -> Axes:
     """Draw the scores of a search: a curve for one parameter, and a heat map for two.
 
-    Each point shows the best score over the parameters that are not drawn. A combination that
-    failed is left blank.
+    Each point shows the best score over the parameters that are not drawn, and the title names
+    those. A combination that failed is left blank.
 
     Args:
         result: What `tune` returned.
@@ -68,6 +70,10 @@ def tuning(result: _Tuning, *names: str, ax: Axes | None = None) -> Axes:
         varied = sorted(places, key=lambda name: -len(places[name][1]))[:2]
         names = tuple(n for n in places if n in varied and len(places[n][1]) > 1) or (varied[0],)
     ax = canvas.ensure_axes(ax, (6.8, 4.6))
+    hidden = [name for name in places if name not in names and len(places[name][1]) > 1]
+    if hidden:
+        title = f"Each point is the best over {', '.join(hidden)}"
+        ax.set_title(title, fontsize="medium", pad=_LEGEND_HEIGHT, **PLAIN)
     if len(names) == 1:
         _draw_curve(ax, result, *places[names[0]])
         canvas.name_axes(ax, names[0], f"cross-validated {result.scoring} ± std")
