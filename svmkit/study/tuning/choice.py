@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit.base.types import Array
+from svmkit.base.types import EPS, Array
 from svmkit.formulations import formulation_classes
 from svmkit.risk.formulation import Formulation
 from svmkit.study.tuning.grid import Cell, format_value, is_number, read_parameters
 
-# Means of the same scores in another order differ by about this share, and must still tie.
-_ROUNDING = 1e-12
+# Means of the same scores in another order differ by about this share, and must still tie. It is
+# no larger, since one far target can leave all that tells cells apart in a mean's last digits.
+_ROUNDING = 16 * EPS
 # Whether a model grows more complex (1) or simpler (-1) with a parameter, in order of precedence.
 _COMPLEXITY = {"C": 1, "nu": -1, "epsilon": -1, "radius": -1, "ridge": -1, "degree": 1, "gamma": 1}
 # The exceptions: a wider tube holds fewer rows outside it, and SVM+ penalises by its gamma.

@@ -34,6 +34,9 @@ _OTHERS = range(-3, 4)
 _NUS = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
 # So many evenly spaced rows show the spread in a kernel's feature space.
 _PROBED_ROWS = 200
+# In units of the upper quartile of the distances from the middle. Normal data never lies so far out
+# (11 standard deviations), and one row within it changes a spread by little.
+_FAR = 10
 
 
 def make_default_grid(
@@ -128,23 +131,36 @@ def _spread_about(unit: float, powers: range) -> list[float]:
 
 
 def _measure_variance(kernel: Kernel, dataset: LocalDataset) -> float:
-    """The mean squared distance of a row from the centre, in the kernel's feature space."""
+    """The mean squared distance of a typical row from the centre, in the kernel's feature space."""
     present = np.flatnonzero(dataset.weight)
     probe = present[space_evenly(len(present), _PROBED_ROWS)]
-    X, share = dataset.X[probe].astype(np.float64), _as_shares(dataset.weight[probe])
+    X = dataset.X[probe].astype(np.float64)
     if kernel == Linear() and isinstance(X, np.ndarray):
         # Far from the origin, the products would lose the spread to rounding.
-        X = X - X[0]
+        X = X - np.median(X, axis=0)
     kernel = kernel.adapt_to(dataset.X, dataset.weight)
     K = as_dense(kernel(X, kernel.landmarks(X, probe)))
+    distances = np.sqrt(np.maximum(K.diagonal()[:, None] + K.diagonal() - 2 * K, 0))
+    middle = np.median(distances, axis=1).argmin()
+    share = _share_among_typical(distances[middle], dataset.weight[probe])
     variance = float(share @ K.diagonal() - share @ K @ share)
     return variance if 0 < variance < math.inf else 1.0
 
 
 def _measure_target_spread(dataset: LocalDataset) -> float:
-    share = _as_shares(dataset.weight)
-    return float(share @ (dataset.y - share @ dataset.y) ** 2) ** 0.5 or 1.0
+    y, weight = dataset.y, dataset.weight
+    share = _share_among_typical(np.abs(y - _find_quantile(y, 0.5, weight)), weight)
+    y, share = y[share > 0], share[share > 0]
+    return float(share @ (y - share @ y) ** 2) ** 0.5 or 1.0
 
 
-def _as_shares(weight: Array) -> Array:
+def _share_among_typical(distances: Array, weight: Array) -> Array:
+    """The weights as shares of 1, with none for a row so far from the middle as to set a spread."""
+    # Most rows may lie at the very middle, as where most targets are 0.
+    if (away := weight * (distances > 0)).any():
+        weight = weight * (distances <= _FAR * _find_quantile(distances, 0.75, away))
     return np.asarray(weight / weight.sum())
+
+
+def _find_quantile(values: Array, share: float, weight: Array) -> float:
+    return float(np.quantile(values, share, weights=weight, method="inverted_cdf"))
