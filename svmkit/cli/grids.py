@@ -45,13 +45,14 @@ def tune_each(formulations: list[Formulation], texts: list[str], seed: int) -> l
     One with nothing to tune stays as it is.
     """
     from svmkit.study.tuning.defaults import has_default_grid
-    from svmkit.study.tuning.grid import has_parameter
+    from svmkit.study.tuning.grid import list_known_names
     from svmkit.study.tuning.tuned import Tuned
 
     if not texts:
         return [Tuned(each, seed=seed) if has_default_grid(each) else each for each in formulations]
     grid = parse_grid(texts)
-    parts = [{k: v for k, v in grid.items() if has_parameter(each, k)} for each in formulations]
+    known = [list_known_names(each, grid) for each in formulations]
+    parts = [{name: grid[name] for name in grid if name in names} for names in known]
     if unused := [name for name in grid if not any(name in part for part in parts)]:
         raise DataError(f"--grid names {unused[0]!r}, but no formulation has that parameter.")
     pairs = zip(formulations, parts, strict=True)

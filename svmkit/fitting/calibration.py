@@ -20,7 +20,7 @@ from svmkit.base.errors import (
 )
 from svmkit.base.progress import Progress
 from svmkit.base.types import Array, Matrix
-from svmkit.base.wording import quote_all
+from svmkit.base.wording import name_classes
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.dataset import local_dataset
 from svmkit.data.features import as_features
@@ -205,23 +205,19 @@ def _check_class_sizes(classes: Array, counts: Array, unit: str, takes_lone: boo
         advice = f"Add {unit}s, merge it with another class, or leave out"
         raise DataError(
             Message(
-                f"{_name_classes(classes[is_lone])} only one {unit}, which is too few to calibrate "
-                f"probabilities: a class needs a {unit} to fit on while another is held out. ",
+                f"{name_classes(label_list(classes[is_lone]))} only one {unit}, which is too few "
+                f"to calibrate probabilities: a class needs a {unit} to fit on while another is "
+                "held out. ",
                 Remedy(f"{advice} probability=True.", f"{advice} --probability."),
             )
         )
     if (is_small := counts < FOLDS).any():
         warnings.warn(
-            f"{_name_classes(classes[is_small])} fewer than {FOLDS} {unit}s, so "
+            f"{name_classes(label_list(classes[is_small]))} fewer than {FOLDS} {unit}s, so "
             f"{'its' if is_small.sum() == 1 else 'their'} probabilities are rough.",
             SmallClassWarning,
             stacklevel=4,
         )
-
-
-def _name_classes(classes: Array) -> str:
-    names = quote_all(label_list(classes))
-    return f"Class {names} has" if len(classes) == 1 else f"Classes {names} each have"
 
 
 def _list_memberships(y: Array, groups: Array) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """The rows that a comparison fits and scores, and their folds."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Protocol
@@ -7,8 +8,9 @@ from typing import Protocol
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.errors import DataError
+from svmkit.base.errors import DataError, SmallClassWarning
 from svmkit.base.types import Array, Features, Matrix, Targets
+from svmkit.base.wording import name_classes
 from svmkit.data.features import Columns, as_features, check_finite, column_names
 from svmkit.data.labels import class_positions, encode_labels, label_list
 from svmkit.data.objects import OBJECT_COLUMNS, as_objects
@@ -126,30 +128,37 @@ def _match_columns(X: Matrix, train: StudyRows) -> Matrix:
     return CutRows(X) if is_cut else X
 
 
-def make_folds(cv: Folds, task: Task, data: StudyRows, seed: int) -> list[tuple[Array, Array]]:
-    """A number of shuffled folds, stratified for classes; or a splitter's; or the given ones."""
+def make_folds(
+    cv: Folds, task: Task, data: StudyRows, seed: int, where: str = ""
+) -> list[tuple[Array, Array]]:
+    """A number of shuffled folds, stratified for classes; or a splitter's; or the given ones.
+
+    `where` begins a warning.
+    """
     from sklearn import model_selection as selection
 
     if data.y is None:
         raise DataError("cv needs y to score against: 1 for inliers and -1 for outliers.")
-    y = data.y
+    y, is_number = data.y, isinstance(cv, int | np.integer)
     if task == "classification":
         labels, y = encode_labels(y)
-        counts = np.bincount(y)
-        if isinstance(cv, int | np.integer) and counts.min() < cv:
-            raise DataError(
-                f"cv = {cv} needs that many rows in every class, but "
-                f"{label_list(labels)[counts.argmin()]!r} has {counts.min()}."
-            )
+        if isinstance(cv, int | np.integer):
+            _check_class_sizes(labels, np.bincount(y), int(cv), where)
     try:
         if isinstance(cv, int | np.integer):
             kinds = (selection.KFold, selection.StratifiedKFold)
             if data.groups is not None:
+                if (count := len(np.unique(data.groups))) < cv:
+                    raise ValueError(f"{cv} folds need as many groups, not {count}. Use fewer.")
                 kinds = (selection.GroupKFold, selection.StratifiedGroupKFold)
             cv = kinds[task == "classification"](cv, shuffle=True, random_state=seed)
         grouping = {} if data.groups is None else {"groups": data.groups}
         given = selection.check_cv(cv).split(data.X, y, **grouping)
-        pairs = [(_as_numbers(a, len(y)), _as_numbers(b, len(y))) for a, b in given]
+        with warnings.catch_warnings():
+            if is_number:
+                # A small class has been named already.
+                warnings.filterwarnings("ignore", "The least populated class")
+            pairs = [(_as_numbers(a, len(y)), _as_numbers(b, len(y))) for a, b in given]
     except ValueError as error:
         raise DataError(f"cv cannot split the data: {error}") from error
     if not pairs:
@@ -157,6 +166,26 @@ def make_folds(cv: Folds, task: Task, data: StudyRows, seed: int) -> list[tuple[
     if data.groups is not None:
         _check_groups_apart(pairs, data.groups)
     return pairs
+
+
+def _check_class_sizes(labels: Array, counts: Array, n_folds: int, where: str) -> None:
+    if len(labels) == 2 and (is_single := counts == 1).any():
+        raise DataError(
+            f"{name_classes(label_list(labels[is_single]))} only one row, so the fold that holds "
+            "it out has one class to fit on. Add rows."
+        )
+    if counts.max() < n_folds:
+        raise DataError(
+            f"cv = {n_folds} needs that many rows in some class, but the largest has "
+            f"{counts.max()}. Use fewer folds."
+        )
+    if (is_small := counts < n_folds).any():
+        warnings.warn(
+            f"{where}{name_classes(label_list(labels[is_small]))} fewer than {n_folds} rows, so "
+            "some folds are scored without every class.",
+            SmallClassWarning,
+            stacklevel=4,
+        )
 
 
 def _as_numbers(rows: Targets, n: int) -> Array:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 Scoring = str | Callable[..., float] | None
 # The scorers that judge one class of two.
+_NEED_EVERY_CLASS = ("roc_auc_ov", "top_k_accuracy")
 _BINARY_SCORES = ("precision", "recall", "f1", "jaccard", "average_precision")
 _PROBABILITY_LOSSES = ("neg_log_loss", "neg_brier_score")
 
@@ -96,6 +97,8 @@ class Scorer:
         if is_regression and self.scoring in (None, "r2") and (where := _explain_no_spread(rows)):
             raise UndefinedScoreError(Message(f"R² is undefined {where}. ", remedy))
         name = self.scoring if isinstance(self.scoring, str) else "The score"
+        if name.startswith(_NEED_EVERY_CLASS) and _lacks_a_class(model, rows):
+            raise UndefinedScoreError(Message(f"{name} needs every class in these rows. ", remedy))
         try:
             score = self._compute(model, rows)
         except UndefinedMetricWarning as warning:
@@ -179,6 +182,12 @@ def _make_probability_scorer(name: str) -> Callable[..., float]:
         return -float(error) * (k if k > 2 else 1)
 
     return score
+
+
+def _lacks_a_class(model: Scored, rows: StudyRows) -> bool:
+    if model.classes is None or is_distributed(rows.y):
+        return False
+    return not set(range(len(model.classes))) <= set(class_positions(model.classes, rows.y))
 
 
 def _explain_no_spread(rows: StudyRows) -> str | None:

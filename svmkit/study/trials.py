@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,6 +25,7 @@ from svmkit.base.errors import (
 )
 from svmkit.base.types import Array, ClassWeight
 from svmkit.base.work import RESCUE_GAP, RESCUED, SolverWork
+from svmkit.data.labels import encode_labels, look_up
 from svmkit.fitting.api import fit
 from svmkit.fitting.calibration import Calibrator
 from svmkit.fitting.options import Keywords, Options, Scheme
@@ -142,7 +143,18 @@ class Trial:
 
     def fit_fold(self, data: StudyRows, train: Array, held_out: Array) -> TrialResult:
         """Fit on some rows, and keep only the score on others."""
-        return self.score_held_out(self.fit(data.take(train)), data.take(held_out, columns=train))
+        rows = data.take(train)
+        return self.score_held_out(
+            self.for_fold(rows).fit(rows), data.take(held_out, columns=train)
+        )
+
+    def for_fold(self, train: StudyRows) -> "Trial":
+        """A fold may lack a small class, whose name in `class_weight` would pass for a slip."""
+        if not isinstance(self.class_weight, Mapping):
+            return self
+        positions = look_up(encode_labels(train.y)[0], self.class_weight)
+        pairs = zip(self.class_weight.items(), positions, strict=True)
+        return replace(self, class_weight=dict(item for item, place in pairs if place >= 0))
 
     def score_held_out(self, result: TrialResult, rows: StudyRows) -> TrialResult:
         """The result with its score on these rows in the place of its model."""
@@ -176,7 +188,8 @@ class Trial:
 
     def _fit_choice(self, chooser: Chooser, train: StudyRows) -> TrialResult:
         """Its time includes the search."""
-        began, choice = time.perf_counter(), chooser.choose(self, train)
+        with filter_trial_warnings():
+            began, choice = time.perf_counter(), chooser.choose(self, train)
         result = choice.trial.fit(train)
         note, seconds = extend_note(result.note, choice.note), time.perf_counter() - began
         return replace(

@@ -181,7 +181,7 @@ def test_parallel_jobs_match_serial_ones(pool):
         ({"backends": "gurobi"}, "Unknown backend"),
         ({"formulations": []}, "empty"),
         ({"formulations": ["soft-margin", "epsilon-svr"]}, "cannot share"),
-        ({"cv": 30}, "has 24"),
+        ({"cv": 50}, "the largest has .* Use fewer folds"),
         ({"cv": 2, "scoring": "acuracy"}, "Unknown scoring"),
         ({"scoring": "f1"}, "needs cv or test"),
         ({"test": (X[:, :2], y)}, "test data: X has 2 columns"),

@@ -144,7 +144,7 @@ def _list_jobs(
         source.X, source.y, source.sample_weight, first.class_weight, source.side, source.groups
     )
     rows = read_study_rows(methods, given, preparation)
-    splits = make_folds(cv, find_common_task(methods)[0], rows, seed)
+    splits = make_folds(cv, find_common_task(methods)[0], rows, seed, f"In {dataset!r}: ")
     data_key = has_keys and fingerprint((list_versions()["svmkit"], rows, int(seed)))
     for name, stated in trials.items():
         method = adapt_method(stated.formulation, source.y)

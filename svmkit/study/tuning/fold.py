@@ -76,7 +76,8 @@ class _PreparedFold:
 
     def __init__(self, job: FoldJob) -> None:
         train, held_out = job.rows.take(job.train), job.rows.take(job.held_out, columns=job.train)
-        self.job, self.trial, self.train, self.held_out = job, job.trial, train, held_out
+        self.job, self.train, self.held_out = job, train, held_out
+        self.trial = job.trial.for_fold(train)
         # Probabilities come from further folds, each of which learns its own preparation.
         # Points belong to a cell, whose own fit prepares them.
         if job.trial.probability or takes_points(job.chains[0][0]):
@@ -84,7 +85,7 @@ class _PreparedFold:
         prepared, X = job.trial.preparation.learn(train.X, train.weight), held_out.X
         for step in (prepared.imputation, prepared.scaling):
             X = X if step is None else step(X)
-        self.trial = replace(job.trial, preparation=Preparation())
+        self.trial = replace(self.trial, preparation=Preparation())
         self.train, self.held_out = replace(train, X=prepared.X), replace(held_out, X=X)
 
     @cached_property

@@ -51,12 +51,51 @@ def _as_values(name: object, values: Iterable[object]) -> tuple[object, ...]:
 
 
 def list_cells(formulation: Formulation, grid: Grid) -> list[Cell]:
-    """Every combination, with the last parameter changing fastest."""
-    return [
-        make_cell(formulation, dict(zip(axes, values, strict=True)))
-        for axes in grid
-        for values in product(*axes.values())
+    """Every combination, with the last parameter changing fastest.
+
+    A cell leaves out a parameter that only other cells have, as a linear kernel does gamma, and is
+    then listed once.
+    """
+    combinations = [
+        dict(zip(axes, values, strict=True)) for axes in grid for values in product(*axes.values())
     ]
+    lacking = [_list_lacking(formulation, values) for values in combinations]
+    # A name that no cell has is a slip, for `make_cell` to report.
+    known = {
+        name
+        for values, lacks in zip(combinations, lacking, strict=True)
+        for name in values.keys() - lacks
+    }
+    cells: dict[object, Cell] = {}
+    for k, (values, lacks) in enumerate(zip(combinations, lacking, strict=True)):
+        own = {name: value for name, value in values.items() if name not in lacks & known}
+        # The cells of a grid hold the very same objects, which need not be comparable.
+        key = k if len(own) == len(values) else tuple((n, id(v)) for n, v in own.items())
+        if key not in cells:
+            cells[key] = make_cell(formulation, own)
+    return list(cells.values())
+
+
+def list_known_names(formulation: Formulation, axes: Axes) -> set[str]:
+    """The names that the formulation has, as it is or with any parts that `axes` gives it."""
+    found: set[str] = set()
+    parts = {name: axes[name] for name in axes if _is_part(name)}
+    for values in product(*parts.values()):
+        given = dict.fromkeys(axes) | dict(zip(parts, values, strict=True))
+        found |= axes.keys() - _list_lacking(formulation, given)
+    return found
+
+
+def _list_lacking(formulation: Formulation, values: dict[str, object]) -> set[str]:
+    """The names that fit no parameter, once the parts among `values` are set."""
+    lacking = set()
+    for name in sorted(values, key=lambda name: not _is_part(name)):
+        end = f".{name.replace('__', '.')}"
+        if not any(f".{path}".endswith(end) for path in read_parameters(formulation)):
+            lacking.add(name)
+        elif _is_part(name):
+            formulation = _change(formulation, {_find_path(formulation, name): values[name]})
+    return lacking
 
 
 def make_cell(formulation: Formulation, values: dict[str, object]) -> Cell:
@@ -90,10 +129,6 @@ def read_parameters(formulation: object) -> dict[str, object]:
     }
 
 
-def has_parameter(formulation: Formulation, name: str) -> bool:
-    return _find_path(formulation, name) in read_parameters(formulation)
-
-
 def is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, Real) and not isinstance(value, bool)
 
@@ -112,7 +147,7 @@ def _is_part(name: str) -> bool:
 
 def _find_path(formulation: Formulation, name: str) -> str:
     path = name.replace("__", ".")
-    if path in getattr(formulation, "__dict__", ()):
+    if not is_dataclass(formulation) and path in getattr(formulation, "__dict__", ()):
         return path
     known = read_parameters(formulation)
     longer = [each for each in known if each.endswith(f".{path}")]

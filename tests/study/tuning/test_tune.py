@@ -16,6 +16,7 @@ from sklearn.svm import SVC
 
 import svmkit
 from svmkit import DataError, tune
+from svmkit.data.dataset import local_dataset
 from svmkit.formulations import (
     Dual,
     EpsilonSVR,
@@ -32,6 +33,7 @@ from svmkit.formulations import (
     SVMPlus,
 )
 from svmkit.kernels import RBF
+from svmkit.study.tuning.defaults import make_default_grid
 from tests.support import TOL, blobs, rings
 
 pytestmark = pytest.mark.filterwarnings("ignore::svmkit.GridEdgeWarning")
@@ -221,6 +223,89 @@ def test_the_default_grid_follows_the_units_of_the_data(formulation, x_unit, y_u
     assert plain.best_score > 0.7
 
 
+@pytest.mark.parametrize("far", [[1e12], [-1e13, 1e6, 1e9], [1e3]])
+def test_the_default_grid_follows_the_typical_row_and_target(far):
+    def list_cells(X, y):
+        dataset = local_dataset("regression", X, y, None, None)
+        forms = EpsilonSVR(), EpsilonSVR(kernel="rbf")
+        return [make_default_grid(f, dataset, are_objects=False, multiclass="ovo") for f in forms]
+
+    y = X @ [1, 2, 0] + np.sin(np.arange(60))
+    for targets in (y, np.maximum(y - np.quantile(y, 0.6), 0)):
+        moved, shifted = X.copy(), targets.copy()
+        moved[: len(far), 0] = shifted[: len(far)] = far
+        assert list_cells(moved, shifted) == list_cells(X[len(far) :], targets[len(far) :])
+
+
+def test_a_far_target_among_the_held_out_rows_makes_no_cells_tie():
+    y = 0.1 * X @ [1, 2, 0]
+    y[-1] = 1e13
+    given = {"cv": [(np.arange(30), np.arange(30, 60))], "scoring": "neg_mean_absolute_error"}
+    assert tune(EpsilonSVR(epsilon=0), X, y, {"C": [1e-6, 1]}, **given).best_params == {"C": 1}
+
+
+@pytest.mark.parametrize("gamma", ["gamma", "kernel.gamma", "kernel__gamma"])
+def test_a_flat_grid_may_cross_kernels_with_a_parameter_that_only_some_have(gamma):
+    grid, cv = {"kernel": ["linear", "rbf"], "C": [0.1, 1]}, StratifiedKFold(2)
+    tuned = tune(SoftMargin(), X, Y, grid | {gamma: [0.01, 1]}, cv=cv)
+    search = GridSearchCV(SVC(tol=1e-8), grid | {"gamma": [0.01, 1]}, cv=cv).fit(X, Y)
+    results = zip(search.cv_results_["params"], search.cv_results_["mean_test_score"], strict=True)
+    expected = {(p["kernel"], p["C"], p["gamma"] * (p["kernel"] == "rbf")): s for p, s in results}
+    found = tuned.frame.fillna({gamma: 0}).set_index(["kernel", "C", gamma])["cv_mean"]
+    assert len(found) == 6
+    assert found.to_dict() == pytest.approx(expected)
+
+
+def test_the_kernel_of_a_dual_has_a_short_name_too():
+    tuned = tune(Dual(SoftMargin()), X, Y, {"kernel": ["linear", "rbf"], "gamma": [0.1, 1]}, cv=2)
+    assert tuned.frame["kernel"].tolist() == ["linear", "rbf", "rbf"]
+
+
+def test_a_name_that_no_cell_has_is_still_refused():
+    with pytest.raises(DataError, match="has no parameter 'degree'"):
+        tune(SoftMargin(), X, Y, {"kernel": ["linear", "rbf"], "gamma": [1], "degree": [2]})
+
+
+@pytest.mark.filterwarnings("ignore::svmkit.ZeroWeightsWarning")
+@pytest.mark.parametrize("size", [1, 2])
+def test_a_class_with_fewer_rows_than_folds_is_named_and_scored_as_in_scikit_learn(size):
+    y, cv = (
+        np.where(np.arange(60) < size, 7, Y[0] == Y),
+        StratifiedKFold(5, shuffle=True, random_state=0),
+    )
+    with pytest.warns(svmkit.SmallClassWarning, match="Class 7 has fewer than 5") as caught:
+        tuned = tune(SoftMargin(), X, y, {"C": [0.1, 1]})
+    assert not any("least populated" in str(each.message) for each in caught)
+    search = GridSearchCV(SVC(kernel="linear", tol=1e-8), {"C": [0.1, 1]}, cv=cv)
+    with pytest.warns(UserWarning, match="least populated"):
+        search.fit(X, y)
+    assert np.allclose(tuned.frame["cv_mean"], search.cv_results_["mean_test_score"])
+
+
+@pytest.mark.parametrize("scoring", [None, "neg_log_loss"])
+def test_a_class_of_two_rows_may_dwindle_to_one_within_a_fold(scoring):
+    y = np.where(np.arange(60) < 2, 7, Y[0] == Y)
+    methods = [svmkit.Tuned(SoftMargin(), {"C": [1]}, cv=2, scoring="accuracy")]
+    given = {"cv": 3, "scoring": scoring, "class_weight": {7: 5}}
+    with pytest.warns(svmkit.SmallClassWarning, match="In 'small': Class 7"):
+        study = svmkit.compare_datasets({"small": (X, y)}, methods, **given)
+    assert study.failures.empty
+
+
+@pytest.mark.filterwarnings("ignore::svmkit.SmallClassWarning")
+@pytest.mark.parametrize(
+    ("y", "given", "message"),
+    [
+        (np.arange(60) < 1, {}, "Class True has only one row"),
+        (Y, {"groups": np.arange(60) % 3}, "5 folds need as many groups, not 3"),
+        (np.where(np.arange(60) < 3, 7, Y[0] == Y), {"scoring": "roc_auc_ovo"}, "every class"),
+    ],
+)
+def test_folds_that_cannot_work_are_refused_with_their_cause(y, given, message):
+    with pytest.raises(DataError, match=message):
+        tune(SoftMargin(), X, y, {"C": [1]}, **given)
+
+
 def test_other_default_grids():
     few = [rows[:13] for rows in APART]
     assert 0.4 < tune(NuSoftMargin(), *few, cv=3).frame["nu"].max() < 2 * 3 / 13
@@ -244,10 +329,20 @@ def test_a_list_of_grids():
     pyplot.close("all")
 
 
+def test_a_heat_map_names_the_parameter_that_it_leaves_out():
+    grid = {"C": [0.1, 1, 10], "epsilon": [0.1, 1], "gamma": [0.01, 0.1, 1], "intercept": [True]}
+    ax = tune(EpsilonSVR(kernel="rbf"), X, X[:, 0], grid, cv=2).plot()
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("C", "gamma")
+    assert ax.get_title() == "Each point is the best over epsilon"
+    pyplot.close("all")
+
+
 def test_the_plots_show_the_scores():
     tuned = tune(SoftMargin(kernel="rbf"), X, Y, RBF_GRID, cv=2)
     means = tuned.frame.pivot(index="kernel.gamma", columns="C", values="cv_mean")
     assert np.array_equal(tuned.plot().images[0].get_array(), means)
+    assert not tuned.plot().get_title()
+    assert tuned.plot("C").get_title().endswith("the best over kernel.gamma")
     curve, star = tuned.plot("C").lines
     assert np.array_equal(curve.get_xydata(), np.c_[means.columns, means.max()])
     assert star.get_xydata().tolist() == [[tuned.best.C, tuned.best_score]]
