@@ -102,7 +102,7 @@ def summarise(frame: pd.DataFrame) -> pd.DataFrame:
 
 def read_qp(path: str | Path) -> Problem:
     """The problem in a MAT file. If A ends in an identity matrix, those rows become bounds."""
-    data = scipy.io.loadmat(path)
+    data = scipy.io.loadmat(path, spmatrix=False)
     if missing := [key for key in "PqAlu" if key not in data]:
         raise DataError(f"{path} lacks {', '.join(missing)}. A QP needs P, q, A, l and u.")
     P, A = (sp.csr_array(data[key], dtype=np.float64) for key in "PA")

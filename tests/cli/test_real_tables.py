@@ -62,7 +62,9 @@ def test_the_report_has_the_confusion_matrix(run, table):
     run("fit t.csv", FIT)
     done = run("predict m.svm t.csv")
     predicted = pd.read_csv(io.StringIO(done.out))["label"]
-    precision, recall, _, total = metrics.precision_recall_fscore_support(table["kind"], predicted)
+    precision, recall, _, total = metrics.precision_recall_fscore_support(
+        table["kind"], predicted, average=None
+    )
     matrix = metrics.confusion_matrix(table["kind"], predicted)
     assert [line.split() for line in done.err.splitlines()[-4:]] == [
         ["label", "a", "b", "c", "total", "precision", "recall"],

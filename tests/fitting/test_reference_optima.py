@@ -72,7 +72,7 @@ def test_auto_meets_the_large_rows(data_dir, data):
 
 def maros_meszaros(folder, name, infinity=np.inf):
     """The problem, with `infinity` for its absent limits, and its published optimum."""
-    stored = scipy.io.loadmat(folder / f"{name}.mat")
+    stored = scipy.io.loadmat(folder / f"{name}.mat", spmatrix=False)
     P, A = (sp.csr_array(stored[key]).astype(float) for key in "PA")
     q, r, low, high = (stored[key].astype(float).ravel() for key in "qrlu")
     low, high = np.where(low <= -1e19, -infinity, low), np.where(high >= 1e19, infinity, high)

@@ -1,7 +1,5 @@
 """A row of a Dask frame stays with its label and weight, whatever made the frame."""
 
-import itertools
-
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -148,7 +146,7 @@ def test_counts_need_no_order():
 
 @pytest.mark.parametrize("restless", ["X", "y", "sample_weight"])
 def test_an_order_that_changes_between_passes_is_refused(restless):
-    seeds = itertools.count()
+    seeds = iter(range(10**9))
 
     def reordered(part):
         return part.sample(frac=1, random_state=next(seeds)).set_axis(part.index)
@@ -161,7 +159,7 @@ def test_an_order_that_changes_between_passes_is_refused(restless):
 
 
 def test_a_score_finds_an_order_that_changes():
-    seeds = itertools.count()
+    seeds = iter(range(10**9))
     rows = lazy().map_partitions(lambda part: part.sample(frac=1, random_state=next(seeds)))
     with pytest.raises(DataError, match=r"another order.*persist"):
         MODEL.score(rows[COLUMNS].values, rows.label.values)
