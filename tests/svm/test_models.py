@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from libsvm import svmutil
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_regressor
 from sklearn.datasets import make_blobs
@@ -200,6 +201,20 @@ def test_a_frame_is_matched_by_its_names(estimator, path):
     estimator = clone(estimator).fit(frame, y)
     estimator.model_.save(path)
     assert_allclose(svmkit.load(path).predict(frame[["v", "u"]]), estimator.predict(frame))
+
+
+def test_a_kernel_file_keeps_its_serial_numbers(path):
+    X, y, _ = DATA["rare"]
+    K, rows = RBF(0.5)(X, X), np.arange(119, 0, -3)
+    entries = [" ".join(f"{j}:{value}" for j, value in enumerate(K[i], 1)) for i in rows]
+    lines = [f"{y[i]} 0:{i + 1} {text}\n" for i, text in zip(rows, entries, strict=True)]
+    path.write_text("".join(lines))
+    formulation = F.EpsilonSVR(kernel="precomputed")
+    estimator = SVMRegressor(formulation).fit(*svmkit.datasets.load(path, formulation=formulation))
+    estimator.model_.export(path)
+    new = np.column_stack([np.zeros(len(K)), K]).tolist()
+    predicted, _, _ = svmutil.svm_predict([], new, svmutil.svm_load_model(str(path)), "-q")
+    assert_allclose(predicted, estimator.predict(K[:, rows]), atol=1e-9)
 
 
 @pytest.mark.parametrize("data", DATA)

@@ -143,7 +143,9 @@ def _lift_boundary(function: Function, level: float) -> Function:
     """
     size = abs(float(function.offset))
     if isinstance(function, LinearFunction):
-        size += level + (0.0 if function.centre is None else abs(function.w) @ abs(function.centre))
+        size += level
+        if function.centre is not None:
+            size += float(abs(function.w) @ abs(function.centre))
     else:
         # Far from all landmarks the terms are tiny and still decide, so each is lifted by itself.
         lifts = _LIFT * abs(function.coefficients)
