@@ -9,6 +9,7 @@ import numpy as np
 
 from svmkit.backends.base import GLOBAL_STATE, Result
 from svmkit.backends.front_end import FrontEnd, forward_interrupt
+from svmkit.conic.cvxpy_size import CvxpySize
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Status
 from svmkit.conic.to_cvxpy import CONES, Stated, state_bounds, state_cost, state_rows
@@ -82,7 +83,11 @@ class CVXPY(FrontEnd):
         # cvxpy numbers its objects from an unguarded global counter.
         with GLOBAL_STATE:
             model, x, rows = _translate(problem, self.solver.upper())
-            data, chain, inverse = model.get_problem_data(self.solver.upper(), solver_opts=options)
+            data, chain, inverse = model.get_problem_data(
+                self.solver.upper(),
+                canon_backend=CvxpySize.of(model).choose_canon_backend(),
+                solver_opts=options,
+            )
         # Its routes to cvxopt and GLPK edit global options; OSQP and SCS swap a signal handler.
         with nullcontext() if self.solver == "clarabel" else GLOBAL_STATE:
             start = time.perf_counter()

@@ -12,12 +12,15 @@ _ALWAYS_FITS = 2**27
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
+def has_memory(size: float) -> bool:
+    """Whether this process may take `size` more bytes."""
+    return size <= _ALWAYS_FITS or size <= min(_memory_limits())[0]
+
+
 def require_memory(size: float, what: str, remedy: str) -> None:
     """Refuse a job of `size` bytes that needs more than this process may take."""
-    if size <= _ALWAYS_FITS:
-        return
-    allowed, source = min(_memory_limits())
-    if size > allowed:
+    if not has_memory(size):
+        allowed, source = min(_memory_limits())
         raise TooLargeError(
             f"{what} needs about {size / 1e9:,.1f} GB; the limit is {source}, "
             f"{allowed / 1e9:,.1f} GB. {remedy}"

@@ -64,8 +64,10 @@ class _Worker:
             pickle.dump(request, self.process.stdin, pickle.HIGHEST_PROTOCOL)
             self.process.stdin.flush()
             return pickle.load(self.process.stdout)
-        # Windows reports a broken pipe as a plain OSError.
-        except (OSError, EOFError, pickle.UnpicklingError) as error:
+        except MemoryError:
+            raise
+        # A broken pipe is a plain OSError on Windows, and pickle raises errors of many kinds.
+        except Exception as error:
             self.process.kill()
             raise ChildProcessError(
                 f"svmkit's child process ended with the status {self.process.wait()}"
@@ -88,7 +90,7 @@ def call_stoppably(
 
     Raises:
         OutOfTime: If the enforced deadline came first.
-        ChildProcessError: If the call crashed its process.
+        ChildProcessError: If the call crashed its process, or could not be sent to it.
     """
     patience()
     if seconds >= _LONG_SECONDS:
@@ -124,7 +126,8 @@ def serve() -> None:
     nowhere = os.open(os.devnull, os.O_WRONLY)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(nowhere, 1)
-    with suppress(EOFError, OSError), single_blas_thread():
+    # The parent reports any failure, when it finds the pipe closed.
+    with suppress(Exception), single_blas_thread():
         replies.write(_GREETING)
         replies.flush()
         while True:

@@ -5,6 +5,7 @@ is that of `Problem`, and it maps a point of that form back to the user's variab
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from types import SimpleNamespace
@@ -13,12 +14,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from svmkit.base.deadline import patience
 from svmkit.base.errors import DataError
 from svmkit.base.matrices import max_abs
 from svmkit.base.types import Array, Matrix
+from svmkit.base.worker import call_stoppably
 from svmkit.conic.blocks import Block, Kind, RowBlocks
 from svmkit.conic.cones import Cone
 from svmkit.conic.cvxpy_checks import check_problem
+from svmkit.conic.cvxpy_size import CvxpySize
 from svmkit.conic.exponential import ExponentialCone
 from svmkit.conic.listing import Listing
 from svmkit.conic.power import PowerCone
@@ -30,6 +34,9 @@ if TYPE_CHECKING:
     from cvxpy.reductions.solution import Solution
     from cvxpy.reductions.solvers.conic_solvers.conic_solver import ConeDims, ConicSolver
     from cvxpy.reductions.solvers.solving_chain import SolvingChain
+
+# With this many times its estimate left, a translation is spared the cost of a child process.
+_AMPLE_TIME = 5.0
 
 
 class _Limits(NamedTuple):
@@ -99,11 +106,37 @@ class Translation:
 
 def translate(source: "cp.Problem") -> Translation:
     """Raises `DataError` for a problem that is not convex, has integers, or holds NaN."""
+    check_problem(source)
+    size = CvxpySize.of(source)
+    size.require_memory()
+    if (left := patience()) is not None and left < _AMPLE_TIME * size.seconds:
+        from cvxpy.lin_ops.lin_utils import get_id
+
+        # A child cannot rebuild an atom that the user's own script defines.
+        with suppress(ChildProcessError):
+            found = call_stoppably(size.seconds, _translate_copy, source, size, get_id())
+            return replace(found, source=source)
+    return _translate(source, size)
+
+
+def _translate_copy(source: "cp.Problem", size: CvxpySize, first_id: int) -> Translation:
+    """For another process, whose new variables must not take the ids that the source's have."""
+    from cvxpy.lin_ops.lin_utils import ID_COUNTER
+
+    ID_COUNTER.count = max(ID_COUNTER.count, first_id)
+    return _translate(source, size)
+
+
+def _translate(source: "cp.Problem", size: CvxpySize) -> Translation:
     import cvxpy as cp
 
-    check_problem(source)
     try:
-        ask = partial(source.get_problem_data, ignore_dpp=True, solver_opts={})
+        ask = partial(
+            source.get_problem_data,
+            ignore_dpp=True,
+            canon_backend=size.choose_canon_backend(),
+            solver_opts={},
+        )
         data, chain, inverse = ask(cp.CLARABEL)
         if data["dims"].pnd:
             data, chain, inverse = ask(_make_target())
@@ -149,7 +182,11 @@ def _make_target() -> "ConicSolver":
     from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
 
     taken = [kind for kind in CLARABEL.SUPPORTED_CONSTRAINTS if kind is not cp.PowConeND]
-    members = {"SUPPORTED_CONSTRAINTS": taken, "name": lambda _: "SVMKIT"}
+    members = {
+        "SUPPORTED_CONSTRAINTS": taken,
+        "name": lambda _: "SVMKIT",
+        "__reduce__": lambda _: (_make_target, ()),
+    }
     return type("Target", (CLARABEL,), members)()
 
 
