@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from svmkit.base.threads import abandonable
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.risk.joint import JointScores, select_entries
 from svmkit.risk.losses import check_loss_weight
@@ -45,6 +46,7 @@ class CrammerSinger(Programmed):
         super().__post_init__()
         check_loss_weight("C", self.C)
 
+    @abandonable
     def state(self, examples: Examples) -> Program:
         builder, n = ProblemBuilder(), len(examples.y)
         scores = JointScores(builder, examples, self.intercept)

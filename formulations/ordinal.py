@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from svmkit.base.errors import Meaningless
 from svmkit.base.matrices import scale_matrix
+from svmkit.base.threads import abandonable
 from svmkit.base.types import Array, Label, Targets
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.data.ranks import as_order, find_category_order, rank_classes
@@ -65,6 +66,7 @@ class Ordinal(Programmed):
     def for_labels(self, y: Targets) -> Self:
         return self if self.order else replace(self, order=find_category_order(y))
 
+    @abandonable
     def state(self, examples: Examples) -> Program:
         assert examples.classes is not None
         X, weight, ranks = examples.X, examples.weight, rank_classes(examples.classes, self.order)

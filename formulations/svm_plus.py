@@ -6,6 +6,7 @@ import numpy as np
 
 from svmkit.base.checks import check_number
 from svmkit.base.matrices import scale_matrix
+from svmkit.base.threads import abandonable
 from svmkit.base.types import Array
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.data.side import as_side_features
@@ -56,6 +57,7 @@ class SVMPlus(Programmed):
         check_loss_weight("C", self.C)
         check_number("gamma", self.gamma)
 
+    @abandonable
     def state(self, examples: Examples) -> Program:
         X, y, weight = examples.X, examples.y, examples.weight
         Z = as_side_features("privileged", examples.require_side("privileged", "SVMPlus"))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmkit.base.checks import check_number
+from svmkit.base.threads import abandonable
 from svmkit.base.types import Array
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.risk.joint import JointScores
@@ -51,6 +52,7 @@ class TwinSVM(Programmed):
         check_loss_weight("C", self.C)
         check_number("ridge", self.ridge, closed=not self.has_kernel)
 
+    @abandonable
     def state(self, examples: Examples) -> Program:
         builder, n = ProblemBuilder(), len(examples.y)
         scores = JointScores(builder, examples, self.intercept)

@@ -67,6 +67,11 @@ class Deadline:
             raise OutOfTime
         return left
 
+    def check(self) -> None:
+        """Raise `OutOfTime` if the time has run out, for work that has no best point to hand in."""
+        if self.passed:
+            raise OutOfTime
+
     @contextmanager
     def enforced(self) -> Iterator[None]:
         """Within this, passes over the rows and long calls raise `OutOfTime` when it is due."""

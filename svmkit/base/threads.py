@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
-from functools import cache, partial
+from functools import cache, partial, wraps
 from itertools import chain
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 from svmkit.base.blas import hold_own_blas, single_blas_thread
 from svmkit.base.deadline import Errand, OutOfTime, patience
 
+P = ParamSpec("P")
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -65,6 +66,29 @@ def cut_runs(items: Sequence[T]) -> list[Sequence[T]]:
     """Short tasks in runs of a few, in order."""
     length = max(min(len(items) // _FEWEST_RUNS, _LONGEST_RUN), 1)
     return [items[first : first + length] for first in range(0, len(items), length)]
+
+
+def abandonable(function: Callable[P, U]) -> Callable[P, U]:
+    """For a function that changes nothing, and whose single steps in NumPy or SciPy may be long.
+
+    Under a time limit it runs on a thread of its own, and the caller gets `OutOfTime` when that is
+    due. The thread goes on only to its next look at the deadline.
+    """
+
+    @wraps(function)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> U:
+        if (timeout := patience()) is None:
+            return function(*arguments, **keywords)
+        aside = ThreadPoolExecutor(1, thread_name_prefix="svmkit", initializer=hold_own_blas)
+        with Errand() as errand:
+            work = partial(errand.run, function, *arguments, **keywords)
+            result = aside.submit(copy_context().run, work)
+            aside.shutdown(wait=False)
+            if not wait([result], timeout).done:
+                raise OutOfTime
+            return result.result()
+
+    return call
 
 
 def _call_in_time(function: Callable[[T], U], item: T) -> U:

@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike
 from svmkit.base.arrays import check_real
 from svmkit.base.checks import as_floats, check_choice
 from svmkit.base.convexity import is_semidefinite
+from svmkit.base.deadline import patience
 from svmkit.base.errors import DataError
+from svmkit.base.threads import abandonable
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.blocks import Block, Kind, RowBlocks, Sense
 from svmkit.conic.cones import Cone
@@ -263,14 +265,23 @@ def _make_zeros(n: int) -> Matrix:
     return sp.csr_array((n, n))
 
 
+@abandonable
+def _sum_large(entries: list[_Entries], shape: tuple[int, int]) -> Matrix:
+    """SciPy's counting sort takes a fraction of the time and memory that NumPy's sort does."""
+    M = None
+    for rows, columns, values in entries:
+        patience()
+        part = sp.csr_array((values, (rows, columns)), shape, np.float64)
+        M = part if M is None else M + part
+    assert M is not None
+    M.eliminate_zeros()
+    return M
+
+
 def _as_csr(entries: list[_Entries], shape: tuple[int, int]) -> Matrix:
     """Straight to CSR: the way through SciPy's COO would be most of the cost of a small build."""
     if sum(len(part.values) for part in entries) > _MANY_ENTRIES:
-        # SciPy's counting sort takes a fraction of the time and memory.
-        first, *others = (sp.csr_array((v, (i, j)), shape, np.float64) for i, j, v in entries)
-        M = sum(others, first)
-        M.eliminate_zeros()
-        return M
+        return _sum_large(entries, shape)
     nothing = _Entries(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))
     rows, columns, values = (np.concatenate(part) for part in zip(nothing, *entries, strict=True))
     order = rows.argsort(kind="stable")

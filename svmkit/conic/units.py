@@ -9,7 +9,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
+from svmkit.base.deadline import patience
 from svmkit.base.matrices import group_max, max_abs, row_of_entries
 from svmkit.base.types import Array
 from svmkit.conic.cones import ConeBatch
@@ -61,6 +63,7 @@ class _Coefficients(NamedTuple):
 
     def shares(self, units: Array) -> Array:
         """Each entry as a share of the largest in its row, in these units."""
+        patience()
         logs = self.logs + np.log2(units)[self.column]
         top = np.full(self.row.max(initial=0) + 1, -np.inf)
         np.maximum.at(top, self.row, logs)
@@ -77,10 +80,13 @@ class _Coefficients(NamedTuple):
         row, column, logs, n = self
         in_row = np.maximum(np.bincount(row), 1)
         in_column = np.maximum(np.bincount(column, minlength=n), 1)
-        unit_logs = np.zeros(n)
+        row_sums, column_sums = np.bincount(row, logs), np.bincount(column, logs, n)
+        starts = np.concatenate([[0], np.cumsum(np.bincount(row))])
+        pattern = sp.csr_array((np.ones(len(row)), column, starts), shape=(len(in_row), n))
+        transposed, unit_logs = pattern.T, np.zeros(n)
         for _ in range(_SWEEPS):
-            row_logs = -np.bincount(row, logs + unit_logs[column]) / in_row
-            unit_logs = -np.bincount(column, logs + row_logs[row], n) / in_column
+            row_logs = -(row_sums + pattern @ unit_logs) / in_row
+            unit_logs = -(column_sums + transposed @ row_logs) / in_column
         return np.asarray(np.exp2(np.clip(unit_logs, -_WIDEST_LOG, _WIDEST_LOG)))
 
 

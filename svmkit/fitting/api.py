@@ -16,6 +16,7 @@ from svmkit.fitting.plan import Plan, describe_help
 from svmkit.fitting.prepared import prepare_data, read_preparation
 from svmkit.fitting.searching import Searching
 from svmkit.fitting.starts import Start, start_for
+from svmkit.fitting.time_limit import stopping_at
 from svmkit.fitting.turns import GivenData, fit_in_turn, read_given, take_whole
 from svmkit.model.inputs.layout import Layout
 from svmkit.risk.formulation import Formulation, adapt_to_labels
@@ -128,7 +129,8 @@ def fit(
     preparation = read_preparation(scale, impute, unscaled, layout)
     if isinstance(formulation, Searching):
         formulation, preparation = formulation.settle(given, preparation, options)
-    data = prepare_data([formulation], given, preparation, layout)
+    with stopping_at(options.deadline, "preparing the rows"):
+        data = prepare_data([formulation], given, preparation, layout)
     calibrator = Calibrator.checked(formulation, given, preparation) if probability else None
     with data.restoring_misses():
         (model,) = fit_in_turn(data.formulations, data.given, data.translate_start(start), options)

@@ -38,6 +38,7 @@ from svmkit.fitting.options import Options
 from svmkit.fitting.prepared import prepare_data
 from svmkit.fitting.probabilities import HeldOut, fit_calibration
 from svmkit.fitting.rewrites import with_kernel
+from svmkit.fitting.time_limit import stopping_at
 from svmkit.fitting.turns import GivenData, fit_in_turn
 from svmkit.kernels import Monomials, Polynomial
 from svmkit.kernels.supplied import has_precomputed_kernel
@@ -129,10 +130,11 @@ class Calibrator:
         self, model: Model | MulticlassModel, options: Options
     ) -> tuple[Model | MulticlassModel, str]:
         """As `calibrate`, but the text of its warning is returned. It is empty if all is well."""
-        held_out = self.score_held_out(model, options)
-        with single_blas_thread():
-            calibrated = replace(model, calibration=fit_calibration(held_out))
-        note = describe_flat_slopes(calibrated) or describe_lost_classes(calibrated, self.X)
+        with stopping_at(options.deadline, "calibrating probabilities", model):
+            held_out = self.score_held_out(model, options)
+            with single_blas_thread():
+                calibrated = replace(model, calibration=fit_calibration(held_out))
+            note = describe_flat_slopes(calibrated) or describe_lost_classes(calibrated, self.X)
         return calibrated, note
 
     def score_held_out(

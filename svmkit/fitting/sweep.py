@@ -16,8 +16,9 @@ import numpy as np
 
 from svmkit.backends.coordinate.signed_dual import SignedDual
 from svmkit.base.blas import single_blas_thread
-from svmkit.base.deadline import Deadline
+from svmkit.base.deadline import Deadline, patience
 from svmkit.base.errors import SvmkitError
+from svmkit.base.threads import abandonable
 from svmkit.base.types import Array, Matrix
 from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import LocalDataset, TrainingSet
@@ -104,6 +105,7 @@ class Sweep:
         for column, make_split in enumerate(splits):
             split = _Split(self, make_split())
             for chain, kernel, own in zip(chains, kernels, results, strict=True):
+                patience()
                 wanted = [k for k, swept in enumerate(own) if swept is not None]
                 found = split.solve([chain[k] for k in wanted], kernel)
                 for k, part in zip(wanted, found, strict=True):
@@ -198,6 +200,7 @@ class _Split:
             return None
         return problem.risk, SignedDual(DualForm(problem.risk, problem.rows))
 
+    @abandonable
     def _compute_matrices(self, problem: RiskProblem) -> list[Array]:
         """The kernel's values among the rows, and from the held-out rows to them."""
         gram, held_out = problem.gram, self.sweep.held_out

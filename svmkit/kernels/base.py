@@ -9,6 +9,7 @@ from typing import ClassVar, Self, cast
 import numpy as np
 
 from svmkit.base.checks import check_number
+from svmkit.base.deadline import patience
 from svmkit.base.errors import DataError
 from svmkit.base.threads import thread_map
 from svmkit.base.types import Array, Matrix
@@ -147,9 +148,15 @@ class Kernel(ABC):
 
     def _product(self, landmarks: Matrix, coefficients: Matrix) -> Callable[[Matrix], Array]:
         parts = _cut_landmarks(landmarks, coefficients)
-        return lambda X: sum(
-            (self(X, Z) @ weights for Z, weights in parts), _zeros(X, coefficients)
-        )
+
+        def product(X: Matrix) -> Array:
+            total = _zeros(X, coefficients)
+            for Z, weights in parts:
+                patience()
+                total += self(X, Z) @ weights
+            return total
+
+        return product
 
     def sized_product(
         self, landmarks: Matrix, coefficients: Matrix

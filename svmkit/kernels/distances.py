@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.matrices import max_abs
+from svmkit.base.threads import abandonable
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.base import Kernel
 from svmkit.kernels.geometry import products, squared_lengths
@@ -20,6 +21,7 @@ class Distances:
     reach: float
 
     @staticmethod
+    @abandonable
     def between(X: Matrix, Z: Matrix) -> "Distances":
         X, Z = X.astype(np.float64, copy=False), Z.astype(np.float64, copy=False)
         if not (sp.issparse(X) or sp.issparse(Z)):

@@ -8,6 +8,7 @@ import scipy.linalg
 from scipy.linalg.lapack import dpstrf
 
 from svmkit.base.convexity import is_semidefinite
+from svmkit.base.deadline import patience
 from svmkit.base.probes import space_evenly
 from svmkit.base.threads import thread_map
 from svmkit.base.types import EPS, Array
@@ -97,6 +98,7 @@ def _pivoted_cholesky(gram: Gram, most: int) -> Array | None:
             return None
     L, left = np.zeros((min(n // 2, most), n)), diagonal.copy()
     for rank in range(len(L)):
+        patience()
         pivot = int(np.argmax(left / unit))
         if left[pivot] <= _LEFT_BY_ROUNDING * unit[pivot]:
             valid = rank and (left >= -_OVERSHOT_BY_ROUNDING * unit).all()

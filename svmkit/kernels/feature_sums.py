@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from svmkit.base.deadline import patience
 from svmkit.base.matrices import as_dense, row_of_entries
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.geometry import share_columns
 
 # This many terms, and their temporaries, stay in the processor's cache.
 _TERMS_AT_A_TIME = 2**15
+# The faster way takes about a tenth of a second for so many terms.
+_TERMS_IN_ONE_CALL = 2**27
 # A pair of stored entries costs about this many pairs of dense ones.
 _SPARSE_COST = 16
 # A sum that is smaller than its parts by more than this has lost over a digit to cancellation.
@@ -24,11 +27,11 @@ _LARGEST_DECAY = 700.0
 class FeatureSum:
     """`term` is t, elementwise. It is symmetric, never negative, and has t(0, 0) = 0.
 
-    `dense` is a faster way to the same sums for two arrays, if there is one.
+    `dense` is a faster way to write the same sums for two arrays into a third, if there is one.
     """
 
     term: Callable[[Array, Array], Array]
-    dense: Callable[[Array, Array], Array] | None = None
+    dense: Callable[[Array, Array, Array], None] | None = None
 
     def __call__(self, X: Matrix, Z: Matrix) -> Array:
         if not (X.shape[0] and Z.shape[0]):
@@ -44,15 +47,20 @@ class FeatureSum:
         return sums
 
     def _sum_dense(self, X: Array, Z: Array) -> Array:
-        if self.dense is not None:
-            return self.dense(X, Z)
         (m, d), n = X.shape, len(Z)
+        if self.dense is not None:
+            sums, height = np.empty((m, n)), max(_TERMS_IN_ONE_CALL // (n * d or 1), 1)
+            for i in range(0, m, height):
+                patience()
+                self.dense(X[i : i + height], Z, sums[i : i + height])
+            return sums
         # With the features first, every operation runs along a whole row of the result.
         left, right = (np.ascontiguousarray(M.T, dtype=np.float64) for M in (X, Z))
         height = min(max(_TERMS_AT_A_TIME // n, 1), m)
         depth = max(_TERMS_AT_A_TIME // (height * n), 1)
         sums = np.zeros((m, n))
         for i in range(0, m, height):
+            patience()
             rows = slice(i, i + height)
             for k in range(0, d, depth):
                 terms = self.term(left[k : k + depth, rows, None], right[k : k + depth, None])
@@ -71,6 +79,7 @@ class FeatureSum:
 
         partners = np.diff(by_feature.indptr)[X.indices]
         for run in _cut_runs(partners):
+            patience()
             # Entry p of X meets entry q of Z.
             counts = partners[run]
             p = np.arange(run.start, run.stop).repeat(counts)

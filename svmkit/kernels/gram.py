@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from svmkit.base.deadline import patience
 from svmkit.base.probes import space_evenly
-from svmkit.base.threads import thread_map
+from svmkit.base.threads import abandonable, thread_map
 from svmkit.base.types import EPS, Array, Matrix
 from svmkit.kernels.base import PART_LANDMARKS, Kernel, cut_tasks
 from svmkit.kernels.definiteness import row_sizes
@@ -40,6 +41,7 @@ class Gram:
         """Whether K is centred before use. The built-in kernels are semidefinite as they are."""
         return self.is_balanced and not self.kernel.always_semidefinite
 
+    @abandonable
     def matrix(self) -> Array:
         return self.kernel(self.X, self.landmarks)
 
@@ -55,6 +57,7 @@ class Gram:
                 return
             own = X[span]
             for j in range(0, n, PART_LANDMARKS):
+                patience()
                 part = slice(j, j + PART_LANDMARKS)
                 tile = np.empty(K[span, part].shape)
                 self.kernel.fill(tile, own, landmarks[part])

@@ -11,11 +11,11 @@ from svmkit.kernels.feature_sums import FeatureSum, decay
 from svmkit.kernels.geometry import check_gamma, choose_gamma, read_gamma
 
 
-def _measure_dense(X: Array, Z: Array) -> Array:
+def _measure_dense(X: Array, Z: Array, out: Array) -> None:
     # Imported here, since it is slow to load and few fits need it.
     from scipy.spatial.distance import cdist
 
-    return np.asarray(cdist(X, Z, "cityblock"))
+    cdist(X, Z, "cityblock", out=out)
 
 
 _l1_distances = FeatureSum(lambda x, z: np.abs(x - z), _measure_dense)

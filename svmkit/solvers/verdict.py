@@ -105,7 +105,11 @@ def solve_to_verdict(
     deadline = context.deadline
     with np.errstate(over="ignore"), deadline.enforced():
         guesses = guess_plausible_units(problem)
-        search = _Search(backend, replace(context, audit=True), next(guesses), stops_at, size)
+        try:
+            units = next(guesses)
+        except OutOfTime:
+            return Solution(problem, Status.LIMIT, backend=backend.name)
+        search = _Search(backend, replace(context, audit=True), units, stops_at, size)
         solutions = search.solve_each(problem, guesses)
         if tries_as_given:
             as_given = search.solve_as_given(problem)
@@ -136,8 +140,9 @@ class _Search:
     size: float | None
 
     def ends_at(self, solution: Solution) -> bool:
-        is_wanted = solution.status == Status.INACCURATE and self.stops_at(solution)
-        return solution.status.is_verdict or self.context.deadline.passed or is_wanted
+        if solution.status.is_verdict or self.context.deadline.passed:
+            return True
+        return solution.status == Status.INACCURATE and self.stops_at(solution)
 
     def solve_as_given(self, problem: Problem) -> Iterator[Solution]:
         """One solution for each solver that takes the problem as it stands."""
@@ -204,7 +209,7 @@ class _Search:
         with suppress(OutOfTime):
             for count, found in enumerate(search_in_units(problem, units, backend, context, size)):
                 best = better(best, found)
-                if passes(best, context.tol):
+                if passes(best, context.tol) or context.deadline.passed:
                     break
                 if not is_diagnosed and (context.attempts[-1].status != Status.OPTIMAL or count):
                     is_diagnosed = True

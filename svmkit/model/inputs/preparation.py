@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
+from svmkit.base.threads import abandonable
 from svmkit.base.types import Array, Features
 from svmkit.data.dask.collections import is_distributed
 from svmkit.kernels import Precomputed
@@ -52,6 +53,7 @@ class Preparation:
         if is_distributed(X):
             raise DataError(f"{step} needs the rows in memory. Call .compute() on X.")
 
+    @abandonable
     def learn(self, X: Features, weight: Array | None = None) -> PreparedRows:
         imputation = scaling = None
         if self.impute is not None:

@@ -24,14 +24,10 @@ from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Composed, Formulation, has_parts, task_of
 from svmkit.study.rows import StudyRows
 from svmkit.study.scoring import UndefinedScoreError
-from svmkit.study.trials import NO_NOTE, NOT_CERTIFIED, OPTIMAL, Trial, filter_trial_warnings
+from svmkit.study.trials import NO_NOTE, OPTIMAL, Trial, filter_trial_warnings
 from svmkit.study.tuning.held_out import HeldOutModel
 
 Chain = Sequence[Formulation]
-
-_OUT_OF_TIME = Message(
-    "The time limit, which covers the whole search, had passed. Raise time_limit."
-)
 
 
 class FoldScore(NamedTuple):
@@ -61,11 +57,16 @@ class FoldJob:
     distances: Distances | None = None
 
     def __call__(self, advance: Callable[[int], None] = lambda _: None) -> list[FoldScore]:
-        """The scores, chain after chain. `advance` is told of each."""
-        fold, scores = _PreparedFold(self), []
-        with filter_trial_warnings():
+        """The scores, chain after chain. `advance` is told of each.
+
+        Raises `OutOfTime` at the deadline, since that leaves no time for the final fit either.
+        """
+        self.deadline.check()
+        with self.deadline.enforced(), filter_trial_warnings():
+            fold, scores = _PreparedFold(self), []
             for chain, swept in zip(self.chains, fold.sweep(), strict=True):
                 for score in fold.score_chain(chain, swept):
+                    self.deadline.check()
                     scores.append(score)
                     advance(1)
         return scores
@@ -129,9 +130,6 @@ class _PreparedFold:
         for formulation, found in zip(chain, swept, strict=True):
             if found is not None:
                 yield self._score_swept(found)
-                continue
-            if self.job.deadline.passed:
-                yield FoldScore(NOT_CERTIFIED, math.nan, math.nan, 0.0, _OUT_OF_TIME)
                 continue
             keywords = self.trial.keywords | Keywords(time_limit=self._time_limit)
             trial = replace(self.trial, formulation=formulation, keywords=keywords)

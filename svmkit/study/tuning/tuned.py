@@ -15,6 +15,7 @@ from svmkit.conic.problem import Problem
 from svmkit.data.side import SideLike
 from svmkit.data.targets import Task
 from svmkit.fitting.options import Keywords, Options
+from svmkit.fitting.time_limit import stopping_at
 from svmkit.fitting.turns import GivenData
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import (
@@ -122,8 +123,9 @@ class Tuned(Formulation):
         self, given: GivenData, preparation: Preparation, options: Options
     ) -> tuple[Formulation, Preparation]:
         """For `fit`: the best formulation for this data, and how its rows are to be prepared."""
-        trial, rows = self._read(given, preparation, options)
-        search = self.for_labels(given.y)._search(trial, rows, options)
+        with stopping_at(options.deadline, "searching the grid, which it covers too"):
+            trial, rows = self._read(given, preparation, options)
+            search = self.for_labels(given.y)._search(trial, rows, options)
         if search.edges:
             warnings.warn(describe_edges(search.edges), GridEdgeWarning, stacklevel=3)
         return search.best.formulation, trial.preparation

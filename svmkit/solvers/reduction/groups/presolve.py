@@ -6,10 +6,12 @@ Columns keep their places. An eliminated variable is merely left without entries
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
 
+from svmkit.base.deadline import patience
 from svmkit.base.matrices import scale_matrix
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.iterate import ConicIterate
@@ -19,6 +21,8 @@ WayBack = Callable[[ConicIterate], ConicIterate]
 
 EQUALITY, INEQUALITY, CONE = range(3)
 """The kinds of rows."""
+# SciPy multiplies this many pairs of entries in about a tenth of a second.
+_PAIRS_AT_A_TIME = 3e7
 
 
 @dataclass(frozen=True)
@@ -131,7 +135,7 @@ def substitute_definitions(system: System) -> tuple[System, WayBack] | None:
 
     smaller = replace(
         system,
-        P=sp.csr_array(S.T @ (system.P @ S)),
+        P=_transform_cost(system.P, S),
         q=(system.q + system.P @ shift) @ S,
         constant=system.constant + shift @ (system.q + system.P @ shift / 2),
         A=sp.csr_array(A @ S),
@@ -141,6 +145,18 @@ def substitute_definitions(system: System) -> tuple[System, WayBack] | None:
         is_local=system.is_local & (stays > 0),
     )
     return smaller, back
+
+
+def _transform_cost(P: Matrix, S: Matrix) -> Matrix:
+    """SᵀPS, some rows at a time. Where S holds the rows of X, this is as dear as XᵀX."""
+    PS = sp.csr_array(P @ S)
+    pairs = np.cumsum(np.diff(S.indptr) * np.diff(PS.indptr).astype(np.float64))
+    starts = np.flatnonzero(np.diff(pairs // _PAIRS_AT_A_TIME, prepend=-1))
+    total = sp.csr_array(P.shape)
+    for start, end in pairwise([*starts, len(pairs)]):
+        patience()
+        total += sp.csr_array(S[start:end].T) @ PS[start:end]
+    return total
 
 
 def flatten_maxima(given: System) -> tuple[System, WayBack] | None:

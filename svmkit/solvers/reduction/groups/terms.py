@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from svmkit.base.deadline import patience
 from svmkit.base.matrices import as_dense, scale_matrix
+from svmkit.base.threads import abandonable
 from svmkit.base.types import Array, Matrix
 from svmkit.data.sampling import draw_systematically
 from svmkit.solvers.reduction.groups.smoothing import Smoothed, smooth_groups
@@ -174,6 +176,7 @@ class Groups:
         return replace(part, q=factor * part.q, p=factor * part.p, price=factor * self.price)
 
 
+@abandonable
 def sum_outer_products(A: Matrix, weight: Array) -> Array:
     """Aᵀ diag(weight) A, for weights that are not negative."""
     filled = np.flatnonzero(np.diff(A.indptr))
@@ -182,6 +185,7 @@ def sum_outer_products(A: Matrix, weight: Array) -> Array:
         return as_dense(A.T @ A)
     total, step = np.zeros((d, d)), _DENSE_ENTRIES // max(d, 1)
     for start in range(0, len(filled), step):
+        patience()
         rows = A[start : start + step].toarray()
         total += rows.T @ rows
     return total
