@@ -60,9 +60,12 @@ _SMALL_ZONE, _FEWEST_SPARED = 1 / 30, 30_000
 class Continuation(Generic[P]):
     """The schedule of Newton's method: on which terms, and at which widths."""
 
-    def __init__(self, frame: Frame[P], terms: Terms[P], context: Context) -> None:
+    def __init__(
+        self, frame: Frame[P], terms: Terms[P], context: Context, n_kinks: int | None = None
+    ) -> None:
+        """`n_kinks` terms are expected at a kink. By default that is one for each variable."""
         self.frame, self.terms, self.context, self.d = frame, terms, context, frame.d
-        self.target = int(_TARGET_PER_VARIABLE * self.d) + _FURTHER_TARGET
+        self.target = int(_TARGET_PER_VARIABLE * (n_kinks or self.d)) + _FURTHER_TARGET
         """The continuation ends once the zone holds so few terms."""
         self.band: TermBand[P] | None = None
         """The terms near a kink that took over from all terms."""

@@ -23,6 +23,8 @@ from svmkit.conic.problem import Problem
 # Up to these sizes a dense factorisation takes about a second and 250 MB.
 _MOST_DENSE_COLUMNS = 1200
 _MOST_DENSE_ENTRIES = 3e7
+# With no more padding than this, as on a kernel's factor, sparse factors are full and far slower.
+_MOST_FILLED_PADDING = 10
 # Small cones whose dense rows would be this many times their entries factor faster as sparse.
 _MOST_PADDING = 100
 # Once there are enough columns to outweigh SciPy's overhead, far less padding is enough for the
@@ -152,7 +154,8 @@ def _suits_dense_factors(problem: Problem, columns: int, *, has_small_cones: boo
     A, P, entries = problem.A, problem.P, columns * len(problem.b)
     if not sp.issparse(P) or entries <= _MOST_BLOCK_PADDING * sum_dense_blocks(problem, 2):
         return True
-    if columns > _MOST_DENSE_COLUMNS or entries > _MOST_DENSE_ENTRIES:
+    is_filled = max(entries, columns**2) <= _MOST_FILLED_PADDING * A.nnz
+    if (columns > _MOST_DENSE_COLUMNS and not is_filled) or entries > _MOST_DENSE_ENTRIES:
         return False
     if has_small_cones and entries > _MOST_PADDING * A.nnz:
         return False

@@ -22,12 +22,15 @@ from svmkit.solvers.reduction.groups.band_problem import state_band
 from svmkit.solvers.reduction.groups.detection import Structure
 from svmkit.solvers.reduction.groups.frame import ConicFrame
 from svmkit.solvers.reduction.groups.terms import Vector
-from svmkit.solvers.reduction.interface import Guess, size_largest_band
+from svmkit.solvers.reduction.interface import size_largest_band
 from svmkit.solvers.reduction.rounds import Round, solve_in_rounds
 from svmkit.solvers.swamping import measure_rest
 
 # Pieces of the first band for each in the guess's zone, and so many more.
 _SPARE, _FURTHER_PIECES = 1.5, 30
+# Up to a piece for each variable may be at a kink. With more variables, as a kernel's factor has,
+# often far fewer are, and a longer guess costs much less than a wider band does.
+_MOST_EXPECTED_KINKS = 350
 # Equal rows tie, and a backend takes this many in a fraction of a second.
 _MOST_TIES = 3000
 # A bound needs the band's multipliers at rounding level, and they get so many calls to reach it.
@@ -49,10 +52,11 @@ class GroupReduction(ProgramSolver):
         self, problem: Program, context: Context, start: ConicIterate | None = None
     ) -> Iterator[ProgramCandidate | None]:
         frame = ConicFrame(self.structure.frame, self.structure.groups, self.backend, context)
-        guess = Continuation(frame, GroupTerms(frame.groups), context).from_nothing()
+        n_kinks = min(frame.d, _MOST_EXPECTED_KINKS)
+        guess = Continuation(frame, GroupTerms(frame.groups), context, n_kinks).from_nothing()
         cut = Cut(frame.groups, guess.point, guess.width)
         play = partial(self._play_round, frame, ProgramJudge(problem, context), context)
-        size = _size_first_band(frame.d, guess)
+        size = _size_first_band(frame.d, max(guess.count, n_kinks))
         for _ in range(1 + _MOST_WIDENINGS):
             nearest = pick_smallest(cut.distance, min(size, frame.groups.n))
             best = solve_in_rounds(GroupBand(cut, np.sort(nearest)), play, context)
@@ -100,6 +104,6 @@ class GroupReduction(ProgramSolver):
         return (on_band.error * on_band.evidence.size + excess) / rest
 
 
-def _size_first_band(d: int, guess: Guess[Vector]) -> int:
-    size = int(_SPARE * max(guess.count, d)) + _FURTHER_PIECES
+def _size_first_band(d: int, count: int) -> int:
+    size = int(_SPARE * count) + _FURTHER_PIECES
     return min(size, max(size_largest_band(d), _MOST_TIES))
