@@ -15,6 +15,7 @@ from svmkit.fitting.planner.linear import (
 )
 from svmkit.fitting.planner.methods import pairwise_route
 from svmkit.fitting.planner.route import Route, when
+from svmkit.kernels.factors import Spectrum
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.choices import FirstOf, Only
 from svmkit.solvers.explicit import OnFeatures
@@ -167,9 +168,17 @@ def _low_rank_factor(problem: RiskProblem) -> Array:
 
 
 def full_factor(problem: RiskProblem) -> Array:
-    if problem.data.n > MOST_FACTORED_ROWS:
-        raise TooLargeError(
-            "This formulation takes a kernel through a factor of the whole matrix, on at most "
-            f"{MOST_FACTORED_ROWS:,} rows; X has {problem.data.n:,}. Use a sample."
-        )
-    return problem.spectrum.full_factor.L
+    return factor_whole(problem.spectrum)
+
+
+def factor_whole(spectrum: Spectrum) -> Array:
+    """L for a matrix whose rank did not seem low."""
+    if (n := len(spectrum.gram)) <= MOST_FACTORED_ROWS:
+        return spectrum.full_factor.L
+    # The quick test gives up at half of its limit, and here nothing else is left to try.
+    if (L := spectrum.low_rank_factor(2 * MOST_LOW_RANK)) is not None:
+        return L
+    raise TooLargeError(
+        "This formulation takes a kernel through a factor of the whole matrix, on at most "
+        f"{MOST_FACTORED_ROWS:,} rows; there are {n:,}. Use a sample."
+    )

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit.base.errors import TooLargeError
 from svmkit.base.types import Array
 from svmkit.conic.cost import has_dear_cones
 from svmkit.conic.problem import Problem
 from svmkit.fitting.options import Options, Reduce
 from svmkit.fitting.plan import Step
-from svmkit.fitting.planner.kernel import MOST_FACTORED_ROWS, MOST_LOW_RANK
+from svmkit.fitting.planner.kernel import MOST_LOW_RANK, factor_whole
 from svmkit.fitting.planner.linear import (
     FEWEST_REDUCED_ROWS,
     FEWEST_WIDE_FEATURES,
@@ -107,11 +106,5 @@ def factor_kernel(spectrum: Spectrum) -> Array:
     """L with K = LLᵀ: of low rank on any number of rows, and otherwise from the whole matrix."""
     # Raises if the matrix is indefinite.
     spectrum.deficit  # noqa: B018
-    if (L := spectrum.low_rank_factor(MOST_LOW_RANK)) is not None:
-        return L
-    if (n := len(spectrum.gram)) > MOST_FACTORED_ROWS:
-        raise TooLargeError(
-            "This formulation takes a kernel through a factor of the whole matrix, on at most "
-            f"{MOST_FACTORED_ROWS:,} rows; X has {n:,}. Use a sample."
-        )
-    return spectrum.full_factor.L
+    L = spectrum.low_rank_factor(MOST_LOW_RANK)
+    return factor_whole(spectrum) if L is None else L

@@ -158,6 +158,9 @@ class Continuation(Generic[P]):
         `is_settled` says that no term had crossed at `start`.
         """
         for regrowths_left in reversed(range(regrowths + 1)):
+            if not band.terms.n:
+                # Every loss is 0, and no term is near a kink.
+                break
             guess = self._follow(band.terms, start, self.target)
             is_near = band.movement(band.point, guess.point) < _NEAR or (
                 is_settled and band.movement(start.point, guess.point) < _NEAR / 2

@@ -39,7 +39,8 @@ def smooth(ramps: tuple[Ramp, ...], width: float) -> tuple[Ramp, ...]:
 
 def survey(data: ChunkedData, point: Point, ramps: tuple[Ramp, ...], most: int) -> Survey:
     """Where the zone holds many more than `most` rows, the Hessian comes from a sample of them."""
-    first, *others = data.map(_survey, point, ramps, most / data.n)
+    # A band has no rows at all if every loss is 0.
+    first, *others = data.map(_survey, point, ramps, most / max(data.n, 1))
     return sum(others, first)
 
 

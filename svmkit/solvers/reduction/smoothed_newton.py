@@ -76,7 +76,12 @@ class Newton(Generic[P]):
         model = self.model(width)
         step = self.frame.step(model)
         vector = self.frame.flatten(step)
-        return step, float(vector @ model.hessian @ vector)
+        decrement, frame = float(vector @ model.hessian @ vector), self.frame
+        if frame.is_smooth and not self.survey.count:
+            # With every term on a straight piece, only the slope shows what the step gains.
+            rise = frame.value(self.point.move(step)) - frame.value(self.point)
+            decrement = max(decrement, -float(model.gradient @ vector) - rise)
+        return step, decrement
 
     def advance(self, step: P, width: float, *, cuts_band: bool = False) -> None:
         """Take the whole step if that lowers the objective; otherwise search along it.
