@@ -266,19 +266,16 @@ def test_a_name_that_no_cell_has_is_still_refused():
         tune(SoftMargin(), X, Y, {"kernel": ["linear", "rbf"], "gamma": [1], "degree": [2]})
 
 
-@pytest.mark.filterwarnings("ignore::svmkit.ZeroWeightsWarning")
 @pytest.mark.parametrize("size", [1, 2])
 def test_a_class_with_fewer_rows_than_folds_is_named_and_scored_as_in_scikit_learn(size):
-    y, cv = (
-        np.where(np.arange(60) < size, 7, Y[0] == Y),
-        StratifiedKFold(5, shuffle=True, random_state=0),
-    )
+    is_small, grid = np.arange(60) < size, {"C": [0.1, 1]}
+    rows, y = X + 10 * is_small[:, None], np.where(is_small, 7, Y[0] == Y)
     with pytest.warns(svmkit.SmallClassWarning, match="Class 7 has fewer than 5") as caught:
-        tuned = tune(SoftMargin(), X, y, {"C": [0.1, 1]})
+        tuned = tune(SoftMargin(), rows, y, grid)
     assert not any("least populated" in str(each.message) for each in caught)
-    search = GridSearchCV(SVC(kernel="linear", tol=1e-8), {"C": [0.1, 1]}, cv=cv)
+    cv = StratifiedKFold(5, shuffle=True, random_state=0)
     with pytest.warns(UserWarning, match="least populated"):
-        search.fit(X, y)
+        search = GridSearchCV(SVC(kernel="linear"), grid, cv=cv).fit(rows, y)
     assert np.allclose(tuned.frame["cv_mean"], search.cv_results_["mean_test_score"])
 
 
