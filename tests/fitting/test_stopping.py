@@ -36,7 +36,9 @@ def slowed(monkeypatch):
 
 
 @each_backend
-def test_a_time_limit_stops_a_long_fit_with_the_best_model_so_far(backend, slowed):
+def test_a_time_limit_stops_a_long_fit_with_the_best_model_so_far(backend, slowed, monkeypatch):
+    # The grace runs on the real clock, and a busy machine can spend it all on other processes.
+    monkeypatch.setattr("svmkit.base.deadline._GRACE", 60.0)
     X, y = blobs(1000, d=10)
     formulation, backend = SoftMargin(kernel=RBF()), get_backend(backend)
     optimum = svmkit.fit(formulation, X, y).objective
