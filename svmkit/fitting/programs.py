@@ -131,10 +131,12 @@ def _assemble(
         rule = rule.move(stated.centre)
         values |= {name: value for name, value in rule.list_fields().items() if name in values}
     if (function := _make_function(rule, stated.features)) is None:
-        context.causes.append(
-            "The optimal w leans on directions in which the kernel matrix is only rounding, so no "
-            "sum of kernel values gives it. Add a penalty on ‖w‖₂, or a stronger one."
-        )
+        # A point that missed says nothing of the optimum.
+        if passes(found, context.tol):
+            context.causes.append(
+                "The optimal w leans on directions in which the kernel matrix is only rounding, so "
+                "no sum of kernel values gives it. Give ‖w‖₂ more weight in the objective."
+            )
         return None
     is_plain = type(rule) is Linear and rule.w.ndim == 1
     model = Model(

@@ -1,5 +1,7 @@
 """What cannot be fitted is refused, in the terms in which it was written."""
 
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -10,8 +12,8 @@ from sklearn.neighbors import kneighbors_graph
 import svmkit
 from svmkit import DataError, UnsupportedProblemError, rules
 from svmkit.kernels import Polynomial
-from tests.notation.forms import Costly, Joint, Thickest, hinge
-from tests.support import blobs, close
+from tests.notation.forms import Costly, Joint, Soft, Thickest, hinge
+from tests.support import Tampered, blobs, close
 
 X, y = blobs()
 
@@ -272,3 +274,12 @@ def test_a_rule_that_divides_by_zero_is_refused_without_a_warning():
 
     with pytest.raises(svmkit.DataError, match="the rule's w holds NaN"):
         svmkit.fit(Vanishing(), [[0.0], [1.0]], [0, 1])
+
+
+def test_a_solver_that_misses_is_not_blamed_on_the_penalty():
+    def spoil(result):
+        return replace(result, x=np.random.default_rng(0).normal(size=len(result.x)))
+
+    with pytest.raises(svmkit.NotCertifiedError) as caught:
+        svmkit.fit(Soft(kernel=svmkit.kernels.RBF(1e-3)), X, y, Tampered(spoil), raw=True)
+    assert "‖w‖" not in str(caught.value)
