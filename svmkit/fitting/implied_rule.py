@@ -10,12 +10,13 @@ import numpy as np
 
 from svmkit.backends.base import GLOBAL_STATE
 from svmkit.base.errors import DataError
+from svmkit.base.matrices import as_dense
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.problem import Problem
 from svmkit.data.targets import Task
 from svmkit.fitting.carriers import follow_weight
-from svmkit.fitting.intercept import find_intercept, weigh_b
-from svmkit.fitting.score_rows import Builder, ScoreRows, Shifted, mark_block
+from svmkit.fitting.intercept import find_intercept, meets_scores, weigh_b
+from svmkit.fitting.score_rows import SAME, Builder, ScoreRows, Shifted, mark_block
 from svmkit.risk.program import Examples, Program, Programmed
 from svmkit.rules import Linear
 
@@ -107,7 +108,18 @@ def with_implied_rule(formulation: Programmed, program: Program, examples: Examp
         intercept[0], size = weigh_b(scores), _measure_size(scores, examples, task)
     else:
         shifted = builder.shift()
-        intercept[:] = [weigh_b(ScoreRows.find(shifted, k), k) for k in range(count)]
+        name, rivals = type(formulation).__name__, program.list_rivals_of_b()
+        for k in range(count):
+            scores = ScoreRows.find(shifted, k)
+            if k == 0 and shifted.problem and _is_centred_inside(scores, examples.X):
+                raise DataError(
+                    f"{name} adds b to products of w with rows that it has centred, so w·x + b is "
+                    "not its score of a new row x. Leave the centring to scale, or return a rule "
+                    "such as svmkit.rules.Linear(w, b - X.mean(axis=0) @ w)."
+                )
+            # An equation may tie b to a variable that stands beside the scores in its place.
+            own = 0.0 if meets_scores(scores, "b") else _find_own_intercept(scores, rivals, task)
+            intercept[k] = own if np.any(own) else weigh_b(scores, k)
         size = _measure_size(ScoreRows.find(shifted, follows=False), examples, task)
     intercept = intercept if formulation.is_joint else intercept[0]
     return program.with_rule(ImpliedRule(builder, examples, task, intercept, size))
@@ -129,11 +141,7 @@ def _check_without_b(
             "So nothing says what the intercept is. Return a rule beside the problem, such as "
             "svmkit.rules.Linear(w, lambda: constraint.dual_value), or set intercept=False."
         )
-    try:
-        intercept = find_intercept(ScoreRows.find(shifted), name, task == "one-class")
-    except DataError:
-        # Nothing shows for sure that there is one, and without b the intercept is 0.
-        intercept = np.zeros(problem.n_variables)
+    intercept = _find_own_intercept(ScoreRows.find(shifted), rivals, task)
     for rival in rivals:
         if (factors := intercept[problem.variable(rival).span]).any():
             raise DataError(
@@ -143,6 +151,25 @@ def _check_without_b(
                 "svmkit.rules.Linear(w, your intercept) beside the problem."
             )
     return _measure_size(ScoreRows.find(shifted, follows=False), examples, task)
+
+
+def _find_own_intercept(scores: ScoreRows, rivals: list[str], task: Task) -> Array:
+    """c on these variables of the user's own, or 0 if nothing shows for sure that it lies there."""
+    is_rival = sum(mark_block(scores.problem, rival) for rival in rivals)
+    try:
+        return np.asarray(find_intercept(scores, "", task == "one-class") * is_rival)
+    except DataError:
+        return np.zeros(scores.problem.n_variables)
+
+
+def _is_centred_inside(scores: ScoreRows, X: Matrix) -> bool:
+    """Whether b stands beside w for each row, and yet no shift of X reaches those rows."""
+    problem = scores.problem
+    first_weight = as_dense(problem.A[:, [problem.variable("w").start]]).ravel()
+    with_b = abs(problem.A) @ mark_block(problem, "b") > 0
+    is_beside_w = with_b.sum() >= scores.n and first_weight[with_b].any()
+    is_off_centre = (np.abs(X.mean(axis=0)) > SAME * abs(X).mean(axis=0)).any()
+    return bool(is_beside_w and is_off_centre and not len(scores.index))
 
 
 def _measure_size(scores: ScoreRows, examples: Examples, task: Task) -> float:

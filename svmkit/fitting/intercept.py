@@ -7,7 +7,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.matrices import as_dense, max_abs
 from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
-from svmkit.fitting.score_rows import MOST_OWN_USES, SAME, ScoreRows
+from svmkit.fitting.score_rows import MOST_OWN_USES, SAME, ScoreRows, mark_block
 
 # An intercept is one variable, or the difference of two.
 _MOST_PARTS = 2
@@ -55,6 +55,10 @@ def weigh_b(scores: ScoreRows, entry: int = 0, partners: Array | bool = False) -
     c = _find_multiples(scores, held, named | partners)
     # In a single row, any coefficient is a multiple of the factor.
     return c if len(held) > 1 and c[named].any() else named.astype(np.float64)
+
+
+def meets_scores(scores: ScoreRows, name: str) -> bool:
+    return bool(len(_find_rows_holding(scores, mark_block(scores.problem, name))))
 
 
 def _find_multiples(scores: ScoreRows, among: Array, allowed: Array | bool = True) -> Array:

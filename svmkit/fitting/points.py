@@ -50,8 +50,9 @@ def prepare_points(
         )
     if formulation.raw_points is False or not (imputation or scaling):
         return formulation, side
+    d = as_features(X).shape[1]
     for name, given in points.items():
-        rows = read_points(name, given, X.shape[1], imputation)
+        rows = read_points(name, given, d, imputation)
         points[name] = scaling(rows) if scaling else rows
     return formulation.with_points(points, side)
 

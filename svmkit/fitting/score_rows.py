@@ -174,7 +174,7 @@ def mark_block(problem: Problem, name: str) -> Array:
 
 def _draw_probe(X: Matrix) -> Array:
     """Rows that have the same product with a random w are the same."""
-    return np.random.default_rng(0).random(X.shape[1])
+    return np.asarray(np.random.default_rng(0).random(X.shape[1]))
 
 
 def _multiply_w(problem: Problem, w: Array) -> Array:

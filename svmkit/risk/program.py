@@ -90,7 +90,7 @@ class Program(ABC):
         raise NotImplementedError
 
     def list_rivals_of_b(self) -> list[str]:
-        """The variables that might act as an intercept, in a problem without b."""
+        """The variables that might act as an intercept in the place of b."""
         return []
 
     def name_conflict(self, ray: FarkasRay) -> list[str]:

@@ -93,6 +93,30 @@ def test_the_textbook_form_with_minus_b(loss, form):
     assert_allclose([*model.w, model.b, model.values["b"]], [1, -3, 3], atol=1e-6)
 
 
+def test_b_may_be_tied_to_the_intercept_by_an_equation():
+    @svmkit.from_cvxpy
+    def Tied(X, y, w, b):
+        c = cp.Variable()
+        loss = cp.sum(cp.pos(1 - cp.multiply(y, X @ w + c)))
+        return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + loss), [c == -b])
+
+    assert svmkit.fit(Tied(), LINE, SIDES).b == pytest.approx(-3)
+
+
+def test_rows_that_the_function_centres_need_a_rule():
+    @svmkit.from_cvxpy
+    def Centred(X, y, w, b, has_rule=False):
+        loss, _ = LOSSES["classification"]["hinge"]((X - X.mean(axis=0)) @ w + b, y)
+        problem = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + loss))
+        return (problem, rules.Linear(w, b - X.mean(axis=0) @ w)) if has_rule else problem
+
+    with pytest.raises(DataError, match=r"has centred.*scale.*b - X.mean"):
+        svmkit.fit(Centred(), X, LABELS)
+    for formulation, scale in ((Centred(has_rule=True), None), (Centred(), "standard")):
+        model = svmkit.fit(formulation, X, LABELS, scale=scale)
+        assert_same_scores(model, svmkit.fit(F.SoftMargin(), X, LABELS, scale=scale))
+
+
 def test_a_constant_model_keeps_its_side():
     with pytest.warns(svmkit.ZeroWeightsWarning):
         model = svmkit.fit(state("classification", "hinge", (-1, 1)), [[0], [1], [2]], [1, 0, 1])
