@@ -5,16 +5,27 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from svmkit.base.errors import TooLargeError
+from svmkit.base.errors import SvmkitError, TooLargeError
 
 # Asking the system takes longer than a small fit, and this much is always there.
 _ALWAYS_FITS = 2**27
+_NO_ADDRESSES = "failed to map segment", "can't start new thread"
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def has_memory(size: float) -> bool:
     """Whether this process may take `size` more bytes."""
     return size <= _ALWAYS_FITS or size <= min(_memory_limits())[0]
+
+
+def has_ulimit() -> bool:
+    """Whether memory that is only reserved counts against a limit. This is quick to ask."""
+    if sys.platform != "linux":
+        return False
+    import resource
+
+    kinds = resource.RLIMIT_AS, resource.RLIMIT_DATA
+    return any(resource.getrlimit(kind)[0] != resource.RLIM_INFINITY for kind in kinds)
 
 
 def require_memory(size: float, what: str, remedy: str) -> None:
@@ -32,12 +43,22 @@ def reporting_exhausted_memory(what: str) -> Iterator[None]:
     """For the allocations that no estimate foresaw."""
     try:
         yield
-    except MemoryError as error:
+    except Exception as error:
+        if not (isinstance(error, MemoryError) or (has_ulimit() and _lacked_addresses(error))):
+            raise
         allowed, source = min(_memory_limits())
         raise TooLargeError(
             f"{what} ran out of memory; the limit is {source}, {allowed / 1e9:,.1f} GB. "
             "Use less data, or allow more memory."
         ) from error
+
+
+def _lacked_addresses(error: BaseException | None) -> bool:
+    """Whether a library could not be loaded or a thread started, which only the words tell."""
+    if error is None or isinstance(error, SvmkitError):
+        return False
+    is_named = any(words in str(error) for words in _NO_ADDRESSES)
+    return is_named or _lacked_addresses(error.__context__)
 
 
 def _memory_limits() -> Iterator[tuple[float, str]]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import scipy.sparse as sp
 
-from svmkit.base.memory import has_memory, require_memory
+from svmkit.base.memory import has_memory, has_ulimit, require_memory
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -16,6 +16,8 @@ _SECONDS_PER_ENTRY, _SECONDS_PER_NODE = 3e-7, 1e-4
 _LEAST_BYTES_PER_ENTRY = 100.0
 # Twice the most that cvxpy's compiled translator was seen to take.
 _COMPILED_BYTES_PER_ENTRY = 900.0
+# It also reserves this much for its own BLAS, however small the problem.
+_COMPILED_RESERVE = 4e8
 # That translator's time and memory grow with the square of a broadcast matrix's size, as in
 # max(X @ W, axis=1). Up to this size, that does not show.
 _LARGEST_COMPILED_MATRIX = 5000
@@ -70,8 +72,9 @@ class CvxpySize:
 
         That is up to twice as fast, but crashes the process where SciPy raises `MemoryError`.
         """
-        is_safe = self.largest_matrix <= _LARGEST_COMPILED_MATRIX
-        return None if is_safe and has_memory(_COMPILED_BYTES_PER_ENTRY * self.entries) else "SCIPY"
+        size = _COMPILED_BYTES_PER_ENTRY * self.entries + _COMPILED_RESERVE * has_ulimit()
+        is_safe = self.largest_matrix <= _LARGEST_COMPILED_MATRIX and has_memory(size)
+        return None if is_safe else "SCIPY"
 
     def require_memory(self) -> None:
         require_memory(

@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -67,6 +68,16 @@ def test_the_limit_follows_the_container(entry, files, tmp_path, monkeypatch):
 def test_an_allocation_that_no_estimate_foresaw_is_too_large_as_well():
     with pytest.raises(svmkit.TooLargeError, match="ran out of memory"):
         svmkit.fit(SoftMargin(kernel=lambda A, B: np.empty(2**50)), *blobs())
+
+
+def test_under_ulimit_a_library_that_cannot_be_mapped_is_too_large_as_well(monkeypatch):
+    def load(A, B):
+        raise ImportError("libblas.so: failed to map segment from shared object")
+
+    for has_ulimit, expected in ((True, svmkit.TooLargeError), (False, ImportError)):
+        monkeypatch.setattr(memory, "has_ulimit", partial(bool, has_ulimit))
+        with pytest.raises(expected):
+            svmkit.fit(SoftMargin(kernel=load), *blobs())
 
 
 def test_only_a_long_call_leaves_the_process():

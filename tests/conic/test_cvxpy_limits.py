@@ -51,19 +51,19 @@ def test_under_a_limit_on_memory_it_is_refused_or_translated_but_never_crashes()
         import resource, cvxpy as cp, numpy as np, psutil, svmkit
 
         w, X = cp.Variable(50), np.random.default_rng(0).normal(size=(40_000, 50))
-        for room in (1.5e8, 3.5e8):
+        for n, room in ((2000, 1.5e8), (40_000, 1.5e8), (40_000, 3.5e8)):
             limit = int(psutil.Process().memory_info().vms + room)
             resource.setrlimit(resource.RLIMIT_AS, (limit, resource.RLIM_INFINITY))
-            stated = cp.Problem(cp.Minimize(cp.sum(cp.pos(1 - X @ w))))
+            stated = cp.Problem(cp.Minimize(cp.sum(cp.pos(1 - X[:n] @ w))))
             try:
                 print(svmkit.Problem.from_cvxpy(stated).A.nnz)
             except svmkit.TooLargeError as error:
                 print(error)
     """
-    refusal, entries = run_python(code)[0].splitlines()
+    few, refusal, many = run_python(code)[0].splitlines()
     assert "translation" in refusal
     assert "ulimit -v" in refusal
-    assert entries == "2040000"
+    assert (few, many) == ("102000", "2040000")
 
 
 @pytest.fixture
