@@ -1,5 +1,6 @@
 """A backend's own method for the structured problem, which needs no conic problem."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,9 +19,10 @@ class Answer:
     """A method's point so far. svmkit certifies it, and may keep its arrays.
 
     `a` has a row of multipliers for each ramp, as in `risk/certificate/bound.py`. Without a kernel
-    the point is `w`. With one it is Σβφ(x) / `ridge`, for the signed sums β of `a`, and `scores` is
-    Kβ. `iterations` counts from the beginning of the run. `status` and `native` are the method's
-    own verdict.
+    the point is `w`. With one it is Σβφ(x) / `ridge`, for the signed sums β of `a`. A method that
+    keeps running `scores` Kβ may spare svmkit that product, if it bounds their `drift` from the
+    true ones. `iterations` counts from the beginning of the run. `status` and `native` are the
+    method's own verdict.
     """
 
     a: Array
@@ -30,6 +32,7 @@ class Answer:
     w: Array | None = None
     scores: Array | None = None
     ridge: float = 1.0
+    drift: float = math.inf
 
 
 @dataclass(frozen=True)

@@ -52,8 +52,8 @@ class Ascent:
         self.dual, self.K, self.sizes, self.widest, self.deadline = dual, K, sizes, widest, deadline
         self.x, self.scores = np.zeros(len(dual.row)), np.zeros(len(sizes))
         self.ridge, self.steps = 1.0, 0
-        self.travel = 0.0
-        """Σ|Δβ| since the scores were computed afresh, which bounds their rounding."""
+        self.drift = 0.0
+        """A bound on the rounding that the scores have gathered since they were computed afresh."""
         self.n_new = int(min(max(_NEW_SHARE * len(sizes), _FEWEST_NEW), _MOST_NEW, widest / 2))
         self._n_kept = min(_FIRST_KEPT, widest - self.n_new)
         self._variables = np.arange(len(dual.row))
@@ -89,7 +89,7 @@ class Ascent:
 
     def move_to(self, x: Array) -> None:
         """Go to a feasible x, and compute its scores afresh."""
-        self.x, self.travel = x, 0.0
+        self.x, self.drift = x, 0.0
         self.scores = self._multiply(np.arange(len(self.scores)), self.beta)
 
     def widen_blocks(self) -> None:
@@ -194,5 +194,5 @@ class Ascent:
         block.solve(max(target, goal / 2), largest, self.deadline)
         change = np.bincount(dual.row[index], turn * (block.x - self.x[index]), len(self.scores))
         self.x[index], self.steps = block.x, self.steps + block.steps
-        self.travel += float(np.abs(change).sum())
+        self.drift += EPS * self._largest_size * float(np.abs(change).sum())
         self.scores[followed] += self._multiply(followed, change)

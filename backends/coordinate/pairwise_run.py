@@ -36,8 +36,6 @@ _TIGHTENING, _MOST_ANSWERS = 1e-3, 3
 _SLOW_EPOCHS, _STALLED_EPOCHS = 2, 25
 # Of the cache, a block's matrix, its copies and its factor take at most this share.
 _BLOCK_SHARE, _BLOCK_BYTES_PER_ENTRY = 0.5, 32
-# Scores are computed afresh if their rounding may be this share of the tolerance.
-_NOTICEABLE = 1e-3
 # log λ is sought within ±_RANGE, in steps that assume a mismatch of at most _LARGEST_MISMATCH.
 _RANGE, _LARGEST_MISMATCH = 40.0, 5.0
 # Violations, in units of the margin: how far from the margin a start's verdict on a row is trusted,
@@ -72,11 +70,15 @@ class PairwiseRun:
         self._begin(start)
         for count in range(_MOST_ANSWERS):
             steps = self.ascent.steps
+            if count:
+                # The last answer may have been optimal only for scores that had drifted.
+                self.ascent.move_to(self.ascent.x)
             self._match_penalty(self.tol * _TIGHTENING**count)
             if count and self.ascent.steps == steps:
                 return
             yield self._answer()
-            if self.status != Status.OPTIMAL:
+            is_stalled_afresh = self.status == Status.INACCURATE and count
+            if is_stalled_afresh or self.status in (Status.LIMIT, Status.UNBOUNDED):
                 return
 
     def _begin(self, start: RiskIterate | None) -> None:
@@ -163,16 +165,10 @@ class PairwiseRun:
         answer = Answer(a, ascent.steps, self.status, _VERDICTS[self.status], ridge=ascent.ridge)
         if problem.kernel is None:
             return replace(answer, w=ascent.beta @ problem.rows.X / ascent.ridge)
-        # Scores that were updated block by block hold more rounding than one product does.
-        beta = ascent.beta
-        distance = max(ascent.travel / (np.abs(beta).sum() or 1.0), 1.0)
-        size = abs(self.dual.gain @ ascent.x) or abs(beta @ ascent.scores)
         if not problem.kernel.always_semidefinite:
             # The ascent reads a row as a column too, and this matrix may be symmetric only roughly.
-            ascent.scores = problem.gram.product(beta)
-        elif distance * problem.gram.rounding_error(beta) > _NOTICEABLE * self.tol * size:
-            ascent.move_to(ascent.x)
-        return replace(answer, scores=ascent.scores.copy())
+            return answer
+        return replace(answer, scores=ascent.scores.copy(), drift=ascent.drift)
 
 
 def _open_or_reuse(problem: RiskProblem, cache_bytes: float) -> KernelRows:

@@ -1,4 +1,4 @@
-"""From a candidate of the structured problem to a `Model`."""
+"""From the verdict on a candidate of the structured problem to a `Model`."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.single import SUPPORT_TOLERANCE, Model, RowValues
 from svmkit.risk.certificate import RiskCandidate
+from svmkit.risk.certificate.acceptance import Verdict
 from svmkit.risk.formulation import Composed, Tradeoff
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.objective import Risk
@@ -22,10 +23,11 @@ def assemble(
     formulation: Composed,
     training_set: TrainingSet,
     problem: RiskProblem,
-    found: RiskCandidate,
+    verdict: Verdict,
     context: Context,
 ) -> Model:
     """The model's decision value is factor · f + shift, as the margin asks."""
+    found = verdict.candidate
     risk, iterate, gap = problem.risk, found.iterate, found.evidence
     point, margin = iterate.point, risk.margin
     factor, shift = margin.decision(point)
@@ -69,11 +71,11 @@ def _function(
     problem: RiskProblem, iterate: RiskIterate, factor: float, offset: float
 ) -> LinearFunction | KernelFunction:
     centre, offset = problem.statistics.centre, offset + problem.statistics.y_centre
-    if problem.kernel is None or (expansion := iterate.expansion) is None:
+    if (expansion := iterate.expansion) is None or (kernel := problem.kernel_of(expansion)) is None:
         # Adding 0 turns -0 into 0.
         return LinearFunction(factor * iterate.point.w + 0.0, offset, centre)
     coefficients = factor * expansion.coefficients
-    return KernelFunction(problem.kernel, expansion.landmarks, coefficients, offset, centre)
+    return KernelFunction(kernel, expansion.landmarks, coefficients, offset, centre)
 
 
 def _as_ball(function: Function, w: Array, radius: float) -> tuple[Function, Ball]:

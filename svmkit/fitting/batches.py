@@ -2,7 +2,7 @@
 
 Stating, planning and certifying one problem takes about a millisecond, and solving a pair of 50
 rows takes a fiftieth of that. Those steps also hold the GIL, so threads cannot share them. Here
-each is done once for a whole batch of pairs.
+each is done once for a whole batch of pairs. A pair that is not plainly optimal is fitted alone.
 """
 
 import time
@@ -33,8 +33,9 @@ from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.single import SUPPORT_TOLERANCE, Model, RowValues
 from svmkit.risk.certificate import Certificate
+from svmkit.risk.certificate.acceptance import is_plainly_optimal
+from svmkit.risk.certificate.batch import MeasuredBatch, measure_batch
 from svmkit.risk.formulation import Tradeoff
-from svmkit.solvers.batch_certificate import BatchGaps, certify_batch
 
 Pair = tuple[int, int]
 
@@ -55,7 +56,7 @@ class _Solved:
     sizes: Array
     cap: Array
     answer: BatchAnswer
-    gaps: BatchGaps
+    measured: MeasuredBatch
     seconds: float
     compiling: float
 
@@ -145,34 +146,37 @@ class BatchFitter:
         seconds = time.perf_counter() - began - compiling
         _share_among_equal_rows(batch, answer.beta, distinct_rows(X, labels)[1])
         with np.errstate(all="ignore"):
-            gaps = certify_batch(batch, answer, self.options.tol)
-        return _Solved(pairs, C, numbers[members], sizes, cap, answer, gaps, seconds, compiling)
+            measured = measure_batch(
+                y, cap, answer.beta, answer.scores, K.diagonal()[members], intercept=batch.intercept
+            )
+        return _Solved(pairs, C, numbers[members], sizes, cap, answer, measured, seconds, compiling)
 
     def _assemble(
         self, solved: _Solved, pool: Matrix, places: Array
     ) -> Iterator[tuple[Pair, Model]]:
         """What `assembly.py` gives for a C-SVM. The batch's time is divided among its pairs."""
-        gaps, beta, method = solved.gaps, solved.answer.beta, self.batching.method
+        measured, beta, method = solved.measured, solved.answer.beta, self.batching.method
         assert self.dataset.classes is not None
         classes, count = self.dataset.classes[np.array(solved.pairs)], len(solved.pairs)
-        alpha, slack = np.abs(beta), np.maximum(gaps.residuals, 0.0)
-        is_support = (gaps.residuals >= -SUPPORT_TOLERANCE) & (solved.cap > 0)
+        alpha, slack = np.abs(beta), np.maximum(measured.residuals, 0.0)
+        is_support = (measured.residuals >= -SUPPORT_TOLERANCE) & (solved.cap > 0)
         numbers, places, n = solved.numbers, places[solved.numbers], len(self.dataset.y)
-        figures = np.column_stack(
+        figures = measured.figures
+        table = np.column_stack(
             [
-                gaps.objective,
-                gaps.bound,
-                np.sqrt(np.abs(gaps.squared_length)),
-                gaps.b_low,
-                gaps.b_high,
+                figures.objective,
+                figures.bound,
+                np.sqrt(2 * np.abs(figures.penalty)),
+                measured.b_low,
+                measured.b_high,
                 solved.C,
                 alpha.sum(axis=1) / solved.cap.sum(axis=1),
             ]
         ).tolist()
         sizes, iterations = solved.sizes.tolist(), solved.answer.iterations.tolist()
         times = solved.compiling / count, solved.seconds / count
-        for p in np.flatnonzero(gaps.passes).tolist():
-            (objective, bound, length, b_low, b_high, C, nu), own = figures[p], (p, slice(sizes[p]))
+        for p in np.flatnonzero(is_plainly_optimal(figures, self.options.tol)).tolist():
+            (objective, bound, length, b_low, b_high, C, nu), own = table[p], (p, slice(sizes[p]))
             used, offset = beta[p].nonzero()[0], (b_low + b_high) / 2
             function = self._function(pool, places[p][used], beta[p][used], offset)
             shift = function.b - offset if isinstance(function, LinearFunction) else 0.0

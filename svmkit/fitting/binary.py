@@ -19,8 +19,8 @@ from svmkit.model.single import Model
 from svmkit.risk.formulation import Composed, Formulation, has_parts
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.explicit import kernel_of
-from svmkit.solvers.interface import Context, best_of
+from svmkit.solvers.adjusting import solve_until_accepted
+from svmkit.solvers.interface import Context
 
 
 def fit_binary(
@@ -97,11 +97,12 @@ def _fit_parts(
         problem, route, iterate = _prepare(formulation, workspace, options, start, n_fits)
         first = None if isinstance(iterate, Unusable) else iterate
         try:
-            found = best_of(route.solver.solve(problem, context, first), context.tol)
+            verdict = solve_until_accepted(
+                route.solver, problem, context, first, may_adjust=not options.raw
+            )
         except NotSeparableError as error:
             raise error.move_point(problem.statistics.centre) from None
-    if found is None:
+    if verdict is None:
         return None
-    note_rounding(found, context)
-    problem = replace(problem, kernel=kernel_of(problem, found.iterate.expansion))
-    return assemble(formulation, workspace.training_set, problem, found, context)
+    note_rounding(verdict.candidate, context)
+    return assemble(formulation, workspace.training_set, problem, verdict, context)

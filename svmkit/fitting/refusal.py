@@ -65,7 +65,7 @@ def _explain(model: Model | None, options: Options, context: Context) -> list[st
         ]
     if causes:
         return [*found]
-    return [*found, "No cause was found" + ("; a larger tol accepts it." if model else ".")]
+    return [*found, "No cause was found."]
 
 
 def _explain_strictness(model: Model) -> str:

@@ -1,8 +1,8 @@
 """Many fits on the rows of one fold, of which only the values on the held-out rows are wanted.
 
 The fits of a chain differ in one parameter. They share a kernel matrix, and each begins at the
-solution before it. The chains share the distances between the rows. Every fit is certified, but no
-model is assembled, which on small data would take longer than solving does.
+solution before it. The chains share the distances between the rows. No model is assembled, which on
+small data would take longer than solving does. A fit that is not plainly optimal is left to `fit`.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -28,7 +28,10 @@ from svmkit.fitting.planner.sweep import pays_to_keep_distances, suits_sweep
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.kernels import RBF
 from svmkit.kernels.distances import Distances
-from svmkit.risk.certificate.on_matrix import certify_on_matrix
+from svmkit.risk.certificate import Certificate
+from svmkit.risk.certificate.acceptance import is_plainly_optimal, mark_suspects
+from svmkit.risk.certificate.on_matrix import MatrixProblem, Measured
+from svmkit.risk.certificate.primal import find_primal_at_zero
 from svmkit.risk.dual import DualForm
 from svmkit.risk.formulation import Composed
 from svmkit.risk.objective import Risk
@@ -36,6 +39,8 @@ from svmkit.risk.problem import RiskProblem
 
 # Chains are taken in batches with about this many held-out values, which bounds their memory.
 _MOST_VALUES = 2**23
+# The shares of the tolerance that are aimed at in turn. The second try costs less than a whole fit.
+_AIMS = 1.0, 1e-4
 
 
 @dataclass
@@ -120,6 +125,13 @@ def _join(swept: Swept | None, column: int, part: Swept | None) -> Swept | None:
     return Swept(swept.values, max(swept.gap, part.gap), max(swept.length, part.length))
 
 
+def _predict(found: Measured, risk: Risk, held_out_K: Array, y_centre: float) -> Swept:
+    (beta, point, figures), (factor, shift) = found, risk.margin.decision(found.point)
+    values = factor * (held_out_K @ beta + point.b) + shift + y_centre
+    gap = Certificate(float(figures.objective), float(figures.bound)).gap
+    return Swept(values, gap, abs(factor * float(point.w[0])))
+
+
 def _is_hashable(value: object) -> bool:
     """A user's parts may hold arrays."""
     try:
@@ -129,6 +141,14 @@ def _is_hashable(value: object) -> bool:
     return True
 
 
+class _Stated(NamedTuple):
+    """A risk on a split's rows, its dual, and its least objective with w = 0."""
+
+    risk: Risk
+    dual: SignedDual
+    at_zero: float
+
+
 @dataclass(eq=False)
 class _Split:
     """One binary problem's rows, and the matrices on them."""
@@ -136,7 +156,7 @@ class _Split:
     sweep: Sweep
     training_set: TrainingSet
     _memory: list[Array] = field(default_factory=list)
-    _duals: dict[Hashable, tuple[Risk, SignedDual] | None] = field(default_factory=dict)
+    _duals: dict[Hashable, _Stated | None] = field(default_factory=dict)
 
     def solve(self, chain: Sequence[Composed], kernel: FixedKernel | None) -> list[Swept | None]:
         from svmkit.backends.coordinate.on_matrix import OnMatrix
@@ -149,17 +169,15 @@ class _Split:
         if not duals:
             return results
         K, held_out_K = self._compute_matrices(problem)
-        solver = OnMatrix(K)
-        for k, (risk, dual) in duals.items():
+        solver, suspects = OnMatrix(K), np.flatnonzero(mark_suspects(problem))
+        for k, (risk, dual, at_zero) in duals.items():
             if (deadline := sweep.make_deadline()).passed:
                 break
-            a = solver.solve(dual, tol, deadline)
-            found = certify_on_matrix(risk, problem.rows, problem.gram, a, solver.multiply, tol)
-            if found is not None:
-                factor, shift = risk.margin.decision(found.point)
-                values = factor * (held_out_K @ found.beta + found.point.b) + shift
-                length = abs(factor * float(found.point.w[0]))
-                results[k] = Swept(values + problem.statistics.y_centre, found.gap, length)
+            posed = MatrixProblem(problem, risk, at_zero, suspects, solver.multiply)
+            answers = (solver.solve(dual, share * tol, deadline) for share in _AIMS)
+            tries = (measured for a in answers for measured in posed.measure(a, tol))
+            if found := next((t for t in tries if is_plainly_optimal(t.figures, tol)), None):
+                results[k] = _predict(found, risk, held_out_K, problem.statistics.y_centre)
         return results
 
     def _state_rows(
@@ -177,8 +195,8 @@ class _Split:
                 return problem.on_rows(data.weighted_rows()[0])
         return None
 
-    def _state(self, formulation: Composed, problem: RiskProblem) -> tuple[Risk, SignedDual] | None:
-        """Its risk and its dual, if it suits a sweep. Those of one C serve every gamma."""
+    def _state(self, formulation: Composed, problem: RiskProblem) -> _Stated | None:
+        """None unless it suits a sweep. The statement of one C serves every gamma."""
         try:
             risk = formulation.compose(problem.risk.n_features, problem.totals)
         except SvmkitError:
@@ -195,10 +213,13 @@ class _Split:
             self._duals[key] = self._state_anew(replace(problem, risk=risk))
         return self._duals[key]
 
-    def _state_anew(self, problem: RiskProblem) -> tuple[Risk, SignedDual] | None:
+    def _state_anew(self, problem: RiskProblem) -> _Stated | None:
         if not suits_sweep(problem, self.sweep.held_out.shape[0], self.sweep.options):
             return None
-        return problem.risk, SignedDual(DualForm(problem.risk, problem.rows))
+        risk, rows = problem.risk, problem.rows
+        zero = find_primal_at_zero(risk, rows, np.ones(risk.n_features))
+        assert zero is not None
+        return _Stated(risk, SignedDual(DualForm(risk, rows)), zero.objective)
 
     @abandonable
     def _compute_matrices(self, problem: RiskProblem) -> list[Array]:

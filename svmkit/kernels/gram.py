@@ -90,3 +90,12 @@ class Gram:
     def rounding_error(self, beta: Array, precision: float = EPS) -> float:
         """The error in βᵀKβ, if K's entries have this relative precision."""
         return precision * float(beta**2 @ self.sizes)
+
+    def score_error(self, beta: Array) -> float:
+        """A bound on the error in an entry of Kβ, from the sizes of its terms."""
+        return EPS * float(np.abs(beta) @ self._reaches)
+
+    @cached_property
+    def _reaches(self) -> Array:
+        """The largest entry that each column can have."""
+        return np.asarray(np.sqrt(self.sizes * self.sizes.max()))

@@ -1,7 +1,7 @@
 """A point of the structured problem, with its multipliers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -26,12 +26,25 @@ class Stored:
 
 
 @dataclass(frozen=True)
+class Reweighted:
+    """A `PerRow` of a problem whose rows have other `weights`."""
+
+    values: PerRow
+    weights: PerRow
+
+    def __call__(self, chunk: Chunk) -> Array:
+        return self.values(replace(chunk, weight=self.weights(chunk)))
+
+
+@dataclass(frozen=True)
 class Expansion:
     """w = Σ coefficientⱼ φ(landmarkⱼ), and the `scores` w·φ(x) of the problem's rows."""
 
     landmarks: Matrix
     coefficients: Array
     scores: PerRow
+    score_error: float = 0.0
+    """A bound on the rounding in `scores`, and in any other way of summing them."""
     term_size: float = 0.0
     """The error in ‖w‖² for each unit of relative error in the kernel's values."""
     kernel: Kernel | None = None
@@ -51,8 +64,12 @@ class RiskIterate:
     """Each row's net multiplier."""
     expansion: Expansion | None = None
 
+    def scores(self, chunk: Chunk) -> Array:
+        """w·φ(x) for each row."""
+        return (
+            chunk.scores(self.point.w) if self.expansion is None else self.expansion.scores(chunk)
+        )
+
     def residuals(self, chunk: Chunk) -> Array:
-        if self.expansion is None:
-            return chunk.residual(self.point)
-        scores = self.expansion.scores(chunk)
-        return row_residuals(chunk.y, scores + self.point.b, self.point.level, chunk.signed)
+        f = self.scores(chunk) + self.point.b
+        return row_residuals(chunk.y, f, self.point.level, chunk.signed)

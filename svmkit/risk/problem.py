@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from svmkit.base.types import Array
-from svmkit.data.chunks import ChunkedData, LocalData
+from svmkit.data.chunks import Chunk, ChunkedData, LocalData
 from svmkit.data.rows import Rows
-from svmkit.data.statistics import ColumnStatistics
+from svmkit.data.statistics import ColumnStatistics, column_statistics
 from svmkit.kernels import Kernel, Linear
 from svmkit.kernels.factors import Spectrum
 from svmkit.kernels.gram import Gram
+from svmkit.risk.iterate import Expansion, PerRow
 from svmkit.risk.objective import Risk
 
 
@@ -51,6 +52,22 @@ class RiskProblem:
     def spectrum(self) -> Spectrum:
         return Spectrum(self.gram)
 
+    def kernel_of(self, expansion: Expansion | None) -> Kernel | None:
+        """The kernel that goes with the expansion's landmarks."""
+        return self.kernel if expansion is None or expansion.kernel is None else expansion.kernel
+
+    def with_weights(self, weights: PerRow) -> "RiskProblem":
+        """The same rows, centred alike, with other weights."""
+        data = self.data.with_weights(weights)
+        totals = np.sum(data.map(_sum_class_weights), axis=0)[-len(self.totals) :]
+        # The spreads came from a sample by weight, which may have held only the heaviest rows.
+        statistics = replace(
+            column_statistics(data, totals, centre=False),
+            centre=self.statistics.centre,
+            y_centre=self.statistics.y_centre,
+        )
+        return replace(self, data=data, totals=totals, statistics=statistics)
+
     def on_rows(self, rows: Rows) -> "RiskProblem":
         """The same risk on other rows of the same features."""
         return replace(self, data=LocalData(rows))
@@ -59,3 +76,7 @@ class RiskProblem:
         """The problem without its kernel, on rows whose features stand for it."""
         risk = self.risk.with_features(rows.X.shape[1])
         return RiskProblem(risk, LocalData(rows), self.statistics.of_features(rows.X), self.totals)
+
+
+def _sum_class_weights(chunk: Chunk) -> list[float]:
+    return [float(group.sum()) for group in chunk.groups()]

@@ -10,7 +10,7 @@ from svmkit.backends.method import Answer, Method
 from svmkit.base.compiling import NotCompiled, compile_seconds, optional_compiling
 from svmkit.conic.solution import Attempt
 from svmkit.risk.certificate import RiskCandidate, certify
-from svmkit.risk.certificate.kernel import certify_dual
+from svmkit.risk.certificate.kernel import certify_dual, drift_matters
 from svmkit.risk.in_place import leave_in_place
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
@@ -37,7 +37,7 @@ class ByMethod(RiskSolver):
         answers = method.run(problem, context.tol, context.deadline, start)
         for answer, solving, compiling in _timed(answers, method.has_fallback):
             with np.errstate(all="ignore"):
-                found = certify_answer(problem, answer)
+                found = certify_answer(problem, answer, context.tol)
             attempt = Attempt(
                 method.backend,
                 method.settings,
@@ -71,9 +71,11 @@ def _timed(answers: Iterator[Answer], has_fallback: bool) -> Iterator[tuple[Answ
         yield answer, total - compiling, compiling
 
 
-def certify_answer(problem: RiskProblem, answer: Answer) -> RiskCandidate:
+def certify_answer(problem: RiskProblem, answer: Answer, tol: float) -> RiskCandidate:
     if answer.w is not None:
         return certify(leave_in_place(problem), answer.w, answer.a, np.empty(0))
-    assert answer.scores is not None
     beta = problem.risk.alpha(answer.a) * problem.rows.sign
-    return certify_dual(problem, answer.a, beta, answer.scores, answer.ridge)
+    scores, drift = answer.scores, answer.drift
+    if scores is None or drift_matters(beta, scores, drift, tol):
+        scores, drift = problem.gram.product(beta), 0.0
+    return certify_dual(problem, answer.a, beta, scores, answer.ridge, drift)

@@ -13,7 +13,7 @@ import scipy.linalg
 from svmkit.base.errors import NotSeparableError
 from svmkit.base.matrices import max_abs
 from svmkit.base.memory import require_memory
-from svmkit.base.types import Array
+from svmkit.base.types import EPS, Array
 from svmkit.data.chunks import LocalData
 from svmkit.data.rows import Point
 from svmkit.data.statistics import column_statistics
@@ -27,11 +27,6 @@ from svmkit.solvers.interface import Context, RiskSolver, best_of
 
 # The features are held as they are and centred.
 _BYTES_PER_ENTRY = 16.0
-
-
-def kernel_of(problem: RiskProblem, expansion: Expansion | None) -> Kernel | None:
-    """The kernel that goes with the expansion's landmarks."""
-    return problem.kernel if expansion is None or expansion.kernel is None else expansion.kernel
 
 
 @dataclass(frozen=True)
@@ -95,9 +90,8 @@ def _back(
     term_size = np.array([max_abs(np.abs(values) @ np.abs(direction)) or 1.0])
     primal = recover_primal(risk, line, np.array([length]), term_size, None)
     w = primal.point.w[0] * direction
-    expansion = Expansion(
-        landmarks[w != 0], w[w != 0], Stored(primal.point.w[0] * scores), kernel=features
-    )
+    scores, error = primal.point.w[0] * scores, EPS * float(term_size @ primal.point.w)
+    expansion = Expansion(landmarks[w != 0], w[w != 0], Stored(scores), error, kernel=features)
     alpha = Stored(linear.data.column(found.iterate.alpha))
     iterate = RiskIterate(primal.point, alpha=alpha, expansion=expansion)
     return replace(

@@ -11,7 +11,6 @@ from svmkit.data.chunks import Chunk, LocalData
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.iterate import Expansion, PerRow, RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.explicit import kernel_of
 from svmkit.solvers.interface import Context, RiskSolver
 
 
@@ -97,7 +96,7 @@ class _AllScores:
     known: PerRow
 
     def __call__(self, chunk: Chunk) -> Array:
-        kernel = kernel_of(self.problem, self.expansion)
+        kernel = self.problem.kernel_of(self.expansion)
         assert kernel is not None
         scores, absent = self.known(chunk).copy(), np.flatnonzero(chunk.weight == 0)
         scores[absent] = kernel.apply(

@@ -92,7 +92,7 @@ def _check_run(
     for answer in islice(method.run(problem, _TOL, deadline, start), _MOST_ANSWERS):
         if fault := _describe_malformed(problem, answer):
             return [fault], None
-        found = certify_answer(problem, answer)
+        found = certify_answer(problem, answer, _TOL)
         if found.error <= _TOL:
             return faults, found.iterate
         if answer.status == Status.OPTIMAL and not found.error <= _FAR:
@@ -105,12 +105,12 @@ def _describe_malformed(problem: RiskProblem, answer: Answer) -> str | None:
     if not (isinstance(answer, Answer) and isinstance(answer.status, Status)):
         return f"run must yield Answers that hold a Status, not {answer!r:.80}"
     n, d = problem.data.n, problem.data.d
-    point = ("scores", (n,)) if answer.w is None else ("w", (d,))
-    for name, shape in (("a", (len(problem.risk.ramps), n)), point):
-        if (own := np.shape(getattr(answer, name))) != shape:
-            return f"{name} must have shape {shape}, not {own}"
+    shapes = {"a": (len(problem.risk.ramps), n), "w": (d,), "scores": (n,)}
+    for name, shape in shapes.items():
+        if (given := getattr(answer, name)) is not None and np.shape(given) != shape:
+            return f"{name} must have shape {shape}, not {np.shape(given)}"
     if answer.w is None and answer.scores is not None:
-        # The certificate takes these on trust.
+        # Within their stated drift, the certificate takes these on trust.
         scores = problem.gram.product(problem.risk.alpha(answer.a) * problem.rows.sign)
         if not np.allclose(answer.scores, scores, rtol=_TOL, atol=_TOL):
             return "scores is not Kβ"

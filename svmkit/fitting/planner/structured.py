@@ -1,9 +1,7 @@
-"""The route of a structured problem: raw, linear or with a kernel, within its guards."""
+"""The route of a structured problem: raw, linear or with a kernel."""
 
 from dataclasses import replace
 from functools import partial
-
-import numpy as np
 
 from svmkit.backends.base import Backend
 from svmkit.base.errors import UnsupportedProblemError
@@ -15,9 +13,7 @@ from svmkit.fitting.planner.methods import pairwise_route, refusal_by_methods
 from svmkit.fitting.planner.route import Route, example_of, example_qp, first_of, when
 from svmkit.risk.penalties import SquaredL2Norm
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.conflicts import LighteningConflicts
 from svmkit.solvers.factoring import Factoring
-from svmkit.solvers.far_targets import ClippingTargets
 from svmkit.solvers.feasibility import Feasible
 from svmkit.solvers.gathering import Gathering
 from svmkit.solvers.interface import RiskSolver
@@ -49,7 +45,7 @@ def choose_route(
         routes = _open_to(backend, problem, kernel_routes(planner, problem, as_dual, n_fits))
         solver, step = first_of(routes, "Merge equal rows, and check the kernel")
         route = Route(Gathering(KernelChecks(solver)), step)
-    return route if options.raw else _with_guards(route, problem, backend)
+    return route if options.raw else _with_feasibility_tests(route, problem, backend)
 
 
 def descends_side_by_side(problem: RiskProblem, options: Options, *, as_dual: bool) -> bool:
@@ -97,13 +93,9 @@ def _raw(problem: RiskProblem, backend: Backend, as_dual: bool) -> Route:
     return Route(Gathering(KernelChecks(solver) if has_kernel else solver, merges=False), step)
 
 
-def _with_guards(route: Route, problem: RiskProblem, backend: Backend) -> Route:
-    """The solvers that go around any route. On most problems they find nothing to do."""
+def _with_feasibility_tests(route: Route, problem: RiskProblem, backend: Backend) -> Route:
+    """The route, with its tests for a problem that has no feasible point."""
     risk, solver, actions = problem.risk, route.solver, [route.step.action]
-    if LighteningConflicts(solver).refuses(problem) is None:
-        solver = LighteningConflicts(solver)
-    if not problem.data.signed and any(ramp.cap < np.inf for ramp in risk.ramps):
-        solver = ClippingTargets(solver)
     if not risk.constraints.holds_zero:
         solver = Feasible(solver, backend)
         actions.append("Find a w that the constraints allow, since 0 is not one")

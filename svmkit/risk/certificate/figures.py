@@ -4,9 +4,16 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-# An infeasible point can undercut the optimum by its violation times a multiplier, so violations
-# are held to a tolerance this much tighter than the gap's.
-_FEASIBILITY = 1e3
+import numpy as np
+
+from svmkit.base.types import EPS, Array
+
+FEASIBILITY = 1e3
+"""Violations are held to a tolerance this much tighter than the gap's, since an infeasible point
+can undercut the optimum by its violation times a multiplier."""
+# A bound on the rounding of an objective is far below the tolerance at this share of it. Actual
+# roundings mostly cancel, and are far smaller again.
+_NEGLIGIBLE = 0.1
 
 
 @dataclass(frozen=True)
@@ -68,7 +75,7 @@ class Certificate:
     @property
     def error(self) -> float:
         """The number that is held to `tol`: `gap`, or 1000 times `primal_residual` if larger."""
-        return max(self.gap, _FEASIBILITY * self.primal_residual)
+        return max(self.gap, FEASIBILITY * self.primal_residual)
 
     @property
     def passed(self) -> bool:
@@ -82,3 +89,13 @@ class Certificate:
         else:
             evidence = f"no duality bound, residuals={self.gap:.1e}"
         return f"Certificate({verdict}, objective={self.objective:.10g}, {evidence})"
+
+
+def measure_distance(objective: Array | float, bound: Array | float) -> Array:
+    """From the objective to the bound, and at least the rounding in which that could be lost."""
+    return np.asarray(np.abs(objective - bound) + 2 * EPS * np.abs(objective))
+
+
+def is_negligible(rounding: Array | float, objective: Array | float, tol: float) -> Array:
+    """Whether an objective that may be off by as much as `rounding` can be taken as it is."""
+    return np.asarray(rounding <= _NEGLIGIBLE * tol * np.abs(objective))

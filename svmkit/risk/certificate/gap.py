@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import TypeAlias
 
 from svmkit.base.candidate import Candidate
-from svmkit.base.types import Array
+from svmkit.base.types import EPS, Array
 from svmkit.risk.certificate.bound import Bound, dual_bound, restore_dual_feasibility
 from svmkit.risk.certificate.cancelling import cancel_pull
-from svmkit.risk.certificate.figures import Certificate
+from svmkit.risk.certificate.figures import Certificate, measure_distance
 from svmkit.risk.certificate.primal import (
     Primal,
     find_primal_at_zero,
@@ -52,6 +52,14 @@ class DualityGap:
     @property
     def stated_objective(self) -> float:
         return self.risk.stated_factor * self.primal.objective
+
+    @property
+    def distance(self) -> float:
+        return float(measure_distance(self.primal.objective, self.bound.value))
+
+    def net_objective(self, constant: float) -> float:
+        """The objective without a constant term, and at least its own rounding."""
+        return max(self.primal.objective - constant, EPS * self.primal.objective)
 
     @property
     def rounding_share(self) -> float:

@@ -14,6 +14,7 @@ from svmkit.base.types import TINY, Array
 from svmkit.data.statistics import column_statistics
 from svmkit.kernels.factors import ends_sharply
 from svmkit.risk.certificate.bound import Bound
+from svmkit.risk.certificate.figures import is_negligible
 from svmkit.risk.certificate.gap import DualityGap, RiskCandidate, certify
 from svmkit.risk.certificate.primal import Primal, recover_primal
 from svmkit.risk.iterate import Expansion, RiskIterate, Stored
@@ -26,16 +27,27 @@ _CLEAR_OF_ROUNDING = 100.0
 
 
 def certify_dual(
-    problem: RiskProblem, a: Array, beta: Array, scores: Array, ridge: float
+    problem: RiskProblem, a: Array, beta: Array, scores: Array, ridge: float, drift: float = 0.0
 ) -> RiskCandidate:
-    """For multipliers `a` whose signed sums are β, with `scores` = Kβ and w = Σβφ(x) / ridge."""
+    """For multipliers `a` whose signed sums are β, with `scores` = Kβ and w = Σβφ(x) / ridge.
+
+    Running scores may have a `drift`, so long as `drift_matters` says that it does not.
+    """
     rounding_error = problem.gram.rounding_error(beta)
     length = max(float(beta @ scores), rounding_error, TINY) ** 0.5
     line = problem.on_features(replace(problem.rows, X=scores[:, None] / length))
     found = certify(line, np.array([length / ridge]), a, np.empty(0))
     bound = weaken_bound(problem, found.evidence.bound, length, length**2, rounding_error)
-    primal = found.evidence.primal
-    return _make_candidate(problem, found.iterate, primal, bound, beta / length, scores / length)
+    unit = beta / length, scores / length, drift / length
+    return _make_candidate(problem, found.iterate, found.evidence.primal, bound, *unit)
+
+
+def drift_matters(beta: Array, scores: Array, drift: float, tol: float) -> bool:
+    """Whether running scores, each off by up to `drift`, may spoil βᵀKβ, and with it the bound.
+
+    What they do to the loss is for the rule of acceptance to say.
+    """
+    return not is_negligible(drift * float(np.abs(beta).sum()), float(beta @ scores), tol)
 
 
 def certify_expansion(
@@ -103,12 +115,18 @@ def _make_candidate(
     bound: Bound,
     unit_beta: Array,
     unit_scores: Array,
+    unit_drift: float = 0.0,
 ) -> RiskCandidate:
-    """`unit_beta` and `unit_scores` belong to w / ‖w‖, which the primal's one weight multiplies."""
-    beta = primal.point.w[0] * unit_beta
+    """The last three belong to w / ‖w‖, which the primal's one weight multiplies."""
+    gram, length = problem.gram, primal.point.w[0]
+    beta = length * unit_beta
     used = np.flatnonzero(beta)
-    scores = Stored(primal.point.w[0] * unit_scores)
-    term_size = problem.gram.rounding_error(beta, precision=1.0)
-    expansion = Expansion(problem.gram.landmarks[used], beta[used], scores, term_size)
+    expansion = Expansion(
+        gram.landmarks[used],
+        beta[used],
+        Stored(length * unit_scores),
+        score_error=gram.score_error(beta) + abs(length) * unit_drift,
+        term_size=gram.rounding_error(beta, precision=1.0),
+    )
     iterate = replace(multipliers, point=primal.point, expansion=expansion)
     return Candidate(iterate, DualityGap(problem.risk, primal, bound))

@@ -1,56 +1,73 @@
-"""The certificate under the penalty ½‖w‖², where the kernel matrix is at hand.
+"""The figures of a fit under the penalty ½‖w‖², where the kernel matrix is at hand.
 
-It is that of `kernel.py`, cut down to what this penalty needs, since a grid asks for thousands.
+They are those of `kernel.py`, cut down to what this penalty needs, since a grid asks for thousands.
 Here Ω*(v) in `bound.py` is ½βᵀKβ, which is always finite.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from svmkit.base.types import Array
 from svmkit.data.rows import Point, Rows
-from svmkit.kernels.gram import Gram
+from svmkit.risk.certificate.acceptance import Figures
 from svmkit.risk.certificate.bound import restore_dual_feasibility
-from svmkit.risk.certificate.figures import Certificate
 from svmkit.risk.certificate.primal import with_best_intercept
+from svmkit.risk.certificate.returned import estimate_offset_error, shift_loss
 from svmkit.risk.objective import Risk
+from svmkit.risk.problem import RiskProblem
 
-# With βᵀKβ below this many times its rounding, w may be 0, and rounding may decide the labels.
-_CLEAR_OF_ROUNDING = 1e4
 # Lengthening w by this share of the tolerance costs little, and clears a solver's last violations.
 _STRETCH = 0.01
 
 
-class Certified(NamedTuple):
-    """f = Σ βⱼ k(x, xⱼ) + b. The one weight of `point` is ‖w‖."""
+class Measured(NamedTuple):
+    """f = Σ βⱼ k(x, xⱼ) + b, and its figures. The one weight of `point` is ‖w‖."""
 
     beta: Array
     point: Point
-    gap: float
+    figures: Figures
 
 
-def certify_on_matrix(
-    risk: Risk, rows: Rows, gram: Gram, a: Array, multiply: Callable[[Array], Array], tol: float
-) -> Certified | None:
-    """None unless the multipliers lead to a w ≠ 0 that is optimal to `tol`. `multiply` is β ↦ Kβ.
+class MatrixProblem(NamedTuple):
+    """`risk` on the rows of `problem`. `multiply` is β ↦ Kβ, and `suspects` is `mark_suspects`."""
 
-    Nothing is trusted: the multipliers are repaired, and the scores are computed from them.
-    """
-    a = restore_dual_feasibility(risk, rows, a)
-    beta = risk.alpha(a) * rows.sign
-    scores, rounding_error = multiply(beta), gram.rounding_error(beta)
-    if not (squared := float(beta @ scores)) > _CLEAR_OF_ROUNDING * rounding_error:
-        return None
-    gain = sum(float(own @ risk.gain(ramp, rows)) for ramp, own in zip(risk.ramps, a, strict=True))
-    bound = gain - risk.price(a, rows.weight) - (squared + rounding_error) / 2
+    problem: RiskProblem
+    risk: Risk
+    at_zero: float
+    suspects: Array
+    multiply: Callable[[Array], Array]
 
-    w, spread = np.sqrt([squared]), np.ones(1)
-    line = Rows(scores[:, None] / w, rows.y, rows.weight, signed=rows.signed)
-    primal = with_best_intercept(risk, line, w, spread)
-    if not (gap := Certificate(primal.objective, bound).gap) <= tol:
+    def measure(self, a: Array, tol: float) -> Iterator[Measured]:
+        """The function that the multipliers lead to, and then that function a little stretched.
+
+        Nothing is trusted: the multipliers are repaired, and the scores are computed from them.
+        """
+        problem, risk, rows, gram = self.problem, self.risk, self.problem.rows, self.problem.gram
+        a = restore_dual_feasibility(risk, rows, a)
+        beta = risk.alpha(a) * rows.sign
+        scores = self.multiply(beta)
+        if not (squared := float(beta @ scores)) > 0:
+            return
+        pairs = zip(risk.ramps, a, strict=True)
+        gain = sum(float(own @ risk.gain(ramp, rows)) for ramp, own in pairs)
+        bound = gain - risk.price(a, rows.weight) - (squared + gram.rounding_error(beta)) / 2
+
+        length, score_error = np.sqrt([squared]), gram.score_error(beta)
+        line = Rows(scores[:, None] / length, rows.y, rows.weight, signed=rows.signed)
         # Under a large C, rows that miss the margin by rounding cost more than stretching w does.
-        primal = with_best_intercept(risk, line, w * (1 + _STRETCH * tol), spread)
-        gap = Certificate(primal.objective, bound).gap
-    return Certified(beta * (primal.point.w / w), primal.point, gap) if gap <= tol else None
+        for factor in (1.0, 1 + _STRETCH * tol):
+            primal = with_best_intercept(risk, line, factor * length, np.ones(1))
+            point, objective = primal.point, primal.objective
+            at_level, r = risk.at(point.level), line.residual(point)
+            error = score_error + estimate_offset_error(problem, point.b, point.level)
+            rounded_up = risk.regulariser(point) + shift_loss(at_level, r, rows.weight, error)
+            constant = 0.0
+            if len(suspects := self.suspects):
+                constant = at_level.cost(r[suspects], rows.weight[suspects])[0]
+            penalty = factor**2 * squared / 2
+            figures = Figures(
+                objective, bound, rounded_up - objective, penalty, self.at_zero, constant
+            )
+            yield Measured(factor * beta, point, figures)

@@ -11,10 +11,10 @@ from svmkit.risk.intercept import find_best_interval
 from svmkit.risk.objective import Risk
 from svmkit.risk.ramps import Ramp
 
+SAME_OBJECTIVE = 1e-13
+"""Objectives within this share of each other are equal to rounding, and w = 0 then wins."""
 # A weight whose effect on f is below this share of the largest effect is rounding noise.
 _NOISE = 1e-12
-# Objectives within this share of each other are equal to rounding, and w = 0 then wins.
-_SAME = 1e-13
 # An objective below this share of another is lower whatever the rounding.
 _PLAINLY = 1 - 1e-6
 # A stretched w first clears the margin by at most this much, which is far below any tolerance.
@@ -124,9 +124,8 @@ def recover_primal(risk: Risk, rows: Rows, w: Array, spread: Array, zero: Primal
 
 def prefer_zero(primal: Primal, zero: Primal | None) -> Primal:
     """`zero`, if it is as good as `primal` to rounding."""
-    if zero is not None and zero.objective <= primal.objective + _SAME * abs(primal.objective):
-        return zero
-    return primal
+    worst = primal.objective + SAME_OBJECTIVE * abs(primal.objective)
+    return zero if zero is not None and zero.objective <= worst else primal
 
 
 def plainly_beats_zero(risk: Risk, rows: Rows, primal: Primal) -> bool:

@@ -132,6 +132,8 @@ class BlockAscent:
         self.route += best.route
         self._solver_gaps.append(best.solver_gap)
         self.state.move(index, best.iterate)
+        if self.state.is_held_back(index, problem) and not self.context.deadline.passed:
+            self._solve(index)
 
     def _finish(self) -> bool:
         """Near the end, refine all the free variables together. False if that fails."""

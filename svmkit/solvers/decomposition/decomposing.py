@@ -14,7 +14,7 @@ from svmkit.backends.base import Backend
 from svmkit.base.deadline import OutOfTime
 from svmkit.base.roots import rising_root
 from svmkit.risk.certificate import RiskCandidate, certify
-from svmkit.risk.certificate.kernel import certify_dual, is_hopeless
+from svmkit.risk.certificate.kernel import certify_dual, drift_matters, is_hopeless
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.decomposition.blocks import BackendFailed, BlockAscent
@@ -134,8 +134,11 @@ class _Run:
         if problem.kernel is None:
             w = state.beta @ problem.rows.X / state.ridge
             return certify(problem, w, state.multipliers, np.empty(0))
-        state.refresh_if_rounding_matters(self.context.tol)
-        return certify_dual(problem, state.multipliers, state.beta, state.scores, state.ridge)
+        if drift_matters(beta := state.beta, state.scores, state.drift, self.context.tol):
+            state.refresh()
+        return certify_dual(
+            problem, state.multipliers, beta, state.scores, state.ridge, state.drift
+        )
 
     def test_separability(self) -> None:
         """At the first sign of trouble a hard form is tested, since its dual may be unbounded."""

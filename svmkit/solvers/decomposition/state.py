@@ -1,9 +1,11 @@
 """A point of the dual, with the scores that give its gradient."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from svmkit.base.matrices import max_abs
-from svmkit.base.types import Array
+from svmkit.base.types import EPS, Array
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.data.rows import Rows
@@ -17,12 +19,12 @@ from svmkit.risk.objective import Risk
 _DRIFT = 1e-13
 # The scores are worked out afresh once β has travelled this many times its own size.
 _MOST_TRAVEL = 100.0
-# Rounding at this share of the tolerance is worth a fresh product.
-_NOTICEABLE = 1e-3
 # A solver leaves multipliers just inside their bounds. Unrefined, this share away is on them.
 _NEAR_BOUND = 1e-5
 # Multipliers mostly cancel, so at first each is expected to move f by this many margins by itself.
 _FIRST_REACH = 100
+# Solvers lose as many digits as a cap lies units away, so a block's caps are no farther than this.
+_FARTHEST_CAP = 1e4
 
 
 class DualState:
@@ -39,7 +41,7 @@ class DualState:
         self.a, self.scores = np.zeros(len(self.form.row)), np.zeros(len(rows))
         self.ridge, self.b, self.level = 1.0, 0.0, 0.0
         self.travel = 0.0
-        """Σ|Δβ| since the scores were computed afresh, which bounds their rounding."""
+        """Σ|Δβ| since the scores were computed afresh."""
         self._gain = float(np.abs(self.form.gain).mean())
         self._kernel_size = 0.0
         self._shift = np.empty(0)
@@ -63,6 +65,11 @@ class DualState:
     def n_free(self) -> int:
         return int(((self.a > 0) & (self.a < self.form.cap)).sum())
 
+    @property
+    def drift(self) -> float:
+        """A bound on the rounding that the scores have gathered since they were computed afresh."""
+        return EPS * self.travel * max_abs(self.gram.sizes)
+
     def refresh(self) -> None:
         self.scores, self.travel = self.gram.product(self.beta), 0.0
 
@@ -73,12 +80,6 @@ class DualState:
         if has_drifted:
             self.a = valid
         if has_drifted or self.travel > _MOST_TRAVEL * np.abs(self.beta).sum():
-            self.refresh()
-
-    def refresh_if_rounding_matters(self, tol: float) -> None:
-        """Scores that were updated step by step hold more rounding than one product does."""
-        noticeable = _NOTICEABLE * tol * abs(self.a @ self.form.gain)
-        if self.travel and self.gram.rounding_error(self.beta) > noticeable > 0:
             self.refresh()
 
     def adopt(self, alpha: Array) -> None:
@@ -118,7 +119,13 @@ class DualState:
         own = self.form.row[index]
         K, self._shift = convex_block(self.gram[own])
         self._kernel_size = max(self._kernel_size, max_abs(K.diagonal()))
-        return self.form.block(index, K, self.a, self.scores[own], self.ridge)
+        problem = self.form.block(index, K, self.a, self.scores[own], self.ridge)
+        near_caps = np.minimum(problem.ub, _FARTHEST_CAP * self.units(index)["alpha"])
+        return replace(problem, ub=np.where(problem.ub < np.inf, near_caps, np.inf))
+
+    def is_held_back(self, index: Array, block: Problem) -> bool:
+        """Whether a variable has come near a cap of `block` that is not its own."""
+        return bool(((self.a[index] > block.ub / 2) & (block.ub < self.form.cap[index])).any())
 
     def units(self, index: Array) -> dict[str, Array]:
         first = _FIRST_REACH * self.unit * self.ridge / (self._kernel_size or 1.0)

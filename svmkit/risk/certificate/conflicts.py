@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from svmkit.base.row_set import RowSet
 from svmkit.base.types import EPS, Array
 from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.rows import Rows, join_rows
+from svmkit.risk.certificate.gap import DualityGap
 from svmkit.risk.intercept import find_best_interval
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.objective import Risk
@@ -23,6 +25,15 @@ _ON_KINK = 1e-10
 # A row this much lighter than one that it equals stays an ordinary row. As part of the floor, it
 # would ask for a score that it is too light to hold.
 _LIGHT = 1e-3
+# A message names only the rows with the highest floors.
+_MOST_NAMED_ROWS = 8
+
+
+class SetScores(NamedTuple):
+    """A model's score for each set of equal rows, and whether any other row has a loss."""
+
+    scores: Array
+    has_other_loss: bool
 
 
 @dataclass(frozen=True)
@@ -59,13 +70,33 @@ class Conflicts:
     def floor(self) -> Array:
         return self._sum_losses(self.low)
 
-    def measure(self, data: ChunkedData, iterate: RiskIterate) -> tuple[Array, bool]:
-        """Each set's score, and whether any other row falls short."""
+    def measure(self, data: ChunkedData, iterate: RiskIterate) -> SetScores:
         scores, has_other_loss = np.zeros(len(self.first)), False
         for sets, own_scores, falls_short in data.map(self._measure, iterate):
             scores[sets] = own_scores
             has_other_loss |= falls_short
-        return scores, has_other_loss
+        return SetScores(scores, has_other_loss)
+
+    def measure_net_gap(
+        self, gap: DualityGap, measured: SetScores, share: Array | float = 1.0
+    ) -> float:
+        """The gap above the floor. `gap` may count each set at only a `share` of its weight."""
+        excess = self.excess(measured.scores, forgive_rounding=True)
+        if not (measured.has_other_loss or excess.any() or self.risk.regulariser(gap.primal.point)):
+            # The objective is the floor itself, so nothing is hidden beneath it.
+            return 0.0
+        uncounted = float(np.sum((1 - share) * excess))
+        net_objective = gap.net_objective(float(np.sum(share * self.floor)))
+        return (gap.distance + uncounted) / (net_objective + uncounted)
+
+    def describe(self, problem: RiskProblem) -> str:
+        rows = self.first[np.argsort(-self.floor)[:_MOST_NAMED_ROWS]]
+        rows = rows if problem.numbers is None else problem.numbers[rows]
+        return (
+            f"The rows {sorted(rows.tolist())} and those equal to them have a loss of "
+            f"{self.floor.sum():.3g} that no model can lower, and the gap is taken on the little "
+            "that is left. Drop them, or lower their weights."
+        )
 
     def excess(self, scores: Array, *, forgive_rounding: bool) -> Array:
         """Each set's loss above its floor."""
@@ -118,6 +149,9 @@ def find_swamping_conflicts(
 ) -> Conflicts | None:
     """The conflicts, if their floor is nearly all of the `objective` that `iterate` reaches."""
     risk, data, swamping = problem.risk, problem.data, _SWAMPED * objective
+    if risk.must_separate or risk.margin.variable:
+        # The loss of equal rows then has no fixed floor.
+        return None
     # A floor is at most the loss at f = 0, and that spares fits on many rows a pass.
     weight, target = data.largest_values()
     largest_floor = weight * risk.row_losses(np.array([-target, target])).max()
@@ -134,6 +168,15 @@ def find_swamping_conflicts(
     least_weight = _LIGHT * group_max(place, suspects.weight, len(first))
     conflicts = _find_conflicts_at(problem, Places(RowSet(suspects.X[first]), least_weight))
     return conflicts if conflicts and conflicts.floor.sum() >= swamping else None
+
+
+def mark_conflicts(problem: RiskProblem) -> Array:
+    """Whether each of the problem's `rows` may have a floor under its loss."""
+    rows = problem.rows
+    keys, first, place = np.unique(row_keys(rows.X), return_index=True, return_inverse=True)
+    has_conflict = np.bincount(place, rows.y != rows.y[first][place]) > 0
+    # Through the origin, a row of zeros scores 0 under every model.
+    return np.asarray((has_conflict | (keys == 0))[place])
 
 
 def _has_no_floor(problem: RiskProblem) -> bool:
