@@ -75,9 +75,37 @@ class Bounding:
 
     def raise_slacks(self, x: Array) -> Array:
         """x with the variables that only loosen inequalities raised until those hold."""
-        problem, (row, column, coefficient) = self.problem, self._slack_entries
-        excess = (problem.A @ x - problem.b)[row]
+        return self._raise(x, *self._slack_entries)
+
+    def raise_costed(self, x: Array) -> Array:
+        """x with costed variables raised until the rows that they loosen hold.
+
+        That may break other rows, such as one that sums them, and then their slacks rise in turn.
+        """
+        return self.raise_slacks(self._raise(x, *self._find_loosening(self.problem.q > 0)))
+
+    def _raise(self, x: Array, row: Array, column: Array, coefficient: Array) -> Array:
+        excess = (self.problem.A @ x - self.problem.b)[row]
         return np.asarray(x + group_max(column, np.maximum(excess, 0.0) / coefficient, len(x)))
+
+    def price_rounding(self, x: Array, z: Array, share: float) -> float:
+        """What slacks cost beyond their multipliers, if rows are off by a share of their terms.
+
+        That comes from the rows on a kink, where the errors of many rows cannot cancel.
+        """
+        problem, (row, column, coefficient) = self.problem, self._slack_entries
+        error = share * (self._sizes @ np.abs(x) + np.abs(problem.b))[row]
+        excess = (problem.A @ x - problem.b)[row] + error
+        raised = group_max(column, np.maximum(excess, 0.0) / coefficient, len(x))
+        expected = np.bincount(column, z[row] * error, len(x))
+        return float(np.maximum(problem.q * raised - expected, 0.0).sum())
+
+    @cached_property
+    def loss_coefficients(self) -> Array:
+        """For each row, the coefficient of a slack that is charged for its shortfall, or else 0."""
+        problem, (row, column, coefficient) = self.problem, self._slack_entries
+        is_loss = (problem.q[column] > 0) & (np.diff(problem.A.indptr)[row] > 1)
+        return np.bincount(row, coefficient * is_loss, len(problem.b))
 
     @cached_property
     def column_sizes(self) -> Array:
@@ -115,15 +143,30 @@ class Bounding:
 
     @cached_property
     def _slack_entries(self) -> tuple[Array, Array, Array]:
-        """One entry for each row that has such a variable: the row, the column and its size."""
+        return self._find_loosening(self.is_slack)
+
+    @cached_property
+    def is_slack(self) -> Array:
+        """Whether each variable does nothing but loosen inequalities."""
+        is_slack = np.ones(self.problem.n_variables, bool)
+        is_slack[self.problem.A.indices[~self._loosens]] = False
+        return is_slack
+
+    @cached_property
+    def _loosens(self) -> Array:
+        """For each entry of A, whether raising its variable loosens an inequality."""
         problem, A = self.problem, self.problem.A
         loosens = A.data < 0
         loosens[: A.indptr[problem.n_equalities]] = loosens[A.indptr[problem.n_linear] :] = False
-        is_slack = np.isinf(problem.ub)
-        is_slack[A.indices[~loosens]] = False
+        return np.asarray(loosens)
+
+    def _find_loosening(self, is_allowed: Array) -> tuple[Array, Array, Array]:
+        """One entry for each row that such a variable can loosen: its row, column and size."""
+        problem, A = self.problem, self.problem.A
+        may_rise = is_allowed & np.isinf(problem.ub)
         if problem.has_variable("w"):
-            is_slack[problem.variable("w").span] = False
-        entries = np.flatnonzero(is_slack[A.indices])
+            may_rise[problem.variable("w").span] = False
+        entries = np.flatnonzero(may_rise[A.indices] & self._loosens)
         rows, first = np.unique(np.searchsorted(A.indptr, entries, "right") - 1, return_index=True)
         return rows, A.indices[entries[first]], -A.data[entries[first]]
 

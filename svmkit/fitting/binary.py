@@ -12,14 +12,14 @@ from svmkit.fitting.options import Options
 from svmkit.fitting.plan import Part, describe_start
 from svmkit.fitting.planner import Route, choose_route
 from svmkit.fitting.programs import fit_program, plan_program
-from svmkit.fitting.refusal import note_rounding, raise_unless_certified
+from svmkit.fitting.refusal import note_causes, raise_unless_certified
 from svmkit.fitting.starts import Unusable, translate_start
 from svmkit.fitting.workspace import Workspace
 from svmkit.model.single import Model
 from svmkit.risk.formulation import Composed, Formulation, has_parts
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.adjusting import solve_until_accepted
+from svmkit.solvers.adjusting import AdjustedRisk, solve_until_accepted
 from svmkit.solvers.interface import Context
 
 
@@ -96,13 +96,13 @@ def _fit_parts(
     with context.deadline.enforced():
         problem, route, iterate = _prepare(formulation, workspace, options, start, n_fits)
         first = None if isinstance(iterate, Unusable) else iterate
+        adjusted = AdjustedRisk(route.solver, problem, first)
+        adjusted = adjusted if options.raw else adjusted.in_advance(context.tol)
         try:
-            verdict = solve_until_accepted(
-                route.solver, problem, context, first, may_adjust=not options.raw
-            )
+            verdict = solve_until_accepted(adjusted, context, may_revise=not options.raw)
         except NotSeparableError as error:
             raise error.move_point(problem.statistics.centre) from None
     if verdict is None:
         return None
-    note_rounding(verdict.candidate, context)
+    note_causes(problem, verdict, context)
     return assemble(formulation, workspace.training_set, problem, verdict, context)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -22,10 +23,18 @@ from svmkit.kernels.on_objects import OnObjects
 from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.functions import KernelFunction
 
-# The kernel's values must give the scores that the solver saw, to this share of the largest.
-_SAME_SCORES = 1e-6
+# A sum over few rows will do if it gives the solver's scores to this share of their range.
+_SAME_SCORES = 1e-10
 # Of a QR factorisation, for each entry of its matrix times its shorter side.
 _SECONDS = 1e-9
+
+
+class Expanded(NamedTuple):
+    """A function, by how much its scores exceed those on L, and a bound on their rounding."""
+
+    function: KernelFunction
+    excess: Array
+    score_error: float
 
 
 @dataclass(frozen=True)
@@ -80,8 +89,8 @@ class KernelFeatures:
     def points(self) -> dict[str, Array]:
         return {name: self.L[span] for name, span in self.spans.items()}
 
-    def expand(self, w: Array, offset: float | Array) -> KernelFunction | None:
-        """w·φ(x) + offset as a sum over rows, or None if rounding lets no such sum give it."""
+    def expand(self, w: Array, offset: float | Array) -> Expanded:
+        """w·φ(x) + offset as a sum over rows, which rounding lets give it only roughly."""
         L, gram = self.L, self.gram
         seconds, scores = _SECONDS * L.size * L.shape[1], L @ w
         choices = [np.arange(len(L))]
@@ -91,10 +100,13 @@ class KernelFeatures:
             choices.insert(0, np.sort(pivots[: L.shape[1]]))
         for rows in choices:
             beta = find_coefficients(L[rows], w, gram.is_centred)
-            missed = scores - gram.kernel.apply(gram.X, gram.landmarks[rows], beta)
+            excess = gram.kernel.apply(gram.X, gram.landmarks[rows], beta) - scores
             # Centring moves every score by one constant.
-            shift = missed.mean(axis=0) * gram.is_centred
-            if max_abs(missed - shift) <= _SAME_SCORES * max_abs(scores):
-                landmarks = gram.landmarks[rows]
-                return KernelFunction(gram.kernel, landmarks, beta, offset + shift, self.centre)
-        return None
+            shift = excess.mean(axis=0) * gram.is_centred
+            if max_abs(excess - shift) <= _SAME_SCORES * max_abs(scores - scores.mean(axis=0)):
+                break
+        function = KernelFunction(
+            gram.kernel, gram.landmarks[rows], beta, offset - shift, self.centre
+        )
+        sizes = np.bincount(rows, np.abs(beta).reshape(len(rows), -1).max(axis=1), len(L))
+        return Expanded(function, excess - shift, gram.score_error(sizes))

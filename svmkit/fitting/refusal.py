@@ -8,8 +8,9 @@ from svmkit.base.work import join_work
 from svmkit.conic.solution import Attempt, Status
 from svmkit.fitting.options import Options
 from svmkit.model.single import Model
-from svmkit.risk.certificate import RiskCandidate
-from svmkit.solvers.interface import Context, passes
+from svmkit.risk.certificate.acceptance import Verdict
+from svmkit.risk.problem import RiskProblem
+from svmkit.solvers.interface import Context
 
 # A solver loses a few digits more than the objective does, so rounding is a cause from this share
 # of the tolerance.
@@ -17,13 +18,14 @@ _ROUNDING_MATTERS = 1e-3
 _QUOTED_ATTEMPTS = 12
 
 
-def note_rounding(found: RiskCandidate, context: Context) -> None:
-    """Add rounding to the causes of a miss, if it was measured and nothing else was."""
-    share = found.evidence.rounding_share
-    if (
-        not (passes(found, context.tol) or context.causes)
-        and share > _ROUNDING_MATTERS * context.tol
-    ):
+def note_causes(problem: RiskProblem, verdict: Verdict, context: Context) -> None:
+    """After a miss, add what the rule measured. Rounding counts only if nothing else was found."""
+    gap = verdict.candidate.evidence
+    if verdict.error <= context.tol:
+        return
+    if verdict.constant_term is not None and gap.net_gap > context.tol:
+        context.causes.append(verdict.constant_term.describe(problem))
+    if not context.causes and (share := gap.rounding_share) > _ROUNDING_MATTERS * context.tol:
         context.causes.append(
             f"At this answer float64's rounding alone is about {share:.0e} of the objective. "
             "Standardise the features, or choose a more moderate parameter."

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from inspect import signature
 from typing import ClassVar, NamedTuple, Self
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from svmkit.base.errors import DataError, UnsupportedProblemError
 from svmkit.base.types import Array, Features, Matrix, Targets
+from svmkit.conic.bound import Bounding
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.conic.problem import Problem
 from svmkit.conic.proofs import FarkasRay
@@ -68,6 +70,10 @@ class Program(ABC):
     """A conic problem, with the meaning of its variables."""
 
     problem: Problem
+
+    @cached_property
+    def bounding(self) -> Bounding:
+        return Bounding(self.problem)
 
     @abstractmethod
     def read(self, x: Array, z: Array) -> Reading: ...

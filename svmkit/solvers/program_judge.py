@@ -9,19 +9,20 @@ import numpy as np
 
 from svmkit.base.candidate import Candidate
 from svmkit.base.matrices import max_abs
-from svmkit.base.types import TINY, Array
-from svmkit.conic.bound import Bounding
+from svmkit.base.types import EPS, TINY, Array
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.residuals import sum_objective_terms
 from svmkit.conic.units import guess_typical_units
 from svmkit.risk.certificate import Certificate
+from svmkit.risk.certificate.figures import FEASIBILITY, is_negligible
+from svmkit.risk.certificate.swamping import measure_net_gap
 from svmkit.risk.program import Program
 from svmkit.solvers.interface import Context, Solver
+from svmkit.solvers.origins import NetSolution
 from svmkit.solvers.refinement.active_set import balance_multipliers
 from svmkit.solvers.refinement.epigraphs import raise_epigraphs
 from svmkit.solvers.residual_judge import scale_for_point
-from svmkit.solvers.swamping import NetSolution
 
 # A weight whose effect on the rows is below this share of the largest effect is rounding noise.
 _NOISE = 1e-12
@@ -29,6 +30,8 @@ _NOISE = 1e-12
 _LARGE_CONSTANT = 10.0
 # A violation is relative to all the terms of its row, of which the limit is about half.
 _STEP_INSIDE = 3.0
+# Summing an objective again changes it by this share.
+_SUMMED = 4 * EPS
 
 
 @dataclass(frozen=True)
@@ -59,23 +62,24 @@ class ProgramJudge:
 
     def __init__(self, program: Program, context: Context) -> None:
         self.program, self.problem, self.context = program, program.problem, context
-        self.bounding = Bounding(program.problem)
+        self.bounding = program.bounding
         self.sign = 1.0 if program.problem.sense == "min" else -1.0
 
     def certify(self, iterate: ConicIterate, bound: float) -> ProgramCandidate:
         """Judge the point against a duality bound, which is given in "min" form."""
+        iterate = iterate._replace(x=self._clear_noise(iterate.x))
         candidate = self._certify_point(iterate, bound)
         certificate, tol = candidate.evidence.certificate, self.context.tol
         if certificate.passed or max(certificate.gap, certificate.primal_residual) > tol:
             return candidate
         # Solvers end just outside a limit such as ‖w‖ ≤ 1, and a step towards 0 is back inside.
         shrunk = iterate.x * (1 - _STEP_INSIDE * certificate.primal_residual)
-        inside = self._certify_point(ConicIterate(shrunk, iterate.z), bound)
+        inside = self._certify_point(ConicIterate(self._clear_noise(shrunk), iterate.z), bound)
         return inside if inside.error < candidate.error else candidate
 
     def _certify_point(self, iterate: ConicIterate, bound: float) -> ProgramCandidate:
         problem = self.problem
-        x = self.bounding.raise_slacks(self._clear_noise(iterate.x))
+        x = self.bounding.raise_slacks(iterate.x)
         if problem.cone_batches:
             x = raise_epigraphs(problem, ConicIterate(x, iterate.z)).x
         objective = self.program.evaluate(x)
@@ -102,7 +106,10 @@ class ProgramJudge:
         bound = self.find_bound(self.problem, iterate)
         candidate = with_net_gap(self.certify(iterate, bound), found.net_gap)
         if candidate.error > self.context.tol:
-            by_residuals = Candidate(iterate, ProgramEvidence(self._certify_residuals(found)))
+            raised = iterate._replace(x=self.bounding.raise_slacks(iterate.x))
+            by_residuals = Candidate(
+                raised, ProgramEvidence(self._certify_residuals(found, raised.x))
+            )
             candidate = by_residuals if by_residuals.error < candidate.error else candidate
         return replace(
             candidate,
@@ -110,6 +117,31 @@ class ProgramJudge:
             route=solution.route,
             solver_gap=solution.solver_gap,
         )
+
+    def certify_again(self, found: ProgramCandidate, bound: float) -> ProgramCandidate:
+        """Judge a candidate of a program whose rows differ a little from this one's.
+
+        Its w stays as it is. Without a `bound` that passes, it keeps its residuals if it has any.
+        """
+        before, tol = found.evidence.certificate, self.context.tol
+        start = found.iterate._replace(x=self._clear_noise(found.iterate.x, keeps_w=True))
+        again = self._certify_point(start, bound)
+        if FEASIBILITY * again.evidence.certificate.primal_residual > tol:
+            raised = start._replace(x=self.bounding.raise_costed(again.iterate.x))
+            again = self._certify_point(raised, bound)
+        after, size = again.evidence.certificate, abs(before.objective)
+        change = max(self.sign * (after.objective - before.objective) - _SUMMED * size, 0.0)
+        if before.residual is not None and not after.passed:
+            residual = before.residual + change / (size + TINY)
+            after = replace(after, bound=before.bound, residual=residual)
+        net_gap = before.net_gap + measure_net_gap(self.problem, *again.iterate, change, tol)
+        after = replace(after, net_gap=max(net_gap, after.net_gap))
+        return replace(found, iterate=again.iterate, evidence=ProgramEvidence(after))
+
+    def is_fragile(self, found: ProgramCandidate, rounding: float) -> bool:
+        """Whether the objective would show it if rows were off by this share of their terms."""
+        cost = self.bounding.price_rounding(*found.iterate, rounding)
+        return not is_negligible(cost, found.evidence.stated_objective, self.context.tol)
 
     def find_bound(
         self,
@@ -131,12 +163,14 @@ class ProgramJudge:
                 break
         return bound
 
-    def _certify_residuals(self, found: NetSolution) -> Certificate:
+    def _certify_residuals(self, found: NetSolution, raised: Array) -> Certificate:
+        """`raised` is the solution's x, with the slacks that its rows need."""
         solution, x = found.solution, found.solution.point()[0]
-        objective, residuals = self.program.evaluate(x), solution.residuals
-        # The residuals vouch for the conic problem's objective, which must be the formulation's.
+        objective, residuals = self.program.evaluate(raised), solution.residuals
+        # The residuals vouch for the conic problem's objective, which must be the model's.
         own = self.problem.objective(x)
-        costs = float(np.abs(self.problem.q).sum() * max_abs(x)) + abs(self.problem.constant)
+        size = max_abs(self._leave_out_intercept(x))
+        costs = float(np.abs(self.problem.q).sum() * size) + abs(self.problem.constant)
         mismatch = max(abs(objective - own) - _NOISE * costs, 0.0) / (abs(own) + TINY)
         return Certificate(
             objective,
@@ -147,17 +181,24 @@ class ProgramJudge:
             residual=max(residuals.worst, mismatch),
         )
 
-    def _clear_noise(self, x: Array) -> Array:
-        """x with exact zeros in w, where only rounding says otherwise."""
+    def _leave_out_intercept(self, x: Array) -> Array:
+        """It follows the targets, however far from 0 they lie, and says nothing of the costs."""
+        problem = self.problem
+        return np.delete(x, problem.variable("b").span) if problem.has_variable("b") else x
+
+    def _clear_noise(self, x: Array, *, keeps_w: bool = False) -> Array:
+        """x with exact zeros in w and in the slacks, where only rounding says otherwise."""
         problem = self.problem
         if not problem.has_variable("w"):
             return x
-        span, x = problem.variable("w").span, x.copy()
-        effect = np.abs(x[span]) * self.bounding.column_sizes[span]
+        span, effect = problem.variable("w").span, np.abs(x) * self.bounding.column_sizes
         sides = np.abs(problem.b[problem.b != 0])
-        unit = max(max_abs(effect), float(np.median(sides)) if len(sides) else 0.0)
-        x[span][(effect > 0) & (effect <= _NOISE * unit)] = 0.0
-        return np.clip(x, problem.lb, problem.ub)
+        # Sides that are large and nearly equal, as shifted targets are, go to the intercept.
+        side = min(np.median(sides), np.ptp(sides) or np.inf) if len(sides) else 0.0
+        may_be_cleared = self.bounding.is_slack & (problem.q > 0)
+        may_be_cleared[span] = not keeps_w
+        is_noise = (effect > 0) & (effect <= _NOISE * max(max_abs(effect[span]), float(side)))
+        return np.clip(np.where(may_be_cleared & is_noise, 0.0, x), problem.lb, problem.ub)
 
 
 def with_net_gap(candidate: ProgramCandidate, net_gap: float) -> ProgramCandidate:

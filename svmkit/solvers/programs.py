@@ -10,9 +10,8 @@ from svmkit.conic.proofs import DescentRay, FarkasRay
 from svmkit.risk.program import Program
 from svmkit.solvers.interface import Context, passes
 from svmkit.solvers.once import solve_once
-from svmkit.solvers.origins import solve_net
+from svmkit.solvers.origins import NetSolution, judge_net, solve_from_offsets, solve_net
 from svmkit.solvers.program_judge import ProgramCandidate, ProgramJudge, ProgramSolver
-from svmkit.solvers.swamping import NetSolution, judge_net
 
 
 class NoOptimumError(DataError):
@@ -43,8 +42,13 @@ class WholeProgram(ProgramSolver):
         found = solve_net(problem.problem, self.backend, context, is_enough)
         if found.solution.ray is not None:
             raise NoOptimumError(found.solution.ray)
-        yield None if found.solution.x is None else judge.certify_solution(found)
-        if found.error <= context.tol:
+        yield (first := None if found.solution.x is None else judge.certify_solution(found))
+        if found.error > context.tol or passes(first, context.tol):
+            return
+        again = solve_from_offsets(problem.problem, found, self.backend, context, is_enough)
+        if again.solution.x is not None:
+            yield judge.certify_solution(again)
+        if again.error <= context.tol:
             context.causes.append(
                 "The solver found the optimum of the translated problem, but there the "
                 "formulation's own expression has another value. Check for an exponent that cvxpy "

@@ -9,7 +9,7 @@ from svmkit import DataError, NotSeparableError
 from svmkit import formulations as F
 from svmkit.backends import Clarabel
 from svmkit.kernels import RBF, Polynomial
-from svmkit.solvers.adjusting import solve_until_accepted
+from svmkit.solvers.adjusting import AdjustedRisk, solve_until_accepted
 from svmkit.solvers.factoring import Factoring
 from svmkit.solvers.feasibility import Feasible
 from svmkit.solvers.gathering import Gathering
@@ -90,7 +90,8 @@ def test_feasible_hands_on_the_shortest_allowed_w():
 def test_clipping_hides_a_far_target_from_the_inner_solver():
     X, y = blobs()
     inner, y = Watched(WHOLE), np.r_[1e12, y[1:]]
-    found = solve_until_accepted(inner, risk_problem(F.EpsilonSVR(), X, y), Context()).candidate
+    adjusted = AdjustedRisk(inner, risk_problem(F.EpsilonSVR(), X, y)).in_advance(TOL)
+    found = solve_until_accepted(adjusted, Context()).candidate
     assert inner.problems[0].rows.y.max() < 100
     assert found.evidence.primal.objective == close(1e12, 1e-9)
     assert found.error <= TOL

@@ -17,8 +17,8 @@ from svmkit.risk.iterate import PerRow, Reweighted
 from svmkit.risk.margins import FreeMargin
 from svmkit.risk.problem import RiskProblem
 
-# Moving the kinks costs this share of the tolerance.
-_COST = 0.02
+COST_OF_CLEARING = 0.02
+"""Moving the kinks costs this share of the tolerance."""
 # The lower caps are this many times the largest multiplier, and some cap must fall as many times.
 _HEADROOM = 10.0
 # Multipliers show the size of the optimal ones if, under the lower caps, they give this gap.
@@ -52,7 +52,7 @@ class Clearance:
         heaviest = _HEADROOM * largest / min(ramp.cap for ramp in risk.ramps)
         if not 0 < (share := heaviest / data.largest_values()[0]) < 1 / _HEADROOM:
             return None
-        clearance = Clearance(_COST * tol * bound.value / bound.mass, heaviest)
+        clearance = Clearance(COST_OF_CLEARING * tol * bound.value / bound.mass, heaviest)
         if risk.margin.moves_kinks:
             clearance = Clearance(share=share)
         lowered = recompute_objective(clearance.apply(problem), found)

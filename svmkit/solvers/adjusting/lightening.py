@@ -80,9 +80,9 @@ class Lightening:
         )
 
     def revise(self, gap: DualityGap, measured: SetScores, tol: float) -> "Lightening | None":
-        """After a miss: the sets that left their floor get heavier. If none ever has, all get lighter.
+        """After a miss: the sets that left their floor get heavier.
 
-        None if that would leave things much as they are.
+        If none ever has, all get lighter. None if that would leave things much as they are.
         """
         conflicts = self.conflicts
         net = gap.net_objective(float(self.share @ conflicts.floor))

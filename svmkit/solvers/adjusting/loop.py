@@ -1,67 +1,79 @@
 """The one loop between a solver and the rule of acceptance: solve, judge, adjust, solve again."""
 
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Generic, Protocol, Self, TypeVar
 
 from svmkit.base.deadline import OutOfTime
-from svmkit.risk.certificate.acceptance import Verdict
-from svmkit.risk.iterate import RiskIterate
-from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.adjusting.adjusted import Adjusted
-from svmkit.solvers.interface import Context, RiskSolver, passes
+from svmkit.solvers.interface import Context, Found, passes
 
-# An adjustment widens a window or changes a weight some thirty times, so this spans float64's digits.
-_MOST_ADJUSTMENTS = 12
+# A revision widens a window or changes a weight some thirty times, so these span float64's digits.
+_MOST_REVISIONS = 12
+
+
+class Judged(Protocol):
+    """What the rule says of a candidate. It is accepted if `error` is at most the tolerance."""
+
+    @property
+    def error(self) -> float: ...
+
+    @property
+    def is_fragile(self) -> bool:
+        """Whether rows lie so near a kink that their rounding may move the objective noticeably."""
+
+
+V = TypeVar("V", bound=Judged)
+
+
+class Adjusted(Protocol[Found, V]):
+    """A problem and its solver. The solver sees it with adjustments that keep its optimum."""
+
+    def solve(self, context: Context) -> Iterator[Found | None]: ...
+
+    def judge(self, found: Found, context: Context) -> V: ...
+
+    def restore(self, verdict: V) -> V | None:
+        """With the constants put back that were set aside, or None if they were no constants."""
+        return verdict
+
+    def revise(self, verdict: V, tol: float, *, is_final: bool) -> Self | None:
+        """With other adjustments, if those may help. `is_final` says that the solver is done."""
 
 
 def solve_until_accepted(
-    solver: RiskSolver,
-    problem: RiskProblem,
-    context: Context,
-    start: RiskIterate | None = None,
-    *,
-    may_adjust: bool = True,
-) -> Verdict | None:
+    adjusted: Adjusted[Found, V], context: Context, *, may_revise: bool = True
+) -> V | None:
     """The verdict on an accepted candidate, or else on the best when the tries or time run out."""
-    search = _Search(solver, context, start, _MOST_ADJUSTMENTS * may_adjust)
+    search: _Search[Found, V] = _Search(context, _MOST_REVISIONS * may_revise)
     with suppress(OutOfTime):
-        adjusted: Adjusted | None
-        adjusted = Adjusted.in_advance(problem, context.tol) if may_adjust else Adjusted(problem)
-        while adjusted is not None:
-            adjusted = search.solve(adjusted)
-    best = search.best
-    if best and best.constant_term and best.candidate.evidence.net_gap > context.tol:
-        context.causes.append(best.constant_term.describe(problem))
-    return best
+        while (revised := search.solve(adjusted)) is not None:
+            adjusted = revised
+    return search.best
 
 
 @dataclass
-class _Search:
-    solver: RiskSolver
+class _Search(Generic[Found, V]):
     context: Context
-    start: RiskIterate | None
-    adjustments_left: int
-    best: Verdict | None = None
+    revisions_left: int
+    best: V | None = None
 
-    def solve(self, adjusted: Adjusted) -> Adjusted | None:
-        """Judge the solver's candidates, until one is accepted or calls for another adjustment."""
+    def solve(self, adjusted: Adjusted[Found, V]) -> Adjusted[Found, V] | None:
+        """Judge the solver's candidates, until one is accepted or calls for a revision."""
         tol, nearest = self.context.tol, None
-        context = replace(self.context, tol=adjusted.aim(tol))
-        # A start's multipliers belong to the whole weights.
-        start = self.start if adjusted.lightening is None else None
-        for found in filter(None, self.solver.solve(adjusted.posed, context, start)):
-            verdict = adjusted.judge(found, tol)
+        for found in filter(None, adjusted.solve(self.context)):
+            verdict = adjusted.judge(found, self.context)
             if self._keep(adjusted.restore(verdict)):
-                # A fragile model stands, unless one that is clear of its kinks can be had.
-                return self._adjust(adjusted, verdict, False) if verdict.is_fragile else None
-            if revised := self._adjust(adjusted, verdict, passes(found, tol)):
+                # A fragile model stands only if none that is clear of its kinks can be had.
+                return self._revise(adjusted, verdict) if verdict.is_fragile else None
+            if revised := self._revise(adjusted, verdict, is_final=passes(found, tol)):
                 return revised
             if self.best is not None and self.best.error <= tol:
                 return None
             nearest = nearest if nearest and nearest.error < verdict.error else verdict
-        return nearest and self._adjust(adjusted, nearest, True)
+        return None if nearest is None else self._revise(adjusted, nearest, is_final=True)
 
-    def _keep(self, verdict: Verdict | None) -> bool:
+    def _keep(self, verdict: V | None) -> bool:
         """Keep it if it is accepted or the best so far, and say whether it is accepted."""
         if verdict is None:
             return False
@@ -70,12 +82,11 @@ class _Search:
             self.best = verdict
         return is_accepted
 
-    def _adjust(self, adjusted: Adjusted, verdict: Verdict, is_final: bool) -> Adjusted | None:
-        """Only a solver's final answer shows where the constant terms stand at the optimum."""
-        if not self.adjustments_left or self.context.deadline.passed:
+    def _revise(
+        self, adjusted: Adjusted[Found, V], verdict: V, *, is_final: bool = False
+    ) -> Adjusted[Found, V] | None:
+        if not self.revisions_left or self.context.deadline.passed:
             return None
-        tol = self.context.tol
-        revised = adjusted.revise_constant_terms(verdict, tol) if is_final else None
-        revised = revised or adjusted.clear_kinks(verdict, tol)
-        self.adjustments_left -= revised is not None
+        revised = adjusted.revise(verdict, self.context.tol, is_final=is_final)
+        self.revisions_left -= revised is not None
         return revised

@@ -1,11 +1,13 @@
 """Fits on a shared kernel matrix are those that `fit` makes, and are certified as those are."""
 
 import tracemalloc
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from sklearn.metrics import roc_auc_score
 
 import svmkit
 from svmkit.backends.coordinate import Coordinate
@@ -200,3 +202,43 @@ def test_memory_stays_bounded_where_the_matrix_does_not_fit():
         tracemalloc.stop()
     assert tuned.best_score > 0.95
     assert peak < 8 * (n / 2) ** 2
+
+
+def score_by_fit(formulation, X, y, fold, scorer):
+    train, held_out = fold
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", svmkit.ZeroWeightsWarning)
+        model = svmkit.fit(formulation, X[train], y[train], "coordinate")
+    return scorer(model, X[held_out], y[held_out])
+
+
+@pytest.mark.parametrize("far", [-1e13, 1e9])
+def test_a_far_target_leaves_each_cell_the_score_of_fit(far):
+    rng, fold = np.random.default_rng(0), (np.arange(300), np.arange(300, 400))
+    X = rng.normal(size=(400, 3))
+    y = np.r_[far, (X @ [1, 2, 3] + 0.1 * rng.normal(size=400))[1:]]
+    values, kernel = np.geomspace(1, 100, 3), RBF(0.3)
+
+    def scorer(model, X, y):
+        return -np.abs(model.predict(X) - y).mean()
+
+    options = {"cv": [fold], "scoring": scorer, "backend": "coordinate"}
+    tuned = svmkit.tune(EpsilonSVR(kernel=kernel), X, y, {"C": values}, **options)
+    expected = [score_by_fit(EpsilonSVR(C, kernel=kernel), X, y, fold, scorer) for C in values]
+    assert np.ravel(tuned.fold_scores) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::svmkit.ZeroWeightsWarning")
+@pytest.mark.parametrize("kernel", [None, RBF(1e-4), RBF(0.3)], ids=str)
+def test_where_w_is_all_but_zero_each_cell_ranks_rows_as_fit_does(kernel):
+    rng, fold = np.random.default_rng(0), (np.arange(200), np.arange(200, 300))
+    X, y, values = rng.normal(size=(300, 3)), rng.random(300) < 0.2, [1e-9, 1e-6, 1e-3, 1]
+
+    def scorer(model, X, y):
+        return roc_auc_score(y, model.decision_function(X))
+
+    options = {"cv": [fold], "scoring": "roc_auc", "backend": "coordinate"}
+    tuned = svmkit.tune(SoftMargin(kernel=kernel), X, y, {"C": values}, **options)
+    fits = [SoftMargin(C, kernel=kernel) for C in values]
+    expected = [score_by_fit(each, X, y, fold, scorer) for each in fits]
+    assert np.ravel(tuned.fold_scores) == pytest.approx(expected, abs=1e-3)

@@ -120,12 +120,11 @@ class GroupBand(TermBand[Vector]):
         multipliers[self.pieces] = a
         return np.asarray(multipliers)
 
-    def measure_costs(self, point: Vector) -> tuple[Array, float]:
-        """What each group costs, and by how much that exceeds in all what the band takes it to."""
+    def measure_excess(self, point: Vector) -> float:
+        """By how much the groups cost more in all than the band takes them to."""
         whole, u = self.whole, self.whole.evaluate(point)
         top = np.maximum.reduceat(u, whole.starts)
-        excess = (whole.q + whole.p * top) @ np.maximum(top - self._find_levels(u), 0.0)
-        return top * (whole.q + whole.p * top / 2), float(excess)
+        return float((whole.q + whole.p * top) @ np.maximum(top - self._find_levels(u), 0.0))
 
     def _find_levels(self, u: Array) -> Array:
         """What the band takes for each group's largest piece."""

@@ -13,8 +13,10 @@ from svmkit.base.types import Array
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.residuals import find_bound_duals
+from svmkit.risk.certificate.figures import measure_distance
+from svmkit.risk.certificate.swamping import measure_net_gap
 from svmkit.risk.program import Program
-from svmkit.solvers.interface import Context, best_of
+from svmkit.solvers.interface import Context, best_of, passes
 from svmkit.solvers.program_judge import ProgramCandidate, ProgramJudge, ProgramSolver, with_net_gap
 from svmkit.solvers.reduction.continuation import Continuation
 from svmkit.solvers.reduction.groups.band import Cut, GroupBand, GroupTerms
@@ -24,7 +26,6 @@ from svmkit.solvers.reduction.groups.frame import ConicFrame
 from svmkit.solvers.reduction.groups.terms import Vector
 from svmkit.solvers.reduction.interface import size_largest_band
 from svmkit.solvers.reduction.rounds import Round, solve_in_rounds
-from svmkit.solvers.swamping import measure_rest
 
 # Pieces of the first band for each in the guess's zone, and so many more.
 _SPARE, _FURTHER_PIECES = 1.5, 30
@@ -78,8 +79,10 @@ class GroupReduction(ProgramSolver):
             return None
         restore = partial(self._restore, band, posed, pieces)
         iterate, bound = restore(on_band.iterate), judge.find_bound(posed, on_band.iterate, restore)
-        net_gap = self._measure_net_gap(band, on_band)
-        found = with_net_gap(judge.certify(iterate, bound), net_gap)
+        if passes(found := judge.certify(iterate, bound), context.tol):
+            distance = _measure_distance(band, on_band, found)
+            net_gap = measure_net_gap(judge.problem, *found.iterate, distance, context.tol)
+            found = with_net_gap(found, net_gap)
         crossed = band.find_crossings(Vector(on_band.iterate.x))
         # Only a refined point meets the residuals' check, so without refinement it says nothing.
         return Round(found.credited(on_band), on_band.error if context.refine else 0.0, crossed)
@@ -94,14 +97,13 @@ class GroupReduction(ProgramSolver):
         a[pieces] = z[span]
         return self.structure.restore(x[:n], np.delete(z, span), band.share_out(Vector(x), a))
 
-    def _measure_net_gap(self, band: GroupBand, on_band: ConicCandidate) -> float:
-        """If a few groups swamp the objective: the gap beside the rest, summed without them."""
-        frame, x = self.structure.frame, on_band.iterate.x
-        costs, excess = band.measure_costs(Vector(x))
-        own = frame.objective(x[: frame.n_variables]) - frame.constant
-        if not (rest := measure_rest(np.abs(np.append(costs, own)))):
-            return 0.0
-        return (on_band.error * on_band.evidence.size + excess) / rest
+
+def _measure_distance(band: GroupBand, on_band: ConicCandidate, found: ProgramCandidate) -> float:
+    """To the optimum. On all groups, the rounding of huge ones may hide it."""
+    own = found.evidence.certificate
+    excess = band.measure_excess(Vector(on_band.iterate.x))
+    on_all = float(measure_distance(own.objective, own.bound))
+    return min(on_band.error * on_band.evidence.size + excess, on_all)
 
 
 def _size_first_band(d: int, count: int) -> int:

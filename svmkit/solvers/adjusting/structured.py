@@ -1,46 +1,49 @@
-"""A problem as the solver sees it, changed in ways that leave its optimum where it is.
+"""A structured problem as the solver sees it, changed in ways that leave its optimum where it is.
 
 In turn, far targets are clipped, conflicting rows are lightened, and the kinks of a steep loss are
 cleared. The first two take a constant out of the objective, which is put back after judging.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.certificate.acceptance import Verdict, judge
 from svmkit.risk.certificate.conflicts import Conflicts
 from svmkit.risk.certificate.far_targets import FarTargets, find_far_targets
+from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.adjusting.clearance import Clearance
 from svmkit.solvers.adjusting.lightening import Lightening
+from svmkit.solvers.adjusting.loop import Adjusted
+from svmkit.solvers.interface import Context, RiskSolver
 
 
 @dataclass(frozen=True)
-class Adjusted:
+class AdjustedRisk(Adjusted[RiskCandidate, Verdict]):
+    solver: RiskSolver
     stated: RiskProblem
+    start: RiskIterate | None = None
     far_targets: FarTargets | None = None
     lightening: Lightening | None = None
     clearance: Clearance | None = None
 
-    @staticmethod
-    def in_advance(stated: RiskProblem, tol: float, reach: float = 0.0) -> "Adjusted":
+    def in_advance(self, tol: float, reach: float = 0.0) -> Self:
         """With what shows before any solve. Targets that a model of this `reach` nears stay."""
-        adjusted = Adjusted(stated, find_far_targets(stated, reach))
-        return replace(adjusted, lightening=Lightening.in_advance(adjusted._clipped, tol))
+        fresh = replace(self, far_targets=find_far_targets(self.stated, reach), clearance=None)
+        return replace(fresh, lightening=Lightening.in_advance(fresh._clipped, tol))
 
-    @property
-    def posed(self) -> RiskProblem:
-        return self._net if self.clearance is None else self.clearance.apply(self._net)
+    def solve(self, context: Context) -> Iterator[RiskCandidate | None]:
+        posed = self._net if self.clearance is None else self.clearance.apply(self._net)
+        # A start's multipliers belong to the whole weights.
+        start = self.start if self.lightening is None else None
+        return self.solver.solve(posed, replace(context, tol=self._aim(context.tol)), start)
 
-    def aim(self, tol: float) -> float:
-        """The gap on the posed problem that is enough for `tol`."""
-        return tol if self.lightening is None else self.lightening.aim
-
-    def judge(self, found: RiskCandidate, tol: float) -> Verdict:
-        """The verdict on a candidate of the posed problem, still without the constants."""
+    def judge(self, found: RiskCandidate, context: Context) -> Verdict:
         found = found if self.clearance is None else self.clearance.undo(self._net, found)
-        return judge(self._net, found, tol)
+        return judge(self._net, found, context.tol)
 
     def restore(self, verdict: Verdict) -> Verdict | None:
         """With the constants put back, or None if the model reaches the targets that were far."""
@@ -56,13 +59,22 @@ class Adjusted:
             found = replace(found, evidence=gap.shifted(constant, constant, gap.certificate(0).gap))
         return replace(verdict, candidate=found, constant_term=term)
 
-    def revise_constant_terms(self, verdict: Verdict, tol: float) -> "Adjusted | None":
+    def revise(self, verdict: Verdict, tol: float, *, is_final: bool) -> Self | None:
+        # Only a solver's final answer shows where the constant terms stand at the optimum.
+        if is_final and (revised := self._revise_constant_terms(verdict, tol)):
+            return revised
+        if self.clearance is not None:
+            return None
+        clearance = Clearance.after(self._net, verdict.candidate, self._aim(tol))
+        return clearance and replace(self, clearance=clearance)
+
+    def _revise_constant_terms(self, verdict: Verdict, tol: float) -> Self | None:
         """With a wider window, or other weights for the conflicts; None if neither would help."""
         found, lightening = verdict.candidate, self.lightening
         if self.far_targets is not None:
             reach = self.far_targets.measure(self.stated, found.iterate)[0]
             if not self.far_targets.are_beyond(reach):
-                return Adjusted.in_advance(self.stated, tol, reach)
+                return self.in_advance(tol, reach)
         if lightening is None and isinstance(verdict.constant_term, Conflicts):
             lightening = Lightening.at_whole_weight(verdict.constant_term, tol)
         if lightening is None:
@@ -71,11 +83,8 @@ class Adjusted:
         revised = lightening.revise(found.evidence, measured, tol)
         return revised and replace(self, lightening=revised, clearance=None)
 
-    def clear_kinks(self, verdict: Verdict, tol: float) -> "Adjusted | None":
-        if self.clearance is not None:
-            return None
-        clearance = Clearance.after(self._net, verdict.candidate, self.aim(tol))
-        return clearance and replace(self, clearance=clearance)
+    def _aim(self, tol: float) -> float:
+        return tol if self.lightening is None else self.lightening.aim
 
     @cached_property
     def _clipped(self) -> RiskProblem:

@@ -1,0 +1,85 @@
+"""A formulation's program, on features that are centred or that stand for its kernel."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmkit.backends.base import GLOBAL_STATE
+from svmkit.base.errors import UnsupportedProblemError
+from svmkit.base.types import Array, Matrix
+from svmkit.data.chunks import LocalData
+from svmkit.data.features import subtract_centre
+from svmkit.data.statistics import column_statistics
+from svmkit.fitting.as_built import state_as_built
+from svmkit.fitting.far_features import refuse_far_features
+from svmkit.fitting.implied_rule import with_implied_rule
+from svmkit.fitting.kernel_features import KernelFeatures
+from svmkit.fitting.options import Options
+from svmkit.fitting.plan import Step
+from svmkit.fitting.workspace import FixedKernel, Workspace
+from svmkit.risk.formulation import Formulation
+from svmkit.risk.program import Examples, Program, Programmed
+
+
+@dataclass(frozen=True)
+class StatedProgram:
+    """A program on `examples`, whose features are `features`' or the caller's less `centre`.
+
+    `step` names what was done to state it.
+    """
+
+    formulation: Formulation
+    program: Program
+    examples: Examples
+    step: Step
+    centre: Array | None = None
+    features: KernelFeatures | None = None
+
+    def restate(self, X: Matrix, points: Mapping[str, Array]) -> Program:
+        """The program on other features of the same shape. It serves to judge, not to be read."""
+        assert isinstance(self.formulation, Programmed)
+        formulation, side = self.formulation.with_points(points, self.examples.side)
+        with GLOBAL_STATE:
+            return formulation.state(self.examples._replace(X=X, side=side))
+
+
+def state_program(
+    formulation: Formulation, workspace: Workspace, options: Options
+) -> StatedProgram:
+    training_set = workspace.training_set
+    if not isinstance(data := training_set.data, LocalData):
+        raise UnsupportedProblemError(
+            f"{type(formulation).__name__} states its problem on all rows at once, so it needs "
+            "them in memory. Call .compute() on the data."
+        )
+    examples, centre, features = Examples.of(training_set), None, None
+    if not isinstance(formulation, Programmed):
+        refuse_far_features(formulation, examples.X)
+        step = Step("as built", "Take the problem that build returns")
+        return StatedProgram(formulation, state_as_built(formulation, examples), examples, step)
+    step = Step("", "State the problem")
+    may_centre = formulation.absorbs_shift and formulation.intercept
+    if formulation.has_kernel:
+        fixed = workspace.shared_kernel or FixedKernel.on(training_set, formulation)
+        numbers = np.flatnonzero(data.source.weight)
+        if training_set.numbers is not None:
+            numbers = training_set.numbers[numbers]
+        points = formulation.list_points(examples.side)
+        features = KernelFeatures.of(fixed, examples.X, numbers, points, may_centre=may_centre)
+        formulation, side = formulation.with_points(features.points, examples.side)
+        examples = examples._replace(X=features.X, side=side)
+        step = Step("factored", "Write the kernel matrix as LLᵀ, and state the problem on L")
+    elif may_centre and not options.raw:
+        centre = column_statistics(data, training_set.totals, centre=True).centre
+        examples = examples._replace(X=subtract_centre(examples.X, centre))
+    elif not options.raw:
+        refuse_far_features(formulation, examples.X)
+    # cvxpy numbers its objects from an unguarded global counter.
+    with GLOBAL_STATE:
+        if features is not None:
+            formulation.check_kernel(examples)
+        program = formulation.state(examples)
+    if program.lacks_rule:
+        program = with_implied_rule(formulation, program, examples)
+    return StatedProgram(formulation, program, examples, step, centre, features)

@@ -1,0 +1,97 @@
+"""A program between its solver and the rule of acceptance.
+
+The solver's point is judged once more as the function that is returned. If rounding could move the
+objective, the rows of the loss are tightened, so that those on a kink end safely inside it.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from svmkit.risk.program import Program
+from svmkit.solvers.adjusting.clearance import COST_OF_CLEARING
+from svmkit.solvers.adjusting.loop import Adjusted
+from svmkit.solvers.interface import Context, passes
+from svmkit.solvers.program_judge import ProgramCandidate, ProgramJudge, ProgramSolver
+
+Function = TypeVar("Function")
+
+
+class Realised(NamedTuple, Generic[Function]):
+    """The function that a point stands for, and the program on that function's own scores.
+
+    `rounding` is the share of their terms by which summing those in another order may change them.
+    `miss` is the most by which they differ from the scores that the solver saw.
+    """
+
+    function: Function
+    program: Program
+    rounding: float
+    miss: float = 0.0
+
+
+@dataclass(frozen=True)
+class ProgramVerdict(Generic[Function]):
+    """A candidate as the rule finds it. A model is assembled from nothing else."""
+
+    candidate: ProgramCandidate
+    function: Function
+    is_fragile: bool = False
+    is_lost_by_function: bool = False
+    """Whether the solver's point passed, and its function does not."""
+    miss: float = 0.0
+
+    @property
+    def error(self) -> float:
+        return self.candidate.error
+
+
+@dataclass(frozen=True)
+class AdjustedProgram(Adjusted[ProgramCandidate, ProgramVerdict[Function]]):
+    """`choose` gives the solver for a program. The solver sees `tightened`, if there is that."""
+
+    stated: Program
+    choose: Callable[[Program], ProgramSolver]
+    realise: Callable[[ProgramCandidate], Realised[Function]]
+    tightened: Program | None = None
+
+    def solve(self, context: Context) -> Iterator[ProgramCandidate | None]:
+        posed = self.tightened or self.stated
+        return self.choose(posed).solve(posed, context)
+
+    def judge(self, found: ProgramCandidate, context: Context) -> ProgramVerdict[Function]:
+        function, returned, rounding, miss = self.realise(found)
+        own, judge, judged = found.evidence.certificate, ProgramJudge(returned, context), found
+        if self.tightened is not None:
+            bound = ProgramJudge(self.stated, context).find_bound(
+                self.stated.problem, found.iterate
+            )
+            judged = judge.certify_again(found, bound)
+        elif returned is not self.stated:
+            judged = judge.certify_again(found, judge.sign * own.bound)
+        is_lost = own.passed and not passes(judged, context.tol)
+        return ProgramVerdict(judged, function, judge.is_fragile(judged, rounding), is_lost, miss)
+
+    def revise(
+        self, verdict: ProgramVerdict[Function], tol: float, *, is_final: bool
+    ) -> Self | None:
+        if self.tightened is not None or not verdict.is_fragile:
+            return None
+        problem, coefficients = self.stated.problem, self.stated.bounding.loss_coefficients
+        if not (width := _choose_width(self.stated, verdict.candidate, tol)) > verdict.miss:
+            return None
+        tightened = replace(problem, b=problem.b - width * coefficients)
+        return replace(self, tightened=replace(self.stated, problem=tightened))
+
+
+def _choose_width(program: Program, found: ProgramCandidate, tol: float) -> float:
+    """In units of the slacks: small beside the rows' sides, and cheap beside the objective."""
+    coefficients, b = program.bounding.loss_coefficients, program.problem.b
+    sides = np.abs(b[coefficients > 0] / coefficients[coefficients > 0])
+    scales = [float(np.median(sides[sides > 0]))] if sides.any() else []
+    price, objective = float(found.iterate.z @ coefficients), abs(found.evidence.stated_objective)
+    if price > 0 and objective > 0:
+        scales.append(objective / price)
+    return COST_OF_CLEARING * tol * min(scales, default=0.0)
