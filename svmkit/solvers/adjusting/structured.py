@@ -66,7 +66,7 @@ class AdjustedRisk(Adjusted[RiskCandidate, Verdict]):
         if self.clearance is not None:
             return None
         clearance = Clearance.after(self._net, verdict.candidate, self._aim(tol))
-        return clearance and replace(self, clearance=clearance)
+        return None if clearance is None else replace(self, clearance=clearance)
 
     def _revise_constant_terms(self, verdict: Verdict, tol: float) -> Self | None:
         """With a wider window, or other weights for the conflicts; None if neither would help."""
@@ -81,7 +81,7 @@ class AdjustedRisk(Adjusted[RiskCandidate, Verdict]):
             return None
         measured = lightening.conflicts.measure(self._clipped.data, found.iterate)
         revised = lightening.revise(found.evidence, measured, tol)
-        return revised and replace(self, lightening=revised, clearance=None)
+        return None if revised is None else replace(self, lightening=revised, clearance=None)
 
     def _aim(self, tol: float) -> float:
         return tol if self.lightening is None else self.lightening.aim

@@ -204,14 +204,20 @@ def test_memory_stays_bounded_where_the_matrix_does_not_fit():
     assert peak < 8 * (n / 2) ** 2
 
 
+@pytest.fixture
+def _always_sweep(monkeypatch):
+    monkeypatch.setattr("svmkit.fitting.planner.sweep.MOST_SHARED_MULTIPLIERS", 0)
+
+
 def score_by_fit(formulation, X, y, fold, scorer):
     train, held_out = fold
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", svmkit.ZeroWeightsWarning)
-        model = svmkit.fit(formulation, X[train], y[train], "coordinate")
+        model = svmkit.fit(formulation, X[train], y[train])
     return scorer(model, X[held_out], y[held_out])
 
 
+@pytest.mark.usefixtures("_always_sweep")
 @pytest.mark.parametrize("far", [-1e13, 1e9])
 def test_a_far_target_leaves_each_cell_the_score_of_fit(far):
     rng, fold = np.random.default_rng(0), (np.arange(300), np.arange(300, 400))
@@ -222,13 +228,14 @@ def test_a_far_target_leaves_each_cell_the_score_of_fit(far):
     def scorer(model, X, y):
         return -np.abs(model.predict(X) - y).mean()
 
-    options = {"cv": [fold], "scoring": scorer, "backend": "coordinate"}
+    options = {"cv": [fold], "scoring": scorer}
     tuned = svmkit.tune(EpsilonSVR(kernel=kernel), X, y, {"C": values}, **options)
     expected = [score_by_fit(EpsilonSVR(C, kernel=kernel), X, y, fold, scorer) for C in values]
     assert np.ravel(tuned.fold_scores) == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::svmkit.ZeroWeightsWarning")
+@pytest.mark.usefixtures("_always_sweep")
 @pytest.mark.parametrize("kernel", [None, RBF(1e-4), RBF(0.3)], ids=str)
 def test_where_w_is_all_but_zero_each_cell_ranks_rows_as_fit_does(kernel):
     rng, fold = np.random.default_rng(0), (np.arange(200), np.arange(200, 300))
@@ -237,7 +244,7 @@ def test_where_w_is_all_but_zero_each_cell_ranks_rows_as_fit_does(kernel):
     def scorer(model, X, y):
         return roc_auc_score(y, model.decision_function(X))
 
-    options = {"cv": [fold], "scoring": "roc_auc", "backend": "coordinate"}
+    options = {"cv": [fold], "scoring": "roc_auc"}
     tuned = svmkit.tune(SoftMargin(kernel=kernel), X, y, {"C": values}, **options)
     fits = [SoftMargin(C, kernel=kernel) for C in values]
     expected = [score_by_fit(each, X, y, fold, scorer) for each in fits]
