@@ -28,7 +28,7 @@ from svmkit.solvers.programs import NoOptimumError
 
 _LOST_IN_KERNEL = (
     "The solver's w meets tol, but no sum of kernel values gives its scores closely enough in "
-    "float64. Add a penalty on ‖w‖₂ or strengthen it, or lower the weight of the loss."
+    "float64. Give ‖w‖₂ more weight in the objective."
 )
 _LOST_IN_ROUNDING = (
     "The solver's w meets tol, but the rounding of its scores spoils the objective. Standardise "
