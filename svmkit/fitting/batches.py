@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import combinations, combinations_with_replacement, product
+from itertools import combinations, combinations_with_replacement, product, takewhile
 
 import numpy as np
 
@@ -105,7 +105,9 @@ class BatchFitter:
             is_used[solved.numbers[solved.answer.beta != 0]] = True
         pool = subtract_centre(self.dataset.X[np.flatnonzero(is_used)], self.centre)
         places = is_used.cumsum() - 1
-        return dict(item for solved in batches for item in self._assemble(solved, pool, places))
+        # A model that lacks some pairs is of no use, and many pairs take seconds to assemble.
+        in_time = takewhile(lambda _: not options.deadline.passed, batches)
+        return dict(item for solved in in_time for item in self._assemble(solved, pool, places))
 
     def _list_batches(self) -> Iterator[list[Pair]]:
         # Classes of like size go together, since all pairs of a batch are filled up to the largest.

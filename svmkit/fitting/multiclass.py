@@ -12,7 +12,7 @@ from svmkit.backends.sharing import sharing_work
 from svmkit.base.errors import DataError, NotCertifiedError, NotSeparableError, SvmkitError
 from svmkit.base.jobs import run_jobs
 from svmkit.base.progress import Progress
-from svmkit.base.threads import thread_map
+from svmkit.base.threads import abandonable, thread_map
 from svmkit.data.dataset import Dataset, LocalDataset, TrainingSet
 from svmkit.data.labels import label_list
 from svmkit.fitting.batches import BatchFitter
@@ -23,6 +23,7 @@ from svmkit.fitting.planner.descent import count_fits_in_memory
 from svmkit.fitting.planner.pairs import choose_batching
 from svmkit.fitting.planner.structured import descends_side_by_side
 from svmkit.fitting.starts import Start, Unusable, start_for
+from svmkit.fitting.time_limit import stopping_at
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.merging import share_landmarks
@@ -52,7 +53,8 @@ def fit_multiclass(
     formulation: Formulation, dataset: Dataset, options: Options, start: Start | None
 ) -> MulticlassModel:
     assert dataset.classes is not None
-    splits, kernel = _splits(formulation, dataset, options), _fix_kernel(formulation, dataset)
+    with stopping_at(options.deadline, "splitting the classes"):
+        splits, kernel = _splits(formulation, dataset, options), _fix_kernel(formulation, dataset)
     batched = {}
     if batching := choose_batching(formulation, dataset, options):
         assert isinstance(dataset, LocalDataset)
@@ -153,6 +155,7 @@ def plan_multiclass(
     )
 
 
+@abandonable
 def _splits(formulation: Formulation, dataset: Dataset, options: Options) -> list[_Split]:
     assert dataset.classes is not None
     labels, totals, splits = label_list(dataset.classes), dataset.totals.tolist(), []

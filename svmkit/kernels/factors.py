@@ -203,6 +203,7 @@ class Spectrum:
 
 def _precompute(gram: Gram) -> Gram:
     numbers = np.arange(len(gram))
-    parts = np.array_split(numbers, len(gram) // _ROWS_PER_TASK)
-    K = np.vstack(thread_map(lambda part: gram.kernel(gram.X[part], gram.landmarks), parts))
+    K = np.empty((len(gram), len(gram)))
+    parts = [slice(i, i + _ROWS_PER_TASK) for i in range(0, len(gram), _ROWS_PER_TASK)]
+    thread_map(lambda part: gram.kernel.fill(K[part], gram.X[part], gram.landmarks), parts)
     return Gram(Precomputed(), K, numbers, gram.is_balanced)

@@ -11,7 +11,7 @@ from svmkit.base import deadline
 from svmkit.base.deadline import Deadline, OutOfTime, patience
 from svmkit.base.threads import abandonable
 from svmkit.conic.builder import ProblemBuilder
-from svmkit.fitting import probabilities, sweep
+from svmkit.fitting import batches, probabilities, sweep
 from svmkit.formulations import (
     CrammerSinger,
     Ordinal,
@@ -142,6 +142,13 @@ def test_a_search_begins_no_further_fold(backend, runs_out_in):
 def test_a_sweep_computes_no_further_matrix(runs_out_in):
     calls = runs_out_in(sweep._Split, "_compute_matrices")
     fit_out_of_time(svmkit.Tuned(SoftMargin(kernel="rbf")), *make_classes(), "coordinate")
+    assert len(calls) == 1
+
+
+def test_no_further_batch_of_pairs_is_assembled(runs_out_in, monkeypatch):
+    monkeypatch.setattr(batches, "_MOST_GROUP_CLASSES", 2)
+    calls = runs_out_in(batches.BatchFitter, "_assemble")
+    fit_out_of_time(SoftMargin(kernel="rbf"), *make_classes(k=6), "coordinate")
     assert len(calls) == 1
 
 

@@ -139,8 +139,8 @@ class Groups:
             (np.ones(len(place)), (place, np.flatnonzero(~is_lone))), (len(shared), len(pieces))
         )
         on_sums = (weight / (mu * (count + mu * p)))[shared]
-        hessian: Array = sum_outer_products(A, on_pieces)
-        return hessian - sum_outer_products(summing @ A, on_sums)
+        of_pieces = sum_outer_products(A, on_pieces)
+        return np.asarray(of_pieces - sum_outer_products(summing @ A, on_sums))
 
     def slope_along(self, point: Vector, step: Vector, width: float) -> Callable[[float], float]:
         v, dv = point.x[: self.d], step.x[: self.d]
