@@ -70,7 +70,7 @@ def hide_row(values, form):
 
 
 @pytest.mark.parametrize("form", [np.ma.array, list])
-@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda each: type(each).__name__)
 def test_a_masked_value_is_refused_wherever_it_would_be_read(estimator, form):
     given = {"X": X[::5], "y": Y[::5], "sample_weight": np.ones(30)}
     if is_outlier_detector(estimator):
