@@ -16,13 +16,12 @@ from svmkit.data.features import subtract_centre
 from svmkit.fitting.stated_program import StatedProgram
 from svmkit.kernels import Precomputed
 from svmkit.model.functions import Function, LinearFunction
+from svmkit.risk.program import Program
 from svmkit.rules import Ball, Rule
 from svmkit.solvers.adjusting.program import Realised
 from svmkit.solvers.interface import passes
 from svmkit.solvers.program_judge import ProgramCandidate
 
-# The share of their terms by which two orders of summing a row's score differ.
-_ROUNDING = 4 * EPS
 # Columns of w that are dependent to this share, as when they sum to 0, count as dependent.
 _DEPENDENT = 1e-8
 
@@ -36,7 +35,7 @@ def realise(
         # A rule that cannot be evaluated is at fault only at the optimum.
         if passes(found, tol):
             raise
-        return Realised(None, stated.program, 0.0)
+        return Realised(None)
     _check_rule(rule, stated)
     return _realise_linear(stated, rule) if stated.features is None else _expand(stated, rule)
 
@@ -45,22 +44,28 @@ def _expand(stated: StatedProgram, rule: Rule) -> Realised[Function | None]:
     features = stated.features
     assert features is not None
     function, excess, error = features.expand(rule.w, _read_offset(rule))
-    features = replace(features, L=_absorb(features.L, rule.w, excess))
-    program = stated.restate(features.X, features.points)
-    return Realised(function, program, _share_of_terms(error, features.X, rule.w), max_abs(excess))
+
+    def restate() -> Program:
+        changed = replace(features, L=_absorb(features.L, rule.w, excess))
+        return stated.restate(changed.X, changed.points)
+
+    return Realised(function, max_abs(excess), error, *_measure_scores(features.X, rule.w), restate)
 
 
 def _realise_linear(stated: StatedProgram, rule: Rule) -> Realised[Function | None]:
     # Adding 0 turns -0 into 0.
     X, w, centre = stated.examples.X, rule.w + 0.0, stated.centre
     if centre is None or np.array_equal(rule.move(centre).b, rule.b - centre @ w):
-        return Realised(LinearFunction(w, _read_offset(rule), centre), stated.program, _ROUNDING)
+        return Realised(LinearFunction(w, _read_offset(rule), centre))
     # The centre goes into the rule, such as its thresholds, and the scores lose digits to it.
-    function = LinearFunction(w, _read_offset(rule))
     excess = subtract_centre(X, -centre) @ w - centre @ w - X @ w
     error = EPS * max_abs(np.abs(centre) @ np.abs(w))
-    program = stated.restate(_absorb(X, (w.T * (centre != 0)).T, excess), {})
-    return Realised(function, program, _share_of_terms(error, X, w), max_abs(excess))
+
+    def restate() -> Program:
+        return stated.restate(_absorb(X, (w.T * (centre != 0)).T, excess), {})
+
+    function = LinearFunction(w, _read_offset(rule))
+    return Realised(function, max_abs(excess), error, *_measure_scores(X, w), restate)
 
 
 def _absorb(X: Matrix, w: Array, excess: Array) -> Matrix:
@@ -69,8 +74,10 @@ def _absorb(X: Matrix, w: Array, excess: Array) -> Matrix:
     return X + (sp.csr_array(left) @ sp.csr_array(right) if sp.issparse(X) else left @ right)
 
 
-def _share_of_terms(error: float, X: Matrix, w: Array) -> float:
-    return _ROUNDING + error / (max_abs(abs(X) @ np.abs(w)) or 1.0)
+def _measure_scores(X: Matrix, w: Array) -> tuple[float, float]:
+    """The size of their terms, and their largest distance from their mean."""
+    scores = X @ w
+    return max_abs(abs(X) @ np.abs(w)) or 1.0, max_abs(scores - scores.mean(axis=0))
 
 
 def _check_rule(rule: Rule, stated: StatedProgram) -> None:

@@ -10,6 +10,8 @@ from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from svmkit.base.types import EPS
+from svmkit.risk.certificate.figures import FEASIBILITY, is_negligible
 from svmkit.risk.program import Program
 from svmkit.solvers.adjusting.clearance import COST_OF_CLEARING
 from svmkit.solvers.adjusting.loop import Adjusted
@@ -18,18 +20,26 @@ from svmkit.solvers.program_judge import ProgramCandidate, ProgramJudge, Program
 
 Function = TypeVar("Function")
 
+# The share of their terms by which two orders of summing a row differ.
+_ORDER_OF_SUMMING = 4 * EPS
+# A miss in the scores counts as a violation, with room for rows that vary less than others.
+_SPARE = 10 * FEASIBILITY
+
 
 class Realised(NamedTuple, Generic[Function]):
-    """The function that a point stands for, and the program on that function's own scores.
+    """The function that a point stands for, and how its scores compare with the solver's.
 
-    `rounding` is the share of their terms by which summing those in another order may change them.
-    `miss` is the most by which they differ from the scores that the solver saw.
+    They differ by up to `miss`, and summing them in another order may change them by `rounding`.
+    `terms` is the size of what is summed, and `spread` how far the scores lie from their mean.
+    `restate` gives the program on the function's own scores.
     """
 
     function: Function
-    program: Program
-    rounding: float
     miss: float = 0.0
+    rounding: float = 0.0
+    terms: float = 1.0
+    spread: float = 1.0
+    restate: Callable[[], Program] | None = None
 
 
 @dataclass(frozen=True)
@@ -62,17 +72,19 @@ class AdjustedProgram(Adjusted[ProgramCandidate, ProgramVerdict[Function]]):
         return self.choose(posed).solve(posed, context)
 
     def judge(self, found: ProgramCandidate, context: Context) -> ProgramVerdict[Function]:
-        function, returned, rounding, miss = self.realise(found)
-        own, judge, judged = found.evidence.certificate, ProgramJudge(returned, context), found
+        function, miss, rounding, terms, spread, restate = self.realise(found)
+        own, judge = found.evidence.certificate, ProgramJudge(self.stated, context)
+        bound, share = judge.sign * own.bound, _ORDER_OF_SUMMING + (miss + rounding) / terms
+        judged = found
         if self.tightened is not None:
-            bound = ProgramJudge(self.stated, context).find_bound(
-                self.stated.problem, found.iterate
-            )
+            bound = judge.find_bound(self.stated.problem, found.iterate)
             judged = judge.certify_again(found, bound)
-        elif returned is not self.stated:
-            judged = judge.certify_again(found, judge.sign * own.bound)
+        is_fragile = judge.is_fragile(judged, share)
+        # Stating it again takes time, and may break ties in X differently, so it awaits a need.
+        if restate and (is_fragile or not is_negligible(_SPARE * miss, spread, context.tol)):
+            judged = ProgramJudge(restate(), context).certify_again(found, bound)
         is_lost = own.passed and not passes(judged, context.tol)
-        return ProgramVerdict(judged, function, judge.is_fragile(judged, rounding), is_lost, miss)
+        return ProgramVerdict(judged, function, is_fragile, is_lost, miss)
 
     def revise(
         self, verdict: ProgramVerdict[Function], tol: float, *, is_final: bool
