@@ -54,6 +54,13 @@ def conflict(case, weight):
     return case.hardened(weight=beginning_with(case.weight, weight, weight))
 
 
+def conflict_under_huge_C():
+    """With equal weights, nothing shows before the fit that the conflict will swamp the rest."""
+    case = classes(separable=True)
+    X = beginning_with(case.X, *[case.X.mean(axis=0)] * 2)
+    return replace(case, X=X, C=1e3).hardened(C=1e9)
+
+
 def repeated(case):
     """The second half repeats the first. Its twin has each row once, at twice the weight."""
     X, y = np.tile(case.X[: N // 2], (2, 1)), np.tile(case.y[: N // 2], 2)
@@ -99,6 +106,7 @@ CASES = {
     "far targets on both sides": far_targets(1e7, -1e9, 1e11),
     "conflicting labels": conflict(classes(), 1e9),
     "conflicting targets": conflict(targets(), 1e9),
+    "conflicting labels and huge C": conflict_under_huge_C(),
     "repeated rows": repeated(classes()),
     "zero weights": absent_junk(classes()),
     "far targets of weight 0": absent_junk(targets()),
@@ -106,7 +114,7 @@ CASES = {
     "huge weights on targets": heavy_rows(targets()),
     "huge C": steep(classes(separable=True), 1e12),
     "huge C and a tube": steep(targets(noise=0.08), 1e12),
-    "huge C and tiny gamma": steep(classes(separable=True), 1e10, gamma=1e-3),
+    "huge C and tiny gamma": steep(classes(separable=True), 1e13, gamma=1e-4),
     "tiny C": replace(classes(), C=1e-6),
     "tiny C and gamma": unbalanced(1e-6, 1e-4),
     "huge gamma": replace(classes(), gamma=1e4),
