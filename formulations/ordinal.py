@@ -19,6 +19,9 @@ from svmkit.risk.losses import Hinge, check_loss_weight
 from svmkit.risk.program import BuiltProgram, Examples, Program, Programmed, Reading
 from svmkit.rules import Thresholds
 
+# The middle of a narrower range is on a row's kink, which the certified threshold may clear.
+_NARROWEST_RANGE = 1e-6
+
 
 @dataclass(frozen=True, repr=False)
 class Ordinal(Programmed):
@@ -88,7 +91,8 @@ class Ordinal(Programmed):
             # Where a range of thresholds is optimal its middle is taken, so that backends agree.
             f, ramps = X @ values["w"], Hinge(self.C).ramps()
             ends = [find_best_interval(ramps, 1 - sign * f, sign, weight) for sign in signs.T]
-            thresholds = -np.mean(ends, axis=1)
+            is_range = np.ptp(ends, axis=1) > _NARROWEST_RANGE
+            thresholds = np.where(is_range, -np.mean(ends, axis=1), values["thresholds"])
             short = 1 - signs * (f[:, None] - thresholds)
             values = values | {"thresholds": thresholds, "slack": np.maximum(short, 0.0)}
             rule = Thresholds(values["w"], thresholds, ranks)

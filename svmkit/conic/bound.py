@@ -161,12 +161,14 @@ class Bounding:
         return np.asarray(loosens)
 
     def _find_loosening(self, is_allowed: Array) -> tuple[Array, Array, Array]:
-        """One entry for each row that such a variable can loosen: its row, column and size."""
+        """For each row that such variables can loosen, the cheapest: its row, column and size."""
         problem, A = self.problem, self.problem.A
         may_rise = is_allowed & np.isinf(problem.ub)
         if problem.has_variable("w"):
             may_rise[problem.variable("w").span] = False
         entries = np.flatnonzero(may_rise[A.indices] & self._loosens)
+        prices = problem.q[A.indices[entries]] / -A.data[entries]
+        entries = entries[np.argsort(prices, kind="stable")]
         rows, first = np.unique(np.searchsorted(A.indptr, entries, "right") - 1, return_index=True)
         return rows, A.indices[entries[first]], -A.data[entries[first]]
 

@@ -18,7 +18,7 @@ from svmkit.fitting.planner.program import factor_kernel
 from svmkit.fitting.points import read_points
 from svmkit.fitting.workspace import FixedKernel
 from svmkit.kernels.factors import Spectrum, find_coefficients
-from svmkit.kernels.gram import Gram
+from svmkit.kernels.gram import Gram, measure_score_error
 from svmkit.kernels.on_objects import OnObjects
 from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.functions import KernelFunction
@@ -30,7 +30,7 @@ _SECONDS = 1e-9
 
 
 class Expanded(NamedTuple):
-    """A function, by how much its scores exceed those on L, and a bound on their rounding."""
+    """A function, by how much its scores exceed those on L, and their rounding."""
 
     function: KernelFunction
     excess: Array
@@ -100,7 +100,8 @@ class KernelFeatures:
             choices.insert(0, np.sort(pivots[: L.shape[1]]))
         for rows in choices:
             beta = find_coefficients(L[rows], w, gram.is_centred)
-            excess = gram.kernel.apply(gram.X, gram.landmarks[rows], beta) - scores
+            own = gram.kernel.apply(gram.X, gram.landmarks[rows], beta)
+            excess = own - scores
             # Centring moves every score by one constant.
             shift = excess.mean(axis=0) * gram.is_centred
             if max_abs(excess - shift) <= _SAME_SCORES * max_abs(scores - scores.mean(axis=0)):
@@ -108,5 +109,5 @@ class KernelFeatures:
         function = KernelFunction(
             gram.kernel, gram.landmarks[rows], beta, offset - shift, self.centre
         )
-        sizes = np.bincount(rows, np.abs(beta).reshape(len(rows), -1).max(axis=1), len(L))
-        return Expanded(function, excess - shift, gram.score_error(sizes))
+        error = measure_score_error(gram.kernel, gram.X, gram.landmarks[rows], beta, own)
+        return Expanded(function, excess - shift, error)

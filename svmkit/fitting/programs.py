@@ -22,18 +22,9 @@ from svmkit.risk.formulation import Formulation
 from svmkit.risk.program import Examples, Reading
 from svmkit.rules import Linear
 from svmkit.solvers.adjusting import AdjustedProgram, solve_until_accepted
-from svmkit.solvers.adjusting.program import ProgramVerdict
+from svmkit.solvers.adjusting.program import ProgramVerdict, Realised
 from svmkit.solvers.interface import Context
 from svmkit.solvers.programs import NoOptimumError
-
-_LOST_IN_KERNEL = (
-    "The solver's w meets tol, but no sum of kernel values gives its scores closely enough in "
-    "float64. Give ‖w‖₂ more weight in the objective."
-)
-_LOST_IN_ROUNDING = (
-    "The solver's w meets tol, but the rounding of its scores spoils the objective. Standardise "
-    "the features, or lower the weight of the loss."
-)
 
 
 def plan_program(formulation: Formulation, workspace: Workspace, options: Options) -> Step:
@@ -59,11 +50,25 @@ def fit_program(
             raise explain_no_optimum(
                 formulation, stated.program, error.ray, stated.examples, training_set, options
             ) from None
-    if verdict is None or verdict.function is None:
+    if verdict is None or verdict.realised.function is None:
         return None
     if verdict.is_lost_by_function:
-        context.causes.append(_LOST_IN_KERNEL if stated.features else _LOST_IN_ROUNDING)
+        context.causes.append(_describe_loss(verdict.realised, stated))
     return _assemble(formulation, training_set, stated, verdict, context)
+
+
+def _describe_loss(realised: Realised[Function | None], stated: StatedProgram) -> str:
+    """Why a point that met the tolerance gives a function that does not."""
+    if stated.features is None:
+        return (
+            "The solver's w meets tol, but the rounding of its scores could spoil the objective. "
+            "Centre the features and targets, or lower the weight of the loss."
+        )
+    return (
+        "The solver's w meets tol, but a sum of kernel values gives its scores only to "
+        f"{realised.miss + realised.rounding:.0e}, which is not enough here. A narrower kernel, "
+        "such as RBF with a larger gamma, or a softer loss needs fewer digits."
+    )
 
 
 def _assemble(
@@ -73,7 +78,7 @@ def _assemble(
     verdict: ProgramVerdict[Function | None],
     context: Context,
 ) -> Model:
-    found, function = verdict.candidate, verdict.function
+    found, function = verdict.candidate, verdict.realised.function
     assert function is not None
     found = found.after(stated.step.name) if stated.step.name else found
     reading = stated.program.read(*found.iterate)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from svmkit.base.deadline import patience
+from svmkit.base.matrices import max_abs
 from svmkit.base.probes import space_evenly
 from svmkit.base.threads import abandonable, thread_map
 from svmkit.base.types import EPS, Array, Matrix
@@ -99,3 +100,11 @@ class Gram:
     def _reaches(self) -> Array:
         """The largest entry that each column can have."""
         return np.asarray(np.sqrt(self.sizes * self.sizes.max()))
+
+
+def measure_score_error(
+    kernel: Kernel, X: Matrix, landmarks: Matrix, coefficients: Array, scores: Array
+) -> float:
+    """How far the `scores` of these coefficients move when they are summed in another order."""
+    order = np.random.default_rng(0).permutation(len(coefficients))
+    return max_abs(kernel.apply(X, landmarks[order], coefficients[order]) - scores)

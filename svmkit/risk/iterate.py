@@ -44,7 +44,7 @@ class Expansion:
     coefficients: Array
     scores: PerRow
     score_error: float = 0.0
-    """A bound on the rounding in `scores`, and in any other way of summing them."""
+    """How far `scores` may lie from those that another way of summing gives."""
     term_size: float = 0.0
     """The error in ‖w‖² for each unit of relative error in the kernel's values."""
     kernel: Kernel | None = None

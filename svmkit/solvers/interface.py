@@ -59,18 +59,28 @@ ConicSolver: TypeAlias = Solver[Problem, ConicIterate, ConicCandidate]
 RiskSolver: TypeAlias = Solver[RiskProblem, RiskIterate, RiskCandidate]
 
 
-def better(first: Found | None, second: Found | None) -> Found | None:
+class Measured(Protocol):
+    """A candidate, or the verdict on one."""
+
+    @property
+    def error(self) -> float: ...
+
+
+M = TypeVar("M", bound=Measured)
+
+
+def better(first: M | None, second: M | None) -> M | None:
     """The candidate with the smaller error; of equals, the second."""
     if first is None or second is None:
         return first or second
     return first if first.error < second.error else second
 
 
-def passes(candidate: AnyCandidate | None, tol: float) -> bool:
+def passes(candidate: Measured | None, tol: float) -> bool:
     return candidate is not None and candidate.error <= tol
 
 
-def best_of(candidates: Iterable[Found | None], tol: float) -> Found | None:
+def best_of(candidates: Iterable[M | None], tol: float) -> M | None:
     """The first candidate within `tol`, or else the best when the tries or the time run out."""
     best = None
     with suppress(OutOfTime):

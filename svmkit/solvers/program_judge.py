@@ -9,14 +9,13 @@ import numpy as np
 
 from svmkit.base.candidate import Candidate
 from svmkit.base.matrices import max_abs
-from svmkit.base.types import EPS, TINY, Array
+from svmkit.base.types import TINY, Array
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.residuals import sum_objective_terms
 from svmkit.conic.units import guess_typical_units
 from svmkit.risk.certificate import Certificate
-from svmkit.risk.certificate.figures import FEASIBILITY, is_negligible
-from svmkit.risk.certificate.swamping import measure_net_gap
+from svmkit.risk.certificate.figures import FEASIBILITY, LIKELY_ROUNDING
 from svmkit.risk.program import Program
 from svmkit.solvers.interface import Context, Solver
 from svmkit.solvers.origins import NetSolution
@@ -30,8 +29,6 @@ _NOISE = 1e-12
 _LARGE_CONSTANT = 10.0
 # A violation is relative to all the terms of its row, of which the limit is about half.
 _STEP_INSIDE = 3.0
-# Summing an objective again changes it by this share.
-_SUMMED = 4 * EPS
 
 
 @dataclass(frozen=True)
@@ -130,18 +127,25 @@ class ProgramJudge:
             raised = start._replace(x=self.bounding.raise_costed(again.iterate.x))
             again = self._certify_point(raised, bound)
         after, size = again.evidence.certificate, abs(before.objective)
-        change = max(self.sign * (after.objective - before.objective) - _SUMMED * size, 0.0)
         if before.residual is not None and not after.passed:
+            change = max(self.sign * (after.objective - before.objective), 0.0)
             residual = before.residual + change / (size + TINY)
             after = replace(after, bound=before.bound, residual=residual)
-        net_gap = before.net_gap + measure_net_gap(self.problem, *again.iterate, change, tol)
-        after = replace(after, net_gap=max(net_gap, after.net_gap))
+        after = replace(after, net_gap=max(before.net_gap, after.net_gap))
         return replace(found, iterate=again.iterate, evidence=ProgramEvidence(after))
 
-    def is_fragile(self, found: ProgramCandidate, rounding: float) -> bool:
-        """Whether the objective would show it if rows were off by this share of their terms."""
-        cost = self.bounding.price_rounding(*found.iterate, rounding)
-        return not is_negligible(cost, found.evidence.stated_objective, self.context.tol)
+    def allow_for_rounding(self, found: ProgramCandidate, share: float) -> ProgramCandidate:
+        """With a gap that allows for rows on a kink that are off by this share of their terms."""
+        own = found.evidence.certificate
+        if not own.objective or (
+            own.residual == 0 and self.bounding.costs_only_rounding(found.iterate.x)
+        ):
+            # An optimum of 0 has no relative gap, and passed on its feasibility alone.
+            return found
+        allowance = LIKELY_ROUNDING * self.bounding.price_rounding(*found.iterate, share)
+        residual = None if own.residual is None else own.residual + allowance / abs(own.objective)
+        allowing = replace(own, bound=own.bound - self.sign * allowance, residual=residual)
+        return replace(found, evidence=ProgramEvidence(allowing))
 
     def find_bound(
         self,

@@ -7,6 +7,8 @@
 `judge` applies the rule to one candidate, and reads the rows where it has to. A path that makes
 thousands of fits may compute their `Figures` in its own way, and ask `is_plainly_optimal`. Whatever
 that does not pass must be fitted alone, and so comes before `judge`.
+
+A program is known only by its matrices, so `solvers/adjusting/program.py` applies it to those.
 """
 
 import math
@@ -72,8 +74,6 @@ class Verdict:
     candidate: RiskCandidate
     constant_term: Conflicts | FarTargets | None = None
     """What swamps the objective, if the gap had to be taken without it."""
-    is_fragile: bool = False
-    """Whether rows lie so near a kink that their rounding may move the objective noticeably."""
 
     @property
     def error(self) -> float:
@@ -83,11 +83,11 @@ class Verdict:
 def judge(problem: RiskProblem, found: RiskCandidate, tol: float) -> Verdict:
     """The candidate is accepted if the verdict's error is at most `tol`."""
     with np.errstate(all="ignore"):
-        found, is_fragile = evaluate_as_returned(problem, found, tol)
+        found = evaluate_as_returned(problem, found, tol)
         found = _prefer_zero(problem, found, tol)
         term, net_gap = _find_constant_term(problem, found, tol)
     evidence = replace(found.evidence, net_gap=net_gap)
-    return Verdict(replace(found, evidence=evidence), term, is_fragile)
+    return Verdict(replace(found, evidence=evidence), term)
 
 
 def _prefer_zero(problem: RiskProblem, found: RiskCandidate, tol: float) -> RiskCandidate:

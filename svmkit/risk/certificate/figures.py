@@ -11,6 +11,8 @@ from svmkit.base.types import EPS, Array
 FEASIBILITY = 1e3
 """Violations are held to a tolerance this much tighter than the gap's, since an infeasible point
 can undercut the optimum by its violation times a multiplier."""
+LIKELY_ROUNDING = 0.25
+"""The share of a bound on rounding that is allowed for, since few roundings come near theirs."""
 # A bound on the rounding of an objective is far below the tolerance at this share of it. Actual
 # roundings mostly cancel, and are far smaller again.
 _NEGLIGIBLE = 0.1

@@ -12,19 +12,13 @@ import numpy as np
 
 from svmkit.base.types import EPS, Array
 from svmkit.data.chunks import Chunk, LocalData
-from svmkit.risk.certificate.figures import FEASIBILITY, is_negligible
+from svmkit.kernels.gram import measure_score_error
+from svmkit.risk.certificate.figures import FEASIBILITY, LIKELY_ROUNDING, is_negligible
 from svmkit.risk.certificate.gap import RiskCandidate
 from svmkit.risk.certificate.primal import recover_primal, with_best_intercept
 from svmkit.risk.iterate import Expansion, RiskIterate, Stored
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
-
-
-class Returned(NamedTuple):
-    """`is_fragile` says that rows lie so near a kink that rounding may move the objective."""
-
-    candidate: RiskCandidate
-    is_fragile: bool = False
 
 
 class _Loss(NamedTuple):
@@ -39,25 +33,27 @@ class _Loss(NamedTuple):
     fall: float
 
 
-def evaluate_as_returned(problem: RiskProblem, found: RiskCandidate, tol: float) -> Returned:
-    """The candidate with the objective of its function, as `decision_function` computes that."""
+def evaluate_as_returned(problem: RiskProblem, found: RiskCandidate, tol: float) -> RiskCandidate:
+    """The candidate with the objective of its function, as `decision_function` computes that.
+
+    Another order of summing would give rows on a kink another loss. The bound allows for that.
+    """
     risk, claimed = problem.risk, found.evidence.primal.objective
     error = _estimate_score_error(problem, found.iterate)
     # An objective of 0 has no relative error, and `recover_primal` has left room for rounding.
     if not claimed or is_negligible(error * _bound_slope(problem, found), claimed, tol):
-        return Returned(found)
+        return found
     loss = _measure_loss(problem, found.iterate, error)
     may_differ = risk.must_separate or not is_negligible(loss.rise, claimed, tol)
     if found.iterate.expansion is not None and may_differ:
         found = _score_afresh(problem, found, found.iterate.expansion)
         loss = _measure_loss(problem, found.iterate, _estimate_score_error(problem, found.iterate))
     found = _with_loss(problem, found, loss)
-    gap = found.evidence
-    rounding_error = max(gap.bound.rounding_error, abs(gap.primal.objective - claimed))
-    gap = replace(gap, bound=replace(gap.bound, rounding_error=rounding_error))
     # Away from a kink, the roundings of many rows cancel.
-    is_fragile = not is_negligible(loss.rise - loss.fall, gap.primal.objective, tol)
-    return Returned(replace(found, evidence=gap), is_fragile)
+    gap, allowance = found.evidence, LIKELY_ROUNDING * max(loss.rise - loss.fall, 0.0)
+    rounding_error = max(gap.bound.rounding_error, abs(gap.primal.objective - claimed), allowance)
+    bound = replace(gap.bound, value=gap.bound.value - allowance, rounding_error=rounding_error)
+    return replace(found, evidence=replace(gap, bound=bound))
 
 
 def recompute_objective(problem: RiskProblem, found: RiskCandidate) -> RiskCandidate:
@@ -148,6 +144,8 @@ def _score_afresh(problem: RiskProblem, found: RiskCandidate, given: Expansion) 
         scores = score(factor * given.coefficients)
         line = replace(rows, X=scores[present, None] / primal.point.w)
         primal = with_best_intercept(risk, line, primal.point.w, term_size)
-    expansion = replace(given, coefficients=factor * given.coefficients, scores=Stored(scores))
+    coefficients = factor * given.coefficients
+    error = measure_score_error(kernel, rows.X, given.landmarks, coefficients, scores[present])
+    expansion = replace(given, coefficients=coefficients, scores=Stored(scores), score_error=error)
     iterate = replace(found.iterate, point=primal.point, expansion=expansion)
     return replace(found, iterate=iterate, evidence=replace(found.evidence, primal=primal))

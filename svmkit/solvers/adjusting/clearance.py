@@ -17,7 +17,7 @@ from svmkit.risk.iterate import PerRow, Reweighted
 from svmkit.risk.margins import FreeMargin
 from svmkit.risk.problem import RiskProblem
 
-COST_OF_CLEARING = 0.02
+COST_OF_CLEARING = 0.1
 """Moving the kinks costs this share of the tolerance."""
 # The lower caps are this many times the largest multiplier, and some cap must fall as many times.
 _HEADROOM = 10.0

@@ -1,7 +1,7 @@
 """A program between its solver and the rule of acceptance.
 
-The solver's point is judged once more as the function that is returned. If rounding could move the
-objective, the rows of the loss are tightened, so that those on a kink end safely inside it.
+The solver's point is judged once more as the function that is returned. If rounding spoils that,
+the rows of the loss are tightened, so that those on a kink end safely inside it.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,13 +10,13 @@ from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from svmkit.base.types import EPS
+from svmkit.base.types import EPS, TINY
 from svmkit.risk.certificate.figures import FEASIBILITY, is_negligible
 from svmkit.risk.program import Program
 from svmkit.solvers.adjusting.clearance import COST_OF_CLEARING
 from svmkit.solvers.adjusting.loop import Adjusted
 from svmkit.solvers.interface import Context, passes
-from svmkit.solvers.program_judge import ProgramCandidate, ProgramJudge, ProgramSolver
+from svmkit.solvers.program_judge import ProgramCandidate, ProgramJudge, ProgramSolver, with_net_gap
 
 Function = TypeVar("Function")
 
@@ -47,11 +47,11 @@ class ProgramVerdict(Generic[Function]):
     """A candidate as the rule finds it. A model is assembled from nothing else."""
 
     candidate: ProgramCandidate
-    function: Function
+    realised: Realised[Function]
     is_fragile: bool = False
+    """Whether rows lie so near a kink that their rounding may move the objective noticeably."""
     is_lost_by_function: bool = False
     """Whether the solver's point passed, and its function does not."""
-    miss: float = 0.0
 
     @property
     def error(self) -> float:
@@ -72,27 +72,37 @@ class AdjustedProgram(Adjusted[ProgramCandidate, ProgramVerdict[Function]]):
         return self.choose(posed).solve(posed, context)
 
     def judge(self, found: ProgramCandidate, context: Context) -> ProgramVerdict[Function]:
-        function, miss, rounding, terms, spread, restate = self.realise(found)
-        own, judge = found.evidence.certificate, ProgramJudge(self.stated, context)
-        bound, share = judge.sign * own.bound, _ORDER_OF_SUMMING + (miss + rounding) / terms
-        judged = found
+        realised, own, tol = self.realise(found), found.evidence.certificate, context.tol
+        certifier, judged = ProgramJudge(self.stated, context), found
+        bound = certifier.sign * own.bound
         if self.tightened is not None:
-            bound = judge.find_bound(self.stated.problem, found.iterate)
-            judged = judge.certify_again(found, bound)
-        is_fragile = judge.is_fragile(judged, share)
+            bound = certifier.find_bound(self.stated.problem, found.iterate)
+            judged = certifier.certify_again(found, bound)
+
         # Stating it again takes time, and may break ties in X differently, so it awaits a need.
-        if restate and (is_fragile or not is_negligible(_SPARE * miss, spread, context.tol)):
-            judged = ProgramJudge(restate(), context).certify_again(found, bound)
-        is_lost = own.passed and not passes(judged, context.tol)
-        return ProgramVerdict(judged, function, is_fragile, is_lost, miss)
+        share = _ORDER_OF_SUMMING + realised.rounding / realised.terms
+        cost = self.stated.bounding.price_rounding(
+            *judged.iterate, share + realised.miss / realised.terms
+        )
+        is_fragile = not is_negligible(cost, own.objective, tol)
+        misses = not is_negligible(_SPARE * realised.miss, realised.spread, tol)
+        if realised.restate and (is_fragile or misses):
+            certifier = ProgramJudge(realised.restate(), context)
+            judged = certifier.certify_again(found, bound)
+        if own.net_gap and realised.miss:
+            # A constant hides the miss from the objective. A gap is a point's error squared.
+            judged = with_net_gap(judged, min(realised.miss / (realised.spread + TINY), 1.0) ** 2)
+        if is_fragile:
+            judged = certifier.allow_for_rounding(judged, share)
+        return ProgramVerdict(judged, realised, is_fragile, own.passed and not passes(judged, tol))
 
     def revise(
-        self, verdict: ProgramVerdict[Function], tol: float, *, is_final: bool
+        self, verdict: ProgramVerdict[Function], tol: float, *, is_solved: bool
     ) -> Self | None:
         if self.tightened is not None or not verdict.is_fragile:
             return None
         problem, coefficients = self.stated.problem, self.stated.bounding.loss_coefficients
-        if not (width := _choose_width(self.stated, verdict.candidate, tol)) > verdict.miss:
+        if (width := _choose_width(self.stated, verdict.candidate, tol)) <= verdict.realised.miss:
             return None
         tightened = replace(problem, b=problem.b - width * coefficients)
         return replace(self, tightened=replace(self.stated, problem=tightened))

@@ -59,9 +59,9 @@ class AdjustedRisk(Adjusted[RiskCandidate, Verdict]):
             found = replace(found, evidence=gap.shifted(constant, constant, gap.certificate(0).gap))
         return replace(verdict, candidate=found, constant_term=term)
 
-    def revise(self, verdict: Verdict, tol: float, *, is_final: bool) -> Self | None:
-        # Only a solver's final answer shows where the constant terms stand at the optimum.
-        if is_final and (revised := self._revise_constant_terms(verdict, tol)):
+    def revise(self, verdict: Verdict, tol: float, *, is_solved: bool) -> Self | None:
+        # Only a solved problem shows where the constant terms stand at the optimum.
+        if is_solved and (revised := self._revise_constant_terms(verdict, tol)):
             return revised
         if self.clearance is not None:
             return None

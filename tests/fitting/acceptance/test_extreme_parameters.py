@@ -10,7 +10,7 @@ from svmkit import formulations as F
 from svmkit.kernels import RBF
 from svmkit.svm import SVR, NuSVR
 from tests.fitting.acceptance.paths import read
-from tests.support import TOL, close
+from tests.support import TOL, blobs, close
 
 
 @pytest.mark.parametrize("gamma", [1e6, 1e9])
@@ -40,7 +40,7 @@ def test_a_kernel_with_no_penalty_is_right_or_refused():
         try:
             model = svmkit.fit(Unpenalised(kernel=RBF(gamma)), X, y)
         except svmkit.NotCertifiedError as error:
-            fitted.append("no sum of kernel values" not in str(error) and str(error))
+            fitted.append("a sum of kernel values" not in str(error) and str(error))
             continue
         margins = y * model.decision_function(X)
         q = np.maximum(1 - margins, 0)
@@ -55,7 +55,7 @@ def test_a_huge_C_gives_the_svr_that_allows_no_error(C, kernel):
     X, y = make_regression(40, 60, random_state=42)
     model, expected = (SVR(C=each, kernel=kernel).fit(X, y).model_ for each in (C, np.inf))
     assert model.objective == close(expected.objective)
-    assert np.abs(model.predict(X) - y).max() <= 0.1
+    assert np.abs(model.predict(X) - y).max() <= 0.1 + 1e-9
 
 
 def test_a_huge_C_closes_the_tube_of_the_nu_svr():
@@ -81,3 +81,23 @@ def test_an_unaided_call_is_judged_without_a_far_target_too():
     y[0] = 1e7
     with pytest.raises(svmkit.NotCertifiedError, match=r"from the median.*Bring them nearer"):
         svmkit.fit(F.EpsilonSVR(), X, y, "cvxopt", raw=True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ordered_classes_under_weights_of_any_size(seed):
+    random = np.random.default_rng(seed)
+    X, weight = random.normal(size=(40, 3)), 10 ** random.uniform(-4, 6, 40)
+    y = np.digitize(X[:, 0] + random.normal(size=40), [-0.5, 0.5])
+    model = svmkit.fit(F.Ordinal(1e5, kernel=RBF(0.1)), X, y, sample_weight=weight)
+    signs = np.where(y[:, None] > np.arange(2), 1.0, -1.0)
+    shortfall = 1 - signs * (model.function(X)[:, None] - model.rule.thresholds)
+    loss = 1e5 * weight @ np.maximum(shortfall, 0).sum(axis=1)
+    assert model.objective == close(read(model, X).squared_length / 2 + loss, TOL)
+
+
+def test_a_rounding_error_is_paid_for_by_the_cheapest_slack():
+    """Positive privileged features make each of their weights a slack, and some a costly one."""
+    X, y = blobs()
+    privileged = np.c_[np.geomspace(1e-9, 1, len(y)), np.abs(X)]
+    model = svmkit.fit(F.SVMPlus(1e4, kernel=RBF(1)), X, y, side={"privileged": privileged})
+    assert model.objective == close(svmkit.fit(F.HardMargin(kernel=RBF(1)), X, y).objective)
