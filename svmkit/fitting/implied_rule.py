@@ -1,7 +1,7 @@
 """The rule of a user's problem that states none: the score that the problem itself holds.
 
 The problem comes from `build` or from cvxpy notation. At its solution v, the score of a row x is
-k(w·x + c·v). `intercept.py` finds c. k is 1, unless w enters with a factor of its own.
+k(w·x + c·v + constant). `intercept.py` finds c. k is 1, unless w enters with a factor of its own.
 """
 
 from dataclasses import dataclass
@@ -40,10 +40,11 @@ class ImpliedRule:
     task: Task
     intercept: Array
     size: float
+    constant: Array | float = 0.0
 
     def __call__(self, x: Array, z: Array) -> Linear:
         k = -1.0 if self.task != "regression" and self._is_mirrored(x, z) else self.size
-        return Linear(k * self._read_w(x), np.asarray(k * (self.intercept @ x)))
+        return Linear(k * self._read_w(x), np.asarray(k * (self.intercept @ x + self.constant)))
 
     def _read_w(self, x: Array) -> Array:
         span = self.builder.problem.variable("w").span
@@ -59,7 +60,8 @@ class ImpliedRule:
         sides = y[:, None]
         if w.ndim == 2:
             sides = (sides == np.arange(w.shape[1])) - 1 / w.shape[1]
-        if np.sum(weight @ (sides * (X @ w + self.intercept @ x).reshape(len(y), -1))) >= 0:
+        scores = X @ w + self.intercept @ x + self.constant
+        if np.sum(weight @ (sides * scores.reshape(len(y), -1))) >= 0:
             return False
         # With w = 0 no move of the rows changes a score, so one weight is made 1.
         x = x if w.any() else x + follow_weight(problem, 0)[0]
@@ -122,7 +124,10 @@ def with_implied_rule(formulation: Programmed, program: Program, examples: Examp
             intercept[k] = own if np.any(own) else weigh_b(scores, k)
         size = _measure_size(ScoreRows.find(shifted, follows=False), examples, task)
     intercept = intercept if formulation.is_joint else intercept[0]
-    return program.with_rule(ImpliedRule(builder, examples, task, intercept, size))
+    # With one class, nothing tells a constant from the margin.
+    targets = examples.y / size if task == "regression" else None
+    constant = 0.0 if task == "one-class" else program.find_score_constant(examples.X, targets)
+    return program.with_rule(ImpliedRule(builder, examples, task, intercept, size, constant))
 
 
 def _check_without_b(

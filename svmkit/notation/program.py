@@ -8,12 +8,13 @@ import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.base.matrices import as_dense, max_abs
-from svmkit.base.types import TINY, Array
+from svmkit.base.types import TINY, Array, Matrix
 from svmkit.conic.cvxpy_checks import quote
 from svmkit.conic.from_cvxpy import Translation, translate
 from svmkit.conic.problem import Problem
 from svmkit.conic.proofs import FarkasRay
 from svmkit.conic.residuals import ROUNDING, find_bound_duals
+from svmkit.notation.score_constant import find_score_constant
 from svmkit.risk.program import Program, Reading
 from svmkit.rules import Custom, Rule
 
@@ -100,6 +101,9 @@ class CvxpyProgram(Program):
         uses = np.bincount(self.problem.A.indices, minlength=self.problem.n_variables)
         shared = (block for block in self.problem.variables if uses[block.span].max() > _FEW_ROWS)
         return [block.name for block in shared if block.name in names]
+
+    def find_score_constant(self, X: Matrix, targets: Array | None) -> Array:
+        return find_score_constant(self.draft.problem, self.draft.w, X, targets)
 
     def name_conflict(self, ray: FarkasRay) -> list[str]:
         constraints, on_bounds = self.draft.problem.constraints, ray.lower + ray.upper

@@ -99,6 +99,10 @@ class Program(ABC):
         """The variables that might act as an intercept in the place of b."""
         return []
 
+    def find_score_constant(self, X: Matrix, targets: Array | None) -> Array | float:
+        """The number that it adds to X @ w in its score. `targets` are in the units of X @ w."""
+        return 0.0
+
     def name_conflict(self, ray: FarkasRay) -> list[str]:
         """The constraints that the proof of infeasibility adds up."""
         problem, on_bounds = self.problem, ray.lower + ray.upper

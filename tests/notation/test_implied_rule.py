@@ -49,11 +49,11 @@ LOSSES = {
 }
 
 
-def state(task, loss, factors=(1, 1), **options):
+def state(task, loss, factors=(1, 1), constant=0.0, **options):
     @svmkit.from_cvxpy(task=task)
     def Scaled(X, y, w, b):
         w, b = factors[0] * w, factors[1] * b
-        cost, constraints = LOSSES[task][loss](X @ w + b, y)
+        cost, constraints = LOSSES[task][loss](X @ w + b + constant, y)
         pull = 0.21 * len(y) * b if task == "one-class" else 0
         return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + cost + pull), constraints)
 
@@ -91,6 +91,124 @@ def test_so_it_is_with_a_kernel_or_without_an_intercept(loss, options):
 def test_the_textbook_form_with_minus_b(loss, form):
     model = svmkit.fit(state("classification", loss, (1, -1)), form(LINE), SIDES)
     assert_allclose([*model.w, model.b, model.values["b"]], [1, -3, 3], atol=1e-6)
+
+
+@pytest.mark.parametrize("factors", [(1, 1), (-1, 2)], ids=str)
+@pytest.mark.parametrize(
+    ("task", "loss"),
+    [(task, loss) for task in ("classification", "regression") for loss in LOSSES[task]],
+)
+def test_a_constant_in_the_score_is_part_of_the_model(task, loss, factors):
+    y = TARGETS if task == "regression" else LABELS
+    model = svmkit.fit(state(task, loss, factors, constant=50.0), X, y)
+    assert_same_scores(model, svmkit.fit(state(task, loss), X, y))
+
+
+def fit_loss(loss, rows, y, task="classification", **options):
+    @svmkit.from_cvxpy(task=task)
+    def Mine(X, y, w, b):
+        return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + 100 * cp.sum(loss(X, y, w, b))))
+
+    return svmkit.fit(Mine(**options), rows, y)
+
+
+def by_class(X, y, w, b, constant, margins=(1, 1)):
+    above, below = X[y > 0] @ w + b + constant, X[y < 0] @ w + b + constant
+    return cp.hstack([cp.pos(margins[0] - above), cp.pos(margins[1] + below)])
+
+
+def in_parts(X, y, w, b, groups):
+    return sum(cp.norm(X[groups == g] @ w + b - y[groups == g]) for g in np.unique(groups))
+
+
+def tube(score, y, below=0.1, above=0.1):
+    return cp.pos(y - score - below) + cp.pos(score - y - above)
+
+
+# A loss, and the constant in its score.
+MARGINS = {
+    "by class": (lambda X, y, w, b: by_class(X, y, w, b, 5), 5),
+    "by row": (
+        lambda X, y, w, b: sum(cp.pos(1 - y[i] * (X[[i]] @ w + b + 5)) for i in range(4)),
+        5,
+    ),
+    "uneven": (lambda X, y, w, b: cp.pos(2 + y - cp.multiply(y, X @ w + b)), 0),
+    "uneven by class": (lambda X, y, w, b: by_class(X, y, w, b, 0, (3, 1)), 0),
+    "uneven, constant": (lambda X, y, w, b: by_class(X, y, w, b, 5, (3, 1)), 5),
+    "each its own": (lambda X, y, w, b: cp.pos(np.arange(4) - cp.multiply(y, X @ w + b)), 0),
+    "signed rows": (lambda X, y, w, b: cp.pos(1 - sp.diags_array(y) @ X @ w - y * b), 0),
+}
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("name", MARGINS)
+def test_a_margin_is_no_constant(name, form):
+    loss, constant = MARGINS[name]
+    model = fit_loss(loss, form(LINE), SIDES)
+    assert model.b - model.values.get("b", 0) == pytest.approx(constant)
+
+
+# A loss, and the constant in its score.
+TUBES = {
+    "added mean": (lambda X, y, w, b: (X @ w + b + y.mean() - y) ** 2, TARGETS.mean()),
+    "centred": (lambda X, y, w, b: cp.abs(y - y.mean() - X @ w - b), TARGETS.mean()),
+    "centred, in parts": (lambda X, y, w, b: in_parts(X, y - 3, w, b, np.arange(40) % 2), 3),
+    "by target": (lambda X, y, w, b: in_parts(X, np.ceil(y / 4) + 9, w, b, np.ceil(y / 4)), 0),
+    "centred tube": (lambda X, y, w, b: tube(X @ w + b, y - 0.05), 0.05),
+    "uneven": (lambda X, y, w, b: tube(X @ w + b, y, 0.1, 2), 0),
+    "uneven, constant": (lambda X, y, w, b: tube(X @ w + b + 5, y, 0.1, 2), 5),
+    "quantile": (lambda X, y, w, b: cp.maximum(9 * (y - X @ w - b), X @ w + b - y), 0),
+    "by row": (lambda X, y, w, b: sum(cp.abs(X[i] @ w + b - y[i]) for i in range(40)), 0),
+}
+
+
+@pytest.mark.parametrize("name", TUBES)
+def test_a_tube_is_no_constant(name):
+    loss, constant = TUBES[name]
+    model = fit_loss(loss, X, TARGETS, "regression")
+    assert model.b - model.values.get("b", 0) == pytest.approx(constant)
+
+
+@pytest.mark.parametrize("kernel", [None, RBF(0.3)], ids=str)
+def test_targets_that_the_function_standardises_are_predicted_as_given(kernel):
+    def inside(X, y, w, b):
+        return (X @ w + b - (y - y.mean()) / y.std()) ** 2
+
+    def plain(X, y, w, b):
+        return (X @ w + b - y) ** 2
+
+    models = (fit_loss(loss, X, TARGETS, "regression", kernel=kernel) for loss in (inside, plain))
+    assert_same_scores(*models)
+
+
+def test_a_constant_needs_no_b():
+    hinge = fit_loss(lambda X, y, w, b: cp.pos(1 - cp.multiply(y, X @ w - 3)), LINE, SIDES)
+    centred = fit_loss(lambda X, y, w, b: cp.abs(X @ w - (y - y.mean())), X, TARGETS, "regression")
+    assert_allclose([hinge.b, centred.b], [-3, TARGETS.mean()])
+
+
+def test_each_class_has_its_own_constant():
+    @svmkit.from_cvxpy(task="multiclass")
+    def Offset(X, y, w, b):
+        f = X @ w + cp.outer(np.ones(len(y)), b) + np.array([[5.0, 0, -2]])
+        loss = cp.sum(cp.log_sum_exp(f, axis=1) - f[np.arange(len(y)), y])
+        return cp.Problem(cp.Minimize(cp.sum_squares(w) + loss), [cp.sum(b) == 0])
+
+    model = svmkit.fit(Offset(), X, np.digitize(TARGETS, np.quantile(TARGETS, [0.3, 0.6])))
+    expected = X @ model.values["w"] + model.values["b"] + [5, 0, -2]
+    assert_allclose(model.evaluate_functions(X), expected)
+
+
+def test_margins_all_to_one_side_need_a_rule():
+    @svmkit.from_cvxpy
+    def Folded(X, y, w, b, has_rule=False):
+        sides = [X[y > 0] @ w + b >= -4, X[y < 0] @ w + b <= -6]
+        problem = cp.Problem(cp.Minimize(cp.sum_squares(w)), sides)
+        return (problem, rules.Linear(w, b + 5)) if has_rule else problem
+
+    with pytest.raises(DataError, match=r"all to one side.*b \+ that constant"):
+        svmkit.fit(Folded(), LINE, SIDES)
+    assert svmkit.fit(Folded(has_rule=True), LINE, SIDES).b == pytest.approx(-3)
 
 
 def test_b_may_be_tied_to_the_intercept_by_an_equation():
