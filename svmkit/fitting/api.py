@@ -11,13 +11,13 @@ from svmkit.data.side import SideLike
 from svmkit.fitting.binary import plan_binary
 from svmkit.fitting.calibration import FOLDS, Calibrator
 from svmkit.fitting.multiclass import plan_multiclass
-from svmkit.fitting.options import Keywords, Options, Reduce, Scheme
+from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, Scheme
 from svmkit.fitting.plan import Plan, describe_help
 from svmkit.fitting.prepared import prepare_data, read_preparation
 from svmkit.fitting.searching import Searching
 from svmkit.fitting.starts import Start, start_for
 from svmkit.fitting.time_limit import stopping_at
-from svmkit.fitting.turns import GivenData, fit_in_turn, read_given, take_whole
+from svmkit.fitting.turns import fit_in_turn, read_given, take_whole
 from svmkit.model.inputs.layout import Layout
 from svmkit.risk.formulation import Formulation, adapt_to_labels
 

@@ -34,12 +34,12 @@ from svmkit.fitting.flat_calibration import (
     describe_lost_classes,
 )
 from svmkit.fitting.objects import reads_objects
-from svmkit.fitting.options import Options
+from svmkit.fitting.options import GivenData, Options
 from svmkit.fitting.prepared import prepare_data
 from svmkit.fitting.probabilities import HeldOut, fit_calibration
 from svmkit.fitting.rewrites import with_kernel
 from svmkit.fitting.time_limit import stopping_at
-from svmkit.fitting.turns import GivenData, fit_in_turn
+from svmkit.fitting.turns import fit_in_turn
 from svmkit.kernels import Monomials, Polynomial
 from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model import Model, MulticlassModel

@@ -1,8 +1,8 @@
-"""The arguments of `fit` that say how to solve, checked."""
+"""The arguments of `fit`: its data as given, and those that say how to solve, checked."""
 
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Literal, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 from svmkit.backends.base import Backend
 from svmkit.backends.registry import get_backend
@@ -10,10 +10,23 @@ from svmkit.base.checks import check_choice, check_number
 from svmkit.base.deadline import Deadline
 from svmkit.base.errors import DataError
 from svmkit.base.progress import Progress
+from svmkit.base.types import ClassWeight, Features, Targets
+from svmkit.data.side import SideLike
 from svmkit.model.storage.document import Scheme as Scheme
 from svmkit.solvers.interface import Context
 
 Reduce = bool | Literal["auto"]
+
+
+class GivenData(NamedTuple):
+    """The data of a fit, as the caller gave it."""
+
+    X: Features
+    y: Targets | None = None
+    sample_weight: Targets | None = None
+    class_weight: ClassWeight = None
+    side: SideLike = None
+    groups: Targets | None = None
 
 
 class Keywords(TypedDict, total=False):

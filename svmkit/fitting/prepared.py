@@ -11,9 +11,9 @@ from svmkit.data.features import Columns, as_features, column_names
 from svmkit.data.pairing import pair_targets
 from svmkit.data.side import as_side
 from svmkit.fitting.objects import reads_objects
+from svmkit.fitting.options import GivenData
 from svmkit.fitting.points import prepare_points, restore_points
 from svmkit.fitting.starts import Start
-from svmkit.fitting.turns import GivenData
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.layout import Layout
 from svmkit.model.inputs.loaded_rows import get_serial_layout

@@ -2,8 +2,7 @@
 
 from typing import Protocol, runtime_checkable
 
-from svmkit.fitting.options import Options
-from svmkit.fitting.turns import GivenData
+from svmkit.fitting.options import GivenData, Options
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Formulation
 

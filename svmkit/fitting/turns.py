@@ -3,21 +3,18 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import NamedTuple
 
 from svmkit.base.blas import single_blas_thread
 from svmkit.base.errors import ZeroWeightsWarning
 from svmkit.base.memory import reporting_exhausted_memory
-from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.dataset import Dataset, local_dataset
 from svmkit.data.distributed import distributed_dataset
-from svmkit.data.side import SideLike
 from svmkit.fitting.binary import fit_binary
 from svmkit.fitting.multiclass import fit_multiclass
 from svmkit.fitting.narrowing import Narrowing
 from svmkit.fitting.objects import Numbering
-from svmkit.fitting.options import Options
+from svmkit.fitting.options import GivenData, Options
 from svmkit.fitting.starts import Start, check_start, start_for
 from svmkit.fitting.workspace import Workspace
 from svmkit.fitting.zero_weights import zero_note
@@ -30,17 +27,6 @@ from svmkit.risk.formulation import (
     is_joint,
     task_of,
 )
-
-
-class GivenData(NamedTuple):
-    """The data of a fit, as the caller gave it."""
-
-    X: Features
-    y: Targets | None = None
-    sample_weight: Targets | None = None
-    class_weight: ClassWeight = None
-    side: SideLike = None
-    groups: Targets | None = None
 
 
 def fit_in_turn(

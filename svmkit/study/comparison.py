@@ -15,8 +15,7 @@ from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.dask.collections import count_rows, is_distributed
 from svmkit.data.side import SideLike
 from svmkit.fitting.calibration import Calibrator
-from svmkit.fitting.options import Keywords, Options, Reduce, Scheme
-from svmkit.fitting.turns import GivenData
+from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, Scheme
 from svmkit.formulations import standard_formulations
 from svmkit.model import Model, MulticlassModel
 from svmkit.model.inputs.preparation import Preparation

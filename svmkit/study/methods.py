@@ -9,7 +9,7 @@ from svmkit.data.dask.collections import is_distributed
 from svmkit.data.dataset import local_dataset
 from svmkit.data.targets import Task
 from svmkit.fitting.objects import reads_objects
-from svmkit.fitting.turns import GivenData
+from svmkit.fitting.options import GivenData
 from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Formulation, adapt_to_labels, check_formulation, task_of

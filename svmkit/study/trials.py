@@ -28,9 +28,8 @@ from svmkit.base.work import RESCUE_GAP, RESCUED, SolverWork
 from svmkit.data.labels import encode_labels, look_up
 from svmkit.fitting.api import fit
 from svmkit.fitting.calibration import Calibrator
-from svmkit.fitting.options import Keywords, Options, Scheme
+from svmkit.fitting.options import GivenData, Keywords, Options, Scheme
 from svmkit.fitting.points import prepare_points, restore_points
-from svmkit.fitting.turns import GivenData
 from svmkit.fitting.zero_weights import zero_note
 from svmkit.formulations import GammaSoftMargin, SoftMargin
 from svmkit.model import Model, MulticlassModel

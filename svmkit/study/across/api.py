@@ -13,8 +13,7 @@ from svmkit.base.checks import check_number, check_whole_number
 from svmkit.base.errors import DataError
 from svmkit.base.types import ClassWeight
 from svmkit.data.targets import Task
-from svmkit.fitting.options import Keywords, Options, Scheme
-from svmkit.fitting.turns import GivenData
+from svmkit.fitting.options import GivenData, Keywords, Options, Scheme
 from svmkit.kernels import Precomputed
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.study.across.fingerprint import fingerprint

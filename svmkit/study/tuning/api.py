@@ -11,9 +11,8 @@ from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.side import SideLike
 from svmkit.fitting.api import fit
 from svmkit.fitting.calibration import Calibrator
-from svmkit.fitting.options import Keywords, Options, Reduce, Scheme
+from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, Scheme
 from svmkit.fitting.prepared import read_preparation
-from svmkit.fitting.turns import GivenData
 from svmkit.model.inputs.layout import Layout
 from svmkit.risk.formulation import Formulation, adapt_to_labels, task_of
 from svmkit.study.methods import read_study_rows
