@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 from svmkit.backends.method import Method
 from svmkit.base.checks import check_choice
 from svmkit.base.deadline import Deadline
-from svmkit.base.forking import make_fork_safe_lock
-from svmkit.base.matrices import count_entries
+from svmkit.base.linalg.matrices import count_entries
+from svmkit.base.parallel.forking import make_fork_safe_lock
 from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Status

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from svmkit.backends.base import Backend, Result, Settings, attribute_names
 from svmkit.base.deadline import Deadline
-from svmkit.base.matrices import symmetric_csc
+from svmkit.base.linalg.matrices import symmetric_csc
 from svmkit.base.types import Matrix
 from svmkit.conic.cost import estimate_block_bytes
 from svmkit.conic.problem import Problem

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.matrices import factor_symmetric
+from svmkit.base.linalg.matrices import factor_symmetric
 from svmkit.base.types import Array, Matrix
 
 # Makes the system quasi-definite whatever the rank of A; CVXOPT's refinement undoes it.

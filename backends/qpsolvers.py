@@ -15,7 +15,7 @@ from svmkit.backends.base import GLOBAL_STATE, Result
 from svmkit.backends.front_end import FrontEnd, forward_interrupt
 from svmkit.base.checks import check_number
 from svmkit.base.errors import UnsupportedProblemError
-from svmkit.base.matrices import as_dense, count_entries, max_abs, symmetric_csc
+from svmkit.base.linalg.matrices import as_dense, count_entries, max_abs, symmetric_csc
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Status
 

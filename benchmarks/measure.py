@@ -16,8 +16,8 @@ import scipy.sparse as sp
 from numba.core import event
 
 import svmkit
+from svmkit.base.solver_work import RESCUED
 from svmkit.base.types import Array
-from svmkit.base.work import RESCUED
 from svmkit.benchmarks.cases import TOLERANCE, Case, Measurement
 from svmkit.benchmarks.data import DataSet, Extras, make, read_extras
 from svmkit.benchmarks.grading import grade, pass_labels, with_work

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from sklearn.model_selection import StratifiedKFold
 
 from svmkit import formulations as f
-from svmkit.base.threads import thread_map
+from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array
 from svmkit.benchmarks import notation
 from svmkit.kernels import RBF

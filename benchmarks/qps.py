@@ -26,9 +26,9 @@ from svmkit.backends.registry import get_backend
 from svmkit.base.checks import check_number
 from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
+from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.base.types import Array
-from svmkit.base.worker import call_stoppably
 from svmkit.benchmarks.means import shifted_mean
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Status

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmkit.base.threads import abandonable
+from svmkit.base.parallel.threads import abandonable
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.risk.joint import JointScores, select_entries
 from svmkit.risk.losses import check_loss_weight

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import Meaningless
-from svmkit.base.matrices import scale_matrix
-from svmkit.base.threads import abandonable
+from svmkit.base.linalg.matrices import scale_matrix
+from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array, Label, Targets
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.data.ranks import as_order, find_category_order, rank_classes

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmkit.base.checks import check_number
-from svmkit.base.matrices import scale_matrix
-from svmkit.base.threads import abandonable
+from svmkit.base.linalg.matrices import scale_matrix
+from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.data.side import as_side_features

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmkit.base.checks import check_number
-from svmkit.base.threads import abandonable
+from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.risk.joint import JointScores

@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import as_dense
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import TINY, Array, Matrix
 from svmkit.kernels import Kernel
 from svmkit.kernels.geometry import squared_lengths

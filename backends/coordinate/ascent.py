@@ -14,7 +14,7 @@ from svmkit.backends.coordinate.block import DualBlock
 from svmkit.backends.coordinate.kernel_rows import KernelRows
 from svmkit.backends.coordinate.signed_dual import SignedDual
 from svmkit.base.deadline import Deadline
-from svmkit.base.matrices import max_abs, pick_smallest
+from svmkit.base.linalg.matrices import max_abs, pick_smallest
 from svmkit.base.types import EPS, Array
 
 # A block takes in this share of the rows, within these limits. Each block moves the free variables

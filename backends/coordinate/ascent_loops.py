@@ -6,7 +6,7 @@ longer than the block's steps do.
 
 import numpy as np
 
-from svmkit.base.compiling import compiled
+from svmkit.base.compiled.compiling import compiled
 from svmkit.base.types import Array
 
 SAFE = 0.5

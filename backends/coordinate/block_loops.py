@@ -7,7 +7,7 @@ unsigned where the test for a negative one would keep a loop from vectorising.
 
 import numpy as np
 
-from svmkit.base.compiling import compiled, compiled_in_any_order
+from svmkit.base.compiled.compiling import compiled, compiled_in_any_order
 from svmkit.base.types import Array
 
 MOST_VARIABLES = 2**14

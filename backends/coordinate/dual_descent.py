@@ -12,7 +12,7 @@ from svmkit.backends.coordinate import linear_loops as loops
 from svmkit.backends.coordinate.descent_state import DescentState
 from svmkit.backends.coordinate.newton_finish import most_variables, newton_step, newton_work
 from svmkit.base.deadline import Deadline
-from svmkit.base.matrices import pick_smallest
+from svmkit.base.linalg.matrices import pick_smallest
 from svmkit.base.types import TINY, Array
 
 # A round aims to cut the gap to this share. Beyond that, the rows set aside are out of date.

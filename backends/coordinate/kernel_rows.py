@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from svmkit.backends.coordinate.block_loops import add_matrix_rows, gather
-from svmkit.base.threads import thread_map
+from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array
 from svmkit.kernels.gram import Gram
 

@@ -13,7 +13,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from svmkit.backends.coordinate.packed import Packed
-from svmkit.base.compiling import compiled_without_allocating
+from svmkit.base.compiled.compiling import compiled_without_allocating
 from svmkit.base.types import Array
 
 VISIT = 16

@@ -11,8 +11,8 @@ import scipy.sparse as sp
 from scipy.linalg import blas, lapack
 
 from svmkit.base.deadline import patience
-from svmkit.base.matrices import as_dense
-from svmkit.base.products import multiply_columns
+from svmkit.base.linalg.matrices import as_dense
+from svmkit.base.linalg.products import multiply_columns
 from svmkit.base.types import Array, Matrix
 
 # This share of the diagonal is added to it. Along a flat direction the step then runs to a bound.

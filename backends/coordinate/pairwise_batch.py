@@ -10,8 +10,8 @@ from svmkit.backends.coordinate.block_loops import gather, step_through_batch
 from svmkit.backends.coordinate.growing_block import solve_growing
 from svmkit.backends.unstored import UnstoredMatrix
 from svmkit.base.deadline import Deadline
-from svmkit.base.matrices import max_abs
-from svmkit.base.threads import thread_map
+from svmkit.base.linalg.matrices import max_abs
+from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import EPS, Array
 from svmkit.kernels.gram import Gram
 

@@ -17,7 +17,7 @@ from svmkit.backends.coordinate.feature_model import FeatureModel, cut_columns
 from svmkit.backends.coordinate.newton_finish import most_variables, newton_work
 from svmkit.backends.coordinate.packed import pack
 from svmkit.base.deadline import Deadline
-from svmkit.base.matrices import count_entries, max_abs, pick_smallest
+from svmkit.base.linalg.matrices import count_entries, max_abs, pick_smallest
 from svmkit.base.types import EPS, TINY, Array
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.penalties import FeatureTerms

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import isfinite, isnan
 from typing import Any, NamedTuple
 
-from svmkit.base.work import RESCUED
+from svmkit.base.solver_work import RESCUED
 from svmkit.benchmarks.means import SHIFT
 
 Row = Mapping[str, Any]

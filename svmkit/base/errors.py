@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from svmkit.base.solver_work import CreditsSolver, SolverWork
 from svmkit.base.types import Array
-from svmkit.base.work import CreditsSolver, SolverWork
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from svmkit.backends.registry import get_backend
 from svmkit.base.errors import DataError, SvmkitError
-from svmkit.base.work import RESCUED
+from svmkit.base.solver_work import RESCUED
 from svmkit.cli import options
 from svmkit.cli.grids import Grid, tune_each
 from svmkit.cli.output import measure_width, saying_warnings, show, write_json

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.matrices import group_max, magnitudes, max_abs
+from svmkit.base.linalg.matrices import group_max, magnitudes, max_abs
 from svmkit.base.types import TINY, Array, Matrix
 from svmkit.conic.problem import Problem
 from svmkit.conic.residuals import (

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import as_dense
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.conic.cones import Cone
 from svmkit.conic.draft import Draft, DraftRows, Terms, as_numbers, as_vector
 from svmkit.conic.exponential import ExponentialCone

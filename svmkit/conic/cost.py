@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
-from svmkit.base.matrices import group_max, max_abs, row_of_entries
+from svmkit.base.linalg.matrices import group_max, max_abs, row_of_entries
 from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
 

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from svmkit.base.arrays import check_real
 from svmkit.base.checks import as_floats, check_choice
-from svmkit.base.convexity import is_semidefinite
 from svmkit.base.deadline import patience
 from svmkit.base.errors import DataError
-from svmkit.base.threads import abandonable
+from svmkit.base.linalg.convexity import is_semidefinite
+from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.blocks import Block, Kind, RowBlocks, Sense
 from svmkit.conic.cones import Cone

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmkit.base.matrices import group_max, max_abs, row_of_entries, scale_matrix
+from svmkit.base.linalg.matrices import group_max, max_abs, row_of_entries, scale_matrix
 from svmkit.base.types import Array
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem

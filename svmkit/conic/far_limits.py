@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmkit.base.matrices import group_max, max_abs, row_of_entries
+from svmkit.base.linalg.matrices import group_max, max_abs, row_of_entries
 from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
 

@@ -16,9 +16,9 @@ import scipy.sparse as sp
 
 from svmkit.base.deadline import patience
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
+from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.base.types import Array, Matrix
-from svmkit.base.worker import call_stoppably
 from svmkit.conic.blocks import Block, Kind, RowBlocks
 from svmkit.conic.cones import Cone
 from svmkit.conic.cvxpy_checks import check_problem

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmkit.base.matrices import magnitudes, multiply_transposed
+from svmkit.base.linalg.matrices import magnitudes, multiply_transposed
 from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
 

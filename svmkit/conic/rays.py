@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.conic.problem import Problem

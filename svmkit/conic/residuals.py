@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmkit.base.matrices import magnitudes, max_abs, multiply_transposed, multiply_vector
+from svmkit.base.linalg.matrices import magnitudes, max_abs, multiply_transposed, multiply_vector
 from svmkit.base.types import TINY, Array
 from svmkit.conic.problem import Problem
 

@@ -7,8 +7,8 @@ from enum import StrEnum
 import numpy as np
 
 from svmkit.base.errors import DataError
+from svmkit.base.solver_work import SolverWork
 from svmkit.base.types import Array
-from svmkit.base.work import SolverWork
 from svmkit.conic.problem import Problem
 from svmkit.conic.proofs import DescentRay, FarkasRay
 from svmkit.conic.residuals import Residuals, find_bound_duals

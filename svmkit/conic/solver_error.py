@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from svmkit.base.matrices import max_abs, multiply_transposed, multiply_vector
+from svmkit.base.linalg.matrices import max_abs, multiply_transposed, multiply_vector
 from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
 from svmkit.conic.residuals import find_bound_duals

@@ -8,7 +8,7 @@ from scipy.linalg.lapack import dpstrf
 from scipy.sparse.csgraph import connected_components
 
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import max_abs, scale_matrix
+from svmkit.base.linalg.matrices import max_abs, scale_matrix
 from svmkit.base.types import EPS, Matrix
 
 # With this share of its entries, a matrix is factored faster as a dense one, and fills in anyway.

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.deadline import patience
-from svmkit.base.matrices import group_max, max_abs, row_of_entries
+from svmkit.base.linalg.matrices import group_max, max_abs, row_of_entries
 from svmkit.base.types import Array
 from svmkit.conic.cones import ConeBatch
 from svmkit.conic.exponential import ExponentialCone

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from svmkit.base.matrices import as_dense
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import EPS, Matrix
 from svmkit.conic.equilibration import nearest_power_of_two
 from svmkit.conic.iterate import ConicIterate

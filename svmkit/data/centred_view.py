@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from svmkit.base.threads import thread_map
+from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array
 from svmkit.data.features import row_blocks, subtract_centre
 

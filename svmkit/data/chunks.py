@@ -10,8 +10,8 @@ from typing import Concatenate, ParamSpec, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.matrices import count_entries, max_abs
-from svmkit.base.threads import cut_runs, map_in_runs, thread_map
+from svmkit.base.linalg.matrices import count_entries, max_abs
+from svmkit.base.parallel.threads import cut_runs, map_in_runs, thread_map
 from svmkit.base.types import Array, Matrix
 from svmkit.data.centred_view import CentredView
 from svmkit.data.features import row_blocks, subtract_centre

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from svmkit.base.errors import UnsupportedProblemError
-from svmkit.base.threads import map_in_runs
+from svmkit.base.parallel.threads import map_in_runs
 from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
 from svmkit.data.chunks import ChunkedData, LocalData, row_view
 from svmkit.data.classes import encode_targets, weigh_classes

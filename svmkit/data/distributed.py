@@ -17,7 +17,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.deadline import OutOfTime, patience
-from svmkit.base.matrices import count_entries, max_abs
+from svmkit.base.linalg.matrices import count_entries, max_abs
 from svmkit.base.types import Array, ClassWeight, Features, Matrix, Tabular, Targets
 from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.classes import (

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from svmkit.base.arrays import as_array, check_real
 from svmkit.base.checks import RowError
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import count_entries
+from svmkit.base.linalg.matrices import count_entries
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array, Features, Matrix, Tabular
 from svmkit.data.frames import as_pandas, check_column_types, frame_columns, is_pandas

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit.base.matrices import distinct_rows, stack
+from svmkit.base.linalg.matrices import distinct_rows, stack
 from svmkit.base.types import Array, Matrix
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.matrices import as_dense, measure_columns
+from svmkit.base.linalg.matrices import as_dense, measure_columns
 from svmkit.base.types import Array, Matrix
 from svmkit.data.centred_view import CentredView
 from svmkit.data.chunks import Chunk, ChunkedData, LocalData

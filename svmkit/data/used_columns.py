@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import TooLargeError
-from svmkit.base.matrices import row_of_entries
+from svmkit.base.linalg.matrices import row_of_entries
 from svmkit.base.types import Array, Matrix
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import DataError, Message
-from svmkit.base.matrices import as_dense, max_abs
+from svmkit.base.linalg.matrices import as_dense, max_abs
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array, Matrix
 from svmkit.datasets.option_errors import spell_options

@@ -7,7 +7,7 @@ from inspect import signature
 import numpy as np
 
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.problem import Problem
 from svmkit.data.rows import Rows

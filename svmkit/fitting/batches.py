@@ -16,9 +16,9 @@ import numpy as np
 
 from svmkit.backends.batch import Batch, BatchAnswer
 from svmkit.backends.unstored import UnstoredMatrix
-from svmkit.base.compiling import NotCompiled, compile_seconds, optional_compiling
+from svmkit.base.compiled.compiling import NotCompiled, compile_seconds, optional_compiling
 from svmkit.base.deadline import OutOfTime
-from svmkit.base.matrices import distinct_rows
+from svmkit.base.linalg.matrices import distinct_rows
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.solution import Attempt, Status
 from svmkit.data.dataset import LocalDataset

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from svmkit.base.blas import single_blas_thread
 from svmkit.base.deadline import OutOfTime
 from svmkit.base.errors import NotSeparableError
-from svmkit.base.work import join_work, mark_rescue
+from svmkit.base.parallel.blas import single_blas_thread
+from svmkit.base.solver_work import join_work, mark_rescue
 from svmkit.fitting.assembly import assemble
 from svmkit.fitting.options import Options
 from svmkit.fitting.plan import Part, describe_start

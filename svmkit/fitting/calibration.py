@@ -8,7 +8,6 @@ from typing import cast
 
 import numpy as np
 
-from svmkit.base.blas import single_blas_thread
 from svmkit.base.errors import (
     DataError,
     Message,
@@ -18,6 +17,7 @@ from svmkit.base.errors import (
     SvmkitError,
     ZeroWeightsWarning,
 )
+from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.base.progress import Progress
 from svmkit.base.types import Array, Matrix
 from svmkit.base.wording import name_classes

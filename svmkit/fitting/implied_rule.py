@@ -10,7 +10,7 @@ import numpy as np
 
 from svmkit.backends.base import GLOBAL_STATE
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import as_dense
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.problem import Problem
 from svmkit.data.targets import Task

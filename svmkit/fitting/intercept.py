@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import as_dense, max_abs
+from svmkit.base.linalg.matrices import as_dense, max_abs
 from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
 from svmkit.fitting.score_rows import MOST_OWN_USES, SAME, ScoreRows, mark_block

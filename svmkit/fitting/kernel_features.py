@@ -9,9 +9,9 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from svmkit.base.errors import UnsupportedProblemError
-from svmkit.base.matrices import as_dense, max_abs, stack
+from svmkit.base.linalg.matrices import as_dense, max_abs, stack
+from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.base.types import Array, Matrix
-from svmkit.base.worker import call_stoppably
 from svmkit.data.features import subtract_centre
 from svmkit.data.objects import as_objects, number_rows
 from svmkit.fitting.planner.program import factor_kernel

@@ -10,9 +10,9 @@ import numpy as np
 
 from svmkit.backends.sharing import sharing_work
 from svmkit.base.errors import DataError, NotCertifiedError, NotSeparableError, SvmkitError
-from svmkit.base.jobs import run_jobs
+from svmkit.base.parallel.jobs import run_jobs
+from svmkit.base.parallel.threads import abandonable, thread_map
 from svmkit.base.progress import Progress
-from svmkit.base.threads import abandonable, thread_map
 from svmkit.data.dataset import Dataset, LocalDataset, TrainingSet
 from svmkit.data.labels import label_list
 from svmkit.fitting.batches import BatchFitter

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import NotCertifiedError, NotSeparableError
-from svmkit.base.matrices import stack
+from svmkit.base.linalg.matrices import stack
 from svmkit.base.types import Matrix
 from svmkit.data.dataset import Dataset, LocalDataset
 from svmkit.data.features import require_memory_for_features, subtract_centre

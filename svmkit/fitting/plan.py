@@ -7,7 +7,7 @@ from functools import cached_property
 
 from svmkit.backends.base import Backend
 from svmkit.base.errors import UnsupportedProblemError
-from svmkit.base.work import RESCUED
+from svmkit.base.solver_work import RESCUED
 from svmkit.conic.problem import Problem
 from svmkit.fitting.options import Options
 from svmkit.risk.formulation import Formulation

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import DataError, UnsupportedProblemError
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import EPS, Array, Matrix
 from svmkit.data.features import subtract_centre
 from svmkit.fitting.stated_program import StatedProgram

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import TrainingSet
 from svmkit.fitting.no_optimum import explain_no_optimum

@@ -4,7 +4,7 @@ import numpy as np
 
 from svmkit.backends.base import Backend
 from svmkit.base.errors import Mention, Message, NotCertifiedError, Remedy
-from svmkit.base.work import join_work
+from svmkit.base.solver_work import join_work
 from svmkit.conic.solution import Attempt, Status
 from svmkit.fitting.options import Options
 from svmkit.model.single import Model

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import TooLargeError
-from svmkit.base.matrices import as_dense, magnitudes, max_abs
+from svmkit.base.linalg.matrices import as_dense, magnitudes, max_abs
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.problem import Problem
 from svmkit.data.rows import Rows

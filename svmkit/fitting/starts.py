@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from svmkit.base.errors import DataError
-from svmkit.base.probes import space_evenly
+from svmkit.base.linalg.matrices import space_evenly
 from svmkit.base.types import Array, Matrix
 from svmkit.data.chunks import Chunk, LocalData
 from svmkit.data.dataset import Dataset

@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit.backends.coordinate.signed_dual import SignedDual
-from svmkit.base.blas import single_blas_thread
 from svmkit.base.deadline import Deadline, patience
 from svmkit.base.errors import SvmkitError
-from svmkit.base.threads import abandonable
+from svmkit.base.parallel.blas import single_blas_thread
+from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array, Matrix
 from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import LocalDataset, TrainingSet

@@ -4,9 +4,9 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from svmkit.base.blas import single_blas_thread
 from svmkit.base.errors import ZeroWeightsWarning
 from svmkit.base.memory import reporting_exhausted_memory
+from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.dataset import Dataset, local_dataset
 from svmkit.data.distributed import distributed_dataset

@@ -11,7 +11,7 @@ import numpy as np
 from svmkit.base.checks import check_number
 from svmkit.base.deadline import patience
 from svmkit.base.errors import DataError
-from svmkit.base.threads import thread_map
+from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.geometry import size_bound
 

@@ -14,7 +14,7 @@ import numpy as np
 import scipy.linalg
 
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array
 
 # The matrix may have been formed in float32 before it reached us.

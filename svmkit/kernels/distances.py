@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.matrices import max_abs
-from svmkit.base.threads import abandonable
+from svmkit.base.linalg.matrices import max_abs
+from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.base import Kernel
 from svmkit.kernels.geometry import products, squared_lengths

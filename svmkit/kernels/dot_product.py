@@ -7,7 +7,7 @@ import numpy as np
 
 from svmkit.base.checks import check_number, check_whole_number
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.base import LARGEST_RATIO, Kernel
 from svmkit.kernels.geometry import check_gamma, choose_gamma, products, read_gamma, squared_lengths

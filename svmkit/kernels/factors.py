@@ -7,12 +7,12 @@ import numpy as np
 import scipy.linalg
 from scipy.linalg.lapack import dpstrf
 
-from svmkit.base.convexity import is_semidefinite
 from svmkit.base.deadline import patience
-from svmkit.base.probes import space_evenly
-from svmkit.base.threads import thread_map
+from svmkit.base.linalg.convexity import is_semidefinite
+from svmkit.base.linalg.matrices import space_evenly
+from svmkit.base.parallel.child_process import call_stoppably
+from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import EPS, Array
-from svmkit.base.worker import call_stoppably
 from svmkit.kernels.definiteness import (
     centring_shift,
     lanczos_deficit,

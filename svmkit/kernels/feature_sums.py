@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.deadline import patience
-from svmkit.base.matrices import as_dense, row_of_entries
+from svmkit.base.linalg.matrices import as_dense, row_of_entries
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.geometry import share_columns
 

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from svmkit.base.checks import check_choice, check_number
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import as_dense, max_abs
+from svmkit.base.linalg.matrices import as_dense, max_abs
 from svmkit.base.types import Array, Matrix
 
 # BLAS multiplies about a dozen dense entries in the time that SciPy takes for one stored entry.

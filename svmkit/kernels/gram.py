@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from svmkit.base.deadline import patience
-from svmkit.base.matrices import max_abs
-from svmkit.base.probes import space_evenly
-from svmkit.base.threads import abandonable, thread_map
+from svmkit.base.linalg.matrices import max_abs, space_evenly
+from svmkit.base.parallel.threads import abandonable, thread_map
 from svmkit.base.types import EPS, Array, Matrix
 from svmkit.kernels.base import PART_LANDMARKS, Kernel, cut_tasks
 from svmkit.kernels.definiteness import row_sizes

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.deadline import patience
-from svmkit.base.matrices import as_dense, max_abs
+from svmkit.base.linalg.matrices import as_dense, max_abs
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.base import TASK_ENTRIES, Kernel
 from svmkit.kernels.geometry import (

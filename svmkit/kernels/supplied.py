@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import as_dense
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.base import Kernel
 

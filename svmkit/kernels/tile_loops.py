@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from svmkit.base.compiling import compiled, compiled_in_any_order
+from svmkit.base.compiled.compiling import compiled, compiled_in_any_order
 from svmkit.base.types import Array
 
 # log 2 in two parts. The first ends in 21 zero bits, so that its multiples here are exact.

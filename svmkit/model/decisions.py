@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.matrices import distinct_rows
-from svmkit.base.threads import thread_map
+from svmkit.base.linalg.matrices import distinct_rows
+from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import EPS, Array, Matrix
 from svmkit.data.features import row_blocks
 from svmkit.model.evaluation import Estimate, Evaluator

@@ -11,8 +11,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.blas import single_blas_thread
-from svmkit.base.compiling import is_numba_loaded
+from svmkit.base.compiled.compiling import is_numba_loaded
+from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.base.types import EPS, Array, Matrix
 from svmkit.data.features import subtract_centre
 from svmkit.kernels.base import PART_LANDMARKS

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.matrices import count_entries, distinct_rows, stack
+from svmkit.base.linalg.matrices import count_entries, distinct_rows, stack
 from svmkit.base.types import Array, Matrix
 from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.objects import share_objects

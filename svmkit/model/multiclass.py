@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
+from svmkit.base.solver_work import SolverWork, join_work
 from svmkit.base.types import Array, Matrix
-from svmkit.base.work import SolverWork, join_work
 from svmkit.model.decisions import ByVotes, Decider, decide, decide_by_largest, round_ties
 from svmkit.model.evaluation import SideBySide, make_evaluator
 from svmkit.model.inputs.schema import Schema

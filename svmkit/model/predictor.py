@@ -11,8 +11,8 @@ import numpy as np
 
 from svmkit.base.atomic import FilePath
 from svmkit.base.errors import DataError, SvmkitError
+from svmkit.base.solver_work import CreditsSolver
 from svmkit.base.types import Array, Features, Matrix, Targets
-from svmkit.base.work import CreditsSolver
 from svmkit.data.dask.collections import is_distributed, map_rows
 from svmkit.data.features import Columns
 from svmkit.data.pairing import pair_targets

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import DataError, SvmkitError
+from svmkit.base.solver_work import SolverWork, join_work
 from svmkit.base.types import Array, Matrix
-from svmkit.base.work import SolverWork, join_work
 from svmkit.conic.solution import Attempt
 from svmkit.kernels import Monomials, Polynomial
 from svmkit.model.decisions import decide, decide_by_boundary, decide_by_largest, decide_by_sign

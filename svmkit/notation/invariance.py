@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from svmkit.base.matrices import as_dense, max_abs
+from svmkit.base.linalg.matrices import as_dense, max_abs
 from svmkit.base.types import Array
 from svmkit.conic.cvxpy_checks import quote
 from svmkit.notation.program import CvxpyDraft, list_terms

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import as_dense, max_abs
+from svmkit.base.linalg.matrices import as_dense, max_abs
 from svmkit.base.types import TINY, Array, Matrix
 from svmkit.conic.cvxpy_checks import quote
 from svmkit.conic.from_cvxpy import Translation, translate

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import as_dense, max_abs
+from svmkit.base.linalg.matrices import as_dense, max_abs
 from svmkit.base.types import Array, Matrix
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict
 import numpy as np
 
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import as_dense
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Features
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.features import as_features, check_finite, column_names

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypedDict, TypeVar
 import numpy as np
 
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import as_dense
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Features, Targets
 from svmkit.data.dask.collections import count_rows
 from svmkit.data.labels import class_positions, label_list

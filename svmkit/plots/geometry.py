@@ -10,7 +10,7 @@ from scipy.spatial import ConvexHull
 
 from svmkit.base.checks import as_floats
 from svmkit.base.errors import DataError, NotSeparableError
-from svmkit.base.matrices import as_dense
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Features, Targets
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Solution, Status

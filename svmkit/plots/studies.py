@@ -9,7 +9,7 @@ import numpy as np
 
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import stack
+from svmkit.base.linalg.matrices import stack
 from svmkit.base.types import TINY, Array
 from svmkit.model import Model, MulticlassModel
 from svmkit.plots import canvas

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from svmkit.base.checks import as_floats
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import as_dense, group_max, max_abs, row_of_entries
+from svmkit.base.linalg.matrices import as_dense, group_max, max_abs, row_of_entries
 from svmkit.base.types import TINY, Array, Matrix
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.conic.problem import Problem

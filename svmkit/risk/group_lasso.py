@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from svmkit.base.checks import check_whole_number
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.risk.penalties import NoPenalty, Penalty

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import max_abs, scale_matrix
+from svmkit.base.linalg.matrices import max_abs, scale_matrix
 from svmkit.base.types import TINY, Array
 from svmkit.conic.blocks import Sense
 from svmkit.conic.builder import ProblemBuilder

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from svmkit.base.checks import as_floats, check_number, use_python_numbers
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array
 from svmkit.conic.builder import ProblemBuilder
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from svmkit.backends.base import Backend
 from svmkit.base.deadline import OutOfTime
+from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.base.types import Array
-from svmkit.base.worker import call_stoppably
 from svmkit.conic.cost import estimate_seconds
 from svmkit.conic.equilibration import Scaled
 from svmkit.conic.iterate import ConicCandidate, ConicIterate

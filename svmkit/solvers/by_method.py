@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmkit.backends.method import Answer, Method
-from svmkit.base.compiling import NotCompiled, compile_seconds, optional_compiling
+from svmkit.base.compiled.compiling import NotCompiled, compile_seconds, optional_compiling
 from svmkit.conic.solution import Attempt
 from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.certificate.kernel import certify_dual, drift_matters

@@ -10,8 +10,8 @@ from svmkit.backends.base import Backend, Result, Settings
 from svmkit.base.candidate import Candidate
 from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.errors import SvmkitError
-from svmkit.base.matrices import max_abs
-from svmkit.base.worker import call_stoppably
+from svmkit.base.linalg.matrices import max_abs
+from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.conic.cost import estimate_seconds
 from svmkit.conic.iterate import ConicCandidate, ConicIterate, ResidualCheck
 from svmkit.conic.problem import Problem

@@ -9,7 +9,7 @@ import numpy as np
 from svmkit.backends.base import Backend
 from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.errors import UnsupportedProblemError
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array
 from svmkit.conic.equilibration import scale, split_by_block
 from svmkit.conic.problem import Problem

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmkit.base.errors import Mention, Message, NotSeparableError
-from svmkit.base.matrices import pick_smallest
+from svmkit.base.linalg.matrices import pick_smallest
 from svmkit.base.types import Array
 from svmkit.kernels.factors import full_factor
 from svmkit.risk.certificate import RiskCandidate

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg
 
 from svmkit.base.errors import NotSeparableError
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.memory import require_memory
 from svmkit.base.types import EPS, Array
 from svmkit.data.chunks import LocalData

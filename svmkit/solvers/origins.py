@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmkit.backends.base import Backend
-from svmkit.base.matrices import magnitudes
+from svmkit.base.linalg.matrices import magnitudes
 from svmkit.base.types import TINY, Array
 from svmkit.conic.bound import Bounding
 from svmkit.conic.problem import Problem

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from svmkit.base.candidate import Candidate
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import TINY, Array
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem

@@ -7,7 +7,7 @@ import numpy as np
 
 from svmkit.backends.base import Backend
 from svmkit.base.candidate import Candidate
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array
 from svmkit.conic.equilibration import Scaled, Units, scale, split_by_block
 from svmkit.conic.iterate import ConicCandidate, ConicIterate, ResidualCheck

@@ -10,7 +10,7 @@ from svmkit.backends.base import Backend, Settings
 from svmkit.backends.registry import backend_names, get_backend
 from svmkit.base.errors import TooLargeError, UnsupportedProblemError
 from svmkit.base.memory import require_memory
-from svmkit.base.worker import call_stoppably
+from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.conic.cost import estimate_seconds
 from svmkit.conic.equilibration import Scaled, Units, scale
 from svmkit.conic.iterate import ConicIterate

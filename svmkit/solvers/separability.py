@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmkit.base.errors import Mention, Message, NotSeparableError, Remedy
-from svmkit.base.matrices import distinct_rows
+from svmkit.base.linalg.matrices import distinct_rows
 from svmkit.base.types import Array
 from svmkit.data.rows import Point, Rows
 from svmkit.risk.certificate import RiskCandidate

@@ -10,13 +10,13 @@ import numpy as np
 
 from svmkit.backends.base import Backend
 from svmkit.backends.registry import get_backend
-from svmkit.base.blas import single_blas_thread
 from svmkit.base.checks import check_number
 from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.errors import DataError
 from svmkit.base.memory import reporting_exhausted_memory
+from svmkit.base.parallel.blas import single_blas_thread
+from svmkit.base.solver_work import mark_rescue
 from svmkit.base.types import Array
-from svmkit.base.work import mark_rescue
 from svmkit.conic.far_limits import (
     Relaxed,
     measure_steps_to_limits,

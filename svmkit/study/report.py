@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from svmkit.base.solver_work import RESCUED
 from svmkit.base.wording import count_noun
-from svmkit.base.work import RESCUED
 from svmkit.study.baselines import BASELINE_BACKEND
 from svmkit.study.display import Section, Table
 from svmkit.study.trials import FITTED, OPTIMAL

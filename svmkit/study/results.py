@@ -10,9 +10,9 @@ import pandas as pd
 import scipy.sparse as sp
 
 from svmkit.base.errors import Message
-from svmkit.base.matrices import scale_matrix
+from svmkit.base.linalg.matrices import scale_matrix
+from svmkit.base.solver_work import RESCUE_GAP, RESCUED
 from svmkit.base.types import Array, Matrix
-from svmkit.base.work import RESCUE_GAP, RESCUED
 from svmkit.kernels.geometry import share_columns, squared_lengths
 from svmkit.model import Model, MulticlassModel
 from svmkit.rules import Linear

@@ -23,8 +23,8 @@ from svmkit.base.errors import (
     UnsupportedProblemError,
     ZeroWeightsWarning,
 )
+from svmkit.base.solver_work import RESCUE_GAP, RESCUED, SolverWork
 from svmkit.base.types import Array, ClassWeight
-from svmkit.base.work import RESCUE_GAP, RESCUED, SolverWork
 from svmkit.data.labels import encode_labels, look_up
 from svmkit.fitting.api import fit
 from svmkit.fitting.calibration import Calibrator

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.matrices import as_dense
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Matrix
 from svmkit.data.labels import label_list
 from svmkit.data.used_columns import UsedColumns

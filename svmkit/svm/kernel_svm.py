@@ -10,7 +10,7 @@ from sklearn.utils import Tags, check_array, check_consistent_length, column_or_
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import as_dense
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Features, Matrix, Targets
 from svmkit.data.features import as_features, check_container
 from svmkit.estimators import undoing_failed_fit

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from svmkit.backends.base import Backend, Result
 from svmkit.base.deadline import Deadline
 from svmkit.base.errors import SvmkitError, UnsupportedProblemError
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.conic.problem import Problem

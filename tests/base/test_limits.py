@@ -13,11 +13,12 @@ import pytest
 from sklearn.datasets import load_iris
 
 import svmkit
-from svmkit.base import memory, worker
+from svmkit.base import memory
 from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.memory import require_memory
-from svmkit.base.threads import thread_map
-from svmkit.base.worker import call_stoppably
+from svmkit.base.parallel import child_process as worker
+from svmkit.base.parallel.child_process import call_stoppably
+from svmkit.base.parallel.threads import thread_map
 from svmkit.formulations import L1SoftMargin, SoftMargin
 from tests.support import blobs, close, run_python
 
@@ -127,7 +128,7 @@ def test_a_forked_child_fits_whatever_the_other_threads_were_doing():
         import os, signal, threading, time, warnings, svmkit
         from numba.core.compiler_lock import global_compiler_lock
         from svmkit.backends.base import GLOBAL_STATE
-        from svmkit.base.compiling import compiled
+        from svmkit.base.compiled.compiling import compiled
         from svmkit.formulations import SoftMargin
 
         warnings.simplefilter("ignore", DeprecationWarning)
@@ -174,7 +175,7 @@ def test_the_deadline_ends_a_pass_that_would_never_finish():
 def test_ctrl_c_ends_a_long_call_and_its_process():
     code = """
         import os, signal, threading, time, psutil
-        from svmkit.base.worker import call_stoppably
+        from svmkit.base.parallel.child_process import call_stoppably
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
         call_stoppably(1e3, abs, 0)
@@ -189,7 +190,7 @@ def test_ctrl_c_ends_a_long_call_and_its_process():
 
 def test_auto_gives_the_same_model_from_its_child_process(monkeypatch):
     expected = svmkit.fit(L1SoftMargin(), *blobs())
-    monkeypatch.setattr("svmkit.base.worker._LONG_SECONDS", 0.0)
+    monkeypatch.setattr("svmkit.base.parallel.child_process._LONG_SECONDS", 0.0)
     assert svmkit.fit(L1SoftMargin(), *blobs()).objective == close(expected.objective, 1e-12)
 
 

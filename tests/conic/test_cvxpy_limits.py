@@ -8,8 +8,9 @@ import pytest
 import scipy.sparse as sp
 
 import svmkit
-from svmkit.base import memory, worker
+from svmkit.base import memory
 from svmkit.base.deadline import Deadline, OutOfTime
+from svmkit.base.parallel import child_process as worker
 from svmkit.conic import cvxpy_size
 from svmkit.conic.cvxpy_size import CvxpySize
 from svmkit.conic.from_cvxpy import translate

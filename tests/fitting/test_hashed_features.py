@@ -15,7 +15,7 @@ from sklearn.base import clone, is_classifier
 import svmkit
 from svmkit import formulations as F
 from svmkit import plots, svm
-from svmkit.base.matrices import as_dense
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.cli.summary import summarise
 from svmkit.kernels import RBF, ChiSquared, HistogramIntersection, Laplacian, Linear, Polynomial
 from svmkit.model.functions import pad_columns

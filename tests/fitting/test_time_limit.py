@@ -9,7 +9,7 @@ import pytest
 import svmkit
 from svmkit.base import deadline
 from svmkit.base.deadline import Deadline, OutOfTime, patience
-from svmkit.base.threads import abandonable
+from svmkit.base.parallel.threads import abandonable
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.fitting import batches, probabilities, sweep
 from svmkit.formulations import (
@@ -65,14 +65,14 @@ def stalls_in(monkeypatch):
     def wait(futures, timeout):
         while not (is_reached.is_set() or futures[0].done()):
             time.sleep(0.001)
-        return svmkit.base.worker.wait(futures, 0)
+        return svmkit.base.parallel.child_process.wait(futures, 0)
 
     def stall(*_, **__):
         is_reached.set()
         assert is_over.wait(FOREVER), "The fit waited."
         raise OutOfTime
 
-    monkeypatch.setattr("svmkit.base.threads.wait", wait)
+    monkeypatch.setattr("svmkit.base.parallel.threads.wait", wait)
     monkeypatch.setattr(Deadline, "passed", property(lambda _: is_reached.is_set()))
     yield lambda owner, name: monkeypatch.setattr(owner, name, stall)
     is_over.set()
@@ -101,7 +101,7 @@ def test_an_abandoned_function_ends_at_its_next_look(monkeypatch):
         finally:
             has_ended.set()
 
-    monkeypatch.setattr("svmkit.base.threads.patience", lambda: 0.0)
+    monkeypatch.setattr("svmkit.base.parallel.threads.patience", lambda: 0.0)
     with pytest.raises(OutOfTime):
         loop()
     assert has_ended.wait(FOREVER)

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import svmkit
 from svmkit import DataError, svm
-from svmkit.base.matrices import as_dense
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.kernels import RBF
 
 ATTRIBUTES = [

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmkit.backends.method import Method
-from svmkit.base.matrices import count_entries
+from svmkit.base.linalg.matrices import count_entries
 from svmkit.data.dataset import Dataset, LocalDataset
 from svmkit.fitting.options import Options
 from svmkit.fitting.plan import Step

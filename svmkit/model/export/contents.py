@@ -8,7 +8,7 @@ from typing import Literal, Protocol, runtime_checkable
 import numpy as np
 
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import as_dense
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import TINY, Array
 from svmkit.data.targets import Task
 from svmkit.kernels import RBF

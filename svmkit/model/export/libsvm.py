@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import stack
+from svmkit.base.linalg.matrices import stack
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels import RBF, Kernel, Linear, Monomials, Multiple, Polynomial, Precomputed
 from svmkit.model.calibration import Calibration

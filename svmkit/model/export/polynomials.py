@@ -8,7 +8,7 @@ gives the coefficients. The sizes only decide how much the terms cancel.
 
 import numpy as np
 
-from svmkit.base.matrices import as_dense
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array
 from svmkit.kernels import Monomials, Polynomial
 from svmkit.model.functions import KernelFunction

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
-from svmkit.base.threads import abandonable
+from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array, Features
 from svmkit.data.dask.collections import is_distributed
 from svmkit.kernels import Precomputed

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
-from svmkit.base.matrices import as_dense
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array, Features, Matrix
 from svmkit.data.features import (

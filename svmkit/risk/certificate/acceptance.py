@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array
 from svmkit.data.chunks import Chunk
 from svmkit.data.rows import Rows

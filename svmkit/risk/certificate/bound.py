@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmkit.base.matrices import max_abs, sum_rows
+from svmkit.base.linalg.matrices import max_abs, sum_rows
 from svmkit.base.types import EPS, TINY, Array
 from svmkit.data.rows import Point, Rows
 from svmkit.risk.objective import Risk

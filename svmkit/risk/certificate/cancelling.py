@@ -6,7 +6,7 @@ A solver meets that only to its tolerance, which by itself would leave no bound 
 import numpy as np
 import scipy.linalg
 
-from svmkit.base.matrices import as_dense, scale_matrix
+from svmkit.base.linalg.matrices import as_dense, scale_matrix
 from svmkit.base.types import Array
 from svmkit.data.rows import Rows
 from svmkit.risk.certificate.bound import restore_dual_feasibility

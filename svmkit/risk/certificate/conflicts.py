@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit.base.matrices import distinct_rows, group_max, max_abs, pick_smallest, row_keys
-from svmkit.base.row_set import RowSet
+from svmkit.base.linalg.matrices import distinct_rows, group_max, max_abs, pick_smallest, row_keys
+from svmkit.base.linalg.row_set import RowSet
 from svmkit.base.types import EPS, Array
 from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.rows import Rows, join_rows

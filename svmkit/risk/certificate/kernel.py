@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmkit.base.candidate import Candidate
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import TINY, Array
 from svmkit.data.statistics import column_statistics
 from svmkit.kernels.factors import ends_sharply

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import EPS, Array
 from svmkit.data.rows import Point, Rows
 from svmkit.risk.intercept import find_best_interval

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.candidate import Candidate
-from svmkit.base.matrices import as_dense
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import TINY, Array
 from svmkit.data.chunks import Chunk
 from svmkit.data.rows import Point, Rows

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmkit.base.matrices import magnitudes, max_abs
+from svmkit.base.linalg.matrices import magnitudes, max_abs
 from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
 from svmkit.conic.residuals import find_costed

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from svmkit.base.work import join_work
+from svmkit.base.solver_work import join_work
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Attempt

@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from svmkit.backends.base import Backend
+from svmkit.base.solver_work import worst_gap
 from svmkit.base.types import Array
-from svmkit.base.work import worst_gap
 from svmkit.conic.equilibration import scale
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.residuals import Residuals

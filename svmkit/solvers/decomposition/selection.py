@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svmkit.base.matrices import pick_smallest
+from svmkit.base.linalg.matrices import pick_smallest
 from svmkit.base.types import Array
 from svmkit.solvers.decomposition.state import DualState
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import EPS, Array
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem

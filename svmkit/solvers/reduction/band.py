@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from svmkit.base.matrices import max_abs, pick_smallest
+from svmkit.base.linalg.matrices import max_abs, pick_smallest
 from svmkit.base.types import Array
 from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.rows import Point, Rows, join_rows

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit.base.matrices import pick_smallest
+from svmkit.base.linalg.matrices import pick_smallest
 from svmkit.base.types import TINY, Array
 from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.rows import Point

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.matrices import scale_matrix
-from svmkit.base.products import multiply_columns
+from svmkit.base.linalg.matrices import scale_matrix
+from svmkit.base.linalg.products import multiply_columns
 from svmkit.base.types import Array
 from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.rows import Point

@@ -16,7 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit.base.deadline import Deadline
-from svmkit.base.matrices import as_dense, magnitudes, max_abs, multiply_transposed, multiply_vector
+from svmkit.base.linalg.matrices import (
+    as_dense,
+    magnitudes,
+    max_abs,
+    multiply_transposed,
+    multiply_vector,
+)
 from svmkit.base.types import EPS, TINY, Array, Matrix
 from svmkit.conic.cones import Eigenpairs
 from svmkit.conic.cost import sum_dense_blocks

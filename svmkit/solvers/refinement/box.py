@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from svmkit.base.deadline import Deadline
-from svmkit.base.matrices import max_abs
+from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
 

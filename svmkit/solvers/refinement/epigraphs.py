@@ -6,7 +6,7 @@ it misses by its tolerance.
 
 import numpy as np
 
-from svmkit.base.matrices import group_max, row_of_entries
+from svmkit.base.linalg.matrices import group_max, row_of_entries
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 

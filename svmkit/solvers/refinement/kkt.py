@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg.lapack import dpotrf, dpotrs, dtpqrt
 
-from svmkit.base.matrices import as_dense, count_entries, factor_symmetric, row_of_entries
+from svmkit.base.linalg.matrices import as_dense, count_entries, factor_symmetric, row_of_entries
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.cones import ConeBatch, Eigenpairs
 from svmkit.conic.cost import sum_dense_blocks

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.matrices import max_abs, multiply_transposed, order_for_fill, symmetric_lu
+from svmkit.base.linalg.matrices import max_abs, multiply_transposed, order_for_fill, symmetric_lu
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.deadline import Deadline, OutOfTime
-from svmkit.base.worker import call_stoppably
+from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.conic.cost import estimate_seconds
 from svmkit.conic.epigraphs import cap_squares
 from svmkit.conic.iterate import ConicCandidate, ConicIterate

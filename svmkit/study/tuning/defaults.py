@@ -10,8 +10,7 @@ from contextlib import suppress
 import numpy as np
 
 from svmkit.base.errors import DataError, SvmkitError
-from svmkit.base.matrices import as_dense
-from svmkit.base.probes import space_evenly
+from svmkit.base.linalg.matrices import as_dense, space_evenly
 from svmkit.base.types import Array
 from svmkit.data.dataset import LocalDataset
 from svmkit.fitting.options import Scheme

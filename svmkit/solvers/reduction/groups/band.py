@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.matrices import max_abs, pick_smallest
+from svmkit.base.linalg.matrices import max_abs, pick_smallest
 from svmkit.base.types import TINY, Array
 from svmkit.solvers.reduction.groups.terms import Groups, Merged, Vector, sum_outer_products
 from svmkit.solvers.reduction.interface import Survey, TermBand, Terms

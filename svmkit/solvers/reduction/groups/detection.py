@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.deadline import patience
-from svmkit.base.matrices import scale_matrix
-from svmkit.base.threads import abandonable
+from svmkit.base.linalg.matrices import scale_matrix
+from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array
 from svmkit.conic.blocks import Block, RowBlocks
 from svmkit.conic.iterate import ConicIterate

@@ -8,7 +8,7 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from svmkit.backends.base import Backend
-from svmkit.base.matrices import as_dense, max_abs
+from svmkit.base.linalg.matrices import as_dense, max_abs
 from svmkit.base.types import Array
 from svmkit.conic.cost import has_dear_cones
 from svmkit.conic.iterate import ConicCandidate

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.deadline import patience
-from svmkit.base.matrices import scale_matrix
+from svmkit.base.linalg.matrices import scale_matrix
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem

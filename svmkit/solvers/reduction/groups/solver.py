@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from svmkit.backends.base import Backend
-from svmkit.base.matrices import pick_smallest
+from svmkit.base.linalg.matrices import pick_smallest
 from svmkit.base.types import Array
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem

@@ -9,8 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.deadline import patience
-from svmkit.base.matrices import as_dense, scale_matrix
-from svmkit.base.threads import abandonable
+from svmkit.base.linalg.matrices import as_dense, scale_matrix
+from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array, Matrix
 from svmkit.data.sampling import draw_systematically
 from svmkit.solvers.reduction.groups.smoothing import Smoothed, smooth_groups

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from svmkit.base import product_loops
-from svmkit.base.products import multiply_columns
+from svmkit.base.linalg import product_loops
+from svmkit.base.linalg.products import multiply_columns
 
 
 @pytest.mark.parametrize(("n", "n_loops"), [(0, 0), (10, 0), (1000, 1)])

@@ -222,3 +222,8 @@ def symmetric_lu(M: Matrix, is_ordered: bool = False) -> SparseLU:
         )
     except RuntimeError as error:
         raise np.linalg.LinAlgError(str(error)) from error
+
+
+def space_evenly(n: int, most: int) -> Array:
+    """Up to `most` of the positions from 0 to n - 1."""
+    return np.linspace(0, n - 1, min(n, most)).astype(int)

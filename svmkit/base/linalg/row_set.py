@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svmkit.base.matrices import are_equal_rows, row_keys
+from svmkit.base.linalg.matrices import are_equal_rows, row_keys
 from svmkit.base.types import Array, Matrix
 
 

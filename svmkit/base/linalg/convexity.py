@@ -4,7 +4,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from svmkit.base.matrices import as_dense, order_for_fill, scale_matrix, symmetric_lu
+from svmkit.base.linalg.matrices import as_dense, order_for_fill, scale_matrix, symmetric_lu
 from svmkit.base.types import EPS, Matrix
 
 # Up to this size a dense factorisation is faster than a sparse one.

@@ -5,8 +5,8 @@ from contextlib import suppress
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.compiling import NotCompiled, is_numba_loaded, optional_compiling
-from svmkit.base.matrices import as_dense
+from svmkit.base.compiled.compiling import NotCompiled, is_numba_loaded, optional_compiling
+from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Matrix
 
 # SciPy multiplies fewer pairs of entries than this in about a millisecond.
@@ -20,7 +20,7 @@ def multiply_columns(M: Matrix) -> Array:
     That is seldom worth loading Numba for, but a search over a grid has loaded it already.
     """
     if sp.issparse(M) and is_numba_loaded() and _has_many_pairs(M):
-        from svmkit.base.product_loops import add_row_products
+        from svmkit.base.linalg.product_loops import add_row_products
 
         d = M.shape[1]
         pairs, squares = np.zeros((d, d)), np.zeros(d)

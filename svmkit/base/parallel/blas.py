@@ -17,7 +17,7 @@ from typing import NamedTuple
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
 from threadpoolctl import LibController, ThreadpoolController
 
-from svmkit.base.forking import make_fork_safe_lock
+from svmkit.base.parallel.forking import make_fork_safe_lock
 
 # How users, and joblib in its workers, limit Apple's Accelerate and most other libraries.
 _LIMITING_VARIABLES = ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from svmkit.base.matrices import factor_symmetric
+from svmkit.base.linalg.matrices import factor_symmetric
 
 
 @pytest.mark.parametrize("n", [30, 3000])

@@ -8,8 +8,8 @@ from functools import cache, partial, wraps
 from itertools import chain
 from typing import ParamSpec, TypeVar
 
-from svmkit.base.blas import hold_own_blas, single_blas_thread
 from svmkit.base.deadline import Errand, OutOfTime, patience
+from svmkit.base.parallel.blas import hold_own_blas, single_blas_thread
 
 P = ParamSpec("P")
 T = TypeVar("T")

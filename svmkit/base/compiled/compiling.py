@@ -14,7 +14,7 @@ from functools import cache
 from typing import Any, ParamSpec, TypeVar, cast
 
 from svmkit.base.deadline import patience
-from svmkit.base.forking import hold_during_fork
+from svmkit.base.parallel.forking import hold_during_fork
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -107,7 +107,7 @@ def _compile(function: Callable[P, T], **options: object) -> Callable[P, T]:
     # Division by 0 gives infinity, as in NumPy. A test for it would keep loops from vectorising.
     dispatcher = _numba().njit(nogil=True, error_model="numpy", **options)(function)
     if not _numba().config.DISABLE_JIT:
-        from svmkit.base.code_cache import CodeCache
+        from svmkit.base.compiled.code_cache import CodeCache
 
         # With no folder to write to, or no source to read, each process compiles for itself.
         with suppress(RuntimeError, OSError):

@@ -17,8 +17,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import ParamSpec, TypeVar, cast
 
-from svmkit.base.blas import single_blas_thread
 from svmkit.base.deadline import patience
+from svmkit.base.parallel.blas import single_blas_thread
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svmkit.base.compiling import compiled
+from svmkit.base.compiled.compiling import compiled
 from svmkit.base.types import Array
 
 

@@ -6,12 +6,12 @@ import sys
 
 import pytest
 
-from svmkit.base.threads import thread_map
+from svmkit.base.parallel.threads import thread_map
 
 # Only svmkit's own functions are announced and held to the deadline, so this poses as one.
 LOOPS = """
-__name__ = "svmkit.base.compiling"
-from svmkit.base.compiling import compiled
+__name__ = "svmkit.base.compiled.compiling"
+from svmkit.base.compiled.compiling import compiled
 
 @compiled
 def double(x):
@@ -20,7 +20,7 @@ def double(x):
 ON_A_TERMINAL = "import sys; sys.stderr.isatty = lambda: True\nimport loops; print(loops.double(2))"
 IN_A_HURRY = """
 import loops
-from svmkit.base.compiling import NotCompiled, optional_compiling
+from svmkit.base.compiled.compiling import NotCompiled, optional_compiling
 from svmkit.base.deadline import Deadline
 
 for is_optional in (True, False, True):

@@ -10,12 +10,12 @@ import pytest
 from joblib import parallel_config
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from svmkit.base import blas
-from svmkit.base.blas import single_blas_thread
 from svmkit.base.deadline import Deadline, Errand, OutOfTime, patience
-from svmkit.base.jobs import run_jobs
-from svmkit.base.threads import thread_map
-from svmkit.base.worker import call_stoppably
+from svmkit.base.parallel import blas
+from svmkit.base.parallel.blas import single_blas_thread
+from svmkit.base.parallel.child_process import call_stoppably
+from svmkit.base.parallel.jobs import run_jobs
+from svmkit.base.parallel.threads import thread_map
 from svmkit.study.running import run_unordered
 
 # Only a test that fails waits so long.

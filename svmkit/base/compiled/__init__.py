@@ -1,0 +1,1 @@
+"""Compiling svmkit's inner loops with Numba, and keeping their machine code."""

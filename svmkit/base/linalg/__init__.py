@@ -1,0 +1,1 @@
+"""Linear algebra that reads the same on dense and on sparse arrays."""
