@@ -9,10 +9,10 @@ import numpy as np
 
 from svmkit.backends.base import GLOBAL_STATE, Result
 from svmkit.backends.front_end import FrontEnd, forward_interrupt
-from svmkit.conic.cvxpy_size import CvxpySize
+from svmkit.conic.formats.cvxpy_size import CvxpySize
+from svmkit.conic.formats.to_cvxpy import CONES, Stated, state_bounds, state_cost, state_rows
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Status
-from svmkit.conic.to_cvxpy import CONES, Stated, state_bounds, state_cost, state_rows
 
 STATUSES = {
     "optimal": Status.OPTIMAL,

@@ -16,9 +16,9 @@ from svmkit.base.errors import TooLargeError as TooLargeError
 from svmkit.base.errors import UnsupportedProblemError as UnsupportedProblemError
 from svmkit.base.errors import ZeroWeightsWarning as ZeroWeightsWarning
 from svmkit.conic.builder import ProblemBuilder as ProblemBuilder
+from svmkit.conic.checks.proofs import DescentRay as DescentRay
+from svmkit.conic.checks.proofs import FarkasRay as FarkasRay
 from svmkit.conic.problem import Problem as Problem
-from svmkit.conic.proofs import DescentRay as DescentRay
-from svmkit.conic.proofs import FarkasRay as FarkasRay
 from svmkit.conic.solution import Solution as Solution
 from svmkit.conic.solution import Status as Status
 from svmkit.fitting.api import fit as fit

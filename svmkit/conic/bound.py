@@ -12,14 +12,14 @@ import scipy.sparse as sp
 
 from svmkit.base.linalg.matrices import group_max, magnitudes, max_abs
 from svmkit.base.types import TINY, Array, Matrix
-from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import (
+from svmkit.conic.checks.residuals import (
     FARTHEST,
     ROUNDING,
     SMALLEST_SHARE,
     find_costed,
 )
-from svmkit.conic.units import guess_typical_units
+from svmkit.conic.problem import Problem
+from svmkit.conic.scaling.units import guess_typical_units
 
 # A variable that should be 0 is uncertain to this share of the largest in its block.
 _FLOOR = 1e-5

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmkit.base.types import Array
-from svmkit.conic.curved import CurvedCone, Split, normalise, split_by_rows
-from svmkit.conic.roots import find_roots
+from svmkit.conic.cones.curved import CurvedCone, Split, find_roots, normalise, split_by_rows
 
 # Beyond this |ρ|, e^-|ρ| is far below rounding; beyond the second, so is 1/ρ.
 _SATURATED, _FARTHEST = 50.0, 1e18

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from svmkit.base.candidate import Candidate
 from svmkit.base.types import Array
-from svmkit.conic.residuals import Residuals
+from svmkit.conic.checks.residuals import Residuals
 
 
 class ConicIterate(NamedTuple):

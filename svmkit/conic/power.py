@@ -15,8 +15,7 @@ from scipy.special import expit
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import EPS, Array
-from svmkit.conic.curved import CurvedCone, Split, normalise, split_by_rows
-from svmkit.conic.roots import find_roots
+from svmkit.conic.cones.curved import CurvedCone, Split, find_roots, normalise, split_by_rows
 
 # Ratios beyond e^±_WIDEST, and a |c| below _SMALLEST, are far below rounding but do not underflow.
 _WIDEST, _SMALLEST = 150.0, 1e-80

@@ -25,11 +25,11 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.blocks import Block, RowBlocks, Sense
 from svmkit.conic.cones import ConeBatch
-from svmkit.conic.export import write_problem
-from svmkit.conic.from_cvxpy import translate
+from svmkit.conic.formats.from_cvxpy import translate
+from svmkit.conic.formats.to_cvxpy import as_cvxpy_problem
+from svmkit.conic.formats.writing import write_problem
 from svmkit.conic.listing import Listing
 from svmkit.conic.qp import assemble_qp
-from svmkit.conic.to_cvxpy import as_cvxpy_problem
 
 if TYPE_CHECKING:
     import cvxpy as cp

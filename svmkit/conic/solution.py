@@ -9,9 +9,9 @@ import numpy as np
 from svmkit.base.errors import DataError
 from svmkit.base.solver_work import SolverWork
 from svmkit.base.types import Array
+from svmkit.conic.checks.proofs import DescentRay, FarkasRay
+from svmkit.conic.checks.residuals import Residuals, find_bound_duals
 from svmkit.conic.problem import Problem
-from svmkit.conic.proofs import DescentRay, FarkasRay
-from svmkit.conic.residuals import Residuals, find_bound_duals
 
 
 class Status(StrEnum):

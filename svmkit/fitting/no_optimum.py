@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmkit.base.errors import DataError, NotSeparableError, SvmkitError, UnsupportedProblemError
-from svmkit.conic.proofs import DescentRay, FarkasRay
+from svmkit.conic.checks.proofs import DescentRay, FarkasRay
 from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import TrainingSet
 from svmkit.data.rows import Rows

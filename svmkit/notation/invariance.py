@@ -15,7 +15,7 @@ import numpy as np
 
 from svmkit.base.linalg.matrices import as_dense, max_abs
 from svmkit.base.types import Array
-from svmkit.conic.cvxpy_checks import quote
+from svmkit.conic.formats.cvxpy_checks import quote
 from svmkit.notation.program import CvxpyDraft, list_terms
 
 if TYPE_CHECKING:

@@ -9,11 +9,11 @@ import numpy as np
 from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import as_dense, max_abs
 from svmkit.base.types import TINY, Array, Matrix
-from svmkit.conic.cvxpy_checks import quote
-from svmkit.conic.from_cvxpy import Translation, translate
+from svmkit.conic.checks.proofs import FarkasRay
+from svmkit.conic.checks.residuals import ROUNDING, find_bound_duals
+from svmkit.conic.formats.cvxpy_checks import quote
+from svmkit.conic.formats.from_cvxpy import Translation, translate
 from svmkit.conic.problem import Problem
-from svmkit.conic.proofs import FarkasRay
-from svmkit.conic.residuals import ROUNDING, find_bound_duals
 from svmkit.notation.score_constant import find_score_constant
 from svmkit.risk.program import Program, Reading
 from svmkit.rules import Custom, Rule

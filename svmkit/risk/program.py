@@ -13,8 +13,8 @@ from svmkit.base.errors import DataError, UnsupportedProblemError
 from svmkit.base.types import Array, Features, Matrix, Targets
 from svmkit.conic.bound import Bounding
 from svmkit.conic.builder import ProblemBuilder
+from svmkit.conic.checks.proofs import FarkasRay
 from svmkit.conic.problem import Problem
-from svmkit.conic.proofs import FarkasRay
 from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import TrainingSet, local_dataset
 from svmkit.data.side import Side, SideLike, take_side

@@ -14,12 +14,12 @@ from svmkit.backends.base import Backend
 from svmkit.base.deadline import OutOfTime
 from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.base.types import Array
+from svmkit.conic.checks.residuals import solver_error
 from svmkit.conic.cost import estimate_seconds
-from svmkit.conic.equilibration import Scaled
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem
+from svmkit.conic.scaling.equilibration import Scaled
 from svmkit.conic.solution import Status
-from svmkit.conic.solver_error import solver_error
 from svmkit.solvers.calling import Calling
 from svmkit.solvers.credit import credit_solver
 from svmkit.solvers.interface import ConicSolver, Context, better, passes

@@ -11,11 +11,11 @@ from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array
-from svmkit.conic.equilibration import scale, split_by_block
+from svmkit.conic.checks.proofs import DescentRay, FarkasRay, descends_for_ever, prove_infeasible
+from svmkit.conic.checks.residuals import measure_residuals
 from svmkit.conic.problem import Problem
-from svmkit.conic.proofs import DescentRay, FarkasRay, descends_for_ever, prove_infeasible
 from svmkit.conic.rays import read_row_multipliers, state_least_violation, state_steepest_ray
-from svmkit.conic.residuals import measure_residuals
+from svmkit.conic.scaling.equilibration import scale, split_by_block
 from svmkit.conic.solution import Solution, Status
 from svmkit.solvers.interface import Context, better, passes
 from svmkit.solvers.residual_judge import as_solution, search_in_units

@@ -12,11 +12,11 @@ import numpy as np
 from svmkit.backends.base import Backend
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.memory import require_memory
-from svmkit.conic.equilibration import scale
+from svmkit.conic.checks.residuals import solver_error
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
+from svmkit.conic.scaling.equilibration import scale
 from svmkit.conic.solution import Solution, Status
-from svmkit.conic.solver_error import solver_error
 from svmkit.kernels.factors import convex_block
 from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.certificate.bound import restore_dual_feasibility

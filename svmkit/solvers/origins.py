@@ -13,8 +13,8 @@ from svmkit.backends.base import Backend
 from svmkit.base.linalg.matrices import magnitudes
 from svmkit.base.types import TINY, Array
 from svmkit.conic.bound import Bounding
+from svmkit.conic.checks.residuals import OBJECTIVE_ROUNDING, find_costed, sum_objective_terms
 from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import OBJECTIVE_ROUNDING, find_costed, sum_objective_terms
 from svmkit.conic.solution import Solution, Status
 from svmkit.risk.certificate.swamping import Swamp, find_swamp, measure_size
 from svmkit.solvers.interface import Context

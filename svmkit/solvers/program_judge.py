@@ -10,10 +10,10 @@ import numpy as np
 from svmkit.base.candidate import Candidate
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import TINY, Array
+from svmkit.conic.checks.residuals import sum_objective_terms
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import sum_objective_terms
-from svmkit.conic.units import guess_typical_units
+from svmkit.conic.scaling.units import guess_typical_units
 from svmkit.risk.certificate import Certificate
 from svmkit.risk.certificate.figures import FEASIBILITY, LIKELY_ROUNDING
 from svmkit.risk.program import Program

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from svmkit.backends.base import Backend
 from svmkit.base.errors import DataError
+from svmkit.conic.checks.proofs import DescentRay, FarkasRay
 from svmkit.conic.iterate import ConicIterate
-from svmkit.conic.proofs import DescentRay, FarkasRay
 from svmkit.risk.program import Program
 from svmkit.solvers.interface import Context, passes
 from svmkit.solvers.once import solve_once

@@ -9,10 +9,10 @@ from svmkit.backends.base import Backend
 from svmkit.base.candidate import Candidate
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array
-from svmkit.conic.equilibration import Scaled, Units, scale, split_by_block
+from svmkit.conic.checks.residuals import measure_residuals, sum_objective_terms
 from svmkit.conic.iterate import ConicCandidate, ConicIterate, ResidualCheck
 from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import measure_residuals, sum_objective_terms
+from svmkit.conic.scaling.equilibration import Scaled, Units, scale, split_by_block
 from svmkit.conic.solution import Solution, Status
 from svmkit.solvers.interface import Context
 from svmkit.solvers.retry import Judge, Retry

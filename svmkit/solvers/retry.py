@@ -12,10 +12,10 @@ from svmkit.base.errors import TooLargeError, UnsupportedProblemError
 from svmkit.base.memory import require_memory
 from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.conic.cost import estimate_seconds
-from svmkit.conic.equilibration import Scaled, Units, scale
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.conic.whitening import Whitened, whiten
+from svmkit.conic.scaling.equilibration import Scaled, Units, scale
+from svmkit.conic.scaling.whitening import Whitened, whiten
 from svmkit.solvers.bridge import Bridge
 from svmkit.solvers.calling import Calling
 from svmkit.solvers.interface import ConicSolver, Context, Found, Solver

@@ -17,16 +17,21 @@ from svmkit.base.memory import reporting_exhausted_memory
 from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.base.solver_work import mark_rescue
 from svmkit.base.types import Array
-from svmkit.conic.far_limits import (
+from svmkit.conic.checks.proofs import (
+    DescentRay,
+    FarkasRay,
+    descends_for_ever,
+    prove_by_crossed_bounds,
+)
+from svmkit.conic.problem import Problem
+from svmkit.conic.scaling.far_limits import (
     Relaxed,
     measure_steps_to_limits,
     widen_units,
     without_far_limits,
 )
-from svmkit.conic.problem import Problem
-from svmkit.conic.proofs import DescentRay, FarkasRay, descends_for_ever, prove_by_crossed_bounds
+from svmkit.conic.scaling.units import guess_plausible_units, without_noisy_sides
 from svmkit.conic.solution import Solution, Status
-from svmkit.conic.units import guess_plausible_units, without_noisy_sides
 from svmkit.solvers.as_given import AsGiven
 from svmkit.solvers.diagnosis import find_direction, find_ray
 from svmkit.solvers.interface import Context, best_of, better, passes

@@ -8,9 +8,9 @@ import numpy as np
 from svmkit.backends.base import Backend
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array
-from svmkit.conic.equilibration import Scaled, Units
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
+from svmkit.conic.scaling.equilibration import Scaled, Units
 from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.certificate.primal import Primal, find_primal_at_zero, recover_primal
 from svmkit.risk.iterate import RiskIterate

@@ -8,8 +8,8 @@ import svmkit
 from svmkit import Problem, ProblemBuilder, Status
 from svmkit.backends import QPSolvers
 from svmkit.conic import squares
+from svmkit.conic.checks.residuals import solver_error
 from svmkit.conic.second_order import SecondOrderCone
-from svmkit.conic.solver_error import solver_error
 from svmkit.formulations import GammaSoftMargin, RobustDiscrimination
 from svmkit.solvers.bridge import Bridge
 from svmkit.solvers.calling import Calling

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from svmkit import Problem, Status, UnsupportedProblemError
 from svmkit.backends import Backend, Clarabel, Result
-from svmkit.conic.residuals import Residuals
+from svmkit.conic.checks.residuals import Residuals
 from svmkit.solvers.calling import Calling
 from svmkit.solvers.interface import Context, best_of
 from svmkit.solvers.residual_judge import ResidualJudge

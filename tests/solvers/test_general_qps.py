@@ -9,8 +9,8 @@ import scipy.sparse as sp
 import svmkit
 from svmkit import Problem, ProblemBuilder, Status
 from svmkit.backends import Clarabel, Result
+from svmkit.conic.checks.residuals import measure_residuals
 from svmkit.conic.cost import estimate_seconds
-from svmkit.conic.residuals import measure_residuals
 from svmkit.solvers.calling import Calling
 from svmkit.solvers.interface import Context
 from svmkit.solvers.refinement.kkt import NewtonSystem

@@ -9,9 +9,9 @@ import numpy as np
 
 from svmkit.base.linalg.matrices import magnitudes, max_abs
 from svmkit.base.types import Array
+from svmkit.conic.checks.residuals import find_costed
 from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import find_costed
-from svmkit.conic.units import guess_typical_units
+from svmkit.conic.scaling.units import guess_typical_units
 
 # A term counts towards the rest of the objective up to this many times a typical term.
 _LARGEST_TERM = 100.0

@@ -21,9 +21,9 @@ from scipy.optimize import brentq
 
 from svmkit.base.types import Array
 from svmkit.conic.blocks import Block, RowBlocks
+from svmkit.conic.checks.residuals import solver_error
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.conic.solver_error import solver_error
 from svmkit.conic.squares import add_squares
 from svmkit.solvers.bridge.calls import Calls, Reply
 

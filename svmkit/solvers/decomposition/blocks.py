@@ -12,9 +12,9 @@ import numpy as np
 from svmkit.backends.base import Backend
 from svmkit.base.solver_work import worst_gap
 from svmkit.base.types import Array
-from svmkit.conic.equilibration import scale
+from svmkit.conic.checks.residuals import Residuals
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
-from svmkit.conic.residuals import Residuals
+from svmkit.conic.scaling.equilibration import scale
 from svmkit.solvers.decomposition.selection import select_block
 from svmkit.solvers.decomposition.state import DualState
 from svmkit.solvers.interface import Context, better, passes

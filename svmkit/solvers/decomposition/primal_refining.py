@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from svmkit.conic.equilibration import scale
+from svmkit.conic.scaling.equilibration import scale
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem

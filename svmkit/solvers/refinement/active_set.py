@@ -24,11 +24,11 @@ from svmkit.base.linalg.matrices import (
     multiply_vector,
 )
 from svmkit.base.types import EPS, TINY, Array, Matrix
+from svmkit.conic.checks.residuals import SMALLEST_SHARE, find_bound_duals
 from svmkit.conic.cones import Eigenpairs
 from svmkit.conic.cost import sum_dense_blocks
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import SMALLEST_SHARE, find_bound_duals
 from svmkit.solvers.refinement.kkt import NewtonSystem, Solve
 from svmkit.solvers.refinement.line_search import search_line
 

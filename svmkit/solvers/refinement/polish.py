@@ -19,9 +19,9 @@ import scipy.sparse as sp
 
 from svmkit.base.linalg.matrices import max_abs, multiply_transposed, order_for_fill, symmetric_lu
 from svmkit.base.types import Array, Matrix
+from svmkit.conic.checks.residuals import find_bound_duals
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import find_bound_duals
 
 
 class _Aim(NamedTuple):

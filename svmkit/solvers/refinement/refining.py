@@ -10,11 +10,11 @@ import scipy.sparse as sp
 
 from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.parallel.child_process import call_stoppably
+from svmkit.conic.checks.residuals import solver_error
 from svmkit.conic.cost import estimate_seconds
-from svmkit.conic.epigraphs import cap_squares
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.conic.solver_error import solver_error
+from svmkit.conic.scaling.epigraphs import cap_squares
 from svmkit.solvers.credit import credit_solver
 from svmkit.solvers.interface import ConicSolver, Context, Found_co, Solver, better, passes
 from svmkit.solvers.refinement.active_set import refine_active_set

@@ -11,8 +11,8 @@ from svmkit import Problem, Status
 from svmkit.backends import Clarabel, Deadline
 from svmkit.base.candidate import Candidate
 from svmkit.benchmarks.cones import PROBLEMS
+from svmkit.conic.checks.residuals import measure_residuals
 from svmkit.conic.iterate import ConicIterate, ResidualCheck
-from svmkit.conic.residuals import measure_residuals
 from svmkit.conic.solution import Attempt
 from svmkit.solvers.interface import Context
 from svmkit.solvers.refinement import Refining, kkt, refine

@@ -10,9 +10,9 @@ import numpy as np
 from svmkit.backends.base import Backend
 from svmkit.base.linalg.matrices import pick_smallest
 from svmkit.base.types import Array
+from svmkit.conic.checks.residuals import find_bound_duals
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import find_bound_duals
 from svmkit.risk.certificate.figures import measure_distance
 from svmkit.risk.certificate.swamping import measure_net_gap
 from svmkit.risk.program import Program

@@ -28,8 +28,8 @@ from svmkit.formulations import (
     formulation_classes,
 )
 from svmkit.risk.program import list_side_names
-from tests.conic.cbf_reader import read_cbf, solve_cbf
-from tests.conic.test_square_root import chain
+from tests.conic.formats.cbf_reader import read_cbf, solve_cbf
+from tests.conic.formats.test_square_root import chain
 from tests.support import assert_near, blobs_for, close, each, seeds
 
 INF = np.inf

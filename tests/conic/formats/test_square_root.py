@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from svmkit import DataError
 from svmkit.base.types import EPS
-from svmkit.conic.square_root import find_square_root
+from svmkit.conic.formats.square_root import find_square_root
 from tests.support import seeds
 
 

@@ -9,7 +9,7 @@ from svmkit.base.linalg.matrices import group_max, max_abs, row_of_entries, scal
 from svmkit.base.types import Array
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.conic.units import guess_typical_units
+from svmkit.conic.scaling.units import guess_typical_units
 
 # Leaves room to add up costs without overflow.
 _LARGEST_COST = 1e304

@@ -19,9 +19,9 @@ import scipy.sparse as sp
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.blocks import Block
+from svmkit.conic.formats.square_root import find_square_root
 from svmkit.conic.listing import Listing, label_blocks, list_nonzeros, zip_numbers
 from svmkit.conic.semidefinite import SemidefiniteCone
-from svmkit.conic.square_root import find_square_root
 
 
 class Domain(NamedTuple):

@@ -9,8 +9,8 @@ import numpy as np
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.types import Array
 from svmkit.conic.cones import ConeBatch
+from svmkit.conic.formats.square_root import find_square_root
 from svmkit.conic.listing import Listing
-from svmkit.conic.square_root import find_square_root
 
 if TYPE_CHECKING:
     import cvxpy as cp

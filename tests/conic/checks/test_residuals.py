@@ -6,7 +6,7 @@ import scipy.linalg
 
 import svmkit
 from svmkit import Problem, Status
-from svmkit.conic.residuals import measure_residuals
+from svmkit.conic.checks.residuals import measure_residuals
 from svmkit.formulations import Dual, SoftMargin
 from tests.support import blobs
 

@@ -21,9 +21,9 @@ from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.blocks import Block, Kind, RowBlocks
 from svmkit.conic.cones import Cone
-from svmkit.conic.cvxpy_checks import check_problem
-from svmkit.conic.cvxpy_size import CvxpySize
 from svmkit.conic.exponential import ExponentialCone
+from svmkit.conic.formats.cvxpy_checks import check_problem
+from svmkit.conic.formats.cvxpy_size import CvxpySize
 from svmkit.conic.listing import Listing
 from svmkit.conic.power import PowerCone
 from svmkit.conic.second_order import SecondOrderCone

@@ -11,9 +11,9 @@ import svmkit
 from svmkit import ProblemBuilder, Status
 from svmkit.backends import Clarabel
 from svmkit.conic.blocks import RowBlocks
+from svmkit.conic.checks.residuals import measure_residuals
 from svmkit.conic.cones import Cone
-from svmkit.conic.equilibration import scale
-from svmkit.conic.residuals import measure_residuals
+from svmkit.conic.scaling.equilibration import scale
 from svmkit.conic.second_order import SecondOrderCone
 from tests.support import TOL, assert_near, close, each_backend
 

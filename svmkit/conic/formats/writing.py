@@ -6,9 +6,9 @@ from pathlib import Path
 
 from svmkit.base.atomic import FilePath, open_atomically
 from svmkit.base.errors import DataError
-from svmkit.conic.cbf import format_cbf
+from svmkit.conic.formats.cbf import format_cbf
+from svmkit.conic.formats.mps import format_mps
 from svmkit.conic.listing import Listing
-from svmkit.conic.mps import format_mps
 
 FORMATS: dict[str, Callable[[Listing], Iterator[str]]] = {".mps": format_mps, ".cbf": format_cbf}
 """Each refuses a problem when it is called, and makes the lines only as they are asked for."""

@@ -14,11 +14,11 @@ import scipy.sparse as sp
 from svmkit.base.deadline import patience
 from svmkit.base.linalg.matrices import group_max, max_abs, row_of_entries
 from svmkit.base.types import Array
+from svmkit.conic.checks.residuals import ROUNDING
 from svmkit.conic.cones import ConeBatch
 from svmkit.conic.exponential import ExponentialCone
-from svmkit.conic.far_limits import measure_reaches, measure_room_at_origin
 from svmkit.conic.problem import Problem
-from svmkit.conic.residuals import ROUNDING
+from svmkit.conic.scaling.far_limits import measure_reaches, measure_room_at_origin
 
 # A coefficient this far below the others of its row and of its column says nothing about units.
 _NEGLIGIBLE = 1e-6

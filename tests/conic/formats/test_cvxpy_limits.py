@@ -11,9 +11,9 @@ import svmkit
 from svmkit.base import memory
 from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.parallel import child_process as worker
-from svmkit.conic import cvxpy_size
-from svmkit.conic.cvxpy_size import CvxpySize
-from svmkit.conic.from_cvxpy import translate
+from svmkit.conic.formats import cvxpy_size
+from svmkit.conic.formats.cvxpy_size import CvxpySize
+from svmkit.conic.formats.from_cvxpy import translate
 from tests.support import blobs, close, run_python
 
 

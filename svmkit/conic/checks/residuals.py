@@ -1,5 +1,6 @@
 """How far a point is from optimal, worked out from the problem's data alone."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -111,3 +112,27 @@ def measure_residuals(problem: Problem, x: Array, z: Array) -> Residuals:
 def _measure_excess(violation: Array, side: Array, terms: Array) -> float:
     excess = np.maximum(np.abs(violation) - ROUNDING * terms, 0.0)
     return max_abs(excess / np.maximum(side + _TERMS * terms, TINY))
+
+
+@np.errstate(all="ignore")
+def solver_error(problem: Problem, x: Array, z: Array) -> float:
+    """The worst of the primal residual, the dual residual and the duality gap.
+
+    Each is relative to its largest term, or to that of a variable of size 1. That is far more
+    lenient than `measure_residuals`, which holds every row to its own terms: it tells whether a
+    solver did its job, and certifies nothing.
+    """
+    Ax, curvature = problem.A @ x, multiply_vector(problem.P, x)
+    slack = problem.b - Ax
+    primal = max_abs(problem.constraints.project_duals(-slack)) / max(max_abs(Ax), 1.0)
+
+    pull, box = multiply_transposed(problem.A, z), find_bound_duals(problem, x, z)
+    unit_cost = max_abs(problem.q) or 1.0
+    terms = max(max_abs(curvature), max_abs(pull), unit_cost)
+    dual = max_abs(curvature + problem.q + pull + box) / terms
+
+    # A far bound would turn a tiny miss of stationarity into a large gap.
+    distance = np.minimum(np.where(box > 0, problem.ub - x, x - problem.lb), 1 + max_abs(x))
+    size = max(float(x @ curvature), float(np.abs(problem.q) @ np.abs(x)), min(unit_cost, 1.0))
+    gap = (abs(z @ slack) + np.abs(box) @ distance) / size
+    return math.inf if math.isnan(primal + dual + gap) else float(max(primal, dual, gap))

@@ -8,9 +8,9 @@ import scipy.sparse as sp
 
 from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import EPS, Matrix
-from svmkit.conic.equilibration import nearest_power_of_two
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
+from svmkit.conic.scaling.equilibration import nearest_power_of_two
 
 # The singular value decomposition is dense, and takes some seconds at these sizes.
 _MOST_WHITENED_ENTRIES = 2e7

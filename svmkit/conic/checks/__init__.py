@@ -1,0 +1,1 @@
+"""Checks of a point or a ray against a problem's own data."""

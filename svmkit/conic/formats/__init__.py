@@ -1,0 +1,1 @@
+"""A problem to and from cvxpy, and in files for other solvers."""
