@@ -15,7 +15,7 @@ from sklearn.preprocessing import minmax_scale, scale
 import svmkit
 from svmkit.base.errors import Message
 from svmkit.base.types import Array
-from svmkit.data.targets import Task
+from svmkit.data.given.targets import Task
 from svmkit.datasets.data import Data, RoutineNote
 from svmkit.formulations import OneClass
 from svmkit.model.inputs.imputer import Imputation

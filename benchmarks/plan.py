@@ -15,7 +15,7 @@ from svmkit.benchmarks.peers import C_SVM_PEERS, EARLIER, PEERS
 from svmkit.benchmarks.profiles import Profile
 from svmkit.benchmarks.targets import Goal, Target
 from svmkit.benchmarks.tools import DEFAULT, find_tool, load_backend, load_plugin, make_earlier_tool
-from svmkit.data.targets import Task
+from svmkit.data.given.targets import Task
 from svmkit.risk.formulation import task_of
 from svmkit.study.names import find_formulation_file
 

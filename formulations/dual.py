@@ -7,7 +7,7 @@ import numpy as np
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features, Targets
 from svmkit.conic.problem import Problem
-from svmkit.data.targets import Task
+from svmkit.data.given.targets import Task
 from svmkit.kernels import KernelLike, Linear, as_kernel
 from svmkit.kernels.factors import convex_block
 from svmkit.kernels.gram import Gram

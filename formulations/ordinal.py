@@ -12,7 +12,7 @@ from svmkit.base.linalg.matrices import scale_matrix
 from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array, Label, Targets
 from svmkit.conic.builder import ProblemBuilder
-from svmkit.data.ranks import as_order, find_category_order, rank_classes
+from svmkit.data.given.ranks import as_order, find_category_order, rank_classes
 from svmkit.risk.intercept import find_best_interval
 from svmkit.risk.joint import select_entries
 from svmkit.risk.losses import Hinge, check_loss_weight

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array
-from svmkit.data.targets import Task
+from svmkit.data.given.targets import Task
 from svmkit.kernels import KernelLike
 from svmkit.risk.constraints import ConstraintsLike
 from svmkit.risk.formulation import Composed

@@ -9,7 +9,7 @@ from svmkit.base.linalg.matrices import scale_matrix
 from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array
 from svmkit.conic.builder import ProblemBuilder
-from svmkit.data.side import as_side_features
+from svmkit.data.given.side import as_side_features
 from svmkit.risk.losses import check_loss_weight
 from svmkit.risk.program import BuiltProgram, Examples, Program, Programmed, Reading, add_intercepts
 from svmkit.rules import Linear

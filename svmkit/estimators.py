@@ -19,10 +19,10 @@ from svmkit.base.arrays import as_array, check_real
 from svmkit.base.errors import DataError
 from svmkit.base.types import TINY, Array, ClassWeight, Features, Targets
 from svmkit.data.dask.collections import is_distributed
-from svmkit.data.features import check_container, check_unmasked
 from svmkit.data.frames import as_pandas, check_column_types, is_pandas
-from svmkit.data.side import SideLike
-from svmkit.data.targets import Task, as_given
+from svmkit.data.given.features import check_container, check_unmasked
+from svmkit.data.given.side import SideLike
+from svmkit.data.given.targets import Task, as_given
 from svmkit.fitting.api import fit
 from svmkit.fitting.objects import reads_objects
 from svmkit.fitting.options import Reduce, Scheme

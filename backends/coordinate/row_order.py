@@ -9,7 +9,7 @@ import numpy as np
 
 from svmkit.data.centred_view import CentredView
 from svmkit.data.chunks import LocalData
-from svmkit.data.features import row_blocks
+from svmkit.data.given.features import row_blocks
 from svmkit.risk.problem import RiskProblem
 
 # A copy may be this large even if it is no smaller than X.

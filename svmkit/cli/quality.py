@@ -7,7 +7,7 @@ import numpy as np
 
 from svmkit.base.types import Array
 from svmkit.base.wording import quote_all
-from svmkit.data.labels import class_positions, label_list
+from svmkit.data.given.labels import class_positions, label_list
 from svmkit.model.predictor import Predictor
 from svmkit.model.scores import Tally, combine_tallies, tally_rows
 from svmkit.study.display import Table

@@ -7,7 +7,7 @@ import numpy as np
 
 from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array
-from svmkit.data.features import row_blocks, subtract_centre
+from svmkit.data.given.features import row_blocks, subtract_centre
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from svmkit.base.linalg.matrices import count_entries, max_abs
 from svmkit.base.parallel.threads import cut_runs, map_in_runs, thread_map
 from svmkit.base.types import Array, Matrix
 from svmkit.data.centred_view import CentredView
-from svmkit.data.features import row_blocks, subtract_centre
+from svmkit.data.given.features import row_blocks, subtract_centre
 from svmkit.data.rows import Point, Rows, row_residuals
 
 P = ParamSpec("P")

@@ -10,13 +10,13 @@ from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.parallel.threads import map_in_runs
 from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
 from svmkit.data.chunks import ChunkedData, LocalData, row_view
-from svmkit.data.classes import encode_targets, weigh_classes
-from svmkit.data.features import Columns, as_features, check_finite, column_names, row_blocks
-from svmkit.data.objects import OBJECT_COLUMNS, number_rows
-from svmkit.data.pairing import pair_targets
+from svmkit.data.given.classes import encode_targets, weigh_classes
+from svmkit.data.given.features import Columns, as_features, check_finite, column_names, row_blocks
+from svmkit.data.given.objects import OBJECT_COLUMNS, number_rows
+from svmkit.data.given.pairing import pair_targets
+from svmkit.data.given.side import Side, SideLike, as_side, take_side
+from svmkit.data.given.targets import Task
 from svmkit.data.rows import Rows
-from svmkit.data.side import Side, SideLike, as_side, take_side
-from svmkit.data.targets import Task
 
 
 @dataclass(frozen=True)

@@ -20,26 +20,26 @@ from svmkit.base.deadline import OutOfTime, patience
 from svmkit.base.linalg.matrices import count_entries, max_abs
 from svmkit.base.types import Array, ClassWeight, Features, Matrix, Tabular, Targets
 from svmkit.data.chunks import Chunk, ChunkedData
-from svmkit.data.classes import (
+from svmkit.data.dask.collections import concatenate_lazily, count_columns
+from svmkit.data.dask.runs import call_on_each, compute_all
+from svmkit.data.dask.shuffles import DaskObject
+from svmkit.data.dataset import Dataset
+from svmkit.data.given.classes import (
     LabelCounts,
     check_classes,
     encode_targets,
     join_counts,
     weigh_classes,
 )
-from svmkit.data.dask.collections import concatenate_lazily, count_columns
-from svmkit.data.dask.runs import call_on_each, compute_all
-from svmkit.data.dask.shuffles import DaskObject
-from svmkit.data.dataset import Dataset
-from svmkit.data.features import Columns, as_features, check_finite, column_names
-from svmkit.data.labels import encode_labels, look_up
+from svmkit.data.given.features import Columns, as_features, check_finite, column_names
+from svmkit.data.given.labels import encode_labels, look_up
+from svmkit.data.given.targets import Task, as_column, as_targets, as_weights
 from svmkit.data.partitions import (
     Partition,
     align_partitions,
     changed_rows_error,
     summarise_partitions,
 )
-from svmkit.data.targets import Task, as_column, as_targets, as_weights
 
 T = TypeVar("T")
 

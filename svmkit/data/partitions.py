@@ -18,9 +18,9 @@ from svmkit.data.dask.collections import is_distributed
 from svmkit.data.dask.runs import Runs, call_on_each, compute_all, cut_into_runs, make_order_check
 from svmkit.data.dask.shuffles import DaskObject
 from svmkit.data.frames import is_pandas
-from svmkit.data.labels import join_values
-from svmkit.data.pairing import IndexSums, check_same_order, join_sums, sum_index
-from svmkit.data.targets import as_column, as_given
+from svmkit.data.given.labels import join_values
+from svmkit.data.given.pairing import IndexSums, check_same_order, join_sums, sum_index
+from svmkit.data.given.targets import as_column, as_given
 
 T = TypeVar("T")
 

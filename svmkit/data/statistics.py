@@ -9,7 +9,7 @@ from svmkit.base.linalg.matrices import as_dense, measure_columns
 from svmkit.base.types import Array, Matrix
 from svmkit.data.centred_view import CentredView
 from svmkit.data.chunks import Chunk, ChunkedData, LocalData
-from svmkit.data.features import subtract_centre
+from svmkit.data.given.features import subtract_centre
 from svmkit.data.sampling import draw_numbers, draw_sample
 
 _SAMPLED_ROWS = 256

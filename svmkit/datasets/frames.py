@@ -6,8 +6,8 @@ import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Tabular
-from svmkit.data.features import column_names
 from svmkit.data.frames import list_ordered_categories
+from svmkit.data.given.features import column_names
 from svmkit.datasets.findings import Occurrences
 from svmkit.datasets.numbers import has_leading_zero
 from svmkit.model.inputs.spelling import spell_labels

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from svmkit.base.types import Array
-from svmkit.data.targets import Task
+from svmkit.data.given.targets import Task
 from svmkit.datasets.data import Data
 from svmkit.kernels.supplied import has_precomputed_kernel, takes_only_objects
 from svmkit.model.multiclass import list_parts

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from svmkit.backends.base import Backend
 from svmkit.base.checks import check_choice
 from svmkit.base.types import ClassWeight, Features, Targets
-from svmkit.data.side import SideLike
+from svmkit.data.given.side import SideLike
 from svmkit.fitting.binary import plan_binary
 from svmkit.fitting.calibration import FOLDS, Calibrator
 from svmkit.fitting.multiclass import plan_multiclass

@@ -22,7 +22,7 @@ from svmkit.base.linalg.matrices import distinct_rows
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.solution import Attempt, Status
 from svmkit.data.dataset import LocalDataset
-from svmkit.data.features import subtract_centre
+from svmkit.data.given.features import subtract_centre
 from svmkit.data.statistics import column_statistics
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.pairs import MOST_STORED_ROWS, Batching, find_hinge_weight

@@ -23,11 +23,11 @@ from svmkit.base.types import Array, Matrix
 from svmkit.base.wording import name_classes
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.dataset import local_dataset
-from svmkit.data.features import as_features
-from svmkit.data.labels import label_list
-from svmkit.data.objects import as_objects
-from svmkit.data.pairing import pair_groups
-from svmkit.data.side import Side, take_side
+from svmkit.data.given.features import as_features
+from svmkit.data.given.labels import label_list
+from svmkit.data.given.objects import as_objects
+from svmkit.data.given.pairing import pair_groups
+from svmkit.data.given.side import Side, take_side
 from svmkit.fitting.flat_calibration import (
     FlatCalibrationWarning,
     describe_flat_slopes,

@@ -6,7 +6,7 @@ import numpy as np
 
 from svmkit.base.types import Matrix
 from svmkit.base.wording import quote_all
-from svmkit.data.labels import label_list
+from svmkit.data.given.labels import label_list
 from svmkit.model import Model, MulticlassModel
 
 _WAY_BACK = "A fit without probabilities keeps the labels that follow the scores."

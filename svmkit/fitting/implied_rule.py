@@ -13,7 +13,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.problem import Problem
-from svmkit.data.targets import Task
+from svmkit.data.given.targets import Task
 from svmkit.fitting.carriers import follow_weight
 from svmkit.fitting.intercept import find_intercept, meets_scores, weigh_b
 from svmkit.fitting.score_rows import SAME, Builder, ScoreRows, Shifted, mark_block

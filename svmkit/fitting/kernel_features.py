@@ -12,8 +12,8 @@ from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.linalg.matrices import as_dense, max_abs, stack
 from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.base.types import Array, Matrix
-from svmkit.data.features import subtract_centre
-from svmkit.data.objects import as_objects, number_rows
+from svmkit.data.given.features import subtract_centre
+from svmkit.data.given.objects import as_objects, number_rows
 from svmkit.fitting.planner.program import factor_kernel
 from svmkit.fitting.points import read_points
 from svmkit.fitting.workspace import FixedKernel

@@ -14,7 +14,7 @@ from svmkit.base.parallel.jobs import run_jobs
 from svmkit.base.parallel.threads import abandonable, thread_map
 from svmkit.base.progress import Progress
 from svmkit.data.dataset import Dataset, LocalDataset, TrainingSet
-from svmkit.data.labels import label_list
+from svmkit.data.given.labels import label_list
 from svmkit.fitting.batches import BatchFitter
 from svmkit.fitting.binary import fit_binary, plan_binary
 from svmkit.fitting.options import Options

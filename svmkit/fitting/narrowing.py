@@ -12,7 +12,7 @@ from svmkit.base.errors import NotCertifiedError, NotSeparableError
 from svmkit.base.linalg.matrices import stack
 from svmkit.base.types import Matrix
 from svmkit.data.dataset import Dataset, LocalDataset
-from svmkit.data.features import require_memory_for_features, subtract_centre
+from svmkit.data.given.features import require_memory_for_features, subtract_centre
 from svmkit.data.used_columns import UsedColumns
 from svmkit.fitting.rewrites import map_binary, with_kernel
 from svmkit.fitting.starts import Start

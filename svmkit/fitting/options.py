@@ -11,7 +11,7 @@ from svmkit.base.deadline import Deadline
 from svmkit.base.errors import DataError
 from svmkit.base.progress import Progress
 from svmkit.base.types import ClassWeight, Features, Targets
-from svmkit.data.side import SideLike
+from svmkit.data.given.side import SideLike
 from svmkit.model.storage.document import Scheme as Scheme
 from svmkit.solvers.interface import Context
 

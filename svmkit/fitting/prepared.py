@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmkit.base.errors import DataError, NotCertifiedError
-from svmkit.data.features import Columns, as_features, column_names
-from svmkit.data.pairing import pair_targets
-from svmkit.data.side import as_side
+from svmkit.data.given.features import Columns, as_features, column_names
+from svmkit.data.given.pairing import pair_targets
+from svmkit.data.given.side import as_side
 from svmkit.fitting.objects import reads_objects
 from svmkit.fitting.options import GivenData
 from svmkit.fitting.points import prepare_points, restore_points

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from svmkit.base.errors import DataError, UnsupportedProblemError
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import EPS, Array, Matrix
-from svmkit.data.features import subtract_centre
+from svmkit.data.given.features import subtract_centre
 from svmkit.fitting.stated_program import StatedProgram
 from svmkit.kernels import Precomputed
 from svmkit.model.functions import Function, LinearFunction

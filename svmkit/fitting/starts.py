@@ -14,8 +14,8 @@ from svmkit.base.linalg.matrices import space_evenly
 from svmkit.base.types import Array, Matrix
 from svmkit.data.chunks import Chunk, LocalData
 from svmkit.data.dataset import Dataset
-from svmkit.data.features import subtract_centre
-from svmkit.data.labels import label_list
+from svmkit.data.given.features import subtract_centre
+from svmkit.data.given.labels import label_list
 from svmkit.data.rows import Point, row_residuals
 from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.functions import LinearFunction

@@ -9,7 +9,7 @@ from svmkit.backends.base import GLOBAL_STATE
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.types import Array, Matrix
 from svmkit.data.chunks import LocalData
-from svmkit.data.features import subtract_centre
+from svmkit.data.given.features import subtract_centre
 from svmkit.data.statistics import column_statistics
 from svmkit.fitting.as_built import state_as_built
 from svmkit.fitting.far_features import refuse_far_features

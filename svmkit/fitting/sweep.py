@@ -22,7 +22,7 @@ from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array, Matrix
 from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import LocalDataset, TrainingSet
-from svmkit.data.features import subtract_centre
+from svmkit.data.given.features import subtract_centre
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.sweep import pays_to_keep_distances, suits_sweep
 from svmkit.fitting.workspace import FixedKernel, Workspace

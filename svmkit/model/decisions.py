@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from svmkit.base.linalg.matrices import distinct_rows
 from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import EPS, Array, Matrix
-from svmkit.data.features import row_blocks
+from svmkit.data.given.features import row_blocks
 from svmkit.model.evaluation import Estimate, Evaluator
 
 Labelling = Literal["svmkit", "svc", "svc-break-ties"]

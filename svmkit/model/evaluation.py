@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from svmkit.base.compiled.compiling import is_numba_loaded
 from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.base.types import EPS, Array, Matrix
-from svmkit.data.features import subtract_centre
+from svmkit.data.given.features import subtract_centre
 from svmkit.kernels.base import PART_LANDMARKS
 from svmkit.kernels.geometry import size_bound
 from svmkit.model.functions import Function, KernelFunction, LinearFunction

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from svmkit.base.errors import DataError
 from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array, Matrix
-from svmkit.data.features import require_memory_for_features, row_blocks, subtract_centre
+from svmkit.data.given.features import require_memory_for_features, row_blocks, subtract_centre
 from svmkit.kernels import Kernel
 
 

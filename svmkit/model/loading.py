@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from svmkit.base.atomic import FilePath
 from svmkit.base.types import Array
 from svmkit.conic.solution import Attempt, Status
-from svmkit.data.labels import label_list
+from svmkit.data.given.labels import label_list
 from svmkit.data.used_columns import UsedColumns
 from svmkit.kernels import Precomputed
 from svmkit.kernels.on_objects import OnObjects

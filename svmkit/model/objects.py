@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmkit.data.objects import number_rows
+from svmkit.data.given.objects import number_rows
 from svmkit.kernels.on_objects import OnObjects
 from svmkit.model.functions import Function, KernelFunction
 

@@ -14,10 +14,10 @@ from svmkit.base.errors import DataError, SvmkitError
 from svmkit.base.solver_work import CreditsSolver
 from svmkit.base.types import Array, Features, Matrix, Targets
 from svmkit.data.dask.collections import is_distributed, map_rows
-from svmkit.data.features import Columns
-from svmkit.data.pairing import pair_targets
+from svmkit.data.given.features import Columns
+from svmkit.data.given.pairing import pair_targets
+from svmkit.data.given.targets import Task
 from svmkit.data.partitions import align_partitions, summarise_partitions
-from svmkit.data.targets import Task
 from svmkit.model.calibration import Calibration
 from svmkit.model.decisions import Labelling, decide, round_ties, take_values
 from svmkit.model.evaluation import Evaluator

@@ -4,7 +4,7 @@ import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Matrix
-from svmkit.data.features import subtract_centre
+from svmkit.data.given.features import subtract_centre
 from svmkit.model.evaluation import Estimate, make_evaluator
 from svmkit.model.functions import Function, KernelFunction
 from svmkit.rules import Rule

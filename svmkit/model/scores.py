@@ -10,7 +10,7 @@ import numpy as np
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array
 from svmkit.base.wording import quote_all
-from svmkit.data.labels import class_positions, label_key, label_list
+from svmkit.data.given.labels import class_positions, label_key, label_list
 
 # A label of one of these types equals none of any other type.
 _LABEL_TYPES = (str, bytes, tuple, date, timedelta)

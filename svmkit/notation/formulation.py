@@ -14,7 +14,7 @@ import numpy as np
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError, Meaningless, SvmkitError
 from svmkit.base.types import Matrix
-from svmkit.data.side import Side
+from svmkit.data.given.side import Side
 from svmkit.notation.invariance import Reflection, break_ties, find_variant_term
 from svmkit.notation.program import CvxpyDraft, CvxpyProgram
 from svmkit.risk.program import Examples, Program, Programmed

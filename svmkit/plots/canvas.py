@@ -15,7 +15,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Features
 from svmkit.data.dask.collections import is_distributed
-from svmkit.data.features import as_features, check_finite, column_names
+from svmkit.data.given.features import as_features, check_finite, column_names
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist

@@ -12,8 +12,8 @@ from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Features, Targets
 from svmkit.data.dask.collections import count_rows
-from svmkit.data.labels import class_positions, label_list
-from svmkit.data.pairing import pair_targets
+from svmkit.data.given.labels import class_positions, label_list
+from svmkit.data.given.pairing import pair_targets
 from svmkit.model import Model, MulticlassModel
 from svmkit.model.multiclass import list_parts
 from svmkit.plots import canvas

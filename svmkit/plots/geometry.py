@@ -14,9 +14,9 @@ from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Features, Targets
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Solution, Status
-from svmkit.data.features import column_names
-from svmkit.data.labels import encode_labels
-from svmkit.data.pairing import pair_targets
+from svmkit.data.given.features import column_names
+from svmkit.data.given.labels import encode_labels
+from svmkit.data.given.pairing import pair_targets
 from svmkit.plots import canvas
 from svmkit.plots.canvas import INK, Entries, get_colour
 from svmkit.solvers.verdict import solve

@@ -12,9 +12,9 @@ from svmkit.base.errors import DataError, Meaningless, UnsupportedProblemError
 from svmkit.base.types import Array, Features, Targets
 from svmkit.conic.problem import Problem
 from svmkit.data.dataset import local_dataset
-from svmkit.data.features import subtract_centre
+from svmkit.data.given.features import subtract_centre
+from svmkit.data.given.targets import Task
 from svmkit.data.rows import Rows
-from svmkit.data.targets import Task
 from svmkit.kernels import KernelLike, Linear, as_kernel
 from svmkit.risk.constraints import MOST_SHOWN_ENTRIES, ConstraintsLike, Polyhedron, as_constraints
 from svmkit.risk.objective import Parts, Risk

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmkit.base.checks import check_number, use_python_numbers
 from svmkit.base.errors import DataError
-from svmkit.data.targets import Task
+from svmkit.data.given.targets import Task
 from svmkit.risk.curves import Reciprocal, Softplus
 from svmkit.risk.ramps import Ramp
 

@@ -15,8 +15,8 @@ from svmkit.conic.blocks import Sense
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
+from svmkit.data.given.targets import Task
 from svmkit.data.rows import Point, Rows
-from svmkit.data.targets import Task
 from svmkit.risk.constraints import Polyhedron
 from svmkit.risk.losses import Loss
 from svmkit.risk.margins import UnitMargin

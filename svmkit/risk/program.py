@@ -17,7 +17,7 @@ from svmkit.conic.checks.proofs import FarkasRay
 from svmkit.conic.problem import Problem
 from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import TrainingSet, local_dataset
-from svmkit.data.side import Side, SideLike, take_side
+from svmkit.data.given.side import Side, SideLike, take_side
 from svmkit.risk.formulation import Configured, Formulation
 from svmkit.risk.parameters import with_parameters
 from svmkit.rules import Rule

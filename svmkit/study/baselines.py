@@ -14,7 +14,7 @@ from svmkit.base.memory import require_memory
 from svmkit.base.types import Array, Features, Matrix, Targets
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.dataset import local_dataset
-from svmkit.data.targets import Task
+from svmkit.data.given.targets import Task
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.scores import combine_tallies, tally_rows
 from svmkit.study.rows import StudyRows

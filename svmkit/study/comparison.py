@@ -13,7 +13,7 @@ from svmkit.backends.registry import builtin_names, get_backend
 from svmkit.base.errors import DataError, Message
 from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.dask.collections import count_rows, is_distributed
-from svmkit.data.side import SideLike
+from svmkit.data.given.side import SideLike
 from svmkit.fitting.calibration import Calibrator
 from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, Scheme
 from svmkit.formulations import standard_formulations

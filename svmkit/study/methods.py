@@ -7,7 +7,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Targets
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.dataset import local_dataset
-from svmkit.data.targets import Task
+from svmkit.data.given.targets import Task
 from svmkit.fitting.objects import reads_objects
 from svmkit.fitting.options import GivenData
 from svmkit.kernels.supplied import has_precomputed_kernel

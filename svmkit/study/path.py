@@ -13,7 +13,7 @@ from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
 from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.dask.collections import count_rows
-from svmkit.data.side import SideLike
+from svmkit.data.given.side import SideLike
 from svmkit.fitting.options import GivenData, Keywords, Options
 from svmkit.fitting.prepared import prepare_data, read_preparation
 from svmkit.fitting.starts import Start

@@ -11,12 +11,12 @@ import scipy.sparse as sp
 from svmkit.base.errors import DataError, SmallClassWarning
 from svmkit.base.types import Array, Features, Matrix, Targets
 from svmkit.base.wording import name_classes
-from svmkit.data.features import Columns, as_features, check_finite, column_names
-from svmkit.data.labels import class_positions, encode_labels, label_list
-from svmkit.data.objects import OBJECT_COLUMNS, as_objects
-from svmkit.data.pairing import pair_groups, pair_targets
-from svmkit.data.side import Side, SideLike, as_side, take_side
-from svmkit.data.targets import Task, as_given
+from svmkit.data.given.features import Columns, as_features, check_finite, column_names
+from svmkit.data.given.labels import class_positions, encode_labels, label_list
+from svmkit.data.given.objects import OBJECT_COLUMNS, as_objects
+from svmkit.data.given.pairing import pair_groups, pair_targets
+from svmkit.data.given.side import Side, SideLike, as_side, take_side
+from svmkit.data.given.targets import Task, as_given
 from svmkit.model.functions import pad_columns
 from svmkit.model.inputs.imputer import Imputation, zero_gaps
 from svmkit.model.inputs.loaded_rows import CutRows

@@ -12,8 +12,8 @@ import scipy.sparse as sp
 from svmkit.base.errors import DataError, Message, Remedy, SvmkitError
 from svmkit.base.types import Array, Matrix
 from svmkit.data.dask.collections import is_distributed
-from svmkit.data.labels import class_positions, label_list
-from svmkit.data.targets import Task
+from svmkit.data.given.labels import class_positions, label_list
+from svmkit.data.given.targets import Task
 from svmkit.study.baselines import BaselineModel
 from svmkit.study.rows import StudyRows
 

@@ -25,7 +25,7 @@ from svmkit.base.errors import (
 )
 from svmkit.base.solver_work import RESCUE_GAP, RESCUED, SolverWork
 from svmkit.base.types import Array, ClassWeight
-from svmkit.data.labels import encode_labels, look_up
+from svmkit.data.given.labels import encode_labels, look_up
 from svmkit.fitting.api import fit
 from svmkit.fitting.calibration import Calibrator
 from svmkit.fitting.options import GivenData, Keywords, Options, Scheme

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Matrix
-from svmkit.data.labels import label_list
+from svmkit.data.given.labels import label_list
 from svmkit.data.used_columns import UsedColumns
 from svmkit.model import Model, MulticlassModel
 from svmkit.model.functions import LinearFunction

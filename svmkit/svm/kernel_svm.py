@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Features, Matrix, Targets
-from svmkit.data.features import as_features, check_container
+from svmkit.data.given.features import as_features, check_container
 from svmkit.estimators import undoing_failed_fit
 from svmkit.kernels import RBF, Kernel, Polynomial, Precomputed, as_kernel
 from svmkit.kernels.geometry import choose_gamma

@@ -11,7 +11,7 @@ import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array
-from svmkit.data.classes import check_classes
+from svmkit.data.given.classes import check_classes
 from svmkit.model import Model, MulticlassModel
 
 

@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
-from svmkit.data.features import check_container
-from svmkit.data.labels import label_list
+from svmkit.data.given.features import check_container
+from svmkit.data.given.labels import label_list
 from svmkit.data.used_columns import UsedColumns, to_lazy_array
 from svmkit.estimators import undoing_failed_fit
 from svmkit.formulations import (

@@ -9,7 +9,7 @@ from svmkit.backends.base import Backend
 from svmkit.backends.method import Method
 from svmkit.base.types import Matrix
 from svmkit.data.chunks import LocalData
-from svmkit.data.features import subtract_centre
+from svmkit.data.given.features import subtract_centre
 from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.route import Route
 from svmkit.risk.in_place import leave_in_place

@@ -10,7 +10,7 @@ import numpy as np
 from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import TINY, Array
-from svmkit.data.targets import Task
+from svmkit.data.given.targets import Task
 from svmkit.kernels import RBF
 from svmkit.model.calibration import Calibration
 from svmkit.model.decisions import Labelling

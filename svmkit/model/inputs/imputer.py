@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features, Matrix
-from svmkit.data.features import (
+from svmkit.data.given.features import (
     as_features,
     check_finite,
     column_names,

@@ -12,7 +12,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array, Features, Matrix
-from svmkit.data.features import (
+from svmkit.data.given.features import (
     as_features,
     check_finite,
     column_names,

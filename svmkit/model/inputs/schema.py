@@ -10,9 +10,9 @@ from svmkit.base.checks import RowError
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features, Matrix, Tabular
 from svmkit.base.wording import quote_all
-from svmkit.data.features import Columns, as_features, check_finite, column_names, row_blocks
 from svmkit.data.frames import as_pandas, check_column_types, is_pandas
-from svmkit.data.objects import OBJECT_COLUMNS, as_objects
+from svmkit.data.given.features import Columns, as_features, check_finite, column_names, row_blocks
+from svmkit.data.given.objects import OBJECT_COLUMNS, as_objects
 from svmkit.data.used_columns import UsedColumns
 from svmkit.kernels.on_objects import lend_rows
 from svmkit.model.inputs.imputer import Imputation, zero_gaps

@@ -9,7 +9,7 @@ from typing import Literal, NotRequired, TypeAlias, TypedDict
 import numpy as np
 
 from svmkit.base.types import Array, Matrix
-from svmkit.data.targets import Task
+from svmkit.data.given.targets import Task
 from svmkit.model.calibration import CalibrationMethod
 from svmkit.model.decisions import Labelling
 

@@ -9,7 +9,7 @@ import numpy as np
 import svmkit.formulations
 import svmkit.kernels
 from svmkit.base.errors import DataError
-from svmkit.data.targets import Task
+from svmkit.data.given.targets import Task
 from svmkit.kernels import Custom, Kernel
 from svmkit.kernels.on_objects import OnObjects
 from svmkit.model.storage.document import Argument, FormulationRecord, Statement

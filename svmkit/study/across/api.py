@@ -12,7 +12,7 @@ from svmkit.base.atomic import FilePath
 from svmkit.base.checks import check_number, check_whole_number
 from svmkit.base.errors import DataError
 from svmkit.base.types import ClassWeight
-from svmkit.data.targets import Task
+from svmkit.data.given.targets import Task
 from svmkit.fitting.options import GivenData, Keywords, Options, Scheme
 from svmkit.kernels import Precomputed
 from svmkit.model.inputs.preparation import Preparation

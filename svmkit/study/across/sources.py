@@ -10,7 +10,7 @@ from svmkit.base.atomic import FilePath
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
 from svmkit.base.types import Features, Targets
-from svmkit.data.side import SideLike
+from svmkit.data.given.side import SideLike
 from svmkit.datasets.data import Data
 from svmkit.datasets.loading import read
 from svmkit.datasets.option_errors import OptionError

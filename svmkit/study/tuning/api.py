@@ -8,7 +8,7 @@ import pandas as pd
 
 from svmkit.backends.base import Backend
 from svmkit.base.types import ClassWeight, Features, Targets
-from svmkit.data.side import SideLike
+from svmkit.data.given.side import SideLike
 from svmkit.fitting.api import fit
 from svmkit.fitting.calibration import Calibrator
 from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, Scheme

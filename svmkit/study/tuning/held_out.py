@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from svmkit.base.types import Array, Features
-from svmkit.data.targets import Task
+from svmkit.data.given.targets import Task
 from svmkit.model.decisions import ByVotes
 from svmkit.model.evaluation import Estimate
 from svmkit.model.scores import combine_tallies, tally_rows

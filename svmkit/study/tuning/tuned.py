@@ -12,8 +12,8 @@ from svmkit.base.errors import DataError, UnsupportedProblemError
 from svmkit.base.types import Array, Features, Targets
 from svmkit.base.wording import count_noun
 from svmkit.conic.problem import Problem
-from svmkit.data.side import SideLike
-from svmkit.data.targets import Task
+from svmkit.data.given.side import SideLike
+from svmkit.data.given.targets import Task
 from svmkit.fitting.options import GivenData, Keywords, Options
 from svmkit.fitting.time_limit import stopping_at
 from svmkit.model.inputs.preparation import Preparation

@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import svmkit
 from svmkit import formulations as F
-from svmkit.data import chunks, features
+from svmkit.data import chunks
 from svmkit.data.dataset import local_dataset
+from svmkit.data.given import features
 from svmkit.data.rows import Point, Rows
 from svmkit.data.sampling import draw_numbers, draw_sample, draw_systematically
 from svmkit.fitting.workspace import Workspace

@@ -10,9 +10,9 @@ from svmkit.base.arrays import as_array
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features, Matrix
 from svmkit.data.dask.collections import is_distributed
-from svmkit.data.features import as_features, check_finite
 from svmkit.data.frames import as_pandas, foreign_column, frame_columns, is_pandas
-from svmkit.data.pairing import check_same_order, sum_index
+from svmkit.data.given.features import as_features, check_finite
+from svmkit.data.given.pairing import check_same_order, sum_index
 
 SideLike: TypeAlias = Mapping[str, object] | None
 """As the caller gives it: for each name, anything with one entry for each row on its first axis."""

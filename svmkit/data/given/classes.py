@@ -8,8 +8,8 @@ import numpy as np
 from svmkit.base.checks import check_number
 from svmkit.base.errors import DataError, Message, Remedy
 from svmkit.base.types import Array, ClassWeight
-from svmkit.data.labels import encode_labels, join_values, label_list, look_up
-from svmkit.data.targets import Task
+from svmkit.data.given.labels import encode_labels, join_values, label_list, look_up
+from svmkit.data.given.targets import Task
 
 # More distinct whole numbers than this are measurements, however often each occurs.
 _MOST_NUMERIC_CLASSES = 500

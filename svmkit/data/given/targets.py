@@ -10,7 +10,7 @@ from svmkit.base.checks import RowError, as_floats
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Targets
 from svmkit.data.frames import foreign_column
-from svmkit.data.labels import label_array
+from svmkit.data.given.labels import label_array
 
 Task = Literal["classification", "regression", "one-class"]
 

@@ -9,7 +9,7 @@ import numpy as np
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Label, Targets
 from svmkit.data.frames import list_ordered_categories
-from svmkit.data.labels import label_array, label_key, label_list, look_up
+from svmkit.data.given.labels import label_array, label_key, label_list, look_up
 
 _SEPARATOR = "<"
 

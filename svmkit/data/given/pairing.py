@@ -13,7 +13,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features, Tabular, Targets
 from svmkit.data.dask.collections import gather_column
 from svmkit.data.frames import is_pandas
-from svmkit.data.targets import as_given, as_targets, as_weights
+from svmkit.data.given.targets import as_given, as_targets, as_weights
 
 _MODULUS = 2**64
 

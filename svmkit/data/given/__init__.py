@@ -1,0 +1,1 @@
+"""What the caller passes as X, y, weights and side data, checked and encoded."""
