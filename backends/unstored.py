@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from svmkit.base.types import Array
-from svmkit.kernels.gram import Gram
+from svmkit.kernels.matrix.gram import Gram
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from svmkit.base.types import Array, Features, Targets
 from svmkit.conic.problem import Problem
 from svmkit.data.given.targets import Task
 from svmkit.kernels import KernelLike, Linear, as_kernel
-from svmkit.kernels.factors import convex_block
-from svmkit.kernels.gram import Gram
+from svmkit.kernels.matrix.factors import convex_block
+from svmkit.kernels.matrix.gram import Gram
 from svmkit.risk.constraints import ConstraintsLike
 from svmkit.risk.dual import DualForm, require_memory_for_dual
 from svmkit.risk.formulation import Composed, read_rows

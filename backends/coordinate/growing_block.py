@@ -12,7 +12,7 @@ from svmkit.backends.coordinate.block import DualBlock
 from svmkit.backends.coordinate.block_loops import add_matrix_rows, gather
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import EPS, Array
-from svmkit.kernels.gram import Gram
+from svmkit.kernels.matrix.gram import Gram
 
 # A round computes more rows: this share of those that are kept, within these limits.
 _NEW_SHARE, _FEWEST_NEW, _MOST_NEW = 0.5, 32, 128

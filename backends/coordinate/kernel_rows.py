@@ -8,7 +8,7 @@ import numpy as np
 from svmkit.backends.coordinate.block_loops import add_matrix_rows, gather
 from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array
-from svmkit.kernels.gram import Gram
+from svmkit.kernels.matrix.gram import Gram
 
 # Storing a value and reading it again takes about as long as this many multiplications.
 _COST_OF_KEEPING = 64

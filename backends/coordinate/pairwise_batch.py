@@ -13,7 +13,7 @@ from svmkit.base.deadline import Deadline
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import EPS, Array
-from svmkit.kernels.gram import Gram
+from svmkit.kernels.matrix.gram import Gram
 
 # The violation that is aimed at, as a share of the tolerance, where the caps are at most 1. The
 # gap grows with the caps. A pull is not known to better than so many roundings.

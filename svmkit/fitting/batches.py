@@ -28,7 +28,7 @@ from svmkit.fitting.options import Options
 from svmkit.fitting.planner.pairs import MOST_STORED_ROWS, Batching, find_hinge_weight
 from svmkit.fitting.workspace import FixedKernel
 from svmkit.kernels import Linear
-from svmkit.kernels.gram import Gram
+from svmkit.kernels.matrix.gram import Gram
 from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.single import SUPPORT_TOLERANCE, Model, RowValues

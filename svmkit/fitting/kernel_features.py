@@ -17,8 +17,8 @@ from svmkit.data.given.objects import as_objects, number_rows
 from svmkit.fitting.planner.program import factor_kernel
 from svmkit.fitting.points import read_points
 from svmkit.fitting.workspace import FixedKernel
-from svmkit.kernels.factors import Spectrum, find_coefficients
-from svmkit.kernels.gram import Gram, measure_score_error
+from svmkit.kernels.matrix.factors import Spectrum, find_coefficients
+from svmkit.kernels.matrix.gram import Gram, measure_score_error
 from svmkit.kernels.on_objects import OnObjects
 from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.functions import KernelFunction

@@ -27,7 +27,7 @@ from svmkit.fitting.options import Options
 from svmkit.fitting.planner.sweep import pays_to_keep_distances, suits_sweep
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.kernels import RBF
-from svmkit.kernels.distances import Distances
+from svmkit.kernels.matrix.distances import Distances
 from svmkit.risk.certificate import Certificate
 from svmkit.risk.certificate.acceptance import is_plainly_optimal, mark_suspects
 from svmkit.risk.certificate.on_matrix import MatrixProblem, Measured

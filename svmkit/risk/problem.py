@@ -10,8 +10,8 @@ from svmkit.data.chunks import Chunk, ChunkedData, LocalData
 from svmkit.data.rows import Rows
 from svmkit.data.statistics import ColumnStatistics, column_statistics
 from svmkit.kernels import Kernel, Linear
-from svmkit.kernels.factors import Spectrum
-from svmkit.kernels.gram import Gram
+from svmkit.kernels.matrix.factors import Spectrum
+from svmkit.kernels.matrix.gram import Gram
 from svmkit.risk.iterate import Expansion, PerRow
 from svmkit.risk.objective import Risk
 

@@ -12,7 +12,7 @@ import numpy as np
 from svmkit.base.errors import Mention, Message, NotSeparableError
 from svmkit.base.linalg.matrices import pick_smallest
 from svmkit.base.types import Array
-from svmkit.kernels.factors import full_factor
+from svmkit.kernels.matrix.factors import full_factor
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.certificate.kernel import is_complete
 from svmkit.risk.iterate import RiskIterate

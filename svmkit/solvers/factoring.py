@@ -8,7 +8,7 @@ import numpy as np
 from svmkit.base.errors import NotSeparableError
 from svmkit.base.types import Array
 from svmkit.data.rows import Point
-from svmkit.kernels.factors import find_coefficients, solve_least_squares
+from svmkit.kernels.matrix.factors import find_coefficients, solve_least_squares
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.certificate.kernel import certify_expansion, is_complete, weaken_bound
 from svmkit.risk.iterate import RiskIterate, Stored

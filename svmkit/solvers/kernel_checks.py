@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmkit.base.errors import DataError
-from svmkit.kernels.factors import BEYOND_FLOAT64
+from svmkit.kernels.matrix.factors import BEYOND_FLOAT64
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.certificate.kernel import is_hopeless, resolves_features
 from svmkit.risk.iterate import RiskIterate

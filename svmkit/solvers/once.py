@@ -17,7 +17,7 @@ from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.scaling.equilibration import scale
 from svmkit.conic.solution import Solution, Status
-from svmkit.kernels.factors import convex_block
+from svmkit.kernels.matrix.factors import convex_block
 from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.certificate.bound import restore_dual_feasibility
 from svmkit.risk.certificate.kernel import certify_dual

@@ -145,7 +145,7 @@ def test_a_forked_child_fits_whatever_the_other_threads_were_doing():
                 inside.wait()
                 time.sleep(0.1)
 
-        from svmkit.kernels import factors
+        from svmkit.kernels.matrix import factors
         factors.full_factor, spectrum = stall, factors.Spectrum(None)
         threading.Thread(target=lambda: spectrum.full_factor, daemon=True).start()
         threading.Thread(target=compile_slowly).start()

@@ -127,7 +127,7 @@ def test_a_fit_does_not_wait_for_a_long_step(
     owner, name, formulation, keywords, stalls_in, monkeypatch
 ):
     # Otherwise the kernel's first values are those of single columns.
-    monkeypatch.setattr("svmkit.kernels.factors._pivoted_cholesky", lambda *_: None)
+    monkeypatch.setattr("svmkit.kernels.matrix.factors._pivoted_cholesky", lambda *_: None)
     stalls_in(owner, name)
     assert fit_out_of_time(formulation, *make_classes(), **keywords).model is None
 

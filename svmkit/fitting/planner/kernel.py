@@ -15,7 +15,7 @@ from svmkit.fitting.planner.linear import (
 )
 from svmkit.fitting.planner.methods import pairwise_route
 from svmkit.fitting.planner.route import Route, when
-from svmkit.kernels.factors import Spectrum
+from svmkit.kernels.matrix.factors import Spectrum
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.choices import FirstOf, Only
 from svmkit.solvers.explicit import OnFeatures

@@ -18,7 +18,7 @@ from svmkit.fitting.planner.linear import (
     MOST_RETRIED_ENTRIES,
     ROWS_PER_FEATURE,
 )
-from svmkit.kernels.factors import Spectrum
+from svmkit.kernels.matrix.factors import Spectrum
 from svmkit.risk.program import Program
 from svmkit.solvers.choices import FirstOf
 from svmkit.solvers.program_judge import ProgramSolver

@@ -12,7 +12,7 @@ from svmkit.base.candidate import Candidate
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import TINY, Array
 from svmkit.data.statistics import column_statistics
-from svmkit.kernels.factors import ends_sharply
+from svmkit.kernels.matrix.factors import ends_sharply
 from svmkit.risk.certificate.bound import Bound
 from svmkit.risk.certificate.figures import is_negligible
 from svmkit.risk.certificate.gap import DualityGap, RiskCandidate, certify

@@ -9,8 +9,8 @@ from svmkit.base.types import EPS, Array
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.data.rows import Rows
-from svmkit.kernels.factors import convex_block
-from svmkit.kernels.gram import Gram
+from svmkit.kernels.matrix.factors import convex_block
+from svmkit.kernels.matrix.gram import Gram
 from svmkit.risk.certificate.bound import restore_dual_feasibility
 from svmkit.risk.dual import DualForm
 from svmkit.risk.objective import Risk

@@ -17,8 +17,8 @@ from svmkit.fitting.narrowing import Narrowing
 from svmkit.fitting.options import Keywords, Options
 from svmkit.fitting.points import takes_points
 from svmkit.fitting.sweep import SharedDistances, Sweep, Swept
-from svmkit.kernels.distances import Distances
 from svmkit.kernels.geometry import squared_lengths
+from svmkit.kernels.matrix.distances import Distances
 from svmkit.model import Model, MulticlassModel
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Composed, Formulation, has_parts, task_of

@@ -14,7 +14,7 @@ from svmkit.data.dataset import local_dataset
 from svmkit.fitting.objects import reads_objects
 from svmkit.fitting.options import Keywords, Options
 from svmkit.fitting.planner.sweep import offers_sweep, pays_to_share_distances
-from svmkit.kernels.distances import Distances
+from svmkit.kernels.matrix.distances import Distances
 from svmkit.risk.formulation import Formulation, has_parts, task_of
 from svmkit.study.rows import StudyRows
 from svmkit.study.running import run_unordered, show_progress

@@ -29,7 +29,7 @@ from svmkit.formulations import (
     SquaredL2Norm,
 )
 from svmkit.kernels import RBF, Polynomial
-from svmkit.kernels.distances import Distances
+from svmkit.kernels.matrix.distances import Distances
 from svmkit.study.tuning.held_out import HeldOutModel
 from tests.support import TOL
 

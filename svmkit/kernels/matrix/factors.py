@@ -13,14 +13,14 @@ from svmkit.base.linalg.matrices import space_evenly
 from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import EPS, Array
-from svmkit.kernels.definiteness import (
+from svmkit.kernels.matrix.definiteness import (
     centring_shift,
     lanczos_deficit,
     raise_if_indefinite,
     row_sizes,
     symmetrise,
 )
-from svmkit.kernels.gram import Gram
+from svmkit.kernels.matrix.gram import Gram
 from svmkit.kernels.supplied import Precomputed, has_precomputed_kernel
 
 # Up to this many rows the matrix is checked by factoring it, which takes under a second.

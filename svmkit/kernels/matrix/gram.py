@@ -10,7 +10,7 @@ from svmkit.base.linalg.matrices import max_abs, space_evenly
 from svmkit.base.parallel.threads import abandonable, thread_map
 from svmkit.base.types import EPS, Array, Matrix
 from svmkit.kernels.base import PART_LANDMARKS, Kernel, cut_tasks
-from svmkit.kernels.definiteness import row_sizes
+from svmkit.kernels.matrix.definiteness import row_sizes
 
 # So many evenly spaced rows show the typical size of an entry.
 _PROBED_ROWS = 100
