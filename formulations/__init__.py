@@ -25,12 +25,8 @@ from svmkit.formulations.svm_plus import SVMPlus as SVMPlus
 from svmkit.formulations.twin_svm import TwinSVM as TwinSVM
 from svmkit.formulations.uncertain_soft_margin import UncertainSoftMargin as UncertainSoftMargin
 from svmkit.formulations.weston_watkins import WestonWatkins as WestonWatkins
-from svmkit.risk.constraints import Bounds as Bounds
-from svmkit.risk.constraints import Constraint as Constraint
-from svmkit.risk.constraints import LinearConstraint as LinearConstraint
 from svmkit.risk.formulation import Composed as Composed
 from svmkit.risk.formulation import Formulation as Formulation
-from svmkit.risk.group_lasso import GroupLasso as GroupLasso
 from svmkit.risk.losses import EpsilonInsensitive as EpsilonInsensitive
 from svmkit.risk.losses import Hinge as Hinge
 from svmkit.risk.losses import Huber as Huber
@@ -42,12 +38,16 @@ from svmkit.risk.losses import Quantile as Quantile
 from svmkit.risk.losses import SquaredError as SquaredError
 from svmkit.risk.losses import SquaredHinge as SquaredHinge
 from svmkit.risk.objective import Parts as Parts
+from svmkit.risk.parts.constraints import Bounds as Bounds
+from svmkit.risk.parts.constraints import Constraint as Constraint
+from svmkit.risk.parts.constraints import LinearConstraint as LinearConstraint
+from svmkit.risk.parts.group_lasso import GroupLasso as GroupLasso
+from svmkit.risk.parts.ramps import Ramp as Ramp
 from svmkit.risk.penalties import ElasticNet as ElasticNet
 from svmkit.risk.penalties import L1Norm as L1Norm
 from svmkit.risk.penalties import L2Norm as L2Norm
 from svmkit.risk.penalties import Penalty as Penalty
 from svmkit.risk.penalties import SquaredL2Norm as SquaredL2Norm
-from svmkit.risk.ramps import Ramp as Ramp
 
 _STANDARD = ("hard-margin", "max-t", "slack-lp", "gamma-soft-margin", "soft-margin")
 

@@ -11,11 +11,11 @@ from svmkit.data.given.targets import Task
 from svmkit.kernels import KernelLike, Linear, as_kernel
 from svmkit.kernels.matrix.factors import convex_block
 from svmkit.kernels.matrix.gram import Gram
-from svmkit.risk.constraints import ConstraintsLike
 from svmkit.risk.dual import DualForm, require_memory_for_dual
 from svmkit.risk.formulation import Composed, read_rows
-from svmkit.risk.margins import with_sphere_targets
 from svmkit.risk.objective import Parts
+from svmkit.risk.parts.constraints import ConstraintsLike
+from svmkit.risk.parts.margins import with_sphere_targets
 from svmkit.risk.penalties import SquaredL2Norm
 
 

@@ -8,11 +8,11 @@ from svmkit.base.checks import check_number
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array
 from svmkit.data.rows import Point
-from svmkit.risk.constraints import as_constraints
 from svmkit.risk.formulation import Composed, SharedOptions, Tradeoff
 from svmkit.risk.losses import Hinge
-from svmkit.risk.margins import FreeMargin
 from svmkit.risk.objective import Parts
+from svmkit.risk.parts.constraints import as_constraints
+from svmkit.risk.parts.margins import FreeMargin
 from svmkit.risk.penalties import SquaredL2Norm
 
 # The totals are sums of weights, so a ν at its limit may exceed the computed one by this share.

@@ -8,8 +8,8 @@ from svmkit.base.types import Array
 from svmkit.data.rows import Point
 from svmkit.risk.formulation import Composed
 from svmkit.risk.losses import EpsilonInsensitive
-from svmkit.risk.margins import FreeTube
 from svmkit.risk.objective import Parts
+from svmkit.risk.parts.margins import FreeTube
 from svmkit.risk.penalties import SquaredL2Norm
 
 

@@ -7,8 +7,8 @@ from svmkit.base.types import Array
 from svmkit.data.rows import Point
 from svmkit.risk.formulation import Composed
 from svmkit.risk.losses import Hinge
-from svmkit.risk.margins import FreeMargin
 from svmkit.risk.objective import Parts
+from svmkit.risk.parts.margins import FreeMargin
 from svmkit.risk.penalties import SquaredL2Norm
 
 

@@ -6,10 +6,10 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Array
 from svmkit.data.given.targets import Task
 from svmkit.kernels import KernelLike
-from svmkit.risk.constraints import ConstraintsLike
 from svmkit.risk.formulation import Composed
 from svmkit.risk.losses import Loss
 from svmkit.risk.objective import Parts
+from svmkit.risk.parts.constraints import ConstraintsLike
 from svmkit.risk.penalties import Penalty
 
 

@@ -9,8 +9,8 @@ from svmkit.conic.problem import Problem
 from svmkit.kernels import Precomputed
 from svmkit.risk.formulation import Composed, read_rows
 from svmkit.risk.losses import Hinge
-from svmkit.risk.margins import Sphere, with_sphere_targets
 from svmkit.risk.objective import Parts
+from svmkit.risk.parts.margins import Sphere, with_sphere_targets
 from svmkit.risk.penalties import SquaredL2Norm
 
 

@@ -6,8 +6,8 @@ from svmkit.base.checks import check_choice, check_number
 from svmkit.base.types import Array
 from svmkit.risk.formulation import Composed
 from svmkit.risk.losses import Hinge
-from svmkit.risk.margins import UncertainMargin, UnitMargin
 from svmkit.risk.objective import Parts
+from svmkit.risk.parts.margins import UncertainMargin, UnitMargin
 from svmkit.risk.penalties import SquaredL2Norm
 
 

@@ -13,9 +13,8 @@ from svmkit.backends.method import Answer, Method
 from svmkit.base.deadline import Deadline
 from svmkit.conic.solution import Status
 from svmkit.risk.certificate import certify
-from svmkit.risk.in_place import leave_in_place
 from svmkit.risk.iterate import RiskIterate
-from svmkit.risk.problem import RiskProblem
+from svmkit.risk.problem import RiskProblem, leave_in_place
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from svmkit.data.dataset import TrainingSet
 from svmkit.data.statistics import ColumnStatistics, column_statistics
 from svmkit.kernels import Kernel, as_kernel
 from svmkit.risk.formulation import Composed, Configured
-from svmkit.risk.margins import sphere_targets
+from svmkit.risk.parts.margins import sphere_targets
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.reduction import BandCache
 

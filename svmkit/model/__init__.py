@@ -4,4 +4,4 @@ from svmkit.model.inputs.scaler import Scaling as Scaling
 from svmkit.model.multiclass import MulticlassModel as MulticlassModel
 from svmkit.model.predictor import Predictor as Predictor
 from svmkit.model.single import Model as Model
-from svmkit.risk.certificate.figures import Certificate as Certificate
+from svmkit.risk.certificate.certificate import Certificate as Certificate

@@ -29,7 +29,7 @@ from svmkit.model.storage import document as keys
 from svmkit.model.storage.file import open_document
 from svmkit.model.storage.records import CERTIFICATE_KEYS
 from svmkit.model.storage.statement import FormulationStub, rebuild_formulation, rebuild_kernel
-from svmkit.risk.certificate.figures import Certificate
+from svmkit.risk.certificate.certificate import Certificate
 from svmkit.risk.formulation import Formulation, Tradeoff
 from svmkit.rules import RULES, Rule
 

@@ -17,7 +17,7 @@ from svmkit.model.merging import FunctionGroup, merge_functions
 from svmkit.model.predictor import Predictor
 from svmkit.model.single import Model
 from svmkit.model.storage.document import BinaryRecord, Scheme
-from svmkit.risk.certificate.figures import Certificate
+from svmkit.risk.certificate.certificate import Certificate
 
 
 @dataclass(frozen=True, eq=False, repr=False)

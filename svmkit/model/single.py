@@ -26,7 +26,7 @@ from svmkit.model.storage.records import (
     record_rule,
     record_values,
 )
-from svmkit.risk.certificate.figures import Certificate
+from svmkit.risk.certificate.certificate import Certificate
 from svmkit.risk.formulation import Composed, Tradeoff
 from svmkit.rules import Custom, Linear, NearestPlane, Quadratic, Rule, Thresholds
 

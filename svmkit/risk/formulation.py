@@ -16,8 +16,13 @@ from svmkit.data.given.features import subtract_centre
 from svmkit.data.given.targets import Task
 from svmkit.data.rows import Rows
 from svmkit.kernels import KernelLike, Linear, as_kernel
-from svmkit.risk.constraints import MOST_SHOWN_ENTRIES, ConstraintsLike, Polyhedron, as_constraints
 from svmkit.risk.objective import Parts, Risk
+from svmkit.risk.parts.constraints import (
+    MOST_SHOWN_ENTRIES,
+    ConstraintsLike,
+    Polyhedron,
+    as_constraints,
+)
 
 
 class Formulation(ABC):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from svmkit.base.types import EPS, Array
-from svmkit.risk.ramps import Ramp
+from svmkit.risk.parts.ramps import Ramp
 
 # A derivative within this share of its range counts as 0, so that rounding hides no flat stretch.
 # A sum of jumps is flat wherever two classes balance; one with soft ramps rarely is.

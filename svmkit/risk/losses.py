@@ -10,8 +10,8 @@ import numpy as np
 from svmkit.base.checks import check_number, use_python_numbers
 from svmkit.base.errors import DataError
 from svmkit.data.given.targets import Task
-from svmkit.risk.curves import Reciprocal, Softplus
-from svmkit.risk.ramps import Ramp
+from svmkit.risk.parts.curves import Reciprocal, Softplus
+from svmkit.risk.parts.ramps import Ramp
 
 
 def check_loss_weight(name: str, value: float) -> None:

@@ -17,11 +17,11 @@ from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.data.given.targets import Task
 from svmkit.data.rows import Point, Rows
-from svmkit.risk.constraints import Polyhedron
 from svmkit.risk.losses import Loss
-from svmkit.risk.margins import UnitMargin
+from svmkit.risk.parts.constraints import Polyhedron
+from svmkit.risk.parts.margins import UnitMargin
+from svmkit.risk.parts.ramps import Ramp, name_block
 from svmkit.risk.penalties import Penalty
-from svmkit.risk.ramps import Ramp, name_block
 
 
 @dataclass(frozen=True)

@@ -80,3 +80,11 @@ class RiskProblem:
 
 def _sum_class_weights(chunk: Chunk) -> list[float]:
     return [float(group.sum()) for group in chunk.groups()]
+
+
+def leave_in_place(problem: RiskProblem) -> RiskProblem:
+    """The same problem, whose `rows.X` is a `CentredView` where it would be a large copy."""
+    if problem.kernel is not None or not isinstance(problem.data, LocalData):
+        return problem
+    data = problem.data.in_place()
+    return problem if data is problem.data else replace(problem, data=data)

@@ -6,8 +6,8 @@
 import numpy as np
 
 from svmkit.base.types import Array
+from svmkit.risk.parts.ramps import name_block
 from svmkit.risk.problem import RiskProblem
-from svmkit.risk.ramps import name_block
 
 
 def guess_size(problem: RiskProblem) -> float:

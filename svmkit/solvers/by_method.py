@@ -11,9 +11,8 @@ from svmkit.base.compiled.compiling import NotCompiled, compile_seconds, optiona
 from svmkit.conic.solution import Attempt
 from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.certificate.kernel import certify_dual, drift_matters
-from svmkit.risk.in_place import leave_in_place
 from svmkit.risk.iterate import RiskIterate
-from svmkit.risk.problem import RiskProblem
+from svmkit.risk.problem import RiskProblem, leave_in_place
 from svmkit.solvers.interface import Context, RiskSolver
 
 

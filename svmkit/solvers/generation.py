@@ -15,12 +15,11 @@ from svmkit.data.chunks import LocalData
 from svmkit.data.rows import Point
 from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.certificate.primal import find_primal_at_zero
-from svmkit.risk.constraints import Polyhedron
-from svmkit.risk.in_place import leave_in_place
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.losses import Loss
-from svmkit.risk.problem import RiskProblem
-from svmkit.risk.ramps import Ramp
+from svmkit.risk.parts.constraints import Polyhedron
+from svmkit.risk.parts.ramps import Ramp
+from svmkit.risk.problem import RiskProblem, leave_in_place
 from svmkit.solvers.interface import Context, RiskSolver, best_of
 
 # So many features may join in one round, or as many as are in use if that is more.

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.iterate import RiskIterate
-from svmkit.risk.margins import FreeMargin
 from svmkit.risk.objective import Risk
+from svmkit.risk.parts.margins import FreeMargin
 from svmkit.risk.penalties import SquaredL2Norm, UnitBall
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context, RiskSolver

@@ -15,7 +15,7 @@ from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.scaling.units import guess_typical_units
 from svmkit.risk.certificate import Certificate
-from svmkit.risk.certificate.figures import FEASIBILITY, LIKELY_ROUNDING
+from svmkit.risk.certificate.certificate import FEASIBILITY, LIKELY_ROUNDING
 from svmkit.risk.program import Program
 from svmkit.solvers.interface import Context, Solver
 from svmkit.solvers.origins import NetSolution

@@ -14,10 +14,10 @@ from svmkit.base.linalg.matrices import distinct_rows
 from svmkit.base.types import Array
 from svmkit.data.rows import Point, Rows
 from svmkit.risk.certificate import RiskCandidate
-from svmkit.risk.constraints import Polyhedron
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.losses import Hinge
 from svmkit.risk.objective import Risk
+from svmkit.risk.parts.constraints import Polyhedron
 from svmkit.risk.penalties import NoPenalty
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context, RiskSolver, best_of, passes

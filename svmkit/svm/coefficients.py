@@ -14,7 +14,7 @@ from svmkit.model.functions import LinearFunction
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.single import RowValues
 from svmkit.model.storage.statement import FormulationStub
-from svmkit.risk.certificate.figures import Certificate
+from svmkit.risk.certificate.certificate import Certificate
 
 
 def read_coefficients(model: Model | MulticlassModel) -> tuple[Matrix, Array]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmkit.risk.losses import EpsilonInsensitive, Loss
-from svmkit.risk.ramps import Ramp
+from svmkit.risk.parts.ramps import Ramp
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ from svmkit.data.chunks import LocalData
 from svmkit.data.given.features import subtract_centre
 from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.route import Route
-from svmkit.risk.in_place import leave_in_place
-from svmkit.risk.problem import RiskProblem
+from svmkit.risk.problem import RiskProblem, leave_in_place
 from svmkit.solvers.by_method import ByMethod
 from svmkit.solvers.choices import FirstOf, Only, Restarting
 from svmkit.solvers.gathering import Gathering

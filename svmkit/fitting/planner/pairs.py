@@ -13,9 +13,9 @@ from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.kernel import MOST_SHARED_MULTIPLIERS
 from svmkit.kernels import Linear, as_kernel
 from svmkit.risk.formulation import Composed, Formulation, has_parts
-from svmkit.risk.margins import UnitMargin
+from svmkit.risk.parts.margins import UnitMargin
+from svmkit.risk.parts.ramps import Ramp
 from svmkit.risk.penalties import SquaredL2Norm
-from svmkit.risk.ramps import Ramp
 
 MOST_STORED_ROWS = 200
 """With more rows than this in a class, most of a pair's kernel matrix is never read."""

@@ -1,7 +1,7 @@
 """The document of an earlier format, as today's. Its arrays have not been read yet."""
 
 from svmkit.model.storage.document import BinaryRecord, Document
-from svmkit.risk.certificate.figures import Certificate
+from svmkit.risk.certificate.certificate import Certificate
 
 
 def migrate(document: Document, format: int) -> None:

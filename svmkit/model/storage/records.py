@@ -20,7 +20,7 @@ from svmkit.model.inputs.serial_layout import SerialLayout
 from svmkit.model.storage import document as keys
 from svmkit.model.storage.archive import Unpacked
 from svmkit.model.storage.statement import FormulationStub, record_formulation, record_kernel
-from svmkit.risk.certificate.figures import Certificate
+from svmkit.risk.certificate.certificate import Certificate
 from svmkit.risk.formulation import Formulation
 from svmkit.rules import RULES, Rule
 

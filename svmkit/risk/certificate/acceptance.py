@@ -21,9 +21,9 @@ from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array
 from svmkit.data.chunks import Chunk
 from svmkit.data.rows import Rows
+from svmkit.risk.certificate.certificate import is_negligible, measure_distance
 from svmkit.risk.certificate.conflicts import Conflicts, find_swamping_conflicts, mark_conflicts
 from svmkit.risk.certificate.far_targets import FarTargets, find_unreached_targets, mark_far_targets
-from svmkit.risk.certificate.figures import is_negligible, measure_distance
 from svmkit.risk.certificate.gap import RiskCandidate
 from svmkit.risk.certificate.primal import (
     SAME_OBJECTIVE,

@@ -8,7 +8,7 @@ from svmkit.base.candidate import Candidate
 from svmkit.base.types import EPS, Array
 from svmkit.risk.certificate.bound import Bound, dual_bound, restore_dual_feasibility
 from svmkit.risk.certificate.cancelling import cancel_pull
-from svmkit.risk.certificate.figures import Certificate, measure_distance
+from svmkit.risk.certificate.certificate import Certificate, measure_distance
 from svmkit.risk.certificate.primal import (
     Primal,
     find_primal_at_zero,

@@ -14,7 +14,7 @@ from svmkit.base.types import TINY, Array
 from svmkit.data.statistics import column_statistics
 from svmkit.kernels.matrix.factors import ends_sharply
 from svmkit.risk.certificate.bound import Bound
-from svmkit.risk.certificate.figures import is_negligible
+from svmkit.risk.certificate.certificate import is_negligible
 from svmkit.risk.certificate.gap import DualityGap, RiskCandidate, certify
 from svmkit.risk.certificate.primal import Primal, recover_primal
 from svmkit.risk.iterate import Expansion, RiskIterate, Stored

@@ -9,7 +9,7 @@ from svmkit.base.types import EPS, Array
 from svmkit.data.rows import Point, Rows
 from svmkit.risk.intercept import find_best_interval
 from svmkit.risk.objective import Risk
-from svmkit.risk.ramps import Ramp
+from svmkit.risk.parts.ramps import Ramp
 
 SAME_OBJECTIVE = 1e-13
 """Objectives within this share of each other are equal to rounding, and w = 0 then wins."""

@@ -13,7 +13,7 @@ import numpy as np
 from svmkit.base.types import EPS, Array
 from svmkit.data.chunks import Chunk, LocalData
 from svmkit.kernels.matrix.gram import measure_score_error
-from svmkit.risk.certificate.figures import FEASIBILITY, LIKELY_ROUNDING, is_negligible
+from svmkit.risk.certificate.certificate import FEASIBILITY, LIKELY_ROUNDING, is_negligible
 from svmkit.risk.certificate.gap import RiskCandidate
 from svmkit.risk.certificate.primal import recover_primal, with_best_intercept
 from svmkit.risk.iterate import Expansion, RiskIterate, Stored

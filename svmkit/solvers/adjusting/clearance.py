@@ -14,7 +14,7 @@ from svmkit.data.chunks import Chunk
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.certificate.returned import recompute_objective
 from svmkit.risk.iterate import PerRow, Reweighted
-from svmkit.risk.margins import FreeMargin
+from svmkit.risk.parts.margins import FreeMargin
 from svmkit.risk.problem import RiskProblem
 
 COST_OF_CLEARING = 0.1

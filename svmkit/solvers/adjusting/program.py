@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple, Self, TypeVar
 import numpy as np
 
 from svmkit.base.types import EPS, TINY
-from svmkit.risk.certificate.figures import FEASIBILITY, is_negligible
+from svmkit.risk.certificate.certificate import FEASIBILITY, is_negligible
 from svmkit.risk.program import Program
 from svmkit.solvers.adjusting.clearance import COST_OF_CLEARING
 from svmkit.solvers.adjusting.loop import Adjusted

@@ -11,8 +11,8 @@ from svmkit.base.types import Array
 from svmkit.data.chunks import ChunkedData, LocalData
 from svmkit.data.rows import Point
 from svmkit.data.sampling import draw_sample
+from svmkit.risk.parts.ramps import Ramp
 from svmkit.risk.problem import RiskProblem
-from svmkit.risk.ramps import Ramp
 from svmkit.risk.units import guess_score_unit
 from svmkit.solvers.interface import Context
 from svmkit.solvers.reduction.band import Band

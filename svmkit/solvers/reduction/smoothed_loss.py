@@ -12,7 +12,7 @@ from svmkit.base.types import Array
 from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.rows import Point
 from svmkit.data.sampling import draw_systematically
-from svmkit.risk.ramps import Ramp
+from svmkit.risk.parts.ramps import Ramp
 from svmkit.solvers.reduction.interface import Survey
 
 # Sparse rows in the zone are made dense up to this size, unless that is far more than they store.

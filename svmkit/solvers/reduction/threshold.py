@@ -12,8 +12,8 @@ from svmkit.base.types import Array
 from svmkit.data.chunks import Chunk
 from svmkit.data.rows import Point
 from svmkit.risk.certificate import RiskCandidate
+from svmkit.risk.parts.ramps import Ramp
 from svmkit.risk.problem import RiskProblem
-from svmkit.risk.ramps import Ramp
 
 
 def lower_threshold(problem: RiskProblem, found: RiskCandidate) -> RiskCandidate:

@@ -13,7 +13,7 @@ from svmkit.base.types import Array
 from svmkit.conic.checks.residuals import find_bound_duals
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.risk.certificate.figures import measure_distance
+from svmkit.risk.certificate.certificate import measure_distance
 from svmkit.risk.certificate.swamping import measure_net_gap
 from svmkit.risk.program import Program
 from svmkit.solvers.interface import Context, best_of, passes

@@ -15,7 +15,7 @@ from svmkit.base.types import Array, Matrix
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.conic.exponential import ExponentialCone
 from svmkit.conic.second_order import SecondOrderCone
-from svmkit.risk.ramps import Ramp, name_block
+from svmkit.risk.parts.ramps import Ramp, name_block
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""What losses and penalties are combined with, and made of: ramps, margins and constraints."""
