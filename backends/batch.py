@@ -2,8 +2,18 @@
 
 from dataclasses import dataclass
 
-from svmkit.backends.unstored import UnstoredMatrix
 from svmkit.base.types import Array
+from svmkit.kernels.matrix.gram import Gram
+
+
+@dataclass(frozen=True)
+class UnstoredMatrix:
+    """The certificate reads only the diagonal. A method computes the rows it needs from `gram`."""
+
+    gram: Gram
+
+    def diagonal(self) -> Array:
+        return self.gram.diagonal
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from svmkit.backends.base import Backend, Result, Settings
-from svmkit.backends.coordinate.linear_methods import LINEAR_METHODS
-from svmkit.backends.coordinate.pairwise import Pairwise
+from svmkit.backends.coordinate.kernel.pairwise import Pairwise
+from svmkit.backends.coordinate.linear.methods import LINEAR_METHODS
 from svmkit.backends.registry import backend_names, get_backend
 from svmkit.base.checks import check_number
 from svmkit.base.deadline import Deadline

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit.backends.coordinate.signed_dual import SignedDual
+from svmkit.backends.coordinate.kernel.signed_dual import SignedDual
 from svmkit.base.deadline import Deadline, patience
 from svmkit.base.errors import SvmkitError
 from svmkit.base.parallel.blas import single_blas_thread
@@ -159,7 +159,7 @@ class _Split:
     _duals: dict[Hashable, _Stated | None] = field(default_factory=dict)
 
     def solve(self, chain: Sequence[Composed], kernel: FixedKernel | None) -> list[Swept | None]:
-        from svmkit.backends.coordinate.on_matrix import OnMatrix
+        from svmkit.backends.coordinate.kernel.on_matrix import OnMatrix
 
         sweep, tol = self.sweep, self.sweep.options.tol
         results: list[Swept | None] = [None] * len(chain)

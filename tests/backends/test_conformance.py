@@ -13,8 +13,8 @@ import svmkit
 from svmkit import Status
 from svmkit.backends import Clarabel, Result
 from svmkit.backends.coordinate import Coordinate
-from svmkit.backends.coordinate.linear_methods import OnMultipliers
-from svmkit.backends.coordinate.pairwise import Pairwise
+from svmkit.backends.coordinate.kernel.pairwise import Pairwise
+from svmkit.backends.coordinate.linear.methods import OnMultipliers
 from svmkit.testing import check_backend
 from svmkit.testing.conic import find_conic_faults
 from tests.backends.names import ALL_NAMED

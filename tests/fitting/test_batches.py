@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 import svmkit
 from svmkit.backends import Coordinate
-from svmkit.backends.coordinate.pairwise import Pairwise
+from svmkit.backends.coordinate.kernel.pairwise import Pairwise
 from svmkit.formulations import NuSoftMargin, SoftMargin
 from svmkit.kernels import RBF, Polynomial
 

@@ -1,7 +1,7 @@
 """When the fits of a grid are made on a kernel matrix that they share."""
 
 from svmkit.backends.coordinate import Coordinate
-from svmkit.backends.coordinate.pairwise import CACHE_SIZE
+from svmkit.backends.coordinate.kernel.pairwise import CACHE_SIZE
 from svmkit.base.types import Matrix
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.kernel import MOST_SHARED_MULTIPLIERS

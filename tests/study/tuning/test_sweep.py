@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import svmkit
 from svmkit.backends.coordinate import Coordinate
-from svmkit.backends.coordinate.on_matrix import OnMatrix
+from svmkit.backends.coordinate.kernel.on_matrix import OnMatrix
 from svmkit.data.dataset import local_dataset
 from svmkit.fitting.options import Options
 from svmkit.fitting.sweep import Sweep

@@ -6,7 +6,7 @@ t times as heavy, so descent runs on that problem while t is searched for by the
 
 import math
 
-from svmkit.backends.coordinate.dual_descent import DualDescent
+from svmkit.backends.coordinate.linear.dual_descent import DualDescent
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import Array
 

@@ -32,12 +32,12 @@ class Pairwise(Method):
     def run(
         self, problem: RiskProblem, tol: float, deadline: Deadline, start: RiskIterate | None
     ) -> Iterator[Answer]:
-        from svmkit.backends.coordinate.pairwise_run import PairwiseRun
+        from svmkit.backends.coordinate.kernel.pairwise_run import PairwiseRun
 
         yield from PairwiseRun(problem, tol, deadline, self._cache_bytes).answers(start)
 
     def run_batch(self, batch: Batch, tol: float, deadline: Deadline) -> BatchAnswer:
-        from svmkit.backends.coordinate.pairwise_batch import solve_batch
+        from svmkit.backends.coordinate.kernel.pairwise_batch import solve_batch
 
         return solve_batch(batch, tol, deadline, self._cache_bytes)
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit.backends.coordinate.ascent_loops import SAFE, compute_pulls, measure_violations
-from svmkit.backends.coordinate.block import DualBlock
-from svmkit.backends.coordinate.kernel_rows import KernelRows
-from svmkit.backends.coordinate.signed_dual import SignedDual
+from svmkit.backends.coordinate.kernel.ascent_loops import SAFE, compute_pulls, measure_violations
+from svmkit.backends.coordinate.kernel.block import DualBlock
+from svmkit.backends.coordinate.kernel.kernel_rows import KernelRows
+from svmkit.backends.coordinate.kernel.signed_dual import SignedDual
 from svmkit.base.deadline import Deadline
 from svmkit.base.linalg.matrices import max_abs, pick_smallest
 from svmkit.base.types import EPS, Array

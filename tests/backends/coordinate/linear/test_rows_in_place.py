@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 
 import svmkit
 from svmkit import formulations as F
-from svmkit.backends.coordinate import feature_model, row_order
-from svmkit.backends.coordinate.packed import pack
+from svmkit.backends.coordinate.linear import feature_model, row_order
+from svmkit.backends.coordinate.linear.packed import pack
 from svmkit.data import chunks
 from svmkit.data.centred_view import CentredView
 from tests.support import assert_certified, close, each

@@ -10,10 +10,10 @@ from functools import partial
 
 import numpy as np
 
-from svmkit.backends.coordinate.ascent import Ascent
-from svmkit.backends.coordinate.block_loops import MOST_VARIABLES
-from svmkit.backends.coordinate.kernel_rows import KernelRows, open_rows
-from svmkit.backends.coordinate.signed_dual import SignedDual
+from svmkit.backends.coordinate.kernel.ascent import Ascent
+from svmkit.backends.coordinate.kernel.block_loops import MOST_VARIABLES
+from svmkit.backends.coordinate.kernel.kernel_rows import KernelRows, open_rows
+from svmkit.backends.coordinate.kernel.signed_dual import SignedDual
 from svmkit.backends.method import Answer
 from svmkit.backends.sharing import reuse
 from svmkit.base.deadline import Deadline, OutOfTime

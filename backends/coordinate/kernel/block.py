@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from svmkit.backends.coordinate.block_loops import (
+from svmkit.backends.coordinate.kernel.block_loops import (
     add_matrix_rows,
     reduce_matrix,
     step_and_pin,

@@ -6,9 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import blas
 
-from svmkit.backends.coordinate import linear_loops as loops
-from svmkit.backends.coordinate.newton_finish import multiply_pairs, newton_step
-from svmkit.backends.coordinate.packed import Packed, pack
+from svmkit.backends.coordinate.linear import loops as loops
+from svmkit.backends.coordinate.linear.newton_finish import multiply_pairs, newton_step
+from svmkit.backends.coordinate.linear.packed import Packed, pack
 from svmkit.base.types import Array, Matrix
 from svmkit.data.centred_view import CentredView
 from svmkit.risk.penalties import FeatureTerms

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from svmkit.backends.coordinate.block_loops import add_matrix_rows, gather
+from svmkit.backends.coordinate.kernel.block_loops import add_matrix_rows, gather
 from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array
 from svmkit.kernels.matrix.gram import Gram

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmkit.backends.coordinate.rounds import CoordinateDescent, descend
-from svmkit.backends.coordinate.row_order import copy_by_row
+from svmkit.backends.coordinate.linear.rounds import CoordinateDescent, descend
+from svmkit.backends.coordinate.linear.row_order import copy_by_row
 from svmkit.backends.method import Answer, Method
 from svmkit.base.deadline import Deadline
 from svmkit.conic.solution import Status
@@ -57,9 +57,9 @@ class OnMultipliers(_Descending):
         return _find_obstacle(problem)
 
     def begin(self, problem: RiskProblem, start: RiskIterate | None) -> CoordinateDescent:
-        from svmkit.backends.coordinate.descent_state import DescentState
-        from svmkit.backends.coordinate.dual_descent import DualDescent
-        from svmkit.backends.coordinate.ridge_search import RidgeSearch
+        from svmkit.backends.coordinate.linear.descent_state import DescentState
+        from svmkit.backends.coordinate.linear.dual_descent import DualDescent
+        from svmkit.backends.coordinate.linear.ridge_search import RidgeSearch
 
         state = DescentState(problem)
         if start is not None:
@@ -82,7 +82,7 @@ class OnWeights(_Descending):
         return "The margin is a variable." if risk.margin.reward else _find_obstacle(problem)
 
     def begin(self, problem: RiskProblem, start: RiskIterate | None) -> CoordinateDescent:
-        from svmkit.backends.coordinate.primal_descent import PrimalDescent
+        from svmkit.backends.coordinate.linear.primal_descent import PrimalDescent
 
         return PrimalDescent(problem, start)
 

@@ -7,9 +7,9 @@ solved side by side.
 
 import numpy as np
 
-from svmkit.backends.coordinate.ascent_loops import choose_block
-from svmkit.backends.coordinate.block import DualBlock
-from svmkit.backends.coordinate.block_loops import add_matrix_rows, gather
+from svmkit.backends.coordinate.kernel.ascent_loops import choose_block
+from svmkit.backends.coordinate.kernel.block import DualBlock
+from svmkit.backends.coordinate.kernel.block_loops import add_matrix_rows, gather
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import EPS, Array
 from svmkit.kernels.matrix.gram import Gram

@@ -12,10 +12,10 @@ import math
 
 import numpy as np
 
-from svmkit.backends.coordinate import linear_loops as loops
-from svmkit.backends.coordinate.feature_model import FeatureModel, cut_columns
-from svmkit.backends.coordinate.newton_finish import most_variables, newton_work
-from svmkit.backends.coordinate.packed import pack
+from svmkit.backends.coordinate.linear import loops as loops
+from svmkit.backends.coordinate.linear.feature_model import FeatureModel, cut_columns
+from svmkit.backends.coordinate.linear.newton_finish import most_variables, newton_work
+from svmkit.backends.coordinate.linear.packed import pack
 from svmkit.base.deadline import Deadline
 from svmkit.base.linalg.matrices import count_entries, max_abs, pick_smallest
 from svmkit.base.types import EPS, TINY, Array

@@ -11,9 +11,9 @@ rows share, which would otherwise slow every step.
 
 import numpy as np
 
-from svmkit.backends.coordinate import linear_loops as loops
-from svmkit.backends.coordinate.newton_finish import multiply_pairs
-from svmkit.backends.coordinate.packed import pack
+from svmkit.backends.coordinate.linear import loops as loops
+from svmkit.backends.coordinate.linear.newton_finish import multiply_pairs
+from svmkit.backends.coordinate.linear.packed import pack
 from svmkit.base.types import TINY, Array
 from svmkit.risk.dual import DualForm
 from svmkit.risk.iterate import RiskIterate

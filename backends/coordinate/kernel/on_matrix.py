@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from svmkit.backends.coordinate.block import DualBlock
-from svmkit.backends.coordinate.block_loops import add_matrix_rows, gather
-from svmkit.backends.coordinate.signed_dual import SignedDual
+from svmkit.backends.coordinate.kernel.block import DualBlock
+from svmkit.backends.coordinate.kernel.block_loops import add_matrix_rows, gather
+from svmkit.backends.coordinate.kernel.signed_dual import SignedDual
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import EPS, Array
 

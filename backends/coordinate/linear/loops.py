@@ -12,7 +12,7 @@ from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.extending import intrinsic
 
-from svmkit.backends.coordinate.packed import Packed
+from svmkit.backends.coordinate.linear.packed import Packed
 from svmkit.base.compiled.compiling import compiled_without_allocating
 from svmkit.base.types import Array
 

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from svmkit.backends.coordinate import linear_loops as loops
-from svmkit.backends.coordinate.descent_state import DescentState
-from svmkit.backends.coordinate.newton_finish import most_variables, newton_step, newton_work
+from svmkit.backends.coordinate.linear import loops as loops
+from svmkit.backends.coordinate.linear.descent_state import DescentState
+from svmkit.backends.coordinate.linear.newton_finish import most_variables, newton_step, newton_work
 from svmkit.base.deadline import Deadline
 from svmkit.base.linalg.matrices import pick_smallest
 from svmkit.base.types import TINY, Array

@@ -8,8 +8,8 @@ import scipy.sparse as sp
 
 import svmkit
 from svmkit import formulations as F
-from svmkit.backends.coordinate.newton_finish import newton_step
-from svmkit.backends.coordinate.rounds import descend
+from svmkit.backends.coordinate.linear.newton_finish import newton_step
+from svmkit.backends.coordinate.linear.rounds import descend
 from svmkit.base.deadline import Deadline
 from svmkit.conic.solution import Status
 from tests.support import TOL, assert_proof, blobs, close, each, fit

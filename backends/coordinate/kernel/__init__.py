@@ -1,0 +1,1 @@
+"""The pairwise method, which solves the dual of a kernel problem."""
