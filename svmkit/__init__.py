@@ -29,7 +29,7 @@ from svmkit.model import Certificate as Certificate
 from svmkit.model import Model as Model
 from svmkit.model import MulticlassModel as MulticlassModel
 from svmkit.notation import from_cvxpy as from_cvxpy
-from svmkit.solvers.verdict import solve as solve
+from svmkit.solvers.conic.solve import solve as solve
 
 if TYPE_CHECKING:
     from svmkit import datasets as datasets

@@ -13,7 +13,7 @@ from svmkit.formulations import HardMargin
 from svmkit.risk.formulation import Formulation
 from svmkit.risk.problem import RiskProblem
 from svmkit.risk.program import Examples, Program
-from svmkit.solvers.separability import find_separator
+from svmkit.solvers.hard_margin.separability import find_separator
 from svmkit.solvers.whole import Whole
 
 

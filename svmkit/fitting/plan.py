@@ -11,8 +11,8 @@ from svmkit.base.solver_work import RESCUED
 from svmkit.conic.problem import Problem
 from svmkit.fitting.options import Options
 from svmkit.risk.formulation import Formulation
-from svmkit.solvers.calling import Calling
-from svmkit.solvers.retry import refusal
+from svmkit.solvers.conic.calling import Calling
+from svmkit.solvers.conic.retry import refusal
 
 Path = tuple[str, ...]
 

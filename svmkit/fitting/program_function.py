@@ -20,7 +20,7 @@ from svmkit.risk.program import Program
 from svmkit.rules import Ball, Rule
 from svmkit.solvers.adjusting.program import Realised
 from svmkit.solvers.interface import passes
-from svmkit.solvers.program_judge import ProgramCandidate
+from svmkit.solvers.programs.judge import ProgramCandidate
 
 # Columns of w that are dependent to this share, as when they sum to 0, count as dependent.
 _DEPENDENT = 1e-8

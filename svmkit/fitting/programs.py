@@ -24,7 +24,7 @@ from svmkit.rules import Linear
 from svmkit.solvers.adjusting import AdjustedProgram, solve_until_accepted
 from svmkit.solvers.adjusting.program import ProgramVerdict, Realised
 from svmkit.solvers.interface import Context
-from svmkit.solvers.programs import NoOptimumError
+from svmkit.solvers.programs.whole import NoOptimumError
 
 
 def plan_program(formulation: Formulation, workspace: Workspace, options: Options) -> Step:

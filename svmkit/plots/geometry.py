@@ -19,7 +19,7 @@ from svmkit.data.given.labels import encode_labels
 from svmkit.data.given.pairing import pair_targets
 from svmkit.plots import canvas
 from svmkit.plots.canvas import INK, Entries, get_colour
-from svmkit.solvers.verdict import solve
+from svmkit.solvers.conic.solve import solve
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist

@@ -12,8 +12,8 @@ from svmkit.conic.solution import Status
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
+from svmkit.solvers.conic.solve import solve_to_verdict
 from svmkit.solvers.interface import Context, RiskSolver
-from svmkit.solvers.verdict import solve_to_verdict
 
 # The shortest w is known to about this share of its length.
 _ACCURACY = 1e-9

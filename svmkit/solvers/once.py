@@ -24,10 +24,10 @@ from svmkit.risk.certificate.kernel import certify_dual
 from svmkit.risk.dual import DualForm, require_memory_for_dual
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.calling import Calling
+from svmkit.solvers.conic.calling import Calling
+from svmkit.solvers.conic.residual_judge import as_solution, certify_residuals
 from svmkit.solvers.credit import credit_solver
 from svmkit.solvers.interface import Context, Found, RiskSolver, passes
-from svmkit.solvers.residual_judge import as_solution, certify_residuals
 
 _REMEDY = "Leave out raw, or use less data."
 

@@ -16,8 +16,8 @@ from svmkit.risk.certificate.primal import Primal, find_primal_at_zero, recover_
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.risk.units import guess_size, guess_variable_units
+from svmkit.solvers.conic.retry import Judge, Retry
 from svmkit.solvers.interface import Context, RiskSolver
-from svmkit.solvers.retry import Judge, Retry
 
 # For each ramp: the bytes that a backend takes for an entry of X, and the entries that a row's
 # slack and multiplier amount to.

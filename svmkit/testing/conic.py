@@ -20,8 +20,8 @@ from svmkit.base.types import Array
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Status
-from svmkit.solvers.calling import call
-from svmkit.solvers.verdict import solve
+from svmkit.solvers.conic.calling import call
+from svmkit.solvers.conic.solve import solve
 from svmkit.testing.silence import recording_output
 
 # The cases hold numbers near 1, so a wrong translation misses by about 1. One rung must be _NEAR;

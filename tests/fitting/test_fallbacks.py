@@ -7,7 +7,7 @@ import svmkit
 from svmkit import formulations as F
 from svmkit.backends import Clarabel
 from svmkit.kernels import Polynomial
-from svmkit.solvers.decomposition import Decomposing
+from svmkit.solvers.dual import Decomposing
 from svmkit.solvers.reduction import ProximalNewton
 from svmkit.solvers.whole import Whole
 from tests.support import TOL, blobs, close, fit

@@ -22,8 +22,8 @@ from svmkit.formulations import (
 )
 from svmkit.kernels import RBF, ChiSquared, Laplacian, feature_sums
 from svmkit.model.inputs.scaler import Scaling
-from svmkit.solvers import residual_judge
-from svmkit.solvers.program_judge import ProgramJudge
+from svmkit.solvers.conic import residual_judge
+from svmkit.solvers.programs.judge import ProgramJudge
 from svmkit.solvers.reduction.groups import detection, presolve
 from svmkit.study.tuning import fold
 
@@ -190,6 +190,6 @@ def test_a_cost_that_is_transformed_some_rows_at_a_time_is_the_same(monkeypatch)
 
 
 def test_a_solve_that_runs_out_before_its_first_call_says_so(runs_out_in):
-    runs_out_in(svmkit.solvers.verdict, "prove_by_crossed_bounds")
+    runs_out_in(svmkit.solvers.conic.solve, "prove_by_crossed_bounds")
     solution = svmkit.solve(svmkit.Problem.qp([[2]], [-6], ub=1), time_limit=HOUR)
     assert (solution.status, solution.attempts) == (svmkit.Status.LIMIT, ())

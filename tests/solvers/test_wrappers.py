@@ -10,12 +10,12 @@ from svmkit import formulations as F
 from svmkit.backends import Clarabel
 from svmkit.kernels import RBF, Polynomial
 from svmkit.solvers.adjusting import AdjustedRisk, solve_until_accepted
-from svmkit.solvers.factoring import Factoring
 from svmkit.solvers.feasibility import Feasible
-from svmkit.solvers.gathering import Gathering
+from svmkit.solvers.hard_margin.separability import Separating
 from svmkit.solvers.interface import Context, Solver
-from svmkit.solvers.kernel_checks import KernelChecks
-from svmkit.solvers.separability import Separating
+from svmkit.solvers.kernel.checks import KernelChecks
+from svmkit.solvers.kernel.factoring import Factoring
+from svmkit.solvers.kernel.merge_rows import Gathering
 from svmkit.solvers.whole import Whole
 from tests.solvers.problems import optimum, risk_problem, run
 from tests.support import FIVE, TOL, assert_near, assert_proof, blobs, blobs_for, close, each

@@ -14,11 +14,11 @@ from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.route import Route
 from svmkit.risk.problem import RiskProblem, leave_in_place
 from svmkit.solvers.by_method import ByMethod
-from svmkit.solvers.choices import FirstOf, Only, Restarting
-from svmkit.solvers.gathering import Gathering
-from svmkit.solvers.generation import smoothed
+from svmkit.solvers.combinators import FirstOf, Only, Restarting
+from svmkit.solvers.feature_generation import smoothed
+from svmkit.solvers.hard_margin.separability import find_clash
 from svmkit.solvers.interface import RiskSolver
-from svmkit.solvers.separability import find_clash
+from svmkit.solvers.kernel.merge_rows import Gathering
 
 ON_MULTIPLIERS, ON_WEIGHTS = "dual descent", "primal descent"
 

@@ -6,8 +6,8 @@ from svmkit.backends.base import Backend
 from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.route import Route, example_qp
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.choices import Restarting
-from svmkit.solvers.decomposition import Decomposing
+from svmkit.solvers.combinators import Restarting
+from svmkit.solvers.dual import Decomposing
 from svmkit.solvers.whole import Whole
 
 MOST_WHOLE_DUAL = 600

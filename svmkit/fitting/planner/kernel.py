@@ -17,10 +17,10 @@ from svmkit.fitting.planner.methods import pairwise_route
 from svmkit.fitting.planner.route import Route, when
 from svmkit.kernels.matrix.factors import Spectrum
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.choices import FirstOf, Only
-from svmkit.solvers.explicit import OnFeatures
-from svmkit.solvers.factoring import Factoring
+from svmkit.solvers.combinators import FirstOf, Only
 from svmkit.solvers.interface import RiskSolver
+from svmkit.solvers.kernel.factoring import Factoring
+from svmkit.solvers.kernel.monomials import OnFeatures
 from svmkit.solvers.reduction import BandCache
 
 MOST_LOW_RANK = 200

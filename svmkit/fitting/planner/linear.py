@@ -12,14 +12,14 @@ from svmkit.fitting.planner.dual import dual_route, has_dual
 from svmkit.fitting.planner.route import Route, example_of, first_of, when
 from svmkit.risk.losses import SquaredHinge
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.choices import Only, Restarting
-from svmkit.solvers.decomposition import PrimalRefining
-from svmkit.solvers.gathering import Gathering
-from svmkit.solvers.generation import FeatureGeneration
+from svmkit.solvers.combinators import Only, Restarting
+from svmkit.solvers.dual import PrimalRefining
+from svmkit.solvers.feature_generation import FeatureGeneration
+from svmkit.solvers.hard_margin.normalising import Normalising
+from svmkit.solvers.hard_margin.separability import Separating
 from svmkit.solvers.interface import RiskSolver
-from svmkit.solvers.normalising import Normalising
+from svmkit.solvers.kernel.merge_rows import Gathering
 from svmkit.solvers.reduction import BandCache, BandReduction, ProximalNewton
-from svmkit.solvers.separability import Separating
 from svmkit.solvers.subspace import GrowingSubspace
 from svmkit.solvers.whole import Whole
 

@@ -8,8 +8,8 @@ from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.route import Route
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.by_method import ByMethod
-from svmkit.solvers.choices import Restarting
-from svmkit.solvers.dual_separability import TestingSeparability
+from svmkit.solvers.combinators import Restarting
+from svmkit.solvers.hard_margin.dual_separability import TestingSeparability
 from svmkit.solvers.whole import Whole
 
 

@@ -20,9 +20,9 @@ from svmkit.fitting.planner.linear import (
 )
 from svmkit.kernels.matrix.factors import Spectrum
 from svmkit.risk.program import Program
-from svmkit.solvers.choices import FirstOf
-from svmkit.solvers.program_judge import ProgramSolver
-from svmkit.solvers.programs import ProgramOnce, WholeProgram
+from svmkit.solvers.combinators import FirstOf
+from svmkit.solvers.programs.judge import ProgramSolver
+from svmkit.solvers.programs.whole import ProgramOnce, WholeProgram
 from svmkit.solvers.reduction.groups import GroupReduction, Structure, find_structure
 from svmkit.solvers.reduction.groups.frame import add_quadratic
 

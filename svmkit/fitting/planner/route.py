@@ -10,7 +10,7 @@ from svmkit.conic.problem import Problem
 from svmkit.data.rows import Rows
 from svmkit.fitting.plan import Step
 from svmkit.risk.objective import Risk
-from svmkit.solvers.choices import FirstOf
+from svmkit.solvers.combinators import FirstOf
 from svmkit.solvers.interface import RiskSolver
 
 

@@ -13,11 +13,11 @@ from svmkit.fitting.planner.methods import pairwise_route, refusal_by_methods
 from svmkit.fitting.planner.route import Route, example_of, example_qp, first_of, when
 from svmkit.risk.penalties import SquaredL2Norm
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.factoring import Factoring
 from svmkit.solvers.feasibility import Feasible
-from svmkit.solvers.gathering import Gathering
 from svmkit.solvers.interface import RiskSolver
-from svmkit.solvers.kernel_checks import KernelChecks
+from svmkit.solvers.kernel.checks import KernelChecks
+from svmkit.solvers.kernel.factoring import Factoring
+from svmkit.solvers.kernel.merge_rows import Gathering
 from svmkit.solvers.once import DualOnce, PrimalOnce
 from svmkit.solvers.reduction import BandCache
 

@@ -16,7 +16,12 @@ from svmkit.risk.program import Program
 from svmkit.solvers.adjusting.clearance import COST_OF_CLEARING
 from svmkit.solvers.adjusting.loop import Adjusted
 from svmkit.solvers.interface import Context, passes
-from svmkit.solvers.program_judge import ProgramCandidate, ProgramJudge, ProgramSolver, with_net_gap
+from svmkit.solvers.programs.judge import (
+    ProgramCandidate,
+    ProgramJudge,
+    ProgramSolver,
+    with_net_gap,
+)
 
 Function = TypeVar("Function")
 

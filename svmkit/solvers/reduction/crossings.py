@@ -9,8 +9,7 @@ from svmkit.base.types import TINY, Array
 from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.rows import Point
 from svmkit.risk.iterate import PerRow
-from svmkit.solvers.reduction.band import Band
-from svmkit.solvers.reduction.pieces import Pieces
+from svmkit.solvers.reduction.band import Band, Pieces
 
 # A residual this close to a kink, relative to the level, is on both sides of it.
 _ON_KINK = 1e-10

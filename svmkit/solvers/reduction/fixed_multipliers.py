@@ -18,8 +18,8 @@ from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.risk.units import guess_score_unit, guess_variable_units
+from svmkit.solvers.conic.retry import Judge, Retry
 from svmkit.solvers.interface import Context, RiskSolver
-from svmkit.solvers.retry import Judge, Retry
 from svmkit.solvers.whole import GapJudge
 
 

@@ -11,10 +11,9 @@ from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context
-from svmkit.solvers.reduction.band import Band
+from svmkit.solvers.reduction.band import Band, Pieces
 from svmkit.solvers.reduction.continuation import MOST_LOCAL_ENTRIES, SHRINK, Continuation
 from svmkit.solvers.reduction.interface import Guess
-from svmkit.solvers.reduction.pieces import Pieces
 from svmkit.solvers.reduction.row_terms import RiskFrame, RowBand, RowTerms
 
 # A start's band holds this share of the rows, as a sample of this size shows them.

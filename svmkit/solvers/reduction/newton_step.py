@@ -16,10 +16,10 @@ from svmkit.data.rows import Point
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
 from svmkit.risk.units import guess_frame_units, guess_score_unit
+from svmkit.solvers.conic.residual_judge import ResidualJudge
+from svmkit.solvers.conic.retry import Retry
 from svmkit.solvers.interface import Context
 from svmkit.solvers.reduction.interface import QuadraticModel
-from svmkit.solvers.residual_judge import ResidualJudge
-from svmkit.solvers.retry import Retry
 
 # log λ is sought to this accuracy, within this range.
 _CLOSE, _RANGE = 0.01, 150.0

@@ -11,7 +11,7 @@ from hypothesis import given
 
 from svmkit import Status
 from svmkit.backends import Deadline, backend_names, get_backend
-from svmkit.solvers.calling import call
+from svmkit.solvers.conic.calling import call
 from tests.backends.agreement.accuracy import Accuracy, Answer, find_accuracy
 from tests.backends.agreement.problems import FAMILIES
 from tests.backends.names import FURTHER_SOLVERS

@@ -7,7 +7,7 @@ from sklearn.datasets import load_breast_cancer
 import svmkit
 from svmkit import Problem, Status
 from svmkit.formulations import Bounds, Dual, L1SoftMargin, LinearConstraint, SlackLP, SoftMargin
-from tests.solvers.test_bridge import in_ball
+from tests.solvers.bridge.test_bridge import in_ball
 from tests.support import FIVE, TOL, assert_near, blobs, blobs_for, close, each, each_backend
 
 each_distance = pytest.mark.parametrize("far", [1e6, 1e12, 1e20, 1e300])

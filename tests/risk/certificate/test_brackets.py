@@ -24,7 +24,7 @@ from svmkit.risk.certificate.slopes import certify_by_slopes
 from svmkit.risk.program import BuiltProgram
 from svmkit.solvers.adjusting.clearance import Clearance
 from svmkit.solvers.interface import Context
-from svmkit.solvers.program_judge import ProgramJudge
+from svmkit.solvers.programs.judge import ProgramJudge
 from tests.solvers.problems import optimum, risk_problem
 from tests.support import TOL, blobs, each, powers, seeds
 

@@ -13,6 +13,7 @@ from svmkit.base.types import Array
 from svmkit.conic.cost import has_dear_cones
 from svmkit.conic.iterate import ConicCandidate
 from svmkit.conic.problem import Problem
+from svmkit.solvers.conic.residual_judge import search_in_units
 from svmkit.solvers.interface import Context
 from svmkit.solvers.reduction.groups.terms import Groups, Vector, sum_outer_products
 from svmkit.solvers.reduction.interface import (
@@ -22,7 +23,6 @@ from svmkit.solvers.reduction.interface import (
     Frame,
     QuadraticModel,
 )
-from svmkit.solvers.residual_judge import search_in_units
 
 # So many terms, and so many more for each variable, show what a typical one is like.
 _PROBED, _PROBED_PER_VARIABLE = 1000, 10

@@ -17,10 +17,14 @@ from svmkit.risk.certificate.certificate import measure_distance
 from svmkit.risk.certificate.swamping import measure_net_gap
 from svmkit.risk.program import Program
 from svmkit.solvers.interface import Context, best_of, passes
-from svmkit.solvers.program_judge import ProgramCandidate, ProgramJudge, ProgramSolver, with_net_gap
+from svmkit.solvers.programs.judge import (
+    ProgramCandidate,
+    ProgramJudge,
+    ProgramSolver,
+    with_net_gap,
+)
 from svmkit.solvers.reduction.continuation import Continuation
-from svmkit.solvers.reduction.groups.band import Cut, GroupBand, GroupTerms
-from svmkit.solvers.reduction.groups.band_problem import state_band
+from svmkit.solvers.reduction.groups.band import Cut, GroupBand, GroupTerms, state_band
 from svmkit.solvers.reduction.groups.detection import Structure
 from svmkit.solvers.reduction.groups.frame import ConicFrame
 from svmkit.solvers.reduction.groups.terms import Vector

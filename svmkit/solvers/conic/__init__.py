@@ -1,0 +1,1 @@
+"""Solving a conic problem on a backend: calls, retries and the verdict."""

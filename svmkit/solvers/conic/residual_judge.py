@@ -1,0 +1,96 @@
+"""Judging the points of a bare `Problem`, by their residuals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmkit.backends.base import Backend
+from svmkit.base.candidate import Candidate
+from svmkit.base.linalg.matrices import max_abs
+from svmkit.base.types import Array
+from svmkit.conic.checks.residuals import measure_residuals, sum_objective_terms
+from svmkit.conic.iterate import ConicCandidate, ConicIterate, ResidualCheck
+from svmkit.conic.problem import Problem
+from svmkit.conic.scaling.equilibration import Scaled, Units, scale, split_by_block
+from svmkit.conic.solution import Solution, Status
+from svmkit.solvers.conic.retry import Judge, Retry
+from svmkit.solvers.interface import Context
+
+# Residuals below this need no tidying.
+_EXACT = 1e-12
+# In scaled units, entries of x and whole multiplier vectors below these are tried as zeros.
+_NOISE_IN_X, _NOISE_IN_Z = 1e-13, 1e-9
+# Beyond these sizes, scaling by them would overflow.
+_SMALLEST_SIZE, _LARGEST_SIZE = 1e-150, 1e150
+
+
+@dataclass
+class ResidualJudge(Judge[ConicCandidate]):
+    """`hints` are the expected units. Unless `keeps_hints`, they serve only for the first call."""
+
+    problem: Problem
+    hints: Units
+    keeps_hints: bool = True
+    _size: float | None = None
+
+    @property
+    def size(self) -> float | None:
+        return self._size
+
+    def units(self) -> Units:
+        return self.hints if self.keeps_hints or self._size is None else {}
+
+    def certify(self, iterate: ConicIterate, scaled: Scaled) -> ConicCandidate:
+        return certify_residuals(self.problem, iterate, scaled)
+
+    def learn(self, found: ConicCandidate) -> None:
+        if _SMALLEST_SIZE < found.evidence.size < _LARGEST_SIZE:
+            self._size = found.evidence.size
+
+
+def certify_residuals(problem: Problem, iterate: ConicIterate, scaled: Scaled) -> ConicCandidate:
+    """The residuals are measured on `scaled`, where all entries are of one magnitude."""
+    posed = scaled.problem
+    x, z = scaled.forward(iterate)
+    found = measure_residuals(posed, x, z)
+    if found.worst > _EXACT:
+        # An optimum of exactly 0 passes a relative test only with exact zeros.
+        tidy_x = np.clip(x * (np.abs(x) > _NOISE_IN_X * max(max_abs(x), 1.0)), posed.lb, posed.ub)
+        tidy_z = z if max_abs(z) > _NOISE_IN_Z else np.zeros_like(z)
+        if (tidy := measure_residuals(posed, tidy_x, tidy_z)).worst < found.worst:
+            x, z, found = tidy_x, tidy_z, tidy
+    size = sum_objective_terms(posed, x) / scaled.factor
+    iterate = scaled.back(ConicIterate(x, z))
+    return Candidate(iterate, ResidualCheck(found, problem.objective(iterate.x), size))
+
+
+def scale_for_point(problem: Problem, units: Array, x: Array) -> Scaled:
+    """The scaling that a search in these units would use after it had found x."""
+    size = sum_objective_terms(problem, x)
+    is_usable = _SMALLEST_SIZE < size < _LARGEST_SIZE
+    return scale(problem, split_by_block(problem, units), size if is_usable else None)
+
+
+def search_in_units(
+    problem: Problem,
+    units: Array,
+    backend: Backend,
+    context: Context,
+    size: float | None = None,
+) -> Iterator[ConicCandidate | None]:
+    """Candidates from a search that expects these magnitudes of the variables and the objective."""
+    judge = ResidualJudge(problem, split_by_block(problem, units), _size=size)
+    return Retry(backend, judge, anchor=True).solve(problem, context)
+
+
+def as_solution(problem: Problem, found: ConicCandidate, status: Status) -> Solution:
+    return Solution(
+        problem,
+        status,
+        *found.iterate,
+        found.evidence.residuals,
+        found.backend,
+        found.route,
+        solver_gap=found.solver_gap,
+    )

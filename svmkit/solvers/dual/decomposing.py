@@ -1,0 +1,149 @@
+"""The solver of the dual.
+
+The certificate is checked on all rows after each epoch. A penalty other than ½‖w‖² is matched by a
+search over λ in λ‖w‖²/2.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmkit.backends.base import Backend
+from svmkit.base.deadline import OutOfTime
+from svmkit.base.roots import rising_root
+from svmkit.risk.certificate import RiskCandidate, certify
+from svmkit.risk.certificate.kernel import certify_dual, drift_matters, is_hopeless
+from svmkit.risk.iterate import RiskIterate
+from svmkit.risk.problem import RiskProblem
+from svmkit.solvers.dual.blocks import BackendFailed, BlockAscent
+from svmkit.solvers.dual.first_point import start_from, start_from_nothing
+from svmkit.solvers.dual.state import DualState
+from svmkit.solvers.hard_margin.dual_separability import raise_if_inseparable
+from svmkit.solvers.interface import Context, RiskSolver, better, passes
+
+# A relative gap or violation this small is the optimum itself, not merely a certified point.
+_EXACT = 1e-11
+# Once certified, so many more epochs are spent on reaching the optimum itself.
+_EXTRA_EPOCHS = 2
+_MOST_FAILED_BLOCKS = 2
+# A gap above this, beside rounding that is already too large, will not come down.
+_FAR_FROM_CERTIFIED = 1e-3
+# log λ is sought within ±_RANGE, in steps that assume a mismatch of at most _LARGEST_MISMATCH.
+_RANGE, _LARGEST_MISMATCH = 40.0, 5.0
+# The certificate usually ends the search first, so its own accuracy is near to rounding.
+_CLOSE = 1e-13
+
+
+@dataclass(frozen=True)
+class Decomposing(RiskSolver):
+    """`backend` solves the blocks, or the whole dual if it has at most `most_whole` variables.
+
+    `tester` solves the slack LP that tests a hard form's separability.
+    """
+
+    backend: Backend
+    tester: RiskSolver
+    most_whole: int
+
+    def refuses(self, problem: RiskProblem) -> str | None:
+        risk = problem.risk
+        if not risk.penalty.ridge(1.0) or risk.margin.depends_on_w:
+            return "The problem depends on w through more than a penalty on ‖w‖₂."
+        if not risk.is_quadratic:
+            return "The dual of this loss is no QP."
+        return "There are constraints on w." if len(risk.constraints) else None
+
+    def solve(
+        self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
+    ) -> Iterator[RiskCandidate | None]:
+        run = _Run(self, problem, context)
+        with suppress(OutOfTime):
+            with suppress(_Finished, BackendFailed):
+                run.ascend(start)
+            if run.best is None:
+                run.state.unshrink()
+                run.examine()
+        if not passes(run.best, context.tol):
+            run.test_separability()
+        yield run.best
+
+
+class _Finished(Exception):
+    """Ends the search over λ from within."""
+
+
+class _Run:
+    """One solve: the state of the dual, and the best candidate that it has given."""
+
+    def __init__(self, solver: Decomposing, problem: RiskProblem, context: Context) -> None:
+        self.solver, self.problem, self.context = solver, problem, context
+        self.state = DualState(problem.risk, problem.rows, problem.gram, context.refine)
+        self.ascent = BlockAscent(
+            self.state, solver.backend, context, solver.most_whole, self.test_separability
+        )
+        self.route = ("dual",) if self.ascent.is_whole else ("dual", "decomposed")
+        self.best: RiskCandidate | None = None
+        self._is_tested = not problem.risk.must_separate
+        self._extra_epochs = _EXTRA_EPOCHS if context.refine else 0
+
+    def ascend(self, start: RiskIterate | None) -> None:
+        if start is None or self.ascent.is_whole:
+            start_from_nothing(self.ascent)
+        else:
+            start_from(self.ascent, self.problem, start)
+        if not self.examine():
+            first = float(np.clip(np.log(self.state.ridge), -_RANGE, _RANGE))
+            rising_root(self._measure_mismatch, first, -_RANGE, _RANGE, xtol=_CLOSE)
+
+    def _measure_mismatch(self, log_ridge: float) -> float:
+        """Solve for this λ, and compare it with the one that suits the length of its w."""
+        state = self.state
+        state.ridge = float(np.exp(log_ridge))
+        for _ in self.ascent.epochs(_EXACT):
+            if self.examine():
+                raise _Finished
+        length = max(float(state.beta @ state.scores), 0.0) ** 0.5 / state.ridge
+        suited = self.problem.risk.penalty.ridge(length) or 1.0
+        return float(np.clip(log_ridge - np.log(suited), -_LARGEST_MISMATCH, _LARGEST_MISMATCH))
+
+    def examine(self) -> bool:
+        """Certify the present multipliers, and say whether to stop."""
+        context, ascent = self.context, self.ascent
+        self.state.repair()
+        with np.errstate(all="ignore"):
+            found = self._certify()
+        found = replace(
+            found,
+            backend=ascent.solved_by,
+            route=tuple(dict.fromkeys([*self.route, *ascent.route])),
+            solver_gap=ascent.solver_gap,
+        )
+        context.progress.update(f"Solving the dual: gap {found.error:.0e}")
+        self.best = better(self.best, found)
+        self._extra_epochs -= passes(self.best, context.tol)
+        is_done = passes(found, min(_EXACT, context.tol)) or self._extra_epochs < 0
+        is_stuck = ascent.failures > _MOST_FAILED_BLOCKS or (
+            found.error > _FAR_FROM_CERTIFIED and is_hopeless(self.problem, found, context.tol)
+        )
+        return is_done or is_stuck or context.deadline.passed
+
+    def _certify(self) -> RiskCandidate:
+        problem, state = self.problem, self.state
+        if problem.kernel is None:
+            w = state.beta @ problem.rows.X / state.ridge
+            return certify(problem, w, state.multipliers, np.empty(0))
+        if drift_matters(beta := state.beta, state.scores, state.drift, self.context.tol):
+            state.refresh()
+        return certify_dual(
+            problem, state.multipliers, beta, state.scores, state.ridge, state.drift
+        )
+
+    def test_separability(self) -> None:
+        """At the first sign of trouble a hard form is tested, since its dual may be unbounded."""
+        if not (self._is_tested or self.context.deadline.passed):
+            self._is_tested = True
+            suspicion = self.state.a.copy()
+            suspicion[self.state.active] += self.state.violations()
+            raise_if_inseparable(self.problem, self.solver.tester, self.context, suspicion)

@@ -1,0 +1,1 @@
+"""Problems that allow no error, and the proof that they have no solution."""

@@ -1,0 +1,1 @@
+"""Solving a program whole, and certifying its points."""

@@ -1,0 +1,164 @@
+"""Solves a program whose objective may be swamped by a few terms, as `find_swamp` says.
+
+If the gap is too large beside the other terms, the origin of the swamping variables moves to their
+values. That takes their terms out of the objective as a constant, and the problem is solved again.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmkit.backends.base import Backend
+from svmkit.base.linalg.matrices import magnitudes
+from svmkit.base.types import TINY, Array
+from svmkit.conic.bound import Bounding
+from svmkit.conic.checks.residuals import OBJECTIVE_ROUNDING, find_costed, sum_objective_terms
+from svmkit.conic.problem import Problem
+from svmkit.conic.solution import Solution, Status
+from svmkit.risk.certificate.swamping import Swamp, find_swamp, measure_size
+from svmkit.solvers.conic.solve import solve_to_verdict
+from svmkit.solvers.interface import Context
+
+# Solvers cope with swamping up to this factor, so less does not explain why they missed.
+_HARD_TO_SOLVE = 1e3
+# Each move of the origin gains several digits, and float64 has 16.
+_MOST_MOVES = 4
+# A point that misses its rows by less than this share of their terms is feasible.
+_FEASIBLE = 1e-7
+
+
+@dataclass(frozen=True)
+class NetSolution:
+    """A solution, and what swamps its objective, if anything does.
+
+    Its residuals set the gap against `excess` times the size that counts, and `net_gap` is the
+    gap as a share of that size itself.
+    """
+
+    solution: Solution
+    swamp: Swamp | None = None
+    excess: float = 0.0
+    net_gap: float = 0.0
+
+    @property
+    def error(self) -> float:
+        return max(self.solution.residuals.worst, self.net_gap)
+
+
+def judge_net(problem: Problem, moved: Solution, origin: Array | float = 0.0) -> NetSolution:
+    """`moved` solves the problem with its variables measured from `origin`."""
+    if moved.x is None:
+        return NetSolution(moved)
+    x = np.clip(origin + moved.x, problem.lb, problem.ub)
+    solution = replace(moved, problem=problem, x=x)
+    swamp = find_swamp(problem, *solution.point())
+    if swamp is None and not np.any(origin):
+        return NetSolution(solution)
+    # A wrong origin adds a constant of its own, which must not loosen the gap either.
+    counted = max(swamp.rest if swamp else measure_size(problem, x), TINY)
+    size = measure_size(moved.problem, moved.x)
+    # The residuals report a gap of 0 when it is lost in rounding, which may hide the rest.
+    gap = moved.residuals.gap * size or _estimate_rounding(moved)
+    return NetSolution(solution, swamp, size / counted, gap / counted)
+
+
+def solve_net(
+    problem: Problem, backend: Backend, context: Context, accepts: Callable[[NetSolution], bool]
+) -> NetSolution:
+    """`solve_to_verdict`, for a problem whose answer must get the model right.
+
+    The search also ends at an answer that misses the residuals' check, if the caller `accepts` it.
+    """
+    search, tries = _OriginSearch(problem, backend, context, accepts), []
+    for found in search.try_origins():
+        tries.append(found)
+        if found.error <= context.tol or context.deadline.passed:
+            break
+        if found.solution.x is not None and accepts(found):
+            return found
+    best = min(tries, key=lambda found: found.error)
+    swamp = next((found.swamp for found in (best, *tries) if found.swamp), None)
+    if swamp and best.error > context.tol:
+        is_only_miss = best.solution.residuals.worst <= context.tol
+        if is_only_miss or swamp.ratio > _HARD_TO_SOLVE:
+            context.causes.append(swamp.describe(problem))
+    return best
+
+
+def solve_from_offsets(
+    problem: Problem,
+    found: NetSolution,
+    backend: Backend,
+    context: Context,
+    accepts: Callable[[NetSolution], bool],
+) -> NetSolution:
+    """Solve again, with the variables that cost nothing measured from their values in `found`.
+
+    Residuals are relative to a row's terms, so a huge intercept excuses misses that slacks pay for.
+    """
+    origin = np.where(find_costed(problem), 0.0, found.solution.point()[0])
+    return _OriginSearch(problem, backend, context, accepts).solve_from(origin, ends_early=False)
+
+
+@dataclass(frozen=True)
+class _OriginSearch:
+    problem: Problem
+    backend: Backend
+    context: Context
+    accepts: Callable[[NetSolution], bool]
+
+    def try_origins(self) -> Iterator[NetSolution]:
+        """From 0, then from each answer's swamping variables, and last from 0 with no early end."""
+        zero = np.zeros(self.problem.n_variables)
+        yield (first := self.solve_from(zero, ends_early=True))
+        found = first
+        for _ in range(_MOST_MOVES):
+            if found.swamp is None or found.excess <= 1:
+                break
+            origin = np.where(found.swamp.variables, found.solution.point()[0], 0.0)
+            found = self.solve_from(origin, ends_early=True)
+            if found.solution.x is not None:
+                yield found
+        if first.excess > _HARD_TO_SOLVE and first.solution.status != Status.OPTIMAL:
+            yield self.solve_from(zero, ends_early=False)
+
+    def solve_from(self, origin: Array, *, ends_early: bool) -> NetSolution:
+        """With `ends_early`, the search ends at an answer that calls for another origin."""
+        problem = self.problem
+
+        def stops_at(moved: Solution) -> bool:
+            found = judge_net(problem, moved, origin)
+            return (ends_early and found.excess > _HARD_TO_SOLVE) or self.accepts(found)
+
+        posed = _move_origin(problem, origin) if origin.any() else problem
+        moved = solve_to_verdict(
+            posed, self.backend, self.context, stops_at, size=_measure_at_zero(posed)
+        )
+        return judge_net(problem, moved, origin)
+
+
+def _estimate_rounding(solution: Solution) -> float:
+    problem, (x, z) = solution.problem, map(np.abs, solution.point())
+    slopes = np.abs(problem.q) + magnitudes(problem.P) @ x + magnitudes(problem.A).T @ z
+    return OBJECTIVE_ROUNDING * float(x @ slopes)
+
+
+def _measure_at_zero(problem: Problem) -> float | None:
+    """The objective at w = 0, if the slacks alone make that feasible. An optimum costs no more."""
+    bounding = Bounding(problem)
+    x = bounding.raise_slacks(np.clip(0.0, problem.lb, problem.ub))
+    is_feasible = bounding.measure_violation(x) <= _FEASIBLE
+    return (sum_objective_terms(problem, x) or None) if is_feasible else None
+
+
+def _move_origin(problem: Problem, origin: Array) -> Problem:
+    """The problem in x - origin, less the constant."""
+    return replace(
+        problem,
+        q=problem.q + problem.P @ origin,
+        b=problem.b - problem.A @ origin,
+        lb=problem.lb - origin,
+        ub=problem.ub - origin,
+        constant=0.0,
+    )
