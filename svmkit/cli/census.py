@@ -9,7 +9,7 @@ from svmkit.base.wording import count_noun
 from svmkit.cli.output import say
 from svmkit.datasets.data import Data
 from svmkit.model.inputs.layout import Layout, TableLayout
-from svmkit.model.inputs.serial_layout import SerialLayout
+from svmkit.model.inputs.loaded_rows import SerialLayout
 
 _MOST_CLASSES_SHOWN = 12
 # A column of ids that was taken for the labels must not fill the memory.

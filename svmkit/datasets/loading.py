@@ -22,8 +22,7 @@ from svmkit.datasets.purpose import Purpose
 from svmkit.datasets.sources import Request, get_layout, read_file, read_frames
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.layout import SvmlightLayout, TableLayout
-from svmkit.model.inputs.loaded_rows import CutRows, SerialRows, refuse_cut_rows
-from svmkit.model.inputs.serial_layout import SerialLayout
+from svmkit.model.inputs.loaded_rows import CutRows, SerialLayout, SerialRows, refuse_cut_rows
 from svmkit.model.predictor import Predictor
 
 # A run has about this many features or scores in all, and no more than this many rows.

@@ -17,7 +17,7 @@ from svmkit.datasets.option_errors import spell_options
 from svmkit.datasets.options import ReadOptions
 from svmkit.datasets.purpose import Purpose
 from svmkit.model.inputs.layout import SvmlightLayout
-from svmkit.model.inputs.serial_layout import SerialLayout
+from svmkit.model.inputs.loaded_rows import SerialLayout
 
 READ_AS_KERNEL = Message(
     "Index 0 holds serial numbers, so this was read as LIBSVM's precomputed kernel matrix. Fit it "

@@ -24,7 +24,7 @@ from svmkit.datasets.serial_numbers import (
 )
 from svmkit.datasets.svmlight_lines import are_several_labels, blank_serial_number, split_label
 from svmkit.model.inputs.layout import SvmlightLayout
-from svmkit.model.inputs.serial_layout import SerialLayout
+from svmkit.model.inputs.loaded_rows import SerialLayout
 from svmkit.model.inputs.values import parse_numbers
 
 

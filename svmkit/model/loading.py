@@ -20,9 +20,9 @@ from svmkit.model.decisions import Labelling
 from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout
+from svmkit.model.inputs.loaded_rows import SerialLayout
 from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.inputs.schema import Schema
-from svmkit.model.inputs.serial_layout import SerialLayout
 from svmkit.model.multiclass import MulticlassModel
 from svmkit.model.single import Model, RowValues
 from svmkit.model.storage import document as keys

@@ -18,7 +18,7 @@ from svmkit.model.export.polynomials import expand_monomials
 from svmkit.model.export.text import join_numbers
 from svmkit.model.functions import KernelFunction, LinearFunction
 from svmkit.model.inputs.layout import SvmlightLayout
-from svmkit.model.inputs.serial_layout import SerialLayout
+from svmkit.model.inputs.loaded_rows import SerialLayout
 from svmkit.model.merging import merge_functions
 
 # The type tells LIBSVM only how to predict, so one serves every formulation of a task.

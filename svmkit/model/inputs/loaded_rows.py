@@ -1,10 +1,22 @@
 """Sparse rows from `datasets.load`, whose type says what the pair (X, y) has no room for."""
 
+from dataclasses import dataclass
+
 import scipy.sparse as sp
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Features
-from svmkit.model.inputs.serial_layout import SerialLayout
+from svmkit.model.inputs.layout import SvmlightLayout
+
+
+@dataclass(frozen=True)
+class SerialLayout(SvmlightLayout):
+    """Index 0 holds a row's serial number, and index s its kernel value with the row numbered s.
+
+    `serials` are the numbers of the training rows, and so the indices that become X's columns.
+    """
+
+    serials: tuple[int, ...]
 
 
 class CutRows(sp.csr_array):  # type: ignore[misc]

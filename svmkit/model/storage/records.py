@@ -14,9 +14,9 @@ from svmkit.model.calibration import Calibration
 from svmkit.model.decisions import Labelling
 from svmkit.model.functions import Function, LinearFunction
 from svmkit.model.inputs.layout import Layout, SvmlightLayout
+from svmkit.model.inputs.loaded_rows import SerialLayout
 from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.inputs.schema import Schema
-from svmkit.model.inputs.serial_layout import SerialLayout
 from svmkit.model.storage import document as keys
 from svmkit.model.storage.archive import Unpacked
 from svmkit.model.storage.statement import FormulationStub, record_formulation, record_kernel
