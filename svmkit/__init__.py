@@ -23,8 +23,8 @@ from svmkit.conic.solution import Solution as Solution
 from svmkit.conic.solution import Status as Status
 from svmkit.fitting.api import fit as fit
 from svmkit.fitting.api import plan as plan
-from svmkit.fitting.flat_calibration import FlatCalibrationWarning as FlatCalibrationWarning
-from svmkit.fitting.plan import Plan as Plan
+from svmkit.fitting.calibration.flat import FlatCalibrationWarning as FlatCalibrationWarning
+from svmkit.fitting.planner.plan import Plan as Plan
 from svmkit.model import Certificate as Certificate
 from svmkit.model import Model as Model
 from svmkit.model import MulticlassModel as MulticlassModel

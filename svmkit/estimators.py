@@ -24,8 +24,8 @@ from svmkit.data.given.features import check_container, check_unmasked
 from svmkit.data.given.side import SideLike
 from svmkit.data.given.targets import Task, as_given
 from svmkit.fitting.api import fit
-from svmkit.fitting.objects import reads_objects
 from svmkit.fitting.options import Reduce, Scheme
+from svmkit.fitting.rewrites.objects import reads_objects
 from svmkit.formulations.epsilon_svr import EpsilonSVR
 from svmkit.formulations.soft_margin import SoftMargin
 from svmkit.kernels import Precomputed

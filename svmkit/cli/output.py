@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from svmkit.base.errors import SmallClassWarning, ZeroWeightsWarning
-from svmkit.fitting.flat_calibration import FlatCalibrationWarning
+from svmkit.fitting.calibration.flat import FlatCalibrationWarning
 from svmkit.study.display import wrap_text
 
 _COLOURS = {

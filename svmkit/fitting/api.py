@@ -8,16 +8,16 @@ from svmkit.backends.base import Backend
 from svmkit.base.checks import check_choice
 from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.given.side import SideLike
+from svmkit.fitting.advice.refusal import stopping_at
 from svmkit.fitting.binary import plan_binary
-from svmkit.fitting.calibration import FOLDS, Calibrator
-from svmkit.fitting.multiclass import plan_multiclass
+from svmkit.fitting.calibration.folds import FOLDS, Calibrator
+from svmkit.fitting.driver import fit_in_turn, read_given, take_whole
+from svmkit.fitting.many.multiclass import plan_multiclass
 from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, Scheme
-from svmkit.fitting.plan import Plan, describe_help
-from svmkit.fitting.prepared import prepare_data, read_preparation
+from svmkit.fitting.planner.plan import Plan, describe_help
+from svmkit.fitting.rewrites.preparing import prepare_data, read_preparation
 from svmkit.fitting.searching import Searching
 from svmkit.fitting.starts import Start, start_for
-from svmkit.fitting.time_limit import stopping_at
-from svmkit.fitting.turns import fit_in_turn, read_given, take_whole
 from svmkit.model.inputs.layout import Layout
 from svmkit.risk.formulation import Formulation, adapt_to_labels
 

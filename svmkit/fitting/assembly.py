@@ -5,7 +5,7 @@ import numpy as np
 from svmkit.base.types import TINY, Array
 from svmkit.data.chunks import Chunk
 from svmkit.data.dataset import TrainingSet
-from svmkit.fitting.zero_weights import zero_advice
+from svmkit.fitting.advice.zero_weights import zero_advice
 from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.single import SUPPORT_TOLERANCE, Model, RowValues

@@ -7,12 +7,12 @@ from svmkit.base.deadline import OutOfTime
 from svmkit.base.errors import NotSeparableError
 from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.base.solver_work import join_work, mark_rescue
+from svmkit.fitting.advice.refusal import note_causes, raise_unless_certified
 from svmkit.fitting.assembly import assemble
 from svmkit.fitting.options import Options
-from svmkit.fitting.plan import Part, describe_start
 from svmkit.fitting.planner import Route, choose_route
-from svmkit.fitting.programs import fit_program, plan_program
-from svmkit.fitting.refusal import note_causes, raise_unless_certified
+from svmkit.fitting.planner.plan import Part, describe_start
+from svmkit.fitting.programs.fit import fit_program, plan_program
 from svmkit.fitting.starts import Unusable, translate_start
 from svmkit.fitting.workspace import Workspace
 from svmkit.model.single import Model

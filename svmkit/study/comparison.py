@@ -14,7 +14,7 @@ from svmkit.base.errors import DataError, Message
 from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.dask.collections import count_rows, is_distributed
 from svmkit.data.given.side import SideLike
-from svmkit.fitting.calibration import Calibrator
+from svmkit.fitting.calibration.folds import Calibrator
 from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, Scheme
 from svmkit.formulations import standard_formulations
 from svmkit.model import Model, MulticlassModel

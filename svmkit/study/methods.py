@@ -8,8 +8,8 @@ from svmkit.base.types import Targets
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.dataset import local_dataset
 from svmkit.data.given.targets import Task
-from svmkit.fitting.objects import reads_objects
 from svmkit.fitting.options import GivenData
+from svmkit.fitting.rewrites.objects import reads_objects
 from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Formulation, adapt_to_labels, check_formulation, task_of

@@ -14,10 +14,10 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.dask.collections import count_rows
 from svmkit.data.given.side import SideLike
+from svmkit.fitting.driver import fit_in_turn
 from svmkit.fitting.options import GivenData, Keywords, Options
-from svmkit.fitting.prepared import prepare_data, read_preparation
+from svmkit.fitting.rewrites.preparing import prepare_data, read_preparation
 from svmkit.fitting.starts import Start
-from svmkit.fitting.turns import fit_in_turn
 from svmkit.model.inputs.layout import Layout
 from svmkit.model.multiclass import MulticlassModel
 from svmkit.model.single import Model

@@ -26,11 +26,11 @@ from svmkit.base.errors import (
 from svmkit.base.solver_work import RESCUE_GAP, RESCUED, SolverWork
 from svmkit.base.types import Array, ClassWeight
 from svmkit.data.given.labels import encode_labels, look_up
+from svmkit.fitting.advice.zero_weights import zero_note
 from svmkit.fitting.api import fit
-from svmkit.fitting.calibration import Calibrator
+from svmkit.fitting.calibration.folds import Calibrator
 from svmkit.fitting.options import GivenData, Keywords, Options, Scheme
-from svmkit.fitting.points import prepare_points, restore_points
-from svmkit.fitting.zero_weights import zero_note
+from svmkit.fitting.rewrites.points import prepare_points, restore_points
 from svmkit.formulations import GammaSoftMargin, SoftMargin
 from svmkit.model import Model, MulticlassModel
 from svmkit.model.inputs.preparation import Preparation, PreparedRows

@@ -18,8 +18,8 @@ from svmkit.backends.base import Backend
 from svmkit.base.errors import DataError, NotCertifiedError, ZeroWeightsWarning
 from svmkit.base.types import Array, Matrix, Targets
 from svmkit.estimators import SVMClassifier, SVMRegressor
+from svmkit.fitting.advice.zero_weights import zero_note
 from svmkit.fitting.api import fit
-from svmkit.fitting.zero_weights import zero_note
 from svmkit.model import Model, MulticlassModel
 from svmkit.model.multiclass import list_parts
 from svmkit.risk.formulation import Formulation

@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from svmkit.base.types import Array, Matrix, Targets
-from svmkit.fitting.calibration import AcceptMiss, Calibrator
-from svmkit.fitting.flat_calibration import FlatCalibrationWarning, describe_flat_slopes
+from svmkit.fitting.calibration.flat import FlatCalibrationWarning, describe_flat_slopes
+from svmkit.fitting.calibration.folds import AcceptMiss, Calibrator
+from svmkit.fitting.calibration.likelihood import fit_calibration
 from svmkit.fitting.options import GivenData, Options
-from svmkit.fitting.probabilities import fit_calibration
 from svmkit.model import Model, MulticlassModel
 from svmkit.risk.formulation import Composed
 from svmkit.svm.labels import spell_labels

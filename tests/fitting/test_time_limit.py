@@ -11,7 +11,8 @@ from svmkit.base import deadline
 from svmkit.base.deadline import Deadline, OutOfTime, patience
 from svmkit.base.parallel.threads import abandonable
 from svmkit.conic.builder import ProblemBuilder
-from svmkit.fitting import batches, probabilities, sweep
+from svmkit.fitting.calibration import likelihood as probabilities
+from svmkit.fitting.many import batches, sweep
 from svmkit.formulations import (
     CrammerSinger,
     Ordinal,

@@ -10,7 +10,7 @@ from svmkit.backends.method import Method
 from svmkit.base.types import Matrix
 from svmkit.data.chunks import LocalData
 from svmkit.data.given.features import subtract_centre
-from svmkit.fitting.plan import Step
+from svmkit.fitting.planner.plan import Step
 from svmkit.fitting.planner.route import Route
 from svmkit.risk.problem import RiskProblem, leave_in_place
 from svmkit.solvers.by_method import ByMethod

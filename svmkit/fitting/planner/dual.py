@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from svmkit.backends.base import Backend
-from svmkit.fitting.plan import Step
+from svmkit.fitting.planner.plan import Step
 from svmkit.fitting.planner.route import Route, example_qp
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.combinators import Restarting

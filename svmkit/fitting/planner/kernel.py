@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from svmkit.base.errors import TooLargeError
 from svmkit.base.types import Array
-from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.dual import MOST_WHOLE_DUAL, dual_route, has_dual
 from svmkit.fitting.planner.linear import (
     FEWEST_REDUCED_ROWS,
@@ -14,6 +13,7 @@ from svmkit.fitting.planner.linear import (
     LinearPlanner,
 )
 from svmkit.fitting.planner.methods import pairwise_route
+from svmkit.fitting.planner.plan import Step
 from svmkit.fitting.planner.route import Route, when
 from svmkit.kernels.matrix.factors import Spectrum
 from svmkit.risk.problem import RiskProblem

@@ -6,9 +6,9 @@ from functools import partial
 from svmkit.backends.base import Backend
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.fitting.options import Reduce
-from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.descent import descent_route, guide_for
 from svmkit.fitting.planner.dual import dual_route, has_dual
+from svmkit.fitting.planner.plan import Step
 from svmkit.fitting.planner.route import Route, example_of, first_of, when
 from svmkit.risk.losses import SquaredHinge
 from svmkit.risk.problem import RiskProblem

@@ -4,7 +4,7 @@ from svmkit.backends.auto import Auto
 from svmkit.backends.base import Backend
 from svmkit.backends.registry import backend_names, get_backend
 from svmkit.base.errors import UnsupportedProblemError
-from svmkit.fitting.plan import Step
+from svmkit.fitting.planner.plan import Step
 from svmkit.fitting.planner.route import Route
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.by_method import ByMethod

@@ -9,8 +9,8 @@ from svmkit.backends.method import Method
 from svmkit.base.linalg.matrices import count_entries
 from svmkit.data.dataset import Dataset, LocalDataset
 from svmkit.fitting.options import Options
-from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.kernel import MOST_SHARED_MULTIPLIERS
+from svmkit.fitting.planner.plan import Step
 from svmkit.kernels import Linear, as_kernel
 from svmkit.risk.formulation import Composed, Formulation, has_parts
 from svmkit.risk.parts.margins import UnitMargin

@@ -9,7 +9,6 @@ from svmkit.base.types import Array
 from svmkit.conic.cost import has_dear_cones
 from svmkit.conic.problem import Problem
 from svmkit.fitting.options import Options, Reduce
-from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.kernel import MOST_LOW_RANK, factor_whole
 from svmkit.fitting.planner.linear import (
     FEWEST_REDUCED_ROWS,
@@ -18,6 +17,7 @@ from svmkit.fitting.planner.linear import (
     MOST_RETRIED_ENTRIES,
     ROWS_PER_FEATURE,
 )
+from svmkit.fitting.planner.plan import Step
 from svmkit.kernels.matrix.factors import Spectrum
 from svmkit.risk.program import Program
 from svmkit.solvers.combinators import FirstOf

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from svmkit.conic.problem import Problem
 from svmkit.data.rows import Rows
-from svmkit.fitting.plan import Step
+from svmkit.fitting.planner.plan import Step
 from svmkit.risk.objective import Risk
 from svmkit.solvers.combinators import FirstOf
 from svmkit.solvers.interface import RiskSolver

@@ -6,10 +6,10 @@ from functools import partial
 from svmkit.backends.base import Backend
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.fitting.options import Options
-from svmkit.fitting.plan import Step
 from svmkit.fitting.planner.kernel import full_factor, kernel_routes
 from svmkit.fitting.planner.linear import LinearPlanner
 from svmkit.fitting.planner.methods import pairwise_route, refusal_by_methods
+from svmkit.fitting.planner.plan import Step
 from svmkit.fitting.planner.route import Route, example_of, example_qp, first_of, when
 from svmkit.risk.penalties import SquaredL2Norm
 from svmkit.risk.problem import RiskProblem

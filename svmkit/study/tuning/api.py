@@ -10,9 +10,9 @@ from svmkit.backends.base import Backend
 from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.given.side import SideLike
 from svmkit.fitting.api import fit
-from svmkit.fitting.calibration import Calibrator
+from svmkit.fitting.calibration.folds import Calibrator
 from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, Scheme
-from svmkit.fitting.prepared import read_preparation
+from svmkit.fitting.rewrites.preparing import read_preparation
 from svmkit.model.inputs.layout import Layout
 from svmkit.risk.formulation import Formulation, adapt_to_labels, task_of
 from svmkit.study.methods import read_study_rows

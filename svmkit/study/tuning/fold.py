@@ -13,10 +13,10 @@ from svmkit.base.deadline import Deadline
 from svmkit.base.errors import Message, SvmkitError
 from svmkit.base.types import Array
 from svmkit.data.dataset import LocalDataset, local_dataset
-from svmkit.fitting.narrowing import Narrowing
+from svmkit.fitting.many.sweep import SharedDistances, Sweep, Swept
 from svmkit.fitting.options import Keywords, Options
-from svmkit.fitting.points import takes_points
-from svmkit.fitting.sweep import SharedDistances, Sweep, Swept
+from svmkit.fitting.rewrites.empty_columns import Narrowing
+from svmkit.fitting.rewrites.points import takes_points
 from svmkit.kernels.geometry import squared_lengths
 from svmkit.kernels.matrix.distances import Distances
 from svmkit.model import Model, MulticlassModel

@@ -11,9 +11,9 @@ from svmkit.base.deadline import Deadline
 from svmkit.base.errors import DataError, Message
 from svmkit.base.types import Array
 from svmkit.data.dataset import local_dataset
-from svmkit.fitting.objects import reads_objects
 from svmkit.fitting.options import Keywords, Options
 from svmkit.fitting.planner.sweep import offers_sweep, pays_to_share_distances
+from svmkit.fitting.rewrites.objects import reads_objects
 from svmkit.kernels.matrix.distances import Distances
 from svmkit.risk.formulation import Formulation, has_parts, task_of
 from svmkit.study.rows import StudyRows

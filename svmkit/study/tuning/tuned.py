@@ -14,8 +14,8 @@ from svmkit.base.wording import count_noun
 from svmkit.conic.problem import Problem
 from svmkit.data.given.side import SideLike
 from svmkit.data.given.targets import Task
+from svmkit.fitting.advice.refusal import stopping_at
 from svmkit.fitting.options import GivenData, Keywords, Options
-from svmkit.fitting.time_limit import stopping_at
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import (
     Formulation,

@@ -13,11 +13,11 @@ import scipy.sparse as sp
 import svmkit
 from svmkit import formulations as F
 from svmkit.data.dataset import local_dataset
+from svmkit.fitting.many.sweep import Sweep
 from svmkit.fitting.options import Options
-from svmkit.fitting.sweep import Sweep
 from svmkit.kernels import RBF, Polynomial
 from tests.fitting.acceptance.inputs import EPSILON
-from tests.fitting.test_swamping import Rebuilt
+from tests.fitting.programs.test_swamping import Rebuilt
 
 COPIES = 256
 
@@ -153,7 +153,7 @@ class Path:
 
 
 IN_BLOCKS = (("svmkit.fitting.planner.dual.MOST_WHOLE_DUAL", 20),)
-UNSTORED = (("svmkit.fitting.batches.MOST_STORED_ROWS", 2),)
+UNSTORED = (("svmkit.fitting.many.batches.MOST_STORED_ROWS", 2),)
 LABELS = ("classification",)
 
 

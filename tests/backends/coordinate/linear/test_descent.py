@@ -244,7 +244,7 @@ def test_only_fits_that_descend_go_side_by_side(formulation, n, is_threaded, mon
         calls.append(items)
         return list(map(function, items))
 
-    monkeypatch.setattr("svmkit.fitting.multiclass.thread_map", record)
+    monkeypatch.setattr("svmkit.fitting.many.multiclass.thread_map", record)
     fit(formulation, documents(n, 600)[0], np.arange(n) % 3)
     assert bool(calls) == is_threaded
 
@@ -275,7 +275,7 @@ def test_fits_whose_copies_would_outgrow_x_go_one_at_a_time(monkeypatch):
         counts.append(len(items))
         return list(map(function, items))
 
-    monkeypatch.setattr("svmkit.fitting.multiclass.thread_map", record)
+    monkeypatch.setattr("svmkit.fitting.many.multiclass.thread_map", record)
     monkeypatch.setattr("svmkit.fitting.planner.descent.MOST_COPIED_BYTES", 0)
     monkeypatch.setattr("os.cpu_count", lambda: 2)
     X, y = documents(300, 600)[0].toarray(), np.arange(300) % 3

@@ -6,7 +6,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Features, Matrix
 from svmkit.data.given.features import as_features, check_finite
 from svmkit.data.given.side import Side
-from svmkit.fitting.rewrites import map_binary
+from svmkit.fitting.rewrites.base import map_binary
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.preparation import PreparedRows
 from svmkit.model.multiclass import MulticlassModel

@@ -15,15 +15,15 @@ from svmkit.base.parallel.threads import abandonable, thread_map
 from svmkit.base.progress import Progress
 from svmkit.data.dataset import Dataset, LocalDataset, TrainingSet
 from svmkit.data.given.labels import label_list
-from svmkit.fitting.batches import BatchFitter
+from svmkit.fitting.advice.refusal import stopping_at
 from svmkit.fitting.binary import fit_binary, plan_binary
+from svmkit.fitting.many.batches import BatchFitter
 from svmkit.fitting.options import Options
-from svmkit.fitting.plan import Plan, describe_help
 from svmkit.fitting.planner.descent import count_fits_in_memory
 from svmkit.fitting.planner.pairs import choose_batching
+from svmkit.fitting.planner.plan import Plan, describe_help
 from svmkit.fitting.planner.structured import descends_side_by_side
 from svmkit.fitting.starts import Start, Unusable, start_for
-from svmkit.fitting.time_limit import stopping_at
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.merging import share_landmarks

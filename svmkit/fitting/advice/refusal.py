@@ -1,13 +1,17 @@
 """A fit's model if it is certified, and otherwise the error that says what was found."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from svmkit.backends.base import Backend
+from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.errors import Mention, Message, NotCertifiedError, Remedy
 from svmkit.base.solver_work import join_work
 from svmkit.conic.solution import Attempt, Status
 from svmkit.fitting.options import Options
-from svmkit.model.single import Model
+from svmkit.model import Model, MulticlassModel
 from svmkit.risk.certificate.acceptance import Verdict
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context
@@ -99,3 +103,20 @@ def _quote_solver(attempts: list[Attempt], backend: Backend) -> list[str]:
     elif all(attempt.status == Status.LIMIT for attempt in attempts):
         report.append("It reached its iteration limit each time.")
     return report
+
+
+@contextmanager
+def stopping_at(
+    deadline: Deadline, stage: str, model: Model | MulticlassModel | None = None
+) -> Iterator[None]:
+    """Enforce the deadline. If it comes first, the error names the stage and holds the model."""
+    try:
+        with deadline.enforced():
+            yield
+    except OutOfTime:
+        if deadline.time_limit is None:
+            # The caller has stopped waiting.
+            raise
+        ran_out = f"of {deadline.time_limit:g} s ran out while {stage}; raise it."
+        remedy = Remedy(f"The time_limit {ran_out}", f"The --time-limit {ran_out}")
+        raise NotCertifiedError(Message(remedy), model) from None

@@ -14,9 +14,15 @@ from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.problem import Problem
 from svmkit.data.given.targets import Task
-from svmkit.fitting.carriers import follow_weight
-from svmkit.fitting.intercept import find_intercept, meets_scores, weigh_b
-from svmkit.fitting.score_rows import SAME, Builder, ScoreRows, Shifted, mark_block
+from svmkit.fitting.programs.intercept import find_intercept, meets_scores, weigh_b
+from svmkit.fitting.programs.score_probe import (
+    SAME,
+    Builder,
+    ScoreRows,
+    Shifted,
+    follow_weight,
+    mark_block,
+)
 from svmkit.risk.program import Examples, Program, Programmed
 from svmkit.rules import Linear
 

@@ -4,22 +4,28 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
 
 from svmkit.backends.base import GLOBAL_STATE
-from svmkit.base.errors import UnsupportedProblemError
-from svmkit.base.types import Array, Matrix
+from svmkit.base.errors import DataError, UnsupportedProblemError
+from svmkit.base.types import EPS, Array, Matrix
 from svmkit.data.chunks import LocalData
 from svmkit.data.given.features import subtract_centre
 from svmkit.data.statistics import column_statistics
-from svmkit.fitting.as_built import state_as_built
-from svmkit.fitting.far_features import refuse_far_features
-from svmkit.fitting.implied_rule import with_implied_rule
-from svmkit.fitting.kernel_features import KernelFeatures
 from svmkit.fitting.options import Options
-from svmkit.fitting.plan import Step
+from svmkit.fitting.planner.plan import Step
+from svmkit.fitting.programs.as_built import state_as_built
+from svmkit.fitting.programs.implied_rule import with_implied_rule
+from svmkit.fitting.programs.kernel_features import KernelFeatures
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.risk.formulation import Formulation
 from svmkit.risk.program import Examples, Program, Programmed
+
+# A certificate holds for data changed by 1e-13 of its size. Beyond this ratio of size to range,
+# such a change is a visible part of the feature.
+_FARTHEST = 1e10
+# A range within this share of the size is the rounding of a constant.
+_CONSTANT = 64 * EPS
 
 
 @dataclass(frozen=True)
@@ -83,3 +89,23 @@ def state_program(
     if program.lacks_rule:
         program = with_implied_rule(formulation, program, examples)
     return StatedProgram(formulation, program, examples, step, centre, features)
+
+
+def refuse_far_features(formulation: Formulation, X: Matrix) -> None:
+    if sp.issparse(X):
+        # A feature with a zero in it has a range as large as its size.
+        columns, counts = np.unique(X.indices, return_counts=True)
+        columns = columns[counts >= X.shape[0]]
+        X = X[:, columns].toarray() if len(columns) else np.empty((1, 0))
+    else:
+        columns = np.arange(X.shape[1])
+    low, high = X.min(axis=0), X.max(axis=0)
+    size, width = np.maximum(-low, high), high - low
+    for j in np.flatnonzero((_CONSTANT * size < width) & (width < size / _FARTHEST))[:1]:
+        raise DataError.with_remedy(
+            f"Feature {columns[j]}, counted from 0, lies near {high[j]:.3g} and varies by only "
+            f"{width[j]:.3g}. {type(formulation).__name__} states its problem on the features as "
+            "they are, where rounding would hide that. Subtract the feature's mean, or ",
+            'pass scale="standard".',
+            "pass --scale standard.",
+        )

@@ -8,12 +8,12 @@ import numpy as np
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import TrainingSet
-from svmkit.fitting.no_optimum import explain_no_optimum
 from svmkit.fitting.options import Options
-from svmkit.fitting.plan import Step
+from svmkit.fitting.planner.plan import Step
 from svmkit.fitting.planner.program import choose_program_route
-from svmkit.fitting.program_function import realise
-from svmkit.fitting.stated_program import StatedProgram, state_program
+from svmkit.fitting.programs.function import realise
+from svmkit.fitting.programs.no_optimum import explain_no_optimum
+from svmkit.fitting.programs.stating import StatedProgram, state_program
 from svmkit.fitting.workspace import Workspace
 from svmkit.model.functions import Function
 from svmkit.model.inputs.schema import Schema

@@ -10,7 +10,7 @@ from sklearn.datasets import make_moons
 import svmkit
 from svmkit import svm
 from svmkit.base.errors import SmallClassWarning
-from svmkit.fitting.flat_calibration import FlatCalibrationWarning, describe_lost_classes
+from svmkit.fitting.calibration.flat import FlatCalibrationWarning, describe_lost_classes
 from svmkit.formulations import SoftMargin
 from svmkit.kernels import RBF, Polynomial
 from svmkit.model.calibration import Calibration

@@ -10,14 +10,14 @@ from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.dataset import Dataset, local_dataset
 from svmkit.data.distributed import distributed_dataset
+from svmkit.fitting.advice.zero_weights import zero_note
 from svmkit.fitting.binary import fit_binary
-from svmkit.fitting.multiclass import fit_multiclass
-from svmkit.fitting.narrowing import Narrowing
-from svmkit.fitting.objects import Numbering
+from svmkit.fitting.many.multiclass import fit_multiclass
 from svmkit.fitting.options import GivenData, Options
+from svmkit.fitting.rewrites.empty_columns import Narrowing
+from svmkit.fitting.rewrites.objects import Numbering
 from svmkit.fitting.starts import Start, check_start, start_for
 from svmkit.fitting.workspace import Workspace
-from svmkit.fitting.zero_weights import zero_note
 from svmkit.model.multiclass import MulticlassModel
 from svmkit.model.single import Model
 from svmkit.risk.formulation import (

@@ -14,7 +14,7 @@ from svmkit.base.types import Matrix
 from svmkit.data.dataset import Dataset, LocalDataset
 from svmkit.data.given.features import require_memory_for_features, subtract_centre
 from svmkit.data.used_columns import UsedColumns
-from svmkit.fitting.rewrites import map_binary, with_kernel
+from svmkit.fitting.rewrites.base import map_binary, with_kernel
 from svmkit.fitting.starts import Start
 from svmkit.kernels import Kernel, as_kernel
 from svmkit.model.functions import KernelFunction, LinearFunction

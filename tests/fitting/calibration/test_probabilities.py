@@ -18,8 +18,8 @@ import svmkit
 from svmkit import DataError, fit
 from svmkit.base.errors import SmallClassWarning
 from svmkit.estimators import SVMClassifier
-from svmkit.fitting import calibration
-from svmkit.fitting.probabilities import HeldOut, fit_calibration
+from svmkit.fitting.calibration import folds as calibration
+from svmkit.fitting.calibration.likelihood import HeldOut, fit_calibration
 from svmkit.formulations import Dual, EpsilonSVR, NuSoftMargin, SoftMargin
 from svmkit.formulations.crammer_singer import CrammerSinger
 from svmkit.formulations.svm_plus import SVMPlus

@@ -11,8 +11,8 @@ from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.problem import Problem
 from svmkit.data.rows import Rows
-from svmkit.fitting.implied_rule import ImpliedRule, imply_built_rule
-from svmkit.fitting.score_rows import Builder, ScoreRows
+from svmkit.fitting.programs.implied_rule import ImpliedRule, imply_built_rule
+from svmkit.fitting.programs.score_probe import Builder, ScoreRows
 from svmkit.risk.formulation import Formulation, task_of
 from svmkit.risk.program import Examples, Program, Reading, list_side_names
 from svmkit.rules import Linear

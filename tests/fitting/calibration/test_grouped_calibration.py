@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import svmkit
 from svmkit import DataError, SmallClassWarning, SVMClassifier, Tuned, svm
 from svmkit.cli import app
-from svmkit.fitting.calibration import _make_folds
+from svmkit.fitting.calibration.folds import _make_folds
 from svmkit.formulations import SoftMargin
 from svmkit.kernels import RBF
 

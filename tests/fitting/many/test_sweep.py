@@ -13,8 +13,8 @@ import svmkit
 from svmkit.backends.coordinate import Coordinate
 from svmkit.backends.coordinate.kernel.on_matrix import OnMatrix
 from svmkit.data.dataset import local_dataset
+from svmkit.fitting.many.sweep import Sweep
 from svmkit.fitting.options import Options
-from svmkit.fitting.sweep import Sweep
 from svmkit.formulations import (
     EpsilonSVR,
     Hinge,

@@ -7,7 +7,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import as_dense, max_abs
 from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
-from svmkit.fitting.score_rows import MOST_OWN_USES, SAME, ScoreRows, mark_block
+from svmkit.fitting.programs.score_probe import MOST_OWN_USES, SAME, ScoreRows, mark_block
 
 # An intercept is one variable, or the difference of two.
 _MOST_PARTS = 2

@@ -15,7 +15,7 @@ from svmkit.base.types import Array, Matrix
 from svmkit.data.given.features import subtract_centre
 from svmkit.data.given.objects import as_objects, number_rows
 from svmkit.fitting.planner.program import factor_kernel
-from svmkit.fitting.points import read_points
+from svmkit.fitting.rewrites.points import read_points
 from svmkit.fitting.workspace import FixedKernel
 from svmkit.kernels.matrix.factors import Spectrum, find_coefficients
 from svmkit.kernels.matrix.gram import Gram, measure_score_error

@@ -13,7 +13,7 @@ from svmkit.base.errors import DataError, UnsupportedProblemError
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import EPS, Array, Matrix
 from svmkit.data.given.features import subtract_centre
-from svmkit.fitting.stated_program import StatedProgram
+from svmkit.fitting.programs.stating import StatedProgram
 from svmkit.kernels import Precomputed
 from svmkit.model.functions import Function, LinearFunction
 from svmkit.risk.program import Program

@@ -28,18 +28,18 @@ from svmkit.data.given.labels import label_list
 from svmkit.data.given.objects import as_objects
 from svmkit.data.given.pairing import pair_groups
 from svmkit.data.given.side import Side, take_side
-from svmkit.fitting.flat_calibration import (
+from svmkit.fitting.advice.refusal import stopping_at
+from svmkit.fitting.calibration.flat import (
     FlatCalibrationWarning,
     describe_flat_slopes,
     describe_lost_classes,
 )
-from svmkit.fitting.objects import reads_objects
+from svmkit.fitting.calibration.likelihood import HeldOut, fit_calibration
+from svmkit.fitting.driver import fit_in_turn
 from svmkit.fitting.options import GivenData, Options
-from svmkit.fitting.prepared import prepare_data
-from svmkit.fitting.probabilities import HeldOut, fit_calibration
-from svmkit.fitting.rewrites import with_kernel
-from svmkit.fitting.time_limit import stopping_at
-from svmkit.fitting.turns import fit_in_turn
+from svmkit.fitting.rewrites.base import with_kernel
+from svmkit.fitting.rewrites.objects import reads_objects
+from svmkit.fitting.rewrites.preparing import prepare_data
 from svmkit.kernels import Monomials, Polynomial
 from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model import Model, MulticlassModel

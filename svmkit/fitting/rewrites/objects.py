@@ -7,7 +7,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Features
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.given.objects import as_objects, holds_objects
-from svmkit.fitting.rewrites import map_binary, with_kernel
+from svmkit.fitting.rewrites.base import map_binary, with_kernel
 from svmkit.fitting.starts import Start
 from svmkit.kernels import Kernel
 from svmkit.kernels.on_objects import OnObjects

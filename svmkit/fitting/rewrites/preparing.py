@@ -10,9 +10,9 @@ from svmkit.base.errors import DataError, NotCertifiedError
 from svmkit.data.given.features import Columns, as_features, column_names
 from svmkit.data.given.pairing import pair_targets
 from svmkit.data.given.side import as_side
-from svmkit.fitting.objects import reads_objects
 from svmkit.fitting.options import GivenData
-from svmkit.fitting.points import prepare_points, restore_points
+from svmkit.fitting.rewrites.objects import reads_objects
+from svmkit.fitting.rewrites.points import prepare_points, restore_points
 from svmkit.fitting.starts import Start
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.layout import Layout

@@ -1,0 +1,1 @@
+"""What a fit says when it is refused, or its model is of no use."""

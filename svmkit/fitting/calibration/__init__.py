@@ -1,0 +1,1 @@
+"""Calibration: from a model's scores to probabilities."""

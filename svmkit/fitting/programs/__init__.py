@@ -1,0 +1,1 @@
+"""Fitting a formulation that states its own conic problem."""
