@@ -13,8 +13,8 @@ import numpy as np
 from svmkit.base.atomic import open_atomically
 from svmkit.base.spreadsheets import Apostrophes
 from svmkit.base.types import Array, Tabular
-from svmkit.datasets.lines import OPENERS
-from svmkit.datasets.parquet import has_parquet_name
+from svmkit.datasets.formats.lines import OPENERS
+from svmkit.datasets.formats.parquet import has_parquet_name
 from svmkit.model.inputs.values import list_values
 
 Run = Mapping[str, Array | Tabular]

@@ -17,8 +17,7 @@ from svmkit.base.wording import count_noun
 from svmkit.data.frames import as_pandas, frame_columns
 from svmkit.datasets.bundled import BUNDLED, read_bundled
 from svmkit.datasets.data import Data, RoutineNote
-from svmkit.datasets.options import ReadOptions
-from svmkit.datasets.purpose import Purpose
+from svmkit.datasets.options import Purpose, ReadOptions
 from svmkit.datasets.sources import Request, get_layout, read_file, read_frames
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.layout import SvmlightLayout, TableLayout

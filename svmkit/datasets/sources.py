@@ -8,17 +8,16 @@ from pathlib import Path
 from svmkit.base.errors import DataError, Message
 from svmkit.base.types import Tabular
 from svmkit.base.wording import count_noun
-from svmkit.datasets.cells import read_cells
 from svmkit.datasets.data import Data, RoutineNote
-from svmkit.datasets.frames import FrameCells
-from svmkit.datasets.lines import Line, peek, read_lines
+from svmkit.datasets.formats.csv_cells import read_cells
+from svmkit.datasets.formats.frames import FrameCells
+from svmkit.datasets.formats.lines import Line, peek, read_lines
+from svmkit.datasets.formats.parquet import is_parquet, read_parquet
+from svmkit.datasets.formats.svmlight import read_svmlight
+from svmkit.datasets.formats.svmlight_lines import is_svmlight
 from svmkit.datasets.option_errors import spell_options
-from svmkit.datasets.options import ReadOptions
-from svmkit.datasets.parquet import is_parquet, read_parquet
-from svmkit.datasets.purpose import Purpose
-from svmkit.datasets.svmlight import read_svmlight
-from svmkit.datasets.svmlight_lines import is_svmlight
-from svmkit.datasets.tables import read_table
+from svmkit.datasets.options import Purpose, ReadOptions
+from svmkit.datasets.table.reading import read_table
 from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout
 from svmkit.model.predictor import Predictor
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from svmkit.datasets.grid import Grid
+from svmkit.datasets.table.grid import Grid
 
 # With a decimal mark that may be the wrong one, or with its thousands marked off: 1,5 or 1 200,5.
 GROUPED_NUMBER = re.compile(

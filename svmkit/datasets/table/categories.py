@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from svmkit.datasets.counters import FEWEST_REPEATED_IDS, is_id_name, recur_like_ids
-from svmkit.datasets.grid import Grid
 from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.datasets.options import ReadOptions
-from svmkit.datasets.words import holds_words
+from svmkit.datasets.table.grid import Grid
+from svmkit.datasets.table.ids import FEWEST_REPEATED_IDS, is_id_name, recur_like_ids
+from svmkit.datasets.table.words import holds_words
 
 _ALL_TEXT = "text"
 # In fewer rows, every row may well have a category of its own.

@@ -7,18 +7,17 @@ import numpy as np
 from svmkit.base.errors import DataError, Message
 from svmkit.base.types import Array
 from svmkit.base.wording import count_noun, quote_all
-from svmkit.datasets.counters import (
+from svmkit.datasets.option_errors import OptionError, spell_options
+from svmkit.datasets.options import Column, Purpose, ReadOptions
+from svmkit.datasets.table.grid import Grid
+from svmkit.datasets.table.ids import (
     FEWEST_COUNTED_ROWS,
     could_be_ids,
     describe_ids,
     find_counters,
     is_named_counter,
 )
-from svmkit.datasets.grid import Grid
-from svmkit.datasets.option_errors import OptionError, spell_options
-from svmkit.datasets.options import Column, ReadOptions
-from svmkit.datasets.purpose import Purpose
-from svmkit.datasets.roles import note_row_names
+from svmkit.datasets.table.roles import note_row_names
 from svmkit.model.inputs.layout import TableLayout
 from svmkit.model.inputs.spelling import find_codes
 

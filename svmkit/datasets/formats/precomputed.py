@@ -14,8 +14,7 @@ from svmkit.base.linalg.matrices import as_dense, max_abs
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array, Matrix
 from svmkit.datasets.option_errors import spell_options
-from svmkit.datasets.options import ReadOptions
-from svmkit.datasets.purpose import Purpose
+from svmkit.datasets.options import Purpose, ReadOptions
 from svmkit.model.inputs.layout import SvmlightLayout
 from svmkit.model.inputs.loaded_rows import SerialLayout
 

@@ -7,7 +7,7 @@ import pytest
 import svmkit
 from svmkit import DataError
 from svmkit.datasets import read
-from svmkit.datasets.counters import find_counters
+from svmkit.datasets.table.ids import find_counters
 from svmkit.formulations import EpsilonSVR, SoftMargin
 
 N = 24

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from svmkit.datasets.lines import Line
+from svmkit.datasets.formats.lines import Line
 
 _NUMBER = r"[+-]?\d+(\.\d*)?"
 _SEVERAL_LABELS = re.compile(rf"{_NUMBER}((\s*[,;]\s*|\s+){_NUMBER})+,?")

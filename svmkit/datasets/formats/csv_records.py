@@ -13,7 +13,7 @@ import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.datasets.findings import Occurrences
-from svmkit.datasets.lines import Line
+from svmkit.datasets.formats.lines import Line
 from svmkit.model.inputs.values import parse_numbers
 
 _SEPARATORS = ",;\t|"

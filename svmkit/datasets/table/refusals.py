@@ -5,11 +5,11 @@ import re
 import numpy as np
 
 from svmkit.base.errors import Message
-from svmkit.datasets.frames import FrameCells
-from svmkit.datasets.grid import Grid
+from svmkit.datasets.formats.frames import FrameCells
 from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.datasets.options import ReadOptions
-from svmkit.datasets.words import GROUPED_NUMBER, holds_words
+from svmkit.datasets.table.grid import Grid
+from svmkit.datasets.table.words import GROUPED_NUMBER, holds_words
 
 # A title and a line of units stand within this many rows of the top.
 _MOST_HEADING_ROWS = 5

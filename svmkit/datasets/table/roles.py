@@ -2,8 +2,11 @@
 
 from svmkit.base.errors import Message
 from svmkit.base.wording import quote_all
-from svmkit.datasets.categories import find_text_columns, split_one_hot
-from svmkit.datasets.counters import (
+from svmkit.datasets.option_errors import OptionError, spell_options
+from svmkit.datasets.options import Column, Purpose, ReadOptions
+from svmkit.datasets.table.categories import find_text_columns, split_one_hot
+from svmkit.datasets.table.grid import Grid
+from svmkit.datasets.table.ids import (
     FEWEST_COUNTED_ROWS,
     FEWEST_TELLING_ROWS,
     are_dates,
@@ -12,11 +15,7 @@ from svmkit.datasets.counters import (
     find_counters,
     is_named_counter,
 )
-from svmkit.datasets.grid import Grid
-from svmkit.datasets.labels import holds_names, refuse_gap_marks
-from svmkit.datasets.option_errors import OptionError, spell_options
-from svmkit.datasets.options import Column, ReadOptions
-from svmkit.datasets.purpose import Purpose
+from svmkit.datasets.table.labels import holds_names, refuse_gap_marks
 from svmkit.model.inputs.layout import TableLayout
 
 

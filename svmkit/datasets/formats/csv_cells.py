@@ -11,11 +11,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Array
 from svmkit.base.wording import count_noun
 from svmkit.datasets.findings import Occurrences
-from svmkit.datasets.lines import Line, peek
-from svmkit.datasets.numbers import has_leading_zero
-from svmkit.datasets.option_errors import OptionError, spell_options
-from svmkit.datasets.options import ReadOptions
-from svmkit.datasets.records import (
+from svmkit.datasets.formats.csv_records import (
     Record,
     allowing_long_cells,
     choose_separator,
@@ -24,6 +20,10 @@ from svmkit.datasets.records import (
     sample_records,
     split_records,
 )
+from svmkit.datasets.formats.lines import Line, peek
+from svmkit.datasets.numbers import has_leading_zero
+from svmkit.datasets.option_errors import OptionError, spell_options
+from svmkit.datasets.options import ReadOptions
 from svmkit.model.inputs.values import mark_gaps, parse_numbers
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}

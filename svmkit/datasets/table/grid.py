@@ -12,11 +12,11 @@ import numpy as np
 from svmkit.base.errors import DataError, Message
 from svmkit.base.types import Array, Tabular
 from svmkit.base.wording import count_noun, quote_all
-from svmkit.datasets.cells import Cells
-from svmkit.datasets.frames import FrameCells
-from svmkit.datasets.header import find_header
+from svmkit.datasets.formats.csv_cells import Cells
+from svmkit.datasets.formats.frames import FrameCells
 from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.datasets.options import Column, as_list
+from svmkit.datasets.table.header import find_header
 from svmkit.model.inputs.layout import GAP_CATEGORY
 from svmkit.model.inputs.values import TEXT
 

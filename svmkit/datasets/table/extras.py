@@ -4,12 +4,11 @@ import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array
-from svmkit.datasets.grid import Grid
-from svmkit.datasets.labels import holds_names
 from svmkit.datasets.numbers import cast_if_whole
-from svmkit.datasets.options import ReadOptions
-from svmkit.datasets.purpose import Purpose
-from svmkit.datasets.refusals import refuse_text
+from svmkit.datasets.options import Purpose, ReadOptions
+from svmkit.datasets.table.grid import Grid
+from svmkit.datasets.table.labels import holds_names
+from svmkit.datasets.table.refusals import refuse_text
 
 # Whether 1.1 and 1.10 differ is a question only for classes.
 _FOR_NUMBERS = Purpose("regression", is_gram=False, classes=None)

@@ -7,14 +7,13 @@ import numpy as np
 
 from svmkit.base.errors import Message
 from svmkit.base.types import Array
-from svmkit.datasets.frames import FrameCells
-from svmkit.datasets.grid import Grid
+from svmkit.datasets.formats.frames import FrameCells
 from svmkit.datasets.numbers import cast_if_whole, find_collision
 from svmkit.datasets.option_errors import OptionError, spell_options
-from svmkit.datasets.options import ReadOptions
-from svmkit.datasets.purpose import Purpose
-from svmkit.datasets.refusals import refuse_text
-from svmkit.datasets.words import GAP_MARK, GROUPED_NUMBER
+from svmkit.datasets.options import Purpose, ReadOptions
+from svmkit.datasets.table.grid import Grid
+from svmkit.datasets.table.refusals import refuse_text
+from svmkit.datasets.table.words import GAP_MARK, GROUPED_NUMBER
 from svmkit.model.inputs.spelling import spell_labels
 from svmkit.model.inputs.values import parse_numbers
 

@@ -9,15 +9,17 @@ import numpy as np
 from svmkit.base.errors import Message
 from svmkit.base.types import Array
 from svmkit.base.wording import count_noun
-from svmkit.datasets.categories import split_one_hot
-from svmkit.datasets.cells import Cells
 from svmkit.datasets.data import Data
-from svmkit.datasets.extras import read_groups, read_side, read_weights
 from svmkit.datasets.findings import Findings
-from svmkit.datasets.frames import FrameCells
-from svmkit.datasets.grid import Grid, as_grid
-from svmkit.datasets.header import describe_doubtful_header
-from svmkit.datasets.labels import (
+from svmkit.datasets.formats.csv_cells import Cells
+from svmkit.datasets.formats.frames import FrameCells
+from svmkit.datasets.option_errors import OptionError, spell_options
+from svmkit.datasets.options import Purpose, ReadOptions
+from svmkit.datasets.table.categories import split_one_hot
+from svmkit.datasets.table.extras import read_groups, read_side, read_weights
+from svmkit.datasets.table.grid import Grid, as_grid
+from svmkit.datasets.table.header import describe_doubtful_header
+from svmkit.datasets.table.labels import (
     holds_names,
     note_near_duplicates,
     read_numeric_labels,
@@ -25,12 +27,9 @@ from svmkit.datasets.labels import (
     read_text_labels,
     refuse_gap_marks,
 )
-from svmkit.datasets.matching import match_columns
-from svmkit.datasets.option_errors import OptionError, spell_options
-from svmkit.datasets.options import ReadOptions
-from svmkit.datasets.purpose import Purpose
-from svmkit.datasets.refusals import refuse_text
-from svmkit.datasets.roles import assign_roles, refuse_counters
+from svmkit.datasets.table.matching import match_columns
+from svmkit.datasets.table.refusals import refuse_text
+from svmkit.datasets.table.roles import assign_roles, refuse_counters
 from svmkit.model.inputs.layout import TableLayout
 from svmkit.model.inputs.spelling import spell_category
 from svmkit.model.inputs.values import GAP_WORDS

@@ -9,12 +9,8 @@ import scipy.sparse as sp
 from svmkit.base.errors import DataError, Message, TooLargeError
 from svmkit.base.types import Array, Matrix
 from svmkit.datasets.data import Data
-from svmkit.datasets.lines import Line
-from svmkit.datasets.numbers import cast_if_whole, find_collision
-from svmkit.datasets.option_errors import OptionError, spell_options
-from svmkit.datasets.options import ReadOptions
-from svmkit.datasets.purpose import Purpose
-from svmkit.datasets.serial_numbers import (
+from svmkit.datasets.formats.lines import Line
+from svmkit.datasets.formats.precomputed import (
     READ_AS_FEATURES,
     READ_AS_KERNEL,
     describe_width,
@@ -22,7 +18,14 @@ from svmkit.datasets.serial_numbers import (
     seems_to_have_serials,
     select_columns,
 )
-from svmkit.datasets.svmlight_lines import are_several_labels, blank_serial_number, split_label
+from svmkit.datasets.formats.svmlight_lines import (
+    are_several_labels,
+    blank_serial_number,
+    split_label,
+)
+from svmkit.datasets.numbers import cast_if_whole, find_collision
+from svmkit.datasets.option_errors import OptionError, spell_options
+from svmkit.datasets.options import Purpose, ReadOptions
 from svmkit.model.inputs.layout import SvmlightLayout
 from svmkit.model.inputs.loaded_rows import SerialLayout
 from svmkit.model.inputs.values import parse_numbers

@@ -1,0 +1,1 @@
+"""The readers of CSV, Parquet and svmlight files, and of data frames."""

@@ -1,0 +1,1 @@
+"""From the cells of a table, whatever its format, to features and labels."""
