@@ -17,7 +17,7 @@ from unittest.mock import patch
 import psutil
 
 from svmkit.benchmarks.cases import Measurement
-from svmkit.study.user_files import describe_exception
+from svmkit.study.names.user_files import describe_exception
 
 Allow = Callable[[str, float], None]
 """A job calls this with the step that it is starting and the seconds that the step may take."""

@@ -20,7 +20,7 @@ from svmkit.base.types import Array
 from svmkit.benchmarks import notation
 from svmkit.kernels import RBF
 from svmkit.risk.formulation import is_joint, task_of
-from svmkit.study.names import parse_formulation
+from svmkit.study.names.formulations import parse_formulation
 
 C, GAMMA, EPSILON, NU = 1.0, 0.4, 0.1, 0.5
 PATH = tuple(np.logspace(-2, 2, 20).tolist())

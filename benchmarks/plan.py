@@ -17,7 +17,7 @@ from svmkit.benchmarks.targets import Goal, Target
 from svmkit.benchmarks.tools import DEFAULT, find_tool, load_backend, load_plugin, make_earlier_tool
 from svmkit.data.given.targets import Task
 from svmkit.risk.formulation import task_of
-from svmkit.study.names import find_formulation_file
+from svmkit.study.names.formulations import find_formulation_file
 
 SUITES = ("solvers", "peers", "scaling", "targets")
 # Raw times decide no ranking, so they are repeated for this share of the usual time.

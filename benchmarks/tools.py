@@ -12,7 +12,7 @@ from svmkit.backends import Backend, get_backend
 from svmkit.benchmarks.cases import Tool
 from svmkit.benchmarks.data import digest_of, digest_of_code
 from svmkit.benchmarks.peers import EARLIER, PEERS
-from svmkit.study.user_files import explain_exceptions, load_object, split_reference
+from svmkit.study.names.user_files import explain_exceptions, load_object, split_reference
 
 DEFAULT = Tool("auto")
 

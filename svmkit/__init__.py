@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from svmkit.estimators import SVMRegressor as SVMRegressor
     from svmkit.model.loading import load as load
     from svmkit.study.across.api import compare_datasets as compare_datasets
-    from svmkit.study.comparison import compare as compare
+    from svmkit.study.compare.api import compare as compare
     from svmkit.study.path import regularization_path as regularization_path
     from svmkit.study.tuning.api import tune as tune
     from svmkit.study.tuning.choice import GridEdgeWarning as GridEdgeWarning
@@ -52,7 +52,7 @@ _LAZY = {
     "SVMClassifier": "svmkit.estimators",
     "SVMRegressor": "svmkit.estimators",
     "Tuned": "svmkit.study.tuning.tuned",
-    "compare": "svmkit.study.comparison",
+    "compare": "svmkit.study.compare.api",
     "compare_datasets": "svmkit.study.across.api",
     "datasets": "svmkit.datasets",
     "load": "svmkit.model.loading",

@@ -17,7 +17,7 @@ from svmkit.cli.output import say
 from svmkit.cli.predict import predict
 from svmkit.cli.show import show
 from svmkit.cli.tune import tune
-from svmkit.study.user_files import describe_exception, locate_exception
+from svmkit.study.names.user_files import describe_exception, locate_exception
 
 app = typer.Typer(
     cls=Group,

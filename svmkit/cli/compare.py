@@ -16,7 +16,7 @@ from svmkit.cli.study import check_table, report_study
 from svmkit.cli.training import get_imputation, read_test, read_training
 from svmkit.datasets.bundled import BUNDLED
 from svmkit.formulations import standard_formulations
-from svmkit.study.names import find_formulation_file, parse_formulation
+from svmkit.study.names.formulations import find_formulation_file, parse_formulation
 
 if TYPE_CHECKING:
     from svmkit.study.results import Comparison
@@ -98,7 +98,7 @@ def compare(
     """Fit formulations on backends, and show how the results compare."""
     from svmkit.study.across.api import compare_datasets
     from svmkit.study.across.sources import name_sources
-    from svmkit.study.comparison import compare as run
+    from svmkit.study.compare.api import compare as run
 
     formulations = list(map(parse_formulation, formulation or ())) or standard_formulations()
     methods = tune_each(formulations, grid or [], seed) if tune or grid else formulations

@@ -17,7 +17,11 @@ from svmkit.fitting import api
 from svmkit.model import Model, MulticlassModel
 from svmkit.model.multiclass import list_parts
 from svmkit.risk.formulation import task_of
-from svmkit.study.names import find_formulation_file, name_formulation, parse_formulation
+from svmkit.study.names.formulations import (
+    find_formulation_file,
+    name_formulation,
+    parse_formulation,
+)
 
 
 @options.reads_data("unknown")

@@ -19,7 +19,11 @@ from svmkit.cli.pictures import check_picture, save_picture
 from svmkit.cli.quality import start_tally
 from svmkit.cli.training import get_imputation, read_test, read_training
 from svmkit.model import Model, MulticlassModel
-from svmkit.study.names import find_formulation_file, name_formulation, parse_formulation
+from svmkit.study.names.formulations import (
+    find_formulation_file,
+    name_formulation,
+    parse_formulation,
+)
 
 if TYPE_CHECKING:
     from svmkit.study.tuning.result import Tuning

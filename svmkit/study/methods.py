@@ -14,7 +14,7 @@ from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Formulation, adapt_to_labels, check_formulation, task_of
 from svmkit.study.baselines import Estimator, describe_estimator, is_estimator, seed_estimator
-from svmkit.study.names import name_formulation, parse_formulation
+from svmkit.study.names.formulations import name_formulation, parse_formulation
 from svmkit.study.rows import StudyRows, check_training_rows
 
 T = TypeVar("T")

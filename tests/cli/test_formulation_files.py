@@ -12,8 +12,8 @@ from svmkit import DataError
 from svmkit import formulations as F
 from svmkit.cli import main
 from svmkit.kernels import RBF
-from svmkit.study.names import parse_formulation
-from svmkit.study.user_files import split_reference
+from svmkit.study.names.formulations import parse_formulation
+from svmkit.study.names.user_files import split_reference
 from tests.support import close, run_python
 
 SOURCE = """

@@ -12,7 +12,7 @@ import svmkit
 from svmkit.formulations import DWD, SVDD, Bounds, Dual, LeastSquares, NuSVR, OneClass
 from svmkit.kernels import RBF, Polynomial
 from svmkit.risk.parameters import with_parameters
-from svmkit.study.names import name_formulation, parse_formulation
+from svmkit.study.names.formulations import name_formulation, parse_formulation
 from tests.support import TOL, assert_near, close, each, each_backend, fit, noisy_plane
 
 FOUR = [LeastSquares(C=2), NuSVR(C=2, nu=0.3), DWD(C=2), SVDD(nu=0.23)]

@@ -25,7 +25,7 @@ from svmkit.formulations import (
     SquaredL2Norm,
 )
 from svmkit.risk.losses import InverseMargin
-from svmkit.study.names import name_formulation, parse_formulation
+from svmkit.study.names.formulations import name_formulation, parse_formulation
 from tests.support import TOL, assert_near, close, each, each_backend, fit, noisy_plane
 
 U = np.array([0.0, 1.0, 2.5, 40.0, 0.0])

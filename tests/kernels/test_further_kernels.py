@@ -22,7 +22,7 @@ from svmkit.kernels import (
     SpectrumKernel,
     as_kernel,
 )
-from svmkit.study.names import name_formulation, parse_formulation
+from svmkit.study.names.formulations import name_formulation, parse_formulation
 
 
 def intersect(A, B):

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 import svmkit
 from svmkit import DataError
 from svmkit.kernels import RBF
-from svmkit.study.names import parse_formulation
+from svmkit.study.names.formulations import parse_formulation
 from tests.notation.forms import hinge
 
 random = np.random.default_rng(0)

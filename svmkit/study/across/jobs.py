@@ -9,9 +9,9 @@ from svmkit.base.types import Array
 from svmkit.study.across.fingerprint import list_reachable
 from svmkit.study.across.generators import seeding_generators
 from svmkit.study.across.store import Outcome
+from svmkit.study.names.user_files import describe_exception
 from svmkit.study.rows import StudyRows
 from svmkit.study.trials import FAILED, NOT_CERTIFIED, TOO_LARGE, Trial
-from svmkit.study.user_files import describe_exception
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,7 +27,7 @@ from svmkit.risk.formulation import (
 from svmkit.risk.program import list_side_names
 from svmkit.study.baselines import is_estimator
 from svmkit.study.methods import read_study_rows
-from svmkit.study.names import name_formulation, parse_formulation
+from svmkit.study.names.formulations import name_formulation, parse_formulation
 from svmkit.study.rows import Folds, StudyRows, make_folds
 from svmkit.study.scoring import Scorer, Scoring
 from svmkit.study.trials import Choice, Trial

@@ -17,7 +17,7 @@ from svmkit import DataError, compare
 from svmkit import formulations as F
 from svmkit.backends import Clarabel
 from svmkit.kernels import RBF
-from svmkit.study.names import name_formulation, parse_formulation
+from svmkit.study.names.formulations import name_formulation, parse_formulation
 from svmkit.study.path import RegularizationPath
 from tests.support import run_python
 

@@ -14,8 +14,8 @@ from svmkit.formulations import Bounds, Dual, Regularized, formulation_classes
 from svmkit.kernels import KERNELS, Kernel, as_kernel
 from svmkit.risk.formulation import Composed, Formulation, check_formulation
 from svmkit.risk.parameters import list_parameters, with_parameters
-from svmkit.study.part_names import spell_part, take_parts
-from svmkit.study.user_files import explain_exceptions, load_object, split_reference
+from svmkit.study.names.parts import spell_part, take_parts
+from svmkit.study.names.user_files import explain_exceptions, load_object, split_reference
 
 _DUAL = "dual-"
 _REGULARIZED = "regularized"
