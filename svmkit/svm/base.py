@@ -23,8 +23,7 @@ from svmkit.fitting.api import fit
 from svmkit.model import Model, MulticlassModel
 from svmkit.model.multiclass import list_parts
 from svmkit.risk.formulation import Formulation
-from svmkit.svm.labels import restore_labels, spell_labels
-from svmkit.svm.masks import refuse_masks
+from svmkit.svm.inputs import refuse_masks, restore_labels, spell_labels
 
 # scikit-learn's tol bounds a gradient, and its default would be a poor gap.
 _LARGEST_GAP = 1e-6

@@ -27,8 +27,8 @@ from svmkit.model.export.by_class import ByClass, arrange_by_class
 from svmkit.model.multiclass import list_parts
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import count_iterations, warn_of_zero_weights
+from svmkit.svm.inputs import UnmaskedScoreMixin
 from svmkit.svm.kernel_svm import KernelSVM, read_multipliers
-from svmkit.svm.masks import UnmaskedScoreMixin
 from svmkit.svm.probabilities import calibrate
 
 # It means False, which scikit-learn spells "deprecated" from 1.9 on, until 1.11 drops it.

@@ -20,7 +20,7 @@ from svmkit.model import Model, MulticlassModel
 from svmkit.model.export.by_class import ByClass, arrange_as_one_class
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, read_weights
-from svmkit.svm.masks import refuse_masks
+from svmkit.svm.inputs import refuse_masks
 
 # A kernel matrix keeps its precision, which says how far from semidefinite rounding can take it.
 _MATRIX_TYPES = (np.float64, np.float32)

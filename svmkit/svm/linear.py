@@ -34,8 +34,8 @@ from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, read_weights
 from svmkit.svm.coefficients import are_equal, read_coefficients, replace_coefficients
 from svmkit.svm.constant_feature import add_constant, fold_constant
+from svmkit.svm.inputs import UnmaskedScoreMixin, refuse_masks
 from svmkit.svm.losses import SquaredEpsilonInsensitive
-from svmkit.svm.masks import UnmaskedScoreMixin, refuse_masks
 
 # The values of `dual` for which LIBLINEAR has a solver, by penalty and loss.
 _DUALS = {

@@ -14,7 +14,7 @@ from svmkit.fitting.calibration.likelihood import fit_calibration
 from svmkit.fitting.options import GivenData, Options
 from svmkit.model import Model, MulticlassModel
 from svmkit.risk.formulation import Composed
-from svmkit.svm.labels import spell_labels
+from svmkit.svm.inputs import spell_labels
 
 
 def calibrate(

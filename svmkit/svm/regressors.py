@@ -11,9 +11,9 @@ from svmkit.base.types import Array, Features
 from svmkit.formulations import EpsilonSVR, Regularized, SquaredL2Norm
 from svmkit.kernels import Kernel
 from svmkit.risk.formulation import Formulation
+from svmkit.svm.inputs import UnmaskedScoreMixin
 from svmkit.svm.kernel_svm import KernelSVM
 from svmkit.svm.losses import WithinTube
-from svmkit.svm.masks import UnmaskedScoreMixin
 
 
 class _Regressor(UnmaskedScoreMixin, RegressorMixin, KernelSVM):  # type: ignore[misc]

@@ -1,7 +1,4 @@
-"""Labels that svmkit would refuse as measurements, but that scikit-learn takes as classes.
-
-Those are whole numbers of which most are rare. They are fitted as texts, and then put back.
-"""
+"""Inputs that scikit-learn's checks and svmkit's treat differently: labels, and masks."""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -9,8 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
+from svmkit.base.checks import RowError
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array
+from svmkit.base.types import Array, Features, Targets
 from svmkit.data.given.classes import check_classes
 from svmkit.model import Model, MulticlassModel
 
@@ -37,3 +35,26 @@ def restore_labels(model: Model | MulticlassModel, classes: Array) -> Model | Mu
         pair: replace(part, classes=np.array(pair, classes.dtype)) for pair, part in pairs
     }
     return replace(model, classes=classes, models=models)
+
+
+def refuse_masks(**inputs: object) -> None:
+    """Raise for an array with a masked value, or a list of such rows. Each goes by its name."""
+    for name, values in inputs.items():
+        if isinstance(values, list | tuple) or _hides_values(values):
+            for row, item in enumerate(values):  # type: ignore[arg-type,var-annotated]
+                if _hides_values(item):
+                    remedy = ". Drop the row or fill in a value."
+                    raise RowError(f"{name} holds a masked value in row ", row, remedy)
+
+
+def _hides_values(values: object) -> bool:
+    return isinstance(values, np.ma.MaskedArray) and bool(np.ma.is_masked(values))
+
+
+class UnmaskedScoreMixin:
+    """It goes before scikit-learn's `ClassifierMixin` or `RegressorMixin`."""
+
+    def score(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> float:
+        """The accuracy of the predictions for X against y, or for a regressor their R²."""
+        refuse_masks(y=y, sample_weight=sample_weight)
+        return float(super().score(X, y, sample_weight))  # type: ignore[misc]
