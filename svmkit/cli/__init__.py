@@ -7,16 +7,16 @@ from typing import Annotated
 import typer
 
 from svmkit.base.errors import SvmkitError
-from svmkit.cli.backends import backends
-from svmkit.cli.bench import bench
-from svmkit.cli.compare import compare
-from svmkit.cli.export import export
-from svmkit.cli.fit import fit
+from svmkit.cli.commands.backends import backends
+from svmkit.cli.commands.bench import bench
+from svmkit.cli.commands.compare import compare
+from svmkit.cli.commands.export import export
+from svmkit.cli.commands.fit import fit
+from svmkit.cli.commands.predict import predict
+from svmkit.cli.commands.show import show
+from svmkit.cli.commands.tune import tune
 from svmkit.cli.help_pages import Command, Group
 from svmkit.cli.output import say
-from svmkit.cli.predict import predict
-from svmkit.cli.show import show
-from svmkit.cli.tune import tune
 from svmkit.study.names.user_files import describe_exception, locate_exception
 
 app = typer.Typer(

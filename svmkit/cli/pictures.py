@@ -7,7 +7,7 @@ from pathlib import Path
 from svmkit.base.atomic import open_atomically
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
-from svmkit.cli.checks import check_output
+from svmkit.cli.training import check_output
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _PACKAGES = {"matplotlib": "matplotlib", "scikit_posthocs": "scikit-posthocs"}

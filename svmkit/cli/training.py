@@ -1,10 +1,12 @@
-"""Reading the training and test files of a command that fits."""
+"""The training and test files of a command that fits, and what it refuses before fitting."""
+
+import os
+from pathlib import Path
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Matrix
 from svmkit.base.wording import count_noun, quote_all
 from svmkit.cli.census import report_reading
-from svmkit.cli.checks import check_targets
 from svmkit.cli.output import say
 from svmkit.datasets.data import Data
 from svmkit.datasets.loading import read
@@ -64,3 +66,23 @@ def read_test(
 def get_imputation(reading: dict[str, object]) -> str | None:
     """The value of --impute, which both the reader and each fit need."""
     return str(reading["impute"]) if "impute" in reading else None
+
+
+def check_output(path: Path, *inputs: str | Path | None) -> None:
+    """Refuse, before any work, a file that cannot be written or that the command reads."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise DataError(f"{path} cannot be written: it is a folder, or its folder does not exist.")
+    for source in inputs:
+        if source and path.is_file() and os.path.exists(source) and path.samefile(source):
+            raise DataError(f"{path} is an input of this command; give the output another name.")
+
+
+def check_targets(source: str, data: Data, task: str) -> None:
+    """Refuse data without the labels that the task needs, or with text in the place of numbers."""
+    if data.y is None and task != "one-class":
+        raise DataError(f"{source}: No labels were read, and only -f one-class fits without them.")
+    if task == "regression" and data.y is not None and data.y.dtype.kind == "U":
+        raise DataError(
+            f"{source}: Regression needs numbers, but the label column holds text such as "
+            f"{quote_all(data.y[:1].tolist())}. Name another column with --label."
+        )

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 import svmkit
 from svmkit import Problem, Status
 from svmkit.backends import CVXPY, Auto, Deadline, QPSolvers, builtin_names, get_backend
-from svmkit.cli.backends import backends
+from svmkit.cli.commands.backends import backends
 from svmkit.formulations import Dual, SoftMargin
 from tests.backends.agreement.problems import FAMILIES
 from tests.backends.names import ALL_NAMED, FURTHER_SOLVERS

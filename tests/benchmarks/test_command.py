@@ -96,7 +96,7 @@ def test_a_folder_of_qps(tmp_path, capsys):
 
 def test_other_commands_do_not_import_the_suite():
     code = "import sys, svmkit.cli; print([name for name in sys.modules if 'bench' in name])"
-    assert run_python(code, path=ROOT)[0].strip() == "['svmkit.cli.bench']"
+    assert run_python(code, path=ROOT)[0].strip() == "['svmkit.cli.commands.bench']"
 
 
 def test_the_folder_still_runs_as_a_module():

@@ -16,7 +16,7 @@ import svmkit
 from svmkit import formulations as F
 from svmkit import plots, svm
 from svmkit.base.linalg.matrices import as_dense
-from svmkit.cli.summary import summarise
+from svmkit.cli.commands.summary import summarise
 from svmkit.kernels import RBF, ChiSquared, HistogramIntersection, Laplacian, Linear, Polynomial
 from svmkit.model.functions import pad_columns
 from tests.support import assert_near, close, each, fit

@@ -12,12 +12,11 @@ from svmkit.base.errors import DataError
 from svmkit.base.spreadsheets import as_cell
 from svmkit.base.types import Array, Matrix
 from svmkit.cli import options
-from svmkit.cli.checks import check_output
 from svmkit.cli.grids import Grid, parse_grid
 from svmkit.cli.output import measure_width, say, saying_warnings, show
 from svmkit.cli.pictures import check_picture, save_picture
 from svmkit.cli.quality import start_tally
-from svmkit.cli.training import get_imputation, read_test, read_training
+from svmkit.cli.training import check_output, get_imputation, read_test, read_training
 from svmkit.model import Model, MulticlassModel
 from svmkit.study.names.formulations import (
     find_formulation_file,

@@ -8,10 +8,9 @@ from typer import Option
 from svmkit.backends.registry import get_backend
 from svmkit.base.wording import count_noun
 from svmkit.cli import options
-from svmkit.cli.checks import check_output
 from svmkit.cli.output import say, saying_warnings
 from svmkit.cli.quality import start_tally
-from svmkit.cli.training import get_imputation, read_training
+from svmkit.cli.training import check_output, get_imputation, read_training
 from svmkit.datasets.data import Data
 from svmkit.fitting import api
 from svmkit.model import Model, MulticlassModel

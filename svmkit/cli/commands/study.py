@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import SvmkitError
 from svmkit.base.spreadsheets import Apostrophes
-from svmkit.cli.checks import check_output
 from svmkit.cli.output import measure_width, say, show, write_json
 from svmkit.cli.pictures import save_picture
+from svmkit.cli.training import check_output
 
 if TYPE_CHECKING:
     from svmkit.study.across.result import Study

@@ -9,10 +9,10 @@ from svmkit.backends.registry import get_backend
 from svmkit.base.errors import DataError, SvmkitError
 from svmkit.base.solver_work import RESCUED
 from svmkit.cli import options
+from svmkit.cli.commands.study import check_table, report_study
 from svmkit.cli.grids import Grid, tune_each
 from svmkit.cli.output import measure_width, saying_warnings, show, write_json
 from svmkit.cli.pictures import check_picture, save_picture
-from svmkit.cli.study import check_table, report_study
 from svmkit.cli.training import get_imputation, read_test, read_training
 from svmkit.datasets.bundled import BUNDLED
 from svmkit.formulations import standard_formulations

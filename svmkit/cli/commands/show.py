@@ -7,7 +7,7 @@ from typer import Option
 
 from svmkit.base.wording import count_noun, quote_all
 from svmkit.cli import options, output
-from svmkit.cli.summary import CertificateSummary, FunctionSummary, Summary, summarise
+from svmkit.cli.commands.summary import CertificateSummary, FunctionSummary, Summary, summarise
 from svmkit.model.loading import load
 from svmkit.study.display import Section, Table, as_text
 

@@ -1,0 +1,1 @@
+"""One file for each command, with what only that command needs."""
