@@ -9,12 +9,18 @@ from svmkit.backends import Backend, backend_names
 from svmkit.base.checks import check_choice
 from svmkit.benchmarks.cases import Case, Tool
 from svmkit.benchmarks.data import DataSet, digest_of_code, generated, users_file
-from svmkit.benchmarks.groups import GROUPS, SHAPES
 from svmkit.benchmarks.objectives import STANDARD, WORKLOADS, find_formulation
-from svmkit.benchmarks.peers import C_SVM_PEERS, EARLIER, PEERS
 from svmkit.benchmarks.profiles import Profile
+from svmkit.benchmarks.suites.groups import GROUPS, SHAPES
 from svmkit.benchmarks.targets import Goal, Target
-from svmkit.benchmarks.tools import DEFAULT, find_tool, load_backend, load_plugin, make_earlier_tool
+from svmkit.benchmarks.tools.names import (
+    DEFAULT,
+    find_tool,
+    load_backend,
+    load_plugin,
+    make_earlier_tool,
+)
+from svmkit.benchmarks.tools.peers import C_SVM_PEERS, EARLIER, PEERS
 from svmkit.data.given.targets import Task
 from svmkit.risk.formulation import task_of
 from svmkit.study.names.formulations import find_formulation_file

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from svmkit.benchmarks.cases import Effort
 from svmkit.benchmarks.data import DataSet, bundled, generated, public, worked
-from svmkit.benchmarks.groups import GROUPS
+from svmkit.benchmarks.suites.groups import GROUPS
 
 
 @dataclass(frozen=True)

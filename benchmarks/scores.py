@@ -11,7 +11,7 @@ import pandas as pd
 
 from svmkit.base.types import Array
 from svmkit.benchmarks.cases import LOOSE_TOLERANCE, TOLERANCE, Case, Measurement
-from svmkit.benchmarks.store import describe
+from svmkit.benchmarks.running.store import describe
 from svmkit.benchmarks.targets import Goal, Summary, Target
 
 # A relative gap to an optimum of 0, as in the slack LP on separable data, needs a floor.

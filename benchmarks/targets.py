@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from svmkit.benchmarks.cases import Case, Effort, Mode, Tool
 from svmkit.benchmarks.data import DataSet
-from svmkit.benchmarks.tools import DEFAULT
+from svmkit.benchmarks.tools.names import DEFAULT
 
 EFFORT = Effort(time_limit=100, repeats=7, budget=2.0)
 """Long enough for the slowest peer, which then runs once."""

@@ -18,12 +18,12 @@ from rich.text import Text
 
 from svmkit.base.atomic import open_atomically
 from svmkit.base.spreadsheets import as_cell
-from svmkit.benchmarks.environment import describe_hardware, list_versions
 from svmkit.benchmarks.plan import Plan
 from svmkit.benchmarks.report import overview, peers, qps, scaling, solvers, targets
 from svmkit.benchmarks.report.parts import Section, Table, describe_failure, label_tool
+from svmkit.benchmarks.running.environment import describe_hardware, list_versions
+from svmkit.benchmarks.running.store import Store
 from svmkit.benchmarks.scores import Results
-from svmkit.benchmarks.store import Store
 
 _STYLES = {"good": "green", "bad": "red", "faint": "dim", "": ""}
 _NO_PICTURES = (

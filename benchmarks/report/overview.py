@@ -7,7 +7,6 @@ from math import isnan, nan
 from typing import NamedTuple
 
 from svmkit.benchmarks.cases import TOLERANCE, Case
-from svmkit.benchmarks.peers import EARLIER
 from svmkit.benchmarks.plan import Plan
 from svmkit.benchmarks.report.parts import (
     Cell,
@@ -21,7 +20,8 @@ from svmkit.benchmarks.report.parts import (
 from svmkit.benchmarks.report.plots import Spread, draw_spreads
 from svmkit.benchmarks.scores import Results, find_quickest_baseline
 from svmkit.benchmarks.targets import Target
-from svmkit.benchmarks.tools import DEFAULT
+from svmkit.benchmarks.tools.names import DEFAULT
+from svmkit.benchmarks.tools.peers import EARLIER
 
 PICTURE_FILE = "overview.png"
 _TITLE = "When is svmkit faster, and when is it not?"

@@ -6,7 +6,6 @@ import pandas as pd
 
 from svmkit.benchmarks.cases import LOOSE_TOLERANCE, TOLERANCE
 from svmkit.benchmarks.means import shifted_mean
-from svmkit.benchmarks.peers import PEERS
 from svmkit.benchmarks.report.parts import (
     Cell,
     Picture,
@@ -19,6 +18,7 @@ from svmkit.benchmarks.report.parts import (
 )
 from svmkit.benchmarks.report.plots import draw_performance_profiles
 from svmkit.benchmarks.scores import tabulate_time_ratios
+from svmkit.benchmarks.tools.peers import PEERS
 
 _LEVELS = {"passed": format_gap(TOLERANCE), "passed_loosely": format_gap(LOOSE_TOLERANCE)}
 _INTRODUCTION = (

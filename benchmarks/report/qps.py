@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from svmkit.benchmarks.qps import TOL, summarise
 from svmkit.benchmarks.report.parts import MEAN_NOTE, Cell, Row, Section, Table, format_duration
+from svmkit.benchmarks.suites.qps import TOL, summarise
 
 _INTRODUCTION = (
     'A "plain" tool is one call of the solver on the problem as given, and a "svmkit" tool is '

@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Callable
 
-from svmkit.benchmarks.environment import describe_hardware
-from svmkit.benchmarks.groups import GROUPS
 from svmkit.benchmarks.report.parts import (
     Cell,
     Row,
@@ -16,7 +14,9 @@ from svmkit.benchmarks.report.parts import (
     format_number,
     mark_rescue,
 )
+from svmkit.benchmarks.running.environment import describe_hardware
 from svmkit.benchmarks.scores import Outcome, Results, judge_goal
+from svmkit.benchmarks.suites.groups import GROUPS
 from svmkit.benchmarks.targets import Goal, Summary, Target
 
 _TONES = {"met": "good", "missed": "bad"}

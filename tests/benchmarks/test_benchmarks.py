@@ -17,21 +17,21 @@ from typer.testing import CliRunner
 
 import svmkit
 from svmkit.backends import Clarabel
-from svmkit.benchmarks import cluster, environment, measure, runner
 from svmkit.benchmarks.cases import Case, Effort, Measurement, Tool
 from svmkit.benchmarks.data import generated, make, public, users_file
-from svmkit.benchmarks.isolation import read_resident_bytes, run_isolated
 from svmkit.benchmarks.means import SHIFT, shifted_mean
 from svmkit.benchmarks.objectives import CELLS, STANDARD, WORKLOADS, score
-from svmkit.benchmarks.peers import PEERS
 from svmkit.benchmarks.plan import Choices, make_plan
 from svmkit.benchmarks.profiles import full, quick, tiny
 from svmkit.benchmarks.report import solvers
 from svmkit.benchmarks.report.output import publish
+from svmkit.benchmarks.running import cluster, environment, measure, runner
+from svmkit.benchmarks.running.isolation import read_resident_bytes, run_isolated
+from svmkit.benchmarks.running.store import Store
 from svmkit.benchmarks.scores import Results, fit_exponent, judge_goal, tabulate_time_ratios
-from svmkit.benchmarks.store import Store
 from svmkit.benchmarks.targets import Target
-from svmkit.benchmarks.tools import DEFAULT, load_plugin
+from svmkit.benchmarks.tools.names import DEFAULT, load_plugin
+from svmkit.benchmarks.tools.peers import PEERS
 from svmkit.cli import app
 
 EFFORT = Effort(time_limit=60, repeats=1, budget=1)

@@ -10,10 +10,10 @@ import scipy.io
 
 import svmkit
 from svmkit.benchmarks.data import make, users_file
-from svmkit.benchmarks.measure import prepare
 from svmkit.benchmarks.objectives import WORKLOADS, score
 from svmkit.benchmarks.plan import Choices, make_plan
 from svmkit.benchmarks.profiles import tiny
+from svmkit.benchmarks.running.measure import prepare
 from svmkit.cli import main
 from svmkit.formulations import SoftMargin, SVMPlus
 from tests.support import run_python

@@ -5,13 +5,13 @@ import pytest
 
 from svmkit.benchmarks.cases import Measurement, Tool
 from svmkit.benchmarks.data import generated
-from svmkit.benchmarks.peers import EARLIER
 from svmkit.benchmarks.plan import Choices, Plan, make_plan
 from svmkit.benchmarks.profiles import full
 from svmkit.benchmarks.report import overview
 from svmkit.benchmarks.report.output import publish
+from svmkit.benchmarks.running.store import Store
 from svmkit.benchmarks.scores import Results
-from svmkit.benchmarks.store import Store
+from svmkit.benchmarks.tools.peers import EARLIER
 from tests.benchmarks.test_benchmarks import CASE, CERTIFIED, quiet
 
 

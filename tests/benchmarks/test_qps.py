@@ -8,7 +8,7 @@ import scipy.io
 from svmkit.backends.base import Backend, Result
 from svmkit.base.errors import DataError
 from svmkit.benchmarks.means import SHIFT
-from svmkit.benchmarks.qps import measure_residuals, read_qp, run_folder, summarise
+from svmkit.benchmarks.suites.qps import measure_residuals, read_qp, run_folder, summarise
 from svmkit.conic.solution import Status
 
 # Its optimum is 38.125, at x = (1.5, 2) with the multiplier 2.5.

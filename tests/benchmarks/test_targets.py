@@ -12,20 +12,20 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 import svmkit
-from svmkit.benchmarks import measure, runner
 from svmkit.benchmarks.cases import Effort, Measurement
 from svmkit.benchmarks.data import generated, make, public
-from svmkit.benchmarks.environment import hide_avx512, list_avx512_features
-from svmkit.benchmarks.isolation import run_isolated
 from svmkit.benchmarks.objectives import FOLDS, WORKLOADS, score
-from svmkit.benchmarks.peers import EARLIER, PEERS
 from svmkit.benchmarks.plan import Choices, make_plan
 from svmkit.benchmarks.profiles import tiny
 from svmkit.benchmarks.report import targets as report
+from svmkit.benchmarks.running import measure, runner
+from svmkit.benchmarks.running.environment import hide_avx512, list_avx512_features
+from svmkit.benchmarks.running.isolation import run_isolated
+from svmkit.benchmarks.running.store import Store
 from svmkit.benchmarks.scores import Results, judge_goal
-from svmkit.benchmarks.store import Store
 from svmkit.benchmarks.targets import Summary, by_peer, cost, default_fit, geometric_mean, speed_up
-from svmkit.benchmarks.tools import make_earlier_tool
+from svmkit.benchmarks.tools.names import make_earlier_tool
+from svmkit.benchmarks.tools.peers import EARLIER, PEERS
 from tests.benchmarks.test_benchmarks import CASE, CERTIFIED, EFFORT, in_process
 
 TWO, FOUR = CASE.data, generated("clusters", 100, 3)

@@ -137,8 +137,8 @@ def bench(
 
 def _run_qps(folder: Path, choices: "Choices", output: Path, console: Console) -> None:
     from svmkit.benchmarks.plan import choose_qp_backends
-    from svmkit.benchmarks.qps import run_folder
     from svmkit.benchmarks.report.output import publish_qps
+    from svmkit.benchmarks.suites.qps import run_folder
 
     with _checking_options():
         backends = choose_qp_backends(choices)
@@ -162,7 +162,7 @@ def _run_svms(
     from svmkit.benchmarks.plan import make_plan
     from svmkit.benchmarks.profiles import PROFILES
     from svmkit.benchmarks.report.output import publish
-    from svmkit.benchmarks.runner import open_store, run
+    from svmkit.benchmarks.running.runner import open_store, run
     from svmkit.benchmarks.scores import Results
 
     with _checking_options():

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import svmkit
 from svmkit import DataError, ProblemBuilder, Status
-from svmkit.benchmarks.cones import PROBLEMS
+from svmkit.benchmarks.running.cones import PROBLEMS
 from svmkit.conic.cost import estimate_seconds
 from svmkit.conic.second_order import SecondOrderCone
 from tests.support import assert_near, blobs, close

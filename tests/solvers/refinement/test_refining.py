@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from svmkit import Problem, Status
 from svmkit.backends import Clarabel, Deadline
 from svmkit.base.candidate import Candidate
-from svmkit.benchmarks.cones import PROBLEMS
+from svmkit.benchmarks.running.cones import PROBLEMS
 from svmkit.conic.checks.residuals import measure_residuals
 from svmkit.conic.iterate import ConicIterate, ResidualCheck
 from svmkit.conic.solution import Attempt

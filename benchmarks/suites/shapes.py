@@ -6,7 +6,6 @@ from dataclasses import replace
 from svmkit.benchmarks.cases import Case, Effort
 from svmkit.benchmarks.data import Classes, DataSet, generated, public
 from svmkit.benchmarks.objectives import CELLS
-from svmkit.benchmarks.peers import EARLIER
 from svmkit.benchmarks.targets import (
     Goal,
     Summary,
@@ -17,6 +16,7 @@ from svmkit.benchmarks.targets import (
     geometric_mean,
     speed_up,
 )
+from svmkit.benchmarks.tools.peers import EARLIER
 
 KERNEL_CACHE_GB = 1.0
 """The size of the cache of kernel values that the manual states."""

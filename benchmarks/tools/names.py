@@ -11,7 +11,7 @@ from svmkit import DataError
 from svmkit.backends import Backend, get_backend
 from svmkit.benchmarks.cases import Tool
 from svmkit.benchmarks.data import digest_of, digest_of_code
-from svmkit.benchmarks.peers import EARLIER, PEERS
+from svmkit.benchmarks.tools.peers import EARLIER, PEERS
 from svmkit.study.names.user_files import explain_exceptions, load_object, split_reference
 
 DEFAULT = Tool("auto")

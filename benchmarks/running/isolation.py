@@ -29,8 +29,8 @@ _POLL_SECONDS = 0.05
 # Imported once by the fork server, so a child starts in milliseconds. Libraries that start
 # threads on import (oneDAL) must stay out: a forked child would not have the threads.
 _PRELOADED = [
-    "svmkit.benchmarks.measure",
-    "svmkit.benchmarks.start_numba",
+    "svmkit.benchmarks.running.measure",
+    "svmkit.benchmarks.running.start_numba",
     # Each child imports the `svmkit` script again.
     "svmkit.cli",
     "clarabel",

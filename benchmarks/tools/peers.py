@@ -11,7 +11,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.types import Array
-from svmkit.benchmarks.earlier import importing_from
 from svmkit.benchmarks.objectives import (
     EPSILON,
     FOLDS,
@@ -22,6 +21,7 @@ from svmkit.benchmarks.objectives import (
     Workload,
     split_classes,
 )
+from svmkit.benchmarks.tools.earlier import importing_from
 from svmkit.notation.formulation import CvxpyFormulation
 
 EARLIER = "earlier-svmkit"

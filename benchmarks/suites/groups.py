@@ -7,11 +7,11 @@ from typing import NamedTuple
 from joblib import cpu_count
 
 from svmkit.backends import builtin_names
-from svmkit.benchmarks import shapes
 from svmkit.benchmarks.cases import Case, Effort, Tool
-from svmkit.benchmarks.cones import PROBLEMS
 from svmkit.benchmarks.data import DataSet, bundled, generated, public, worked
 from svmkit.benchmarks.objectives import STANDARD, WORKLOADS
+from svmkit.benchmarks.running.cones import PROBLEMS
+from svmkit.benchmarks.suites import shapes
 from svmkit.benchmarks.targets import (
     ONCE,
     Goal,
@@ -23,7 +23,7 @@ from svmkit.benchmarks.targets import (
     geometric_mean,
     speed_up,
 )
-from svmkit.benchmarks.tools import DEFAULT, find_tool
+from svmkit.benchmarks.tools.names import DEFAULT, find_tool
 
 # Many times the default fit, so a case that runs out has missed its target anyway.
 _SHORT = Effort(time_limit=15, repeats=5, budget=1.0)

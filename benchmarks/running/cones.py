@@ -12,7 +12,7 @@ import svmkit
 from svmkit import Problem, ProblemBuilder
 from svmkit.base.types import Array
 from svmkit.benchmarks.cases import TOLERANCE, Case, Measurement
-from svmkit.benchmarks.isolation import Allow
+from svmkit.benchmarks.running.isolation import Allow
 
 
 def build_median(X: Array, y: Array) -> Problem:

@@ -17,9 +17,9 @@ import svmkit
 from svmkit.base.types import Array
 from svmkit.benchmarks.cases import TOLERANCE, Case, Measurement
 from svmkit.benchmarks.data import DataSet
-from svmkit.benchmarks.grading import with_attempts
-from svmkit.benchmarks.isolation import CHORE_SECONDS, Allow, read_peak_bytes
 from svmkit.benchmarks.objectives import WORKLOADS, C, hinge
+from svmkit.benchmarks.running.grading import with_attempts
+from svmkit.benchmarks.running.isolation import CHORE_SECONDS, Allow, read_peak_bytes
 
 WORKERS, WORKER_BYTES = 2, 1_500_000_000
 _CHUNK_ROWS, _FEWEST_CHUNKS = 200_000, 4

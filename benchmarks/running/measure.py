@@ -20,14 +20,6 @@ from svmkit.base.solver_work import RESCUED
 from svmkit.base.types import Array
 from svmkit.benchmarks.cases import TOLERANCE, Case, Measurement
 from svmkit.benchmarks.data import DataSet, Extras, make, read_extras
-from svmkit.benchmarks.grading import grade, pass_labels, with_work
-from svmkit.benchmarks.isolation import (
-    CHORE_SECONDS,
-    Allow,
-    read_peak_bytes,
-    read_resident_bytes,
-    reset_peak,
-)
 from svmkit.benchmarks.objectives import (
     FOLDS,
     PATH,
@@ -35,8 +27,16 @@ from svmkit.benchmarks.objectives import (
     Workload,
     find_formulation,
 )
-from svmkit.benchmarks.peers import PEERS
-from svmkit.benchmarks.tools import load_backend
+from svmkit.benchmarks.running.grading import grade, pass_labels, with_work
+from svmkit.benchmarks.running.isolation import (
+    CHORE_SECONDS,
+    Allow,
+    read_peak_bytes,
+    read_resident_bytes,
+    reset_peak,
+)
+from svmkit.benchmarks.tools.names import load_backend
+from svmkit.benchmarks.tools.peers import PEERS
 
 # A run that spent more of its time compiling, or reading compiled code, is another warm-up.
 _COMPILING_SHARE = 0.02

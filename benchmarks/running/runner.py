@@ -12,13 +12,17 @@ import psutil
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from svmkit.benchmarks import cluster, cones, measure
 from svmkit.benchmarks.cases import Case, Measurement
-from svmkit.benchmarks.environment import hide_avx512, list_avx512_features, take_fingerprint
-from svmkit.benchmarks.isolation import run_isolated
-from svmkit.benchmarks.peers import PEERS
-from svmkit.benchmarks.store import Store
+from svmkit.benchmarks.running import cluster, cones, measure
+from svmkit.benchmarks.running.environment import (
+    hide_avx512,
+    list_avx512_features,
+    take_fingerprint,
+)
+from svmkit.benchmarks.running.isolation import run_isolated
+from svmkit.benchmarks.running.store import Store
 from svmkit.benchmarks.targets import Goal
+from svmkit.benchmarks.tools.peers import PEERS
 
 # How far beyond the time that decides its targets a peer may run.
 _MARGIN = 1.5

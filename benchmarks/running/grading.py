@@ -22,7 +22,7 @@ from svmkit.benchmarks.objectives import (
     score_path,
     split_classes,
 )
-from svmkit.benchmarks.peers import PEERS
+from svmkit.benchmarks.tools.peers import PEERS
 from svmkit.formulations import Composed, RobustDiscrimination
 from svmkit.risk.formulation import has_parts
 from svmkit.risk.program import list_side_names

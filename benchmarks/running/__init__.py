@@ -1,0 +1,1 @@
+"""Measuring a case in a child process, and keeping its row."""

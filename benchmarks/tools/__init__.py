@@ -1,0 +1,1 @@
+"""The tools that are timed: svmkit's backends, and its peers."""
