@@ -77,7 +77,7 @@ def take_fingerprint() -> str:
 
 def list_source_folders() -> list[Path]:
     packages = (svmkit, svmkit.backends, svmkit.formulations)
-    return [Path(__file__).parent, *(Path(package.__path__[0]) for package in packages)]
+    return [Path(__file__).parents[1], *(Path(package.__path__[0]) for package in packages)]
 
 
 def _list_installed() -> dict[str, str]:

@@ -47,10 +47,10 @@ class Candidate(Generic[Iterate_co, Evidence_co]):
             self, backend=source.backend, route=source.route, solver_gap=source.solver_gap
         )
 
-    def then(self, step: str) -> Self:
+    def append_step(self, step: str) -> Self:
         """The same candidate, with `step` at the end of its route."""
         return replace(self, route=tuple(dict.fromkeys([*self.route, step])))
 
-    def after(self, step: str) -> Self:
+    def prepend_step(self, step: str) -> Self:
         """The same candidate, with `step` at the head of its route."""
         return replace(self, route=tuple(dict.fromkeys([step, *self.route])))

@@ -85,19 +85,19 @@ class Deadline:
 _enforced: ContextVar[Deadline | None] = ContextVar("deadline", default=None)
 
 
-def patience() -> float | None:
+def check_deadline() -> float | None:
     """`Deadline.patience` of the deadline that is being enforced; None if there is none."""
     return (_enforced.get() or Deadline()).patience()
 
 
-class Errand:
+class CancelScope:
     """Work that a caller hands to other threads, which Ctrl-C and its errors do not reach.
 
     If the caller leaves the `with` block by an exception, every deadline has passed for that work.
     """
 
     def __init__(self) -> None:
-        self._outer, self._was_left = _errand.get(), False
+        self._outer, self._was_left = _scope.get(), False
 
     @property
     def is_abandoned(self) -> bool:
@@ -111,16 +111,16 @@ class Errand:
 
     def run(self, function: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:
         """Call the function, on any thread, as a part of this work."""
-        token = _errand.set(self)
+        token = _scope.set(self)
         try:
             return function(*arguments, **keywords)
         finally:
-            _errand.reset(token)
+            _scope.reset(token)
 
 
-_errand: ContextVar[Errand | None] = ContextVar("errand", default=None)
+_scope: ContextVar[CancelScope | None] = ContextVar("scope", default=None)
 
 
 def _is_abandoned() -> bool:
-    errand = _errand.get()
-    return errand is not None and errand.is_abandoned
+    scope = _scope.get()
+    return scope is not None and scope.is_abandoned

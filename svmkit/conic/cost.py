@@ -59,7 +59,7 @@ def estimate_block_bytes(problem: Problem) -> float:
     return _BYTES_PER_BLOCK_ENTRY * sum_dense_blocks(problem, 2)
 
 
-def has_dear_cones(problem: Problem) -> bool:
+def has_expensive_cones(problem: Problem) -> bool:
     """Whether refinement would cost far more than the solver does."""
     return not all(batch.cone.is_cheap for batch in problem.cone_batches)
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from svmkit.base.arrays import check_real
 from svmkit.base.checks import as_floats, check_choice
-from svmkit.base.deadline import patience
+from svmkit.base.deadline import check_deadline
 from svmkit.base.errors import DataError
 from svmkit.base.linalg.convexity import is_semidefinite
 from svmkit.base.parallel.threads import abandonable
@@ -270,7 +270,7 @@ def _sum_large(entries: list[_Entries], shape: tuple[int, int]) -> Matrix:
     """SciPy's counting sort takes a fraction of the time and memory that NumPy's sort does."""
     M = None
     for rows, columns, values in entries:
-        patience()
+        check_deadline()
         part = sp.csr_array((values, (rows, columns)), shape, np.float64)
         M = part if M is None else M + part
     assert M is not None

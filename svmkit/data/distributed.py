@@ -16,7 +16,7 @@ from zlib import crc32
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.deadline import OutOfTime, patience
+from svmkit.base.deadline import OutOfTime, check_deadline
 from svmkit.base.linalg.matrices import count_entries, max_abs
 from svmkit.base.types import Array, ClassWeight, Features, Matrix, Tabular, Targets
 from svmkit.data.chunks import Chunk, ChunkedData
@@ -158,7 +158,7 @@ class DistributedData(ChunkedData):
         return weight * float(self.reader.factors.max()), target
 
     def _map(self, function: Callable[[Chunk], T]) -> list[T]:
-        return list(chain.from_iterable(compute_all(self._call_lazily(function, patience()))))
+        return list(chain.from_iterable(compute_all(self._call_lazily(function, check_deadline()))))
 
     def _columns(self, function: Callable[[Chunk], tuple[Array, ...]]) -> tuple[Array, ...]:
         results = [(result,) for result in self._call_lazily(function)]

@@ -9,7 +9,7 @@ from typing import ClassVar, Self, cast
 import numpy as np
 
 from svmkit.base.checks import check_number
-from svmkit.base.deadline import patience
+from svmkit.base.deadline import check_deadline
 from svmkit.base.errors import DataError
 from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array, Matrix
@@ -152,7 +152,7 @@ class Kernel(ABC):
         def product(X: Matrix) -> Array:
             total = _zeros(X, coefficients)
             for Z, weights in parts:
-                patience()
+                check_deadline()
                 total += self(X, Z) @ weights
             return total
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.deadline import patience
+from svmkit.base.deadline import check_deadline
 from svmkit.base.linalg.matrices import as_dense, row_of_entries
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.geometry import share_columns
@@ -51,7 +51,7 @@ class FeatureSum:
         if self.dense is not None:
             sums, height = np.empty((m, n)), max(_TERMS_IN_ONE_CALL // (n * d or 1), 1)
             for i in range(0, m, height):
-                patience()
+                check_deadline()
                 self.dense(X[i : i + height], Z, sums[i : i + height])
             return sums
         # With the features first, every operation runs along a whole row of the result.
@@ -60,7 +60,7 @@ class FeatureSum:
         depth = max(_TERMS_AT_A_TIME // (height * n), 1)
         sums = np.zeros((m, n))
         for i in range(0, m, height):
-            patience()
+            check_deadline()
             rows = slice(i, i + height)
             for k in range(0, d, depth):
                 terms = self.term(left[k : k + depth, rows, None], right[k : k + depth, None])
@@ -79,7 +79,7 @@ class FeatureSum:
 
         partners = np.diff(by_feature.indptr)[X.indices]
         for run in _cut_runs(partners):
-            patience()
+            check_deadline()
             # Entry p of X meets entry q of Z.
             counts = partners[run]
             p = np.arange(run.start, run.stop).repeat(counts)

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.deadline import patience
+from svmkit.base.deadline import check_deadline
 from svmkit.base.linalg.matrices import as_dense, max_abs
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.base import TASK_ENTRIES, Kernel
@@ -214,7 +214,7 @@ def _sum_tiles(
     height = _TILE_ENTRIES // widest.shape[1]
     result, buffer = np.zeros((A.shape[0], *first_weights.shape[1:])), np.empty(_TILE_ENTRIES)
     for i in range(0, A.shape[0], height):
-        patience()
+        check_deadline()
         rows, total = A[i : i + height], result[i : i + height]
         for columns, weights in strips:
             tile = buffer[: len(total) * columns.shape[1]].reshape(len(total), -1)

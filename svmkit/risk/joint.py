@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.deadline import patience
+from svmkit.base.deadline import check_deadline
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.builder import ProblemBuilder
@@ -35,7 +35,7 @@ class JointScores:
 
     def select(self, rows: Array, classes: Array) -> dict[str, Matrix]:
         """The terms of fₖ(xᵢ), for each of these i with its k."""
-        patience()
+        check_deadline()
         X, count = self.X[rows], len(rows)
         index_type = sp.get_index_dtype(X.indices, maxval=self.count * self.d)
         columns = X.indices + np.repeat((self.d * classes).astype(index_type), np.diff(X.indptr))

@@ -63,7 +63,7 @@ class FeatureGeneration(RiskSolver):
                 return
             point, a = _fill_up(part, found.iterate, features, rows)
             whole = certify(problem, point.w, a, np.empty(0))
-            yield whole.credited(found).after("generated")
+            yield whole.credited(found).prepend_step("generated")
 
             pressure = _measure_pressure(problem, problem.risk.alpha(a))
             has_loss = problem.risk.largest_excess(problem.rows.residual(point)) > 0

@@ -64,7 +64,7 @@ class DualOnce(RiskSolver):
         conic = form.block(np.arange(len(zeros)), K, zeros, zeros)
         judge = partial(_certify_multipliers, problem, form)
         found = _call_once(conic, self.backend, judge, context, is_bounded=True)
-        yield found and found.after("dual")
+        yield found and found.prepend_step("dual")
 
 
 def _certify_multipliers(
@@ -105,6 +105,6 @@ def _call_once(
     if (found := next(calling.solve(problem, context))) is None:
         return None
     with np.errstate(all="ignore"):
-        own = judge(found.iterate).credited(found).after("raw")
+        own = judge(found.iterate).credited(found).prepend_step("raw")
     residual_error = solver_error(problem, *found.iterate)
     return credit_solver(own, own, residual_error, context, is_bounded=is_bounded)

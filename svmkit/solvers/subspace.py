@@ -121,4 +121,4 @@ def _certify(
         pull = risk.alpha(a) * rows.sign
         bound = certify_dual(problem, a, pull, problem.gram.product(pull), 1.0).evidence.bound
         whole = certify_expansion(problem, beta, RiskIterate(point, alpha=Stored(alpha)), bound)
-    return whole.credited(found).after("subspace")
+    return whole.credited(found).prepend_step("subspace")

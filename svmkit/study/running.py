@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import TypeVar
 
-from svmkit.base.deadline import Errand
+from svmkit.base.deadline import CancelScope
 
 T = TypeVar("T")
 
@@ -33,8 +33,8 @@ def run_unordered(jobs: Sequence[Callable[[], T]], n_jobs: int | None) -> Iterat
 
     if not jobs:
         return
-    with Errand() as errand:
-        calls = [delayed(errand.run)(_run_numbered, *pair) for pair in enumerate(jobs)]
+    with CancelScope() as scope:
+        calls = [delayed(scope.run)(_run_numbered, *pair) for pair in enumerate(jobs)]
         if get_active_backend()[0].supports_return_generator:
             # In a batch, a finished job would wait for the others.
             yield from Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(calls)

@@ -1,4 +1,9 @@
-"""Inputs that scikit-learn's checks and svmkit's treat differently: labels, and masks."""
+"""Inputs that scikit-learn's checks and svmkit's treat differently: labels, and masks.
+
+Whole numbers of which most are rare are classes to scikit-learn, and measurements to svmkit. They
+are fitted as texts, and then put back. scikit-learn's checks drop a mask, and would so use the
+values that it hides.
+"""
 
 from collections.abc import Hashable
 from dataclasses import replace

@@ -16,7 +16,7 @@ import svmkit
 from svmkit.base import memory
 from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.memory import require_memory
-from svmkit.base.parallel import child_process as worker
+from svmkit.base.parallel import child_process
 from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.base.parallel.threads import thread_map
 from svmkit.formulations import L1SoftMargin, SoftMargin
@@ -100,7 +100,7 @@ def test_what_python_prints_as_the_child_starts_is_no_reply(tmp_path, monkeypatc
     noise = "print('Cached ' * 20_000, flush=True); print('no end', end='', flush=True); print()"
     (tmp_path / "sitecustomize.py").write_text(noise)
     monkeypatch.syspath_prepend(tmp_path)
-    worker._close_workers()
+    child_process._close_workers()
     with Deadline(LONG).enforced():
         assert call_stoppably(LONG, bytes.count, bytes(10**6), 0) == 10**6
         assert call_stoppably(LONG, os.getpid) != os.getpid()
@@ -108,7 +108,7 @@ def test_what_python_prints_as_the_child_starts_is_no_reply(tmp_path, monkeypatc
 
 @pytest.mark.parametrize("executable", [None, "no such program", shutil.which("false")])
 def test_without_a_child_the_call_stays_in_the_process(executable, monkeypatch):
-    worker._close_workers()
+    child_process._close_workers()
     monkeypatch.setattr(sys, "executable", executable)
     assert call_stoppably(LONG, os.getpid) == os.getpid()
 
@@ -117,7 +117,7 @@ def test_a_broken_pipe_as_windows_reports_it_is_a_crash(monkeypatch):
     def fail(*_):
         raise OSError(errno.EINVAL, "Invalid argument")
 
-    monkeypatch.setattr(worker.pickle, "dump", fail)
+    monkeypatch.setattr(child_process.pickle, "dump", fail)
     with pytest.raises(ChildProcessError):
         call_stoppably(LONG, abs, -1)
 

@@ -8,10 +8,10 @@ import pytest
 
 import svmkit
 from svmkit.base import deadline
-from svmkit.base.deadline import Deadline, OutOfTime, patience
+from svmkit.base.deadline import Deadline, OutOfTime, check_deadline
 from svmkit.base.parallel.threads import abandonable
 from svmkit.conic.builder import ProblemBuilder
-from svmkit.fitting.calibration import likelihood as probabilities
+from svmkit.fitting.calibration import likelihood
 from svmkit.fitting.many import batches, sweep
 from svmkit.formulations import (
     CrammerSinger,
@@ -98,11 +98,11 @@ def test_an_abandoned_function_ends_at_its_next_look(monkeypatch):
     def loop():
         try:
             while True:
-                patience()
+                check_deadline()
         finally:
             has_ended.set()
 
-    monkeypatch.setattr("svmkit.base.parallel.threads.patience", lambda: 0.0)
+    monkeypatch.setattr("svmkit.base.parallel.threads.check_deadline", lambda: 0.0)
     with pytest.raises(OutOfTime):
         loop()
     assert has_ended.wait(FOREVER)
@@ -154,7 +154,7 @@ def test_no_further_batch_of_pairs_is_assembled(runs_out_in, monkeypatch):
 
 
 def test_calibration_takes_no_further_step_and_hands_back_the_model(runs_out_in):
-    calls = runs_out_in(probabilities, "log_softmax")
+    calls = runs_out_in(likelihood, "log_softmax")
     error = fit_out_of_time(SoftMargin(), *make_classes(), probability=True)
     assert len(calls) == 1
     assert error.model.certificate.passed
@@ -176,7 +176,7 @@ def test_a_kernel_sums_its_features_some_rows_at_a_time(kernel, runs_out_in, mon
     monkeypatch.setattr(feature_sums, "_TERMS_AT_A_TIME", 7 * len(X))
     np.testing.assert_allclose(kernel(X, X), whole)
     with Deadline(HOUR).enforced():
-        calls = runs_out_in(feature_sums, "patience")
+        calls = runs_out_in(feature_sums, "check_deadline")
         with pytest.raises(OutOfTime):
             kernel(X, X)
     assert len(calls) == 1

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import blas, lapack
 
-from svmkit.base.deadline import patience
+from svmkit.base.deadline import check_deadline
 from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.linalg.products import multiply_columns
 from svmkit.base.types import Array, Matrix
@@ -49,11 +49,11 @@ def multiply_pairs(X: Matrix, rows: Array) -> Array:
         if m <= width:
             return multiply_columns(transposed).T
         for first in range(0, m, width):
-            patience()
+            check_deadline()
             products[:, first : first + width] = as_dense(X[first : first + width] @ transposed).T
     else:
         for first in range(0, X.shape[1], width):
-            patience()
+            check_deadline()
             piece = X[rows, first : first + width]
             products = blas.dsyrk(1.0, piece.T, 1.0, products, trans=True, overwrite_c=True)
     return products
@@ -74,7 +74,7 @@ def newton_step(H: Array, g: Array, low: Array, high: Array) -> Array:
     heading, inverse = lapack.dpotrs(factor, g)[0], None
     pins, is_free = np.empty((min(m, max(m // 2, _PIECE // m)), m)), np.ones(m, bool)
     for count in range(len(pins)):
-        patience()
+        check_deadline()
         bound = np.where(heading > 0, high, low)
         room = np.divide(bound - p, heading, out=np.full(m, np.inf), where=heading != 0)
         j = int(room.argmin())

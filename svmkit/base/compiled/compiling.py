@@ -13,7 +13,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, ParamSpec, TypeVar, cast
 
-from svmkit.base.deadline import patience
+from svmkit.base.deadline import check_deadline
 from svmkit.base.parallel.forking import hold_during_fork
 
 P = ParamSpec("P")
@@ -149,7 +149,7 @@ def _numba() -> Any:
 
 def _check_time() -> None:
     """Compiling gives way to the deadline between functions, so each try adds to the cache."""
-    left = patience() if _clock.is_outermost else None
+    left = check_deadline() if _clock.is_outermost else None
     if left is not None and left < _WORTH_COMPILING_SECONDS and _is_optional.get():
         raise NotCompiled
 

@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import ParamSpec, TypeVar, cast
 
-from svmkit.base.deadline import patience
+from svmkit.base.deadline import check_deadline
 from svmkit.base.parallel.blas import single_blas_thread
 
 P = ParamSpec("P")
@@ -92,7 +92,7 @@ def call_stoppably(
         OutOfTime: If the enforced deadline came first.
         ChildProcessError: If the call crashed its process, or could not be sent to it.
     """
-    patience()
+    check_deadline()
     if seconds >= _LONG_SECONDS:
         with suppress(_NotStarted):
             return cast(T, _call_in_child((function, arguments, keywords)))
@@ -107,7 +107,7 @@ def _call_in_child(request: object) -> object:
     with ThreadPoolExecutor(1) as waiter:
         try:
             call = waiter.submit(worker.exchange, request)
-            while not wait([call], min(patience() or _WATCH_SECONDS, _WATCH_SECONDS)).done:
+            while not wait([call], min(check_deadline() or _WATCH_SECONDS, _WATCH_SECONDS)).done:
                 pass
             reply = call.result()
         except BaseException:

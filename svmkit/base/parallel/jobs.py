@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from svmkit.base.deadline import Errand
+from svmkit.base.deadline import CancelScope
 
 T = TypeVar("T")
 
@@ -15,5 +15,5 @@ def run_jobs(jobs: Iterable[Callable[[], T]], n_jobs: int | None) -> Iterator[T]
 
     streams = get_active_backend()[0].supports_return_generator
     run = Parallel(n_jobs, return_as="generator" if streams else "list")
-    with Errand() as errand:
-        yield from run(delayed(errand.run)(job) for job in jobs)
+    with CancelScope() as scope:
+        yield from run(delayed(scope.run)(job) for job in jobs)

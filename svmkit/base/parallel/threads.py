@@ -8,7 +8,7 @@ from functools import cache, partial, wraps
 from itertools import chain
 from typing import ParamSpec, TypeVar
 
-from svmkit.base.deadline import Errand, OutOfTime, patience
+from svmkit.base.deadline import CancelScope, OutOfTime, check_deadline
 from svmkit.base.parallel.blas import hold_own_blas, single_blas_thread
 
 P = ParamSpec("P")
@@ -34,7 +34,7 @@ def thread_map(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
     calls that are under way stop as at a deadline. Called from one of its own threads, it stays on
     that thread, since the others may all be waiting too.
     """
-    timeout = patience()
+    timeout = check_deadline()
     if len(items) < 2:
         return [function(item) for item in items]
     if _is_in_pool.get():
@@ -42,10 +42,10 @@ def thread_map(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
     context = copy_context()
     context.run(_is_in_pool.set, True)
 
-    with single_blas_thread() as width, Errand() as errand:
+    with single_blas_thread() as width, CancelScope() as scope:
 
         def call(item: T) -> U:
-            return context.copy().run(lambda: errand.run(function, item))
+            return context.copy().run(lambda: scope.run(function, item))
 
         try:
             return list(_pool(os.getpid(), width).map(call, items, timeout=timeout))
@@ -77,11 +77,11 @@ def abandonable(function: Callable[P, U]) -> Callable[P, U]:
 
     @wraps(function)
     def call(*arguments: P.args, **keywords: P.kwargs) -> U:
-        if (timeout := patience()) is None:
+        if (timeout := check_deadline()) is None:
             return function(*arguments, **keywords)
         aside = ThreadPoolExecutor(1, thread_name_prefix="svmkit", initializer=hold_own_blas)
-        with Errand() as errand:
-            work = partial(errand.run, function, *arguments, **keywords)
+        with CancelScope() as scope:
+            work = partial(scope.run, function, *arguments, **keywords)
             result = aside.submit(copy_context().run, work)
             aside.shutdown(wait=False)
             if not wait([result], timeout).done:
@@ -92,5 +92,5 @@ def abandonable(function: Callable[P, U]) -> Callable[P, U]:
 
 
 def _call_in_time(function: Callable[[T], U], item: T) -> U:
-    patience()
+    check_deadline()
     return function(item)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.deadline import patience
+from svmkit.base.deadline import check_deadline
 from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.parallel.child_process import call_stoppably
@@ -109,7 +109,7 @@ def translate(source: "cp.Problem") -> Translation:
     check_problem(source)
     size = CvxpySize.of(source)
     size.require_memory()
-    if (left := patience()) is not None and left < _AMPLE_TIME * size.seconds:
+    if (left := check_deadline()) is not None and left < _AMPLE_TIME * size.seconds:
         from cvxpy.lin_ops.lin_utils import get_id
 
         # A child cannot rebuild an atom that the user's own script defines.

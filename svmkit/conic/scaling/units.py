@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.deadline import patience
+from svmkit.base.deadline import check_deadline
 from svmkit.base.linalg.matrices import group_max, max_abs, row_of_entries
 from svmkit.base.types import Array
 from svmkit.conic.checks.residuals import ROUNDING
@@ -63,7 +63,7 @@ class _Coefficients(NamedTuple):
 
     def shares(self, units: Array) -> Array:
         """Each entry as a share of the largest in its row, in these units."""
-        patience()
+        check_deadline()
         logs = self.logs + np.log2(units)[self.column]
         top = np.full(self.row.max(initial=0) + 1, -np.inf)
         np.maximum.at(top, self.row, logs)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
-from svmkit.base.deadline import patience
+from svmkit.base.deadline import check_deadline
 from svmkit.base.types import Array
 from svmkit.model.calibration import Calibration, CalibrationMethod
 
@@ -76,7 +76,7 @@ def _fit_softmax(scores: Array, y: Array, weight: Array) -> tuple[Array, Array]:
     centred /= spread
 
     def measure_loss(point: Array) -> tuple[float, Array]:
-        patience()
+        check_deadline()
         logs = log_softmax(point[0] * centred + point[1:], axis=1)
         miss = np.exp(logs) - targets
         gradient = np.append(share @ (miss * centred).sum(axis=1), share @ miss)

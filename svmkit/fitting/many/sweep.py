@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit.backends.coordinate.kernel.signed_dual import SignedDual
-from svmkit.base.deadline import Deadline, patience
+from svmkit.base.deadline import Deadline, check_deadline
 from svmkit.base.errors import SvmkitError
 from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.base.parallel.threads import abandonable
@@ -110,7 +110,7 @@ class Sweep:
         for column, make_split in enumerate(splits):
             split = _Split(self, make_split())
             for chain, kernel, own in zip(chains, kernels, results, strict=True):
-                patience()
+                check_deadline()
                 wanted = [k for k, swept in enumerate(own) if swept is not None]
                 found = split.solve([chain[k] for k in wanted], kernel)
                 for k, part in zip(wanted, found, strict=True):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit.base.types import Array
-from svmkit.conic.cost import has_dear_cones
+from svmkit.conic.cost import has_expensive_cones
 from svmkit.conic.problem import Problem
 from svmkit.fitting.options import Options, Reduce
 from svmkit.fitting.planner.kernel import MOST_LOW_RANK, factor_whole
@@ -91,7 +91,7 @@ def _find_structure(problem: Problem, reduce: Reduce) -> Structure | str:
             f"row reduction takes slacks that depend on at most {MOST_REDUCED_FEATURES:,} variables"
         )
     is_forced = is_forced and groups.d <= FEWEST_WIDE_FEATURES
-    if has_dear_cones(frame) and groups.A.nnz < MOST_RETRIED_ENTRIES and not is_forced:
+    if has_expensive_cones(frame) and groups.A.nnz < MOST_RETRIED_ENTRIES and not is_forced:
         return (
             "with these cones, each step of row reduction costs about what the whole problem does"
         )

@@ -80,7 +80,7 @@ def _assemble(
 ) -> Model:
     found, function = verdict.candidate, verdict.realised.function
     assert function is not None
-    found = found.after(stated.step.name) if stated.step.name else found
+    found = found.prepend_step(stated.step.name) if stated.step.name else found
     reading = stated.program.read(*found.iterate)
     rule, values = reading.rule, dict(reading.values)
     if stated.centre is not None:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.linalg
 from scipy.linalg.lapack import dpstrf
 
-from svmkit.base.deadline import patience
+from svmkit.base.deadline import check_deadline
 from svmkit.base.linalg.convexity import is_semidefinite
 from svmkit.base.linalg.matrices import space_evenly
 from svmkit.base.parallel.child_process import call_stoppably
@@ -98,7 +98,7 @@ def _pivoted_cholesky(gram: Gram, most: int) -> Array | None:
             return None
     L, left = np.zeros((min(n // 2, most), n)), diagonal.copy()
     for rank in range(len(L)):
-        patience()
+        check_deadline()
         pivot = int(np.argmax(left / unit))
         if left[pivot] <= _LEFT_BY_ROUNDING * unit[pivot]:
             valid = rank and (left >= -_OVERSHOT_BY_ROUNDING * unit).all()

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from svmkit.base.deadline import patience
+from svmkit.base.deadline import check_deadline
 from svmkit.base.linalg.matrices import max_abs, space_evenly
 from svmkit.base.parallel.threads import abandonable, thread_map
 from svmkit.base.types import EPS, Array, Matrix
@@ -57,7 +57,7 @@ class Gram:
                 return
             own = X[span]
             for j in range(0, n, PART_LANDMARKS):
-                patience()
+                check_deadline()
                 part = slice(j, j + PART_LANDMARKS)
                 tile = np.empty(K[span, part].shape)
                 self.kernel.fill(tile, own, landmarks[part])

@@ -38,7 +38,7 @@ class Clearance:
     share: float = 1.0
 
     @staticmethod
-    def after(problem: RiskProblem, found: RiskCandidate, tol: float) -> "Clearance | None":
+    def for_miss(problem: RiskProblem, found: RiskCandidate, tol: float) -> "Clearance | None":
         """None unless the steepness of the loss is what holds this candidate back."""
         risk, data, bound = problem.risk, problem.data, found.evidence.bound
         # A weight also sets how fast a soft ramp curves.

@@ -29,7 +29,7 @@ class Bridge(ConicSolver):
         calls = Calls(self.inner, context)
         reply = _cross(problem, calls)
         context.attempts.append(calls.sum_up(reply))
-        yield reply and reply.found.after("bridged")
+        yield reply and reply.found.prepend_step("bridged")
 
 
 def _cross(problem: Problem, calls: Calls) -> Reply | None:

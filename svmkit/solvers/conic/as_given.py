@@ -82,4 +82,4 @@ def _polish(
             best = better(best, certify_residuals(problem, iterate, scaled))
             if passes(best, tol):
                 break
-    return best and best.credited(found).then("refined")
+    return best and best.credited(found).append_step("refined")

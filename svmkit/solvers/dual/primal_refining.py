@@ -45,4 +45,4 @@ def _refine_on_primal(
     if (refined := refine(scaled.problem, start, context.deadline)) is None:
         return None
     candidate = judge.certify(scaled.back(refined), scaled)
-    return candidate.credited(found).then("refined")
+    return candidate.credited(found).append_step("refined")

@@ -39,4 +39,4 @@ class Normalising(RiskSolver):
             iterate = found.iterate
             assert iterate.a is not None
             restored = certify(problem, iterate.point.w / t, iterate.a / t**2, iterate.mu / t**2)
-            yield restored.credited(found).after("normalised")
+            yield restored.credited(found).prepend_step("normalised")

@@ -66,4 +66,4 @@ def _back(problem: RiskProblem, linear: RiskProblem, found: RiskCandidate) -> Ri
         beta[support] = find_coefficients(L[support], w, gram.is_centred)
     multipliers = RiskIterate(found.iterate.point, alpha=Stored(alpha))
     restored = certify_expansion(problem, beta, multipliers, bound)
-    return restored.credited(found).after("factored")
+    return restored.credited(found).prepend_step("factored")

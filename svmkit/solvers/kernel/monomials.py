@@ -56,7 +56,7 @@ class OnFeatures(RiskSolver):
             raise (
                 error if error.weights is None else blame_kernel(problem, error.weights)
             ) from None
-        yield found and _back(linear, found, features, landmarks, values).after("monomials")
+        yield found and _back(linear, found, features, landmarks, values).prepend_step("monomials")
 
 
 def _state_linear(problem: RiskProblem, values: Array) -> RiskProblem:

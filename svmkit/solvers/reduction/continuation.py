@@ -33,7 +33,7 @@ _MOST_HARD_STAGES, _IDLE_HARD_STAGES = 30, 6
 # The budget, in entries of X that are read. A step costs a pass, and besides that a linear system
 # or a call of the backend.
 _RIDGE_OVERHEAD, _BACKEND_OVERHEAD = 2e5, 5e6
-# So many of each cost far less than the plain solve would, so a guess gone astray does no harm.
+# So many of each cost far less than the plain solve would, so a guess that diverges does no harm.
 _BUDGET_PASSES, _BUDGET_OVERHEADS = 2000.0, 30
 
 # Samples. Each is this many times smaller than the terms that it is drawn from.
@@ -82,9 +82,9 @@ class Continuation(Generic[P]):
     def from_nothing(self) -> Guess[P]:
         with np.errstate(all="ignore"):
             rough = self._on_sample(self.terms, Guess(self.frame.origin, self.frame.first_width))
-            return self._unless_astray(self._follow(self.terms, rough, self.target))
+            return self._unless_diverged(self._follow(self.terms, rough, self.target))
 
-    def _unless_astray(self, guess: Guess[P]) -> Guess[P]:
+    def _unless_diverged(self, guess: Guess[P]) -> Guess[P]:
         """The guess, or the origin in place of one that has diverged."""
         if np.isfinite(self.frame.flatten(guess.point)).all():
             return guess

@@ -70,7 +70,7 @@ class RowContinuation(Continuation[Point]):
                 guess = self._from_band(band.under(self.risk), earlier)
             else:
                 guess = (self._from_start(start.point) if start else None) or self.from_nothing()
-        guess = self._unless_astray(guess)
+        guess = self._unless_diverged(guess)
         if cache is not None:
             cache.guess = self._choose_next_start(guess, earlier)
             cache.problem, cache.band = self.problem, self.row_band

@@ -140,4 +140,4 @@ def _check_all_rows(
     assert iterate.a is not None
     iterate = replace(iterate, a=None, alpha=band.share_out(iterate.a))
     restored = replace(found, iterate=iterate, evidence=replace(found.evidence, primal=primal))
-    return restored.after("reduced"), crossings.numbers
+    return restored.prepend_step("reduced"), crossings.numbers

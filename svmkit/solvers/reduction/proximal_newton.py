@@ -54,7 +54,7 @@ class ProximalNewton(RiskSolver):
                 point = point._replace(w=clear_noise(risk, pull_into_ball(risk, point.w), spread))
                 mu = risk.constraints.multipliers(posed.conic, step.iterate.z)
                 found = certify_by_slopes(problem, point, mu)
-                best = better(best, found.credited(step).after("reduced"))
+                best = better(best, found.credited(step).prepend_step("reduced"))
                 if passes(best, min(context.tol, _EXACT)) or context.deadline.passed:
                     break
         yield best

@@ -71,7 +71,7 @@ _SLOW = 0.25
 # With semidefinite blocks of this many operations, a factorisation costs as much as a few of the
 # solver's iterations. There are then fewer kinds of stage, and old factors serve for as long as
 # each step leaves at most _WORTH_REUSING of the gradient.
-_DEAR_OPERATIONS, _SLOW_IF_DEAR, _WORTH_REUSING = 1e7, 0.4, 0.1
+_EXPENSIVE_OPERATIONS, _SLOW_IF_EXPENSIVE, _WORTH_REUSING = 1e7, 0.4, 0.1
 _FEW_STAGES = (*4 * _STAGES[:1], _STAGES[-1])
 _MOST_STEPS, _MOST_STAGES = 80, 12
 # The relative errors that rounding leaves in a sum, and after a projection onto a cone.
@@ -147,14 +147,14 @@ class _Refinement:
         self.z = np.concatenate([z, box])
         self.dual_unit = self._estimate_dual_unit()
         self.steps, self.deadline = 0, deadline
-        self.is_dear = sum_dense_blocks(problem, 3) > _DEAR_OPERATIONS
+        self.is_expensive = sum_dense_blocks(problem, 3) > _EXPENSIVE_OPERATIONS
         self.factors: _Factors | None = None
 
     def run(self) -> tuple[Array, Array]:
         """The method of multipliers."""
         best, least, previous = (self.x, self.z), np.inf, np.inf
         goal = _CONE_ROUNDING if self.problem.cone_batches else 2 * _ROUNDING
-        stages, slow = (_FEW_STAGES, _SLOW_IF_DEAR) if self.is_dear else (_STAGES, _SLOW)
+        stages, slow = (_FEW_STAGES, _SLOW_IF_EXPENSIVE) if self.is_expensive else (_STAGES, _SLOW)
         stage, previous_primal = stages[0], np.inf
         for finished in range(1, _MOST_STAGES + 1):
             excess = self._apply_rows(self.x) - self.side
@@ -196,7 +196,7 @@ class _Refinement:
         pull, moved = stage.pull * self.dual_unit, np.zeros(len(self.x))
         cone_rounding = max(_CONE_ROUNDING, stage.cone_penalty * EPS)
         # A gentle stage starts so near its end that the first factors serve throughout.
-        reuses_factors = self.is_dear or stage in _GENTLE_STAGES
+        reuses_factors = self.is_expensive or stage in _GENTLE_STAGES
         while True:
             z = self.project(t)
             residual, terms = self._measure_stationarity(z)

@@ -40,7 +40,7 @@ class Refining(Solver[Problem, ConicIterate, Found_co]):
     """Gives the better of `inner`'s point and its refinement, as `certify` judges them.
 
     Both errors are noted on the latest attempt. With `anchor`, a shorter optimum is tried too.
-    With many cones refinement is dear, and it ends at the first point within the tolerance.
+    With many cones refinement is expensive, and it ends at the first point within the tolerance.
     """
 
     inner: ConicSolver
@@ -65,7 +65,7 @@ class Refining(Solver[Problem, ConicIterate, Found_co]):
 
         own = cache(lambda: judge(found.iterate))
         refined = self._improve(problem, context, found.iterate, judge, own)
-        refined = refined and refined.then("refined")
+        refined = refined and refined.append_step("refined")
         context.attempts[-1] = replace(
             context.attempts[-1], refined_error=refined.error if refined else None
         )
@@ -87,14 +87,16 @@ class Refining(Solver[Problem, ConicIterate, Found_co]):
         own: Callable[[], Found_co],
     ) -> Found_co | None:
         """The best refinement of `start`, whose own candidate is `own()`."""
-        is_dear, refined = len(problem.constraints.cone_starts) > _MANY_CONES, None
-        if not context.refine or (is_dear and passes(own(), context.tol)):
+        is_expensive, refined = len(problem.constraints.cone_starts) > _MANY_CONES, None
+        if not context.refine or (is_expensive and passes(own(), context.tol)):
             return None
-        if is_dear and passes(refined := judge(raise_epigraphs(problem, start)), context.tol):
+        if is_expensive and passes(refined := judge(raise_epigraphs(problem, start)), context.tol):
             return refined
         if iterate := refine(problem, start, context.deadline):
             refined = better(refined, judge(iterate))
-            has_drifted = self.anchor and not passes(refined, context.tol if is_dear else _DRIFTED)
+            has_drifted = self.anchor and not passes(
+                refined, context.tol if is_expensive else _DRIFTED
+            )
             if has_drifted and (near := _refine_near_zero(problem, iterate, context.deadline)):
                 refined = better(judge(near), refined)
         return refined

@@ -10,7 +10,7 @@ import pytest
 from joblib import parallel_config
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from svmkit.base.deadline import Deadline, Errand, OutOfTime, patience
+from svmkit.base.deadline import CancelScope, Deadline, OutOfTime
 from svmkit.base.parallel import blas
 from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.base.parallel.child_process import call_stoppably
@@ -140,13 +140,13 @@ def test_jobs_under_way_meet_their_deadline_once_the_caller_has_left(run, error)
     assert not Deadline().passed
 
 
-def test_an_abandoned_errand_ends_those_within_it_and_their_long_calls():
+def test_a_cancelled_scope_ends_those_within_it_and_their_long_calls():
     with ThreadPoolExecutor(1) as pool:
-        with pytest.raises(KeyboardInterrupt), Errand() as outer:  # noqa: PT012
-            inner = outer.run(Errand)
+        with pytest.raises(KeyboardInterrupt), CancelScope() as outer:  # noqa: PT012
+            inner = outer.run(CancelScope)
             call = pool.submit(inner.run, call_stoppably, 10.0, time.sleep, FOREVER)
             time.sleep(0.05)
             raise KeyboardInterrupt
         assert isinstance(call.exception(), OutOfTime)
     with pytest.raises(OutOfTime):
-        inner.run(patience)
+        inner.run(check_deadline)

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 import svmkit
 from svmkit.base import memory
 from svmkit.base.deadline import Deadline, OutOfTime
-from svmkit.base.parallel import child_process as worker
+from svmkit.base.parallel import child_process
 from svmkit.conic.formats import cvxpy_size
 from svmkit.conic.formats.cvxpy_size import CvxpySize
 from svmkit.conic.formats.from_cvxpy import translate
@@ -94,6 +94,6 @@ def test_the_deadline_ends_a_translation(slow_translation, monkeypatch):
     def run_out(*_):
         raise OutOfTime
 
-    monkeypatch.setattr(worker, "wait", run_out)
+    monkeypatch.setattr(child_process, "wait", run_out)
     with pytest.raises(OutOfTime), Deadline(3600).enforced():
         translate(cp.Problem(cp.Minimize(cp.norm1(cp.Variable(3)))))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.deadline import patience
+from svmkit.base.deadline import check_deadline
 from svmkit.base.linalg.matrices import scale_matrix
 from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array
@@ -63,7 +63,7 @@ def find_structure(problem: Problem) -> Structure:
     system = System.of(problem, _find_local_blocks(problem))
     was_local, ways_back = system.is_local, [(lambda iterate: iterate, len(problem.b))]
     while step := substitute_definitions(system) or flatten_maxima(system):
-        patience()
+        check_deadline()
         system = step[0]
         ways_back.append((step[1], len(system.b)))
     is_slack, curvature = _find_slacks(system), system.P.diagonal()
@@ -134,7 +134,7 @@ def _take_apart(
     owners, group = np.unique(owner[order], return_inverse=True)
     piece_rows, factors = piece_rows[order], factors[order]
 
-    patience()
+    check_deadline()
     A = scale_matrix(system.A[piece_rows], factors)
     A.eliminate_zeros()
     is_touched = in_frame & (np.bincount(A.indices, minlength=n) > 0)

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from svmkit.backends.base import Backend
 from svmkit.base.linalg.matrices import as_dense, max_abs
 from svmkit.base.types import Array
-from svmkit.conic.cost import has_dear_cones
+from svmkit.conic.cost import has_expensive_cones
 from svmkit.conic.iterate import ConicCandidate
 from svmkit.conic.problem import Problem
 from svmkit.solvers.conic.residual_judge import search_in_units
@@ -75,7 +75,9 @@ class ConicFrame(Frame[Vector]):
         if not self.needs_backend:
             return Vector(self._solve_equations(posed, x))
         # A guess needs few digits, so it is refined only where that costs little.
-        context = replace(self.context, refine=False) if has_dear_cones(posed) else self.context
+        context = (
+            replace(self.context, refine=False) if has_expensive_cones(posed) else self.context
+        )
         found = next(filter(None, self.search(posed, self.unit_at(model.point), context)), None)
         return Vector(found.iterate.x - x if found else np.zeros(len(x)))
 

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.deadline import patience
+from svmkit.base.deadline import check_deadline
 from svmkit.base.linalg.matrices import scale_matrix
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.iterate import ConicIterate
@@ -148,13 +148,13 @@ def substitute_definitions(system: System) -> tuple[System, WayBack] | None:
 
 
 def _transform_cost(P: Matrix, S: Matrix) -> Matrix:
-    """SᵀPS, some rows at a time. Where S holds the rows of X, this is as dear as XᵀX."""
+    """SᵀPS, some rows at a time. Where S holds the rows of X, this is as expensive as XᵀX."""
     PS = sp.csr_array(P @ S)
     pairs = np.cumsum(np.diff(S.indptr) * np.diff(PS.indptr).astype(np.float64))
     starts = np.flatnonzero(np.diff(pairs // _PAIRS_AT_A_TIME, prepend=-1))
     total = sp.csr_array(P.shape)
     for start, end in pairwise([*starts, len(pairs)]):
-        patience()
+        check_deadline()
         total += sp.csr_array(S[start:end].T) @ PS[start:end]
     return total
 

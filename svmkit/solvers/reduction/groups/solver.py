@@ -65,7 +65,7 @@ class GroupReduction(ProgramSolver):
         for _ in range(1 + _MOST_WIDENINGS):
             nearest = pick_smallest(cut.distance, min(size, frame.groups.n))
             best = solve_in_rounds(GroupBand(cut, np.sort(nearest)), play, context)
-            yield best and best.after("reduced")
+            yield best and best.prepend_step("reduced")
             if size >= frame.groups.n or context.deadline.passed:
                 return
             size *= _WIDENING

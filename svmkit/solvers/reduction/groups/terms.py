@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.deadline import patience
+from svmkit.base.deadline import check_deadline
 from svmkit.base.linalg.matrices import as_dense, scale_matrix
 from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array, Matrix
@@ -186,7 +186,7 @@ def sum_outer_products(A: Matrix, weight: Array) -> Array:
         return as_dense(A.T @ A)
     total, step = np.zeros((d, d)), _DENSE_ENTRIES // max(d, 1)
     for start in range(0, len(filled), step):
-        patience()
+        check_deadline()
         rows = A[start : start + step].toarray()
         total += rows.T @ rows
     return total
