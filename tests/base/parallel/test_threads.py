@@ -10,7 +10,7 @@ import pytest
 from joblib import parallel_config
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from svmkit.base.deadline import CancelScope, Deadline, OutOfTime
+from svmkit.base.deadline import CancelScope, Deadline, OutOfTime, check_deadline
 from svmkit.base.parallel import blas
 from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.base.parallel.child_process import call_stoppably

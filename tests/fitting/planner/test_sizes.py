@@ -50,8 +50,11 @@ SPARSE = [
     {"data.used_columns._FEWEST_COLUMNS": 2},
 ]
 WIDE = [
-    {"fitting.planner.linear.FEWEST_WIDE_FEATURES": 2, "solvers.generation._FEWEST_JOINING": 4},
-    {"fitting.planner.dual.MOST_WHOLE_DUAL": 10, "solvers.decomposition.blocks._FIRST_SIZE": 24},
+    {
+        "fitting.planner.linear.FEWEST_WIDE_FEATURES": 2,
+        "solvers.feature_generation._FEWEST_JOINING": 4,
+    },
+    {"fitting.planner.dual.MOST_WHOLE_DUAL": 10, "solvers.dual.blocks._FIRST_SIZE": 24},
     {"fitting.planner.descent.FEWEST_DENSE_FEATURES": 2, "fitting.planner.descent.FEWEST_CELLS": 0},
     {
         "risk.certificate.cancelling._MOST_FEATURES": 2,
@@ -69,7 +72,7 @@ HIGH_RANK = [
     {"fitting.planner.kernel.MOST_LOW_RANK": 8} | REDUCTION,
     SAMPLING,
     {"fitting.planner.dual.MOST_WHOLE_DUAL": 10},
-    {"backends.coordinate.kernel_rows._MOST_WHOLE_ROWS": 10},
+    {"backends.coordinate.kernel.kernel_rows._MOST_WHOLE_ROWS": 10},
     {FACTORED_ROWS: 20, "fitting.planner.kernel.FEWEST_RANK_FIRST_ROWS": 20},
 ]
 LOW_RANK = [
@@ -78,9 +81,10 @@ LOW_RANK = [
     {"fitting.planner.kernel.MOST_WRITTEN_ENTRIES": 0},
 ]
 UNCHECKED = [
-    SAMPLING | {"base.convexity._MOST_DENSE_ROWS": 10, "fitting.planner.dual.MOST_WHOLE_DUAL": 10},
-    {"kernels.factors._MOST_CHOLESKY_ROWS": 20, "kernels.factors._ROWS_PER_TASK": 10},
-    {"kernels.factors._MOST_STORED_ROWS": 20},
+    SAMPLING
+    | {"base.linalg.convexity._MOST_DENSE_ROWS": 10, "fitting.planner.dual.MOST_WHOLE_DUAL": 10},
+    {"kernels.matrix.factors._MOST_CHOLESKY_ROWS": 20, "kernels.matrix.factors._ROWS_PER_TASK": 10},
+    {"kernels.matrix.factors._MOST_STORED_ROWS": 20},
 ]
 MANY_CLASSES = [
     SAMPLING | {"fitting.planner.kernel.MOST_SHARED_MULTIPLIERS": 10},
@@ -108,7 +112,7 @@ SERIES = {
 
 def read_kernel_support(name):
     """What the manual's table says in its column on kernels: "yes", "no" or "factored"."""
-    page = (Path(__file__).parents[2] / "docs" / "formulations.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "formulations.md").read_text(encoding="utf-8")
     return re.search(rf"^\|.*\| `{name}` \|.*\| (\w+)[^|]*\|$", page, re.MULTILINE)[1]
 
 
