@@ -16,7 +16,6 @@ from svmkit.risk.formulation import Composed, read_rows
 from svmkit.risk.objective import Parts
 from svmkit.risk.parts.constraints import ConstraintsLike
 from svmkit.risk.parts.margins import with_sphere_targets
-from svmkit.risk.penalties import SquaredL2Norm
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,13 +52,7 @@ class Dual(Composed):
     def __post_init__(self) -> None:
         primal = self.primal
         parts = primal.parts(np.ones(2)) if isinstance(primal, Composed) else None
-        if (
-            parts is None
-            or parts.penalty != SquaredL2Norm()
-            or parts.margin.depends_on_w
-            or not all(ramp.is_quadratic for ramp in parts.loss.ramps())
-            or primal.constraints
-        ):
+        if parts is None or not parts.has_plain_dual or primal.constraints:
             raise DataError(
                 "Dual takes a QP with the penalty ½‖w‖² and no constraints, such as SoftMargin() "
                 f"or HardMargin(), not {primal!r}."

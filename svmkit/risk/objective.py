@@ -21,7 +21,7 @@ from svmkit.risk.losses import Loss
 from svmkit.risk.parts.constraints import Polyhedron
 from svmkit.risk.parts.margins import UnitMargin
 from svmkit.risk.parts.ramps import Ramp, name_block
-from svmkit.risk.penalties import Penalty
+from svmkit.risk.penalties import Penalty, SquaredL2Norm
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,12 @@ class Parts:
                 f"cap, not {ramps!r}."
             )
 
+    @property
+    def has_plain_dual(self) -> bool:
+        """Whether the penalty is ½‖w‖² itself and, but for constraints on w, the dual is one QP."""
+        is_plain = self.penalty == SquaredL2Norm() and not self.margin.depends_on_w
+        return is_plain and all(ramp.is_quadratic for ramp in self.loss.ramps() if ramp.cap)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Risk(Parts):
@@ -95,6 +101,23 @@ class Risk(Parts):
     def is_quadratic(self) -> bool:
         """Whether the loss needs no cones, so that `DualForm` can state its dual."""
         return all(ramp.is_quadratic for ramp in self.ramps)
+
+    @property
+    def has_ridge(self) -> bool:
+        """Whether w enters only through the scores and a penalty that rises with ‖w‖₂."""
+        return bool(self.penalty.ridge(1.0)) and self.find_coupling() is None
+
+    def find_coupling(self) -> str | None:
+        """How w enters other than through the scores and the penalty, or None if it does not."""
+        if self.margin.depends_on_w:
+            return "The margin depends on w."
+        return "There are constraints on w." if len(self.constraints) else None
+
+    def find_dual_obstacle(self) -> str | None:
+        """Why the dual is not the QP of `DualForm` for some ridge λ‖w‖²/2, or None if it is."""
+        if not self.penalty.ridge(1.0):
+            return "It needs a penalty on ‖w‖₂."
+        return self.find_coupling() if self.is_quadratic else "The dual of this loss is no QP."
 
     @property
     def has_firm_ball(self) -> bool:

@@ -42,7 +42,7 @@ class GrowingSubspace(RiskSolver):
         risk = problem.risk
         if not risk.is_smooth or risk.margin.variable:
             return "The loss has a kink, or the margin moves."
-        if not risk.penalty.ridge(1.0) or len(risk.constraints):
+        if not risk.has_ridge:
             return "The problem depends on w through more than a penalty on ‖w‖₂."
         return None
 

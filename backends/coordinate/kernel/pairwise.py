@@ -20,14 +20,7 @@ class Pairwise(Method):
     takes_start = takes_batches = True
 
     def refuses(self, problem: RiskProblem) -> str | None:
-        risk = problem.risk
-        if not risk.penalty.ridge(1.0):
-            return "It needs a penalty on ‖w‖₂."
-        if risk.margin.depends_on_w:
-            return "The margin depends on w."
-        if not risk.is_quadratic:
-            return "The dual of this loss is no QP."
-        return "There are constraints on w." if len(risk.constraints) else None
+        return problem.risk.find_dual_obstacle()
 
     def run(
         self, problem: RiskProblem, tol: float, deadline: Deadline, start: RiskIterate | None

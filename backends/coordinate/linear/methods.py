@@ -52,9 +52,7 @@ class OnMultipliers(_Descending):
             return "The penalty is not one on ‖w‖₂."
         if _has_moving_ridge(problem) and risk.margin.reward:
             return "The margin is a variable, and the penalty is not ½‖w‖²."
-        if not risk.is_quadratic:
-            return "The dual of this loss is no QP."
-        return _find_obstacle(problem)
+        return _find_obstacle(problem) if risk.is_quadratic else risk.find_dual_obstacle()
 
     def begin(self, problem: RiskProblem, start: RiskIterate | None) -> CoordinateDescent:
         from svmkit.backends.coordinate.linear.descent_state import DescentState
@@ -98,11 +96,7 @@ def _has_moving_ridge(problem: RiskProblem) -> bool:
 
 
 def _find_obstacle(problem: RiskProblem) -> str | None:
-    if problem.kernel is not None:
-        return "The problem has a kernel."
-    if problem.risk.margin.depends_on_w:
-        return "The margin depends on w."
-    return "There are constraints on w." if len(problem.risk.constraints) else None
+    return problem.risk.find_coupling() if problem.kernel is None else "The problem has a kernel."
 
 
 LINEAR_METHODS: tuple[type[Method], ...] = (OnMultipliers, OnWeights)

@@ -48,12 +48,7 @@ class Decomposing(RiskSolver):
     most_whole: int
 
     def refuses(self, problem: RiskProblem) -> str | None:
-        risk = problem.risk
-        if not risk.penalty.ridge(1.0) or risk.margin.depends_on_w:
-            return "The problem depends on w through more than a penalty on ‖w‖₂."
-        if not risk.is_quadratic:
-            return "The dual of this loss is no QP."
-        return "There are constraints on w." if len(risk.constraints) else None
+        return problem.risk.find_dual_obstacle()
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None

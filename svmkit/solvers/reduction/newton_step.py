@@ -70,8 +70,7 @@ class StepProblem:
 
 def is_ridge(risk: Risk) -> bool:
     """Whether the step is a linear system, with no need of a backend."""
-    is_radial = risk.penalty.ridge(1.0) is not None
-    return is_radial and not len(risk.constraints) and not risk.margin.depends_on_w
+    return risk.penalty.ridge(1.0) is not None and risk.find_coupling() is None
 
 
 def solve_ridge_step(risk: Risk, model: QuadraticModel[Point]) -> Point:
