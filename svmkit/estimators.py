@@ -24,7 +24,7 @@ from svmkit.data.given.features import check_container, check_unmasked
 from svmkit.data.given.side import SideLike
 from svmkit.data.given.targets import Task, as_given
 from svmkit.fitting.api import fit
-from svmkit.fitting.options import Reduce, Scheme
+from svmkit.fitting.options import Reduce, SchemeName
 from svmkit.fitting.rewrites.objects import reads_objects
 from svmkit.formulations.epsilon_svr import EpsilonSVR
 from svmkit.formulations.soft_margin import SoftMargin
@@ -304,7 +304,7 @@ class SVMClassifier(ClassifierMixin, _SVM):  # type: ignore[misc]
         class_weight: ClassWeight = None,
         probability: bool = False,
         reduce: Reduce = "auto",
-        multiclass: Scheme = "ovo",
+        multiclass: SchemeName = "ovo",
         n_jobs: int | None = None,
         progress: bool | None = False,
     ) -> None:

@@ -24,10 +24,9 @@ from svmkit.benchmarks.objectives import (
 )
 from svmkit.benchmarks.tools.peers import PEERS
 from svmkit.formulations import Composed, RobustDiscrimination
+from svmkit.model import FittedModel
 from svmkit.risk.formulation import has_parts
 from svmkit.risk.program import list_side_names
-
-Fitted = svmkit.Model | svmkit.MulticlassModel
 
 
 def pass_labels(case: Case, y: Array) -> Array | None:
@@ -85,7 +84,7 @@ def _grade_tuning(result: Measurement, tuning: Any, X: Any, y: Array) -> Measure
 def _grade_model(
     workload: Workload,
     result: Measurement,
-    model: Fitted,
+    model: FittedModel,
     X: Any,
     y: Array,
     weight: Array | None = None,
@@ -101,25 +100,25 @@ def _read_point(workload: Workload, model: Any, y: Array) -> Point:
         return model.w, model.b
     if isinstance(model, svmkit.Model):
         return model.alpha if workload.is_regression else model.alpha * y, model.b
-    pairs = zip(model.models.values(), split_classes(y, workload.scheme), strict=True)
+    pairs = zip(model.parts, split_classes(y, workload.scheme), strict=True)
     return [pair.alpha[rows] * signs for pair, (rows, signs) in pairs], model.b
 
 
-def _count_array_bytes(model: Fitted) -> int:
+def _count_array_bytes(model: FittedModel) -> int:
     """pickle finds each array once, and hands it over without a copy."""
     buffers: list[pickle.PickleBuffer] = []
     pickle.dumps(model, protocol=5, buffer_callback=buffers.append)
     return sum(memoryview(buffer).nbytes for buffer in buffers)
 
 
-def with_attempts(result: Measurement, model: Fitted) -> Measurement:
+def with_attempts(result: Measurement, model: FittedModel) -> Measurement:
     """The result, with what the model says of its solver calls."""
     result = replace(
         result if result.status == "uncertified" else with_work(result, model),
         certified_error=model.certificate.error,
         route=" ".join(model.route),
     )
-    if isinstance(model, svmkit.MulticlassModel):
+    if not isinstance(model, svmkit.Model):
         return result
     translating = sum(attempt.translate_time for attempt in model.attempts)
     result = replace(result, calls=len(model.attempts), translate_seconds=translating)
@@ -138,7 +137,7 @@ def with_attempts(result: Measurement, model: Fitted) -> Measurement:
     )
 
 
-def with_work(result: Measurement, source: Fitted | svmkit.NotCertifiedError) -> Measurement:
+def with_work(result: Measurement, source: FittedModel | svmkit.NotCertifiedError) -> Measurement:
     return replace(
         result,
         solver_gap=nan if source.solver_gap is None else source.solver_gap,

@@ -15,7 +15,6 @@ from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.kernels.supplied import has_precomputed_kernel, takes_only_objects
 from svmkit.model.inputs.imputer import IMPUTATIONS
 from svmkit.model.inputs.layout import Unknown, check_unknown
-from svmkit.model.multiclass import list_parts
 from svmkit.model.predictor import Predictor
 
 Column = str | int
@@ -163,7 +162,7 @@ class Purpose:
             classes = like.classes if like.task == "classification" else None
             imputes = like.schema.imputation is not None
             # The function is asked, since a user's formulation is saved only as its description.
-            is_gram = has_precomputed_kernel(list_parts(like)[0].function)
+            is_gram = has_precomputed_kernel(like.parts[0].function)
             return cls(like.task, is_gram, classes, imputes, like.schema.takes_objects)
         task = getattr(formulation, "task", None)
         classes = None if like is None else _find_classes(like.y, task)

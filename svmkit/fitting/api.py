@@ -13,7 +13,7 @@ from svmkit.fitting.binary import plan_binary
 from svmkit.fitting.calibration.folds import FOLDS, Calibrator
 from svmkit.fitting.driver import fit_in_turn, read_given, take_whole
 from svmkit.fitting.many.multiclass import plan_multiclass
-from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, Scheme
+from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, SchemeName
 from svmkit.fitting.planner.plan import Plan, describe_help
 from svmkit.fitting.rewrites.preparing import prepare_data, read_preparation
 from svmkit.fitting.searching import Searching
@@ -41,7 +41,7 @@ def fit(
     layout: Layout | None = None,
     start: Start | None = None,
     reduce: Reduce = "auto",
-    multiclass: Scheme = "ovo",
+    multiclass: SchemeName = "ovo",
     n_jobs: int | None = None,
     progress: bool | None = None,
     audit: bool = False,

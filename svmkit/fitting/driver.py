@@ -18,8 +18,7 @@ from svmkit.fitting.rewrites.empty_columns import Narrowing
 from svmkit.fitting.rewrites.objects import Numbering
 from svmkit.fitting.starts import Start, check_start, start_for
 from svmkit.fitting.workspace import Workspace
-from svmkit.model.multiclass import MulticlassModel
-from svmkit.model.single import Model
+from svmkit.model.multiclass import FittedModel
 from svmkit.risk.formulation import (
     Formulation,
     adapt_to_labels,
@@ -31,9 +30,9 @@ from svmkit.risk.formulation import (
 
 def fit_in_turn(
     formulations: Sequence[Formulation], given: GivenData, start: Start | None, options: Options
-) -> list[Model | MulticlassModel]:
+) -> list[FittedModel]:
     """Fit formulations of one kind on the same data, each with the model before it as its start."""
-    models: list[Model | MulticlassModel] = []
+    models: list[FittedModel] = []
     reading = read_given(formulations, given, start)
     with closing(options.progress), reading as (narrowing, numbering):
         dataset = narrowing.dataset

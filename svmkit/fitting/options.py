@@ -12,7 +12,8 @@ from svmkit.base.errors import DataError
 from svmkit.base.progress import Progress
 from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.given.side import SideLike
-from svmkit.model.storage.document import Scheme as Scheme
+from svmkit.model.scheme import SCHEMES
+from svmkit.model.scheme import SchemeName as SchemeName
 from svmkit.solvers.interface import Context
 
 Reduce = bool | Literal["auto"]
@@ -35,7 +36,7 @@ class Keywords(TypedDict, total=False):
     tol: float
     time_limit: float | None
     reduce: Reduce
-    multiclass: Scheme
+    multiclass: SchemeName
     n_jobs: int | None
     progress: bool | None
     audit: bool
@@ -49,7 +50,7 @@ class Options:
     tol: float = 1e-6
     deadline: Deadline = field(default_factory=Deadline)
     reduce: Reduce = "auto"
-    multiclass: Scheme = "ovo"
+    multiclass: SchemeName = "ovo"
     n_jobs: int | None = None
     progress: Progress = field(default_factory=Progress)
     audit: bool = False
@@ -63,7 +64,7 @@ class Options:
         tol: float = 1e-6,
         time_limit: float | None = None,
         reduce: Reduce = "auto",
-        multiclass: Scheme = "ovo",
+        multiclass: SchemeName = "ovo",
         n_jobs: int | None = None,
         progress: bool | None = None,
         audit: bool = False,
@@ -73,7 +74,7 @@ class Options:
         """From the arguments of `fit`. The time limit starts now."""
         check_number("tol", tol, high=1.0)
         check_choice("reduce", reduce, ("auto", True, False))
-        check_choice("multiclass", multiclass, ("ovo", "ovr"))
+        check_choice("multiclass", multiclass, SCHEMES)
         check_choice("refine", refine, (True, False))
         check_choice("raw", raw, (True, False))
         if raw and reduce and reduce != "auto":

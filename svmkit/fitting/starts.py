@@ -19,7 +19,7 @@ from svmkit.data.given.labels import label_list
 from svmkit.data.rows import Point, row_residuals
 from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.functions import LinearFunction
-from svmkit.model.multiclass import MulticlassModel
+from svmkit.model.multiclass import FittedModel
 from svmkit.model.single import SUPPORT_TOLERANCE, Model
 from svmkit.risk.certificate.primal import pull_into_ball
 from svmkit.risk.formulation import Formulation, has_parts, task_of
@@ -27,7 +27,7 @@ from svmkit.risk.iterate import Expansion, RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
 from svmkit.rules import Ball
 
-Start: TypeAlias = Model | MulticlassModel
+Start: TypeAlias = FittedModel
 
 # A start is judged on so many rows. If its slacks recur on them, its rows are these rows.
 _PROBED_ROWS = 64
@@ -51,12 +51,12 @@ class Unusable:
 
 def check_start(start: object, formulation: Formulation, dataset: Dataset) -> None:
     """Refuse a start with another task, other features or other classes."""
-    if not isinstance(start, Model | MulticlassModel):
+    if not isinstance(start, FittedModel):
         raise DataError(f"start must be a model that fit returned, not {start!r:.80}.")
     if start.task != task_of(formulation):
         raise DataError(f"The start is a model for {start.task}, not for {task_of(formulation)}.")
     # The columns of a precomputed kernel are the training rows, which may differ.
-    first = start if isinstance(start, Model) else next(iter(start.models.values()))
+    first = start.parts[0]
     if not (has_precomputed_kernel(first.function) and has_precomputed_kernel(formulation)):
         if start.schema.n_features != dataset.n_features:
             raise DataError(
@@ -79,7 +79,7 @@ def check_start(start: object, formulation: Formulation, dataset: Dataset) -> No
 
 def start_for(start: Start | None, key: Hashable = None) -> Model | Unusable | None:
     """The start of the binary model with this key in `start.models`, or of the only one."""
-    if not isinstance(start, MulticlassModel):
+    if start is None or isinstance(start, Model):
         return start
     return start.models.get(key) or Unusable("it was fitted with the other multiclass scheme")
 

@@ -9,6 +9,7 @@ from scipy.special import expit, softmax
 from svmkit.base.types import EPS, Array
 from svmkit.model.decisions import Decision, decide_by_largest
 from svmkit.model.evaluation import Estimate
+from svmkit.model.scheme import OneVsOne, Scheme
 
 CalibrationMethod = Literal["sigmoid", "coupling", "softmax"]
 
@@ -47,6 +48,13 @@ class Calibration:
         return decide_by_largest(Estimate(probabilities, carried))
 
 
+def choose_method(scheme: Scheme | None, n_classes: int) -> CalibrationMethod:
+    """The method for a model that splits its classes by this scheme."""
+    if isinstance(scheme, OneVsOne):
+        return "coupling"
+    return "sigmoid" if n_classes == 2 else "softmax"
+
+
 def _couple_pairs(z: Array) -> Array:
     """The p that minimises Σ (rⱼᵢ pᵢ - rᵢⱼ pⱼ)² with Σ p = 1, where rᵢⱼ = P(i | i or j).
 
@@ -54,7 +62,7 @@ def _couple_pairs(z: Array) -> Array:
     pᵀQp, so p is proportional to (Q + 11ᵀ)⁻¹1, and that matrix is regular even where Q is not.
     """
     k = round((1 + np.sqrt(1 + 8 * z.shape[1])) / 2)
-    first, second = np.triu_indices(k, 1)
+    first, second = OneVsOne(k).sides
     wins = np.clip(expit(z), _LEAST_PAIR_PROBABILITY, 1 - _LEAST_PAIR_PROBABILITY)
     r = np.zeros((len(z), k, k))
     r[:, second, first], r[:, first, second] = wins, 1 - wins

@@ -9,7 +9,6 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from svmkit.base.linalg.matrices import distinct_rows
 from svmkit.base.parallel.threads import thread_map
@@ -74,41 +73,11 @@ def take_values(estimate: Estimate) -> Decision:
 
 
 def decide_by_largest(estimate: Estimate) -> Decision:
-    """Each class against the rest."""
-    return Decision(estimate.values, _is_close_race(*_transpose(estimate)))
+    """A value for each class."""
+    return Decision(estimate.values, is_close_race(*estimate.transpose()))
 
 
-class ByVotes:
-    """Each pair of classes, in the order (0, 1), (0, 2), ..., (1, 2), ..."""
-
-    def __init__(self, n_classes: int) -> None:
-        first, second = np.triu_indices(n_classes, 1)
-        pairs = np.arange(len(first))
-        signs = np.repeat([-1.0, 1.0], len(pairs))
-        # A pair's value counts for its second class and against its first.
-        self._sides = sp.csr_array((signs, (np.append(first, second), np.tile(pairs, 2))))
-        self._times_first = np.arange(n_classes)[::-1, None]
-
-    def __call__(self, estimate: Estimate) -> Decision:
-        values, error = _transpose(estimate)
-        votes = self._sides @ (values > 0) + self._times_first
-        confidence = self._sides @ values
-        # Squeezed into (-1/3, 1/3), confidence breaks ties and never outweighs a vote.
-        scores = votes + confidence / (3 * (np.abs(confidence) + 1))
-
-        k, distance, worst = len(scores), np.abs(values), error.max(axis=0, keepdims=True)
-        # A confidence sums k - 1 values, and that sum rounds too unless they are exact.
-        confidence_error = k * (worst + (worst > 0) * k * EPS * distance.max(axis=0))
-        in_doubt = (distance < error).any(axis=0) | _is_close_race(scores, confidence_error)
-        return Decision(scores.T, in_doubt)
-
-    def count_as_libsvm(self, estimate: Estimate) -> Decision:
-        """The votes alone, with a value of 0 for the second class. It needs `round_ties`."""
-        votes = self._sides @ (_transpose(estimate)[0] >= 0) + self._times_first
-        return take_values(Estimate(votes.T, np.zeros(1)))
-
-
-def _is_close_race(scores: Array, error: Array) -> Array:
+def is_close_race(scores: Array, error: Array) -> Array:
     """Whether errors of this size, and the rounding that follows them, could change the argmax.
 
     Both arrays have the classes first. Exact scores, as those of w = 0 are, tie in every batch.
@@ -117,11 +86,6 @@ def _is_close_race(scores: Array, error: Array) -> Array:
     leads = scores >= best - (2 * error.max(axis=0) + 4 * EPS * np.abs(best))
     is_shared = leads.sum(axis=0, dtype=np.int32) > 1
     return np.asarray(is_shared & (leads & (error > 0)).any(axis=0))
-
-
-def _transpose(estimate: Estimate) -> tuple[Array, Array]:
-    """Values and errors with a row for each function, since NumPy is slow along a short axis."""
-    return np.ascontiguousarray(estimate.values.T), np.atleast_2d(estimate.error).T
 
 
 def decide(

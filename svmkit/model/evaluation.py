@@ -38,6 +38,10 @@ class Estimate(NamedTuple):
     error: Array
     tight: bool = False
 
+    def transpose(self) -> tuple[Array, Array]:
+        """Values and errors with a row for each function. NumPy is slow along a short axis."""
+        return np.ascontiguousarray(self.values.T), np.atleast_2d(self.error).T
+
 
 class Evaluator(Protocol):
     """For several functions at once, each result has a column for each."""

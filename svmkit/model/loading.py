@@ -1,8 +1,6 @@
 """`load`: the models that the records of a model file describe."""
 
-from collections.abc import Hashable
 from dataclasses import replace
-from itertools import combinations
 from typing import get_args
 
 import numpy as np
@@ -11,7 +9,6 @@ import scipy.sparse as sp
 from svmkit.base.atomic import FilePath
 from svmkit.base.types import Array
 from svmkit.conic.solution import Attempt, Status
-from svmkit.data.given.labels import label_list
 from svmkit.data.used_columns import UsedColumns
 from svmkit.kernels import Precomputed
 from svmkit.kernels.on_objects import OnObjects
@@ -23,7 +20,8 @@ from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout
 from svmkit.model.inputs.loaded_rows import SerialLayout
 from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.inputs.schema import Schema
-from svmkit.model.multiclass import MulticlassModel
+from svmkit.model.multiclass import FittedModel, join_parts
+from svmkit.model.scheme import SCHEMES
 from svmkit.model.single import Model, RowValues
 from svmkit.model.storage import document as keys
 from svmkit.model.storage.file import open_document
@@ -34,7 +32,7 @@ from svmkit.risk.formulation import Formulation, Tradeoff
 from svmkit.rules import RULES, Rule
 
 
-def load(path: FilePath) -> Model | MulticlassModel:
+def load(path: FilePath) -> FittedModel:
     """Read a model that `model.save` wrote. No code in the file is run.
 
     Args:
@@ -73,27 +71,21 @@ def _read_labelling(document: keys.Document) -> Labelling:
     return labelling
 
 
-def _rebuild_model(document: keys.Document) -> Model | MulticlassModel:
+def _rebuild_model(document: keys.Document) -> FittedModel:
     formulation = rebuild_formulation(document["formulation"])
     schema = _rebuild_schema(document["schema"])
     classes = None if document["classes"] is None else _rebuild_classes(document["classes"])
     _require((classes is None) == (formulation.task == "regression"), "classes")
-    if (scheme := document["multiclass"]) is None:
+    if (name := document["multiclass"]) is None:
         (record,) = document["models"]
         return _rebuild_binary(record, formulation, schema, classes)
     assert classes is not None
-    labels = label_list(classes)
-    sides: dict[Hashable, Array]
-    if scheme == "ovo":
-        pairs = combinations(range(len(labels)), 2)
-        sides = {(labels[i], labels[j]): classes[[i, j]] for i, j in pairs}
-    else:
-        sides = {label: np.array([False, True]) for label in labels}
-    models = {
-        key: _rebuild_binary(record, formulation, schema, sides[key])
-        for key, record in zip(sides, document["models"], strict=True)
-    }
-    return MulticlassModel(formulation, schema, classes, scheme, models)
+    scheme = SCHEMES[name](len(classes))
+    parts = (
+        _rebuild_binary(record, formulation, schema, split.take_classes(classes))
+        for split, record in zip(scheme.list_splits(), document["models"], strict=True)
+    )
+    return join_parts(formulation, schema, classes, scheme, parts)
 
 
 def _require(condition: bool | np.bool_, what: str) -> None:

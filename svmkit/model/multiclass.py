@@ -1,23 +1,26 @@
 """More than two classes, from binary models."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.solver_work import SolverWork, join_work
 from svmkit.base.types import Array, Matrix
-from svmkit.model.decisions import ByVotes, Decider, decide, decide_by_largest, round_ties
+from svmkit.data.given.labels import label_list
+from svmkit.model.decisions import decide, round_ties
 from svmkit.model.evaluation import SideBySide, make_evaluator
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.merging import FunctionGroup, merge_functions
 from svmkit.model.predictor import Predictor
+from svmkit.model.scheme import SCHEMES, OneVsOne, Scheme, SchemeName
 from svmkit.model.single import Model
-from svmkit.model.storage.document import BinaryRecord, Scheme
+from svmkit.model.storage.statement import FormulationStub
 from svmkit.risk.certificate.certificate import Certificate
+from svmkit.risk.formulation import Formulation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,23 +44,38 @@ class MulticlassModel(Predictor):
     """
 
     classes: Array
-    multiclass: Scheme
+    multiclass: SchemeName
     models: dict[Hashable, Model]
+
+    @property
+    def parts(self) -> tuple[Model, ...]:
+        return tuple(self.models.values())
+
+    @property
+    def keyed_parts(self) -> Mapping[Hashable, Model]:
+        return self.models
+
+    def map_parts(self, change: Callable[[Model], Model]) -> Self:
+        return replace(self, models={key: change(part) for key, part in self.models.items()})
+
+    @cached_property
+    def scheme(self) -> Scheme:
+        return SCHEMES[self.multiclass](len(self.classes))
 
     @property
     def certificate(self) -> Certificate:
         """The worst of the binary models' certificates."""
-        return max((model.certificate for model in self.models.values()), key=lambda c: c.error)
+        return max((model.certificate for model in self.parts), key=lambda c: c.error)
 
     @property
     def objective(self) -> float:
         """The sum of the binary models' objectives."""
-        return sum(model.objective for model in self.models.values())
+        return sum(model.objective for model in self.parts)
 
     @property
     def margin(self) -> float | None:
         """The narrowest of the binary models' margins, or None if one of them is unknown."""
-        known = [model.margin for model in self.models.values() if model.margin is not None]
+        known = [model.margin for model in self.parts if model.margin is not None]
         return min(known) if len(known) == len(self.models) else None
 
     @property
@@ -71,23 +89,23 @@ class MulticlassModel(Predictor):
         return self.schema.widen(sp.csr_array(self._stack_own_weights()))
 
     def _stack_own_weights(self) -> Array:
-        return np.array([model._get_own_weights() for model in self.models.values()])
+        return np.array([model._get_own_weights() for model in self.parts])
 
     @property
     def b(self) -> Array:
         """The intercepts, of shape (len(models),)."""
-        return np.array([model.b for model in self.models.values()])
+        return np.array([model.b for model in self.parts])
 
     @property
     def values(self) -> dict[str, tuple[Array, ...]]:
         """For each named variable, its value in each binary model."""
-        parts = [model.values for model in self.models.values()]
+        parts = [model.values for model in self.parts]
         return {name: tuple(part[name] for part in parts if name in part) for name in parts[0]}
 
     @property
     def support(self) -> Array | None:
         """The rows that support any binary model, or None if one's support is unknown."""
-        parts = [model.rows for model in self.models.values()]
+        parts = [model.rows for model in self.parts]
         masks = [rows.is_support for rows in parts if rows.is_support is not None]
         if len(masks) < len(parts):
             return None
@@ -101,57 +119,44 @@ class MulticlassModel(Predictor):
     @property
     def backend(self) -> str:
         """The names of the backends that solved the binary problems, joined by commas."""
-        return ", ".join(dict.fromkeys(model.backend for model in self.models.values()))
+        return ", ".join(dict.fromkeys(model.backend for model in self.parts))
 
     @property
     def route(self) -> tuple[str, ...]:
         """The scheme, followed by each step that any of the binary fits took."""
-        steps = (step for model in self.models.values() for step in model.route)
+        steps = (step for model in self.parts for step in model.route)
         return (self.multiclass, *dict.fromkeys(steps))
 
     @property
     def solver_work(self) -> SolverWork:
-        return join_work(model.solver_work for model in self.models.values())
+        return join_work(model.solver_work for model in self.parts)
 
     def for_prediction(self) -> Self:
-        models = {key: model.for_prediction() for key, model in self.models.items()}
-        return replace(self, models=models)
+        return self.map_parts(Model.for_prediction)
 
     @property
     def ignores_further_features(self) -> bool:
         """Whether each of its binary models does."""
-        return all(model.ignores_further_features for model in self.models.values())
+        return all(model.ignores_further_features for model in self.parts)
 
     def _with_schema(self, schema: Schema) -> Self:
-        models = {key: model._with_schema(schema) for key, model in self.models.items()}
-        return replace(self, schema=schema, models=models)
+        return replace(self.map_parts(lambda part: part._with_schema(schema)), schema=schema)
 
     @cached_property
     def _groups(self) -> list[FunctionGroup]:
-        return merge_functions([model.function for model in self.models.values()])
-
-    @cached_property
-    def _votes(self) -> ByVotes:
-        return ByVotes(len(self.classes))
-
-    @property
-    def _decider(self) -> Decider:
-        if self.multiclass == "ovr":
-            return decide_by_largest
-        return self._votes if self.labelling == "svmkit" else round_ties(self._votes)
+        return merge_functions([model.function for model in self.parts])
 
     def _label(self, X: Matrix) -> Array:
         if self.labelling != "svc":
             return super()._label(X)
-        decider = round_ties(self._votes.count_as_libsvm)
+        assert isinstance(self.scheme, OneVsOne)
+        decider = round_ties(self.scheme.decide_as_libsvm)
         return decide(self._evaluator, decider, X, self._n_functions, self.labels_of)
 
-    def _record(self) -> tuple[Scheme, list[BinaryRecord]]:
-        records = [record for model in self.models.values() for record in model._record()[1]]
-        return self.multiclass, records
-
     def _decide(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
-        return decide(self._evaluator, self._decider, X, self._n_functions, keep)
+        decider = self.scheme.decide
+        rounded = decider if self.labelling == "svmkit" else round_ties(decider)
+        return decide(self._evaluator, rounded, X, self._n_functions, keep)
 
     @property
     def _n_functions(self) -> int:
@@ -172,9 +177,19 @@ class MulticlassModel(Predictor):
         )
 
 
-def list_parts(model: Predictor) -> list[Model]:
-    """The model of each problem that was solved."""
-    if isinstance(model, MulticlassModel):
-        return list(model.models.values())
-    assert isinstance(model, Model)
-    return [model]
+FittedModel: TypeAlias = Model | MulticlassModel
+"""A model of either kind. Its `parts` serve code that works on both."""
+
+
+def join_parts(
+    formulation: Formulation | FormulationStub,
+    schema: Schema,
+    classes: Array,
+    scheme: Scheme,
+    parts: Iterable[Model],
+) -> MulticlassModel:
+    """The model that has these parts, which come in the order of the scheme's splits."""
+    labels = label_list(classes)
+    keys = (split.get_key(labels) for split in scheme.list_splits())
+    models = dict(zip(keys, parts, strict=True))
+    return MulticlassModel(formulation, schema, classes, scheme.name, models)

@@ -1,11 +1,11 @@
 """What every model can do with new rows."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -28,8 +28,8 @@ from svmkit.model.inputs.loaded_rows import CutRows, refuse_cut_rows
 from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.inputs.spelling import read_like_classes
+from svmkit.model.scheme import Scheme
 from svmkit.model.scores import Tally, combine_tallies, tally_rows
-from svmkit.model.storage.document import BinaryRecord, Scheme
 from svmkit.model.storage.file import write_document
 from svmkit.model.storage.records import record_document
 from svmkit.model.storage.statement import FormulationStub
@@ -81,6 +81,26 @@ class Predictor(CreditsSolver):
     def task(self) -> Task:
         """What the model learnt: "classification", "regression" or "one-class"."""
         return task_of(self.formulation)
+
+    # A part is a `Model`, which cannot be named here since it derives from this class.
+    @property
+    @abstractmethod
+    def parts(self) -> Sequence[Any]:
+        """The `Model` of each problem that was solved: the binary ones, or the model itself."""
+
+    @property
+    @abstractmethod
+    def keyed_parts(self) -> Mapping[Hashable, Any]:
+        """The `parts` by their keys in `models`. A model that is its own part has the key None."""
+
+    @abstractmethod
+    def map_parts(self, change: Callable[[Any], Any]) -> "Predictor":
+        """The model that has `change(part)` in place of each of its `parts`."""
+
+    @property
+    def scheme(self) -> Scheme | None:
+        """How the classes were split into `parts`, or None if they were not."""
+        return None
 
     @property
     def _predicts_likeliest(self) -> bool:
@@ -252,7 +272,8 @@ class Predictor(CreditsSolver):
             self.classes,
             self.calibration,
             self.labelling,
-            *self._record(),
+            self.scheme.name if self.scheme else None,
+            [part._record() for part in self.parts],
         )
         write_document(path, document)
 
@@ -272,10 +293,6 @@ class Predictor(CreditsSolver):
             OSError: If a file cannot be written.
         """
         return export_model(self, path, format)
-
-    @abstractmethod
-    def _record(self) -> tuple[Scheme | None, list[BinaryRecord]]:
-        """The multiclass scheme and the binary models, as a model file holds them."""
 
     def with_input(
         self,

@@ -1,6 +1,6 @@
 """A model from one problem: two classes, one class, regression, or all classes jointly."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self, TypeVar
 
@@ -118,6 +118,17 @@ class Model(Predictor):
     measured_solver_gap: float | None = None
     rule: Rule | None = None
     named_values: Mapping[str, Array] = field(default_factory=dict)
+
+    @property
+    def parts(self) -> tuple["Model", ...]:
+        return (self,)
+
+    @property
+    def keyed_parts(self) -> Mapping[Hashable, "Model"]:
+        return {None: self}
+
+    def map_parts(self, change: Callable[["Model"], "Model"]) -> "Model":
+        return change(self)
 
     @property
     def values(self) -> dict[str, Array]:
@@ -248,8 +259,8 @@ class Model(Predictor):
             rule = rule.widen(d)
         return replace(self, schema=schema, function=function, rule=rule)
 
-    def _record(self) -> tuple[None, list[BinaryRecord]]:
-        record: BinaryRecord = {
+    def _record(self) -> BinaryRecord:
+        return {
             "function": record_function(self.function),
             "certificate": record_certificate(self.certificate),
             "rows": {
@@ -271,7 +282,6 @@ class Model(Predictor):
             "rule": None if self.rule is None else record_rule(self.rule),
             "values": record_values(self.named_values),
         }
-        return None, [record]
 
     def _decide(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
         if self.classes is None:

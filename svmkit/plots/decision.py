@@ -14,8 +14,7 @@ from svmkit.base.types import Array, Features, Targets
 from svmkit.data.dask.collections import count_rows
 from svmkit.data.given.labels import class_positions, label_list
 from svmkit.data.given.pairing import pair_targets
-from svmkit.model import Model, MulticlassModel
-from svmkit.model.multiclass import list_parts
+from svmkit.model import FittedModel, Model
 from svmkit.plots import canvas
 from svmkit.plots.canvas import INK, Entries, get_colour
 from svmkit.risk.formulation import Composed
@@ -38,7 +37,7 @@ _EDGE = _LineStyle(color=INK, lw=0.9, ls="--")
 
 
 def boundary(
-    model: Model | MulticlassModel,
+    model: FittedModel,
     X: Features,
     y: Targets | None = None,
     *,
@@ -116,7 +115,7 @@ def boundary(
 
 
 def margins(
-    model: Model | MulticlassModel,
+    model: FittedModel,
     X: Features,
     y: Targets | None = None,
     *,
@@ -183,7 +182,7 @@ def margins(
 
 
 def side_by_side(
-    models: Iterable[Model | MulticlassModel] | Mapping[Title, Model | MulticlassModel],
+    models: Iterable[FittedModel] | Mapping[Title, FittedModel],
     X: Features,
     y: Targets | None = None,
     *,
@@ -213,7 +212,7 @@ def side_by_side(
         >>> [ax.get_title() for ax in svmkit.plots.side_by_side(models, X, y)]
         ['C = 0.01', 'C = 1']
     """
-    titled: list[tuple[object, Model | MulticlassModel]]
+    titled: list[tuple[object, FittedModel]]
     if isinstance(models, Mapping):
         titled = list(models.items())
     else:
@@ -237,9 +236,7 @@ def side_by_side(
     return panels
 
 
-def _encode_targets(
-    model: Model | MulticlassModel, X: Features, y: Targets | None, n: int
-) -> Array:
+def _encode_targets(model: FittedModel, X: Features, y: Targets | None, n: int) -> Array:
     """For classification, each row's position among the model's classes."""
     targets, _ = pair_targets(model.task, X, n, y)
     if model.task != "classification" or model.classes is None:
@@ -250,8 +247,8 @@ def _encode_targets(
     return positions
 
 
-def _find_support(model: Model | MulticlassModel, n: int) -> Array | None:
-    rows = list_parts(model)[0].rows
+def _find_support(model: FittedModel, n: int) -> Array | None:
+    rows = model.parts[0].rows
     support, is_support = model.support, rows.spread(rows.is_support)
     if support is None or is_support is None:
         return None
@@ -263,11 +260,11 @@ def _find_support(model: Model | MulticlassModel, n: int) -> Array | None:
     return np.asarray(support)
 
 
-def _get_parts(model: Model | MulticlassModel) -> Parts | None:
+def _get_parts(model: FittedModel) -> Parts | None:
     return model.formulation.parts(np.ones(2)) if isinstance(model.formulation, Composed) else None
 
 
-def _find_slab(model: Model | MulticlassModel) -> list[float]:
+def _find_slab(model: FittedModel) -> list[float]:
     """f at the slab's two edges: ±1, unless the formulation bounds ‖w‖ and widens the slab."""
     if model.margin is None or model.margin == np.inf:
         return []
@@ -279,7 +276,7 @@ def _find_slab(model: Model | MulticlassModel) -> list[float]:
     return [-level, level]
 
 
-def _find_tube(model: Model | MulticlassModel) -> list[float]:
+def _find_tube(model: FittedModel) -> list[float]:
     """The residuals at which a regression loss has a kink."""
     if isinstance(model, Model) and "epsilon" in model.named_values:
         return [side * float(model.named_values["epsilon"]) for side in (-1, 1)]
@@ -287,7 +284,7 @@ def _find_tube(model: Model | MulticlassModel) -> list[float]:
     return sorted(ramp.sign * ramp.offset for ramp in parts.loss.ramps()) if parts else []
 
 
-def _shade(ax: Axes, model: Model | MulticlassModel, points: Array) -> Entries:
+def _shade(ax: Axes, model: FittedModel, points: Array) -> Entries:
     # Contours of a grid, not a line solved for x₂, so vertical boundaries and kernels need no case.
     u, v, nodes = canvas.make_mesh(canvas.find_limits(points))
     f = model.decision_function(nodes).reshape(u.shape)
@@ -303,7 +300,7 @@ def _shade(ax: Axes, model: Model | MulticlassModel, points: Array) -> Entries:
     return entries
 
 
-def _draw_regions(ax: Axes, model: Model | MulticlassModel, points: Array) -> Entries:
+def _draw_regions(ax: Axes, model: FittedModel, points: Array) -> Entries:
     u, v, nodes = canvas.make_mesh(canvas.find_limits(points))
     winner = model.decision_function(nodes).argmax(axis=1).reshape(u.shape)
     for k in np.unique(winner):
@@ -314,7 +311,7 @@ def _draw_regions(ax: Axes, model: Model | MulticlassModel, points: Array) -> En
     return [(canvas.make_handle(color=INK, lw=1.0), "boundary")]
 
 
-def _draw_curve(ax: Axes, model: Model | MulticlassModel, points: Array) -> Entries:
+def _draw_curve(ax: Axes, model: FittedModel, points: Array) -> Entries:
     low, high = canvas.find_limits(points)[0]
     x = np.linspace(low, high, 400)
     f = model.predict(x[:, None])

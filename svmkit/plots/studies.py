@@ -11,7 +11,7 @@ from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import stack
 from svmkit.base.types import TINY, Array
-from svmkit.model import Model, MulticlassModel
+from svmkit.model import FittedModel
 from svmkit.plots import canvas
 from svmkit.plots.canvas import PLAIN, Entries, get_colour
 
@@ -36,7 +36,7 @@ class _Path(Protocol):
     @property
     def values(self) -> Sequence[object]: ...
     @property
-    def models(self) -> Sequence[Model | MulticlassModel]: ...
+    def models(self) -> Sequence[FittedModel]: ...
     @property
     def frame(self) -> DataFrame: ...
 
@@ -166,11 +166,11 @@ def path(path: _Path, column: str | None = None, *, ax: Axes | None = None) -> A
     return ax
 
 
-def _has_one_w(model: Model | MulticlassModel) -> bool:
+def _has_one_w(model: FittedModel) -> bool:
     return hasattr(model, "sparse_w") and model.sparse_w.shape[0] == 1
 
 
-def _collect_weights(models: Sequence[Model | MulticlassModel]) -> tuple[Array, Array]:
+def _collect_weights(models: Sequence[FittedModel]) -> tuple[Array, Array]:
     """The features, without the empty columns of hashed rows, and each model's weights of them."""
     schema, weights = models[0].schema, stack([model.sparse_w for model in models])
     if schema.used is None:

@@ -19,8 +19,7 @@ from svmkit.fitting.options import GivenData, Keywords, Options
 from svmkit.fitting.rewrites.preparing import prepare_data, read_preparation
 from svmkit.fitting.starts import Start
 from svmkit.model.inputs.layout import Layout
-from svmkit.model.multiclass import MulticlassModel
-from svmkit.model.single import Model
+from svmkit.model.multiclass import FittedModel
 from svmkit.risk.formulation import Formulation, check_formulation, task_of
 from svmkit.risk.parameters import with_parameters
 
@@ -48,7 +47,7 @@ class RegularizationPath:
 
     param: str
     values: tuple[object, ...]
-    models: tuple[Model | MulticlassModel, ...]
+    models: tuple[FittedModel, ...]
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -149,7 +148,7 @@ def regularization_path(
     return RegularizationPath(param, values, tuple(restored))
 
 
-def _collect_figures(model: Model | MulticlassModel) -> dict[str, float]:
+def _collect_figures(model: FittedModel) -> dict[str, float]:
     figures = {
         "objective": model.objective,
         "gap": model.certificate.gap,

@@ -14,7 +14,8 @@ from svmkit.base.linalg.matrices import scale_matrix
 from svmkit.base.solver_work import RESCUE_GAP, RESCUED
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels.geometry import share_columns, squared_lengths
-from svmkit.model import Model, MulticlassModel
+from svmkit.model import FittedModel, Model
+from svmkit.model.scheme import OneVsOne
 from svmkit.rules import Linear
 from svmkit.study.baselines import BASELINE_BACKEND, BaselineModel
 from svmkit.study.display import Section, as_html, as_text
@@ -100,7 +101,7 @@ class Comparison:
     @property
     def angles(self) -> pd.DataFrame:
         """The degrees between formulations' hyperplanes, each from its first certified backend."""
-        first: dict[str, Model | MulticlassModel] = {}
+        first: dict[str, FittedModel] = {}
         for (name, _), model in self.models.items():
             if not isinstance(model, BaselineModel):
                 first.setdefault(name, model)
@@ -158,12 +159,12 @@ def _measure_rows(M: Matrix) -> Array:
 def _list_normals(model: object) -> tuple[str, Matrix]:
     """What the model's hyperplanes divide, and a row for the normal of each."""
     w = getattr(model, "sparse_w", sp.csr_array((1, 1)))
-    if isinstance(model, MulticlassModel):
-        return model.multiclass, w
+    if isinstance(model, FittedModel) and model.scheme:
+        return model.scheme.name, w
     if not isinstance(model, Model) or model.rule is None:
         return "ovo", w
     if not isinstance(model.rule, Linear):
         return type(model.rule).__name__, w
     # With a score for each class, two classes meet where their scores are equal.
-    first, second = np.triu_indices(w.shape[0], 1)
+    first, second = OneVsOne(w.shape[0]).sides
     return "ovo", w if w.shape[0] == 1 else w[second] - w[first]

@@ -29,10 +29,10 @@ from svmkit.data.given.labels import encode_labels, look_up
 from svmkit.fitting.advice.zero_weights import zero_note
 from svmkit.fitting.api import fit
 from svmkit.fitting.calibration.folds import Calibrator
-from svmkit.fitting.options import GivenData, Keywords, Options, Scheme
+from svmkit.fitting.options import GivenData, Keywords, Options, SchemeName
 from svmkit.fitting.rewrites.points import prepare_points, restore_points
 from svmkit.formulations import GammaSoftMargin, SoftMargin
-from svmkit.model import Model, MulticlassModel
+from svmkit.model import FittedModel
 from svmkit.model.inputs.preparation import Preparation, PreparedRows
 from svmkit.model.inputs.schema import Schema
 from svmkit.risk.formulation import Formulation
@@ -71,7 +71,7 @@ class TrialResult:
 
     status: str
     time: float
-    model: Model | MulticlassModel | BaselineModel | None = None
+    model: FittedModel | BaselineModel | None = None
     fit_score: float = math.nan
     score: float = math.nan
     note: Message = NO_NOTE
@@ -115,7 +115,7 @@ class Trial:
     probability: bool = False
 
     @property
-    def multiclass(self) -> Scheme:
+    def multiclass(self) -> SchemeName:
         return self.keywords.get("multiclass", "ovo")
 
     def fit_whole(self, train: StudyRows, test: StudyRows | None) -> TrialResult:
@@ -164,11 +164,11 @@ class Trial:
         except UndefinedScoreError as error:
             return replace(result, model=None, note=error.message)
 
-    def _score(self, model: Model | MulticlassModel | BaselineModel, rows: StudyRows) -> float:
+    def _score(self, model: FittedModel | BaselineModel, rows: StudyRows) -> float:
         with filter_trial_warnings():
             return self.scorer(model, rows)
 
-    def fit(self, train: StudyRows, start: Model | MulticlassModel | None = None) -> TrialResult:
+    def fit(self, train: StudyRows, start: FittedModel | None = None) -> TrialResult:
         """Prepare the rows, and fit on them. A failure is a result too."""
         method, began = self.formulation, time.perf_counter()
         if isinstance(method, Chooser):
@@ -212,7 +212,7 @@ class Trial:
         formulation: Formulation,
         train: StudyRows,
         prepared: PreparedRows,
-        start: Model | MulticlassModel | None,
+        start: FittedModel | None,
     ) -> TrialResult:
         X, imputation, scaling = prepared
         ready, side = prepare_points(formulation, train.side, prepared)
@@ -244,8 +244,8 @@ class Trial:
         return _with_figures(TrialResult(status, seconds, model, note=note), model)
 
     def _calibrate(
-        self, formulation: Formulation, model: Model | MulticlassModel, train: StudyRows
-    ) -> tuple[Model | MulticlassModel, str]:
+        self, formulation: Formulation, model: FittedModel, train: StudyRows
+    ) -> tuple[FittedModel, str]:
         given = GivenData(
             train.X, train.y, train.weight, self.class_weight, train.side, train.groups
         )
@@ -255,7 +255,7 @@ class Trial:
             return calibrator.calibrate_quietly(model, options)
 
 
-def _with_figures(result: TrialResult, model: Model | MulticlassModel) -> TrialResult:
+def _with_figures(result: TrialResult, model: FittedModel) -> TrialResult:
     gap, rests_on = model.certificate.gap, model.certificate.rests_on
     return replace(
         result, objective=model.objective, gap=gap, work=model.solver_work, rests_on=rests_on

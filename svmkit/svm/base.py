@@ -20,8 +20,7 @@ from svmkit.base.types import Array, Matrix, Targets
 from svmkit.estimators import SVMClassifier, SVMRegressor
 from svmkit.fitting.advice.zero_weights import zero_note
 from svmkit.fitting.api import fit
-from svmkit.model import Model, MulticlassModel
-from svmkit.model.multiclass import list_parts
+from svmkit.model import FittedModel, Model
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.inputs import refuse_masks, restore_labels, spell_labels
 
@@ -48,7 +47,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
 
     def _fit_model(
         self, formulation: Formulation, X: Matrix, y: Array, weight: Array
-    ) -> Model | MulticlassModel:
+    ) -> FittedModel:
         """As in scikit-learn, a `tol` that cannot be reached is a warning."""
         options = {"backend": self.backend, "progress": bool(self.verbose)}
         if self.tol < _LARGEST_GAP:
@@ -69,11 +68,11 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
             )
         return model
 
-    def _accept_miss(self, error: NotCertifiedError) -> Model | MulticlassModel:
+    def _accept_miss(self, error: NotCertifiedError) -> FittedModel:
         """The error's model, if this class returns such a one although it is not certified."""
         raise error
 
-    def _keep_model(self, model: Model | MulticlassModel) -> None:
+    def _keep_model(self, model: FittedModel) -> None:
         names = tuple(getattr(self, "feature_names_in_", ()))
         self._model = model.with_input(columns=names) if names else model
 
@@ -84,7 +83,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self._follow_changes()
 
-    def _follow_changes(self) -> Model | MulticlassModel:
+    def _follow_changes(self) -> FittedModel:
         """The fitted model, with what the caller has changed since and predictions depend on."""
         return self._model
 
@@ -99,7 +98,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
 
 def _fit_quietly(
     formulation: Formulation, X: Matrix, y: Array, weight: Array, **options: Any
-) -> Model | MulticlassModel:
+) -> FittedModel:
     """scikit-learn does not warn of w = 0 where it finds that too. `advice` still explains it."""
     with warnings.catch_warnings(action="ignore", category=ZeroWeightsWarning):
         if formulation.task == "one-class":
@@ -116,7 +115,7 @@ def _fit_quietly(
     return restore_labels(model, classes)
 
 
-def warn_of_zero_weights(model: Model | MulticlassModel) -> None:
+def warn_of_zero_weights(model: FittedModel) -> None:
     """For the ν forms. LIBSVM stops short of w = 0, and so gives a model that is not constant."""
     if note := zero_note(model):
         warnings.warn(
@@ -140,9 +139,9 @@ def read_weights(sample_weight: Targets | None, n: int) -> Array:
     return np.asarray(np.maximum(weight, 0.0))
 
 
-def count_iterations(model: Model | MulticlassModel) -> Array:
+def count_iterations(model: FittedModel) -> Array:
     """The backend's own for each problem. scikit-learn's contract asks for at least 1."""
-    return np.array([part.solver_work.iterations or 1 for part in list_parts(model)], np.int32)
+    return np.array([part.solver_work.iterations or 1 for part in model.parts], np.int32)
 
 
 def as_sparse(M: Matrix) -> Matrix:

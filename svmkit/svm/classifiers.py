@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from itertools import combinations
 from typing import ClassVar, Self
 
 import numpy as np
@@ -21,10 +20,10 @@ from svmkit.base.types import EPS, Array, ClassWeight, Features, Matrix, Targets
 from svmkit.fitting.options import Options
 from svmkit.formulations import HardMargin, NuSoftMargin, SoftMargin
 from svmkit.kernels import Kernel
-from svmkit.model import Model, MulticlassModel
+from svmkit.model import FittedModel, Model
 from svmkit.model.decisions import Labelling
 from svmkit.model.export.by_class import ByClass, arrange_by_class
-from svmkit.model.multiclass import list_parts
+from svmkit.model.scheme import OneVsOne
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import count_iterations, warn_of_zero_weights
 from svmkit.svm.inputs import UnmaskedScoreMixin
@@ -72,7 +71,7 @@ class _Classifier(UnmaskedScoreMixin, ClassifierMixin, KernelSVM):  # type: igno
 
     def _solve(
         self, formulation: Formulation, X: Matrix, y: Array, weight: Array, groups: Targets | None
-    ) -> Model | MulticlassModel:
+    ) -> FittedModel:
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) < 2:
@@ -87,13 +86,13 @@ class _Classifier(UnmaskedScoreMixin, ClassifierMixin, KernelSVM):  # type: igno
                 model, X, y, weight, groups, options, self.random_state, self._accept_miss
             )
         self.classes_ = classes[np.bincount(codes, weight) > 0]
-        return replace(_round_offsets(model), labelling=self._labelling)
+        return replace(model.map_parts(_round_offset), labelling=self._labelling)
 
     @property
     def _labelling(self) -> Labelling:
         return "svc-break-ties" if self.break_ties and len(self.classes_) > 2 else "svc"
 
-    def _follow_changes(self) -> Model | MulticlassModel:
+    def _follow_changes(self) -> FittedModel:
         """As in scikit-learn, `break_ties` may be set after the fit."""
         if self._model.labelling == self._labelling:
             return self._model
@@ -102,8 +101,8 @@ class _Classifier(UnmaskedScoreMixin, ClassifierMixin, KernelSVM):  # type: igno
     def _arrange_support(self, y: Array) -> ByClass:
         """LIBSVM's coefficient is α for a pair's first class, and -α for its second."""
         entries = []
-        firsts = (first for first, _ in combinations(self.classes_, 2))
-        for pair, (first, part) in enumerate(zip(firsts, list_parts(self.model_), strict=True)):
+        firsts = self.classes_[OneVsOne(len(self.classes_)).sides[0]]
+        for pair, (first, part) in enumerate(zip(firsts, self.model_.parts, strict=True)):
             rows, alpha = read_multipliers(part)
             entries.append(
                 (np.where(y[rows] == first, alpha, -alpha), rows, np.full_like(rows, pair))
@@ -177,14 +176,8 @@ class _Classifier(UnmaskedScoreMixin, ClassifierMixin, KernelSVM):  # type: igno
         return np.asarray(np.log(self.predict_proba(X)))
 
 
-def _round_offsets(model: Model | MulticlassModel) -> Model | MulticlassModel:
-    """Far from all support vectors the offset alone decides, and on symmetric data it is 0."""
-    if isinstance(model, Model):
-        return _round_offset(model)
-    return replace(model, models={key: _round_offset(part) for key, part in model.models.items()})
-
-
 def _round_offset(model: Model) -> Model:
+    """Far from all support vectors the offset alone decides, and on symmetric data it is 0."""
     if abs(float(model.function.offset)) >= _OFFSET_ROUNDING:
         return model
     return replace(model, function=replace(model.function, offset=0.0))
@@ -309,13 +302,13 @@ class NuSVC(_Classifier):
         warn_of_zero_weights(self.model_)
         return self
 
-    def _accept_miss(self, error: NotCertifiedError) -> Model | MulticlassModel:
+    def _accept_miss(self, error: NotCertifiedError) -> FittedModel:
         """Between a ν whose optimum is w = 0 and one with a margin, no relative gap can be shown.
 
         A search over ν passes through there, so it gets the best model if the bound is all but 0.
         """
-        model: Model | MulticlassModel | None = error.model
-        if model is None or not all(map(_is_settled, list_parts(model))):
+        model: FittedModel | None = error.model
+        if model is None or not all(map(_is_settled, model.parts)):
             raise error
         return model
 

@@ -1,23 +1,22 @@
 """Between a linear model and `coef_` and `intercept_`, which scikit-learn lets its users change."""
 
-from collections.abc import Hashable
-
 import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Matrix
-from svmkit.data.given.labels import label_list
 from svmkit.data.used_columns import UsedColumns
-from svmkit.model import Model, MulticlassModel
+from svmkit.model import FittedModel, Model
 from svmkit.model.functions import LinearFunction
 from svmkit.model.inputs.schema import Schema
+from svmkit.model.multiclass import join_parts
+from svmkit.model.scheme import OneVsRest
 from svmkit.model.single import RowValues
 from svmkit.model.storage.statement import FormulationStub
 from svmkit.risk.certificate.certificate import Certificate
 
 
-def read_coefficients(model: Model | MulticlassModel) -> tuple[Matrix, Array]:
+def read_coefficients(model: FittedModel) -> tuple[Matrix, Array]:
     """Copies of w and b, with a row for each score. The w of hashed features is sparse."""
     w = np.array(model.w, ndmin=2) if model.schema.used is None else model.sparse_w
     b = np.array(model.b, ndmin=1)
@@ -32,9 +31,7 @@ def are_equal(A: Matrix, B: Matrix) -> bool:
     return np.array_equal(A, B)
 
 
-def replace_coefficients(
-    fitted: Model | MulticlassModel, w: Matrix, b: Array
-) -> Model | MulticlassModel:
+def replace_coefficients(fitted: FittedModel, w: Matrix, b: Array) -> FittedModel:
     """The model with these scores. It solves no problem, so its certificate does not pass."""
     formulation = FormulationStub(f"{fitted.formulation!r}, changed after the fit", fitted.task)
     d = w.shape[1]
@@ -56,10 +53,10 @@ def replace_coefficients(
             rows=RowValues(None, None, None),
         )
 
-    if fitted.classes is None or len(fitted.classes) == 2:
-        return make_part(0, fitted.classes)
-    models: dict[Hashable, Model] = {
-        label: make_part(k, np.array([False, True]))
-        for k, label in enumerate(label_list(fitted.classes))
-    }
-    return MulticlassModel(formulation, schema, fitted.classes, "ovr", models)
+    if (classes := fitted.classes) is None or len(classes) == 2:
+        return make_part(0, classes)
+    scheme = OneVsRest(len(classes))
+    parts = (
+        make_part(split.positive, split.take_classes(classes)) for split in scheme.list_splits()
+    )
+    return join_parts(formulation, schema, classes, scheme, parts)

@@ -5,9 +5,7 @@ are fitted as texts, and then put back. scikit-learn's checks drop a mask, and w
 values that it hides.
 """
 
-from collections.abc import Hashable
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
@@ -15,7 +13,8 @@ from svmkit.base.checks import RowError
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features, Targets
 from svmkit.data.given.classes import check_classes
-from svmkit.model import Model, MulticlassModel
+from svmkit.model import FittedModel
+from svmkit.model.multiclass import join_parts
 
 
 def spell_labels(y: Array, weight: Array) -> Array:
@@ -31,15 +30,15 @@ def spell_labels(y: Array, weight: Array) -> Array:
     return y
 
 
-def restore_labels(model: Model | MulticlassModel, classes: Array) -> Model | MulticlassModel:
+def restore_labels(model: FittedModel, classes: Array) -> FittedModel:
     """The model of all classes, or of their pairs, with the caller's classes in their own type."""
-    if isinstance(model, Model):
+    if model.scheme is None:
         return replace(model, classes=classes)
-    pairs = zip(combinations(classes.tolist(), 2), model.models.values(), strict=True)
-    models: dict[Hashable, Model] = {
-        pair: replace(part, classes=np.array(pair, classes.dtype)) for pair, part in pairs
-    }
-    return replace(model, classes=classes, models=models)
+    parts = (
+        replace(part, classes=split.take_classes(classes))
+        for split, part in zip(model.scheme.list_splits(), model.parts, strict=True)
+    )
+    return join_parts(model.formulation, model.schema, classes, model.scheme, parts)
 
 
 def refuse_masks(**inputs: object) -> None:

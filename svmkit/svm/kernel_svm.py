@@ -16,7 +16,7 @@ from svmkit.data.given.features import as_features, check_container
 from svmkit.estimators import undoing_failed_fit
 from svmkit.kernels import RBF, Kernel, Polynomial, Precomputed, as_kernel
 from svmkit.kernels.geometry import choose_gamma
-from svmkit.model import Model, MulticlassModel
+from svmkit.model import FittedModel, Model
 from svmkit.model.export.by_class import ByClass, arrange_as_one_class
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, read_weights
@@ -82,7 +82,7 @@ class KernelSVM(BaseSVM):
 
     def _solve(
         self, formulation: Formulation, X: Matrix, y: Array, weight: Array, groups: Targets | None
-    ) -> Model | MulticlassModel:
+    ) -> FittedModel:
         return self._fit_model(formulation, X, y, weight)
 
     @property

@@ -15,7 +15,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
 from svmkit.data.given.features import check_container
-from svmkit.data.given.labels import label_list
 from svmkit.data.used_columns import UsedColumns, to_lazy_array
 from svmkit.estimators import undoing_failed_fit
 from svmkit.formulations import (
@@ -27,8 +26,10 @@ from svmkit.formulations import (
     SquaredL2Norm,
 )
 from svmkit.formulations.crammer_singer import CrammerSinger
-from svmkit.model import Model, MulticlassModel
+from svmkit.model import FittedModel, Model
 from svmkit.model.functions import LinearFunction
+from svmkit.model.multiclass import join_parts
+from svmkit.model.scheme import OneVsRest
 from svmkit.model.single import RowValues
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, read_weights
@@ -79,7 +80,7 @@ class _LinearSVM(BaseSVM):
         assert isinstance(model, Model)
         return fold_constant(model, self.intercept_scaling) if self.fit_intercept else model
 
-    def _keep_model(self, model: Model | MulticlassModel) -> None:
+    def _keep_model(self, model: FittedModel) -> None:
         super()._keep_model(model)
         w, b = read_coefficients(model)
         for name in ("coef_", "_sparse_coef"):
@@ -110,7 +111,7 @@ class _LinearSVM(BaseSVM):
             state["_sparse_coef"] = sp.csr_array(np.atleast_2d(state.pop("coef_")))
         return state
 
-    def _follow_changes(self, X: Matrix | None = None) -> Model | MulticlassModel:
+    def _follow_changes(self, X: Matrix | None = None) -> FittedModel:
         """With X, the model need only be right for those rows."""
         w = self._weights if sp.issparse(self._weights) else np.atleast_2d(self._weights)
         b = np.broadcast_to(self.intercept_, w.shape[:1])
@@ -195,7 +196,7 @@ class LinearSVC(UnmaskedScoreMixin, ClassifierMixin, _LinearSVM):  # type: ignor
                 self.class_weight, classes=classes[present], y=y[kept], sample_weight=weight[kept]
             )
             weighted = weight * factors[codes]
-            model: Model | MulticlassModel
+            model: FittedModel
             if present.sum() <= 2 or formulation.is_joint:
                 model = self._solve(formulation, X, y, weighted)
             else:
@@ -215,7 +216,7 @@ class LinearSVC(UnmaskedScoreMixin, ClassifierMixin, _LinearSVM):  # type: ignor
 
     def _solve_each_class(
         self, formulation: Formulation, X: Matrix, y: Array, weight: Array, weighted: Array
-    ) -> Model | MulticlassModel:
+    ) -> FittedModel:
         """In LIBLINEAR a class has its factor only in its own problem, and not among the rest."""
         classes = np.unique(y[weighted > 0])
         if len(classes) < 2:
@@ -226,8 +227,8 @@ class LinearSVC(UnmaskedScoreMixin, ClassifierMixin, _LinearSVM):  # type: ignor
         ]
         if len(classes) == 2:
             return _subtract_models(*parts, classes=classes)
-        models = dict(zip(label_list(classes), parts, strict=True))
-        return MulticlassModel(parts[0].formulation, parts[0].schema, classes, "ovr", models)
+        scheme = OneVsRest(len(classes))
+        return join_parts(parts[0].formulation, parts[0].schema, classes, scheme, parts)
 
     def decision_function(self, X: Features) -> Array:
         """Positive for `classes_[1]`; with more than two classes, one column for each."""

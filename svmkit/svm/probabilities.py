@@ -12,13 +12,13 @@ from svmkit.fitting.calibration.flat import FlatCalibrationWarning, describe_fla
 from svmkit.fitting.calibration.folds import AcceptMiss, Calibrator
 from svmkit.fitting.calibration.likelihood import fit_calibration
 from svmkit.fitting.options import GivenData, Options
-from svmkit.model import Model, MulticlassModel
+from svmkit.model import FittedModel
 from svmkit.risk.formulation import Composed
 from svmkit.svm.inputs import spell_labels
 
 
 def calibrate(
-    model: Model | MulticlassModel,
+    model: FittedModel,
     X: Matrix,
     y: Array,
     weight: Array,
@@ -26,7 +26,7 @@ def calibrate(
     options: Options,
     random_state: int | np.random.RandomState | None,
     accept_miss: AcceptMiss,
-) -> Model | MulticlassModel:
+) -> FittedModel:
     """`random_state` draws the folds. The weights count in their fits, but not in the sigmoids."""
     formulation = cast(Composed, model.formulation)
     seed = 0 if random_state is None else check_random_state(random_state).randint(2**31)

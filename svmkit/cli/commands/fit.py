@@ -13,8 +13,7 @@ from svmkit.cli.quality import start_tally
 from svmkit.cli.training import check_output, get_imputation, read_training
 from svmkit.datasets.data import Data
 from svmkit.fitting import api
-from svmkit.model import Model, MulticlassModel
-from svmkit.model.multiclass import list_parts
+from svmkit.model import FittedModel
 from svmkit.risk.formulation import task_of
 from svmkit.study.names.formulations import (
     find_formulation_file,
@@ -75,7 +74,7 @@ def fit(
     say("Not saved: add -o MODEL to keep it." if output is None else f"Saved {output}.")
 
 
-def _summarise(name: str, model: Model | MulticlassModel, data: Data) -> str:
+def _summarise(name: str, model: FittedModel, data: Data) -> str:
     route = f" ({', '.join(model.route)})" if model.route else ""
     lines = [
         f"Fitted {name} with {model.backend}{route}.",
@@ -97,7 +96,7 @@ def _summarise(name: str, model: Model | MulticlassModel, data: Data) -> str:
     return "\n".join(lines)
 
 
-def _describe_evidence(model: Model | MulticlassModel) -> str:
-    if any(part.certificate.rests_on == "residuals" for part in list_parts(model)):
+def _describe_evidence(model: FittedModel) -> str:
+    if any(part.certificate.rests_on == "residuals" for part in model.parts):
         return f"worst residual {model.certificate.gap:.1e}; there is no duality bound"
     return f"gap {model.certificate.gap:.1e}"

@@ -9,12 +9,13 @@ from svmkit.base.wording import count_noun, quote_all
 from svmkit.cli import options, output
 from svmkit.cli.commands.summary import CertificateSummary, FunctionSummary, Summary, summarise
 from svmkit.model.loading import load
+from svmkit.model.scheme import SCHEMES
 from svmkit.study.display import Section, Table, as_text
 
 # Ten classes have this many pairs. The tables of more would bury the rest of the report.
 _MOST_FUNCTIONS = 45
 _MOST_NAMES = 40
-_SCHEMES = {"ovo": "one for each pair of classes", "ovr": "one for each class against the rest"}
+
 _RULES = {
     "Linear": "the class with the largest score",
     "NearestPlane": "the class whose plane is nearest",
@@ -48,7 +49,7 @@ def _describe_problem(summary: Summary) -> list[str]:
     # A user's own formulation describes itself, perhaps over several lines.
     lines = [f"Problem: {' '.join(problem['formulation'].split())}, for {problem['task']}."]
     if scheme := problem["multiclass"]:
-        lines.append(f"Binary models: {_SCHEMES[scheme]}.")
+        lines.append(f"Binary models: one for {SCHEMES[scheme].subject}.")
     if kernel := problem["kernel"]:
         lines.append(f"Kernel: {kernel}.")
     if rule := problem["rule"]:

@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from itertools import combinations
 from typing import TypedDict
 
 import numpy as np
 
 from svmkit.base.types import Array
 from svmkit.kernels import Monomials, Polynomial
-from svmkit.model import Certificate, Model, MulticlassModel
+from svmkit.model import Certificate, FittedModel, Model
 from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.layout import SvmlightLayout, TableLayout
 from svmkit.model.inputs.schema import Schema
-from svmkit.model.multiclass import list_parts
+from svmkit.model.scheme import REST
 
 Label = str | int | float | bool
 
@@ -81,9 +80,9 @@ class Summary(TypedDict):
     values: dict[str, object]
 
 
-def summarise(model: Model | MulticlassModel, top: int) -> Summary:
+def summarise(model: FittedModel, top: int) -> Summary:
     """With the `top` largest weights of each function. A number that is not finite is None."""
-    parts = list_parts(model)
+    parts = model.parts
     function, rule = parts[0].function, parts[0].rule
     classes = None
     if model.task == "classification" and model.classes is not None:
@@ -94,7 +93,7 @@ def summarise(model: Model | MulticlassModel, top: int) -> Summary:
         "problem": {
             "formulation": repr(model.formulation),
             "task": model.task,
-            "multiclass": model.multiclass if isinstance(model, MulticlassModel) else None,
+            "multiclass": model.scheme.name if model.scheme else None,
             "kernel": _name_kernel(function),
             "rule": None if rule is None else type(rule).__name__,
         },
@@ -159,16 +158,16 @@ def _split_columns(model: Model) -> list[tuple[Array | None, float]]:
     return list(zip(np.atleast_2d(function.w.T), intercepts, strict=True))
 
 
-def _list_subjects(
-    model: Model | MulticlassModel, classes: list[Label], count: int
-) -> list[list[Label]]:
+def _list_subjects(model: FittedModel, classes: list[Label], count: int) -> list[list[Label]]:
     """The classes that each of `count` functions is about."""
-    if isinstance(model, MulticlassModel) and model.multiclass == "ovo":
-        pairs = [list(pair) for pair in combinations(classes, 2)]
-        return pairs if len(pairs) == count else [[]] * count
+    if model.scheme:
+        subjects = [
+            [classes[k] for k in split if k != REST] for split in model.scheme.list_splits()
+        ]
+        return subjects if len(subjects) == count else [[]] * count
     if len(classes) == count:
         return [[label] for label in classes]
-    is_by_sign = isinstance(model, Model) and model.rule is None
+    is_by_sign = model.parts[0].rule is None
     return [classes if is_by_sign else []] * count
 
 

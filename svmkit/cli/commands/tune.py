@@ -17,7 +17,7 @@ from svmkit.cli.output import measure_width, say, saying_warnings, show
 from svmkit.cli.pictures import check_picture, save_picture
 from svmkit.cli.quality import start_tally
 from svmkit.cli.training import check_output, get_imputation, read_test, read_training
-from svmkit.model import Model, MulticlassModel
+from svmkit.model import FittedModel
 from svmkit.study.names.formulations import (
     find_formulation_file,
     name_formulation,
@@ -133,7 +133,7 @@ def _write_table(result: "Tuning", path: Path) -> None:
         stream.write(frame.to_csv(index=False).encode())
 
 
-def _score(model: Model | MulticlassModel, X: Matrix, y: Array) -> str | None:
+def _score(model: FittedModel, X: Matrix, y: Array) -> str | None:
     tally = start_tally(model)
     tally.add(np.asarray(model.widened(X.shape[1]).predict(X)), y)
     return tally.summarise()

@@ -11,7 +11,7 @@ from svmkit.base.errors import Mention, Message, NotCertifiedError, Remedy
 from svmkit.base.solver_work import join_work
 from svmkit.conic.solution import Attempt, Status
 from svmkit.fitting.options import Options
-from svmkit.model import Model, MulticlassModel
+from svmkit.model import FittedModel, Model
 from svmkit.risk.certificate.acceptance import Verdict
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context
@@ -106,9 +106,7 @@ def _quote_solver(attempts: list[Attempt], backend: Backend) -> list[str]:
 
 
 @contextmanager
-def stopping_at(
-    deadline: Deadline, stage: str, model: Model | MulticlassModel | None = None
-) -> Iterator[None]:
+def stopping_at(deadline: Deadline, stage: str, model: FittedModel | None = None) -> Iterator[None]:
     """Enforce the deadline. If it comes first, the error names the stage and holds the model."""
     try:
         with deadline.enforced():

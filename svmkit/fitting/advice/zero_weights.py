@@ -1,9 +1,6 @@
 """Why a model has w = 0, and what can change that."""
 
-from collections.abc import Hashable
-
-from svmkit.model.multiclass import MulticlassModel
-from svmkit.model.single import Model
+from svmkit.model.multiclass import FittedModel
 from svmkit.risk.certificate import DualityGap
 from svmkit.risk.formulation import Composed
 from svmkit.risk.parameters import list_parameters
@@ -32,14 +29,13 @@ def zero_advice(formulation: Composed, gap: DualityGap) -> str:
     )
 
 
-def zero_note(model: Model | MulticlassModel, *, named: bool = False) -> str:
+def zero_note(model: FittedModel, *, named: bool = False) -> str:
     """The note for a model that has w = 0; empty if it has not."""
-    parts: dict[Hashable, Model]
-    parts = model.models if isinstance(model, MulticlassModel) else {None: model}
+    parts = model.keyed_parts
     if not (flat := [key for key, part in parts.items() if part.margin == float("inf")]):
         return ""
     of = f" of {model.formulation!r}" if named else ""
-    where = f" for {flat}" if isinstance(model, MulticlassModel) else ""
+    where = f" for {flat}" if model.scheme else ""
     advice = parts[flat[0]].advice
     return f"The optimum{of}{where} is w = 0, so every row gets the same score" + (
         f": {advice}" if advice else "."

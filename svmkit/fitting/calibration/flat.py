@@ -7,7 +7,7 @@ import numpy as np
 from svmkit.base.types import Matrix
 from svmkit.base.wording import quote_all
 from svmkit.data.given.labels import label_list
-from svmkit.model import Model, MulticlassModel
+from svmkit.model import FittedModel
 
 _WAY_BACK = "A fit without probabilities keeps the labels that follow the scores."
 
@@ -30,11 +30,10 @@ class FlatCalibrationWarning(UserWarning):
     """
 
 
-def describe_flat_slopes(model: Model | MulticlassModel) -> str:
+def describe_flat_slopes(model: FittedModel) -> str:
     """Empty if no slope is 0. A function with w = 0 has a warning of its own."""
     assert model.calibration is not None
-    parts = model.models if isinstance(model, MulticlassModel) else {None: model}
-    slopes = model.calibration.slopes
+    parts, slopes = model.keyed_parts, model.calibration.slopes
     # The functions under a softmax share one slope.
     pairs = zip(parts.items(), slopes[: len(parts)], strict=True)
     flat = [key for (key, part), slope in pairs if not slope and part.margin != math.inf]
@@ -49,7 +48,7 @@ def describe_flat_slopes(model: Model | MulticlassModel) -> str:
     )
 
 
-def describe_lost_classes(model: Model | MulticlassModel, X: Matrix) -> str:
+def describe_lost_classes(model: FittedModel, X: Matrix) -> str:
     """Empty unless only the calibration gives all the training rows X one label."""
     labels = np.asarray(model.predict(X))
     if (labels != labels[0]).any():

@@ -42,15 +42,16 @@ from svmkit.fitting.rewrites.objects import reads_objects
 from svmkit.fitting.rewrites.preparing import prepare_data
 from svmkit.kernels import Monomials, Polynomial
 from svmkit.kernels.supplied import has_precomputed_kernel
-from svmkit.model import Model, MulticlassModel
-from svmkit.model.calibration import CalibrationMethod
+from svmkit.model import FittedModel
+from svmkit.model.calibration import choose_method
 from svmkit.model.functions import KernelFunction
 from svmkit.model.inputs.preparation import Preparation
+from svmkit.model.scheme import OneVsOne
 from svmkit.risk.formulation import Formulation, check_formulation, has_parts, task_of
 
 FOLDS = 5
 """As in LIBSVM and scikit-learn."""
-AcceptMiss = Callable[[NotCertifiedError], Model | MulticlassModel]
+AcceptMiss = Callable[[NotCertifiedError], FittedModel]
 """Gives the model to use for a fold that was not certified, or raises the error."""
 
 
@@ -117,18 +118,14 @@ class Calibrator:
             preparation or Preparation(),
         )
 
-    def calibrate(
-        self, model: Model | MulticlassModel, options: Options
-    ) -> Model | MulticlassModel:
+    def calibrate(self, model: FittedModel, options: Options) -> FittedModel:
         """The model, which was fitted on all these rows, with probabilities."""
         calibrated, note = self.calibrate_quietly(model, options)
         if note:
             warnings.warn(note, FlatCalibrationWarning, stacklevel=3)
         return calibrated
 
-    def calibrate_quietly(
-        self, model: Model | MulticlassModel, options: Options
-    ) -> tuple[Model | MulticlassModel, str]:
+    def calibrate_quietly(self, model: FittedModel, options: Options) -> tuple[FittedModel, str]:
         """As `calibrate`, but the text of its warning is returned. It is empty if all is well."""
         with stopping_at(options.deadline, "calibrating probabilities", model):
             held_out = self.score_held_out(model, options)
@@ -139,14 +136,15 @@ class Calibrator:
 
     def score_held_out(
         self,
-        model: Model | MulticlassModel,
+        model: FittedModel,
         options: Options,
         seed: int = 0,
         accept_miss: AcceptMiss | None = None,
     ) -> HeldOut:
         """Each row of positive weight, scored by a model like this one that has not seen it."""
         rows = np.flatnonzero(self.weight > 0)
-        method, k = _choose_method(model), len(self.classes)
+        k = len(self.classes)
+        method = choose_method(model.scheme, k)
         scores = np.zeros(len(rows) if method == "sigmoid" else (len(rows), k))
         formulation, quiet = _fix_kernel(model), replace(options, progress=Progress())
         folds = _make_folds(self.y[rows], self.groups[rows], seed)
@@ -173,7 +171,7 @@ class Calibrator:
         rows: Array,
         options: Options,
         accept_miss: AcceptMiss | None,
-    ) -> Model | MulticlassModel:
+    ) -> FittedModel:
         y, weight = self.y[rows], self.weight[rows]
         if has_parts(formulation):
             # With each class at its full weight, C means what it does for the whole, and a ν
@@ -262,18 +260,11 @@ def _deal(strata: Array, seed: int) -> Array:
     return fold_of
 
 
-def _choose_method(model: Model | MulticlassModel) -> CalibrationMethod:
-    if isinstance(model, MulticlassModel):
-        return "coupling" if model.multiclass == "ovo" else "softmax"
-    return "sigmoid" if model.classes is not None and len(model.classes) == 2 else "softmax"
-
-
-def _fix_kernel(model: Model | MulticlassModel) -> Formulation:
+def _fix_kernel(model: FittedModel) -> Formulation:
     """The model's formulation, with what its kernel took from all the rows, such as gamma."""
-    binary = model if isinstance(model, Model) else next(iter(model.models.values()))
-    formulation = cast(Formulation, model.formulation)
-    if isinstance(binary.function, KernelFunction) and not model.schema.takes_objects:
-        kernel = binary.function.kernel
+    formulation, function = cast(Formulation, model.formulation), model.parts[0].function
+    if isinstance(function, KernelFunction) and not model.schema.takes_objects:
+        kernel = function.kernel
         if isinstance(kernel, Monomials):
             # These are the features of the kernel, and no kernel to fit with.
             kernel = Polynomial(kernel.degree, kernel.gamma, kernel.coef0)
@@ -281,9 +272,9 @@ def _fix_kernel(model: Model | MulticlassModel) -> Formulation:
     return formulation
 
 
-def _score_own_pairs(model: Model | MulticlassModel, X: Matrix, y: Array, k: int) -> Array:
+def _score_own_pairs(model: FittedModel, X: Matrix, y: Array, k: int) -> Array:
     """For each row and class, the value of the function between that class and the row's own."""
-    first, second = np.triu_indices(k, 1)
+    first, second = OneVsOne(k).sides
     pair = np.zeros((k, k), dtype=np.intp)
     pair[first, second] = pair[second, first] = np.arange(len(first))
     scores = np.empty((len(y), k))

@@ -1,6 +1,5 @@
 """The `Calibration` that fits the scores of held-out rows best."""
 
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy.special import log_softmax
 from svmkit.base.deadline import check_deadline
 from svmkit.base.types import Array
 from svmkit.model.calibration import Calibration, CalibrationMethod
+from svmkit.model.scheme import OneVsOne
 
 # On the mean log loss and on its gradient, in standardised scores. It is close to their rounding.
 _TOLERANCE = 3e-14
@@ -38,7 +38,7 @@ def fit_calibration(held_out: HeldOut) -> Calibration:
     else:
         members = [np.flatnonzero(y == k) for k in range(scores.shape[1])]
         lines = []
-        for i, j in combinations(range(len(members)), 2):
+        for i, j in OneVsOne(len(members)).list_splits():
             rows = np.concatenate([members[i], members[j]])
             values = np.concatenate([scores[members[i], j], scores[members[j], i]])
             lines.append(_fit_sigmoid(values, y[rows] == j, weight[rows]))

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 
@@ -28,6 +27,7 @@ from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.merging import share_landmarks
 from svmkit.model.multiclass import MulticlassModel
+from svmkit.model.scheme import SCHEMES
 from svmkit.model.single import Model
 from svmkit.risk.formulation import Configured, Formulation, has_parts
 
@@ -158,25 +158,21 @@ def plan_multiclass(
 @abandonable
 def _splits(formulation: Formulation, dataset: Dataset, options: Options) -> list[_Split]:
     assert dataset.classes is not None
-    labels, totals, splits = label_list(dataset.classes), dataset.totals.tolist(), []
-    if options.multiclass == "ovo":
-        for i, j in combinations(range(len(labels)), 2):
-            key, name = (labels[i], labels[j]), f"Classes {labels[i]!r} and {labels[j]!r}"
-            splits.append(
-                _Split((i, j), key, name, (totals[i], totals[j]), partial(dataset.pair, i, j))
-            )
-    else:
-        for k, label in enumerate(labels):
-            name = f"Class {label!r} against the rest"
-            sides = sum(totals) - totals[k], totals[k]
-            splits.append(_Split((-1, k), label, name, sides, partial(dataset.one_against_rest, k)))
+    labels, totals = label_list(dataset.classes), dataset.totals.tolist()
+    scheme = SCHEMES[options.multiclass](len(labels))
+    splits = [
+        _Split(
+            s, s.get_key(labels), s.describe(labels), s.weigh(totals), partial(s.take_rows, dataset)
+        )
+        for s in scheme.list_splits()
+    ]
     if has_parts(formulation):
         # A limit on a parameter, such as that on ν, is tightest where the sides are most unequal.
-        tightest = min(splits, key=lambda split: min(split.totals) / sum(split.totals))
+        tightest = scheme.find_most_uneven(totals)
         try:
-            formulation.parts(np.array(tightest.totals))
+            formulation.parts(np.array(tightest.weigh(totals)))
         except DataError as error:
-            error.prepend(f"{tightest.name}: ")
+            error.prepend(f"{tightest.describe(labels)}: ")
             raise
     return splits
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +27,7 @@ from svmkit.fitting.planner.sweep import pays_to_keep_distances, suits_sweep
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.kernels import RBF
 from svmkit.kernels.matrix.distances import Distances
+from svmkit.model.scheme import SCHEMES
 from svmkit.risk.certificate import Certificate
 from svmkit.risk.certificate.acceptance import is_plainly_optimal, mark_suspects
 from svmkit.risk.certificate.on_matrix import MatrixProblem, Measured
@@ -95,9 +95,8 @@ class Sweep:
         dataset, classes = self.dataset, range(len(self.dataset.totals))
         if len(classes) <= 2:
             return [dataset.whole]
-        if self.options.multiclass == "ovr":
-            return [partial(dataset.one_against_rest, k) for k in classes]
-        return [partial(dataset.pair, *pair) for pair in combinations(classes, 2)]
+        scheme = SCHEMES[self.options.multiclass](len(classes))
+        return [partial(split.take_rows, dataset) for split in scheme.list_splits()]
 
     def _fill_results(
         self,

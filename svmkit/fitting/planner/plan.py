@@ -10,6 +10,7 @@ from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.solver_work import RESCUED
 from svmkit.conic.problem import Problem
 from svmkit.fitting.options import Options
+from svmkit.model.scheme import SCHEMES
 from svmkit.risk.formulation import Formulation
 from svmkit.solvers.conic.calling import Calling
 from svmkit.solvers.conic.retry import refusal
@@ -158,7 +159,7 @@ class Plan:
             alike.setdefault("\n".join(lines), []).append(part)
         blocks = [_wrap(f"{self.formulation!r} on the backend {self.backend.name}.")]
         if self.scheme:
-            each = "each pair of classes" if self.scheme == "ovo" else "each class against the rest"
+            each = SCHEMES[self.scheme].subject
             blocks.append(f"[{self.scheme}] One binary fit for {each}, {len(self.parts):,} in all.")
         blocks += [f"{_wrap(_write_heading(parts))}\n{steps}" for steps, parts in alike.items()]
         return "\n\n".join([*blocks, _wrap(self.closing)])

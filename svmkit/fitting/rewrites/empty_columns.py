@@ -14,7 +14,7 @@ from svmkit.base.types import Matrix
 from svmkit.data.dataset import Dataset, LocalDataset
 from svmkit.data.given.features import require_memory_for_features, subtract_centre
 from svmkit.data.used_columns import UsedColumns
-from svmkit.fitting.rewrites.base import map_binary, with_kernel
+from svmkit.fitting.rewrites.base import with_kernel
 from svmkit.fitting.starts import Start
 from svmkit.kernels import Kernel, as_kernel
 from svmkit.model.functions import KernelFunction, LinearFunction
@@ -65,7 +65,7 @@ class Narrowing:
         if not np.array_equal(own.numbers, self.used.numbers):
             return None
         schema = Schema(self.used.width)
-        return replace(map_binary(lambda part: replace(part, schema=schema), start), schema=schema)
+        return replace(start.map_parts(lambda part: replace(part, schema=schema)), schema=schema)
 
     def restore(self, model: Start, formulation: Formulation) -> Start:
         """The model of the narrow rows, as one that takes the caller's."""
@@ -73,7 +73,7 @@ class Narrowing:
             return model
         d, kernel = self.whole.n_features, _get_kernel(formulation)
         if kernel is None or kernel.rotation_invariant:
-            model, schema = map_binary(_clear_spare_weight, model), Schema(d, used=self.used)
+            model, schema = model.map_parts(_clear_spare_weight), Schema(d, used=self.used)
         else:
             # The spare column keeps only the length of a new row's other entries, which is too
             # little for this kernel. So the model reads the rows as they are.
@@ -82,7 +82,7 @@ class Narrowing:
         def restate(part: Model) -> Model:
             return replace(part, formulation=formulation, schema=schema)
 
-        return replace(map_binary(restate, model), formulation=formulation, schema=schema)
+        return replace(model.map_parts(restate), formulation=formulation, schema=schema)
 
     @contextmanager
     def restoring_errors(self, formulation: Formulation) -> Iterator[None]:
@@ -130,4 +130,4 @@ def _widen_landmarks(model: Start, used: UsedColumns, d: int) -> Start:
             pools[id(pool)] = used.widen(sp.csr_array(subtract_centre(pool, shift)), d)
         return replace(part, function=replace(function, pool=pools[id(pool)], centre=None))
 
-    return map_binary(widen, model)
+    return model.map_parts(widen)

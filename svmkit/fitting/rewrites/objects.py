@@ -7,7 +7,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Features
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.given.objects import as_objects, holds_objects
-from svmkit.fitting.rewrites.base import map_binary, with_kernel
+from svmkit.fitting.rewrites.base import with_kernel
 from svmkit.fitting.starts import Start
 from svmkit.kernels import Kernel
 from svmkit.kernels.on_objects import OnObjects
@@ -71,7 +71,7 @@ class Numbering:
             function = function.with_landmarks(function.landmarks + len(objects))
             return replace(model, function=replace(function, kernel=kernel))
 
-        return map_binary(renumber, start)
+        return start.map_parts(renumber)
 
     def restore(self, model: Start, formulation: Formulation) -> Start:
         """The model of the translated formulation, as one of the formulation that was stated."""
@@ -82,4 +82,4 @@ class Numbering:
             function = keep_landmark_objects(part.function)
             return replace(part, formulation=formulation, function=function)
 
-        return replace(map_binary(restate, model), formulation=formulation)
+        return replace(model.map_parts(restate), formulation=formulation)

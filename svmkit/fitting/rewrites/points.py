@@ -6,11 +6,9 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Features, Matrix
 from svmkit.data.given.features import as_features, check_finite
 from svmkit.data.given.side import Side
-from svmkit.fitting.rewrites.base import map_binary
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.preparation import PreparedRows
-from svmkit.model.multiclass import MulticlassModel
-from svmkit.model.single import Model
+from svmkit.model.multiclass import FittedModel
 from svmkit.risk.formulation import Formulation
 from svmkit.risk.program import Programmed
 
@@ -57,11 +55,9 @@ def prepare_points(
     return formulation.with_points(points, side)
 
 
-def restore_points(
-    model: Model | MulticlassModel, formulation: Formulation
-) -> Model | MulticlassModel:
+def restore_points(model: FittedModel, formulation: Formulation) -> FittedModel:
     """The model as one of the formulation with the points as given, so that it can be refitted."""
     if not takes_points(formulation):
         return model
-    model = map_binary(lambda part: replace(part, formulation=formulation), model)
+    model = model.map_parts(lambda part: replace(part, formulation=formulation))
     return replace(model, formulation=formulation)

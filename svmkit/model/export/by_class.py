@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.types import Array, Matrix
+from svmkit.model.scheme import OneVsOne
 
 
 class ByClass(NamedTuple):
@@ -20,13 +21,13 @@ class ByClass(NamedTuple):
 
 
 def arrange_by_class(coefficients: Matrix, n_classes: int) -> ByClass:
-    """From a row for each vector and a column for each pair (0, 1), (0, 2), ..., (1, 2), ...
+    """From a row for each vector and a column for each pair of `OneVsOne`.
 
     A vector counts under the pair's first class if its coefficient is positive, and otherwise
     under the second. Either gives the same function.
     """
     entries = _list_entries(coefficients)
-    first, second = (side[entries.col] for side in np.triu_indices(n_classes, 1))
+    first, second = OneVsOne(n_classes).sides[:, entries.col]
     own = np.where(entries.data > 0, first, second)
     other = first + second - own
     n = max(entries.shape[0], 1)

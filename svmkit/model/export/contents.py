@@ -1,9 +1,9 @@
 """A model as other programs know one: plain functions of the rows, and how they give a label."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from svmkit.model.calibration import Calibration
 from svmkit.model.decisions import Labelling
 from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.schema import Schema
+from svmkit.model.scheme import Scheme
 from svmkit.rules import Ball, Linear, Rule
 
 Kind = Literal["regression", "one-class", "binary", "ovo", "ovr", "joint"]
@@ -28,6 +29,13 @@ _LIFT = 1e-12
 
 
 # Models import this package, so it describes them instead of importing them.
+class _Part(Protocol):
+    @property
+    def function(self) -> Function: ...
+    @property
+    def rule(self) -> Rule | None: ...
+
+
 class Exportable(Protocol):
     @property
     def task(self) -> Task: ...
@@ -39,18 +47,10 @@ class Exportable(Protocol):
     def calibration(self) -> Calibration | None: ...
     @property
     def labelling(self) -> Labelling: ...
-
-
-@runtime_checkable
-class _Single(Protocol):
-    function: Function
-    rule: Rule | None
-
-
-@runtime_checkable
-class _Split(Protocol):
-    multiclass: Literal["ovo", "ovr"]
-    models: Mapping[Hashable, _Single]
+    @property
+    def scheme(self) -> Scheme | None: ...
+    @property
+    def parts(self) -> Sequence[_Part]: ...
 
 
 @dataclass(frozen=True)
@@ -77,17 +77,14 @@ def read_contents(model: Exportable) -> Contents:
     labels = []
     if model.task == "classification" and model.classes is not None:
         labels = number_classes(model.classes)
+    functions = [f for part in model.parts for f in _apply_rule(part)]
     kind: Kind
-    if isinstance(model, _Split):
-        kind = model.multiclass
-        functions = [f for part in model.models.values() for f in _apply_rule(part)]
+    if model.scheme:
+        kind = model.scheme.name
+    elif model.task == "classification":
+        kind = "binary" if len(labels) == 2 else "joint"
     else:
-        assert isinstance(model, _Single)
-        functions = _apply_rule(model)
-        if model.task == "classification":
-            kind = "binary" if len(labels) == 2 else "joint"
-        else:
-            kind = model.task
+        kind = model.task
     if model.labelling == "svc-break-ties":
         raise DataError(
             "This model breaks tied votes by their values, and LIBSVM always takes the first of "
@@ -109,7 +106,7 @@ def number_classes(classes: Array) -> list[int]:
     return list(range(len(classes)))
 
 
-def _apply_rule(model: _Single) -> list[Function]:
+def _apply_rule(model: _Part) -> list[Function]:
     """The functions whose values are the model's scores."""
     function, rule = model.function, model.rule
     if rule is None or (type(rule) is Linear and rule.w.ndim == 1):

@@ -12,8 +12,8 @@ from svmkit.base.types import Array, Matrix
 from svmkit.data.given.targets import Task
 from svmkit.model.calibration import CalibrationMethod
 from svmkit.model.decisions import Labelling
+from svmkit.model.scheme import SchemeName
 
-Scheme = Literal["ovo", "ovr"]
 Scalar: TypeAlias = str | int | float | bool | None
 Json: TypeAlias = "Scalar | Sequence[Json] | Mapping[str, Json]"
 Argument: TypeAlias = "Scalar | np.bool_ | Array | list[Argument] | Statement"
@@ -132,5 +132,5 @@ class Document(TypedDict):
     classes: Array | list[Scalar] | None
     calibration: CalibrationRecord | None
     labelling: Labelling
-    multiclass: Scheme | None
+    multiclass: SchemeName | None
     models: list[BinaryRecord]

@@ -17,6 +17,7 @@ from svmkit.model.inputs.layout import Layout, SvmlightLayout
 from svmkit.model.inputs.loaded_rows import SerialLayout
 from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.inputs.schema import Schema
+from svmkit.model.scheme import SchemeName
 from svmkit.model.storage import document as keys
 from svmkit.model.storage.archive import Unpacked
 from svmkit.model.storage.statement import FormulationStub, record_formulation, record_kernel
@@ -33,7 +34,7 @@ def record_document(
     classes: Array | None,
     calibration: Calibration | None,
     labelling: Labelling,
-    scheme: keys.Scheme | None,
+    scheme: SchemeName | None,
     models: list[keys.BinaryRecord],
 ) -> keys.Document:
     return {

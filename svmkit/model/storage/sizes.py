@@ -4,10 +4,11 @@ An honest array may be all zeros, so how well it packs says little. What counts 
 of the model calls for an array of its shape.
 """
 
-import math
 from collections.abc import Iterator, Mapping
 
 from svmkit.base.memory import require_memory
+from svmkit.model.calibration import choose_method
+from svmkit.model.scheme import SCHEMES, Scheme
 from svmkit.model.storage.archive import MORE_MEMORY, StoredArray, StoredMatrix, bound_unpacked_size
 from svmkit.model.storage.document import BinaryRecord, Document, RowsRecord
 
@@ -87,10 +88,15 @@ def _check_shape(
     return arrays
 
 
+def _read_scheme(record: Document, n_classes: int) -> Scheme | None:
+    return None if (name := record["multiclass"]) is None else SCHEMES[name](n_classes)
+
+
 def _check_counts(record: Document) -> None:
-    classes, scheme, count = record["classes"], record["multiclass"], len(record["models"])
+    classes, count = record["classes"], len(record["models"])
     (k,) = (2,) if classes is None else _get_shape(classes)
-    expected = {None: 1, "ovr": k, "ovo": math.comb(k, 2)}[scheme]
+    scheme = _read_scheme(record, k)
+    expected = scheme.n_splits if scheme else 1
     # Only a rule scores more than two classes with one model.
     is_joint = scheme is None and count == 1 and record["models"][0]["rule"] is not None
     if count != expected or k < 2 or (not is_joint and (k == 2) != (scheme is None)):
@@ -101,10 +107,8 @@ def _check_calibration(record: Document) -> Iterator[StoredArray]:
     if (calibration := record["calibration"]) is None:
         return
     (k,) = _get_shape(record["classes"])
-    if record["multiclass"] == "ovo":
-        method, count = "coupling", len(record["models"])
-    else:
-        method, count = ("sigmoid", 1) if k == 2 else ("softmax", k)
+    method = choose_method(_read_scheme(record, k), k)
+    count = k if method == "softmax" else len(record["models"])
     if calibration["method"] != method or record["formulation"]["task"] != "classification":
         raise ValueError("the calibration is for another kind of model")
     for name in ("slopes", "intercepts"):

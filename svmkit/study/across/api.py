@@ -13,7 +13,7 @@ from svmkit.base.checks import check_number, check_whole_number
 from svmkit.base.errors import DataError
 from svmkit.base.types import ClassWeight
 from svmkit.data.given.targets import Task
-from svmkit.fitting.options import GivenData, Keywords, Options, Scheme
+from svmkit.fitting.options import GivenData, Keywords, Options, SchemeName
 from svmkit.kernels import Precomputed
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.study.across.fingerprint import fingerprint
@@ -51,7 +51,7 @@ def compare_datasets(
     tol: float = 1e-6,
     time_limit: float | None = None,
     class_weight: ClassWeight = None,
-    multiclass: Scheme = "ovo",
+    multiclass: SchemeName = "ovo",
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Study:

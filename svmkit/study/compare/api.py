@@ -15,9 +15,9 @@ from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.dask.collections import count_rows, is_distributed
 from svmkit.data.given.side import SideLike
 from svmkit.fitting.calibration.folds import Calibrator
-from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, Scheme
+from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, SchemeName
 from svmkit.formulations import standard_formulations
-from svmkit.model import Model, MulticlassModel
+from svmkit.model import FittedModel
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.study.baselines import BASELINE_BACKEND, BaselineModel
 from svmkit.study.methods import (
@@ -61,7 +61,7 @@ def compare(
     class_weight: ClassWeight = None,
     side: SideLike = None,
     reduce: Reduce = "auto",
-    multiclass: Scheme = "ovo",
+    multiclass: SchemeName = "ovo",
     progress: bool | None = None,
     refine: bool = True,
     raw: bool = False,
@@ -239,7 +239,7 @@ def _find_optima(
 
 
 def _make_row(key: tuple[str, str], result: TrialResult, fit_score: str) -> Row:
-    model = result.model if isinstance(result.model, Model | MulticlassModel) else None
+    model = result.model if isinstance(result.model, FittedModel) else None
     work = result.work
     margin, support = (model.margin, model.support) if model else (None, None)
     return {

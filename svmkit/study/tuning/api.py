@@ -11,7 +11,7 @@ from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.given.side import SideLike
 from svmkit.fitting.api import fit
 from svmkit.fitting.calibration.folds import Calibrator
-from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, Scheme
+from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, SchemeName
 from svmkit.fitting.rewrites.preparing import read_preparation
 from svmkit.model.inputs.layout import Layout
 from svmkit.risk.formulation import Formulation, adapt_to_labels, task_of
@@ -48,7 +48,7 @@ def tune(
     side: SideLike = None,
     probability: bool = False,
     reduce: Reduce = "auto",
-    multiclass: Scheme = "ovo",
+    multiclass: SchemeName = "ovo",
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Tuning:

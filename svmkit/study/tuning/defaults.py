@@ -13,9 +13,10 @@ from svmkit.base.errors import DataError, SvmkitError
 from svmkit.base.linalg.matrices import as_dense, space_evenly
 from svmkit.base.types import Array
 from svmkit.data.dataset import LocalDataset
-from svmkit.fitting.options import Scheme
+from svmkit.fitting.options import SchemeName
 from svmkit.formulations import GammaSoftMargin
 from svmkit.kernels import RBF, Kernel, Linear
+from svmkit.model.scheme import SCHEMES
 from svmkit.risk.formulation import Formulation, has_parts
 from svmkit.study.tuning.grid import Grid, is_number, make_cell, read_parameters
 
@@ -39,7 +40,7 @@ _FAR = 10
 
 
 def make_default_grid(
-    formulation: Formulation, dataset: LocalDataset, *, are_objects: bool, multiclass: Scheme
+    formulation: Formulation, dataset: LocalDataset, *, are_objects: bool, multiclass: SchemeName
 ) -> Grid:
     """The weight of the loss or ν, a tube's width, and an RBF kernel's gamma.
 
@@ -96,12 +97,12 @@ def _list_loss_weights(
     return _spread_about(unit, _RBF_LOSS_WEIGHTS if is_rbf else _LOSS_WEIGHTS)
 
 
-def _list_nus(dataset: LocalDataset, multiclass: Scheme) -> list[float]:
+def _list_nus(dataset: LocalDataset, multiclass: SchemeName) -> list[float]:
     """A classifier's ν is at most twice the smaller side's share, in its most uneven problem."""
-    totals, limit = dataset.totals, 1.0
+    totals, limit = dataset.totals.tolist(), 1.0
     if dataset.task == "classification":
-        others = totals.sum() - totals.min() if multiclass == "ovr" else totals.max()
-        limit = 2 * totals.min() / (totals.min() + others)
+        sides = SCHEMES[multiclass](len(totals)).find_most_uneven(totals).weigh(totals)
+        limit = 2 * min(sides) / sum(sides)
     return [float(f"{share * limit:.2g}") for share in _NUS]
 
 

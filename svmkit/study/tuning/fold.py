@@ -19,7 +19,7 @@ from svmkit.fitting.rewrites.empty_columns import Narrowing
 from svmkit.fitting.rewrites.points import takes_points
 from svmkit.kernels.geometry import squared_lengths
 from svmkit.kernels.matrix.distances import Distances
-from svmkit.model import Model, MulticlassModel
+from svmkit.model import FittedModel
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Composed, Formulation, has_parts, task_of
 from svmkit.study.rows import StudyRows
@@ -126,7 +126,7 @@ class _PreparedFold:
         return overall if overall.time_limit else Deadline(self._time_limit)
 
     def score_chain(self, chain: Chain, swept: list[Swept | None]) -> Iterator[FoldScore]:
-        start: Model | MulticlassModel | None = None
+        start: FittedModel | None = None
         for formulation, found in zip(chain, swept, strict=True):
             if found is not None:
                 yield self._score_swept(found)
@@ -135,7 +135,7 @@ class _PreparedFold:
             trial = replace(self.trial, formulation=formulation, keywords=keywords)
             result = trial.fit(self.train, start)
             length = 0.0
-            if isinstance(result.model, Model | MulticlassModel):
+            if isinstance(result.model, FittedModel):
                 start, length = result.model.without_scaling(), _measure_length(result.model)
             result = trial.score_held_out(result, self.held_out)
             yield FoldScore(result.status, result.score, result.gap, length, result.note)
@@ -150,7 +150,7 @@ class _PreparedFold:
         return FoldScore(OPTIMAL, score, found.gap, found.length)
 
 
-def _measure_length(model: Model | MulticlassModel) -> float:
+def _measure_length(model: FittedModel) -> float:
     if hasattr(model, "sparse_w"):
         return float(np.sqrt(squared_lengths(model.sparse_w).max()))
     return 1 / abs(model.margin) if model.margin else 0.0

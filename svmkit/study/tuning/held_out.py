@@ -8,11 +8,11 @@ import numpy as np
 
 from svmkit.base.types import Array, Features
 from svmkit.data.given.targets import Task
-from svmkit.model.decisions import ByVotes
 from svmkit.model.evaluation import Estimate
+from svmkit.model.scheme import OneVsOne
 from svmkit.model.scores import combine_tallies, tally_rows
 
-_count_votes = cache(ByVotes)
+_pair_classes = cache(OneVsOne)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,8 @@ class HeldOutModel:
             return cls(task, classes, values[:, 0])
         assert classes is not None
         if multiclass == "ovo":
-            values = _count_votes(len(classes))(Estimate(values, np.zeros(values.shape[1]))).scores
+            exact = Estimate(values, np.zeros(values.shape[1]))
+            values = _pair_classes(len(classes)).decide(exact).scores
         return cls(task, classes, values)
 
     def decision_function(self, X: Features) -> Array:

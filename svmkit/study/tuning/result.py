@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from svmkit.base.wording import count_noun
-from svmkit.model import Model, MulticlassModel
+from svmkit.model import FittedModel
 from svmkit.risk.formulation import Formulation
 from svmkit.study.display import Section, Table, as_html, as_text
 from svmkit.study.tuning.choice import Edge, describe_edges
@@ -39,7 +39,7 @@ class Tuning:
         ({'C': 1}, 1.0, (2, 2))
     """
 
-    model: Model | MulticlassModel
+    model: FittedModel
     frame: pd.DataFrame
     scoring: str
     search: Search
