@@ -34,7 +34,7 @@ STATUSES = {
 }
 # If the ridge makes more than this share of the gradient, it is what holds the point, as it does
 # when the problem is unbounded. The solver's "optimal" then says nothing of the problem as given.
-_MOST_PULL = 1e-3
+_MOST_RIDGE_SHARE = 1e-3
 # Dense factorisation is several times faster for each entry, so it wins from this share of entries.
 _DENSE_SHARE = 0.25
 
@@ -120,7 +120,7 @@ class QPSolvers(FrontEnd):
         if result.status != Status.OPTIMAL or result.x is None:
             return result
         gradient_size = max(max_abs(problem.q), max_abs(problem.P @ result.x)) or np.inf
-        is_held = ridge * max_abs(result.x) > _MOST_PULL * gradient_size
+        is_held = ridge * max_abs(result.x) > _MOST_RIDGE_SHARE * gradient_size
         return replace(result, status=Status.INACCURATE) if is_held else result
 
     def _solve(self, problem: Problem, options: dict[str, object]) -> Result:

@@ -17,7 +17,7 @@ class DWD(Composed):
 
         min Σ sᵢ(1/rᵢ + Cξᵢ)  s.t.  rᵢ = yᵢf(xᵢ) + ξᵢ > 0,  ξ ≥ 0,  ‖w‖₂ ≤ 1.
 
-    Every row pulls on the hyperplane, so rows do not pile up on the margin when features outnumber
+    Every row bears on the hyperplane, so rows do not pile up on the margin when features outnumber
     them. The best ξᵢ lifts rᵢ to 1/√C, which leaves a smooth loss.
 
     Marron, Todd and Ahn, "Distance-weighted discrimination" (2007).

@@ -179,7 +179,7 @@ class Bounding:
         row_sizes = problem.constraints.pool(np.maximum, self._sizes @ np.ones(len(x)))
         noise = SMALLEST_SHARE * max_abs(z * row_sizes) / np.where(row_sizes > 0, row_sizes, np.inf)
         # A projection onto a cone mixes the multipliers of its rows.
-        pulls = problem.constraints.pool(np.maximum, np.abs(z)) @ self._sizes
-        terms = np.abs(problem.q) + magnitudes(problem.P) @ np.abs(x) + pulls
+        from_rows = problem.constraints.pool(np.maximum, np.abs(z)) @ self._sizes
+        terms = np.abs(problem.q) + magnitudes(problem.P) @ np.abs(x) + from_rows
         # The noise of many rows averages out.
         return np.asarray(terms + noise @ self._sizes / self._root_counts)

@@ -42,7 +42,7 @@ class Partition(NamedTuple):
     glimpse: int | None
 
 
-class _Survey(NamedTuple):
+class _Outline(NamedTuple):
     """What is known of a partition before its values are checked."""
 
     size: int
@@ -62,9 +62,9 @@ def align_partitions(
     lazy = cut_into_runs({name: values for name, values in given.items() if is_distributed(values)})
     indexed = [name for name, values in given.items() if is_pandas(values)]
     compared = indexed if len(indexed) > 1 else []
-    surveys = _survey_all(lazy, compared)
-    check_same_order({name: _index_of(given[name], surveys.get(name)) for name in compared})
-    edges = {name: [0, *accumulate(part.size for part in surveys[name])] for name in lazy}
+    outlines = _outline_all(lazy, compared)
+    check_same_order({name: _index_of(given[name], outlines.get(name)) for name in compared})
+    edges = {name: [0, *accumulate(part.size for part in outlines[name])] for name in lazy}
     _check_shuffled_alike(given, lazy, edges)
     n = edges["X"][-1]
     if not n:
@@ -82,7 +82,7 @@ def align_partitions(
 
     targets, weights = column("y"), column("sample_weight")
     parts = [
-        Partition(start, stop - start, lazy["X"].parts[k], target, weight, surveys["X"][k].glimpse)
+        Partition(start, stop - start, lazy["X"].parts[k], target, weight, outlines["X"][k].glimpse)
         for (k, (start, stop)), target, weight in zip(spans.items(), targets, weights, strict=True)
     ]
     consequence = (
@@ -141,20 +141,20 @@ def _summarise(function: Callable[..., T], *fields: DaskObject) -> T | DataError
         return error
 
 
-def _survey_all(lazy: dict[str, Runs], indexed: list[str]) -> dict[str, list[_Survey]]:
+def _outline_all(lazy: dict[str, Runs], indexed: list[str]) -> dict[str, list[_Outline]]:
     """One for each partition. Only the collections of unknown length are read."""
     unknown = [name for name, runs in lazy.items() if math.isnan(sum(runs.lengths))]
     calls = [(part, name in indexed, name == "X") for name in unknown for part in lazy[name].parts]
-    found = iter(compute_all(call_on_each(_survey, calls)) if calls else ())
+    found = iter(compute_all(call_on_each(_outline, calls)) if calls else ())
     return {
-        name: [next(found) if name in unknown else _Survey(int(size)) for size in runs.lengths]
+        name: [next(found) if name in unknown else _Outline(int(size)) for size in runs.lengths]
         for name, runs in lazy.items()
     }
 
 
-def _survey(part: Matrix, with_index: bool, with_glimpse: bool) -> _Survey:
+def _outline(part: Matrix, with_index: bool, with_glimpse: bool) -> _Outline:
     index = sum_index(part.index) if with_index else None
-    return _Survey(int(part.shape[0]), index, _glimpse(part) if with_glimpse else None)
+    return _Outline(int(part.shape[0]), index, _glimpse(part) if with_glimpse else None)
 
 
 def _glimpse(X: Matrix) -> int:
@@ -167,10 +167,10 @@ def _glimpse(X: Matrix) -> int:
     return crc32(ascii(values.tolist()).encode())
 
 
-def _index_of(values: Tabular, surveys: list[_Survey] | None) -> IndexSums:
-    if surveys is None:
+def _index_of(values: Tabular, outlines: list[_Outline] | None) -> IndexSums:
+    if outlines is None:
         return sum_index(values.index)
-    return join_sums(part.index_sums for part in surveys if part.index_sums is not None)
+    return join_sums(part.index_sums for part in outlines if part.index_sums is not None)
 
 
 def _cut(parts: list[DaskObject], edges: list[int], start: int, stop: int) -> DaskObject:

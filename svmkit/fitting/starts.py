@@ -21,7 +21,7 @@ from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.functions import LinearFunction
 from svmkit.model.multiclass import FittedModel
 from svmkit.model.single import SUPPORT_TOLERANCE, Model
-from svmkit.risk.certificate.primal import pull_into_ball
+from svmkit.risk.certificate.primal import project_onto_ball
 from svmkit.risk.formulation import Formulation, has_parts, task_of
 from svmkit.risk.iterate import Expansion, RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
@@ -106,7 +106,7 @@ def translate_start(model: Model, problem: RiskProblem) -> RiskIterate | Unusabl
     else:
         w, offset = np.array([scale * _find_length(model)]), scale * model.b
     if risk.has_firm_ball:
-        w = pull_into_ball(risk, w)
+        w = project_onto_ball(risk, w)
     if risk.constraints.violation(w, _BROKEN * np.abs(w).max() * np.ones(len(w))):
         return Unusable("it breaks this problem's constraints")
     if is_one_class:

@@ -190,9 +190,9 @@ class Risk(Parts):
     def frame_with_fixed_multipliers(self, rows: Rows, a: Array) -> ProblemBuilder:
         """`frame` plus the cost, up to a constant, of rows whose multipliers are fixed at `a`."""
         builder, alpha = self.frame(), self.alpha(a)
-        pull = alpha * rows.sign
-        builder.linear_cost("w", -(pull @ rows.X))
-        builder.linear_cost("b", -pull.sum() * self.intercept)
+        beta = alpha * rows.sign
+        builder.linear_cost("w", -(beta @ rows.X))
+        builder.linear_cost("b", -beta.sum() * self.intercept)
         if self.margin.variable:
             builder.linear_cost(
                 self.margin.variable, (a if self.margin.moves_kinks else alpha).sum()
@@ -204,7 +204,7 @@ class Risk(Parts):
         return ramp.excess(rows.residual_of(0.0, 0.0, self.margin.base))
 
     def directions(self, rows: Rows) -> Array:
-        """For each ramp and row, the ±1 with which its multiplier pulls on f."""
+        """For each ramp and row, the ±1 with which its multiplier adds to f."""
         signs = rows.y if rows.signed else np.ones(len(rows))
         return np.array([ramp.sign * signs for ramp in self.ramps])
 

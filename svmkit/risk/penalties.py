@@ -86,7 +86,7 @@ class Penalty(ABC):
         return None
 
     def pressure(self, v: Array) -> Array | None:
-        """For each feature, the pull v as a multiple of the most that leaves its weight at 0.
+        """For each feature, |v| as a multiple of the most that leaves its weight at 0.
 
         It is None if Ω holds no weight at 0. With it, a fit on many features can begin with a few,
         and add those whose pressure exceeds 1.

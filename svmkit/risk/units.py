@@ -13,8 +13,8 @@ from svmkit.risk.problem import RiskProblem
 def guess_size(problem: RiskProblem) -> float:
     """With a free level: the objective if the classes lay about half a spread apart."""
     risk = problem.risk
-    pull = risk.margin.reward * problem.statistics.spread.max() / 4
-    return risk.penalty.conjugate(np.array([pull]))[1]
+    v = risk.margin.reward * problem.statistics.spread.max() / 4
+    return risk.penalty.conjugate(np.array([v]))[1]
 
 
 def guess_score_unit(problem: RiskProblem, size: float | None = None) -> float:

@@ -1,7 +1,7 @@
 """Feature generation, for a penalty that leaves most weights at 0.
 
 The problem is solved on a few features, and without the rows where the loss is flat. Its answer,
-filled up with zeros, is optimal for the whole problem unless the multipliers pull a weight that was
+filled up with zeros, is optimal for the whole problem unless the multipliers move a weight that was
 left out away from 0, or a row that was left out has a loss. Those join, and it is solved again.
 """
 

@@ -1,8 +1,8 @@
 """A smooth loss with a kernel or on wide rows, solved in a growing subspace of the feature space.
 
 Each round fits the rows' coordinates in an orthonormal basis, which is a problem of few features.
-Its multipliers give the loss's pull Σαyφ(x), and the part of that outside the subspace joins the
-basis. On a quadratic these are the directions of conjugate gradients. A round costs one product
+Its multipliers give the loss's gradient -Σαyφ(x), and the part of that outside the subspace joins
+the basis. On a quadratic these are the directions of conjugate gradients. A round costs one product
 with the kernel matrix, which is never stored, and the dual need not be a QP.
 """
 
@@ -81,16 +81,16 @@ class _Basis:
     def state_problem(self) -> RiskProblem:
         return self.problem.on_features(replace(self.problem.rows, X=self.coordinates))
 
-    def grow(self, pull: Array, bound: Bound) -> tuple[Bound, bool]:
-        """Add what is new in Σ pullᵢ φ(xᵢ). Gives the whole space's bound, and if it grew."""
-        gram, inside = self.problem.gram, float(np.linalg.norm(pull @ self.coordinates))
-        new = pull
+    def grow(self, beta: Array, bound: Bound) -> tuple[Bound, bool]:
+        """Add what is new in Σ βᵢ φ(xᵢ). Gives the whole space's bound, and if it grew."""
+        gram, inside = self.problem.gram, float(np.linalg.norm(beta @ self.coordinates))
+        new = beta
         # The second projection removes the rounding of the first.
         for _ in range(2):
             new = new - self.coefficients @ (new @ self.coordinates)
         scores = self._multiply(new)
         squared = max(float(new @ scores), 0.0)
-        rounding_error = gram.rounding_error(pull)
+        rounding_error = gram.rounding_error(beta)
         bound = weaken_bound(self.problem, bound, inside, inside**2 + squared, rounding_error)
         if not squared > _CLEAR_OF_ROUNDING * gram.rounding_error(new):
             return bound, False
@@ -118,7 +118,7 @@ def _certify(
     if problem.kernel is None:
         whole = certify(problem, beta @ rows.X, a, np.empty(0))
     else:
-        pull = risk.alpha(a) * rows.sign
-        bound = certify_dual(problem, a, pull, problem.gram.product(pull), 1.0).evidence.bound
+        signed = risk.alpha(a) * rows.sign
+        bound = certify_dual(problem, a, signed, problem.gram.product(signed), 1.0).evidence.bound
         whole = certify_expansion(problem, beta, RiskIterate(point, alpha=Stored(alpha)), bound)
     return whole.credited(found).prepend_step("subspace")

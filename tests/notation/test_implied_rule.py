@@ -54,8 +54,8 @@ def state(task, loss, factors=(1, 1), constant=0.0, **options):
     def Scaled(X, y, w, b):
         w, b = factors[0] * w, factors[1] * b
         cost, constraints = LOSSES[task][loss](X @ w + b + constant, y)
-        pull = 0.21 * len(y) * b if task == "one-class" else 0
-        return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + cost + pull), constraints)
+        reward = 0.21 * len(y) * b if task == "one-class" else 0
+        return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + cost + reward), constraints)
 
     return Scaled(**options)
 

@@ -9,7 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit.backends.coordinate.kernel.ascent_loops import SAFE, compute_pulls, measure_violations
+from svmkit.backends.coordinate.kernel.ascent_loops import (
+    SAFE,
+    compute_gradient,
+    measure_violations,
+)
 from svmkit.backends.coordinate.kernel.block import DualBlock
 from svmkit.backends.coordinate.kernel.kernel_rows import KernelRows
 from svmkit.backends.coordinate.kernel.signed_dual import SignedDual
@@ -33,7 +37,7 @@ _LOST_IN_ROUNDING = 1e-4
 
 
 class Violations(NamedTuple):
-    """How keen each of some variables is to rise and to fall; -∞ where its bound forbids it."""
+    """The objective's slope as each of some variables rises and falls; -∞ at a bound."""
 
     worst: float
     rise: Array
@@ -73,7 +77,7 @@ class Ascent:
 
     @property
     def noise(self) -> float:
-        """The rounding in a variable's pull."""
+        """The rounding in an entry of the gradient."""
         terms = float(self.beta**2 @ self.sizes * self._largest_size) ** 0.5
         return float(4 * EPS * (terms / self.ridge + self.unit))
 
@@ -98,7 +102,7 @@ class Ascent:
     def measure(self, index: Array | None = None) -> Violations:
         """Among the variables `index`, or all. It also renews the estimates of the levels."""
         dual, index = self.dual, self._variables if index is None else index
-        point = index, self._pull(index), self.x, dual.low, dual.high
+        point = index, self._compute_gradient(index), self.x, dual.low, dual.high
         return Violations(*measure_violations(*point, dual.group, dual.is_tied, self._levels))
 
     def estimate_gap(self, violations: Violations) -> float:
@@ -108,14 +112,14 @@ class Ascent:
             dual.gain @ x - (dual.softness @ x**2 + self.beta @ self.scores / self.ridge) / 2
         )
         index = np.flatnonzero((rise > 0) | (fall > 0))
-        pull, softness = np.maximum(rise, fall)[index], dual.softness[index]
+        slope, softness = np.maximum(rise, fall)[index], dual.softness[index]
         room = np.where(rise > 0, dual.high - x, x - dual.low)[index]
         with np.errstate(divide="ignore", invalid="ignore"):
-            step = np.minimum(room, pull / softness)
+            step = np.minimum(room, slope / softness)
             # A hard margin is met by stretching w, at a cost in proportion to all the multipliers.
             if not np.isfinite(step).all():
-                return float(pull.max() * np.abs(x).sum() / abs(objective))
-            return float(step @ (pull - softness * step / 2) / abs(objective))
+                return float(slope.max() * np.abs(x).sum() / abs(objective))
+            return float(step @ (slope - softness * step / 2) / abs(objective))
 
     def run_epoch(self, violations: Violations, goal: float) -> None:
         """Lower the worst violation, by no more than is needed to bring it to `goal`."""
@@ -144,18 +148,17 @@ class Ascent:
         if len(stale):
             self.scores[stale] += self._multiply(stale, self.beta - before)
 
-    def _pull(self, index: Array) -> Array:
-        """The gradient of the objective."""
+    def _compute_gradient(self, index: Array) -> Array:
         dual = self.dual
         terms = dual.gain, dual.turn, dual.row, dual.softness
-        return compute_pulls(index, *terms, self.x, self.scores, self.ridge)
+        return compute_gradient(index, *terms, self.x, self.scores, self.ridge)
 
     def _multiply(self, rows: Array, beta: Array) -> Array:
         used = beta.nonzero()[0]
         return self.K.product(rows, used, beta[used]) if len(used) else np.zeros(len(rows))
 
     def _choose(self, active: Array, violations: Violations) -> Array:
-        """The free variables, or as many as may be kept, and the keenest of the others."""
+        """The free variables, or as many as may be kept, and the worst violators of the others."""
         worst, rise, fall = violations
         free = np.flatnonzero((rise > -np.inf) & (fall > -np.inf))
         kept = min(len(free), self._n_kept)
@@ -164,12 +167,12 @@ class Ascent:
         is_chosen = np.zeros(len(active), bool)
         is_chosen[free if kept == len(free) else self._random.choice(free, kept, False)] = True
         n_groups, group = len(self.dual.groups), self.dual.group[active]
-        for keenness in (rise, fall):
+        for violation in (rise, fall):
             if worst >= _FAR * self.unit:
-                keenness = np.where(keenness > 0, self._random.random(len(active)), keenness)
+                violation = np.where(violation > 0, self._random.random(len(active)), violation)
             for g in range(n_groups):
-                own = np.flatnonzero((group == g) & (keenness > -np.inf) & ~is_chosen)
-                is_chosen[own[pick_smallest(-keenness[own], self.n_new // (2 * n_groups))]] = True
+                own = np.flatnonzero((group == g) & (violation > -np.inf) & ~is_chosen)
+                is_chosen[own[pick_smallest(-violation[own], self.n_new // (2 * n_groups))]] = True
         return np.asarray(active[is_chosen])
 
     def _solve_block(self, index: Array, followed: Array, target: float, goal: float) -> None:
@@ -186,11 +189,11 @@ class Ascent:
             Q /= self.ridge
         if dual.is_soft:
             Q.flat[:: len(index) + 1] += dual.softness[index]
-        # Near 0, the pulls keep more digits of their differences.
-        pull = self._pull(index) - self._levels[dual.group[index]]
+        # Near 0, the gradient's entries keep more digits of their differences.
+        gradient = self._compute_gradient(index) - self._levels[dual.group[index]]
         largest = self._largest_x
         low, high = np.maximum(dual.low[index], -largest), np.minimum(dual.high[index], largest)
-        block = DualBlock(Q, self.x[index], pull, low, high, ends, dual.is_tied)
+        block = DualBlock(Q, self.x[index], gradient, low, high, ends, dual.is_tied)
         block.solve(max(target, goal / 2), largest, self.deadline)
         change = np.bincount(dual.row[index], turn * (block.x - self.x[index]), len(self.scores))
         self.x[index], self.steps = block.x, self.steps + block.steps

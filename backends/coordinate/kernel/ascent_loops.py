@@ -14,7 +14,7 @@ SAFE = 0.5
 
 
 @compiled
-def compute_pulls(
+def compute_gradient(
     index: Array,
     gain: Array,
     turn: Array,
@@ -25,17 +25,17 @@ def compute_pulls(
     ridge: float,
 ) -> Array:
     """The gradient of the objective of a `SignedDual`, with K / `ridge` for K, on `index`."""
-    pull = np.empty(len(index))
+    gradient = np.empty(len(index))
     for k in range(len(index)):
         v = np.uint64(index[k])
-        pull[k] = gain[v] - turn[v] * scores[np.uint64(row[v])] / ridge - softness[v] * x[v]
-    return pull
+        gradient[k] = gain[v] - turn[v] * scores[np.uint64(row[v])] / ridge - softness[v] * x[v]
+    return gradient
 
 
 @compiled
 def measure_violations(
     index: Array,
-    pull: Array,
+    gradient: Array,
     x: Array,
     low: Array,
     high: Array,
@@ -45,27 +45,27 @@ def measure_violations(
 ) -> tuple[float, Array, Array]:
     """The fields of `Violations`, on `index`. If `is_tied`, it first renews each group's level.
 
-    A level is the mean pull on the free variables. Without any, it lies midway between the pulls on
-    those that are keenest to rise and to fall.
+    A level is the mean gradient of the free variables. Without any, it lies midway between the
+    gradients of the maximal violating pair.
     """
     rise, fall, worst = np.empty(len(index)), np.empty(len(index)), 0.0
     for k in range(len(index)):
         v = np.uint64(index[k])
-        rise[k] = pull[k] if x[v] < high[v] else -np.inf
-        fall[k] = -pull[k] if x[v] > low[v] else -np.inf
+        rise[k] = gradient[k] if x[v] < high[v] else -np.inf
+        fall[k] = -gradient[k] if x[v] > low[v] else -np.inf
 
     for g in range(len(levels)):
-        top, bottom, free_pull, n_free = -np.inf, np.inf, 0.0, 0
+        top, bottom, free_total, n_free = -np.inf, np.inf, 0.0, 0
         for k in range(len(index)):
             if group[np.uint64(index[k])] == g:
                 top, bottom = max(top, rise[k]), min(bottom, -fall[k])
                 if rise[k] + fall[k] > -np.inf:
-                    free_pull, n_free = free_pull + pull[k], n_free + 1
+                    free_total, n_free = free_total + gradient[k], n_free + 1
         if not is_tied:
             return max(top, -bottom, 0.0), rise, fall
         worst = max(worst, top - bottom)
         if n_free:
-            levels[g] = free_pull / n_free
+            levels[g] = free_total / n_free
         elif top > -np.inf:
             levels[g] = (top + bottom) / 2 if bottom < np.inf else top
         elif bottom < np.inf:
@@ -78,16 +78,16 @@ def measure_violations(
 
 
 @compiled
-def _pick_keenest(keenness: Array, least: float, is_open: Array, most: int, chosen: Array) -> None:
-    """Mark as `chosen` up to `most` of the open variables, if their keenness exceeds `least`."""
+def _pick_worst(violation: Array, least: float, is_open: Array, most: int, chosen: Array) -> None:
+    """Mark as `chosen` up to `most` of the open variables, if their violation exceeds `least`."""
     values, places = np.full(most, least), np.full(most, -1)
-    for k in range(len(keenness)):
-        if is_open[k] and keenness[k] > values[most - 1]:
+    for k in range(len(violation)):
+        if is_open[k] and violation[k] > values[most - 1]:
             rank = most - 1
-            while rank and keenness[k] > values[rank - 1]:
+            while rank and violation[k] > values[rank - 1]:
                 values[rank], places[rank] = values[rank - 1], places[rank - 1]
                 rank -= 1
-            values[rank], places[rank] = keenness[k], k
+            values[rank], places[rank] = violation[k], k
     for k in places:
         if k >= 0:
             chosen[k] = True
@@ -95,7 +95,7 @@ def _pick_keenest(keenness: Array, least: float, is_open: Array, most: int, chos
 
 @compiled
 def choose_block(
-    pull: Array,
+    gradient: Array,
     x: Array,
     low: Array,
     high: Array,
@@ -107,18 +107,18 @@ def choose_block(
     """The worst violation, the variables of the next block, and those of them that are new.
 
     All variables form one group, and a new one has no slot yet. The block takes the free variables,
-    the keenest new ones that would move, and the keenest others that are not safely at a bound.
+    the worst violators among the new ones, and the worst others that are not safely at a bound.
     """
     n = len(x)
     index, group, levels = np.arange(n), np.zeros(n, np.intp), np.zeros(1)
-    worst, rise, fall = measure_violations(index, pull, x, low, high, group, is_tied, levels)
+    worst, rise, fall = measure_violations(index, gradient, x, low, high, group, is_tied, levels)
     chosen, is_new, is_held = np.empty(n, np.bool_), np.empty(n, np.bool_), np.empty(n, np.bool_)
     for k in range(n):
         chosen[k], is_new[k] = (low[k] < x[k]) & (x[k] < high[k]), slot[k] < 0
         is_held[k] = not (chosen[k] | is_new[k])
-    for keenness in (rise, fall):
-        _pick_keenest(keenness, 0.0, is_new, most_new // 2, chosen)
-        _pick_keenest(keenness, -SAFE * worst, is_held, most_held // 2, chosen)
+    for violation in (rise, fall):
+        _pick_worst(violation, 0.0, is_new, most_new // 2, chosen)
+        _pick_worst(violation, -SAFE * worst, is_held, most_held // 2, chosen)
     new, n_chosen, n_new = np.empty(n, np.intp), 0, 0
     for k in range(n):
         if chosen[k]:

@@ -35,14 +35,14 @@ _MOST_TURNS = 60
 
 @dataclass(eq=False)
 class DualBlock:
-    """min ½xᵀQx - c·x over low ≤ x ≤ high, at a point x where `pull` is c - Qx.
+    """max c·x - ½xᵀQx over low ≤ x ≤ high, at a point x where `gradient` is c - Qx.
 
     Group g is the variables from ends[g] to ends[g + 1]. If `is_tied`, each keeps its sum.
     """
 
     Q: Array
     x: Array
-    pull: Array
+    gradient: Array
     low: Array
     high: Array
     ends: Array
@@ -69,7 +69,7 @@ class DualBlock:
 
     def _take_steps(self, goal: float, most: int) -> float:
         count, violation = take_steps(
-            self.Q, self.x, self.pull, self.low, self.high, self.ends, self.is_tied, goal, most
+            self.Q, self.x, self.gradient, self.low, self.high, self.ends, self.is_tied, goal, most
         )
         self.steps += count
         return violation
@@ -84,7 +84,7 @@ class DualBlock:
         return _CALL_COST + free * len(self.x) / 2 + _SQUARE_COST * free**2 + _CUBE_COST * free**3
 
     def _settle_free_variables(self, deadline: Deadline) -> None:
-        """Go to the least point over the free variables, with those that reach a bound held."""
+        """Go to the best point over the free variables, with those that reach a bound held."""
         free = self._find_free()
         if len(free) > _MOST_NEWTON_VARIABLES:
             return
@@ -96,18 +96,18 @@ class DualBlock:
         index, anchor = self._choose_anchors(free)
         if not len(index) or (R := self._factor(index, anchor)) is None:
             return True
-        pull = self.pull[index] - self.pull[anchor] if self.is_tied else self.pull[index]
+        reduced = self.gradient[index] - (self.gradient[anchor] if self.is_tied else 0.0)
         # Pinned variables still take up room in the factor, so it is made anew when they are many.
         most_pins = int(min(len(index) / 2 + 30, 20 * _LONGEST_CALL / len(index) ** 2))
-        x, new_pull = self.x.copy(), self.pull.copy()
-        _, is_done = step_and_pin(R, pull, x, self.low, self.high, index, anchor, most_pins)
+        x, gradient = self.x.copy(), self.gradient.copy()
+        _, is_done = step_and_pin(R, reduced, x, self.low, self.high, index, anchor, most_pins)
         change = x[free] - self.x[free]
-        add_matrix_rows(new_pull, self.Q, free, -change)
+        add_matrix_rows(gradient, self.Q, free, -change)
         self.steps += 1
-        if not change @ (self.pull[free] + new_pull[free]) >= 0:
-            # Rounding has spoilt the step: the objective would rise.
+        if not change @ (self.gradient[free] + gradient[free]) >= 0:
+            # Rounding has spoilt the step: the objective would fall.
             return True
-        self.x, self.pull = x, new_pull
+        self.x, self.gradient = x, gradient
         return is_done
 
     def _choose_anchors(self, free: Array) -> tuple[Array, Array]:

@@ -24,24 +24,24 @@ def _key(value: float, position: int) -> int:
 
 @compiled
 def _find_extremes(
-    first: int, last: int, pull: Array, no_rise: Array, no_fall: Array
+    first: int, last: int, gradient: Array, no_rise: Array, no_fall: Array
 ) -> tuple[int, int]:
-    """The variables that are keenest to rise and to fall. A barrier is 0 or infinite."""
+    """The maximal violating pair: one to rise, and one to fall. A barrier is 0 or infinite."""
     rising = falling = _LEAST_KEY
     for k in range(np.uint64(first), np.uint64(last)):
-        rising = max(rising, _key(pull[k] - no_rise[k], k))
-        falling = max(falling, _key(-pull[k] - no_fall[k], k))
+        rising = max(rising, _key(gradient[k] - no_rise[k], k))
+        falling = max(falling, _key(-gradient[k] - no_fall[k], k))
     return rising & _POSITION, falling & _POSITION
 
 
 @compiled
 def _find_partner(
-    first: int, last: int, i: int, Q: Array, pull: Array, no_fall: Array, diagonal: Array
+    first: int, last: int, i: int, Q: Array, gradient: Array, no_fall: Array, diagonal: Array
 ) -> int:
     """The variable whose fall, beside the rise of variable i, gains most."""
-    best, own_pull, own_diagonal = first, pull[i], diagonal[i]
+    best, own_gradient, own_diagonal = first, gradient[i], diagonal[i]
     for k in range(np.uint64(first), np.uint64(last)):
-        slope = own_pull - pull[k] - no_fall[k]
+        slope = own_gradient - gradient[k] - no_fall[k]
         slope = slope if slope > 0 else 0.0
         gain = slope * slope / abs(own_diagonal + diagonal[k] - 2 * Q[np.uint64(i), k])
         best = max(best, _key(gain if slope > 0 else 0.0, k))
@@ -52,7 +52,7 @@ def _find_partner(
 def take_steps(
     Q: Array,
     x: Array,
-    pull: Array,
+    gradient: Array,
     low: Array,
     high: Array,
     ends: Array,
@@ -77,8 +77,8 @@ def take_steps(
         violation, i, j, first, last = 0.0, 0, 0, 0, 0
         for group in range(len(ends) - 1):
             p, q = ends[group], ends[group + 1]
-            up, down = _find_extremes(p, q, pull, no_rise, no_fall)
-            rise, fall = pull[up] - no_rise[up], -pull[down] - no_fall[down]
+            up, down = _find_extremes(p, q, gradient, no_rise, no_fall)
+            rise, fall = gradient[up] - no_rise[up], -gradient[down] - no_fall[down]
             own = rise + fall if is_tied else max(rise, fall)
             if own > violation:
                 violation, first, last = own, p, q
@@ -88,17 +88,17 @@ def take_steps(
         count += 1
 
         if is_tied:
-            partner = _find_partner(first, last, i, Q, pull, no_fall, diagonal)
-            # Gains that underflow show no partner, and the keenest to fall is always one.
-            j = partner if pull[i] - pull[partner] - no_fall[partner] > 0 else j
+            partner = _find_partner(first, last, i, Q, gradient, no_fall, diagonal)
+            # Gains that underflow show no partner, and the maximal violating pair always has one.
+            j = partner if gradient[i] - gradient[partner] - no_fall[partner] > 0 else j
             curvature = abs(diagonal[i] + diagonal[j] - 2 * Q[i, j])
             room_i, room_j = high[i] - x[i], x[j] - low[j]
-            step = other = min((pull[i] - pull[j]) / curvature, room_i, room_j)
+            step = other = min((gradient[i] - gradient[j]) / curvature, room_i, room_j)
             new_i = high[i] if step == room_i else min(x[i] + step, high[i])
             new_j = low[j] if step == room_j else max(x[j] - step, low[j])
         else:
             j, other = i, 0.0
-            new_i = new_j = min(max(x[i] + pull[i] / abs(diagonal[i]), low[i]), high[i])
+            new_i = new_j = min(max(x[i] + gradient[i] / abs(diagonal[i]), low[i]), high[i])
             step = new_i - x[i]
 
         x[i], x[j] = new_i, new_j
@@ -106,7 +106,7 @@ def take_steps(
             no_rise[k] = 0.0 if x[k] < high[k] else np.inf
             no_fall[k] = 0.0 if x[k] > low[k] else np.inf
         for k in range(size):
-            pull[k] -= step * Q[i, k] - other * Q[j, k]
+            gradient[k] -= step * Q[i, k] - other * Q[j, k]
 
 
 @compiled
@@ -191,8 +191,8 @@ def step_and_pin(
 ) -> tuple[int, bool]:
     """Newton steps on x[index], pinning each variable that reaches a bound on the way.
 
-    RᵀR is `reduce_matrix`, and z is the reduced pull; both are used up. It ends early if an anchor
-    reaches a bound. Gives the number of pins, and whether it reached the least point of the rest.
+    RᵀR is `reduce_matrix`, and z the reduced gradient; both are used up. It ends early if an anchor
+    reaches a bound. Gives the number of pins, and whether it reached the best point of the rest.
     """
     size = len(index)
     is_pinned, step = np.zeros(size, np.bool_), np.zeros(size)
@@ -257,8 +257,8 @@ def step_through_batch(
     ends = np.zeros(2, np.intp)
     for p in range(len(sizes)):
         size = ends[1] = sizes[p]
-        rows, x, pull = members[p][:size], beta[p][:size], y[p][:size].copy()
+        rows, x, gradient = members[p][:size], beta[p][:size], y[p][:size].copy()
         Q, most = gather(K, rows, rows), steps_per_row * size
-        steps[p] = take_steps(Q, x, pull, low[p], high[p], ends, is_tied, goal, most)[0]
+        steps[p] = take_steps(Q, x, gradient, low[p], high[p], ends, is_tied, goal, most)[0]
         for k in range(size):
             _add_multiple(scores[p][:size], x[k], Q[k])

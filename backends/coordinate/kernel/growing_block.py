@@ -1,8 +1,8 @@
 """One problem of a batch whose matrix is not stored, solved on a growing set of its rows.
 
-Only the rows of variables that may move are computed. They give both a block's matrix and the pulls
-on all other variables. A round is a few long calls that release the GIL, so several problems can be
-solved side by side.
+Only the rows of variables that may move are computed. They give both a block's matrix and the
+gradient in all other variables. A round is a few long calls that release the GIL, so several
+problems can be solved side by side.
 """
 
 import numpy as np
@@ -56,10 +56,10 @@ def solve_growing(
 ) -> tuple[Array, Array, int]:
     """β, Kβ and the count of steps. It ends short of `goal` if it needs over `capacity` rows."""
     n, is_tied, kept = len(y), gram.is_balanced, _KeptRows(gram, capacity)
-    beta, pull, steps, noise = np.zeros(n), y.copy(), 0, 0.0
+    beta, gradient, steps, noise = np.zeros(n), y.copy(), 0, 0.0
     for _ in range(_MOST_ROUNDS):
         sizes = min(max(int(_NEW_SHARE * kept.count), _FEWEST_NEW), _MOST_NEW), _MOST_HELD
-        worst, index, new = choose_block(pull, beta, low, high, kept.slot, is_tied, *sizes)
+        worst, index, new = choose_block(gradient, beta, low, high, kept.slot, is_tied, *sizes)
         if worst <= max(goal, noise) or kept.count + len(new) > capacity or deadline.passed:
             break
         if kept.count < n <= capacity and len(index) > _MOST_SHARE * n:
@@ -69,12 +69,12 @@ def solve_growing(
             Q = gather(kept.values, kept.slot[index], index)
             target = _GAIN * worst if len(new) or worst > _GAIN else 0.0
         ends = np.array([0, len(index)])
-        block = DualBlock(Q, beta[index], pull[index], low[index], high[index], ends, is_tied)
+        block = DualBlock(Q, beta[index], gradient[index], low[index], high[index], ends, is_tied)
         block.solve(max(target, goal / 2, noise / 2), np.inf, deadline)
-        kept.add_rows(pull, index, beta[index] - block.x)
+        kept.add_rows(gradient, index, beta[index] - block.x)
         beta[index], steps = block.x, steps + block.steps
         noise = 4 * EPS * float(np.linalg.norm(beta * gram.diagonal))
-    # The pulls hold the rounding of every round, so the scores are computed afresh.
+    # The gradient holds the rounding of every round, so the scores are computed afresh.
     scores = np.zeros(n)
     kept.add_rows(scores, np.arange(n), beta)
     return beta, scores, steps

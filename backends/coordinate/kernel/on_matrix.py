@@ -28,10 +28,10 @@ class OnMatrix:
         x, scores = self._find_start(dual)
         order = np.concatenate(dual.groups)
         Q, diagonal = self._arrange(dual, order)
-        pull = dual.gain - dual.turn * scores[dual.row] - dual.softness * x
+        gradient = dual.gain - dual.turn * scores[dual.row] - dual.softness * x
         ends = np.cumsum([0, *map(len, dual.groups)])
         block = DualBlock(
-            Q, x[order], pull[order], dual.low[order], dual.high[order], ends, dual.is_tied
+            Q, x[order], gradient[order], dual.low[order], dual.high[order], ends, dual.is_tied
         )
         unit = float(np.abs(dual.gain).mean()) or self._largest
         noise = 4 * EPS * (float(np.linalg.norm(x)) * self._largest + unit)
@@ -70,9 +70,9 @@ class OnMatrix:
                 return start, factor * self._scores
         return self._fill(dual, np.abs(x) - np.abs(x).max())
 
-    def _fill(self, dual: SignedDual, keenness: Array) -> tuple[Array, Array]:
-        """The least x that meets the equalities, in the keenest variables."""
-        x = dual.fill(keenness) if any(dual.totals) else np.zeros(len(keenness))
+    def _fill(self, dual: SignedDual, priority: Array) -> tuple[Array, Array]:
+        """The least x that meets the equalities, in the variables of highest priority."""
+        x = dual.fill(priority) if any(dual.totals) else np.zeros(len(priority))
         return x, self.multiply(np.bincount(dual.row, dual.turn * x, len(self.K)))
 
     def _arrange(self, dual: SignedDual, order: Array) -> tuple[Array, Array]:

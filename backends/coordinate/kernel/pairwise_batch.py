@@ -15,7 +15,7 @@ from svmkit.base.types import EPS, Array
 from svmkit.kernels.matrix.gram import Gram
 
 # The violation that is aimed at, as a share of the tolerance, where the caps are at most 1. The
-# gap grows with the caps. A pull is not known to better than so many roundings.
+# gap grows with the caps. A gradient is not known to better than so many roundings.
 _GOAL, _ROUNDINGS = 1e-3, 50
 # After so many steps for each row, a problem goes on alone, with Newton steps too.
 _STEPS_PER_ROW = 12
@@ -81,8 +81,10 @@ def _solve_on_matrix(
         if deadline.passed:
             break
         own, ends = (p, slice(sizes[p])), np.array([0, sizes[p]])
-        Q, pull = gather(K, members[own], members[own]), y[own] - scores[own]
-        block = DualBlock(Q, beta[own], pull, low[own], high[own], ends, batch.intercept, steps[p])
+        Q, gradient = gather(K, members[own], members[own]), y[own] - scores[own]
+        block = DualBlock(
+            Q, beta[own], gradient, low[own], high[own], ends, batch.intercept, steps[p]
+        )
         noise = 4 * EPS * float(np.abs(beta[own]) @ Q.diagonal())
         block.solve(max(goal, noise), np.inf, deadline)
         beta[own], scores[own], steps[p] = block.x, Q @ block.x, block.steps

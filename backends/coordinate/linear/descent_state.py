@@ -54,7 +54,7 @@ class DescentState:
             form.gain,
             form.cap,
             form.softness,
-            lean=(products - own)[form.row],
+            centre_product=(products - own)[form.row],
             curvature=np.maximum(lengths[form.row] + form.softness, TINY),
             a=np.zeros(len(form.row)),
             v=np.zeros(d),
@@ -103,7 +103,7 @@ class DescentState:
         return np.asarray(self.dual.v - self.dual.excess[0] * self.mean)
 
     def recompute_w(self) -> Array:
-        """`w`, with an exact 0 for each feature on which the multipliers do not pull.
+        """`w`, with an exact 0 for each feature in which Σ direction · a · x is 0.
 
         The running sum has its rounding there, and the excess leaves a trace of μ.
         """
@@ -134,10 +134,11 @@ class DescentState:
 
     def hessian(self, index: Array) -> Array:
         """Minus the second derivative of the augmented objective, in these multipliers."""
-        dual, lean, direction = self.dual, self.dual.lean[index], self.dual.direction[index]
+        dual = self.dual
+        centre_product, direction = dual.centre_product[index], dual.direction[index]
         H = multiply_pairs(self.problem.rows.X, dual.row[index])
-        H -= lean
-        H -= (lean + dual.centre[0] - dual.stiffness[0])[:, None]
+        H -= centre_product
+        H -= (centre_product + dual.centre[0] - dual.stiffness[0])[:, None]
         H *= direction
         H *= direction[:, None]
         H += dual.stiffness[1]

@@ -60,7 +60,13 @@ class FeatureModel:
     """A `Quadratic` around w. Each row of `columns` is a column of its Z."""
 
     def __init__(
-        self, columns: Matrix, pull: Array, lean: Array, w: Array, terms: FeatureTerms, seed: Array
+        self,
+        columns: Matrix,
+        gain: Array,
+        projection: Array,
+        w: Array,
+        terms: FeatureTerms,
+        seed: Array,
     ) -> None:
         self.columns, self.packed = columns, pack(columns)
         m, n = columns.shape
@@ -68,18 +74,18 @@ class FeatureModel:
         loops.measure_rows(self.packed, moves, np.empty(m), squares)
         # A column that is constant, or empty, still needs a finite step.
         least = _FLAT * np.maximum(squares, _FLAT * (squares.max(initial=0.0) or 1.0))
-        curvature = np.maximum(squares - lean**2, least) + terms.ridge
+        curvature = np.maximum(squares - projection**2, least) + terms.ridge
         self.target = w.copy()
         """The best weights so far."""
         self.quadratic = loops.Quadratic(
-            pull,
+            gain,
             np.asarray(terms.l1),
             float(terms.ridge),
-            lean,
+            projection,
             curvature,
             self.target,
             moves,
-            total_lean=np.zeros(1),
+            step_projection=np.zeros(1),
             seed=seed,
         )
 
@@ -90,16 +96,16 @@ class FeatureModel:
     def move_together(self, used: Array) -> None:
         """A Newton step in these weights, which are not 0. The penalised ones keep their signs."""
         model = self.quadratic
-        w, lean, l1 = self.target[used], model.lean[used], model.l1[used]
-        H = blas.dsyr(-1.0, lean, a=multiply_pairs(self.columns, used), overwrite_a=True)
+        w, projection, l1 = self.target[used], model.projection[used], model.l1[used]
+        H = blas.dsyr(-1.0, projection, a=multiply_pairs(self.columns, used), overwrite_a=True)
         np.fill_diagonal(H, model.curvature[used])
         products = np.empty(len(used))
         loops.multiply_rows(self.packed, used, model.moves, products)
-        g = model.pull[used] - products + lean * model.total_lean
+        g = model.gain[used] - products + projection * model.step_projection
         g -= model.ridge * w + l1 * np.sign(w)
         low = np.where((w > 0) & (l1 > 0), -w, -np.inf)
         high = np.where((w < 0) & (l1 > 0), -w, np.inf)
         step = newton_step(H, g, low, high)
         self.target[used] += step
         loops.add_rows(self.packed, used, step, model.moves)
-        model.total_lean[0] += lean @ step
+        model.step_projection[0] += projection @ step

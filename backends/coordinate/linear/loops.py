@@ -25,8 +25,8 @@ _AHEAD, _FETCHED_ENTRIES, _ENTRIES_PER_LINE = 3, 64, 8
 _HELD = 2.0
 # Those set aside are looked at again after this many times the work that doing so takes.
 _REVIEW_INTERVAL = 8
-# A variable is restless while its step gains this many times the mean of the last sweep.
-_RESTLESS = 2.0
+# A variable is unsettled while its step gains this many times the mean of the last sweep.
+_UNSETTLED = 2.0
 # An equality's penalty is too weak while a sweep leaves more than this share of its excess.
 _STUCK = 0.5
 # The weight of an equality's penalty is kept within this factor of where it began.
@@ -209,7 +209,7 @@ class Dual(NamedTuple):
     gain: Array
     cap: Array
     softness: Array
-    lean: Array
+    centre_product: Array
     """μ·(x - μ), for the centre μ."""
     curvature: Array
     """‖x - μ‖² + softness."""
@@ -233,10 +233,10 @@ class Dual(NamedTuple):
 def _gradient(X: Packed, dual: Dual, k: int) -> float:
     """Of the augmented dual objective, which is maximised."""
     excess, price, stiffness = dual.excess, dual.price, dual.stiffness
-    score = _dot(X, dual.row[k], dual.v) - dual.centre[1] - excess[0] * dual.lean[k]
-    pull = dual.direction[k] * (score + price[0] + stiffness[0] * excess[0])
-    pull += price[1] + stiffness[1] * excess[1] + dual.softness[k] * dual.a[k]
-    return float(dual.gain[k] - pull)
+    score = _dot(X, dual.row[k], dual.v) - dual.centre[1] - excess[0] * dual.centre_product[k]
+    cost = dual.direction[k] * (score + price[0] + stiffness[0] * excess[0])
+    cost += price[1] + stiffness[1] * excess[1] + dual.softness[k] * dual.a[k]
+    return float(dual.gain[k] - cost)
 
 
 @_inner
@@ -245,7 +245,7 @@ def _move(X: Packed, dual: Dual, k: int, value: float) -> None:
     signed = dual.direction[k] * step
     dual.a[k] = value
     _add(X, dual.row[k], signed, dual.v)
-    dual.centre[1] += signed * (dual.lean[k] + dual.centre[0])
+    dual.centre[1] += signed * (dual.centre_product[k] + dual.centre[0])
     dual.excess[0] += signed
     dual.excess[1] += step
 
@@ -298,22 +298,22 @@ def _sweep(
 
 
 @_loop
-def _calm(X: Packed, dual: Dual, order: Array, gains: Array, budget: int) -> int:
-    """Sweep the few restless multipliers, such as those of nearly equal rows, while others rest.
+def _sweep_unsettled(X: Packed, dual: Dual, order: Array, gains: Array, budget: int) -> int:
+    """Sweep the few unsettled multipliers, such as those of nearly equal rows, while others rest.
 
     The order stays fixed. One that was visited twice running would seem to have come to rest.
     """
     total, moved = 0.0, 0
     for gain in gains[: len(order)]:
         total, moved = total + gain, moved + (gain > 0)
-    least, count, work = _RESTLESS * total / max(moved, 1), len(order), 0
+    least, count, work = _UNSETTLED * total / max(moved, 1), len(order), 0
     while count and work < budget:
-        restless = 0
+        unsettled = 0
         for place in range(count):
             if gains[place] > least:
-                order[place], order[restless] = order[restless], order[place]
-                restless += 1
-        count, _, _, spent = _sweep(X, dual, order[:restless], gains, np.inf, 0.0)
+                order[place], order[unsettled] = order[unsettled], order[place]
+                unsettled += 1
+        count, _, _, spent = _sweep(X, dual, order[:unsettled], gains, np.inf, 0.0)
         work += spent
     return work
 
@@ -369,29 +369,30 @@ def sweep_rows(
             is_feasible &= not (dual.stiffness[e] and abs(dual.excess[e]) > most_excess)
         if is_feasible and not gap > goal:
             break
-        work += VISIT + _calm(X, dual, order[:count], gains, spent // 2)
+        work += VISIT + _sweep_unsettled(X, dual, order[:count], gains, spent // 2)
         if work >= budget or not count:
             break
     return count, gap, typical, work
 
 
 class Quadratic(NamedTuple):
-    """min ½‖Z̃p‖² - pull·p + Σ l1 |w + p| + ½ridge ‖w + p‖², with an entry for each feature.
+    """min ½‖Z̃p‖² - gain·p + Σ l1 |w + p| + ½ridge ‖w + p‖², with an entry for each feature.
 
-    Z̃ is Z without its part along one unit vector, and `lean` is that part of each column.
+    Z̃ is Z without its part along one unit vector, and `projection` is that part of each column.
     """
 
-    pull: Array
+    gain: Array
+    """Minus the gradient of the loss."""
     l1: Array
     ridge: float
-    lean: Array
+    projection: Array
     curvature: Array
     target: Array
     """w + p."""
     moves: Array
     """Zp, with an entry for each row."""
-    total_lean: Array
-    """One number: lean·p."""
+    step_projection: Array
+    """One number: projection·p."""
     seed: Array
 
 
@@ -410,8 +411,8 @@ def sweep_features(
         for place in range(count):
             j = order[place]
             w, l1, curvature = model.target[j], model.l1[j], model.curvature[j]
-            g = model.pull[j] - model.ridge * w - _dot(columns, j, model.moves)
-            g += model.lean[j] * model.total_lean[0]
+            g = model.gain[j] - model.ridge * w - _dot(columns, j, model.moves)
+            g += model.projection[j] * model.step_projection[0]
             work += _cost(columns, j)
             if w == 0 and abs(g) < l1 - _HELD * typical:
                 continue
@@ -420,7 +421,7 @@ def sweep_features(
             if value != w:
                 model.target[j] = value
                 _add(columns, j, value - w, model.moves)
-                model.total_lean[0] += model.lean[j] * (value - w)
+                model.step_projection[0] += model.projection[j] * (value - w)
                 squares += ((value - w) * curvature) ** 2
             order[place], order[kept] = order[kept], j
             kept += 1

@@ -71,24 +71,24 @@ def newton_step(H: Array, g: Array, low: Array, high: Array) -> Array:
     p = np.zeros(m)
     if failed:
         return p
-    heading, inverse = lapack.dpotrs(factor, g)[0], None
+    direction, inverse = lapack.dpotrs(factor, g)[0], None
     pins, is_free = np.empty((min(m, max(m // 2, _PIECE // m)), m)), np.ones(m, bool)
     for count in range(len(pins)):
         check_deadline()
-        bound = np.where(heading > 0, high, low)
-        room = np.divide(bound - p, heading, out=np.full(m, np.inf), where=heading != 0)
+        bound = np.where(direction > 0, high, low)
+        room = np.divide(bound - p, direction, out=np.full(m, np.inf), where=direction != 0)
         j = int(room.argmin())
         length = min(max(room[j], 0.0), 1.0)
-        p += length * heading
+        p += length * direction
         if length == 1:
             break
         p[j], is_free[j] = bound[j], False
         if inverse is None:
             inverse = lapack.dpotri(factor, overwrite_c=True)[0]
         column = np.concatenate([inverse[:j, j], inverse[j, j:]]) - pins[:count, j] @ pins[:count]
-        heading = (1 - length) * is_free * (heading - heading[j] / column[j] * column)
+        direction = (1 - length) * is_free * (direction - direction[j] / column[j] * column)
         # Rounding has used up the inverse once it is no longer definite.
-        if not (column[j] > 0 and np.isfinite(heading).all()):
+        if not (column[j] > 0 and np.isfinite(direction).all()):
             break
         pins[count] = column / np.sqrt(column[j])
     return np.clip(p, low, high)

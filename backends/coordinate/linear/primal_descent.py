@@ -31,7 +31,7 @@ _MODEL_SHARE = 0.1
 _MOST_CALLS, _SWEEPS_PER_CALL = 8, 10
 # A step must gain this share of what the model's linear part promises, apart from rounding.
 _SUFFICIENT, _ROUNDING, _MOST_HALVINGS = 0.01, 8 * EPS, 50
-# The penalty begins so heavy that the strongest pull is this many times what it can hold. It is
+# The penalty begins so heavy that the loss's gradient is this many times what it can hold. It is
 # lightened by the ratio whenever the gap is within `_STAGE_GAP`.
 _FIRST_PRESSURE, _STAGE_RATIO, _STAGE_GAP = 100.0, 5.0, 0.3
 # A round is slow if it leaves more than this share of the gap.
@@ -66,12 +66,12 @@ class PrimalDescent:
         return self.w.copy(), self.a
 
     def measure(self) -> float:
-        """Each row's multiplier is the slope of its loss, and `v` is the rows' pull on w."""
+        """Each row's multiplier is the slope of its loss, and `v` is minus the loss's gradient."""
         risk, rows = self.risk, self.rows
         self.r = rows.residual_of(self.scores, self.b, risk.margin.base)
         self.a = np.array([ramp.slope(ramp.excess(self.r)) * rows.weight for ramp in risk.ramps])
-        self.pulls, self.v = risk.alpha(self.a) * rows.sign, np.zeros(len(self.w))
-        loops.add_rows(self.X, np.arange(len(rows)), self.pulls, self.v)
+        self.beta, self.v = risk.alpha(self.a) * rows.sign, np.zeros(len(self.w))
+        loops.add_rows(self.X, np.arange(len(rows)), self.beta, self.v)
         self.work += self.pass_work // 2
         self.loss = risk.cost(self.r, rows.weight)[0]
         if self.factor == math.inf:
@@ -88,16 +88,16 @@ class PrimalDescent:
         """Of the problem whose penalty is `factor` times as heavy."""
         risk, rows = self.risk, self.rows
         self.objective = self.loss + self.factor * risk.penalty.value(self.w)
-        # The certificate cancels the pull on b and on unpenalised features, at about this price.
+        # The certificate cancels the gradient in b and unpenalised features, at about this price.
         free, held = self.unpenalised, self.v / self.factor
-        stray = abs(self.pulls.sum()) * risk.intercept
-        stray += np.abs(self.v[free] / self.spread[free]).sum()
+        infeasibility = abs(self.beta.sum()) * risk.intercept
+        infeasibility += np.abs(self.v[free] / self.spread[free]).sum()
         held[free] = 0.0
         k, conjugate = risk.penalty.conjugate(held)
         gains = sum(a @ risk.gain(ramp, rows) for ramp, a in zip(risk.ramps, self.a, strict=True))
         bound = k * gains - risk.price(k * self.a, rows.weight) - self.factor * conjugate
         gap = abs(self.objective - bound) / max(self.objective, TINY)
-        self.gap = float(gap + stray / max(self.a.sum(), TINY))
+        self.gap = float(gap + infeasibility / max(self.a.sum(), TINY))
 
     def improve(self, target: float, deadline: Deadline) -> None:
         features, curvature = self._choose_features(), self._row_curvatures()
@@ -107,11 +107,11 @@ class PrimalDescent:
         # For any step in w the best step in b is known, which amounts to centring the columns.
         has_intercept = self.risk.intercept and total > 0
         mean = columns @ root / total if has_intercept else np.zeros(len(features))
-        imbalance = float(self.pulls.sum()) * has_intercept
+        imbalance = float(self.beta.sum()) * has_intercept
         model = FeatureModel(
             columns,
-            pull=self.v[features] - mean * imbalance,
-            lean=mean * math.sqrt(total),
+            gain=self.v[features] - mean * imbalance,
+            projection=mean * math.sqrt(total),
             w=self.w[features],
             terms=FeatureTerms(self.factor * self.l1[features], self.factor * self.ridge),
             seed=self.seed,
@@ -172,7 +172,7 @@ class PrimalDescent:
             change = l1 @ (np.abs(w + p) - np.abs(w)) + self.ridge * p @ (w + p / 2)
             return self.factor * float(change)
 
-        promised = penalty_change(1.0) - self.pulls @ (moves + step_in_b)
+        promised = penalty_change(1.0) - self.beta @ (moves + step_in_b)
         for length in 0.5 ** np.arange(_MOST_HALVINGS):
             scores, b = self.scores + length * moves, self.b + length * step_in_b
             loss = risk.cost(rows.residual_of(scores, b, risk.margin.base), rows.weight)[0]

@@ -78,18 +78,18 @@ def prove_infeasible(problem: Problem, z: Array, x_size: Array) -> FarkasRay | N
     of about `x_size`, is no proof.
     """
     z = problem.constraints.project_duals(z)
-    pull = multiply_transposed(problem.A, z)
+    combined = multiply_transposed(problem.A, z)
     terms = multiply_transposed(magnitudes(problem.A), np.abs(z))
-    pull[np.abs(pull) <= _ZERO * terms] = 0.0
-    held = pull != 0
-    bounds = np.where(pull > 0, problem.lb, problem.ub)[held]
+    combined[np.abs(combined) <= _ZERO * terms] = 0.0
+    held = combined != 0
+    bounds = np.where(combined > 0, problem.lb, problem.ub)[held]
     if np.isinf(bounds).any():
         return None
-    sides = np.concatenate([problem.b * z, -pull[held] * bounds])
+    sides = np.concatenate([problem.b * z, -combined[held] * bounds])
     rounding = _DECISIVE * np.abs(sides).sum() + _ZERO * (terms @ x_size)
     if not sides.sum() < -rounding:
         return None
-    return FarkasRay(z, np.maximum(pull, 0.0), np.maximum(-pull, 0.0))
+    return FarkasRay(z, np.maximum(combined, 0.0), np.maximum(-combined, 0.0))
 
 
 def descends_for_ever(problem: Problem, direction: Array) -> bool:

@@ -39,8 +39,8 @@ class Residuals:
 
 def find_bound_duals(problem: Problem, x: Array, z: Array) -> Array:
     """The multipliers of the bounds: what stationarity asks for, where a bound can supply it."""
-    pull = -(multiply_vector(problem.P, x) + problem.q + multiply_transposed(problem.A, z))
-    return np.where(np.isfinite(np.where(pull > 0, problem.ub, problem.lb)), pull, 0.0)
+    duals = -(multiply_vector(problem.P, x) + problem.q + multiply_transposed(problem.A, z))
+    return np.where(np.isfinite(np.where(duals > 0, problem.ub, problem.lb)), duals, 0.0)
 
 
 def sum_objective_terms(problem: Problem, x: Array) -> float:
@@ -126,10 +126,10 @@ def solver_error(problem: Problem, x: Array, z: Array) -> float:
     slack = problem.b - Ax
     primal = max_abs(problem.constraints.project_duals(-slack)) / max(max_abs(Ax), 1.0)
 
-    pull, box = multiply_transposed(problem.A, z), find_bound_duals(problem, x, z)
+    from_rows, box = multiply_transposed(problem.A, z), find_bound_duals(problem, x, z)
     unit_cost = max_abs(problem.q) or 1.0
-    terms = max(max_abs(curvature), max_abs(pull), unit_cost)
-    dual = max_abs(curvature + problem.q + pull + box) / terms
+    terms = max(max_abs(curvature), max_abs(from_rows), unit_cost)
+    dual = max_abs(curvature + problem.q + from_rows + box) / terms
 
     # A far bound would turn a tiny miss of stationarity into a large gap.
     distance = np.minimum(np.where(box > 0, problem.ub - x, x - problem.lb), 1 + max_abs(x))

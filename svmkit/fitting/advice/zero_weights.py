@@ -18,7 +18,7 @@ def zero_advice(formulation: Composed, gap: DualityGap) -> str:
         return "the classes overlap in more rows than nu allows inside the margin. Raise nu."
     balance = 'class_weight="balanced" if one class outweighs the other, or '
     remedies = balance * (formulation.task == "classification") + "other features or a kernel"
-    if not gap.bound.loss_pulls:
+    if not gap.bound.loss_has_gradient:
         return f"no direction lowers the loss, however weak the penalty is. Try {remedies}."
     names = [name for name in list_parameters(formulation) if name in ("C", "gamma", "loss__C")]
     weight = names[0].replace("__", ".") if names else "the weight of the loss"

@@ -21,8 +21,8 @@ from svmkit.risk.objective import Risk
 
 # v is known only to this share of its terms; the bound holds for data changed by as little.
 _ROUNDING = 16 * EPS
-# Below this share of its terms, Σαyx is a solver's inaccuracy and no pull on w.
-_NO_PULL = 1e-7
+# Below this share of its terms, Σαyx is a solver's inaccuracy and no gradient of the loss.
+_NO_GRADIENT = 1e-7
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Bound:
     """Σa."""
     largest_rate: float
     """The largest multiplier for a unit of weight."""
-    loss_pulls: bool
+    loss_has_gradient: bool
     """Whether Σαyx differs from 0, so that the loss alone would move w."""
 
 
@@ -49,7 +49,7 @@ def restore_dual_feasibility(risk: Risk, rows: Rows, a: Array) -> Array:
     cap = risk.caps(rows)
     a = np.clip(a, 0.0, cap)
     raises_b = risk.directions(rows) > 0
-    # With an intercept, those that pull b up and those that pull it down must have equal totals.
+    # With an intercept, those that raise b and those that lower it must have equal totals.
     groups = [raises_b, ~raises_b] if risk.intercept else [np.ones_like(raises_b)]
     totals = [a[group].sum() for group in groups]
     target = risk.margin.reward / len(groups) or min(totals)
@@ -79,8 +79,8 @@ def dual_bound(
     """
     constraints, alpha, row_mass = risk.constraints, risk.alpha(a), a.sum(axis=0)
     mass = float(row_mass.sum())
-    pull, terms = sum_rows(rows.X, alpha * rows.sign, row_mass)
-    v, terms = pull, terms + mass * spread
+    from_rows, terms = sum_rows(rows.X, alpha * rows.sign, row_mass)
+    v, terms = from_rows, terms + mass * spread
     if len(constraints):
         v, terms = v - mu @ constraints.A, terms + np.abs(mu) @ abs(constraints.A)
     forgiven = np.clip(v, -_ROUNDING * terms, _ROUNDING * terms)
@@ -103,5 +103,5 @@ def dual_bound(
         rounding_error=float(error_in_scores + risk.penalty.conjugate(_ROUNDING * terms)[1]),
         mass=k * mass,
         largest_rate=k * max_abs(rates),
-        loss_pulls=bool((np.abs(pull) > _NO_PULL * terms).any()),
+        loss_has_gradient=bool((np.abs(from_rows) > _NO_GRADIENT * terms).any()),
     )

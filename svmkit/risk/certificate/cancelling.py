@@ -18,8 +18,8 @@ _MOST_FEATURES = 1000
 _ROUNDS = 3
 
 
-def cancel_pull(risk: Risk, rows: Rows, a: Array, mu: Array) -> Array:
-    """The rows' feasible multipliers `a`, corrected so that their pull Σαyx - Aᵀμ is 0.
+def cancel_gradient(risk: Risk, rows: Rows, a: Array, mu: Array) -> Array:
+    """The rows' feasible multipliers `a`, corrected so that Σαyx - Aᵀμ is 0.
 
     That concerns the unpenalised features, or all if the penalty names none. The correction is by
     least squares, and each multiplier moves in proportion to its room within its limits. With too
@@ -43,7 +43,7 @@ def cancel_pull(risk: Risk, rows: Rows, a: Array, mu: Array) -> Array:
         H = as_dense(X.T @ scale_matrix(X, row_room))
         H = H - row_room.sum() * np.outer(centre, centre)
         unit = 1 / np.sqrt(np.where(H.diagonal() > 0, H.diagonal(), 1.0))
-        pull = (a * direction).sum(axis=0) @ X - resisted
-        step = unit * (scipy.linalg.pinvh(H * np.outer(unit, unit)) @ (unit * pull))
+        v = (a * direction).sum(axis=0) @ X - resisted
+        step = unit * (scipy.linalg.pinvh(H * np.outer(unit, unit)) @ (unit * v))
         a = restore_dual_feasibility(risk, rows, a - room * direction * (X @ step - centre @ step))
     return a

@@ -112,9 +112,9 @@ class Conflicts:
         The loss's slope fixes those off a kink, and the rows on one share what balances their set.
         """
         slope, is_on_kink = self._find_slopes(self.rows, self.owner)
-        pull = np.bincount(self.owner, self.rows.weight * slope * self.rows.sign)
+        imbalance = np.bincount(self.owner, self.rows.weight * slope * self.rows.sign)
         on_kink = np.bincount(self.owner, self.rows.weight * is_on_kink)
-        balance = pull / np.where(on_kink > 0, on_kink, np.inf)
+        balance = imbalance / np.where(on_kink > 0, on_kink, np.inf)
         slope, is_on_kink = self._find_slopes(rows, owner)
         return np.asarray(rows.weight * (slope - is_on_kink * rows.sign * balance[owner]))
 

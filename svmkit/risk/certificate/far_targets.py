@@ -75,7 +75,7 @@ class FarTargets:
 def find_far_targets(problem: RiskProblem, reach: float = 0.0) -> FarTargets | None:
     """Those that lie far beyond the others and beyond `reach`, if they swamp the rest."""
     ramps = problem.risk.ramps
-    # A sphere's far target belongs to a far row, whose pull on the centre is no constant.
+    # A sphere's far target belongs to a far row, whose gradient in the centre is no constant.
     if problem.data.signed or problem.risk.margin.encloses:
         return None
     if all(ramp.cap == np.inf for ramp in ramps):

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from svmkit.base.candidate import Candidate
 from svmkit.base.types import EPS, Array
 from svmkit.risk.certificate.bound import Bound, dual_bound, restore_dual_feasibility
-from svmkit.risk.certificate.cancelling import cancel_pull
+from svmkit.risk.certificate.cancelling import cancel_gradient
 from svmkit.risk.certificate.certificate import Certificate, measure_distance
 from svmkit.risk.certificate.primal import (
     Primal,
@@ -95,7 +95,7 @@ def certify(
     a = restore_dual_feasibility(risk, rows, a)
     bound = dual_bound(risk, rows, a, mu, primal.point, spread)
     if not bound.shrinkage and primal.objective:
-        a = cancel_pull(risk, rows, a, mu)
+        a = cancel_gradient(risk, rows, a, mu)
         bound = dual_bound(risk, rows, a, mu, primal.point, spread)
     a, mu = bound.shrinkage * a, bound.shrinkage * mu
     iterate = RiskIterate(primal.point, a, mu, Stored(risk.alpha(a)))

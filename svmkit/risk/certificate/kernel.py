@@ -81,7 +81,7 @@ def weaken_bound(
         bound,
         value=value if risk.margin.sets_unit else max(value, 0.0),
         rounding_error=max(bound.rounding_error, abs(value_at(squared) - value)),
-        loss_pulls=squared > _CLEAR_OF_ROUNDING * rounding_error,
+        loss_has_gradient=squared > _CLEAR_OF_ROUNDING * rounding_error,
     )
 
 

@@ -67,7 +67,7 @@ def clear_noise(risk: Risk, w: Array, spread: Array) -> Array:
     return _clip(risk, w, spread)
 
 
-def pull_into_ball(risk: Risk, w: Array) -> Array:
+def project_onto_ball(risk: Risk, w: Array) -> Array:
     """w, shortened if it is longer than the penalty allows."""
     return w / max(float(np.linalg.norm(w)) / risk.penalty.radius, 1.0)
 
@@ -109,7 +109,7 @@ def recover_primal(risk: Risk, rows: Rows, w: Array, spread: Array, zero: Primal
     point with w = 0, if that is given.
     """
     if risk.has_firm_ball:
-        w = pull_into_ball(risk, w)
+        w = project_onto_ball(risk, w)
     elif risk.penalty.radius < np.inf and w.any():
         # A separating w gains by filling its ball, if the constraints let it.
         filled = clear_noise(risk, w * (risk.penalty.radius / np.linalg.norm(w)), spread)

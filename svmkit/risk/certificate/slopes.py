@@ -16,14 +16,14 @@ from svmkit.base.types import TINY, Array
 from svmkit.data.chunks import Chunk
 from svmkit.data.rows import Point, Rows
 from svmkit.risk.certificate.bound import dual_bound, restore_dual_feasibility
-from svmkit.risk.certificate.cancelling import cancel_pull
+from svmkit.risk.certificate.cancelling import cancel_gradient
 from svmkit.risk.certificate.gap import DualityGap, RiskCandidate
 from svmkit.risk.certificate.primal import Primal, measure_violation
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
 
-# Cancelling the pull on a feature takes one more bundle to scale. Spare ones keep the change small.
+# Cancelling a feature's gradient takes one more bundle to scale. Spare ones keep the change small.
 _BUNDLES_PER_UNPENALISED = 4
 
 
@@ -42,7 +42,7 @@ def certify_by_slopes(problem: RiskProblem, point: Point, mu: Array) -> RiskCand
     if n_unpenalised and len(rows):
         # Some of a bundle's rows may be at their caps, so no bundle may end up larger.
         heavier = Rows(rows.X, rows.y, 2 * rows.weight, rows.signed)
-        a = cancel_pull(risk, heavier, a, mu)
+        a = cancel_gradient(risk, heavier, a, mu)
         growth = max(float((a.sum(axis=0) / given.sum(axis=0)).max()), 1.0)
         a, mu = a / growth, mu / growth
     price = None if risk.is_quadratic else partial(_price_rows, problem, slopes, sums[..., -1])

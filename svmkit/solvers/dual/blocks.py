@@ -187,7 +187,7 @@ def select_block(
     kept = kept[-(size // 2) :]
     a, cap, direction = state.a[active], form.cap[active], form.direction[active]
     gradient, chosen = state.gradient(), []
-    # The equalities need partners: the keenest of each direction that can move each way.
+    # The equalities need partners: the worst violators of each direction that can move each way.
     for way, movable in ((1, a < cap), (-1, a > 0)):
         for sign in (1, -1):
             group = np.flatnonzero(movable & (direction == sign))

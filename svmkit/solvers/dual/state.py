@@ -105,8 +105,8 @@ class DualState:
         """Of the Lagrangian, for the active variables: positive where a should rise."""
         form, index = self.form, self.active
         f = self.scores[form.row[index]] / self.ridge + self.b
-        pull = form.gain[index] + self.level - form.direction[index] * f
-        return np.asarray(pull - form.softness[index] * self.a[index])
+        excess = form.gain[index] + self.level - form.direction[index] * f
+        return np.asarray(excess - form.softness[index] * self.a[index])
 
     def violations(self) -> Array:
         """Positive where an active variable should move, and negative by its room where not."""

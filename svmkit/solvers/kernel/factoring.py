@@ -58,9 +58,12 @@ def _back(problem: RiskProblem, linear: RiskProblem, found: RiskCandidate) -> Ri
     # An optimum of exactly 0 leaves no room for rounding, so there the factor must be trusted.
     is_exact_zero = not found.evidence.primal.objective and is_complete(problem, L)
     if not (is_exact_zero or problem.spectrum.is_low_rank_plus_noise):
-        pull = alpha * problem.rows.sign
-        on_factor, on_matrix = float(np.linalg.norm(pull @ L)), float(pull @ gram.product(pull))
-        bound = weaken_bound(problem, bound, on_factor, on_matrix, gram.rounding_error(pull))
+        signed = alpha * problem.rows.sign
+        on_factor, on_matrix = (
+            float(np.linalg.norm(signed @ L)),
+            float(signed @ gram.product(signed)),
+        )
+        bound = weaken_bound(problem, bound, on_factor, on_matrix, gram.rounding_error(signed))
     w, support, beta = found.iterate.point.w, np.flatnonzero(alpha), np.zeros(len(L))
     if w.any() and len(support):
         beta[support] = find_coefficients(L[support], w, gram.is_centred)

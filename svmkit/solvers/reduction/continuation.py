@@ -52,7 +52,7 @@ _NEAR = 0.75
 _VARIABLES_PER_CROSSING, _MOST_REGROWTHS = 10, 3
 # A step that moves the zone's terms by at most so many widths is usually the last at that width.
 _LAST_STEP = 2.0
-# With this share of so many terms in the zone, a cut costs about as much as a survey. So little is
+# With this share of so many terms in the zone, a cut costs about as much as a pass. So little is
 # lost if the step was not the last.
 _SMALL_ZONE, _FEWEST_SPARED = 1 / 30, 30_000
 
@@ -72,7 +72,7 @@ class Continuation(Generic[P]):
         self.none_crossed = False
         """Whether every term that `band` merged is still on its piece at the guess."""
         self.newton: Newton[P] | None = None
-        """The latest continuation's state, which holds a survey near the guess."""
+        """The latest continuation's state, which holds the derivatives near the guess."""
         self._overhead = _BACKEND_OVERHEAD if frame.needs_backend else _RIDGE_OVERHEAD
         self._budget = _BUDGET_PASSES * terms.n * self.d + _BUDGET_OVERHEADS * self._overhead
         if frame.is_smooth:
@@ -117,7 +117,7 @@ class Continuation(Generic[P]):
             self._budget -= self._price_step(terms)
             if context.deadline.passed or self._budget < 0:
                 break
-            point, width, count = newton.point, newton.width, newton.survey.count
+            point, width, count = newton.point, newton.width, newton.derivatives.count
             context.progress.update(
                 f"Finding the margin: {count:,} of {terms.n:,} rows are near it"
             )
@@ -143,7 +143,7 @@ class Continuation(Generic[P]):
                 if found := self._on_band(band, Guess(point.move(step), narrower)):
                     return found
             newton.advance(step, narrower)
-        return Guess(newton.point, newton.width, newton.survey.count)
+        return Guess(newton.point, newton.width, newton.derivatives.count)
 
     def _on_band(
         self,
@@ -184,7 +184,7 @@ class Continuation(Generic[P]):
         newton = Newton(frame, terms, guess.point, width, exact=True)
         for _ in range(_MOST_STEPS_ON_TIES):
             step, decrement = newton.step(width)
-            within_one_term = newton.survey.stiffness * (width / guess.count) ** 2
+            within_one_term = newton.derivatives.stiffness * (width / guess.count) ** 2
             if decrement <= within_one_term or context.deadline.passed:
                 break
             newton.advance(step, width)
@@ -201,10 +201,10 @@ class Continuation(Generic[P]):
 
     def _may_end_on_band(self, newton: Newton[P], decrement: float) -> bool:
         """Whether a step is likely to be the last at its width, and the band there is small."""
-        terms, survey = newton.terms, newton.survey
-        is_short = decrement <= survey.stiffness * (_LAST_STEP * newton.width) ** 2
-        is_small = survey.count <= _SMALL_ZONE * terms.n and terms.n >= _FEWEST_SPARED
-        is_worth_it = is_small and self._is_worth_narrowing(terms, survey.count)
+        terms, derivatives = newton.terms, newton.derivatives
+        is_short = decrement <= derivatives.stiffness * (_LAST_STEP * newton.width) ** 2
+        is_small = derivatives.count <= _SMALL_ZONE * terms.n and terms.n >= _FEWEST_SPARED
+        is_worth_it = is_small and self._is_worth_narrowing(terms, derivatives.count)
         return terms.has_exact_bands and is_short and is_worth_it
 
     def _is_worth_narrowing(self, terms: Terms[P], count: int) -> bool:

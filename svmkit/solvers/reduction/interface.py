@@ -34,8 +34,8 @@ P = TypeVar("P", bound=Movable)
 
 
 @dataclass(frozen=True)
-class Survey:
-    """The smoothed terms at one point.
+class Derivatives:
+    """The value and the derivatives of the smoothed terms at one point.
 
     The zone has `count` terms, with total curvature `stiffness`. `drift` is the gradient's
     derivative in log(width) while the zone stays the same.
@@ -48,8 +48,8 @@ class Survey:
     count: int
     stiffness: float
 
-    def __add__(self, other: "Survey") -> "Survey":
-        return Survey(*map(add, vars(self).values(), vars(other).values()))
+    def __add__(self, other: "Derivatives") -> "Derivatives":
+        return Derivatives(*map(add, vars(self).values(), vars(other).values()))
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,10 @@ class Terms(ABC, Generic[P]):
     has_rare_features: bool = False
     """Whether some variables occur in so few terms that a sample misses their curvature."""
     has_exact_bands: bool = False
-    """Whether a band's survey, at the point and width of its cut, is that of all the terms."""
+    """Whether a band's derivatives, at the point and width of its cut, are those of all terms."""
 
     @abstractmethod
-    def survey(self, point: P, width: float, most: int) -> Survey:
+    def differentiate(self, point: P, width: float, most: int) -> Derivatives:
         """Where the zone holds many more than `most` terms, the Hessian comes from a sample."""
 
     @abstractmethod
@@ -136,7 +136,7 @@ class Frame(ABC, Generic[P]):
 
     @abstractmethod
     def flatten(self, point: P) -> Array:
-        """The point as a vector, in the order of a survey's derivatives."""
+        """The point as a vector, in the order of the terms' derivatives."""
 
     @abstractmethod
     def damp(self, hessian: Array, curvature: float) -> None:

@@ -105,7 +105,7 @@ def solve_ridge_step(risk: Risk, model: QuadraticModel[Point]) -> Point:
         return float(np.log(penalty.radius / max(length, _VANISHED)))
 
     if risk.has_firm_ball:
-        # λ is the ball's multiplier, which is about the loss's pull for each unit of radius.
+        # λ is the ball's multiplier, which is about the loss's gradient for each unit of radius.
         first = float(np.log(np.linalg.norm(gradient[:d]) / penalty.radius + _VANISHED))
         root = rising_root(room_in_ball, first, first - _RANGE, first + _RANGE, xtol=_ON_BALL)
         return step_at(np.exp(root))

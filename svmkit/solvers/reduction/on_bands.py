@@ -64,15 +64,15 @@ class BandReduction(RiskSolver):
             band = continuation.row_band.narrowed(within)
         band = band or _cut_first_band(problem.risk, problem.data, guess)
 
-        play = partial(self._play_round, problem, context)
-        best = solve_in_rounds(RowBand(continuation.rows, band), play, context)
+        solve_round = partial(self._solve_round, problem, context)
+        best = solve_in_rounds(RowBand(continuation.rows, band), solve_round, context)
         is_one_sided = len(problem.totals) == len(problem.risk.ramps) == 1
         if best is not None and is_one_sided and problem.risk.margin.reward:
             with suppress(OutOfTime):
                 best = lower_threshold(problem, best)
         yield best
 
-    def _play_round(
+    def _solve_round(
         self, problem: RiskProblem, context: Context, cut: RowBand
     ) -> Round[RiskCandidate] | None:
         if (on_band := self._solve_band(problem, cut.band, context)) is None:
@@ -117,8 +117,8 @@ def _cut_first_band(risk: Risk, data: ChunkedData, guess: Guess[Point]) -> Band:
 
 def _is_bounded(risk: Risk, rows: Rows) -> bool:
     """A free level runs away unless the rows' multipliers can add up to its reward."""
-    pull = risk.directions(rows)
-    sides = (pull > 0, pull < 0) if risk.intercept else (pull != 0,)
+    direction = risk.directions(rows)
+    sides = (direction > 0, direction < 0) if risk.intercept else (direction != 0,)
     needed = risk.margin.reward / len(sides) * (1 - _ROUNDING)
     return not needed or all(risk.caps(rows)[side].sum() >= needed for side in sides)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from svmkit.backends.base import Backend
 from svmkit.base.deadline import OutOfTime
 from svmkit.risk.certificate import RiskCandidate
-from svmkit.risk.certificate.primal import clear_noise, pull_into_ball
+from svmkit.risk.certificate.primal import clear_noise, project_onto_ball
 from svmkit.risk.certificate.slopes import certify_by_slopes
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
@@ -44,14 +44,16 @@ class ProximalNewton(RiskSolver):
         newton, width = continuation.newton, min(risk.narrowest_bend, 1.0)
         with suppress(OutOfTime):
             for _ in range(_MOST_ROUNDS):
-                # The continuation's last survey saves a pass, if it was of the loss as it is.
+                # The continuation's last derivatives save a pass, if they are of the loss as it is.
                 if newton is None or newton.width > risk.narrowest_bend:
                     newton = Newton(continuation.frame, continuation.rows, point, width)
                 posed, newton = StepProblem(problem, newton.model(newton.width)), None
                 if (step := best_of(posed.minimise(self.backend, context), _MODEL_TOL)) is None:
                     break
                 point = posed.point_of(step)
-                point = point._replace(w=clear_noise(risk, pull_into_ball(risk, point.w), spread))
+                point = point._replace(
+                    w=clear_noise(risk, project_onto_ball(risk, point.w), spread)
+                )
                 mu = risk.constraints.multipliers(posed.conic, step.iterate.z)
                 found = certify_by_slopes(problem, point, mu)
                 best = better(best, found.credited(step).prepend_step("reduced"))

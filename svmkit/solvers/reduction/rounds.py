@@ -34,12 +34,12 @@ class Round(NamedTuple, Generic[Found]):
 
 
 def solve_in_rounds(
-    band: B, play: Callable[[B], Round[Found] | None], context: Context
+    band: B, solve_round: Callable[[B], Round[Found] | None], context: Context
 ) -> Found | None:
     """The best answer. Every round keeps all that cross, up to as many as the band has."""
     best, extra_rounds = None, _EXTRA_ROUNDS
     with suppress(OutOfTime):
-        while (latest := play(band)) is not None:
+        while (latest := solve_round(band)) is not None:
             best = better(best, latest.found)
             extra_rounds -= passes(best, context.tol)
             # If the backend could not certify the band, more terms will not help it.

@@ -21,14 +21,14 @@ from svmkit.solvers.reduction.interface import (
     FIRST_WIDTH,
     HARD_STIFFNESS,
     LEAST_UNIT_SHARE,
+    Derivatives,
     Frame,
     QuadraticModel,
-    Survey,
     TermBand,
     Terms,
 )
 from svmkit.solvers.reduction.newton_step import StepProblem, is_ridge, solve_ridge_step
-from svmkit.solvers.reduction.smoothed_loss import slope_along, smooth, survey
+from svmkit.solvers.reduction.smoothed_loss import differentiate, slope_along, smooth
 
 
 class RiskFrame(Frame[Point]):
@@ -86,8 +86,8 @@ class RowTerms(Terms[Point]):
         self.problem, self.data = problem, data
         self.n, self.is_local, self.has_rare_features = data.n, data.is_local, data.is_sparse
 
-    def survey(self, point: Point, width: float, most: int) -> Survey:
-        return survey(self.data, point, self._ramps_at(point, width), min(most, self.n))
+    def differentiate(self, point: Point, width: float, most: int) -> Derivatives:
+        return differentiate(self.data, point, self._ramps_at(point, width), min(most, self.n))
 
     def slope_along(self, point: Point, step: Point, width: float) -> Callable[[float], float]:
         return slope_along(self.data, point, step, self._ramps_at(point, width))

@@ -13,7 +13,7 @@ from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.rows import Point
 from svmkit.data.sampling import draw_systematically
 from svmkit.risk.parts.ramps import Ramp
-from svmkit.solvers.reduction.interface import Survey
+from svmkit.solvers.reduction.interface import Derivatives
 
 # Sparse rows in the zone are made dense up to this size, unless that is far more than they store.
 _MOST_DENSE_ENTRIES = 2**20
@@ -37,10 +37,12 @@ def smooth(ramps: tuple[Ramp, ...], width: float) -> tuple[Ramp, ...]:
     )
 
 
-def survey(data: ChunkedData, point: Point, ramps: tuple[Ramp, ...], most: int) -> Survey:
+def differentiate(
+    data: ChunkedData, point: Point, ramps: tuple[Ramp, ...], most: int
+) -> Derivatives:
     """Where the zone holds many more than `most` rows, the Hessian comes from a sample of them."""
     # A band has no rows at all if every loss is 0.
-    first, *others = data.map(_survey, point, ramps, most / max(data.n, 1))
+    first, *others = data.map(_differentiate_chunk, point, ramps, most / max(data.n, 1))
     return sum(others, first)
 
 
@@ -54,32 +56,36 @@ class _Zone(NamedTuple):
     """The sign of each one's ramp."""
 
 
-def _survey(chunk: Chunk, point: Point, ramps: tuple[Ramp, ...], share: float) -> Survey:
+def _differentiate_chunk(
+    chunk: Chunk, point: Point, ramps: tuple[Ramp, ...], share: float
+) -> Derivatives:
     r = chunk.residual(point)
-    values, alphas, zones = zip(*(_survey_ramp(ramp, r, chunk) for ramp in ramps), strict=True)
+    values, alphas, zones = zip(
+        *(_differentiate_ramp(ramp, r, chunk) for ramp in ramps), strict=True
+    )
     alpha = sum(alphas[1:], alphas[0])
     zone = _Zone(*map(np.concatenate, zip(*zones, strict=True)))
     count = len(zone.positions)
 
-    pull = alpha * chunk.y if chunk.signed else alpha
+    beta = alpha * chunk.y if chunk.signed else alpha
     if len(ramps) == 1 and ramps[0].cap == np.inf and count < len(r) / 8:
         # Without a cap only the zone has multipliers, and here it is small.
-        v = pull[zone.positions] @ chunk.take(zone.positions).X
+        v = beta[zone.positions] @ chunk.take(zone.positions).X
     else:
-        v = chunk.weighted_sum(pull)
+        v = chunk.weighted_sum(beta)
     # A signed row has the level in its residual, and any other in the u of each ramp.
     by_level = alpha.sum() if chunk.signed else sum(abs(part.sum()) for part in alphas)
-    gradient = np.concatenate([-v, [-pull.sum(), by_level]])
+    gradient = np.concatenate([-v, [-beta.sum(), by_level]])
 
     if count > 2 * (most := int(share * len(r)) + _FEWEST_DRAWN):
         drawn, curvature = draw_systematically(zone.curvature, most, chunk.start)
         drift = zone.drift[drawn] * curvature / zone.curvature[drawn]
         zone = _Zone(zone.positions[drawn], curvature, drift, zone.side[drawn])
     hessian, drift = _sum_zone(chunk, zone)
-    return Survey(sum(values), gradient, hessian, drift, count, float(zone.curvature.sum()))
+    return Derivatives(sum(values), gradient, hessian, drift, count, float(zone.curvature.sum()))
 
 
-def _survey_ramp(ramp: Ramp, r: Array, chunk: Chunk) -> tuple[float, Array, _Zone]:
+def _differentiate_ramp(ramp: Ramp, r: Array, chunk: Chunk) -> tuple[float, Array, _Zone]:
     """One ramp's loss, its signed multipliers, and its zone."""
     u, weight = ramp.excess(r), chunk.weight
     if not ramp.is_quadratic:
@@ -105,18 +111,20 @@ def _sum_zone(chunk: Chunk, zone: _Zone) -> tuple[Array, Array]:
     """The Hessian and the drift, in (w, b, level)."""
     rows, (_, curvature, drift, side) = chunk.take(zone.positions), zone
     (n, d), sign = rows.X.shape, rows.sign * np.ones(len(rows))
-    root, lean = np.sqrt(curvature), sign if chunk.signed else side
+    root, cross_sign = np.sqrt(curvature), sign if chunk.signed else side
     scaled = scale_matrix(rows.X, root)
     if sp.issparse(scaled) and n * d < min(_MOST_DENSE_ENTRIES, 40 * scaled.nnz + 20_000):
         scaled = scaled.toarray()
-    with_b, with_level, drift_in_w = np.array([root, -root * lean, -drift * sign / root]) @ scaled
+    with_b, with_level, drift_in_w = (
+        np.array([root, -root * cross_sign, -drift * sign / root]) @ scaled
+    )
     hessian = np.empty((d + 2, d + 2))
     hessian[:d, :d] = multiply_columns(scaled)
     hessian[d, :d] = hessian[:d, d] = with_b
     hessian[d + 1, :d] = hessian[:d, d + 1] = with_level
     hessian[d, d] = hessian[d + 1, d + 1] = curvature.sum()
-    hessian[d, d + 1] = hessian[d + 1, d] = -curvature @ lean
-    return hessian, np.concatenate([drift_in_w, [-drift @ sign, drift @ (lean * sign)]])
+    hessian[d, d + 1] = hessian[d + 1, d] = -curvature @ cross_sign
+    return hessian, np.concatenate([drift_in_w, [-drift @ sign, drift @ (cross_sign * sign)]])
 
 
 def slope_along(
@@ -132,8 +140,8 @@ def slope_along(
 
     def slope(length: float) -> float:
         total = sum(constants)
-        for ramp, (u, change, pull) in zip(ramps, lines, strict=True):
-            total += ramp.slope(u + length * change) @ pull
+        for ramp, (u, change, weighted) in zip(ramps, lines, strict=True):
+            total += ramp.slope(u + length * change) @ weighted
         return float(total)
 
     return slope
@@ -142,7 +150,7 @@ def slope_along(
 def _find_bending(
     chunk: Chunk, point: Point, step: Point, ramps: tuple[Ramp, ...], share: float
 ) -> tuple[float, list[Array]]:
-    """The slope from the rows that stay on a piece; and the others' u, change and pull."""
+    """The slope from rows that stay on a piece; and the others' u, change and weighted change."""
     moved, r = chunk.scores(step.w) + step.b, chunk.residual(point)
     rate = step.level - chunk.y * moved if chunk.signed else -moved
     constant, lines, most = 0.0, [], int(share * len(r)) + _FEWEST_DRAWN
@@ -151,13 +159,13 @@ def _find_bending(
         if step.level and not chunk.signed:
             change = change + step.level
         bottom, top = 0.0 if ramp.is_quadratic else -np.inf, ramp.bend
-        end, pull = u + change, change * chunk.weight
+        end, weighted = u + change, change * chunk.weight
         above = (u >= top) & (end >= top)
         index = np.flatnonzero(((u > bottom) | (end > bottom)) & ~above)
-        constant += ramp.cap * float(np.dot(pull, above)) if top < np.inf else 0.0
-        pull = pull[index]
-        if len(index) > most and pull.any():
-            drawn, sizes = draw_systematically(np.abs(pull), most, chunk.start)
-            index, pull = index[drawn], np.copysign(sizes, pull[drawn])
-        lines.append(np.array([u[index], change[index], pull]))
+        constant += ramp.cap * float(np.dot(weighted, above)) if top < np.inf else 0.0
+        weighted = weighted[index]
+        if len(index) > most and weighted.any():
+            drawn, sizes = draw_systematically(np.abs(weighted), most, chunk.start)
+            index, weighted = index[drawn], np.copysign(sizes, weighted[drawn])
+        lines.append(np.array([u[index], change[index], weighted]))
     return constant, lines

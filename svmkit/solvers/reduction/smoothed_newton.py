@@ -9,7 +9,14 @@ import numpy as np
 from scipy.optimize import brentq
 
 from svmkit.base.types import Array
-from svmkit.solvers.reduction.interface import Frame, P, QuadraticModel, Survey, TermBand, Terms
+from svmkit.solvers.reduction.interface import (
+    Derivatives,
+    Frame,
+    P,
+    QuadraticModel,
+    TermBand,
+    Terms,
+)
 
 # Damping adds this share of one typical term's curvature to the Hessian. It eases by one factor
 # after a full step, and rises by another when a step overshoots, as it does on rare features.
@@ -35,7 +42,7 @@ _DIFFERENCE = 0.01
 
 
 class Newton(Generic[P]):
-    """The iterate `point`, with the `survey` of the smoothed terms there."""
+    """The iterate `point`, with the `derivatives` of the smoothed terms there."""
 
     def __init__(
         self, frame: Frame[P], terms: Terms[P], point: P, width: float, *, exact: bool = False
@@ -46,9 +53,9 @@ class Newton(Generic[P]):
         sampled = _SAMPLED_PER_VARIABLE * frame.d + _FURTHER_SAMPLED
         self._hessian_terms = sys.maxsize if exact else sampled
         self._damping, self._is_cautious = _LEAST_DAMPING, False
-        self.survey = self._survey_at(point)
+        self.derivatives = self._differentiate_at(point)
         self.band: TermBand[P] | None = None
-        """The band at `point` and `width`, if the survey came from one."""
+        """The band at `point` and `width`, if the derivatives came from one."""
 
     @property
     def _has_zone(self) -> bool:
@@ -57,18 +64,18 @@ class Newton(Generic[P]):
     @property
     def tolerance(self) -> float:
         """The decrement at which a step moves the terms by a small part of the zone's width."""
-        survey = self.survey
+        derivatives = self.derivatives
         if not self._has_zone:
-            return (_ACCURATE if self.frame.is_smooth else _ROUGH) * survey.value
-        in_zone = _SETTLED * survey.stiffness * self.width**2
+            return (_ACCURATE if self.frame.is_smooth else _ROUGH) * derivatives.value
+        in_zone = _SETTLED * derivatives.stiffness * self.width**2
         # On separable data the objective may be far below the cost of one term, or even 0.
         return min(
-            in_zone, _ROUGH * self._size + _SHARE_OF_ONE_TERM * in_zone / max(survey.count, 1)
+            in_zone, _ROUGH * self._size + _SHARE_OF_ONE_TERM * in_zone / max(derivatives.count, 1)
         )
 
     def model(self, width: float) -> QuadraticModel[P]:
         """The terms near the point. At a new width, its minimum follows the optimum's path."""
-        gradient = self.survey.gradient + self.survey.drift * (width / self.width - 1)
+        gradient = self.derivatives.gradient + self.derivatives.drift * (width / self.width - 1)
         return QuadraticModel(self.point, self._damped_hessian(), gradient, self._size)
 
     def step(self, width: float) -> tuple[P, float]:
@@ -77,7 +84,7 @@ class Newton(Generic[P]):
         step = self.frame.step(model)
         vector = self.frame.flatten(step)
         decrement, frame = float(vector @ model.hessian @ vector), self.frame
-        if frame.is_smooth and not self.survey.count:
+        if frame.is_smooth and not self.derivatives.count:
             # With every term on a straight piece, only the slope shows what the step gains.
             rise = frame.value(self.point.move(step)) - frame.value(self.point)
             decrement = max(decrement, -float(model.gradient @ vector) - rise)
@@ -86,16 +93,18 @@ class Newton(Generic[P]):
     def advance(self, step: P, width: float, *, cuts_band: bool = False) -> None:
         """Take the whole step if that lowers the objective; otherwise search along it.
 
-        With `cuts_band`, one pass gives both the band at the step's end and the survey there.
+        With `cuts_band`, one pass gives both the band at the step's end and the derivatives there.
         """
-        before, self.width = self.frame.value(self.point) + self.survey.value, width
+        before, self.width = self.frame.value(self.point) + self.derivatives.value, width
         self.band = None
         if not self._is_cautious:
             trial = self.point.move(step)
             band = self.terms.cut_band(trial, width) if cuts_band else None
-            survey = (band.terms if band else self.terms).survey(trial, width, self._hessian_terms)
-            if self.frame.value(trial) + survey.value < before:
-                self.point, self.survey, self.band = trial, survey, band
+            derivatives = (band.terms if band else self.terms).differentiate(
+                trial, width, self._hessian_terms
+            )
+            if self.frame.value(trial) + derivatives.value < before:
+                self.point, self.derivatives, self.band = trial, derivatives, band
                 self._damping = max(self._damping / _EASING, _LEAST_DAMPING)
                 return
         length = self._search_line(step)
@@ -104,24 +113,28 @@ class Newton(Generic[P]):
             self._damping = min(_STIFFENING * self._damping, _MOST_DAMPING)
             # With heavy tails a sample misses the few terms that hold most of the curvature.
             self._hessian_terms = sys.maxsize
-        self.survey = self._survey_at(self.point)
+        self.derivatives = self._differentiate_at(self.point)
 
     @property
     def _size(self) -> float:
         """The magnitude of the objective's terms."""
-        return abs(self.frame.value(self.point)) + self.survey.value
+        return abs(self.frame.value(self.point)) + self.derivatives.value
 
     def _damped_hessian(self) -> Array:
         """Kept definite, by a share of one term's curvature, where the zone holds too few terms."""
-        survey, frame = self.survey, self.frame
-        one = survey.stiffness / survey.count if survey.count else frame.guess_curvature(self.width)
-        hessian = survey.hessian.copy()
+        derivatives, frame = self.derivatives, self.frame
+        one = (
+            derivatives.stiffness / derivatives.count
+            if derivatives.count
+            else frame.guess_curvature(self.width)
+        )
+        hessian = derivatives.hessian.copy()
         hessian.flat[:: len(hessian) + 1] *= 1 + _ROUNDING
         frame.damp(hessian, one * (self._damping if self._has_zone else _SLIGHT_DAMPING))
         return hessian
 
-    def _survey_at(self, point: P) -> Survey:
-        return self.terms.survey(point, self.width, self._hessian_terms)
+    def _differentiate_at(self, point: P) -> Derivatives:
+        return self.terms.differentiate(point, self.width, self._hessian_terms)
 
     def _search_line(self, step: P) -> float:
         """The length in [0, 1] at which the objective stops falling."""

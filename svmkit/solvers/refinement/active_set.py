@@ -5,8 +5,8 @@ a linear system. Solving it as a Newton step on the augmented Lagrangian
 
     f(x) + ‖Π(z + σ(Ax - b))‖² / 2σ + δ‖x - x₀‖² / 2,     Π = projection onto valid multipliers,
 
-with an exact line search, also corrects a wrong guess and tolerates dependent rows; the pull δ
-keeps x from drifting where the optimum is not unique. Each stage minimises this function and then
+with an exact line search, also corrects a wrong guess and tolerates dependent rows. The proximal
+term keeps x from drifting where the optimum is not unique. Each stage minimises this function and
 updates z. The number of steps is bounded: this finishes a solver's work and does not replace it.
 """
 
@@ -36,7 +36,7 @@ from svmkit.solvers.refinement.line_search import search_line
 class _Stage(NamedTuple):
     penalty: float
     """σ, in units of a typical multiplier."""
-    pull: float
+    proximal: float
     """δ, in the same units."""
     cone_penalty: float
     """A cone's σ, relative to its own multiplier. It must end low, because the projection
@@ -81,8 +81,8 @@ _ROUNDING, _CONE_ROUNDING = 8 * EPS, 5e-14
 _STAGE_FLOOR, _DAMPED_FLOOR, _UNDAMPED_FLOOR = 1e-13, 1e-9, 1e-14
 # Larger errors do not rank the stages, and the latest is then the best.
 _COMPARABLE = 1e-8
-# A stage may end at this gradient, if it is also this share of what the pull leaves.
-_ENOUGH, _SHARE_OF_PULL = 1e-10, 1e-3
+# A stage may end at this gradient, if it is also this share of what the proximal term leaves.
+_ENOUGH, _SHARE_OF_PROXIMAL = 1e-10, 1e-3
 # A shorter step was cut by a change of the active set, and says nothing of convergence.
 _FULL_STEP = 0.3
 # Damping is this share of the gradient, up to a limit that it takes outright after a stall.
@@ -193,21 +193,21 @@ class _Refinement:
         t = z + σ(Ax - b) is updated by increments: recomputing it would multiply rounding by σ.
         """
         previous, step, is_damped = np.inf, 0.0, False
-        pull, moved = stage.pull * self.dual_unit, np.zeros(len(self.x))
+        proximal, moved = stage.proximal * self.dual_unit, np.zeros(len(self.x))
         cone_rounding = max(_CONE_ROUNDING, stage.cone_penalty * EPS)
         # A gentle stage starts so near its end that the first factors serve throughout.
         reuses_factors = self.is_expensive or stage in _GENTLE_STAGES
         while True:
             z = self.project(t)
             residual, terms = self._measure_stationarity(z)
-            gradient = residual + pull * moved
+            gradient = residual + proximal * moved
             error, dual_error = max_abs(gradient / terms), max_abs(residual / terms)
 
             was_full = step > _FULL_STEP
             goal = cone_rounding if self.problem.cone_batches and was_full else _ROUNDING
             if previous < np.inf:
-                # While the pull still shows in the residual, the next stage will move x anyway.
-                goal = max(goal, min(_SHARE_OF_PULL * dual_error, _ENOUGH))
+                # While δ still shows in the residual, the next stage will move x anyway.
+                goal = max(goal, min(_SHARE_OF_PROXIMAL * dual_error, _ENOUGH))
             has_stalled = was_full and previous / 2 < error <= _DAMPED_FLOOR
             is_at_floor = has_stalled and (is_damped or error <= _UNDAMPED_FLOOR)
             if error <= goal or is_at_floor or self._is_spent():
@@ -217,7 +217,7 @@ class _Refinement:
             may_reuse = reuses_factors and not is_damped and error < _WORTH_REUSING * previous
             self.steps, previous = self.steps + 1, error
 
-            damping = self._choose_damping(gradient, pull, is_damped)
+            damping = self._choose_damping(gradient, proximal, is_damped)
             on_inequalities = z[self.problem.n_equalities : self.problem.n_linear]
             active = np.concatenate([on_inequalities, z[self.m :]]) > 0
             if not (may_reuse and self.factors and self.factors.suit(stage, active)):
@@ -225,7 +225,7 @@ class _Refinement:
                 self.factors = _Factors(self._factor(t, z, sigma, damping), stage, active)
             dx = self.factors.solve(-gradient)
             change = self._apply_rows(dx)
-            bend = float(dx @ (multiply_vector(self.P, dx) + pull * dx))
+            bend = float(dx @ (multiply_vector(self.P, dx) + proximal * dx))
             step = search_line(self.project, t, z, sigma, change, float(gradient @ dx), bend)
             step = min(step, 1.0) if is_damped else step
             if step == 0:
@@ -244,10 +244,10 @@ class _Refinement:
         diagonal = damping + self._sum_by_variable(weights[self.m :])
         return self.system.factor(diagonal, weights[: self.m], jacobians)
 
-    def _choose_damping(self, gradient: Array, pull: float, is_damped: bool) -> float:
+    def _choose_damping(self, gradient: Array, proximal: float, is_damped: bool) -> float:
         if is_damped:
             return _MOST_DAMPING * self.dual_unit
-        return max(min(_DAMPING_SHARE * max_abs(gradient), _MOST_DAMPING), pull)
+        return max(min(_DAMPING_SHARE * max_abs(gradient), _MOST_DAMPING), proximal)
 
     def _choose_penalties(self, stage: _Stage, excess: Array) -> Array:
         penalty = stage.penalty * self.dual_unit

@@ -131,8 +131,8 @@ class NewtonSystem:
             own_rhs[self.own_leader] = rhs[own]
             dx = np.empty(len(rhs))
             dx[core] = solve_core(rhs[core] - (coupling * own_rhs[self.leaders]) @ self.A)
-            pulled = np.bincount(self.leaders, coupling * (self.A @ dx[core]), m)
-            dx[own] = (own_rhs / pivot - pulled)[self.own_leader]
+            from_core = np.bincount(self.leaders, coupling * (self.A @ dx[core]), m)
+            dx[own] = (own_rhs / pivot - from_core)[self.own_leader]
             return dx
 
         return solve

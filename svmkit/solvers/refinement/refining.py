@@ -27,7 +27,7 @@ _NEGLIGIBLE = 1e-11
 _PLAINLY_SOLVED = 1e-7
 # A refined point with a larger error may have drifted along a flat direction.
 _DRIFTED = 1e-9
-# The pull towards 0 that brings it back, in a scaled problem.
+# The ridge that brings it back, in a scaled problem.
 _ANCHOR = 1e-6
 # Refinement looks at the deadline after each step, and a step takes at most this share of a solve.
 _STEP_SHARE = 1 / 3
@@ -135,5 +135,5 @@ def _refine_near_zero(
     """Far out along a flat direction, rounding hides the gap."""
     n = problem.n_variables
     identity = sp.eye_array(n, format="csr") if sp.issparse(problem.P) else np.eye(n)
-    pulled = refine(replace(problem, P=problem.P + _ANCHOR * identity), iterate, deadline)
-    return pulled and refine(problem, pulled, deadline)
+    anchored = refine(replace(problem, P=problem.P + _ANCHOR * identity), iterate, deadline)
+    return anchored and refine(problem, anchored, deadline)

@@ -92,8 +92,10 @@ class Answer:
         identity = np.eye(len(x))
         A = np.vstack([problem.A.toarray(), identity[has_upper], -identity[has_lower]])
         b = np.concatenate([problem.b, problem.ub[has_upper], -problem.lb[has_lower]])
-        pull = P @ x + q + problem.A.T @ z
-        z = np.concatenate([z, np.maximum(-pull, 0)[has_upper], np.maximum(pull, 0)[has_lower]])
+        gradient = P @ x + q + problem.A.T @ z
+        z = np.concatenate(
+            [z, np.maximum(-gradient, 0)[has_upper], np.maximum(gradient, 0)[has_lower]]
+        )
         slack = b - A @ x
 
         self.source, self.problem, self.x, self.z, self.slack = source, problem, x, z, slack

@@ -131,9 +131,9 @@ def test_all_backends_find_a_planted_optimum(kind, n, m, seed):
         assert solution.status == Status.OPTIMAL, backend
         assert solution.objective == close(optimum), backend
         gradient = problem.P @ solution.x + problem.q
-        pull = solution.z @ problem.A
-        pull[:n] += solution.dual("x")
-        assert_near(-pull, gradient, POINT, floor=1.0)
+        from_rows = solution.z @ problem.A
+        from_rows[:n] += solution.dual("x")
+        assert_near(-from_rows, gradient, POINT, floor=1.0)
 
 
 DRIFTING = {

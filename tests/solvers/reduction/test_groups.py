@@ -144,12 +144,12 @@ def test_the_multipliers_solve_the_smoothed_dual(seed):
 
 
 @pytest.mark.parametrize("name", ["nested, with a cone", "squared", "beside hard rows"])
-def test_a_survey_has_the_derivatives_of_its_value(name):
+def test_the_derivatives_are_those_of_the_value(name):
     groups, random = find_structure(formulate(name).build(X, y)).groups, np.random.default_rng(0)
     point, step = Vector(random.normal(size=groups.d)), Vector(1e-7 * random.normal(size=groups.d))
-    here, there = (groups.survey(at, 0.5, 10**6) for at in (point, point.move(step)))
+    here, there = (groups.differentiate(at, 0.5, 10**6) for at in (point, point.move(step)))
     assert there.value - here.value == close(here.gradient @ step.x, 1e-4)
     assert_allclose(there.gradient - here.gradient, here.hessian @ step.x, 1e-4, 1e-9)
     far = Vector(1e7 * step.x)
-    slope = groups.survey(point.move(far, 0.3), 0.5, 10**6).gradient @ far.x
+    slope = groups.differentiate(point.move(far, 0.3), 0.5, 10**6).gradient @ far.x
     assert groups.slope_along(point, far, 0.5)(0.3) == close(slope, 1e-9)

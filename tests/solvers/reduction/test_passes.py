@@ -38,13 +38,13 @@ def test_a_tall_fit_multiplies_all_rows_by_three_points(monkeypatch):
 
 
 @each([F.SoftMargin(), F.NuSoftMargin(0.5), F.EpsilonSVR(), F.NuSVR()])
-def test_a_band_has_the_survey_of_all_rows_where_it_is_cut(formulation):
+def test_a_band_has_the_derivatives_of_all_rows_where_it_is_cut(formulation):
     X, y = blobs_for(formulation, 2000)
     training_set = local_dataset(task_of(formulation), X, y, None, None).whole()
     problem = Workspace(training_set).state_problem(formulation)
     terms, point = RowTerms(problem, problem.data), Point(np.array([0.5, -0.3, 0.2]), 0.1, 0.7)
-    whole = terms.survey(point, 0.2, 2000)
-    on_band = terms.cut_band(point, 0.2).terms.survey(point, 0.2, 2000)
+    whole = terms.differentiate(point, 0.2, 2000)
+    on_band = terms.cut_band(point, 0.2).terms.differentiate(point, 0.2, 2000)
     assert whole.count > 0
     for name, expected in vars(whole).items():
         assert_allclose(getattr(on_band, name), expected, rtol=1e-10, atol=1e-9)

@@ -12,7 +12,7 @@ from svmkit.conic.blocks import Block, RowBlocks
 from svmkit.conic.problem import Problem
 from svmkit.solvers.reduction.groups.frame import add_quadratic
 from svmkit.solvers.reduction.groups.terms import Groups, Merged, Vector, sum_outer_products
-from svmkit.solvers.reduction.interface import Survey, TermBand, Terms
+from svmkit.solvers.reduction.interface import Derivatives, TermBand, Terms
 
 # A piece this close to the top, relative to the pieces' terms, is tied with it.
 _TIED = 1e-12
@@ -24,8 +24,8 @@ class GroupTerms(Terms[Vector]):
     def __init__(self, groups: Groups) -> None:
         self.groups, self.n = groups, groups.n
 
-    def survey(self, point: Vector, width: float, most: int) -> Survey:
-        return self.groups.survey(point, width, most)
+    def differentiate(self, point: Vector, width: float, most: int) -> Derivatives:
+        return self.groups.differentiate(point, width, most)
 
     def slope_along(self, point: Vector, step: Vector, width: float) -> Callable[[float], float]:
         return self.groups.slope_along(point, step, width)
@@ -82,8 +82,12 @@ class GroupBand(TermBand[Vector]):
 
     def _merge(self) -> Merged:
         whole, shares = self.whole, self.shares
-        pull = shares * self.q[whole.group]
-        constant, gradient, hessian = pull @ whole.offsets, pull @ whole.A, np.zeros((whole.d,) * 2)
+        weight = shares * self.q[whole.group]
+        constant, gradient, hessian = (
+            weight @ whole.offsets,
+            weight @ whole.A,
+            np.zeros((whole.d,) * 2),
+        )
         if len(curved := np.flatnonzero(shares * whole.p[whole.group])):
             owners, place = np.unique(whole.group[curved], return_inverse=True)
             mixing = sp.csr_array((shares[curved], (place, curved)), (len(owners), len(shares)))

@@ -42,7 +42,7 @@ _MOST_TIES = 3000
 _EXACT, _MOST_CALLS = 1e-10, 4
 # With a larger error the band has no optimum, or the backend cannot find it.
 _USABLE = 1e-3
-# A band that is unbounded, because its merged groups pull too hard, is cut this many times wider.
+# A band that is unbounded, because its merged groups are too steep, is cut this many times wider.
 _WIDENING, _MOST_WIDENINGS = 4, 2
 
 
@@ -60,17 +60,17 @@ class GroupReduction(ProgramSolver):
         n_kinks = min(frame.d, _MOST_EXPECTED_KINKS)
         guess = Continuation(frame, GroupTerms(frame.groups), context, n_kinks).from_nothing()
         cut = Cut(frame.groups, guess.point, guess.width)
-        play = partial(self._play_round, frame, ProgramJudge(problem, context), context)
+        solve_round = partial(self._solve_round, frame, ProgramJudge(problem, context), context)
         size = _size_first_band(frame.d, max(guess.count, n_kinks))
         for _ in range(1 + _MOST_WIDENINGS):
             nearest = pick_smallest(cut.distance, min(size, frame.groups.n))
-            best = solve_in_rounds(GroupBand(cut, np.sort(nearest)), play, context)
+            best = solve_in_rounds(GroupBand(cut, np.sort(nearest)), solve_round, context)
             yield best and best.prepend_step("reduced")
             if size >= frame.groups.n or context.deadline.passed:
                 return
             size *= _WIDENING
 
-    def _play_round(
+    def _solve_round(
         self, frame: ConicFrame, judge: ProgramJudge, context: Context, band: GroupBand
     ) -> Round[ProgramCandidate] | None:
         context.progress.update(f"Solving on {band.kept.n:,} of {band.whole.n:,} rows")

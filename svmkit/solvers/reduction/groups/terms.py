@@ -14,7 +14,7 @@ from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array, Matrix
 from svmkit.data.sampling import draw_systematically
 from svmkit.solvers.reduction.groups.smoothing import Smoothed, smooth_groups
-from svmkit.solvers.reduction.interface import Survey
+from svmkit.solvers.reduction.interface import Derivatives
 
 # A group with a parabola hardly needs smoothing, so it gets this much less.
 _PARABOLA_SHARPNESS = 1e3
@@ -94,7 +94,7 @@ class Groups:
             self, A=self.A[pieces], offsets=self.offsets[pieces], group=group, **by_group
         )
 
-    def survey(self, point: Vector, width: float, most: int) -> Survey:
+    def differentiate(self, point: Vector, width: float, most: int) -> Derivatives:
         u = self.evaluate(point)
         (active, a, count, top, tau), p, mu = self.smooth(u, width)
         owner = self.group[active]
@@ -109,10 +109,10 @@ class Groups:
         stiffness = max(in_zone @ curvature, curvature.mean())
         # As the width grows, a group's multipliers move towards their mean, or towards 0 if hard.
         mean = np.where(self.is_hard, 0.0, np.bincount(owner, a) / count)
-        pulls = np.zeros((2, len(u)))
-        pulls[:, active] = a, mean[owner] - a
-        moving = np.flatnonzero(pulls[1])
-        gradient, drift = pulls[0] @ self.A, pulls[1, moving] @ self.A[moving]
+        multipliers, change = np.zeros((2, len(u)))
+        multipliers[active], change[active] = a, mean[owner] - a
+        moving = np.flatnonzero(change)
+        gradient, drift = multipliers @ self.A, change[moving] @ self.A[moving]
         is_curved = (count > 1) | (p * (self.q + p * top) > 0)
         hessian = self._sum_curvature(active[is_curved[owner]], count, p, mu, most)
         if (merged := self.merged) is not None:
@@ -122,7 +122,9 @@ class Groups:
                 gradient + merged.gradient + merged.hessian @ v,
                 hessian + merged.hessian,
             )
-        return Survey(float(value), gradient, hessian, drift, int(in_zone.sum()), float(stiffness))
+        return Derivatives(
+            float(value), gradient, hessian, drift, int(in_zone.sum()), float(stiffness)
+        )
 
     def _sum_curvature(self, pieces: Array, count: Array, p: Array, mu: Array, most: int) -> Array:
         """A group's Hessian in its m active pieces is (I - 11ᵀ / (m + μp)) / μ."""

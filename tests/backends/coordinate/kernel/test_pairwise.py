@@ -114,9 +114,9 @@ def test_proves_that_classes_are_not_separable(form, kernel):
     X, t = make_rows(n=1500, d=2)
     with pytest.raises(svmkit.NotSeparableError) as caught:
         svmkit.fit(form(kernel=kernel), X, t > 0, "coordinate")
-    pull = caught.value.weights * np.where(t > 0, 1, -1)
-    assert np.abs(pull).sum() == pytest.approx(2)
-    assert pull @ X == pytest.approx(0, abs=1e-7)
+    beta = caught.value.weights * np.where(t > 0, 1, -1)
+    assert np.abs(beta).sum() == pytest.approx(2)
+    assert beta @ X == pytest.approx(0, abs=1e-7)
 
 
 @pytest.mark.parametrize(
