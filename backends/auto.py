@@ -40,9 +40,8 @@ class Auto(Backend):
     def options(self) -> Collection[str]:
         return ()
 
-    def find_method(self, name: str) -> Method | None:
-        method = Coordinate().find_method(name)
-        return method and replace(method, has_fallback=True)
+    def list_methods(self) -> list[Method]:
+        return [replace(method, has_fallback=True) for method in Coordinate().list_methods()]
 
     def order(self, problem: Problem) -> list[Backend]:
         first = [Clarabel(), QPSolvers()]

@@ -129,10 +129,13 @@ class Backend(ABC):
         """The backends that act for this one, in turn. Only `auto` names others."""
         return [self]
 
+    def list_methods(self) -> list[Method]:
+        """Its `methods`, with its settings. The planner takes the first that suits a problem."""
+        return [kind(self.name, self.settings) for kind in self.methods]
+
     def find_method(self, name: str) -> Method | None:
-        """The method that the planner knows by this name, if the backend offers one."""
-        offered = (kind(self.name, self.settings) for kind in self.methods if kind.name == name)
-        return next(offered, None)
+        """The one of `list_methods` with this name, if there is one."""
+        return next((method for method in self.list_methods() if method.name == name), None)
 
     def rungs(self) -> list[Settings]:
         """The settings of each try: the `ladder` with the given ones laid over it, no two alike."""

@@ -4,25 +4,39 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
-from svmkit.backends.batch import Batch, BatchAnswer
+from svmkit.backends.together import Batch, BatchAnswer, MatrixSolver
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import Array
 from svmkit.conic.solution import Status
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
+from svmkit.risk.traits import Trait, find_refusal
+
+# The megabytes that one fit may spend on kernel values, unless `cache_size` says otherwise.
+_CACHE_SIZE = 1000.0
 
 
 @dataclass(frozen=True)
 class Answer:
     """A method's point so far. svmkit certifies it, and may keep its arrays.
 
-    `a` has a row of multipliers for each ramp, as in `risk/certificate/bound.py`. Without a kernel
-    the point is `w`. With one it is Σβφ(x) / `ridge`, for the signed sums β of `a`. A method that
-    keeps running `scores` Kβ may spare svmkit that product, if it bounds their `drift` from the
-    true ones. `iterations` counts from the beginning of the run. `status` and `native` are the
-    method's own verdict.
+    Args:
+        a: The multipliers, of shape (ramps, rows), each from 0 to its cap.
+        iterations: The method's own count, from the beginning of the run.
+        status: What the method claims.
+        native: The same in its own words.
+        w: The weights. None stands for Σβφ(x) / `ridge`, where β are the signed sums of `a`.
+        scores: With a kernel, the method's running values of Kβ, which may spare svmkit a product.
+        ridge: The λ of the penalty λ‖w‖²/2 for which `a` was found.
+        drift: A bound on the error in `scores`. Without one, svmkit computes them itself.
+
+    Examples:
+        >>> import numpy as np
+        >>> import svmkit
+        >>> svmkit.backends.Answer(np.zeros((1, 3)), 0, svmkit.Status.LIMIT, "no steps").w is None
+        True
     """
 
     a: Array
@@ -37,24 +51,50 @@ class Answer:
 
 @dataclass(frozen=True)
 class Method(ABC):
-    """`backend` is the name that gets the credit, and `settings` are that backend's.
+    """A way to solve an SVM on its rows. A backend lists such classes in its `methods`.
 
-    `has_fallback` says that the user did not name that backend, so another may do the work.
+    To write one, subclass this, set `name`, `action` and `takes`, and define `run`. The planner
+    chooses among a backend's methods by what they declare, and svmkit certifies their answers.
+
+    Args:
+        backend: The name that gets the credit.
+        settings: That backend's settings.
+        has_fallback: Whether another backend may do the work, since the user did not name this one.
+        most_passes: The passes over X after which it should give way to the next route.
+
+    Examples:
+        >>> from svmkit.backends import Coordinate, Trait
+        >>> [method.name for method in Coordinate().list_methods() if Trait.KERNEL in method.takes]
+        ['pairwise']
     """
 
     backend: str
     settings: Mapping[str, Any]
     has_fallback: bool = False
+    most_passes: float = math.inf
     name: ClassVar[str]
-    """What the planner asks a backend for, and what the method adds to `model.route`."""
+    """What it adds to `model.route`."""
     action: ClassVar[str]
     """What it does, as a plan prints it."""
+    takes: ClassVar[frozenset[Trait]]
+    """The traits that a problem may have. With `KERNEL`, it reads rows through `problem.gram`."""
+    moves: ClassVar[Literal["multipliers", "weights"]] = "multipliers"
+    """Its variables. Without a kernel, the planner prefers the kind of which there are fewer."""
     takes_start: ClassVar[bool] = False
+    """Whether `run` profits from a start."""
     takes_batches: ClassVar[bool] = False
+    """Whether it defines `run_batch`."""
+    takes_matrix: ClassVar[bool] = False
+    """Whether it defines `open_matrix`."""
 
-    @abstractmethod
+    @property
+    def cache_bytes(self) -> float:
+        """What it may spend on kernel values, from the setting `cache_size`."""
+        return 1e6 * float(self.settings.get("cache_size", _CACHE_SIZE))
+
     def refuses(self, problem: RiskProblem) -> str | None:
         """Why it cannot take the problem, as a sentence, or None. It does not read the rows."""
+        return find_refusal(problem, self.takes)
 
     @abstractmethod
     def run(
@@ -62,10 +102,19 @@ class Method(ABC):
     ) -> Iterator[Answer]:
         """An answer whenever it believes the gap to be within `tol`, and a last one when it stops.
 
-        If it is asked for another, the last was not certified. It stops when it stalls or the
-        deadline has passed. The rows are in memory, and have positive weights.
+        If it is asked for another, the last was not certified.
+
+        Args:
+            problem: Its `risk`, on `rows` that are in memory and have positive weights.
+            tol: The relative gap to aim at.
+            deadline: It stops when this has passed.
+            start: A point to begin at, or None.
         """
 
     def run_batch(self, batch: Batch, tol: float, deadline: Deadline) -> BatchAnswer:
-        """For a method that `takes_batches`."""
+        """Solve many small C-SVMs in one call, as the pairs of many classes are."""
+        raise NotImplementedError
+
+    def open_matrix(self, K: Array) -> MatrixSolver:
+        """A solver for a series of problems on this kernel matrix, as the cells of a grid are."""
         raise NotImplementedError

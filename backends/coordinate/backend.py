@@ -2,17 +2,13 @@
 
 from collections.abc import Collection
 
-from svmkit.backends.base import Backend, Result, Settings
 from svmkit.backends.coordinate.kernel.pairwise import Pairwise
-from svmkit.backends.coordinate.linear.methods import LINEAR_METHODS
-from svmkit.backends.registry import backend_names, get_backend
+from svmkit.backends.coordinate.linear.methods import OnMultipliers, OnWeights
+from svmkit.backends.method_backend import MethodBackend
 from svmkit.base.checks import check_number
-from svmkit.base.deadline import Deadline
-from svmkit.base.errors import UnsupportedProblemError
-from svmkit.conic.problem import Problem
 
 
-class Coordinate(Backend):
+class Coordinate(MethodBackend):
     """svmkit's own solver, which moves one or two variables at a time. Its name is "coordinate".
 
     It works on the rows of an SVM themselves, so `fit` takes it and `solve` does not. Its loops are
@@ -35,8 +31,7 @@ class Coordinate(Backend):
 
     name = "coordinate"
     package = "svmkit"
-    kinds = frozenset()
-    methods = (Pairwise, *LINEAR_METHODS)
+    methods = (Pairwise, OnMultipliers, OnWeights)
 
     def __init__(self, **settings: float) -> None:
         super().__init__(**settings)
@@ -45,17 +40,3 @@ class Coordinate(Backend):
 
     def options(self) -> Collection[str]:
         return ("cache_size",)
-
-    def order(self, problem: Problem) -> list[Backend]:
-        raise _refusal(problem)
-
-    def run(self, problem: Problem, settings: Settings, deadline: Deadline) -> Result:
-        raise _refusal(problem)
-
-
-def _refusal(problem: Problem) -> UnsupportedProblemError:
-    able = [name for name in backend_names() if {*problem.kinds} <= get_backend(name).kinds]
-    return UnsupportedProblemError(
-        f"coordinate works on the rows of an SVM, and cannot take a general {problem.kind}. "
-        f"Use one of: {', '.join(able)}."
-    )

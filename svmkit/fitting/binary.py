@@ -10,8 +10,8 @@ from svmkit.base.solver_work import join_work, mark_rescue
 from svmkit.fitting.advice.refusal import note_causes, raise_unless_certified
 from svmkit.fitting.assembly import assemble
 from svmkit.fitting.options import Options
-from svmkit.fitting.planner import Route, choose_route
-from svmkit.fitting.planner.plan import Part, describe_start
+from svmkit.fitting.planner import choose_solver
+from svmkit.fitting.planner.plan import Part, check_backend, describe_start
 from svmkit.fitting.programs.fit import fit_program, plan_program
 from svmkit.fitting.starts import Unusable, translate_start
 from svmkit.fitting.workspace import Workspace
@@ -20,7 +20,7 @@ from svmkit.risk.formulation import Composed, Formulation, has_parts
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.adjusting import AdjustedRisk, solve_until_accepted
-from svmkit.solvers.interface import Context
+from svmkit.solvers.interface import Context, RiskSolver
 
 
 def fit_binary(
@@ -58,11 +58,12 @@ def plan_binary(
 ) -> Part:
     data = workspace.training_set.data
     if has_parts(formulation):
-        _, route, iterate = _prepare(formulation, workspace, options, start, n_fits)
-        step, obstacle = route.step, iterate.reason if isinstance(iterate, Unusable) else None
+        problem, solver, iterate = _prepare(formulation, workspace, options, start, n_fits)
+        step = solver.describe(problem)
+        obstacle = iterate.reason if isinstance(iterate, Unusable) else None
     else:
         step, obstacle = plan_program(formulation, workspace, options), None
-    step.check_backend(options.backend)
+    check_backend(step, options.backend)
     note = "" if start is None else describe_start(step, obstacle)
     return Part(data.n, data.d, step, note)
 
@@ -73,16 +74,17 @@ def _prepare(
     options: Options,
     start: Model | Unusable | None,
     n_fits: int,
-) -> tuple[RiskProblem, Route, RiskIterate | Unusable | None]:
+) -> tuple[RiskProblem, RiskSolver, RiskIterate | Unusable | None]:
     problem = workspace.state_problem(formulation, centre=not options.raw)
-    route = choose_route(
+    solver = choose_solver(
         problem, options, workspace.bands, as_dual=formulation.solves_dual, n_fits=n_fits
     )
     if not isinstance(start, Model):
-        return problem, route, start
+        return problem, solver, start
     if start.rule is not None and not has_parts(start.formulation):
-        return problem, route, Unusable("it decides by another rule")
-    return problem, route, translate_start(start, problem) if route.step.takes_start else None
+        return problem, solver, Unusable("it decides by another rule")
+    takes_start = solver.describe(problem).takes_start
+    return problem, solver, translate_start(start, problem) if takes_start else None
 
 
 def _fit_parts(
@@ -94,9 +96,9 @@ def _fit_parts(
     n_fits: int,
 ) -> Model | None:
     with context.deadline.enforced():
-        problem, route, iterate = _prepare(formulation, workspace, options, start, n_fits)
+        problem, solver, iterate = _prepare(formulation, workspace, options, start, n_fits)
         first = None if isinstance(iterate, Unusable) else iterate
-        adjusted = AdjustedRisk(route.solver, problem, first)
+        adjusted = AdjustedRisk(solver, problem, first)
         adjusted = adjusted if options.raw else adjusted.in_advance(context.tol)
         try:
             verdict = solve_until_accepted(adjusted, context, may_revise=not options.raw)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import get_args
 
 import numpy as np
+import scipy.sparse as sp
 
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
@@ -186,6 +187,10 @@ class Risk(Parts):
                 side = np.where(rows.weight > 0, side, -np.inf)
             builder.at_least(name_block("margin", k), terms, side)
         return builder.build()
+
+    def build_example(self) -> Problem:
+        """On one row of zeros, which gives the same kind of problem as any rows do."""
+        return self.build(Rows(sp.csr_array((1, self.n_features)), np.ones(1), np.ones(1)))
 
     def frame_with_fixed_multipliers(self, rows: Rows, a: Array) -> ProblemBuilder:
         """`frame` plus the cost, up to a constant, of rows whose multipliers are fixed at `a`."""

@@ -14,6 +14,7 @@ from svmkit.risk.certificate.kernel import certify_dual, drift_matters
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem, leave_in_place
 from svmkit.solvers.interface import Context, RiskSolver
+from svmkit.solvers.step import Step
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class ByMethod(RiskSolver):
 
     def refuses(self, problem: RiskProblem) -> str | None:
         return self.method.refuses(problem)
+
+    def describe(self, problem: RiskProblem) -> Step:
+        own = self.method
+        return Step(own.name, own.action, uses_start=own.takes_start, solver=own.backend)
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
@@ -74,6 +79,9 @@ def certify_answer(problem: RiskProblem, answer: Answer, tol: float) -> RiskCand
     if answer.w is not None:
         return certify(leave_in_place(problem), answer.w, answer.a, np.empty(0))
     beta = problem.risk.alpha(answer.a) * problem.rows.sign
+    if problem.kernel is None:
+        w = beta @ problem.rows.X / answer.ridge
+        return certify(leave_in_place(problem), w, answer.a, np.empty(0))
     scores, drift = answer.scores, answer.drift
     if scores is None or drift_matters(beta, scores, drift, tol):
         scores, drift = problem.gram.product(beta), 0.0

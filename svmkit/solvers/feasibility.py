@@ -13,14 +13,14 @@ from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.conic.solve import solve_to_verdict
-from svmkit.solvers.interface import Context, RiskSolver
+from svmkit.solvers.interface import Context, RiskSolver, RiskWrapper
 
 # The shortest w is known to about this share of its length.
 _ACCURACY = 1e-9
 
 
 @dataclass(frozen=True)
-class Feasible(RiskSolver):
+class Feasible(RiskWrapper):
     """Finds the shortest allowed w for `inner`. Raises if the constraints contradict each other."""
 
     inner: RiskSolver

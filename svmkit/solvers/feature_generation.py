@@ -21,6 +21,7 @@ from svmkit.risk.parts.constraints import Polyhedron
 from svmkit.risk.parts.ramps import Ramp
 from svmkit.risk.problem import RiskProblem, leave_in_place
 from svmkit.solvers.interface import Context, RiskSolver, best_of
+from svmkit.solvers.step import Step
 
 # So many features may join in one round, or as many as are in use if that is more.
 _FEWEST_JOINING = 100
@@ -46,6 +47,21 @@ class FeatureGeneration(RiskSolver):
         if len(risk.constraints) or risk.margin.variable or risk.must_separate:
             return "The problem may have no optimum on a part of its features and rows."
         return None
+
+    def describe(self, problem: RiskProblem) -> Step:
+        first = (
+            "the features that descent finds for a smoothed loss"
+            if self.guide
+            else "a few features"
+        )
+        action = (
+            f"Start from {first}, and leave out the rows where the loss is flat. Check each answer "
+            "on all features and rows, and add those that it needs"
+        )
+        branches = (
+            replace(each, uses_start=False) for each in self.inner.describe(problem).branches
+        )
+        return Step("generated", action, branches=tuple(branches), uses_start=True)
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None

@@ -14,6 +14,7 @@ from svmkit.conic.solution import Attempt
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
+from svmkit.solvers.step import Step
 
 Problem_contra = TypeVar("Problem_contra", contravariant=True)
 Start_contra = TypeVar("Start_contra", contravariant=True)
@@ -46,6 +47,10 @@ class Solver(Protocol[Problem_contra, Start_contra, Found_co]):
         """Why it cannot take this problem, or None if it can."""
         return None
 
+    def describe(self, problem: Problem_contra) -> Step:
+        """What it would do with this problem. The planner adds when and why."""
+        return Step("", "Solve it")
+
     def solve(
         self, problem: Problem_contra, context: Context, start: Start_contra | None = None
     ) -> Iterator[Found_co | None]:
@@ -57,6 +62,15 @@ class Solver(Protocol[Problem_contra, Start_contra, Found_co]):
 
 ConicSolver: TypeAlias = Solver[Problem, ConicIterate, ConicCandidate]
 RiskSolver: TypeAlias = Solver[RiskProblem, RiskIterate, RiskCandidate]
+
+
+class RiskWrapper(RiskSolver):
+    """A solver around `inner` that is no step of its own in a plan."""
+
+    inner: RiskSolver
+
+    def describe(self, problem: RiskProblem) -> Step:
+        return self.inner.describe(problem)
 
 
 class Measured(Protocol):

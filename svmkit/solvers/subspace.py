@@ -21,6 +21,7 @@ from svmkit.risk.certificate.kernel import certify_dual, certify_expansion, weak
 from svmkit.risk.iterate import RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context, RiskSolver, best_of
+from svmkit.solvers.step import Step
 
 # The cost of a round grows with the square of their number, so a slow descent ends here.
 _MOST_DIRECTIONS = 500
@@ -45,6 +46,11 @@ class GrowingSubspace(RiskSolver):
         if not risk.has_ridge:
             return "The problem depends on w through more than a penalty on ‖w‖₂."
         return None
+
+    def describe(self, problem: RiskProblem) -> Step:
+        action = "Fit in a few directions, add the loss's pull as another, and repeat"
+        rounds = replace(self.inner.describe(problem), uses_start=False)
+        return Step("subspace", action, branches=(rounds,))
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None

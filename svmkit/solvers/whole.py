@@ -18,6 +18,7 @@ from svmkit.risk.problem import RiskProblem
 from svmkit.risk.units import guess_size, guess_variable_units
 from svmkit.solvers.conic.retry import Judge, Retry
 from svmkit.solvers.interface import Context, RiskSolver
+from svmkit.solvers.step import Step
 
 # For each ramp: the bytes that a backend takes for an entry of X, and the entries that a row's
 # slack and multiplier amount to.
@@ -32,6 +33,10 @@ class Whole(RiskSolver):
 
     backend: Backend
     remedy: str = "Use fewer rows or features."
+    action: str = "Solve the problem on all rows at once"
+
+    def describe(self, problem: RiskProblem) -> Step:
+        return Step("", self.action, example=problem.risk.build_example)
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None

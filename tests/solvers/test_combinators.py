@@ -8,8 +8,9 @@ import pytest
 from svmkit import TooLargeError
 from svmkit.base.candidate import Candidate
 from svmkit.base.deadline import Deadline, OutOfTime
-from svmkit.solvers.combinators import FirstOf, Only, Restarting
+from svmkit.solvers.combinators import Branch, FirstOf, Restarting
 from svmkit.solvers.interface import Context, Solver, best_of
+from svmkit.solvers.step import When
 
 
 @dataclass
@@ -70,7 +71,7 @@ def test_only_the_first_solver_may_be_too_large():
 
 
 def test_a_branch_refuses_with_its_test():
-    branch = Only("it is short", lambda problem: len(problem) < 3, Scripted((0.0,)))
+    branch = Branch(Scripted((0.0,)), "", When("it is short"), lambda problem: len(problem) < 3)
     assert branch.refuses("ab") is None
     assert FirstOf((branch,)).refuses("abc") == "Only if it is short."
 

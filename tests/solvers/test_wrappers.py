@@ -21,7 +21,7 @@ from tests.solvers.problems import optimum, risk_problem, run
 from tests.support import FIVE, TOL, assert_near, assert_proof, blobs, blobs_for, close, each
 
 WHOLE = Whole(Clarabel())
-FACTORING = Factoring(lambda problem: problem.spectrum.full_factor.L, lambda linear: WHOLE)
+FACTORING = Factoring(lambda problem: problem.spectrum.full_factor.L, WHOLE)
 
 
 @dataclass

@@ -1,30 +1,34 @@
 """A series of duals on one kernel matrix that is in memory, each begun where the last ended."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from svmkit.backends.coordinate.kernel.block import DualBlock
 from svmkit.backends.coordinate.kernel.block_loops import add_matrix_rows, gather
 from svmkit.backends.coordinate.kernel.signed_dual import SignedDual
+from svmkit.backends.together import MatrixSolver
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import EPS, Array
+from svmkit.risk.dual import DualForm
 
 # The violation that is aimed at, in units of the margin, as a share of the tolerance.
 _GOAL = 1e-3
 # Sums of multipliers that differ by less than this share meet the same equality.
 _SAME_TOTAL = 1e-12
+# The dual of one C serves every gamma.
+_signed = WeakKeyDictionary[DualForm, SignedDual]()
 
 
-class OnMatrix:
-    """Solves the duals of problems with the penalty ½‖w‖², on rows whose kernel matrix is K."""
-
+class OnMatrix(MatrixSolver):
     def __init__(self, K: Array) -> None:
         self.K, self._largest = K, float(K.diagonal().max())
         self._dual: SignedDual | None = None
         self._x, self._scores = np.empty(0), np.zeros(len(K))
         self._layout: tuple[bytes, Array, Array] = b"", K, K.diagonal()
 
-    def solve(self, dual: SignedDual, tol: float, deadline: Deadline) -> Array:
-        """The multipliers, with a row for each ramp. They have yet to be certified."""
+    def solve(self, form: DualForm, tol: float, deadline: Deadline) -> Array:
+        dual = _signed.get(form) or _signed.setdefault(form, SignedDual(form))
         x, scores = self._find_start(dual)
         order = np.concatenate(dual.groups)
         Q, diagonal = self._arrange(dual, order)
@@ -45,7 +49,6 @@ class OnMatrix:
         return np.abs(x).reshape(-1, len(self.K))
 
     def multiply(self, beta: Array) -> Array:
-        """Kβ, computed afresh. For the β of the last solution, which the next start builds on."""
         used, self._scores = beta.nonzero()[0], np.zeros(len(beta))
         add_matrix_rows(self._scores, self.K, used, beta[used])
         return self._scores

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from svmkit.backends.batch import Batch, BatchAnswer
 from svmkit.backends.method import Answer, Method
+from svmkit.backends.together import Batch, BatchAnswer, MatrixSolver
 from svmkit.base.deadline import Deadline
+from svmkit.base.types import Array
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
-
-CACHE_SIZE = 1000.0
-"""The megabytes that one fit may spend on kernel values, unless `cache_size` says otherwise."""
+from svmkit.risk.traits import OF_A_QP_DUAL
 
 
 class Pairwise(Method):
@@ -17,23 +16,22 @@ class Pairwise(Method):
 
     name = "pairwise"
     action = "Move the rows' multipliers in pairs, and finish with Newton steps"
-    takes_start = takes_batches = True
-
-    def refuses(self, problem: RiskProblem) -> str | None:
-        return problem.risk.find_dual_obstacle()
+    takes = OF_A_QP_DUAL
+    takes_start = takes_batches = takes_matrix = True
 
     def run(
         self, problem: RiskProblem, tol: float, deadline: Deadline, start: RiskIterate | None
     ) -> Iterator[Answer]:
         from svmkit.backends.coordinate.kernel.pairwise_run import PairwiseRun
 
-        yield from PairwiseRun(problem, tol, deadline, self._cache_bytes).answers(start)
+        yield from PairwiseRun(problem, tol, deadline, self.cache_bytes).answers(start)
 
     def run_batch(self, batch: Batch, tol: float, deadline: Deadline) -> BatchAnswer:
         from svmkit.backends.coordinate.kernel.pairwise_batch import solve_batch
 
-        return solve_batch(batch, tol, deadline, self._cache_bytes)
+        return solve_batch(batch, tol, deadline, self.cache_bytes)
 
-    @property
-    def _cache_bytes(self) -> float:
-        return 1e6 * float(self.settings.get("cache_size", CACHE_SIZE))
+    def open_matrix(self, K: Array) -> MatrixSolver:
+        from svmkit.backends.coordinate.kernel.on_matrix import OnMatrix
+
+        return OnMatrix(K)

@@ -4,10 +4,10 @@ import os
 
 import numpy as np
 
-from svmkit.backends.batch import Batch, BatchAnswer, UnstoredMatrix
 from svmkit.backends.coordinate.kernel.block import DualBlock
 from svmkit.backends.coordinate.kernel.block_loops import gather, step_through_batch
 from svmkit.backends.coordinate.kernel.growing_block import solve_growing
+from svmkit.backends.together import Batch, BatchAnswer, UnstoredMatrix
 from svmkit.base.deadline import Deadline
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.parallel.threads import thread_map

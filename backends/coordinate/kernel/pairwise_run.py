@@ -15,7 +15,7 @@ from svmkit.backends.coordinate.kernel.block_loops import MOST_VARIABLES
 from svmkit.backends.coordinate.kernel.kernel_rows import KernelRows, open_rows
 from svmkit.backends.coordinate.kernel.signed_dual import SignedDual
 from svmkit.backends.method import Answer
-from svmkit.backends.sharing import reuse
+from svmkit.backends.together import reuse
 from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.roots import rising_root
 from svmkit.base.types import Array
@@ -163,9 +163,7 @@ class PairwiseRun:
         problem, ascent = self.problem, self.ascent
         a = np.abs(ascent.x).reshape(-1, problem.data.n)
         answer = Answer(a, ascent.steps, self.status, _VERDICTS[self.status], ridge=ascent.ridge)
-        if problem.kernel is None:
-            return replace(answer, w=ascent.beta @ problem.rows.X / ascent.ridge)
-        if not problem.kernel.always_semidefinite:
+        if problem.kernel is not None and not problem.kernel.always_semidefinite:
             # The ascent reads a row as a column too, and this matrix may be symmetric only roughly.
             return answer
         return replace(answer, scores=ascent.scores.copy(), drift=ascent.drift)

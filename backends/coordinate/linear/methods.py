@@ -1,6 +1,5 @@
 """The methods of the coordinate backend for rows with no kernel."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,11 +14,12 @@ from svmkit.conic.solution import Status
 from svmkit.risk.certificate import certify
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem, leave_in_place
+from svmkit.risk.traits import OF_A_QP_DUAL, Trait, list_traits
 
 
 @dataclass(frozen=True)
 class _Descending(Method):
-    """The setting `max_passes` limits its work, which is also what its iterations count."""
+    """Its iterations count passes over X."""
 
     takes_start = True
 
@@ -30,8 +30,7 @@ class _Descending(Method):
         self, problem: RiskProblem, tol: float, deadline: Deadline, start: RiskIterate | None
     ) -> Iterator[Answer]:
         """A copy may give the first answer. If that is not enough, the rows themselves go on."""
-        problem, spent = leave_in_place(problem), 0
-        most_passes = self.settings.get("max_passes", math.inf)
+        problem, spent, most_passes = leave_in_place(problem), 0, self.most_passes
         if (copied := copy_by_row(problem)) is not None:
             yield (first := next(descend(self.begin(copied, start), tol, deadline, most_passes)))
             if first.status == Status.LIMIT:
@@ -45,14 +44,12 @@ class _Descending(Method):
 class OnMultipliers(_Descending):
     name = "dual descent"
     action = "Move one row's multiplier at a time, and finish with Newton steps if that is slow"
+    takes = OF_A_QP_DUAL - {Trait.KERNEL, Trait.BALL}
 
     def refuses(self, problem: RiskProblem) -> str | None:
-        risk = problem.risk
-        if not risk.penalty.ridge(1.0) or risk.has_firm_ball:
-            return "The penalty is not one on ‖w‖₂."
-        if _has_moving_ridge(problem) and risk.margin.reward:
+        if {Trait.NORM_PENALTY, Trait.FREE_LEVEL} <= {*list_traits(problem)}:
             return "The margin is a variable, and the penalty is not ½‖w‖²."
-        return _find_obstacle(problem) if risk.is_quadratic else risk.find_dual_obstacle()
+        return super().refuses(problem)
 
     def begin(self, problem: RiskProblem, start: RiskIterate | None) -> CoordinateDescent:
         from svmkit.backends.coordinate.linear.descent_state import DescentState
@@ -63,21 +60,25 @@ class OnMultipliers(_Descending):
         if start is not None:
             state.start_from(start)
         plain = DualDescent(state)
-        return RidgeSearch(plain) if _has_moving_ridge(problem) else plain
+        return RidgeSearch(plain) if Trait.NORM_PENALTY in list_traits(problem) else plain
 
 
 @dataclass(frozen=True)
 class OnWeights(_Descending):
     name = "primal descent"
     action = "Minimise a quadratic model of the loss by one weight at a time, and repeat"
-
-    def refuses(self, problem: RiskProblem) -> str | None:
-        risk = problem.risk
-        if not risk.is_smooth:
-            return "The loss has a kink."
-        if risk.penalty.split() is None:
-            return "The penalty is not a sum over the features."
-        return "The margin is a variable." if risk.margin.reward else _find_obstacle(problem)
+    moves = "weights"
+    takes = frozenset(
+        {
+            Trait.OTHER_PENALTY,
+            Trait.NORM_PENALTY,
+            Trait.PARABOLA,
+            Trait.CURVE,
+            Trait.SEVERAL_RAMPS,
+            Trait.TARGETS,
+            Trait.INTERCEPT,
+        }
+    )
 
     def begin(self, problem: RiskProblem, start: RiskIterate | None) -> CoordinateDescent:
         from svmkit.backends.coordinate.linear.primal_descent import PrimalDescent
@@ -88,15 +89,3 @@ class OnWeights(_Descending):
 def _start_at(problem: RiskProblem, answer: Answer) -> RiskIterate:
     assert answer.w is not None
     return certify(problem, answer.w, answer.a, np.empty(0)).iterate
-
-
-def _has_moving_ridge(problem: RiskProblem) -> bool:
-    """Whether the penalty acts like another multiple of ½‖w‖² at some length of w."""
-    return any(problem.risk.penalty.ridge(length) != 1 for length in (1.0, 2.0))
-
-
-def _find_obstacle(problem: RiskProblem) -> str | None:
-    return problem.risk.find_coupling() if problem.kernel is None else "The problem has a kernel."
-
-
-LINEAR_METHODS: tuple[type[Method], ...] = (OnMultipliers, OnWeights)

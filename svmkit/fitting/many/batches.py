@@ -14,7 +14,7 @@ from itertools import combinations, combinations_with_replacement, product, take
 
 import numpy as np
 
-from svmkit.backends.batch import Batch, BatchAnswer, UnstoredMatrix
+from svmkit.backends.together import Batch, BatchAnswer, UnstoredMatrix
 from svmkit.base.compiled.compiling import NotCompiled, compile_seconds, optional_compiling
 from svmkit.base.deadline import OutOfTime
 from svmkit.base.linalg.matrices import distinct_rows

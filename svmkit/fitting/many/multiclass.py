@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from svmkit.backends.sharing import sharing_work
+from svmkit.backends.together import sharing_work
 from svmkit.base.errors import DataError, NotCertifiedError, NotSeparableError, SvmkitError
 from svmkit.base.parallel.jobs import run_jobs
 from svmkit.base.parallel.threads import abandonable, thread_map

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit.backends.coordinate.kernel.signed_dual import SignedDual
+from svmkit.backends.method import Method
 from svmkit.base.deadline import Deadline, check_deadline
 from svmkit.base.errors import SvmkitError
 from svmkit.base.parallel.blas import single_blas_thread
@@ -23,7 +23,7 @@ from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import LocalDataset, TrainingSet
 from svmkit.data.given.features import subtract_centre
 from svmkit.fitting.options import Options
-from svmkit.fitting.planner.sweep import pays_to_keep_distances, suits_sweep
+from svmkit.fitting.planner.sweep import choose_sweep_method, pays_to_keep_distances, suits_sweep
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.kernels import RBF
 from svmkit.kernels.matrix.distances import Distances
@@ -73,6 +73,12 @@ class Sweep:
     options: Options
     make_deadline: Callable[[], Deadline] = Deadline
     shared: SharedDistances | None = None
+
+    @cached_property
+    def method(self) -> Method:
+        method = choose_sweep_method(self.options)
+        assert method is not None
+        return method
 
     def run(self, chains: Sequence[Sequence[Composed]]) -> Iterator[list[Swept | None]]:
         """The results of each chain, whose formulations must agree in kernel and intercept.
@@ -144,7 +150,7 @@ class _Stated(NamedTuple):
     """A risk on a split's rows, its dual, and its least objective with w = 0."""
 
     risk: Risk
-    dual: SignedDual
+    dual: DualForm
     at_zero: float
 
 
@@ -158,8 +164,6 @@ class _Split:
     _duals: dict[Hashable, _Stated | None] = field(default_factory=dict)
 
     def solve(self, chain: Sequence[Composed], kernel: FixedKernel | None) -> list[Swept | None]:
-        from svmkit.backends.coordinate.kernel.on_matrix import OnMatrix
-
         sweep, tol = self.sweep, self.sweep.options.tol
         results: list[Swept | None] = [None] * len(chain)
         if (problem := self._state_rows(chain, kernel)) is None:
@@ -168,7 +172,7 @@ class _Split:
         if not duals:
             return results
         K, held_out_K = self._compute_matrices(problem)
-        solver, suspects = OnMatrix(K), np.flatnonzero(mark_suspects(problem))
+        solver, suspects = sweep.method.open_matrix(K), np.flatnonzero(mark_suspects(problem))
         for k, (risk, dual, at_zero) in duals.items():
             if (deadline := sweep.make_deadline()).passed:
                 break
@@ -213,12 +217,12 @@ class _Split:
         return self._duals[key]
 
     def _state_anew(self, problem: RiskProblem) -> _Stated | None:
-        if not suits_sweep(problem, self.sweep.held_out.shape[0], self.sweep.options):
+        if not suits_sweep(problem, self.sweep.held_out.shape[0], self.sweep.method):
             return None
         risk, rows = problem.risk, problem.rows
         zero = find_primal_at_zero(risk, rows, np.ones(risk.n_features))
         assert zero is not None
-        return _Stated(risk, SignedDual(DualForm(risk, rows)), zero.objective)
+        return _Stated(risk, DualForm(risk, rows), zero.objective)
 
     @abandonable
     def _compute_matrices(self, problem: RiskProblem) -> list[Array]:

@@ -4,5 +4,4 @@ It reads only the problem's shape and capabilities. Whatever has to be measured,
 rank, becomes a branch whose test runs when the fit gets there.
 """
 
-from svmkit.fitting.planner.route import Route as Route
-from svmkit.fitting.planner.structured import choose_route as choose_route
+from svmkit.fitting.planner.structured import choose_solver as choose_solver

@@ -1,5 +1,7 @@
 """When a problem with no kernel goes to coordinate descent, and for how long."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,17 +12,14 @@ from svmkit.backends.method import Method
 from svmkit.base.types import Matrix
 from svmkit.data.chunks import LocalData
 from svmkit.data.given.features import subtract_centre
-from svmkit.fitting.planner.plan import Step
-from svmkit.fitting.planner.route import Route
+from svmkit.fitting.planner.route import Route, pick_method, run_method, solve_on_kernel_values
 from svmkit.risk.problem import RiskProblem, leave_in_place
+from svmkit.risk.traits import Trait
 from svmkit.solvers.by_method import ByMethod
-from svmkit.solvers.combinators import FirstOf, Only, Restarting
 from svmkit.solvers.feature_generation import smoothed
 from svmkit.solvers.hard_margin.separability import find_clash
 from svmkit.solvers.interface import RiskSolver
 from svmkit.solvers.kernel.merge_rows import Gathering
-
-ON_MULTIPLIERS, ON_WEIGHTS = "dual descent", "primal descent"
 
 FEWEST_CELLS = 50_000
 """With fewer rows times features, a conic solver is done before Numba has been imported."""
@@ -48,29 +47,22 @@ def descent_route(backend: Backend, problem: RiskProblem, is_wide: bool) -> Rout
     fewest = FEWEST_SPARSE_FEATURES if problem.data.is_sparse else FEWEST_DENSE_FEATURES
     if not backend.kinds:
         is_small = n <= MOST_PAIRWISE_ROWS and d < FEWEST_SPARSE_FEATURES
-        if is_small and _find_method(backend, "pairwise", problem, None):
+        if is_small and solve_on_kernel_values(backend, problem):
             return None
-        passes, reason = None, f"{backend.name} takes no conic problem"
+        passes, reason = math.inf, f"{backend.name} takes no conic problem"
     elif d >= fewest and n * d >= FEWEST_CELLS and (is_wide or _is_read_in_place(problem)):
         passes = MOST_WIDE_PASSES if is_wide else MOST_TALL_PASSES
         reason = f"there are at least {fewest} features. It gets {passes:,} passes"
     else:
         return None
     is_tall = n >= ROWS_PER_WEIGHT * d
-    names = [ON_WEIGHTS, ON_MULTIPLIERS] if is_tall else [ON_MULTIPLIERS, ON_WEIGHTS]
+    variables = ["weights", "multipliers"] if is_tall else ["multipliers", "weights"]
     if backend.kinds and not is_wide and _is_ruled_by_few_columns(problem):
         # The rows are then nearly parallel, so their multipliers crawl. Weights have no such fault.
-        names.remove(ON_MULTIPLIERS)
-    methods = (_find_method(backend, name, problem, passes) for name in names)
-    if (method := next(filter(None, methods), None)) is None:
+        variables.remove("multipliers")
+    if (method := _pick_descent(backend, problem, variables, passes)) is None:
         return None
-    step = Step(method.name, method.action, reason, uses_start=True, solver=method.backend)
-    solver: RiskSolver = Restarting(ByMethod(method))
-    if problem.risk.must_separate:
-        # There the multipliers would only grow, and the next route has the proof at once.
-        condition = "no two equal rows have opposite labels"
-        solver = FirstOf((Only(condition, _has_no_clash, solver),))
-    return Route(Gathering(solver), step)
+    return Route(Gathering(Route(run_method(method), holds=_may_be_solvable)), reason)
 
 
 def count_fits_in_memory(X: Matrix, n: int) -> float:
@@ -88,21 +80,23 @@ def guide_for(backend: Backend, problem: RiskProblem) -> RiskSolver | None:
     """What finds the first features of a loss with kinks, on a smoothed copy of the problem."""
     if problem.risk.is_smooth or problem.data.n * problem.data.d < FEWEST_CELLS:
         return None
-    method = _find_method(backend, ON_WEIGHTS, smoothed(problem), MOST_WIDE_PASSES)
+    method = _pick_descent(backend, smoothed(problem), ["weights"], MOST_WIDE_PASSES)
     return None if method is None else ByMethod(method)
 
 
-def _has_no_clash(problem: RiskProblem) -> bool:
-    return find_clash(leave_in_place(problem).rows) is None
+def _may_be_solvable(problem: RiskProblem) -> bool:
+    """Otherwise the multipliers would only grow, and the next route has the proof at once."""
+    return not problem.risk.must_separate or find_clash(leave_in_place(problem).rows) is None
 
 
-def _find_method(
-    backend: Backend, name: str, problem: RiskProblem, passes: int | None
+def _pick_descent(
+    backend: Backend, problem: RiskProblem, variables: Sequence[str], passes: float
 ) -> Method | None:
-    method = backend.find_method(name)
-    if method is None or method.refuses(problem):
-        return None
-    return replace(method, settings={"max_passes": passes}) if passes else method
+    """A method that reads the features themselves, and moves the first of these that it can."""
+    methods = [each for each in backend.list_methods() if Trait.KERNEL not in each.takes]
+    in_order = (each for kind in variables for each in methods if each.moves == kind)
+    method = pick_method(in_order, problem)
+    return method and replace(method, most_passes=passes)
 
 
 def _is_ruled_by_few_columns(problem: RiskProblem) -> bool:

@@ -1,27 +1,32 @@
 """The routes of a problem with a kernel."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from svmkit.base.errors import TooLargeError
 from svmkit.base.types import Array
-from svmkit.fitting.planner.dual import MOST_WHOLE_DUAL, dual_route, has_dual
 from svmkit.fitting.planner.linear import (
     FEWEST_REDUCED_ROWS,
     MOST_REDUCED_FEATURES,
     ROWS_PER_FEATURE,
     LinearPlanner,
 )
-from svmkit.fitting.planner.methods import pairwise_route
-from svmkit.fitting.planner.plan import Step
-from svmkit.fitting.planner.route import Route, when
+from svmkit.fitting.planner.route import (
+    MOST_WHOLE_DUAL,
+    Route,
+    after_a_miss,
+    in_turn,
+    lead_with,
+    solve_dual,
+    solve_on_kernel_values,
+)
 from svmkit.kernels.matrix.factors import Spectrum
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.combinators import FirstOf, Only
+from svmkit.solvers.combinators import Deferred, FirstOf
 from svmkit.solvers.interface import RiskSolver
 from svmkit.solvers.kernel.factoring import Factoring
 from svmkit.solvers.kernel.monomials import OnFeatures
 from svmkit.solvers.reduction import BandCache
+from svmkit.solvers.step import AFTER_A_MISS, ALWAYS, OTHERWISE, OTHERWISE_OR_AFTER_A_MISS, When
 
 MOST_LOW_RANK = 200
 """Pivoted Cholesky stops after this many columns. A lower rank makes the dual degenerate."""
@@ -48,39 +53,31 @@ def kernel_routes(
     if features is None or problem.risk.margin.encloses:
         return routes
     count = features.count(problem.data.d)
-    if count > min(n, MOST_REDUCED_FEATURES) or not (
-        explicit := _explicit(planner, problem, count)
-    ):
+    if count > min(n, MOST_REDUCED_FEATURES) or not (explicit := _explicit(planner, problem)):
         return routes
     is_tall = n >= ROWS_PER_MONOMIAL * count and n * count <= MOST_WRITTEN_ENTRIES
     if (count <= MOST_LOW_RANK or is_tall) and not as_dual:
-        return _lead_with(explicit, routes)
-    return [*routes, when("If that is not certified", explicit)]
-
-
-def _lead_with(leader: Route, routes: list[Route]) -> list[Route]:
-    first, *others = routes
-    condition = first.step.when.replace("If", "If that is not certified, and")
-    return [leader, when(condition or "If that is not certified", first), *others]
+        return lead_with(explicit, routes)
+    return [*routes, after_a_miss(explicit)]
 
 
 def _routes_on_matrix(
     planner: LinearPlanner, problem: RiskProblem, as_dual: bool, n_fits: int
 ) -> list[Route]:
     conic = _conic_routes(planner, problem, as_dual)
-    reason = _why_pairwise(planner, problem, n_fits)
-    if not reason or (pairwise := pairwise_route(planner.backend, problem, reason)) is None:
+    reason = _why_by_method(planner, problem, n_fits)
+    if not reason or (solver := solve_on_kernel_values(planner.backend, problem)) is None:
         return conic
     assert problem.kernel is not None
     is_rank_first = not problem.kernel.strictly_definite or problem.data.n >= FEWEST_RANK_FIRST_ROWS
-    if is_rank_first and planner.backend.kinds and not as_dual:
-        by_low_rank, dual = conic
-        return [by_low_rank, when(dual.step.when, pairwise), when("If that is not certified", dual)]
-    return _lead_with(pairwise, conic)
+    if is_rank_first and planner.backend.kinds and not as_dual and len(conic) == 2:
+        by_low_rank, main = conic
+        return [by_low_rank, Route(solver, reason, main.when), replace(main, when=AFTER_A_MISS)]
+    return lead_with(Route(solver, reason), conic)
 
 
-def _why_pairwise(planner: LinearPlanner, problem: RiskProblem, n_fits: int) -> str | None:
-    """Why the pairwise method is expected to win, or None if it is not."""
+def _why_by_method(planner: LinearPlanner, problem: RiskProblem, n_fits: int) -> str | None:
+    """Why a method that reads only some kernel values is expected to win, or None if it is not."""
     multipliers = problem.data.n * len(problem.risk.ramps)
     if not planner.backend.kinds:
         return "with a kernel, w exists only as a sum over the rows"
@@ -93,68 +90,51 @@ def _why_pairwise(planner: LinearPlanner, problem: RiskProblem, n_fits: int) -> 
 
 def _conic_routes(planner: LinearPlanner, problem: RiskProblem, as_dual: bool) -> list[Route]:
     test = f"the kernel matrix has a low rank, below {MOST_LOW_RANK} and half of its size"
-    solver, step = _factored(planner, problem, _low_rank_factor)
-    step = replace(step, reason="the rows' multipliers are then far from unique")
-    by_low_rank = Route(Only(test, _has_low_rank, solver), step)
-    if as_dual:
-        fallback = when(f"If that is not certified, and {test}", by_low_rank)
-        return [dual_route(planner.backend, problem, "the formulation asks for it"), fallback]
-    if has_dual(planner.backend, problem):
-        otherwise = "Otherwise, or if that is not certified"
-        main = dual_route(
-            planner.backend, problem, "with a kernel, w exists only as a sum over the rows"
-        )
-    elif planner.reduce and (in_subspace := planner.subspace(problem)):
-        is_small = problem.data.n <= MOST_FACTORED_ROWS
-        fallbacks = [_factored(planner, problem, full_factor)] if is_small else []
-        return [in_subspace, *(when("If that is not certified", each) for each in fallbacks)]
-    else:
-        otherwise = "Otherwise"
-        solver, step = _factored(planner, problem, full_factor)
-        reason = f"the dual is no QP. This takes up to {MOST_FACTORED_ROWS:,} rows"
-        is_left = Only("the rank is high", lambda posed: not _has_low_rank(posed), solver)
-        main = Route(is_left, replace(step, reason=reason))
-    return [when(f"If {test}", by_low_rank), when(otherwise, main)]
+    on_columns = _on_columns(planner, problem)
+    reason = "the rows' multipliers are then far from unique"
+    by_low_rank = Route(Factoring(_low_rank_factor, on_columns), reason, When(test), _has_low_rank)
+    by_full_factor = Route(Factoring(full_factor, on_columns))
+    if dual := solve_dual(planner.backend, problem):
+        if as_dual:
+            return in_turn(Route(dual, "the formulation asks for it"), by_low_rank)
+        reason = "with a kernel, w exists only as a sum over the rows"
+        return [by_low_rank, Route(dual, reason, OTHERWISE_OR_AFTER_A_MISS)]
+    if planner.reduce and (in_subspace := planner.subspace(problem)):
+        return in_turn(in_subspace, *[by_full_factor] * (problem.data.n <= MOST_FACTORED_ROWS))
+    reason = f"the dual is no QP. This takes up to {MOST_FACTORED_ROWS:,} rows"
+    return [
+        by_low_rank,
+        Route(by_full_factor, reason, OTHERWISE, lambda posed: not _has_low_rank(posed)),
+    ]
 
 
-def _factored(
-    planner: LinearPlanner, problem: RiskProblem, factor: Callable[[RiskProblem], Array]
-) -> Route:
-    inner, branches = _on_columns(planner, problem)
-    action = "Write the kernel matrix as LLᵀ, and fit L as linear data"
-    return Route(Factoring(factor, inner), Step("factored", action, branches=branches))
-
-
-def _explicit(planner: LinearPlanner, problem: RiskProblem, count: int) -> Route | None:
-    action = f"Write out the kernel's {count:,} features as columns L, and fit them as linear data"
-    step = Step("monomials", action, "they keep digits that the kernel matrix loses")
+def _explicit(planner: LinearPlanner, problem: RiskProblem) -> Route | None:
     if planner.backend.kinds:
-        inner, branches = _on_columns(planner, problem)
-        return Route(OnFeatures(inner), replace(step, branches=branches))
-    if (pairwise := pairwise_route(planner.backend, problem, "")) is None:
+        inner = _on_columns(planner, problem)
+    elif solver := solve_on_kernel_values(planner.backend, problem):
+        inner = FirstOf((solver,))
+    else:
         return None
-    return Route(OnFeatures(lambda _: pairwise.solver), replace(step, branches=(pairwise.step,)))
+    return Route(OnFeatures(inner), "they keep digits that the kernel matrix loses")
 
 
-def _on_columns(
-    planner: LinearPlanner, problem: RiskProblem
-) -> tuple[Callable[[RiskProblem], RiskSolver], tuple[Step, ...]]:
-    """The solver for the linear problem on columns L that stand for the kernel, and its steps."""
+def _on_columns(planner: LinearPlanner, problem: RiskProblem) -> RiskSolver:
+    """For the linear problem on columns L that stand for the kernel. Their number decides."""
     # The cached band belongs to the caller's features.
     planner = replace(planner, bands=BandCache())
 
-    def on_factor(linear: RiskProblem) -> RiskSolver:
+    def choose(linear: RiskProblem) -> RiskSolver:
         if planner.find_obstacle(linear) is not None:
-            return planner.direct(linear, "").solver
-        return FirstOf(tuple(route.solver for route in planner.routes(linear, False)))
+            return planner.direct(linear)
+        return FirstOf(tuple(planner.routes(linear, False)))
 
-    branches = [planner.whole(problem, "").step]
+    routes = [planner.whole(problem)]
     is_forced = planner.reduce and (planner.reduce != "auto" or not problem.risk.is_quadratic)
     if is_forced or (planner.reduce and problem.data.n >= FEWEST_REDUCED_ROWS):
-        test = "" if is_forced else f"If there are {ROWS_PER_FEATURE} rows for each column of L"
-        reduced = replace(planner.reduced(problem).step, reason="", when=test)
-        branches = [reduced, replace(branches[0], when="Otherwise, or after a miss")]
-    return on_factor, tuple(branches)
+        test = f"there are {ROWS_PER_FEATURE} rows for each column of L"
+        reduced = Route(planner.reduced(problem).inner, when=ALWAYS if is_forced else When(test))
+        routes = [reduced, replace(routes[0], when=OTHERWISE_OR_AFTER_A_MISS)]
+    return Deferred(choose, FirstOf(tuple(routes)))
 
 
 def _has_low_rank(problem: RiskProblem) -> bool:

@@ -1,18 +1,14 @@
 """The routes of a problem with no kernel."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 from svmkit.backends.base import Backend
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.fitting.options import Reduce
 from svmkit.fitting.planner.descent import descent_route, guide_for
-from svmkit.fitting.planner.dual import dual_route, has_dual
-from svmkit.fitting.planner.plan import Step
-from svmkit.fitting.planner.route import Route, example_of, first_of, when
-from svmkit.risk.losses import SquaredHinge
+from svmkit.fitting.planner.route import Route, in_turn, lead_with, solve_dual
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.combinators import Only, Restarting
+from svmkit.solvers.combinators import FirstOf, Restarting
 from svmkit.solvers.dual import PrimalRefining
 from svmkit.solvers.feature_generation import FeatureGeneration
 from svmkit.solvers.hard_margin.normalising import Normalising
@@ -20,6 +16,7 @@ from svmkit.solvers.hard_margin.separability import Separating
 from svmkit.solvers.interface import RiskSolver
 from svmkit.solvers.kernel.merge_rows import Gathering
 from svmkit.solvers.reduction import BandCache, BandReduction, ProximalNewton
+from svmkit.solvers.step import AFTER_A_MISS, OTHERWISE, When
 from svmkit.solvers.subspace import GrowingSubspace
 from svmkit.solvers.whole import Whole
 
@@ -49,9 +46,8 @@ class LinearPlanner:
         """A method of the backend's own where it should win, and then those of a conic solver."""
         obstacle = self.find_obstacle(problem)
         routes = self._conic_routes(problem, as_dual, obstacle)
-        if (descent := self._descent(problem, as_dual, is_wide=obstacle is not None)) is None:
-            return routes
-        return [descent, when("If that is not certified", routes[0]), *routes[1:]]
+        descent = self._descent(problem, as_dual, is_wide=obstacle is not None)
+        return routes if descent is None else lead_with(descent, routes)
 
     def begins_with_descent(self, problem: RiskProblem, as_dual: bool) -> bool:
         """As the first route, or as the guide of generated features. It keeps one core busy."""
@@ -74,30 +70,26 @@ class LinearPlanner:
         data = problem.data
         obstacle = "the formulation asks for its dual" if as_dual else obstacle
         if obstacle is None:
-            routes = [self.reduced(problem)]
-            if data.is_local and data.entries <= MOST_RETRIED_ENTRIES:
-                routes.append(when("If that is not certified", self.whole(problem, "")))
-            return routes
+            is_retried = data.is_local and data.entries <= MOST_RETRIED_ENTRIES
+            return in_turn(self.reduced(problem), *[self.whole(problem)] * is_retried)
         if not data.is_local:
             raise UnsupportedProblemError(
                 f"Distributed data is fitted by row reduction, which cannot run here: {obstacle}. "
                 "Call .compute() on the data if it fits in memory."
             )
+        dual = solve_dual(self.backend, problem)
         if as_dual:
-            solver, step = dual_route(self.backend, problem, obstacle)
+            assert dual is not None
             if data.d <= FEWEST_WIDE_FEATURES and data.entries < MOST_REFINED_ENTRIES:
-                solver = PrimalRefining(solver)
-            return [Route(Gathering(solver), step)]
-        if self.reduce and data.d > FEWEST_WIDE_FEATURES and has_dual(self.backend, problem):
+                dual = PrimalRefining(dual)
+            return [Route(Gathering(dual), obstacle)]
+        if self.reduce and data.d > FEWEST_WIDE_FEATURES and dual:
             reason = f"there are more than {FEWEST_WIDE_FEATURES} features, and {obstacle}"
-            solver, step = dual_route(self.backend, problem, reason)
-            fallback = when("If that is not certified", self.whole(problem, ""))
-            return [Route(Gathering(solver), step), fallback]
+            return in_turn(Route(Gathering(dual), reason), self.whole(problem))
         if route := self.generated(problem):
-            return [route, when("If that is not certified", self.whole(problem, ""))]
+            return in_turn(route, self.whole(problem))
         if self.reduce and (route := self.subspace(problem)):
-            fallback = when("If that is not certified", self.whole(problem, ""))
-            return [Route(Gathering(route.solver), route.step), fallback]
+            return in_turn(replace(route, inner=Gathering(route.inner)), self.whole(problem))
         return [self.whole(problem, obstacle)]
 
     def subspace(self, problem: RiskProblem) -> Route | None:
@@ -105,36 +97,25 @@ class LinearPlanner:
         solver = GrowingSubspace(ProximalNewton(self.backend))
         if problem.risk.is_quadratic or solver.refuses(problem):
             return None
-        action = "Fit in a few directions, add the loss's pull as another, and repeat"
-        rounds = replace(self.reduced(problem).step, reason="", uses_start=False)
-        reason = "w has many entries, and the dual is no QP"
-        return Route(solver, Step("subspace", action, reason, branches=(rounds,)))
+        return Route(solver, "w has many entries, and the dual is no QP")
 
     def generated(self, problem: RiskProblem) -> Route | None:
         """The route of a penalty that leaves most weights at 0."""
         if not (self.reduce and problem.data.d > FEWEST_WIDE_FEATURES):
             return None
-        routes = [when("Otherwise", self.direct(problem, "Solve on those features and rows"))]
-        if FeatureGeneration(routes[0].solver).refuses(problem):
+        routes = [Route(self.direct(problem, "Solve on those features and rows"), when=OTHERWISE)]
+        if FeatureGeneration(routes[0]).refuses(problem):
             return None
         may_pay = problem.data.n >= FEWEST_REDUCED_GENERATED_ROWS or not problem.risk.is_quadratic
         if may_pay and not self._reduction(problem).refuses(problem):
-            condition = f"over {ROWS_PER_GENERATED_FEATURE} rows are left for each feature"
+            test = f"over {ROWS_PER_GENERATED_FEATURE} rows are left for each feature"
             if not problem.risk.is_quadratic:
-                condition = f"at most {MOST_REDUCED_FEATURES:,} features are in use"
-            solver, step = self.reduced(problem)
-            step = replace(step, reason="", when=f"If {condition}", uses_start=False)
-            routes.insert(0, Route(Only(condition, _reduction_pays_on_part, solver), step))
-        inner, step = first_of(routes, "")
-        guide = guide_for(self.backend, problem)
-        first = "the features that descent finds for a smoothed loss" if guide else "a few features"
-        action = (
-            f"Start from {first}, and leave out the rows where the loss is flat. Check each answer "
-            "on all features and rows, and add those that it needs"
-        )
+                test = f"at most {MOST_REDUCED_FEATURES:,} features are in use"
+            reduction = self.reduced(problem).inner
+            routes.insert(0, Route(reduction, when=When(test), holds=_reduction_pays_on_part))
+        solver = FeatureGeneration(FirstOf(tuple(routes)), guide_for(self.backend, problem))
         reason = f"there are more than {FEWEST_WIDE_FEATURES} features, and the penalty keeps few"
-        step = Step("generated", action, reason, branches=step.branches, uses_start=True)
-        return Route(Gathering(Restarting(FeatureGeneration(inner, guide))), step)
+        return Route(Gathering(Restarting(solver)), reason)
 
     def find_obstacle(self, problem: RiskProblem) -> str | None:
         """Why row reduction is not the route, or None if it is."""
@@ -160,7 +141,7 @@ class LinearPlanner:
     def _reduction(self, problem: RiskProblem) -> RiskSolver:
         if problem.risk.is_smooth:
             return ProximalNewton(self.backend)
-        return BandReduction(self.direct(problem, "").solver, self.backend, self.bands)
+        return BandReduction(self.direct(problem, "Solve the band"), self.backend, self.bands)
 
     def reduced(self, problem: RiskProblem) -> Route:
         if not problem.data.is_local:
@@ -174,43 +155,26 @@ class LinearPlanner:
             reason = "the whole problem would need a cone for each row"
         else:
             reason = "reduce=True asks for it"
-        if problem.risk.is_smooth:
-            action = "Sum the rows into a quadratic model of the loss, solve it, and repeat"
-            # Whatever the loss is, the backend sees a quadratic in its place.
-            model = replace(problem.risk, loss=SquaredHinge())
-            step = Step("reduced", action, reason, example=partial(example_of, model))
-        else:
-            action = (
-                "Guess the margin, keep the band of rows near it and merge the others. Check each "
-                "answer on all rows, and grow the band until none crosses"
-            )
-            branches = self.direct(problem, "Solve the band").step.branches
-            step = Step("reduced", action, reason, branches=branches)
-        return Route(Restarting(self._reduction(problem)), replace(step, uses_start=True))
+        return Route(Restarting(self._reduction(problem)), reason)
 
-    def whole(self, problem: RiskProblem, reason: str) -> Route:
-        solver, step = self.direct(problem, "Solve the problem on all rows at once")
-        first, *others = step.branches
-        step = replace(step, action="Keep all the rows") if others else first
-        return Route(Gathering(solver), replace(step, reason=reason))
+    def whole(self, problem: RiskProblem, reason: str = "") -> Route:
+        first, *others = self._list_direct(problem, "Solve the problem on all rows at once")
+        solver = FirstOf((first, *others), "Keep all the rows") if others else first
+        return Route(Gathering(solver), reason)
 
-    def direct(self, problem: RiskProblem, action: str) -> Route:
+    def direct(self, problem: RiskProblem, action: str = "") -> RiskSolver:
         """A backend on rows in memory, be they all the rows or a band."""
+        return FirstOf(tuple(self._list_direct(problem, action)), action)
+
+    def _list_direct(self, problem: RiskProblem, action: str) -> list[RiskSolver]:
         remedy = "Use fewer rows or features." if self.reduce else 'Use reduce="auto".'
-        solver: RiskSolver = Whole(self.backend, remedy)
+        solver: RiskSolver = Whole(self.backend, remedy, action)
         if problem.risk.must_separate:
             solver = Separating(solver)
-        routes = [Route(solver, Step("", action, example=partial(example_of, problem.risk)))]
-        if Normalising(solver).refuses(problem) is None:
-            step = Step(
-                "normalised",
-                "Solve it in the variables of max-t",
-                "a very thin margin looks infeasible to a solver",
-                "If that is not certified",
-                example=partial(example_of, Normalising.restate(problem.risk)),
-            )
-            routes.append(Route(Normalising(solver), step))
-        return first_of(routes, action)
+        if (normalising := Normalising(solver)).refuses(problem):
+            return [solver]
+        reason = "a very thin margin looks infeasible to a solver"
+        return [solver, Route(normalising, reason, AFTER_A_MISS)]
 
 
 def _reduction_pays_on_part(part: RiskProblem) -> bool:

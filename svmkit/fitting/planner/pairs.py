@@ -10,12 +10,12 @@ from svmkit.base.linalg.matrices import count_entries
 from svmkit.data.dataset import Dataset, LocalDataset
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.kernel import MOST_SHARED_MULTIPLIERS
-from svmkit.fitting.planner.plan import Step
 from svmkit.kernels import Linear, as_kernel
 from svmkit.risk.formulation import Composed, Formulation, has_parts
 from svmkit.risk.parts.margins import UnitMargin
 from svmkit.risk.parts.ramps import Ramp
 from svmkit.risk.penalties import SquaredL2Norm
+from svmkit.solvers.step import AFTER_A_MISS, Step
 
 MOST_STORED_ROWS = 200
 """With more rows than this in a class, most of a pair's kernel matrix is never read."""
@@ -43,7 +43,7 @@ class Batching:
         action = "Solve it together with the other small pairs"
         reason = f"both classes have at most {self.most_rows:,} rows, and there are many pairs"
         together = Step(self.method.name, action, reason, solver=self.method.backend)
-        fallback = replace(alone, when="If that is not certified")
+        fallback = replace(alone, when=AFTER_A_MISS)
         return Step("", "Check the data once for all pairs", branches=(together, fallback))
 
 
@@ -61,8 +61,8 @@ def choose_batching(
     # A batch works on all the columns, and in a hashed matrix nearly all are empty.
     if dataset.n_features > count_entries(dataset.X):
         return None
-    method = options.backend.find_method("pairwise")
-    if method is None or not method.takes_batches:
+    method = next((each for each in options.backend.list_methods() if each.takes_batches), None)
+    if method is None:
         return None
     counts = np.bincount(dataset.y[dataset.y >= 0])
     # On a large matrix of low rank, pairwise steps lose to the linear methods.

@@ -1,7 +1,7 @@
 """A plan as the user sees it: a tree of steps, with the test and the reason for each."""
 
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,97 +14,11 @@ from svmkit.model.scheme import SCHEMES
 from svmkit.risk.formulation import Formulation
 from svmkit.solvers.conic.calling import Calling
 from svmkit.solvers.conic.retry import refusal
+from svmkit.solvers.step import ALWAYS, Step
 
 Path = tuple[str, ...]
 
 _WIDTH, _INDENT = 96, "   "
-
-
-@dataclass(frozen=True)
-class Step:
-    """`name` is what the step adds to `model.route`, if anything.
-
-    It is taken `when` that holds, and is followed by the first of its `branches` that certifies.
-    A step with no branches calls the backend, on problems of the same kind as `example()`, or
-    runs a method of the backend that is named in `solver`.
-    """
-
-    name: str
-    action: str
-    reason: str = ""
-    when: str = ""
-    branches: tuple["Step", ...] = ()
-    example: Callable[[], Problem] | None = None
-    uses_start: bool = False
-    is_raw: bool = False
-    """Whether its one call goes to the first backend, with no bridge."""
-    solver: str = ""
-
-    @property
-    def is_conic(self) -> bool:
-        """Whether every way through it ends in a conic problem."""
-        return not self.solver and all(branch.is_conic for branch in self.branches)
-
-    @property
-    def takes_start(self) -> bool:
-        """Whether this step, or any that may follow it, does."""
-        return self.uses_start or any(branch.takes_start for branch in self.branches)
-
-    def check_backend(self, backend: Backend) -> None:
-        """Raise if the backend refuses a problem that no measurement can spare it."""
-        if self.example is not None:
-            problem = self.example()
-            if reason := self._find_refusal(backend.order(problem)[0], problem):
-                raise UnsupportedProblemError(reason)
-        elif not self.solver:
-            sure = (branch for branch in self.branches if not branch.when.startswith("If"))
-            next(sure).check_backend(backend)
-
-    def paths(self, backend: Backend) -> Iterator[Path]:
-        own = (self.name,) if self.name else ()
-        if self.solver:
-            yield own
-        for branch in self.branches:
-            yield from (own + rest for rest in branch.paths(backend))
-        for _, is_bridged in self._list_calls(backend):
-            called = (*own, "bridged") if is_bridged else own
-            refined = (*called, "refined")
-            yield from [called] if self.is_raw else [called, refined, (*refined, RESCUED)]
-
-    def lines(self, backend: Backend, depth: int = 0) -> Iterator[str]:
-        head = f"{self.when}: " if self.when else ""
-        name = f"[{self.name}] " if self.name else ""
-        reason = f" Why: {self.reason}." if self.reason else ""
-        yield _write_bullet(f"{head}{name}{self.action}.{reason}", depth)
-        for branch in self.branches:
-            yield from branch.lines(backend, depth + 1)
-        if self.solver:
-            yield _write_bullet(f"The backend {self.solver} does this itself.", depth + 1)
-        if self.example is not None:
-            yield _write_bullet(self._describe_calls(backend, self.example().kind), depth + 1)
-
-    def _list_calls(self, backend: Backend) -> list[tuple[str, bool]]:
-        """The backends that can take this step's problems, and whether each needs the bridge."""
-        if self.example is None:
-            return []
-        problem = self.example()
-        tried = backend.order(problem)[: 1 if self.is_raw else None]
-        able = [each for each in tried if self._find_refusal(each, problem) is None]
-        return [(each.name, not {*problem.kinds} <= each.kinds) for each in able]
-
-    def _find_refusal(self, backend: Backend, problem: Problem) -> str | None:
-        return Calling(backend, {}).refuses(problem) if self.is_raw else refusal(backend, problem)
-
-    def _describe_calls(self, backend: Backend, kind: str) -> str:
-        names = [
-            f"{name} [bridged] as a series of QPs" if is_bridged else name
-            for name, is_bridged in self._list_calls(backend)
-        ]
-        if not names:
-            return f"The step is left out, since {backend.name} cannot take this {kind}."
-        first, *others = names
-        fallbacks = f"; after a miss, to {' and then '.join(others)}" if others else ""
-        return f"Each {kind} goes to {first}{fallbacks}."
 
 
 @dataclass(frozen=True)
@@ -149,13 +63,13 @@ class Plan:
     @cached_property
     def routes(self) -> tuple[Path, ...]:
         """Every sequence of steps that it allows. Each binary model's `route` is one of them."""
-        paths = (path for part in self.parts for path in part.step.paths(self.backend))
+        paths = (path for part in self.parts for path in _list_paths(part.step, self.backend))
         return tuple(dict.fromkeys(paths))
 
     def __repr__(self) -> str:
         alike: dict[str, list[Part]] = {}
         for part in self.parts:
-            lines = [*part.step.lines(self.backend), *filter(None, [_wrap(part.start)])]
+            lines = [*_write_lines(part.step, self.backend), *filter(None, [_wrap(part.start)])]
             alike.setdefault("\n".join(lines), []).append(part)
         blocks = [_wrap(f"{self.formulation!r} on the backend {self.backend.name}.")]
         if self.scheme:
@@ -163,6 +77,16 @@ class Plan:
             blocks.append(f"[{self.scheme}] One binary fit for {each}, {len(self.parts):,} in all.")
         blocks += [f"{_wrap(_write_heading(parts))}\n{steps}" for steps, parts in alike.items()]
         return "\n\n".join([*blocks, _wrap(self.closing)])
+
+
+def check_backend(step: Step, backend: Backend) -> None:
+    """Raise if the backend refuses a problem that no measurement can spare it."""
+    if step.example is not None:
+        problem = step.example()
+        if reason := _find_refusal(step, backend.order(problem)[0], problem):
+            raise UnsupportedProblemError(reason)
+    elif not step.solver:
+        check_backend(next(branch for branch in step.branches if branch.when.is_sure), backend)
 
 
 def describe_help(options: Options) -> str:
@@ -192,9 +116,62 @@ def describe_start(step: Step, obstacle: str | None) -> str:
     return f"If the fit reaches {names}, that begins from the start. Otherwise the start is unused."
 
 
+def _list_paths(step: Step, backend: Backend) -> Iterator[Path]:
+    own = (step.name,) if step.name else ()
+    if step.solver:
+        yield own
+    for branch in step.branches:
+        yield from (own + rest for rest in _list_paths(branch, backend))
+    for _, is_bridged in _list_calls(step, backend):
+        called = (*own, "bridged") if is_bridged else own
+        refined = (*called, "refined")
+        yield from [called] if step.is_raw else [called, refined, (*refined, RESCUED)]
+
+
+def _write_lines(step: Step, backend: Backend, depth: int = 0) -> Iterator[str]:
+    head = "" if step.when == ALWAYS else f"{step.when}: "
+    name = f"[{step.name}] " if step.name else ""
+    reason = f" Why: {step.reason}." if step.reason else ""
+    yield _write_bullet(f"{head}{name}{step.action}.{reason}", depth)
+    for branch in step.branches:
+        yield from _write_lines(branch, backend, depth + 1)
+    if step.solver:
+        yield _write_bullet(f"The backend {step.solver} does this itself.", depth + 1)
+    if step.example is not None:
+        yield _write_bullet(_describe_calls(step, backend, step.example().kind), depth + 1)
+
+
+def _list_calls(step: Step, backend: Backend) -> list[tuple[str, bool]]:
+    """The backends that can take the step's problems, and whether each needs the bridge."""
+    if step.example is None:
+        return []
+    problem = step.example()
+    tried = backend.order(problem)[: 1 if step.is_raw else None]
+    able = [each for each in tried if _find_refusal(step, each, problem) is None]
+    return [(each.name, not {*problem.kinds} <= each.kinds) for each in able]
+
+
+def _find_refusal(step: Step, backend: Backend, problem: Problem) -> str | None:
+    return Calling(backend, {}).refuses(problem) if step.is_raw else refusal(backend, problem)
+
+
+def _describe_calls(step: Step, backend: Backend, kind: str) -> str:
+    names = [
+        f"{name} [bridged] as a series of QPs" if is_bridged else name
+        for name, is_bridged in _list_calls(step, backend)
+    ]
+    if not names:
+        return f"The step is left out, since {backend.name} cannot take this {kind}."
+    first, *others = names
+    fallbacks = f"; after a miss, to {' and then '.join(others)}" if others else ""
+    return f"Each {kind} goes to {first}{fallbacks}."
+
+
 def _is_sure_to_start(step: Step) -> bool:
     first = step.branches[0] if step.branches else None
-    return step.uses_start or (first is not None and not first.when and _is_sure_to_start(first))
+    return step.uses_start or (
+        first is not None and first.when == ALWAYS and _is_sure_to_start(first)
+    )
 
 
 def _list_start_takers(step: Step) -> Iterator[str]:

@@ -1,10 +1,5 @@
 """The route of a program: a conic problem that a formulation stated by itself."""
 
-from dataclasses import replace
-from typing import NamedTuple
-
-import numpy as np
-
 from svmkit.base.types import Array
 from svmkit.conic.cost import has_expensive_cones
 from svmkit.conic.problem import Problem
@@ -17,14 +12,13 @@ from svmkit.fitting.planner.linear import (
     MOST_RETRIED_ENTRIES,
     ROWS_PER_FEATURE,
 )
-from svmkit.fitting.planner.plan import Step
 from svmkit.kernels.matrix.factors import Spectrum
 from svmkit.risk.program import Program
-from svmkit.solvers.combinators import FirstOf
+from svmkit.solvers.combinators import Branch, FirstOf
 from svmkit.solvers.programs.judge import ProgramSolver
 from svmkit.solvers.programs.whole import ProgramOnce, WholeProgram
 from svmkit.solvers.reduction.groups import GroupReduction, Structure, find_structure
-from svmkit.solvers.reduction.groups.frame import add_quadratic
+from svmkit.solvers.step import AFTER_A_MISS
 
 MOST_REFINED_CONES = 200
 """With more, as with one for each row, refinement takes several times what the solver does."""
@@ -32,43 +26,25 @@ LARGEST_FRAME_SHARE = 0.05
 """Every step of the guess solves the frame, so it may have this share of the slacks' entries."""
 
 
-class ProgramRoute(NamedTuple):
-    """A solver, and its description."""
-
-    solver: ProgramSolver
-    step: Step
-
-
-def choose_program_route(program: Program, options: Options) -> ProgramRoute:
-    problem = program.problem
+def choose_program_solver(program: Program, options: Options) -> ProgramSolver:
     if options.raw:
-        step = Step("raw", "Call the solver once", example=lambda: problem, is_raw=True)
-        return ProgramRoute(ProgramOnce(options.backend), step)
-    whole = Step("", "Solve the problem whole", example=lambda: problem)
-    solver, structure = _whole(problem, options), _find_structure(problem, options.reduce)
-    if isinstance(structure, str):
-        return ProgramRoute(solver, replace(whole, reason=structure))
+        return ProgramOnce(options.backend)
+    whole = WholeProgram(options.backend, _order_plain_tries(program.problem, options))
+    if isinstance(structure := _find_structure(program.problem, options.reduce), str):
+        return Branch(whole, structure)
     groups = structure.groups
-    reduced = Step(
-        "reduced",
-        "Guess which pieces of the losses meet at the optimum, keep that band and merge the rest. "
-        "Check each answer on all rows, and grow the band until none crosses",
-        f"{len(groups.q):,} slacks or constraints depend on only {groups.d:,} variables",
-        example=lambda: add_quadratic(structure.frame, np.eye(groups.d), np.zeros(groups.d)),
-    )
-    solvers = GroupReduction(options.backend, structure), solver
-    branches = reduced, replace(whole, when="If that is not certified")
-    return ProgramRoute(FirstOf(solvers), Step("", "Find the slacks", branches=branches))
+    reason = f"{len(groups.q):,} slacks or constraints depend on only {groups.d:,} variables"
+    reduced = Branch(GroupReduction(options.backend, structure), reason)
+    return FirstOf((reduced, Branch(whole, when=AFTER_A_MISS)), "Find the slacks")
 
 
-def _whole(problem: Problem, options: Options) -> ProgramSolver:
-    refined, plain = WholeProgram(options.backend), WholeProgram(options.backend, is_plain=True)
+def _order_plain_tries(problem: Problem, options: Options) -> tuple[bool, ...]:
     if not (options.refine and problem.cone_batches):
-        return refined
+        return (False,)
     if len(problem.constraints.cone_starts) > MOST_REFINED_CONES:
-        return FirstOf((plain, refined))
+        return True, False
     # Refinement moves to the edge of each cone, where a function such as xᵀS⁻¹x is unstable.
-    return FirstOf((refined, plain))
+    return False, True
 
 
 def _find_structure(problem: Problem, reduce: Reduce) -> Structure | str:

@@ -1,51 +1,54 @@
 """The route of a structured problem: raw, linear or with a kernel."""
 
-from dataclasses import replace
-from functools import partial
-
 from svmkit.backends.base import Backend
+from svmkit.backends.registry import backend_names, get_backend
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.kernel import full_factor, kernel_routes
 from svmkit.fitting.planner.linear import LinearPlanner
-from svmkit.fitting.planner.methods import pairwise_route, refusal_by_methods
-from svmkit.fitting.planner.plan import Step
-from svmkit.fitting.planner.route import Route, example_of, example_qp, first_of, when
+from svmkit.fitting.planner.route import Route, after_a_miss, solve_on_kernel_values
 from svmkit.risk.penalties import SquaredL2Norm
 from svmkit.risk.problem import RiskProblem
+from svmkit.solvers.combinators import FirstOf
 from svmkit.solvers.feasibility import Feasible
 from svmkit.solvers.interface import RiskSolver
 from svmkit.solvers.kernel.checks import KernelChecks
 from svmkit.solvers.kernel.factoring import Factoring
 from svmkit.solvers.kernel.merge_rows import Gathering
-from svmkit.solvers.once import DualOnce, PrimalOnce
+from svmkit.solvers.raw import DualOnce, PrimalOnce
 from svmkit.solvers.reduction import BandCache
 
 
-def choose_route(
+def choose_solver(
     problem: RiskProblem,
     options: Options,
     bands: BandCache,
     *,
     as_dual: bool = False,
     n_fits: int = 1,
-) -> Route:
-    """The route for a problem. `as_dual` says that the user asked for its dual.
+) -> RiskSolver:
+    """The routes for a problem, as one solver. `as_dual` says that the user asked for its dual.
 
     `n_fits` counts the binary fits like this one that make up the model.
     """
-    backend = options.backend
+    backend, risk = options.backend, problem.risk
     if options.raw and backend.kinds:
         return _raw(problem, backend, as_dual)
     planner = LinearPlanner(backend, options.reduce, bands)
     if problem.kernel is None:
-        routes = _open_to(backend, problem, planner.routes(problem, as_dual))
-        route = first_of(routes, "Centre and scale the data")
+        routes, actions = planner.routes(problem, as_dual), ["Centre and scale the data"]
     else:
-        routes = _open_to(backend, problem, kernel_routes(planner, problem, as_dual, n_fits))
-        solver, step = first_of(routes, "Merge equal rows, and check the kernel")
-        route = Route(Gathering(KernelChecks(solver)), step)
-    return route if options.raw else _with_feasibility_tests(route, problem, backend)
+        routes = kernel_routes(planner, problem, as_dual, n_fits)
+        actions = ["Merge equal rows, and check the kernel"]
+    seeks_allowed_w = not (risk.constraints.holds_zero or options.raw)
+    if seeks_allowed_w:
+        actions.append("Find a w that the constraints allow, since 0 is not one")
+    if risk.must_separate and not options.raw:
+        actions.append("At the first miss, test whether the classes can be separated")
+    solver: RiskSolver = FirstOf(tuple(_open_to(backend, problem, routes)), ". ".join(actions))
+    if problem.kernel is not None:
+        solver = Gathering(KernelChecks(solver))
+    return Feasible(solver, backend) if seeks_allowed_w else solver
 
 
 def descends_side_by_side(problem: RiskProblem, options: Options, *, as_dual: bool) -> bool:
@@ -64,17 +67,23 @@ def _open_to(backend: Backend, problem: RiskProblem, routes: list[Route]) -> lis
         raise UnsupportedProblemError(
             f'{backend.name} needs all the rows in memory. Use backend="auto", or call .compute().'
         )
-    own = [route for route in routes if not route.step.is_conic]
-    reason = f"{backend.name} takes no conic problem, and x·z is a kernel"
-    if problem.kernel is None and (pairwise := pairwise_route(backend, problem, reason)):
-        gathered = Route(Gathering(pairwise.solver), pairwise.step)
-        own.append(when("If that is not certified", gathered) if own else gathered)
-    if not own:
-        raise refusal_by_methods(backend, problem)
-    return own
+    own = [route for route in routes if not route.describe(problem).is_conic]
+    if problem.kernel is None and (solver := solve_on_kernel_values(backend, problem)):
+        reason = f"{backend.name} takes no conic problem, and x·z is a kernel"
+        route = Route(Gathering(solver), reason)
+        own.append(after_a_miss(route) if own else route)
+    if own:
+        return own
+    refusals = ((method.name, method.refuses(problem)) for method in backend.list_methods())
+    reasons = " ".join(f"{name[:1].upper()}{name[1:]}: {why}" for name, why in refusals if why)
+    able = ", ".join(name for name in backend_names() if get_backend(name).kinds)
+    raise UnsupportedProblemError(
+        f"{backend.name} cannot take this formulation, since none of its methods does. {reasons} "
+        f"Use one of: {able}."
+    )
 
 
-def _raw(problem: RiskProblem, backend: Backend, as_dual: bool) -> Route:
+def _raw(problem: RiskProblem, backend: Backend, as_dual: bool) -> RiskSolver:
     """One call. With a kernel there is no w, so the problem is its dual, or is on a factor."""
     if not problem.data.is_local:
         raise UnsupportedProblemError(
@@ -82,23 +91,9 @@ def _raw(problem: RiskProblem, backend: Backend, as_dual: bool) -> Route:
         )
     risk, has_kernel = problem.risk, problem.kernel is not None
     solver: RiskSolver = PrimalOnce(backend)
-    step = Step("raw", "Call the solver once", example=partial(example_of, risk), is_raw=True)
     has_plain_dual = risk.penalty == SquaredL2Norm() and not risk.margin.depends_on_w
     if as_dual or (has_kernel and has_plain_dual and risk.is_quadratic):
-        solver, step = DualOnce(backend), replace(step, example=example_qp)
-        step = Step("dual", "State the dual", branches=(step,))
+        solver = DualOnce(backend)
     elif has_kernel:
-        solver = Factoring(full_factor, lambda _: PrimalOnce(backend))
-        step = Step("factored", "Write the kernel matrix as LLᵀ", branches=(step,))
-    return Route(Gathering(KernelChecks(solver) if has_kernel else solver, merges=False), step)
-
-
-def _with_feasibility_tests(route: Route, problem: RiskProblem, backend: Backend) -> Route:
-    """The route, with its tests for a problem that has no feasible point."""
-    risk, solver, actions = problem.risk, route.solver, [route.step.action]
-    if not risk.constraints.holds_zero:
-        solver = Feasible(solver, backend)
-        actions.append("Find a w that the constraints allow, since 0 is not one")
-    if risk.must_separate:
-        actions.append("At the first miss, test whether the classes can be separated")
-    return Route(solver, replace(route.step, action=". ".join(actions)))
+        solver = Factoring(full_factor, FirstOf((solver,)))
+    return Gathering(KernelChecks(solver) if has_kernel else solver, merges=False)

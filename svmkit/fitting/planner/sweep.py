@@ -1,7 +1,6 @@
 """When the fits of a grid are made on a kernel matrix that they share."""
 
-from svmkit.backends.coordinate import Coordinate
-from svmkit.backends.coordinate.kernel.pairwise import CACHE_SIZE
+from svmkit.backends.method import Method
 from svmkit.base.types import Matrix
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.kernel import MOST_SHARED_MULTIPLIERS
@@ -9,6 +8,7 @@ from svmkit.kernels import Kernel
 from svmkit.kernels.geometry import is_very_sparse
 from svmkit.risk.penalties import SquaredL2Norm
 from svmkit.risk.problem import RiskProblem
+from svmkit.risk.traits import OF_A_QP_DUAL, Trait, find_refusal
 
 MOST_SWEPT_VARIABLES = 5000
 """Each step reads every variable. With more, a fit that sets most of them aside is quicker."""
@@ -20,32 +20,31 @@ BYTES_PER_PAIR = 16.0
 """A kernel value, and the distance that it came from."""
 
 
+def choose_sweep_method(options: Options) -> Method | None:
+    if options.raw or options.reduce is True:
+        return None
+    return next((each for each in options.backend.list_methods() if each.takes_matrix), None)
+
+
 def offers_sweep(options: Options, n_multipliers: int) -> bool:
-    """Whether the backend is `coordinate` or may choose it, for so many multipliers in all."""
-    method = options.backend.find_method("pairwise")
-    if method is None or method.backend != Coordinate.name or options.raw or options.reduce is True:
-        return False
-    return n_multipliers > MOST_SHARED_MULTIPLIERS or not options.backend.kinds
+    """Whether the backend has a method for it, which pays for so many multipliers in all."""
+    pays = n_multipliers > MOST_SHARED_MULTIPLIERS or not options.backend.kinds
+    return pays and choose_sweep_method(options) is not None
 
 
-def count_sweep_bytes(options: Options) -> float:
-    """What the matrices of one fold may take: the same as one fit may spend on kernel values."""
-    return 1e6 * float(options.backend.settings.get("cache_size", CACHE_SIZE))
-
-
-def suits_sweep(problem: RiskProblem, n_held_out: int, options: Options) -> bool:
+def suits_sweep(problem: RiskProblem, n_held_out: int, method: Method) -> bool:
     """Whether its dual is a QP with a finite optimum, on a semidefinite matrix that fits."""
     risk, kernel, n = problem.risk, problem.kernel, problem.data.n
-    if risk.penalty != SquaredL2Norm() or not risk.is_quadratic or len(risk.constraints):
+    if risk.penalty != SquaredL2Norm() or risk.margin.encloses:
         return False
-    if risk.must_separate or risk.margin.depends_on_w or risk.margin.encloses:
+    if find_refusal(problem, (OF_A_QP_DUAL & method.takes) - {Trait.HARD}):
         return False
     if kernel is not None and not kernel.always_semidefinite:
         return False
     size = n * len(risk.ramps)
     # Unless each row has one variable, in one group, their matrix is a copy.
     copy = size**2 if size > n or risk.margin.reward or risk.ramps[0].sign < 0 else 0
-    fits = BYTES_PER_PAIR * n * (n + n_held_out) + 8.0 * copy <= count_sweep_bytes(options)
+    fits = BYTES_PER_PAIR * n * (n + n_held_out) + 8.0 * copy <= method.cache_bytes
     most = MOST_SWEPT_LINEAR_VARIABLES if kernel is None else MOST_SWEPT_VARIABLES
     return fits and size <= most
 
@@ -57,6 +56,8 @@ def pays_to_keep_distances(kernel: Kernel | None, X: Matrix) -> bool:
 
 def pays_to_share_distances(kernels: list[Kernel | None], X: Matrix, options: Options) -> bool:
     """Whether those between all rows are of use, and fit beside the matrices of a fold."""
-    n = X.shape[0]
-    fits = (8 + BYTES_PER_PAIR) * n**2 <= count_sweep_bytes(options) and n <= MOST_SWEPT_VARIABLES
+    n, method = X.shape[0], choose_sweep_method(options)
+    if method is None or n > MOST_SWEPT_VARIABLES:
+        return False
+    fits = (8 + BYTES_PER_PAIR) * n**2 <= method.cache_bytes
     return fits and any(pays_to_keep_distances(kernel, X) for kernel in kernels)

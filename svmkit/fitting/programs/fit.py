@@ -9,8 +9,7 @@ from svmkit.base.linalg.matrices import max_abs
 from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import TrainingSet
 from svmkit.fitting.options import Options
-from svmkit.fitting.planner.plan import Step
-from svmkit.fitting.planner.program import choose_program_route
+from svmkit.fitting.planner.program import choose_program_solver
 from svmkit.fitting.programs.function import realise
 from svmkit.fitting.programs.no_optimum import explain_no_optimum
 from svmkit.fitting.programs.stating import StatedProgram, state_program
@@ -25,11 +24,15 @@ from svmkit.solvers.adjusting import AdjustedProgram, solve_until_accepted
 from svmkit.solvers.adjusting.program import ProgramVerdict, Realised
 from svmkit.solvers.interface import Context
 from svmkit.solvers.programs.whole import NoOptimumError
+from svmkit.solvers.step import Step
 
 
 def plan_program(formulation: Formulation, workspace: Workspace, options: Options) -> Step:
     stated = state_program(formulation, workspace, options)
-    return replace(stated.step, branches=(choose_program_route(stated.program, options).step,))
+    return replace(
+        stated.step,
+        branches=(choose_program_solver(stated.program, options).describe(stated.program),),
+    )
 
 
 def fit_program(
@@ -41,7 +44,7 @@ def fit_program(
         stated = state_program(formulation, workspace, options)
         adjusted = AdjustedProgram(
             stated.program,
-            lambda program: choose_program_route(program, options).solver,
+            partial(choose_program_solver, options=options),
             partial(realise, stated, context.tol),
         )
         try:

@@ -13,13 +13,13 @@ from svmkit.data.chunks import LocalData
 from svmkit.data.given.features import subtract_centre
 from svmkit.data.statistics import column_statistics
 from svmkit.fitting.options import Options
-from svmkit.fitting.planner.plan import Step
 from svmkit.fitting.programs.as_built import state_as_built
 from svmkit.fitting.programs.implied_rule import with_implied_rule
 from svmkit.fitting.programs.kernel_features import KernelFeatures
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.risk.formulation import Formulation
 from svmkit.risk.program import Examples, Program, Programmed
+from svmkit.solvers.step import Step
 
 # A certificate holds for data changed by 1e-13 of its size. Beyond this ratio of size to range,
 # such a change is a visible part of the feature.

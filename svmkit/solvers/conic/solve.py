@@ -32,10 +32,10 @@ from svmkit.conic.scaling.far_limits import (
 )
 from svmkit.conic.scaling.units import guess_plausible_units, without_noisy_sides
 from svmkit.conic.solution import Solution, Status
-from svmkit.solvers.conic.as_given import AsGiven
 from svmkit.solvers.conic.ray_search import find_direction, find_ray
 from svmkit.solvers.conic.residual_judge import as_solution, search_in_units
 from svmkit.solvers.conic.retry import list_able_backends
+from svmkit.solvers.conic.unaided import AsGiven
 from svmkit.solvers.interface import Context, best_of, better, passes
 
 # Up to these sizes, scaling and refining to rounding take a few milliseconds, and so come first.

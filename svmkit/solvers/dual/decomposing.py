@@ -17,11 +17,13 @@ from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.certificate.kernel import certify_dual, drift_matters, is_hopeless
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
+from svmkit.risk.traits import OF_A_QP_DUAL, find_refusal
 from svmkit.solvers.dual.blocks import BackendFailed, BlockAscent
 from svmkit.solvers.dual.first_point import start_from, start_from_nothing
 from svmkit.solvers.dual.state import DualState
 from svmkit.solvers.hard_margin.dual_separability import raise_if_inseparable
 from svmkit.solvers.interface import Context, RiskSolver, better, passes
+from svmkit.solvers.step import OTHERWISE, Step, When, example_qp
 
 # A relative gap or violation this small is the optimum itself, not merely a certified point.
 _EXACT = 1e-11
@@ -48,7 +50,20 @@ class Decomposing(RiskSolver):
     most_whole: int
 
     def refuses(self, problem: RiskProblem) -> str | None:
-        return problem.risk.find_dual_obstacle()
+        return find_refusal(problem, OF_A_QP_DUAL)
+
+    def may_need_blocks(self, problem: RiskProblem) -> bool:
+        """Leaving out rows of weight 0, and merging equal ones, can only lower the count."""
+        return problem.data.n * len(problem.risk.ramps) > self.most_whole
+
+    def describe(self, problem: RiskProblem) -> Step:
+        branches = [Step("", "Solve it in one piece", example=example_qp)]
+        if self.may_need_blocks(problem):
+            action = "Solve it for a few hundred multipliers at a time"
+            when = When(f"more than {self.most_whole} multipliers are left")
+            blocks = Step("decomposed", action, when=when, example=example_qp, uses_start=True)
+            branches = [blocks, replace(branches[0], when=OTHERWISE)]
+        return Step("dual", "Solve for the rows' multipliers", branches=tuple(branches))
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None

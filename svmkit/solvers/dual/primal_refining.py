@@ -7,7 +7,7 @@ from svmkit.conic.scaling.equilibration import scale
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.interface import Context, RiskSolver, better, passes
+from svmkit.solvers.interface import Context, RiskSolver, RiskWrapper, better, passes
 from svmkit.solvers.refinement import refine
 from svmkit.solvers.whole import GapJudge
 
@@ -16,7 +16,7 @@ _EXACT = 1e-10
 
 
 @dataclass(frozen=True)
-class PrimalRefining(RiskSolver):
+class PrimalRefining(RiskWrapper):
     """For a linear problem with the penalty ½‖w‖²."""
 
     inner: RiskSolver

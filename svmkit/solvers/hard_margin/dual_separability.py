@@ -18,14 +18,14 @@ from svmkit.risk.certificate.kernel import is_complete
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.hard_margin.separability import SUGGESTION, find_separator
-from svmkit.solvers.interface import Context, RiskSolver, passes
+from svmkit.solvers.interface import Context, RiskSolver, RiskWrapper, passes
 
 # The test of separability factors the matrix of so many rows.
 _TESTED_ROWS = 1000
 
 
 @dataclass(frozen=True)
-class TestingSeparability(RiskSolver):
+class TestingSeparability(RiskWrapper):
     """For a hard form whose dual `inner` solves: after a miss, `tester` is given the slack LP.
 
     That takes the rows of the largest multipliers, which have grown without limit if there is no

@@ -13,6 +13,7 @@ from svmkit.risk.parts.margins import FreeMargin
 from svmkit.risk.penalties import SquaredL2Norm, UnitBall
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context, RiskSolver
+from svmkit.solvers.step import Step
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class Normalising(RiskSolver):
         if not (risk.must_separate and risk.penalty == SquaredL2Norm()):
             return "The problem is not the hard margin."
         return None if risk.constraints.is_homogeneous else "The constraints do not scale with w."
+
+    def describe(self, problem: RiskProblem) -> Step:
+        example = self.restate(problem.risk).build_example
+        return Step("normalised", "Solve it in the variables of max-t", example=example)
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None

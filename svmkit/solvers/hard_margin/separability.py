@@ -20,7 +20,7 @@ from svmkit.risk.objective import Risk
 from svmkit.risk.parts.constraints import Polyhedron
 from svmkit.risk.penalties import NoPenalty
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.interface import Context, RiskSolver, best_of, passes
+from svmkit.solvers.interface import Context, RiskSolver, RiskWrapper, best_of, passes
 
 SUGGESTION = Remedy(
     "Use a soft margin, such as SoftMargin(C=1) or GammaSoftMargin(gamma=1).",
@@ -33,7 +33,7 @@ _NO_SLACK = 1e-9
 
 
 @dataclass(frozen=True)
-class Separating(RiskSolver):
+class Separating(RiskWrapper):
     """For a hard form: if `inner` misses at first, it is given the slack LP before it goes on."""
 
     inner: RiskSolver

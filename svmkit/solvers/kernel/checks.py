@@ -13,14 +13,14 @@ from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.hard_margin.dual_separability import blame_kernel
 from svmkit.solvers.hard_margin.separability import find_clash
-from svmkit.solvers.interface import Context, RiskSolver, passes
+from svmkit.solvers.interface import Context, RiskSolver, RiskWrapper, passes
 
 # Negative eigenvalues that could move the objective by more than this share make it another model.
 _HARMLESS_DEFICIT = 1e-3
 
 
 @dataclass(frozen=True)
-class KernelChecks(RiskSolver):
+class KernelChecks(RiskWrapper):
     """Refuses an indefinite kernel, and says what stood in the way if `inner` misses."""
 
     inner: RiskSolver

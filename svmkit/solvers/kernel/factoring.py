@@ -15,23 +15,26 @@ from svmkit.risk.iterate import RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.hard_margin.dual_separability import confirm_inseparable
 from svmkit.solvers.interface import Context, RiskSolver, best_of
+from svmkit.solvers.step import Step
 
 
 @dataclass(frozen=True)
 class Factoring(RiskSolver):
-    """`factor` gives a problem's L, and `inner` the solver that suits the linear problem on it."""
+    """`factor` gives a problem's L, and `inner` solves the linear problem on it."""
 
     factor: Callable[[RiskProblem], Array]
-    inner: Callable[[RiskProblem], RiskSolver]
+    inner: RiskSolver
+
+    def describe(self, problem: RiskProblem) -> Step:
+        action = "Write the kernel matrix as LLᵀ, and fit L as linear data"
+        return Step("factored", action, branches=self.inner.describe(problem).branches)
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
     ) -> Iterator[RiskCandidate | None]:
         L = self.factor(problem)
         linear = problem.on_features(replace(problem.rows, X=L))
-        candidates = self.inner(linear).solve(
-            linear, context, start and _forward(problem, L, start)
-        )
+        candidates = self.inner.solve(linear, context, start and _forward(problem, L, start))
         try:
             found = best_of(candidates, context.tol)
         except NotSeparableError as error:

@@ -11,11 +11,11 @@ from svmkit.data.chunks import Chunk, LocalData
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.iterate import Expansion, PerRow, RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.interface import Context, RiskSolver
+from svmkit.solvers.interface import Context, RiskSolver, RiskWrapper
 
 
 @dataclass(frozen=True)
-class Gathering(RiskSolver):
+class Gathering(RiskWrapper):
     """Leaves out the rows of weight 0.
 
     With a kernel it also `merges` equal rows, which would make the dual singular.

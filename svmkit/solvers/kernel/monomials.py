@@ -4,7 +4,7 @@ A kernel matrix squares the range of the features, and can lose all but the larg
 themselves can be centred and scaled as any data is.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,6 +24,7 @@ from svmkit.risk.iterate import Expansion, RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.hard_margin.dual_separability import blame_kernel
 from svmkit.solvers.interface import Context, RiskSolver, best_of
+from svmkit.solvers.step import Step
 
 # The features are held as they are and centred.
 _BYTES_PER_ENTRY = 16.0
@@ -31,9 +32,18 @@ _BYTES_PER_ENTRY = 16.0
 
 @dataclass(frozen=True)
 class OnFeatures(RiskSolver):
-    """For a kernel with a `feature_map`. `inner` gives the solver that suits the linear problem."""
+    """For a kernel with a `feature_map`. `inner` solves the linear problem."""
 
-    inner: Callable[[RiskProblem], RiskSolver]
+    inner: RiskSolver
+
+    def describe(self, problem: RiskProblem) -> Step:
+        features = None if problem.kernel is None else problem.kernel.feature_map()
+        assert features is not None
+        count = features.count(problem.data.d)
+        action = (
+            f"Write out the kernel's {count:,} features as columns L, and fit them as linear data"
+        )
+        return Step("monomials", action, branches=self.inner.describe(problem).branches)
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
@@ -51,7 +61,7 @@ class OnFeatures(RiskSolver):
         linear = _state_linear(problem, values)
         first = start and _forward(problem, linear, start)
         try:
-            found = best_of(self.inner(linear).solve(linear, context, first), context.tol)
+            found = best_of(self.inner.solve(linear, context, first), context.tol)
         except NotSeparableError as error:
             raise (
                 error if error.weights is None else blame_kernel(problem, error.weights)

@@ -9,7 +9,6 @@ from svmkit.conic.checks.proofs import DescentRay, FarkasRay
 from svmkit.conic.iterate import ConicIterate
 from svmkit.risk.program import Program
 from svmkit.solvers.interface import Context, passes
-from svmkit.solvers.once import solve_once
 from svmkit.solvers.programs.judge import ProgramCandidate, ProgramJudge, ProgramSolver
 from svmkit.solvers.programs.shift_origin import (
     NetSolution,
@@ -17,6 +16,8 @@ from svmkit.solvers.programs.shift_origin import (
     solve_from_offsets,
     solve_net,
 )
+from svmkit.solvers.raw import describe_unaided, solve_once
+from svmkit.solvers.step import Step
 
 
 class NoOptimumError(DataError):
@@ -29,19 +30,29 @@ class NoOptimumError(DataError):
 
 @dataclass(frozen=True)
 class WholeProgram(ProgramSolver):
-    """If `is_plain`, it judges the first point that the solver gives, and does not refine it."""
+    """It solves once for each entry of `plain`. If that is true, the first point goes unrefined."""
 
     backend: Backend
-    is_plain: bool = False
+    plain: tuple[bool, ...] = (False,)
+
+    def describe(self, problem: Program) -> Step:
+        return Step("", "Solve the problem whole", example=lambda: problem.problem)
 
     def solve(
         self, problem: Program, context: Context, start: ConicIterate | None = None
     ) -> Iterator[ProgramCandidate | None]:
-        context = replace(context, refine=False) if self.is_plain else context
+        for count, is_plain in enumerate(self.plain):
+            if not (count and context.deadline.passed):
+                yield from self._solve(problem, context, is_plain)
+
+    def _solve(
+        self, problem: Program, context: Context, is_plain: bool
+    ) -> Iterator[ProgramCandidate | None]:
+        context = replace(context, refine=False) if is_plain else context
         judge = ProgramJudge(problem, context)
 
         def is_enough(found: NetSolution) -> bool:
-            return self.is_plain or passes(judge.certify_solution(found), context.tol)
+            return is_plain or passes(judge.certify_solution(found), context.tol)
 
         context.progress.update(f"Solving for {problem.problem.n_variables:,} variables")
         found = solve_net(problem.problem, self.backend, context, is_enough)
@@ -66,6 +77,9 @@ class ProgramOnce(ProgramSolver):
     """One call, with the solver's own defaults."""
 
     backend: Backend
+
+    def describe(self, problem: Program) -> Step:
+        return describe_unaided(lambda: problem.problem)
 
     def solve(
         self, problem: Program, context: Context, start: ConicIterate | None = None

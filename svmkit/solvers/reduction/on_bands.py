@@ -26,6 +26,7 @@ from svmkit.solvers.reduction.interface import Guess, size_largest_band
 from svmkit.solvers.reduction.rounds import Round, solve_in_rounds
 from svmkit.solvers.reduction.row_terms import RowBand
 from svmkit.solvers.reduction.threshold import lower_threshold
+from svmkit.solvers.step import Step
 
 # A gap this small shows that the merged rows did stay on their pieces.
 _EXACT = 1e-10
@@ -51,6 +52,14 @@ class BandReduction(RiskSolver):
         if kinds not in ({(False, False)}, {(False, True)}):
             return "The loss is neither all straight pieces nor all hard constraints."
         return None
+
+    def describe(self, problem: RiskProblem) -> Step:
+        action = (
+            "Guess the margin, keep the band of rows near it and merge the others. Check each "
+            "answer on all rows, and grow the band until none crosses"
+        )
+        branches = self.inner.describe(problem).branches
+        return Step("reduced", action, branches=branches, uses_start=True)
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None

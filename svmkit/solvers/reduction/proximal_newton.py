@@ -6,7 +6,7 @@ solves that, and each row's multiplier is the slope of its loss.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from svmkit.backends.base import Backend
 from svmkit.base.deadline import OutOfTime
@@ -14,11 +14,13 @@ from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.certificate.primal import clear_noise, project_onto_ball
 from svmkit.risk.certificate.slopes import certify_by_slopes
 from svmkit.risk.iterate import RiskIterate
+from svmkit.risk.losses import SquaredHinge
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context, RiskSolver, best_of, better, passes
 from svmkit.solvers.reduction.guess import RowContinuation
 from svmkit.solvers.reduction.newton_step import StepProblem
 from svmkit.solvers.reduction.smoothed_newton import Newton
+from svmkit.solvers.step import Step
 
 _MOST_ROUNDS = 6
 # The residuals to which the backend solves each quadratic model.
@@ -33,6 +35,12 @@ class ProximalNewton(RiskSolver):
 
     def refuses(self, problem: RiskProblem) -> str | None:
         return None if problem.risk.is_smooth else "The loss has a kink."
+
+    def describe(self, problem: RiskProblem) -> Step:
+        action = "Sum the rows into a quadratic model of the loss, solve it, and repeat"
+        # Whatever the loss is, the backend sees a quadratic in its place.
+        model = replace(problem.risk, loss=SquaredHinge())
+        return Step("reduced", action, example=model.build_example, uses_start=True)
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None

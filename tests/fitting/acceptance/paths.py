@@ -152,7 +152,7 @@ class Path:
             return self.run(case, self.kernel(case))
 
 
-IN_BLOCKS = (("svmkit.fitting.planner.dual.MOST_WHOLE_DUAL", 20),)
+IN_BLOCKS = (("svmkit.fitting.planner.route.MOST_WHOLE_DUAL", 20),)
 UNSTORED = (("svmkit.fitting.many.batches.MOST_STORED_ROWS", 2),)
 LABELS = ("classification",)
 

@@ -54,7 +54,7 @@ WIDE = [
         "fitting.planner.linear.FEWEST_WIDE_FEATURES": 2,
         "solvers.feature_generation._FEWEST_JOINING": 4,
     },
-    {"fitting.planner.dual.MOST_WHOLE_DUAL": 10, "solvers.dual.blocks._FIRST_SIZE": 24},
+    {"fitting.planner.route.MOST_WHOLE_DUAL": 10, "solvers.dual.blocks._FIRST_SIZE": 24},
     {"fitting.planner.descent.FEWEST_DENSE_FEATURES": 2, "fitting.planner.descent.FEWEST_CELLS": 0},
     {
         "risk.certificate.cancelling._MOST_FEATURES": 2,
@@ -71,18 +71,18 @@ FACTORED_ROWS = "fitting.planner.kernel.MOST_FACTORED_ROWS"
 HIGH_RANK = [
     {"fitting.planner.kernel.MOST_LOW_RANK": 8} | REDUCTION,
     SAMPLING,
-    {"fitting.planner.dual.MOST_WHOLE_DUAL": 10},
+    {"fitting.planner.route.MOST_WHOLE_DUAL": 10},
     {"backends.coordinate.kernel.kernel_rows._MOST_WHOLE_ROWS": 10},
     {FACTORED_ROWS: 20, "fitting.planner.kernel.FEWEST_RANK_FIRST_ROWS": 20},
 ]
 LOW_RANK = [
-    REDUCTION | SAMPLING | {"fitting.planner.dual.MOST_WHOLE_DUAL": 10},
+    REDUCTION | SAMPLING | {"fitting.planner.route.MOST_WHOLE_DUAL": 10},
     {"fitting.planner.kernel.MOST_LOW_RANK": 14, FACTORED_ROWS: 20},
     {"fitting.planner.kernel.MOST_WRITTEN_ENTRIES": 0},
 ]
 UNCHECKED = [
     SAMPLING
-    | {"base.linalg.convexity._MOST_DENSE_ROWS": 10, "fitting.planner.dual.MOST_WHOLE_DUAL": 10},
+    | {"base.linalg.convexity._MOST_DENSE_ROWS": 10, "fitting.planner.route.MOST_WHOLE_DUAL": 10},
     {"kernels.matrix.factors._MOST_CHOLESKY_ROWS": 20, "kernels.matrix.factors._ROWS_PER_TASK": 10},
     {"kernels.matrix.factors._MOST_STORED_ROWS": 20},
 ]

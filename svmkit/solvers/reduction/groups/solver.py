@@ -26,10 +26,11 @@ from svmkit.solvers.programs.judge import (
 from svmkit.solvers.reduction.continuation import Continuation
 from svmkit.solvers.reduction.groups.band import Cut, GroupBand, GroupTerms, state_band
 from svmkit.solvers.reduction.groups.detection import Structure
-from svmkit.solvers.reduction.groups.frame import ConicFrame
+from svmkit.solvers.reduction.groups.frame import ConicFrame, add_quadratic
 from svmkit.solvers.reduction.groups.terms import Vector
 from svmkit.solvers.reduction.interface import size_largest_band
 from svmkit.solvers.reduction.rounds import Round, solve_in_rounds
+from svmkit.solvers.step import Step
 
 # Pieces of the first band for each in the guess's zone, and so many more.
 _SPARE, _FURTHER_PIECES = 1.5, 30
@@ -52,6 +53,14 @@ class GroupReduction(ProgramSolver):
 
     backend: Backend
     structure: Structure
+
+    def describe(self, problem: Program) -> Step:
+        frame, d = self.structure.frame, self.structure.groups.d
+        action = (
+            "Guess which pieces of the losses meet at the optimum, keep that band and merge the "
+            "rest. Check each answer on all rows, and grow the band until none crosses"
+        )
+        return Step("reduced", action, example=lambda: add_quadratic(frame, np.eye(d), np.zeros(d)))
 
     def solve(
         self, problem: Program, context: Context, start: ConicIterate | None = None

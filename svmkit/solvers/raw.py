@@ -28,6 +28,7 @@ from svmkit.solvers.conic.calling import Calling
 from svmkit.solvers.conic.residual_judge import as_solution, certify_residuals
 from svmkit.solvers.credit import credit_solver
 from svmkit.solvers.interface import Context, Found, RiskSolver, passes
+from svmkit.solvers.step import Step, example_qp
 
 _REMEDY = "Leave out raw, or use less data."
 
@@ -35,6 +36,9 @@ _REMEDY = "Leave out raw, or use less data."
 @dataclass(frozen=True)
 class PrimalOnce(RiskSolver):
     backend: Backend
+
+    def describe(self, problem: RiskProblem) -> Step:
+        return describe_unaided(problem.risk.build_example)
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
@@ -53,6 +57,9 @@ class DualOnce(RiskSolver):
     """For the penalty ½‖w‖²."""
 
     backend: Backend
+
+    def describe(self, problem: RiskProblem) -> Step:
+        return Step("dual", "State the dual", branches=(describe_unaided(example_qp),))
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
@@ -87,6 +94,10 @@ def solve_once(problem: Problem, backend: Backend, context: Context) -> Solution
         return Solution(problem, Status.FAILED, backend=backend.name, attempts=attempts)
     status = Status.OPTIMAL if passes(found, context.tol) else Status.INACCURATE
     return replace(as_solution(problem, found, status), attempts=attempts)
+
+
+def describe_unaided(example: Callable[[], Problem]) -> Step:
+    return Step("raw", "Call the solver once", example=example, is_raw=True)
 
 
 def _call_once(

@@ -1,0 +1,104 @@
+"""A method from outside the package is chosen by what it declares, whatever its name."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import svmkit
+from svmkit import formulations as F
+from svmkit.backends import Answer, Clarabel, Coordinate, Trait
+from svmkit.kernels import RBF
+from svmkit.risk.traits import list_traits
+from svmkit.testing import check_backend
+from tests.solvers.problems import risk_problem
+from tests.support import assert_same_model, blobs, each
+
+EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "frank_wolfe.py"))
+FrankWolfe, PairwiseFrankWolfe = EXAMPLE["FrankWolfe"], EXAMPLE["PairwiseFrankWolfe"]
+
+
+@each([F.SoftMargin(), F.SoftMargin(3, kernel=RBF(0.5)), F.SoftMargin(intercept=False)])
+def test_it_gets_a_route_and_a_certificate(formulation):
+    X, y = blobs()
+    model = svmkit.fit(formulation, X, y, FrankWolfe())
+    assert svmkit.plan(formulation, X, y, FrankWolfe()).routes == (("frank-wolfe",),)
+    assert (model.route, model.backend) == (("frank-wolfe",), "frank-wolfe")
+    assert_same_model(model, svmkit.fit(formulation, X, y), X)
+
+
+def test_it_gets_a_row_in_compare():
+    table = svmkit.compare(*blobs(), [F.SoftMargin()], [FrankWolfe(), "clarabel"])
+    assert table.frame["backend"].tolist() == ["frank-wolfe", "clarabel"]
+    assert table.frame["status"].tolist() == ["optimal", "optimal"]
+
+
+def test_it_passes_the_conformance_cases():
+    check_backend(FrankWolfe())
+
+
+def test_a_refusal_names_the_trait_that_it_does_not_take():
+    with pytest.raises(svmkit.UnsupportedProblemError, match=Trait.FREE_LEVEL.value):
+        svmkit.fit(F.NuSoftMargin(0.8), *blobs(), FrankWolfe())
+    with pytest.raises(svmkit.UnsupportedProblemError, match="cannot take a general QP"):
+        svmkit.solve(svmkit.Problem.qp([[1]], [1]), FrankWolfe())
+
+
+def test_its_own_scores_are_not_trusted():
+    class Lying(PairwiseFrankWolfe):
+        def run(self, problem, tol, deadline, start):
+            a = np.full((1, problem.data.n), 0.1)
+            yield Answer(a, 1, svmkit.Status.OPTIMAL, "done", scores=problem.rows.y)
+
+    backend = type("Liar", (FrankWolfe,), {"methods": (Lying,)})()
+    with pytest.raises(svmkit.NotCertifiedError):
+        svmkit.fit(F.SoftMargin(kernel=RBF(0.5)), *blobs(), backend)
+
+
+def test_beside_a_conic_solver_it_leads_where_svmkits_own_method_would():
+    backend = type("Both", (Clarabel,), {"methods": (PairwiseFrankWolfe,)})()
+    small, large = (
+        svmkit.plan(F.SoftMargin(kernel="rbf"), *blobs(n), backend).routes for n in (40, 700)
+    )
+    assert ("frank-wolfe",) not in small
+    assert large[0] == ("frank-wolfe",)
+
+
+@pytest.mark.parametrize(
+    ("formulation", "d"),
+    [
+        (F.SoftMargin(kernel="rbf"), 3),
+        (F.SoftMargin(), 300),
+        (F.Regularized(F.L1Norm(), F.Logistic()), 3),
+    ],
+    ids=["kernel", "multipliers", "weights"],
+)
+def test_svmkits_own_methods_are_chosen_under_any_name(formulation, d):
+    renamed = tuple(
+        type("Own", (kind,), {"name": kind.name.upper()}) for kind in Coordinate.methods
+    )
+    backend, data = type("Renamed", (Coordinate,), {"methods": renamed})(), blobs(d=d)
+    (expected,) = svmkit.fit(formulation, *data, "coordinate").route
+    assert svmkit.fit(formulation, *data, backend).route == (expected.upper(),)
+
+
+@pytest.mark.parametrize(
+    ("formulation", "names"),
+    [
+        (F.SoftMargin(intercept=False), "KINK"),
+        (F.HardMargin(kernel=RBF(1)), "KERNEL HARD INTERCEPT"),
+        (F.GammaSoftMargin(), "KINK NORM_PENALTY COUPLED_PENALTY INTERCEPT"),
+        (F.NuSVR(), "KINK SEVERAL_RAMPS TARGETS INTERCEPT FREE_LEVEL"),
+        (F.Regularized(F.L1Norm(), F.Logistic()), "OTHER_PENALTY CURVE INTERCEPT"),
+        (F.Regularized(F.SquaredL2Norm(), F.SquaredHinge()), "PARABOLA INTERCEPT"),
+        (
+            F.UncertainSoftMargin(constraints=F.Bounds(lb=0)),
+            "KINK INTERCEPT MOVING_LEVEL CONSTRAINTS",
+        ),
+    ],
+    ids=repr,
+)
+def test_the_traits_of_a_problem(formulation, names):
+    traits = list_traits(risk_problem(formulation, *blobs()))
+    assert [trait.name for trait in traits] == names.split()
