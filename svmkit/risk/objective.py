@@ -106,19 +106,12 @@ class Risk(Parts):
     @property
     def has_ridge(self) -> bool:
         """Whether w enters only through the scores and a penalty that rises with ‖w‖₂."""
-        return bool(self.penalty.ridge(1.0)) and self.find_coupling() is None
+        return bool(self.penalty.ridge(1.0)) and not self.is_coupled
 
-    def find_coupling(self) -> str | None:
-        """How w enters other than through the scores and the penalty, or None if it does not."""
-        if self.margin.depends_on_w:
-            return "The margin depends on w."
-        return "There are constraints on w." if len(self.constraints) else None
-
-    def find_dual_obstacle(self) -> str | None:
-        """Why the dual is not the QP of `DualForm` for some ridge λ‖w‖²/2, or None if it is."""
-        if not self.penalty.ridge(1.0):
-            return "It needs a penalty on ‖w‖₂."
-        return self.find_coupling() if self.is_quadratic else "The dual of this loss is no QP."
+    @property
+    def is_coupled(self) -> bool:
+        """Whether w enters other than through the scores and the penalty."""
+        return self.margin.depends_on_w or bool(len(self.constraints))
 
     @property
     def has_firm_ball(self) -> bool:

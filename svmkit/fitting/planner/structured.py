@@ -7,7 +7,6 @@ from svmkit.fitting.options import Options
 from svmkit.fitting.planner.kernel import full_factor, kernel_routes
 from svmkit.fitting.planner.linear import LinearPlanner
 from svmkit.fitting.planner.route import Route, after_a_miss, solve_on_kernel_values
-from svmkit.risk.penalties import SquaredL2Norm
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.combinators import FirstOf
 from svmkit.solvers.feasibility import Feasible
@@ -91,8 +90,7 @@ def _raw(problem: RiskProblem, backend: Backend, as_dual: bool) -> RiskSolver:
         )
     risk, has_kernel = problem.risk, problem.kernel is not None
     solver: RiskSolver = PrimalOnce(backend)
-    has_plain_dual = risk.penalty == SquaredL2Norm() and not risk.margin.depends_on_w
-    if as_dual or (has_kernel and has_plain_dual and risk.is_quadratic):
+    if as_dual or (has_kernel and risk.has_plain_dual):
         solver = DualOnce(backend)
     elif has_kernel:
         solver = Factoring(full_factor, FirstOf((solver,)))

@@ -70,7 +70,7 @@ class StepProblem:
 
 def is_ridge(risk: Risk) -> bool:
     """Whether the step is a linear system, with no need of a backend."""
-    return risk.penalty.ridge(1.0) is not None and risk.find_coupling() is None
+    return risk.penalty.ridge(1.0) is not None and not risk.is_coupled
 
 
 def solve_ridge_step(risk: Risk, model: QuadraticModel[Point]) -> Point:
