@@ -8,18 +8,16 @@ from svmkit.backends.base import Backend
 from svmkit.base.checks import check_choice
 from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.given.side import SideLike
-from svmkit.fitting.advice.refusal import stopping_at
-from svmkit.fitting.binary import plan_binary
 from svmkit.fitting.calibration.folds import FOLDS, Calibrator
-from svmkit.fitting.driver import fit_in_turn, read_given, take_whole
-from svmkit.fitting.many.multiclass import plan_multiclass
+from svmkit.fitting.driver import fit_series, plan_series
 from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, SchemeName
-from svmkit.fitting.planner.plan import Plan, describe_help
-from svmkit.fitting.rewrites.preparing import prepare_data, read_preparation
+from svmkit.fitting.planner.plan import Plan
+from svmkit.fitting.rewrites.base import Inputs
+from svmkit.fitting.rewrites.preparing import read_preparation
 from svmkit.fitting.searching import Searching
-from svmkit.fitting.starts import Start, start_for
 from svmkit.model.inputs.layout import Layout
-from svmkit.risk.formulation import Formulation, adapt_to_labels
+from svmkit.model.multiclass import FittedModel
+from svmkit.risk.formulation import Formulation
 
 
 def fit(
@@ -39,7 +37,7 @@ def fit(
     unscaled: Sequence[int] = (),
     impute: str | None = None,
     layout: Layout | None = None,
-    start: Start | None = None,
+    start: FittedModel | None = None,
     reduce: Reduce = "auto",
     multiclass: SchemeName = "ovo",
     n_jobs: int | None = None,
@@ -129,12 +127,8 @@ def fit(
     preparation = read_preparation(scale, impute, unscaled, layout)
     if isinstance(formulation, Searching):
         formulation, preparation = formulation.settle(given, preparation, options)
-    with stopping_at(options.deadline, "preparing the rows"):
-        data = prepare_data([formulation], given, preparation, layout)
     calibrator = Calibrator.checked(formulation, given, preparation) if probability else None
-    with data.restoring_misses():
-        (model,) = fit_in_turn(data.formulations, data.given, data.translate_start(start), options)
-    model = data.restore(model)
+    (model,) = fit_series(formulation, Inputs(given, start, preparation, layout), options)
     return model if calibrator is None else calibrator.calibrate(model, options)
 
 
@@ -153,7 +147,7 @@ def plan(
     unscaled: Sequence[int] = (),
     impute: str | None = None,
     layout: Layout | None = None,
-    start: Start | None = None,
+    start: FittedModel | None = None,
     **keywords: Unpack[Keywords],
 ) -> Plan:
     """Say what `fit` would do with these arguments, and why. Nothing is solved.
@@ -197,23 +191,9 @@ def plan(
     search = ""
     if isinstance(formulation, Searching):
         formulation, preparation, search = formulation.outline(given, preparation, options)
-    data = prepare_data([formulation], given, preparation)
     if probability:
         Calibrator.checked(formulation, given, preparation)
-    found = _plan_prepared(data.formulations[0], data.given, data.translate_start(start), options)
+    found = plan_series(formulation, Inputs(given, start, preparation), options)
     found = replace(found, closing=f"{search} {found.closing}".lstrip())
     folds = f" The fit is then repeated on {FOLDS} folds, to calibrate probabilities."
     return replace(found, closing=found.closing + folds) if probability else found
-
-
-def _plan_prepared(
-    formulation: Formulation, given: GivenData, start: Start | None, options: Options
-) -> Plan:
-    with read_given([formulation], given, start) as (narrowing, numbering):
-        dataset, adapted = narrowing.dataset, adapt_to_labels(formulation, given.y)
-        formulation = narrowing.translate(numbering.translate(adapted))
-        start = narrowing.translate_start(numbering.translate_start(start))
-        if (workspace := take_whole(formulation, dataset)) is None:
-            return plan_multiclass(formulation, dataset, options, start)
-        part = plan_binary(formulation, workspace, options, start_for(start))
-        return Plan(formulation, options.backend, (part,), closing=describe_help(options))

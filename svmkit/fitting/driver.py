@@ -1,58 +1,102 @@
-"""Read the caller's data once, and fit one formulation on it, or several in turn."""
+"""Read and rewrite the caller's data once, and fit one formulation on it, or a series of them."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 from svmkit.base.errors import ZeroWeightsWarning
 from svmkit.base.memory import reporting_exhausted_memory
 from svmkit.base.parallel.blas import single_blas_thread
-from svmkit.data.dask.collections import is_distributed
-from svmkit.data.dataset import Dataset, local_dataset
-from svmkit.data.distributed import distributed_dataset
+from svmkit.data.dataset import Dataset
+from svmkit.fitting.advice.refusal import stopping_at
 from svmkit.fitting.advice.zero_weights import zero_note
-from svmkit.fitting.binary import fit_binary
-from svmkit.fitting.many.multiclass import fit_multiclass
-from svmkit.fitting.options import GivenData, Options
-from svmkit.fitting.rewrites.empty_columns import Narrowing
-from svmkit.fitting.rewrites.objects import Numbering
-from svmkit.fitting.starts import Start, check_start, start_for
+from svmkit.fitting.binary import fit_binary, plan_binary
+from svmkit.fitting.many.multiclass import fit_multiclass, plan_multiclass
+from svmkit.fitting.options import Options
+from svmkit.fitting.planner.plan import Plan, describe_help
+from svmkit.fitting.rewrites.base import Inputs
+from svmkit.fitting.rewrites.chain import RewriteChain
+from svmkit.fitting.starts import start_for
 from svmkit.fitting.workspace import Workspace
 from svmkit.model.multiclass import FittedModel
-from svmkit.risk.formulation import (
-    Formulation,
-    adapt_to_labels,
-    check_formulation,
-    is_joint,
-    task_of,
-)
+from svmkit.risk.formulation import Formulation, adapt_to_labels, is_joint
+
+FitStep = Callable[[Formulation], FittedModel]
+"""An ordinary certified fit that starts from the one before. Its model takes the caller's rows."""
 
 
-def fit_in_turn(
-    formulations: Sequence[Formulation], given: GivenData, start: Start | None, options: Options
-) -> list[FittedModel]:
-    """Fit formulations of one kind on the same data, each with the model before it as its start."""
-    models: list[FittedModel] = []
-    reading = read_given(formulations, given, start)
-    with closing(options.progress), reading as (narrowing, numbering):
-        dataset = narrowing.dataset
-        workspace = take_whole(formulations[0], dataset)
-        start = narrowing.translate_start(numbering.translate_start(start))
-        for stated in formulations:
-            adapted = adapt_to_labels(stated, given.y)
-            formulation = narrowing.translate(numbering.translate(adapted))
-            with narrowing.restoring_errors(adapted):
-                if workspace is None:
-                    start = fit_multiclass(formulation, dataset, options, start)
-                else:
-                    start = fit_binary(formulation, workspace, options, start_for(start))
-            if note := zero_note(start, named=True):
-                warnings.warn(note, ZeroWeightsWarning, stacklevel=3)
-            models.append(numbering.restore(narrowing.restore(start, adapted), adapted))
+@runtime_checkable
+class Series(Protocol):
+    """A path, or a formulation that is solved by a series of fits on the same data."""
+
+    def list_steps(self) -> Sequence[Formulation]:
+        """The steps that are known beforehand. The rewrites that suit these must suit any other."""
+
+    def fit_steps(self, fit: FitStep) -> Sequence[FittedModel]:
+        """The models to hand out, of which a formulation has one."""
+
+
+@dataclass(frozen=True)
+class InTurn:
+    """Formulations of one kind, each of whose models is wanted."""
+
+    formulations: Sequence[Formulation]
+
+    def list_steps(self) -> Sequence[Formulation]:
+        return self.formulations
+
+    def fit_steps(self, fit: FitStep) -> Sequence[FittedModel]:
+        return [fit(formulation) for formulation in self.formulations]
+
+
+def fit_series(
+    stated: Formulation | Series, inputs: Inputs, options: Options
+) -> Sequence[FittedModel]:
+    """The models that `stated` hands out. A plain formulation is a series of one fit."""
+    series = _as_series(stated)
+    steps = series.list_steps()
+    with closing(options.progress), _within_limits():
+        with stopping_at(options.deadline, "preparing the rows"):
+            chain, inputs = RewriteChain.apply(steps, inputs)
+        start, workspace = inputs.start, _take_whole(steps[0], inputs.dataset)
+
+        def fit_translated(formulation: Formulation) -> FittedModel:
+            nonlocal start
+            if workspace is None:
+                start = fit_multiclass(formulation, inputs.dataset, options, start)
+            else:
+                start = fit_binary(formulation, workspace, options, start_for(start))
+            return start
+
+        def fit_step(step: Formulation) -> FittedModel:
+            return chain.fit(adapt_to_labels(step, inputs.given.y), fit_translated)
+
+        models = series.fit_steps(fit_step)
+    for model in models:
+        if note := zero_note(model, named=True):
+            warnings.warn(note, ZeroWeightsWarning, stacklevel=3)
     return models
 
 
-def take_whole(formulation: Formulation, dataset: Dataset) -> Workspace | None:
+def plan_series(stated: Formulation | Series, inputs: Inputs, options: Options) -> Plan:
+    """The plan of the first fit of `fit_series`."""
+    steps = _as_series(stated).list_steps()
+    with _within_limits():
+        chain, inputs = RewriteChain.apply(steps, inputs)
+        formulation = chain.translate(adapt_to_labels(steps[0], inputs.given.y))
+        if (workspace := _take_whole(formulation, inputs.dataset)) is None:
+            return plan_multiclass(formulation, inputs.dataset, options, inputs.start)
+        part = plan_binary(formulation, workspace, options, start_for(inputs.start))
+        return Plan(formulation, options.backend, (part,), closing=describe_help(options))
+
+
+def _as_series(stated: Formulation | Series) -> Series:
+    return stated if isinstance(stated, Series) else InTurn([stated])
+
+
+def _take_whole(formulation: Formulation, dataset: Dataset) -> Workspace | None:
     """The workspace of all rows, or None if the classes must be split into binary problems."""
     if is_joint(formulation):
         return Workspace(dataset.joint())
@@ -60,21 +104,7 @@ def take_whole(formulation: Formulation, dataset: Dataset) -> Workspace | None:
 
 
 @contextmanager
-def read_given(
-    formulations: Sequence[Formulation], given: GivenData, start: Start | None
-) -> Iterator[tuple[Narrowing, Numbering]]:
-    """The checked data, within the limits on threads and memory that its use keeps to."""
-    for formulation in formulations:
-        check_formulation(formulation)
-    task, (X, y, sample_weight, class_weight, side, _) = task_of(formulations[0]), given
+def _within_limits() -> Iterator[None]:
+    """Those on threads and on memory."""
     with single_blas_thread(), reporting_exhausted_memory("The fit"):
-        numbering = Numbering.of(formulations, X)
-        # Only formulations that need the rows in memory take side data.
-        if is_distributed(X):
-            dataset: Dataset = distributed_dataset(task, X, y, sample_weight, class_weight)
-        else:
-            count = None if numbering.objects is None else len(numbering.objects)
-            dataset = local_dataset(task, X, y, sample_weight, class_weight, side, n_objects=count)
-        if start is not None:
-            check_start(start, formulations[0], dataset)
-        yield Narrowing.of(formulations, dataset), numbering
+        yield

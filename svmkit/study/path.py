@@ -14,10 +14,10 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.dask.collections import count_rows
 from svmkit.data.given.side import SideLike
-from svmkit.fitting.driver import fit_in_turn
+from svmkit.fitting.driver import InTurn, fit_series
 from svmkit.fitting.options import GivenData, Keywords, Options
-from svmkit.fitting.rewrites.preparing import prepare_data, read_preparation
-from svmkit.fitting.starts import Start
+from svmkit.fitting.rewrites.base import Inputs
+from svmkit.fitting.rewrites.preparing import read_preparation
 from svmkit.model.inputs.layout import Layout
 from svmkit.model.multiclass import FittedModel
 from svmkit.risk.formulation import Formulation, check_formulation, task_of
@@ -87,7 +87,7 @@ def regularization_path(
     unscaled: Sequence[int] = (),
     impute: str | None = None,
     layout: Layout | None = None,
-    start: Start | None = None,
+    start: FittedModel | None = None,
     **keywords: Unpack[Keywords],
 ) -> RegularizationPath:
     """Fit a formulation at each value of one parameter, starting each fit from the one before.
@@ -141,11 +141,8 @@ def regularization_path(
     options = Options.checked(backend, **keywords)
     given = GivenData(X, y, sample_weight, class_weight, side)
     preparation = read_preparation(scale, impute, unscaled, layout)
-    data = prepare_data(formulations, given, preparation, layout)
-    with data.restoring_misses():
-        models = fit_in_turn(data.formulations, data.given, data.translate_start(start), options)
-    restored = (data.restore(model, position) for position, model in enumerate(models))
-    return RegularizationPath(param, values, tuple(restored))
+    models = fit_series(InTurn(formulations), Inputs(given, start, preparation, layout), options)
+    return RegularizationPath(param, values, tuple(models))
 
 
 def _collect_figures(model: FittedModel) -> dict[str, float]:

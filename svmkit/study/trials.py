@@ -30,7 +30,8 @@ from svmkit.fitting.advice.zero_weights import zero_note
 from svmkit.fitting.api import fit
 from svmkit.fitting.calibration.folds import Calibrator
 from svmkit.fitting.options import GivenData, Keywords, Options, SchemeName
-from svmkit.fitting.rewrites.points import prepare_points, restore_points
+from svmkit.fitting.rewrites.chain import RewriteChain
+from svmkit.fitting.rewrites.preparing import Preparing
 from svmkit.formulations import GammaSoftMargin, SoftMargin
 from svmkit.model import FittedModel
 from svmkit.model.inputs.preparation import Preparation, PreparedRows
@@ -214,25 +215,23 @@ class Trial:
         prepared: PreparedRows,
         start: FittedModel | None,
     ) -> TrialResult:
-        X, imputation, scaling = prepared
-        ready, side = prepare_points(formulation, train.side, prepared)
+        preparing = Preparing(prepared, train.side, train.columns)
+        fit_prepared = partial(
+            fit,
+            X=prepared.X,
+            y=train.y,
+            backend=self.backend,
+            sample_weight=train.weight,
+            class_weight=self.class_weight,
+            side=preparing.translate_side(formulation),
+            start=start,
+            **self.keywords,
+        )
         began = time.perf_counter()
         with warnings.catch_warnings(action="ignore", category=ZeroWeightsWarning):
-            model = fit(
-                ready,
-                X,
-                train.y,
-                self.backend,
-                sample_weight=train.weight,
-                class_weight=self.class_weight,
-                side=side,
-                start=start,
-                **self.keywords,
-            )
+            model = RewriteChain([preparing]).fit(formulation, fit_prepared)
         # The time is that of the one fit whose objective and gap are shown.
         seconds = time.perf_counter() - began
-        model = restore_points(model, formulation)
-        model = model.with_input(scaling, columns=train.columns, imputation=imputation)
         status, note = OPTIMAL, Message(zero_note(model))
         if self.probability:
             model, flatness = self._calibrate(formulation, model, train)

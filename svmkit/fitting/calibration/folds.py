@@ -35,11 +35,10 @@ from svmkit.fitting.calibration.flat import (
     describe_lost_classes,
 )
 from svmkit.fitting.calibration.likelihood import HeldOut, fit_calibration
-from svmkit.fitting.driver import fit_in_turn
+from svmkit.fitting.driver import fit_series
 from svmkit.fitting.options import GivenData, Options
-from svmkit.fitting.rewrites.base import with_kernel
+from svmkit.fitting.rewrites.base import Inputs, with_kernel
 from svmkit.fitting.rewrites.objects import reads_objects
-from svmkit.fitting.rewrites.preparing import prepare_data
 from svmkit.kernels import Monomials, Polynomial
 from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model import FittedModel
@@ -180,17 +179,15 @@ class Calibrator:
             totals = np.bincount(self.y[present], self.weight[present])
             weight = weight * (totals / np.bincount(y, weight))[y]
         X, side = self._take(rows, rows), take_side(self.side, rows)
-        data = prepare_data(
-            [formulation], GivenData(X, self.classes[y], weight, side=side), self.preparation
-        )
+        given = GivenData(X, self.classes[y], weight, side=side)
         with warnings.catch_warnings(action="ignore", category=ZeroWeightsWarning):
             try:
-                (model,) = fit_in_turn(data.formulations, data.given, None, options)
+                (model,) = fit_series(formulation, Inputs(given, None, self.preparation), options)
             except NotCertifiedError as error:
                 if accept_miss is None:
                     raise
                 model = accept_miss(error)
-        return data.restore(model)
+        return model
 
     def _take(self, rows: Array, train: Array) -> Matrix:
         """Of a kernel matrix, only the columns of the rows that a fold is fitted on."""

@@ -1,105 +1,79 @@
 """Fits on very wide sparse rows run on the columns in use, so that memory follows the non-zeros."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.errors import NotCertifiedError, NotSeparableError
+from svmkit.base.errors import NotSeparableError
 from svmkit.base.linalg.matrices import stack
 from svmkit.base.types import Matrix
-from svmkit.data.dataset import Dataset, LocalDataset
+from svmkit.data.dataset import LocalDataset
 from svmkit.data.given.features import require_memory_for_features, subtract_centre
 from svmkit.data.used_columns import UsedColumns
-from svmkit.fitting.rewrites.base import with_kernel
-from svmkit.fitting.starts import Start
+from svmkit.fitting.rewrites.base import Inputs, Rewrite, replace_throughout, with_kernel
 from svmkit.kernels import Kernel, as_kernel
 from svmkit.model.functions import KernelFunction, LinearFunction
 from svmkit.model.inputs.schema import Schema
+from svmkit.model.multiclass import FittedModel
 from svmkit.model.single import Model
 from svmkit.risk.formulation import Configured, Formulation, ignores_empty_columns
 
-F = TypeVar("F", bound=Formulation)
-
 
 @dataclass(frozen=True)
-class Narrowing:
-    """`dataset` is what to fit: the columns `used` of `whole`, or all of it if that is None."""
+class Narrowing(Rewrite):
+    """The fit is on the columns `used` of `whole`."""
 
-    whole: Dataset
-    dataset: Dataset
-    used: UsedColumns | None = None
+    whole: LocalDataset
+    used: UsedColumns
 
     @staticmethod
-    def of(
-        formulations: Sequence[Formulation], whole: Dataset, others: Matrix | None = None
-    ) -> "Narrowing":
-        """The columns that the rows `others` use are kept too."""
+    def apply(formulations: Sequence[Formulation], inputs: Inputs) -> tuple[Rewrite, Inputs]:
+        whole, start, held_out = inputs.dataset, inputs.start, inputs.held_out
         if isinstance(whole, LocalDataset) and sp.issparse(whole.X) and whole.columns is None:
-            rows = whole.X if others is None else stack([whole.X, others])
-            used = UsedColumns.if_few(rows)
+            used = UsedColumns.if_few(whole.X if held_out is None else stack([whole.X, held_out]))
             if used is not None and all(map(ignores_empty_columns, formulations)):
-                narrow = replace(whole, X=used.narrow(whole.X), n_features=used.width)
-                return Narrowing(whole, narrow, used)
+                return Narrowing(whole, used), replace(
+                    inputs,
+                    encoded=replace(whole, X=used.narrow(whole.X), n_features=used.width),
+                    start=None if start is None else _narrow_start(start, used),
+                    held_out=None if held_out is None else used.narrow(held_out),
+                )
         require_memory_for_features(whole.n_features)
-        return Narrowing(whole, whole)
+        is_narrow = start is not None and start.schema.used is not None
+        return Rewrite(), replace(inputs, start=None) if is_narrow else inputs
 
-    def translate(self, formulation: F) -> F:
+    def translate(self, formulation: Formulation) -> Formulation:
         """The formulation with its kernel's gamma fixed, since "scale" counts all the columns."""
-        kernel, whole = _get_kernel(formulation), self.whole
-        if self.used is None or kernel is None:
+        if (kernel := _get_kernel(formulation)) is None:
             return formulation
-        assert isinstance(whole, LocalDataset)
-        return with_kernel(formulation, kernel.adapt_to(whole.X, whole.weight))
+        return with_kernel(formulation, kernel.adapt_to(self.whole.X, self.whole.weight))
 
-    def translate_start(self, start: Start | None) -> Start | None:
-        """The start on the narrow columns, or None if it was fitted on others."""
-        if start is None or (self.used is None and start.schema.used is None):
-            return start
-        own = start.schema.used
-        if own is None or self.used is None or start.schema.scaling:
-            return None
-        if not np.array_equal(own.numbers, self.used.numbers):
-            return None
-        schema = Schema(self.used.width)
-        return replace(start.map_parts(lambda part: replace(part, schema=schema)), schema=schema)
-
-    def restore(self, model: Start, formulation: Formulation) -> Start:
-        """The model of the narrow rows, as one that takes the caller's."""
-        if self.used is None:
-            return model
-        d, kernel = self.whole.n_features, _get_kernel(formulation)
+    def restore(self, model: FittedModel) -> FittedModel:
+        d, kernel = self.whole.n_features, _get_kernel(model.formulation)
         if kernel is None or kernel.rotation_invariant:
-            model, schema = model.map_parts(_clear_spare_weight), Schema(d, used=self.used)
-        else:
-            # The spare column keeps only the length of a new row's other entries, which is too
-            # little for this kernel. So the model reads the rows as they are.
-            model, schema = _widen_landmarks(model, self.used, d), Schema(d)
+            return replace_throughout(
+                model.map_parts(_clear_spare_weight), schema=Schema(d, used=self.used)
+            )
+        # The spare column keeps only the length of a new row's other entries, which is too little
+        # for this kernel. So the model reads the rows as they are.
+        return replace_throughout(_widen_landmarks(model, self.used, d), schema=Schema(d))
 
-        def restate(part: Model) -> Model:
-            return replace(part, formulation=formulation, schema=schema)
-
-        return replace(model.map_parts(restate), formulation=formulation, schema=schema)
-
-    @contextmanager
-    def restoring_errors(self, formulation: Formulation) -> Iterator[None]:
-        """The model or the proof in an error has the caller's columns too."""
-        try:
-            yield
-        except NotCertifiedError as error:
-            if error.model is not None:
-                error.model = self.restore(error.model, formulation)
-            raise
-        except NotSeparableError as error:
-            if self.used is not None and error.point is not None:
-                error.point = self.used.widen(error.point, self.whole.n_features)
-            raise
+    def restore_proof(self, error: NotSeparableError) -> None:
+        if error.point is not None:
+            error.point = self.used.widen(error.point, self.whole.n_features)
 
 
-def _get_kernel(formulation: Formulation) -> Kernel | None:
+def _narrow_start(start: FittedModel, used: UsedColumns) -> FittedModel | None:
+    """The start on the narrow columns, or None if it was fitted on others."""
+    own = start.schema.used
+    if own is None or start.schema.scaling or not np.array_equal(own.numbers, used.numbers):
+        return None
+    return replace_throughout(start, schema=Schema(used.width))
+
+
+def _get_kernel(formulation: object) -> Kernel | None:
     has_kernel = isinstance(formulation, Configured) and formulation.has_kernel
     return as_kernel(getattr(formulation, "kernel", None)) if has_kernel else None
 
@@ -117,7 +91,7 @@ def _clear_spare_weight(model: Model) -> Model:
     return replace(model, function=replace(function, w=w), rule=rule, named_values=values)
 
 
-def _widen_landmarks(model: Start, used: UsedColumns, d: int) -> Start:
+def _widen_landmarks(model: FittedModel, used: UsedColumns, d: int) -> FittedModel:
     """The landmarks stay sparse, and shared. They take in the centre, which would be dense."""
     pools: dict[int, Matrix] = {}
 

@@ -1,14 +1,11 @@
 """Points: rows of features that a formulation takes beside X, and that are prepared as X is."""
 
-from dataclasses import replace
-
 from svmkit.base.errors import DataError
 from svmkit.base.types import Features, Matrix
 from svmkit.data.given.features import as_features, check_finite
 from svmkit.data.given.side import Side
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.preparation import PreparedRows
-from svmkit.model.multiclass import FittedModel
 from svmkit.risk.formulation import Formulation
 from svmkit.risk.program import Programmed
 
@@ -38,7 +35,9 @@ def prepare_points(
 ) -> tuple[Formulation, Side]:
     """The formulation and side data, with their points through the steps that X went through."""
     X, imputation, scaling = prepared
-    if not isinstance(formulation, Programmed) or not (points := formulation.list_points(side)):
+    if not (isinstance(formulation, Programmed) and (imputation or scaling)):
+        return formulation, side
+    if not (points := formulation.list_points(side)):
         return formulation, side
     if scaling and formulation.raw_points is None:
         raise DataError(
@@ -46,18 +45,10 @@ def prepare_points(
             f"{min(points)!r} are. Give it the parameter raw_points=True to have them scaled as X "
             "is, or raw_points=False if they are scaled already."
         )
-    if formulation.raw_points is False or not (imputation or scaling):
+    if formulation.raw_points is False:
         return formulation, side
     d = as_features(X).shape[1]
     for name, given in points.items():
         rows = read_points(name, given, d, imputation)
         points[name] = scaling(rows) if scaling else rows
     return formulation.with_points(points, side)
-
-
-def restore_points(model: FittedModel, formulation: Formulation) -> FittedModel:
-    """The model as one of the formulation with the points as given, so that it can be refitted."""
-    if not takes_points(formulation):
-        return model
-    model = model.map_parts(lambda part: replace(part, formulation=formulation))
-    return replace(model, formulation=formulation)

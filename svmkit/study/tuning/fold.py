@@ -4,24 +4,24 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple, TypeGuard, cast
 
 import numpy as np
 
 from svmkit.base.deadline import Deadline
 from svmkit.base.errors import Message, SvmkitError
 from svmkit.base.types import Array
-from svmkit.data.dataset import LocalDataset, local_dataset
+from svmkit.data.dataset import LocalDataset
 from svmkit.fitting.many.sweep import SharedDistances, Sweep, Swept
-from svmkit.fitting.options import Keywords, Options
-from svmkit.fitting.rewrites.empty_columns import Narrowing
+from svmkit.fitting.options import GivenData, Keywords, Options
+from svmkit.fitting.rewrites.base import Inputs
+from svmkit.fitting.rewrites.chain import RewriteChain
 from svmkit.fitting.rewrites.points import takes_points
 from svmkit.kernels.geometry import squared_lengths
 from svmkit.kernels.matrix.distances import Distances
 from svmkit.model import FittedModel
 from svmkit.model.inputs.preparation import Preparation
-from svmkit.risk.formulation import Composed, Formulation, has_parts, task_of
+from svmkit.risk.formulation import Composed, Formulation, has_parts
 from svmkit.study.rows import StudyRows
 from svmkit.study.scoring import UndefinedScoreError
 from svmkit.study.trials import NO_NOTE, OPTIMAL, Trial, filter_trial_warnings
@@ -75,6 +75,9 @@ class FoldJob:
 class _PreparedFold:
     """The fold's rows, imputed and scaled once for all cells as its training rows suggest."""
 
+    _dataset: LocalDataset
+    """The training rows as the sweep has them, once it runs."""
+
     def __init__(self, job: FoldJob) -> None:
         train, held_out = job.rows.take(job.train), job.rows.take(job.held_out, columns=job.train)
         self.job, self.train, self.held_out = job, train, held_out
@@ -88,11 +91,6 @@ class _PreparedFold:
             X = X if step is None else step(X)
         self.trial = replace(self.trial, preparation=Preparation())
         self.train, self.held_out = replace(train, X=prepared.X), replace(held_out, X=X)
-
-    @cached_property
-    def _dataset(self) -> LocalDataset:
-        task, rows = task_of(self.job.chains[0][0]), self.train
-        return local_dataset(task, rows.X, rows.y, rows.weight, self.trial.class_weight)
 
     @property
     def _time_limit(self) -> float | None:
@@ -114,12 +112,14 @@ class _PreparedFold:
         shared = SharedDistances(job.distances, job.train, job.held_out) if job.distances else None
         # What stops a sweep, such as a fold with one class, is left for each fit to report.
         with suppress(SvmkitError):
-            held_out, cells = self.held_out.X, [each for chain in chains for each in chain]
-            narrowing = Narrowing.of(cells, self._dataset, held_out)
-            held_out = held_out if narrowing.used is None else narrowing.used.narrow(held_out)
-            assert isinstance(narrowing.dataset, LocalDataset)
-            sweep = Sweep(narrowing.dataset, held_out, options, self._make_deadline, shared)
-            yield from sweep.run([list(map(narrowing.translate, chain)) for chain in chains])
+            rows, cells = self.train, [each for chain in chains for each in chain]
+            given = GivenData(rows.X, rows.y, rows.weight, self.trial.class_weight)
+            rewrites, inputs = RewriteChain.apply(cells, Inputs(given, held_out=self.held_out.X))
+            assert isinstance(inputs.dataset, LocalDataset)
+            self._dataset = inputs.dataset
+            sweep = Sweep(self._dataset, inputs.held_out, options, self._make_deadline, shared)
+            translated = [list(map(rewrites.translate, chain)) for chain in chains]
+            yield from sweep.run(cast(list[list[Composed]], translated))
 
     def _make_deadline(self) -> Deadline:
         overall = self.job.deadline

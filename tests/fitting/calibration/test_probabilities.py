@@ -20,6 +20,7 @@ from svmkit.base.errors import SmallClassWarning
 from svmkit.estimators import SVMClassifier
 from svmkit.fitting.calibration import folds as calibration
 from svmkit.fitting.calibration.likelihood import HeldOut, fit_calibration
+from svmkit.fitting.rewrites.preparing import Preparing
 from svmkit.formulations import Dual, EpsilonSVR, NuSoftMargin, SoftMargin
 from svmkit.formulations.crammer_singer import CrammerSinger
 from svmkit.formulations.svm_plus import SVMPlus
@@ -38,14 +39,14 @@ def blobs(n, k=2, seed=0):
 
 @pytest.fixture
 def folds(monkeypatch):
-    """The formulation and the data of each fit on a fold."""
-    calls, real = [], calibration.fit_in_turn
+    """The formulation and the prepared data of each fit on a fold."""
+    calls, real = [], calibration.fit_series
 
-    def record(formulations, given, *rest):
-        calls.append((formulations[0], given))
-        return real(formulations, given, *rest)
+    def record(formulation, inputs, options):
+        calls.append((formulation, Preparing.apply([formulation], inputs)[1].given))
+        return real(formulation, inputs, options)
 
-    monkeypatch.setattr(calibration, "fit_in_turn", record)
+    monkeypatch.setattr(calibration, "fit_series", record)
     return calls
 
 
