@@ -1,17 +1,26 @@
-"""The dual QP of a risk whose penalty is ½‖w‖²."""
+"""The dual QP of a risk whose penalty is ½‖w‖², and the search for λ that serves the others."""
+
+import math
+from collections.abc import Callable
 
 import numpy as np
 
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.memory import require_memory
+from svmkit.base.roots import rising_root
 from svmkit.base.types import Array
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.conic.problem import Problem
 from svmkit.data.rows import Rows
 from svmkit.risk.objective import Risk
+from svmkit.risk.penalties import Penalty
 
 # Checking, scaling and stating the matrix hold about five copies of it.
 _BYTES_PER_ENTRY = 40.0
+# log λ is sought this far from 0, in steps that assume a mismatch of at most the second number.
+_LARGEST_LOG_RIDGE, _LARGEST_MISMATCH = 40.0, 5.0
+# The certificate usually ends the search first, so its own accuracy is near to rounding.
+_FINEST_STEP = 1e-13
 
 
 class DualForm:
@@ -65,3 +74,25 @@ class DualForm:
 def require_memory_for_dual(form: DualForm, remedy: str) -> None:
     size = len(form.row)
     require_memory(_BYTES_PER_ENTRY * size**2, f"The whole dual QP in {size:,} variables", remedy)
+
+
+def search_ridge(
+    penalty: Penalty, solve: Callable[[float], float | None], first: float, accuracy: float = 0.0
+) -> None:
+    """Solve for the λ that suits the length of its own w, to this `accuracy` in log λ.
+
+    `solve(λ)` solves the dual for the penalty λ‖w‖²/2 and gives βᵀKβ, or None to end the search.
+    For ½‖w‖² the `first` λ, which is 1, suits at once.
+    """
+
+    def measure_mismatch(log_ridge: float) -> float:
+        ridge = math.exp(log_ridge)
+        if (squared := solve(ridge)) is None:
+            return 0.0
+        mismatch = log_ridge - math.log(penalty.ridge(max(squared, 0.0) ** 0.5 / ridge) or 1.0)
+        if abs(mismatch) <= accuracy:
+            return 0.0
+        return min(max(mismatch, -_LARGEST_MISMATCH), _LARGEST_MISMATCH)
+
+    start = min(max(math.log(first), -_LARGEST_LOG_RIDGE), _LARGEST_LOG_RIDGE)
+    rising_root(measure_mismatch, start, -_LARGEST_LOG_RIDGE, _LARGEST_LOG_RIDGE, xtol=_FINEST_STEP)

@@ -118,6 +118,11 @@ class Risk(Parts):
         """Whether w lies in a ball whose size matters. A separating w can be rescaled to fit."""
         return self.penalty.radius < np.inf and not self.must_separate
 
+    @property
+    def fills_ball(self) -> bool:
+        """Whether w lies in a ball and must separate, so that the best w is as long as allowed."""
+        return self.penalty.radius < np.inf and self.must_separate
+
     @cached_property
     def must_separate(self) -> bool:
         return any(ramp.is_hard for ramp in self.ramps)
@@ -244,6 +249,15 @@ class Risk(Parts):
     def split_alpha(self, alpha: Array) -> Array:
         """The reverse of `alpha`: each net multiplier goes to the ramps of its sign."""
         return np.array([np.maximum(ramp.sign * alpha, 0.0) for ramp in self.ramps])
+
+    def slopes(self, r: Array) -> Array:
+        """Under a smooth loss: the multiplier of each ramp and row, for a unit of weight."""
+        return np.array([ramp.slope(ramp.excess(r)) for ramp in self.ramps])
+
+    def dual_value(self, rows: Rows, a: Array) -> float:
+        """The dual objective of multipliers `a`, but for the conjugate of the penalty."""
+        gain = sum(own @ self.gain(ramp, rows) for ramp, own in zip(self.ramps, a, strict=True))
+        return float(gain) - self.price(a, rows.weight)
 
     def price(self, a: Array, weight: Array) -> float:
         """What the loss's conjugate takes off the dual objective, for multipliers `a`."""

@@ -109,8 +109,7 @@ class FeatureGeneration(RiskSolver):
             start = RiskIterate(zero.point)
         if start.alpha is not None:
             return start.point, problem.data.column(start.alpha)
-        r = soft.rows.residual(start.point)
-        rates = np.array([ramp.slope(ramp.excess(r)) for ramp in soft.risk.ramps])
+        rates = soft.risk.slopes(soft.rows.residual(start.point))
         return start.point, soft.risk.alpha(rates) * soft.rows.weight
 
 
@@ -123,9 +122,7 @@ class _Smoothed(Loss):
 
     def ramps(self) -> tuple[Ramp, ...]:
         return tuple(
-            replace(ramp, softness=self.width / ramp.cap, offset=ramp.offset - self.width / 2)
-            if ramp.cap and not ramp.softness
-            else ramp
+            ramp.smoothed(self.width) if ramp.cap and not ramp.softness else ramp
             for ramp in self.loss.ramps()
         )
 

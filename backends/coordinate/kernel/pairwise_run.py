@@ -17,11 +17,10 @@ from svmkit.backends.coordinate.kernel.signed_dual import SignedDual
 from svmkit.backends.method import Answer
 from svmkit.backends.together import reuse
 from svmkit.base.deadline import Deadline, OutOfTime
-from svmkit.base.roots import rising_root
 from svmkit.base.types import Array
 from svmkit.conic.solution import Status
 from svmkit.risk.certificate.bound import restore_dual_feasibility
-from svmkit.risk.dual import DualForm
+from svmkit.risk.dual import DualForm, search_ridge
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 
@@ -36,8 +35,6 @@ _TIGHTENING, _MOST_ANSWERS = 1e-3, 3
 _SLOW_EPOCHS, _STALLED_EPOCHS = 2, 25
 # Of the cache, a block's matrix, its copies and its factor take at most this share.
 _BLOCK_SHARE, _BLOCK_BYTES_PER_ENTRY = 0.5, 32
-# log λ is sought within ±_RANGE, in steps that assume a mismatch of at most _LARGEST_MISMATCH.
-_RANGE, _LARGEST_MISMATCH = 40.0, 5.0
 # Violations, in units of the margin: how far from the margin a start's verdict on a row is trusted,
 # and how well the rows that are nearer are solved for.
 _TRUSTED, _FIRST_TARGET = 0.2, 0.3
@@ -87,8 +84,7 @@ class PairwiseRun:
             length = float(np.linalg.norm(start.point.w))
             ascent.ridge = risk.penalty.ridge(length or 1.0) or 1.0
         if start is not None and start.alpha is not None:
-            alpha = problem.data.column(start.alpha)
-            a = np.array([ramp.sign * alpha for ramp in risk.ramps])
+            a = risk.split_alpha(problem.data.column(start.alpha))
             a, cap = restore_dual_feasibility(risk, problem.rows, a).ravel(), self.form.cap
             ascent.move_to(self.dual.sign * np.where(a >= (1 - _AT_CAP) * cap, cap, a))
         elif start is not None:
@@ -113,20 +109,15 @@ class PairwiseRun:
         ascent.solve_among(near, _FIRST_TARGET * unit, _FIRST_TARGET * unit)
 
     def _match_penalty(self, tol: float) -> None:
-        """Solve for the λ that suits the length of its own w. For ½‖w‖² the first one does."""
-        ascent, penalty = self.ascent, self.problem.risk.penalty
+        ascent = self.ascent
 
-        def mismatch(log_ridge: float) -> float:
-            ascent.ridge = math.exp(log_ridge)
+        def solve(ridge: float) -> float | None:
+            ascent.ridge = ridge
             self.status = self._converge(tol)
-            length = max(float(ascent.beta @ ascent.scores), 0.0) ** 0.5 / ascent.ridge
-            excess = log_ridge - math.log(penalty.ridge(length) or 1.0)
-            if abs(excess) <= _GOAL * tol or self.status in (Status.LIMIT, Status.UNBOUNDED):
-                return 0.0
-            return min(max(excess, -_LARGEST_MISMATCH), _LARGEST_MISMATCH)
+            has_failed = self.status in (Status.LIMIT, Status.UNBOUNDED)
+            return None if has_failed else float(ascent.beta @ ascent.scores)
 
-        first = min(max(math.log(ascent.ridge), -_RANGE), _RANGE)
-        rising_root(mismatch, first, -_RANGE, _RANGE, xtol=1e-13)
+        search_ridge(self.problem.risk.penalty, solve, ascent.ridge, _GOAL * tol)
 
     def _converge(self, tol: float) -> Status:
         ascent, least, slow_epochs, extra_epochs = self.ascent, np.inf, 0, _EXTRA_EPOCHS

@@ -69,14 +69,11 @@ class DescentState:
 
     def start_from(self, start: RiskIterate) -> None:
         """Take the start's multipliers or, if it has none, those that its residuals suggest."""
-        problem, form, point = self.problem, self.form, start.point
-        ramps = problem.risk.ramps
+        problem, risk, form, point = self.problem, self.problem.risk, self.form, start.point
         if start.alpha is not None:
-            alpha = problem.data.column(start.alpha)
-            a = np.concatenate([ramp.sign * alpha for ramp in ramps])
-        elif problem.risk.is_smooth:
-            r, weight = problem.rows.residual(point), problem.rows.weight
-            a = np.concatenate([ramp.slope(ramp.excess(r)) * weight for ramp in ramps])
+            a = risk.split_alpha(problem.data.column(start.alpha)).ravel()
+        elif risk.is_smooth:
+            a = (risk.slopes(problem.rows.residual(point)) * problem.rows.weight).ravel()
         else:
             return
         # A poor guess can be far worse than none, so it is scaled back to where it is best.

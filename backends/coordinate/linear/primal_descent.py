@@ -69,7 +69,7 @@ class PrimalDescent:
         """Each row's multiplier is the slope of its loss, and `v` is minus the loss's gradient."""
         risk, rows = self.risk, self.rows
         self.r = rows.residual_of(self.scores, self.b, risk.margin.base)
-        self.a = np.array([ramp.slope(ramp.excess(self.r)) * rows.weight for ramp in risk.ramps])
+        self.a = risk.slopes(self.r) * rows.weight
         self.beta, self.v = risk.alpha(self.a) * rows.sign, np.zeros(len(self.w))
         loops.add_rows(self.X, np.arange(len(rows)), self.beta, self.v)
         self.work += self.pass_work // 2
@@ -94,8 +94,7 @@ class PrimalDescent:
         infeasibility += np.abs(self.v[free] / self.spread[free]).sum()
         held[free] = 0.0
         k, conjugate = risk.penalty.conjugate(held)
-        gains = sum(a @ risk.gain(ramp, rows) for ramp, a in zip(risk.ramps, self.a, strict=True))
-        bound = k * gains - risk.price(k * self.a, rows.weight) - self.factor * conjugate
+        bound = risk.dual_value(rows, k * self.a) - self.factor * conjugate
         gap = abs(self.objective - bound) / max(self.objective, TINY)
         self.gap = float(gap + infeasibility / max(self.a.sum(), TINY))
 

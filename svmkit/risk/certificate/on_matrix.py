@@ -50,9 +50,7 @@ class MatrixProblem(NamedTuple):
         scores = self.multiply(beta)
         if not (squared := float(beta @ scores)) > 0:
             return
-        pairs = zip(risk.ramps, a, strict=True)
-        gain = sum(float(own @ risk.gain(ramp, rows)) for ramp, own in pairs)
-        bound = gain - risk.price(a, rows.weight) - (squared + gram.rounding_error(beta)) / 2
+        bound = risk.dual_value(rows, a) - (squared + gram.rounding_error(beta)) / 2
 
         length, score_error = np.sqrt([squared]), gram.score_error(beta)
         line = Rows(scores[:, None] / length, rows.y, rows.weight, signed=rows.signed)

@@ -1,6 +1,6 @@
 """The primal half of the certificate: the best feasible point that a solver's w leads to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,6 +36,11 @@ class Primal:
     violation: float
     largest_residual: float = np.inf
     """The largest r of any row, where that is known."""
+
+    def with_loss(self, risk: Risk, loss: float, violation: float) -> "Primal":
+        """The same point, with what `risk.cost` gave on other rows or for another loss."""
+        violation = max(self.violation, violation / (abs(self.point.level) or 1.0))
+        return replace(self, objective=risk.regulariser(self.point) + loss, violation=violation)
 
 
 def with_best_intercept(risk: Risk, rows: Rows, w: Array, spread: Array) -> Primal:
@@ -110,7 +115,7 @@ def recover_primal(risk: Risk, rows: Rows, w: Array, spread: Array, zero: Primal
     """
     if risk.has_firm_ball:
         w = project_onto_ball(risk, w)
-    elif risk.penalty.radius < np.inf and w.any():
+    elif risk.fills_ball and w.any():
         # A separating w gains by filling its ball, if the constraints let it.
         filled = clear_noise(risk, w * (risk.penalty.radius / np.linalg.norm(w)), spread)
         w = filled if measure_violation(risk, filled, spread) <= _NOISE else w

@@ -12,6 +12,7 @@ import numpy as np
 
 from svmkit.base.types import EPS, Array
 from svmkit.data.chunks import Chunk, LocalData
+from svmkit.data.rows import row_residuals
 from svmkit.kernels.matrix.gram import measure_score_error
 from svmkit.risk.certificate.certificate import FEASIBILITY, LIKELY_ROUNDING, is_negligible
 from svmkit.risk.certificate.gap import RiskCandidate
@@ -103,20 +104,15 @@ def _measure_chunk(
 ) -> _Loss:
     # The model adds the targets' centre to its intercept, which costs both of them digits.
     f = iterate.scores(chunk) + (iterate.point.b + y_centre) - y_centre
-    r = iterate.point.level - chunk.y * f if chunk.signed else chunk.y - f
+    r = row_residuals(chunk.y, f, iterate.point.level, chunk.signed)
     value, violation = risk.cost(r, chunk.weight)
     above, below = (shift_loss(risk, r, chunk.weight, shift) for shift in (error, -error))
     return _Loss(value, violation, above - value, value - below)
 
 
 def _with_loss(problem: RiskProblem, found: RiskCandidate, loss: _Loss) -> RiskCandidate:
-    risk, primal = problem.risk, found.evidence.primal
-    primal = replace(
-        primal,
-        objective=risk.regulariser(primal.point) + loss.value,
-        violation=max(primal.violation, loss.violation / (abs(primal.point.level) or 1.0)),
-    )
-    return replace(found, evidence=replace(found.evidence, risk=risk, primal=primal))
+    primal = found.evidence.primal.with_loss(problem.risk, loss.value, loss.violation)
+    return replace(found, evidence=replace(found.evidence, risk=problem.risk, primal=primal))
 
 
 def _score_afresh(problem: RiskProblem, found: RiskCandidate, given: Expansion) -> RiskCandidate:

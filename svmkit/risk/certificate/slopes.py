@@ -59,7 +59,7 @@ class _Slopes:
     splits: int
 
     def __call__(self, chunk: Chunk) -> Array:
-        return np.asarray(self.risk.alpha(np.array(self._rates(chunk))) * chunk.weight)
+        return np.asarray(self.risk.alpha(self._rates(chunk)) * chunk.weight)
 
     def sum_bundles(self, chunk: Chunk) -> tuple[float, Array]:
         """The loss, and for each ramp and bundle the sums of a·x, a·y, a²/s and a."""
@@ -74,9 +74,8 @@ class _Slopes:
         bundle = self._deal(chunk) + self.splits * (chunk.signed & (chunk.y > 0))
         return self.risk.price(factors[:, bundle] * self._rates(chunk) * chunk.weight, chunk.weight)
 
-    def _rates(self, chunk: Chunk) -> list[Array]:
-        r = chunk.residual(self.point)
-        return [ramp.slope(ramp.excess(r)) for ramp in self.risk.ramps]
+    def _rates(self, chunk: Chunk) -> Array:
+        return self.risk.slopes(chunk.residual(self.point))
 
     def _deal(self, chunk: Chunk) -> Array:
         return (chunk.start + np.arange(len(chunk.y))) % self.splits

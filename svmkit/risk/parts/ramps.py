@@ -71,6 +71,13 @@ class Ramp:
         vars(ramp).update(vars(self), offset=self.offset - amount)
         return ramp
 
+    def smoothed(self, width: float) -> "Ramp":
+        """With a parabola of this width for its kink or bend. A hard ramp gets this softness."""
+        if self.is_hard:
+            return Ramp(self.cap, width, self.sign).lifted(-self.offset)
+        middle = self.offset + self.bend / 2
+        return Ramp(self.cap, width / self.cap, self.sign).lifted(width / 2 - middle)
+
     def excess(self, r: Array) -> Array:
         """u for each of the residuals r."""
         u = r if self.sign > 0 else -r

@@ -12,9 +12,9 @@ import numpy as np
 
 from svmkit.backends.base import Backend
 from svmkit.base.deadline import OutOfTime
-from svmkit.base.roots import rising_root
 from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.certificate.kernel import certify_dual, drift_matters, is_hopeless
+from svmkit.risk.dual import search_ridge
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.risk.traits import OF_A_QP_DUAL, find_refusal
@@ -32,10 +32,6 @@ _EXTRA_EPOCHS = 2
 _MOST_FAILED_BLOCKS = 2
 # A gap above this, beside rounding that is already too large, will not come down.
 _FAR_FROM_CERTIFIED = 1e-3
-# log λ is sought within ±_RANGE, in steps that assume a mismatch of at most _LARGEST_MISMATCH.
-_RANGE, _LARGEST_MISMATCH = 40.0, 5.0
-# The certificate usually ends the search first, so its own accuracy is near to rounding.
-_CLOSE = 1e-13
 
 
 @dataclass(frozen=True)
@@ -70,7 +66,7 @@ class Decomposing(RiskSolver):
     ) -> Iterator[RiskCandidate | None]:
         run = _Run(self, problem, context)
         with suppress(OutOfTime):
-            with suppress(_Finished, BackendFailed):
+            with suppress(BackendFailed):
                 run.ascend(start)
             if run.best is None:
                 run.state.unshrink()
@@ -78,10 +74,6 @@ class Decomposing(RiskSolver):
         if not passes(run.best, context.tol):
             run.test_separability()
         yield run.best
-
-
-class _Finished(Exception):
-    """Ends the search over λ from within."""
 
 
 class _Run:
@@ -104,19 +96,15 @@ class _Run:
         else:
             start_from(self.ascent, self.problem, start)
         if not self.examine():
-            first = float(np.clip(np.log(self.state.ridge), -_RANGE, _RANGE))
-            rising_root(self._measure_mismatch, first, -_RANGE, _RANGE, xtol=_CLOSE)
+            search_ridge(self.problem.risk.penalty, self._solve_at, self.state.ridge)
 
-    def _measure_mismatch(self, log_ridge: float) -> float:
-        """Solve for this λ, and compare it with the one that suits the length of its w."""
+    def _solve_at(self, ridge: float) -> float | None:
+        """βᵀKβ at the optimum for this λ, or None once `examine` says to stop."""
         state = self.state
-        state.ridge = float(np.exp(log_ridge))
-        for _ in self.ascent.epochs(_EXACT):
-            if self.examine():
-                raise _Finished
-        length = max(float(state.beta @ state.scores), 0.0) ** 0.5 / state.ridge
-        suited = self.problem.risk.penalty.ridge(length) or 1.0
-        return float(np.clip(log_ridge - np.log(suited), -_LARGEST_MISMATCH, _LARGEST_MISMATCH))
+        state.ridge = ridge
+        if any(self.examine() for _ in self.ascent.epochs(_EXACT)):
+            return None
+        return float(state.beta @ state.scores)
 
     def examine(self) -> bool:
         """Certify the present multipliers, and say whether to stop."""

@@ -111,7 +111,7 @@ class BandReduction(RiskSolver):
 
 def _cut_first_band(risk: Risk, data: ChunkedData, guess: Guess[Point]) -> Band:
     point, d = guess.point, data.d
-    if risk.penalty.radius < np.inf and risk.must_separate and point.w.any():
+    if risk.fills_ball and point.w.any():
         point = point.scale(risk.penalty.radius / float(np.linalg.norm(point.w)))
     spare = _SPARSE_SPARE if data.is_sparse else _DENSE_SPARE
     size = int(min(spare * max(guess.count, d) + _FURTHER_ROWS, size_largest_band(d)))
@@ -141,11 +141,7 @@ def _check_all_rows(
     """
     primal, iterate = found.evidence.primal, found.iterate
     crossings = find_crossings(problem.data, band, primal.point, primal.ends)
-    primal = replace(
-        primal,
-        objective=problem.risk.regulariser(primal.point) + crossings.loss,
-        violation=max(primal.violation, crossings.violation / (abs(primal.point.level) or 1.0)),
-    )
+    primal = primal.with_loss(problem.risk, crossings.loss, crossings.violation)
     assert iterate.a is not None
     iterate = replace(iterate, a=None, alpha=band.share_out(iterate.a))
     restored = replace(found, iterate=iterate, evidence=replace(found.evidence, primal=primal))

@@ -50,7 +50,7 @@ class RiskFrame(Frame[Point]):
     def value(self, point: Point) -> float:
         """In ridge steps, ½‖w‖² stands in for the ball of a hard form."""
         risk = self.risk
-        has_stand_in = not self.needs_backend and risk.penalty.radius < np.inf and self.is_hard
+        has_stand_in = not self.needs_backend and risk.fills_ball
         return risk.regulariser(point) + has_stand_in * float(point.w @ point.w) / 2
 
     def step(self, model: QuadraticModel[Point]) -> Point:

@@ -24,16 +24,9 @@ _MOST_SEARCHED_ROWS = 500_000
 
 
 def smooth(ramps: tuple[Ramp, ...], width: float) -> tuple[Ramp, ...]:
-    """A kink or narrower bend becomes a parabola of this width; a hard ramp gets this softness."""
-
-    def round_off(ramp: Ramp) -> Ramp:
-        if ramp.is_hard:
-            return Ramp(ramp.cap, width, ramp.sign).lifted(-ramp.offset)
-        middle = ramp.offset + ramp.bend / 2
-        return Ramp(ramp.cap, width / ramp.cap, ramp.sign).lifted(width / 2 - middle)
-
+    """Each kink, and each bend that is narrower, rounded off over this width."""
     return tuple(
-        ramp if ramp.softness and ramp.bend >= width else round_off(ramp) for ramp in ramps
+        ramp if ramp.softness and ramp.bend >= width else ramp.smoothed(width) for ramp in ramps
     )
 
 
