@@ -25,7 +25,7 @@ _LARGEST_DENSE = 1200
 # A semidefinite cone with more rows than this share of the variables fills a sparse system anyway.
 _LARGEST_BLOCK_SHARE = 0.25
 # For each entry of a cone's dense block, with the copies that scaling and factoring make.
-_BYTES_PER_ENTRY = 100.0
+_BYTES_PER_CONE_ENTRY = 100.0
 
 
 class CVXOPT(Backend):
@@ -74,7 +74,7 @@ class CVXOPT(Backend):
             # Its dense solver scales every column of the full matrices.
             height = len(problem.b) + sum(cone.size for cone in cones)
             entries += 0 if _suits_sparse_kkt(problem) else height * problem.n_variables // 4
-        return super().memory(problem) + _BYTES_PER_ENTRY * entries
+        return super().memory(problem) + _BYTES_PER_CONE_ENTRY * entries
 
     def run(self, problem: Problem, settings: Settings, deadline: Deadline) -> Result:
         import cvxopt

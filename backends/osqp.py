@@ -21,7 +21,7 @@ STATUSES = {
     7: Status.LIMIT,
     8: Status.LIMIT,
 }
-INTERRUPTED = 10
+_INTERRUPTED_STATUS = 10
 
 
 def _make_rung(eps: float, max_iter: int, eps_infeasible: float, **more: object) -> Settings:
@@ -93,7 +93,7 @@ class OSQP(Backend):
             )
             answer = solver.solve(raise_error=False)
             seconds = time.perf_counter() - start
-        if answer.info.status_val == INTERRUPTED:
+        if answer.info.status_val == _INTERRUPTED_STATUS:
             raise KeyboardInterrupt
         status = STATUSES.get(answer.info.status_val, Status.FAILED)
         x, z = np.array(answer.x), np.array(answer.y[: len(problem.b)])

@@ -36,7 +36,7 @@ STATUSES = {
 # when the problem is unbounded. The solver's "optimal" then says nothing of the problem as given.
 _MOST_RIDGE_SHARE = 1e-3
 # Dense factorisation is several times faster for each entry, so it wins from this share of entries.
-_DENSE_SHARE = 0.25
+_FILLED_SHARE = 0.25
 
 
 @cache
@@ -126,7 +126,7 @@ class QPSolvers(FrontEnd):
     def _solve(self, problem: Problem, options: dict[str, object]) -> Result:
         qpsolvers = _import_library()
         entries = count_entries(problem.P) + 2 * count_entries(problem.A)
-        filled = entries > _DENSE_SHARE * problem.n_variables**2
+        filled = entries > _FILLED_SHARE * problem.n_variables**2
         use_dense = self.solver in qpsolvers.dense_solvers and (
             filled or self.solver not in qpsolvers.sparse_solvers
         )

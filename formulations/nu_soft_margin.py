@@ -16,7 +16,7 @@ from svmkit.risk.parts.margins import FreeMargin
 from svmkit.risk.penalties import SquaredL2Norm
 
 # The totals are sums of weights, so a ν at its limit may exceed the computed one by this share.
-_ROUNDING = 1e-14
+_ROUNDING_IN_TOTALS = 1e-14
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,11 @@ class NuSoftMargin(Composed):
     def parts(self, totals: Array) -> Parts:
         check_number("nu", self.nu, high=1.0)
         most = 2 * totals.min() / totals.sum()
-        if self.intercept and self.nu > most * (1 + _ROUNDING):
+        if self.intercept and self.nu > most * (1 + _ROUNDING_IN_TOTALS):
             # Rounded down, so that the limit as printed is allowed.
-            limit = Context(6, ROUND_FLOOR).create_decimal(repr(float(most * (1 + _ROUNDING / 2))))
+            limit = Context(6, ROUND_FLOOR).create_decimal(
+                repr(float(most * (1 + _ROUNDING_IN_TOTALS / 2)))
+            )
             raise DataError(
                 f"nu = {self.nu} is infeasible for these classes: it must lie in (0, "
                 f"{float(limit):g}], up to twice the smaller class's share of the weight."

@@ -20,9 +20,9 @@ from svmkit.kernels import Kernel
 from svmkit.kernels.geometry import squared_lengths
 
 # The share of its terms by which a squared distance may be off, the fit's own rounding included.
-_ROUNDING = 5e-13
+_DISTANCE_ROUNDING = 5e-13
 # Stands in for ‖w‖ = 0, and leaves room to square a distance without overflow.
-_SHORTEST = TINY**0.25
+_SHORTEST_W = TINY**0.25
 
 
 class Rule(ABC):
@@ -142,7 +142,7 @@ class NearestPlane(Rule):
     @property
     def _lengths(self) -> Array:
         """With wₖ = 0 there is no plane, and every row is very far from it."""
-        return np.asarray(np.maximum(np.linalg.norm(self.w, axis=0), _SHORTEST))
+        return np.asarray(np.maximum(np.linalg.norm(self.w, axis=0), _SHORTEST_W))
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,9 +213,9 @@ class Ball(Rule):
     def bound_error(self, error: Array, X: Matrix, kernel: Kernel | None) -> Array:
         if kernel is None and not sp.issparse(X):
             size = self.radius * (self.radius + np.linalg.norm(self.w))
-            return np.full(len(X), _ROUNDING * size)
+            return np.full(len(X), _DISTANCE_ROUNDING * size)
         terms = self.radius**2 + self.w @ self.w + np.abs(_square(X, kernel))
-        return np.asarray(2 * error + _ROUNDING * terms)
+        return np.asarray(2 * error + _DISTANCE_ROUNDING * terms)
 
     def find_fault(self) -> str | None:
         return "radius must be one number" if self.radius.size != 1 else super().find_fault()
@@ -256,7 +256,7 @@ class Quadratic(Rule):
         return np.asarray(f + _apply_form(self.Q, X))
 
     def bound_error(self, error: Array, X: Matrix, kernel: Kernel | None) -> Array:
-        return np.asarray(error + _ROUNDING * _apply_form(np.abs(self.Q), abs(X)))
+        return np.asarray(error + _DISTANCE_ROUNDING * _apply_form(np.abs(self.Q), abs(X)))
 
     def find_fault(self) -> str | None:
         is_square = self.Q.shape == (len(self.w),) * 2

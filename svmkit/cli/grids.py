@@ -21,7 +21,7 @@ Grid = Annotated[
 _RANGE = re.compile(r"(?P<first>.+?)\.\.(?P<last>[^:]+)(?::(?P<count>.*))?")
 _WORDS = {"true": True, "false": False, "none": None}
 # A range is expanded at once, so a slip of the hand must not fill the memory.
-_MOST_VALUES = 10_000
+_MOST_GRID_VALUES = 10_000
 
 
 def parse_grid(texts: list[str]) -> dict[str, list[object]]:
@@ -68,11 +68,11 @@ def _parse_item(text: str) -> list[object]:
         and isinstance(last, int | float)
         and isinstance(count, int)
         and 0 < min(first, last) <= max(first, last) < np.inf
-        and 2 <= count <= _MOST_VALUES
+        and 2 <= count <= _MOST_GRID_VALUES
     ):
         raise DataError(
             f"Cannot read the range {text!r}. Write FIRST..LAST:COUNT with positive ends and a "
-            f"count from 2 to {_MOST_VALUES:,}, as in 0.01..100:5."
+            f"count from 2 to {_MOST_GRID_VALUES:,}, as in 0.01..100:5."
         )
     # Rounded, so that a value such as 8 is not 7.999999999999999.
     return [float(f"{value:.14g}") for value in np.geomspace(first, last, count)]

@@ -24,7 +24,7 @@ from svmkit.conic.scaling.units import guess_typical_units
 # A variable that should be 0 is uncertain to this share of the largest in its block.
 _FLOOR = 1e-5
 # Refinement leaves a variable that should be 0 within this share of its rows' terms.
-_NOISE = 10 * ROUNDING
+_REFINED_ZERO = 10 * ROUNDING
 
 
 class Bounding:
@@ -69,9 +69,9 @@ class Bounding:
         in_rows = A @ (np.abs(x) * has_cost)
         terms = problem.constraints.pool(np.maximum, A @ self._measure_sizes(x) + np.abs(problem.b))
         # A row that only copies one such variable to another has no larger term of its own.
-        terms[terms <= _NOISE * max_abs(terms)] = max_abs(terms)
+        terms[terms <= _REFINED_ZERO * max_abs(terms)] = max_abs(terms)
         is_in_no_row = has_cost & (self.column_sizes == 0) & (x != 0)
-        return bool((in_rows <= _NOISE * terms).all() and not is_in_no_row.any())
+        return bool((in_rows <= _REFINED_ZERO * terms).all() and not is_in_no_row.any())
 
     def raise_slacks(self, x: Array) -> Array:
         """x with the variables that only loosen inequalities raised until those hold."""

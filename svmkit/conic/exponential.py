@@ -12,7 +12,7 @@ from svmkit.base.types import Array
 from svmkit.conic.cones.curved import CurvedCone, Split, find_roots, normalise, split_by_rows
 
 # Beyond this |ρ|, e^-|ρ| is far below rounding; beyond the second, so is 1/ρ.
-_SATURATED, _FARTHEST = 50.0, 1e18
+_SATURATED, _LARGEST_RHO = 50.0, 1e18
 # From any point whose entries are at most 1, this many axes lead into the cone.
 _DEEPEST = 5.0
 # A step this short is lost in the rounding of such a point.
@@ -70,8 +70,8 @@ class ExponentialCone(CurvedCone):
 
 def _find_ray(a: Array, b: Array, c: Array) -> Array:
     """ρ for the points (a, b, c). The bracket is where both parts have positive lengths."""
-    low = np.clip(np.where(a < 0, 1 - b / a, -np.inf), -_FARTHEST, _FARTHEST)
-    high = np.clip(np.where(b < 0, a / b, np.inf), -_FARTHEST, _FARTHEST)
+    low = np.clip(np.where(a < 0, 1 - b / a, -np.inf), -_LARGEST_RHO, _LARGEST_RHO)
+    high = np.clip(np.where(b < 0, a / b, np.inf), -_LARGEST_RHO, _LARGEST_RHO)
     low, high = (
         np.maximum(low, np.minimum(high, 0.0) - _SATURATED),
         np.minimum(high, np.maximum(low, 0.0) + _SATURATED),

@@ -17,9 +17,9 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import EPS, Array
 from svmkit.conic.cones.curved import CurvedCone, Split, find_roots, normalise, split_by_rows
 
-# Ratios beyond e^±_WIDEST, and a |c| below _SMALLEST, are far below rounding but do not underflow.
-_WIDEST, _SMALLEST = 150.0, 1e-80
-_ROUNDING = 2 * EPS
+# Ratios beyond e^± the first, and a |c| below the second, are below rounding but do not underflow.
+_LARGEST_LOG_RATIO, _SMALLEST = 150.0, 1e-80
+_ROOT_ROUNDING = 2 * EPS
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class PowerCone(CurvedCone):
         x, y, z = slack.T
         z = np.maximum(np.abs(z), _SMALLEST)
         share = np.where(x < y, self.exponents, 1 - self.exponents)
-        low, high = np.full(len(z), -_WIDEST), np.ones(len(z))
+        low, high = np.full(len(z), -_LARGEST_LOG_RATIO), np.ones(len(z))
         log_step = find_roots(_measure_depth, low, high, np.abs(x - y) / z, share)
         return np.asarray(np.minimum(x, y) - np.abs(slack[:, 2]) * np.exp(log_step))
 
@@ -88,7 +88,7 @@ class PowerCone(CurvedCone):
         curved = np.flatnonzero(~(is_inside | is_opposite))
         (a, b, c), alpha = v[curved].T, alpha[curved]
         sign, height = np.sign(c), np.maximum(np.abs(c), _SMALLEST)
-        widest = np.full(len(c), _WIDEST)
+        widest = np.full(len(c), _LARGEST_LOG_RATIO)
         log_ratio = find_roots(_measure_overshoot, -widest, widest, a, b, height, alpha)
         r, m = height * expit(log_ratio), height * expit(-log_ratio)
         (u, x), (w, y) = _factor(alpha * m * r, a), _factor((1 - alpha) * m * r, b)
@@ -123,7 +123,7 @@ def _measure_overshoot(
     (u, x), (w, y) = _factor(alpha * product, a), _factor((1 - alpha) * product, b)
     value = alpha * np.log(height * r_share / x) + (1 - alpha) * np.log(height * r_share / y)
     # Where the slope is small, rounding in the value would keep the search going.
-    value[np.abs(value) <= _ROUNDING] = 0.0
+    value[np.abs(value) <= _ROOT_ROUNDING] = 0.0
     in_u = alpha * (u * r_share + x * m_share) / (u + x)
     return value, in_u + (1 - alpha) * (w * r_share + y * m_share) / (w + y)
 

@@ -14,7 +14,7 @@ from svmkit.data.sampling import draw_numbers, draw_sample
 
 _SAMPLED_ROWS = 256
 # Up to here all rows are used. Sparse rows are cheap, and a sample misses most of their columns.
-_MOST_DENSE_ROWS, _MOST_SPARSE_ROWS = 512, 5120
+_MOST_SAMPLED_DENSE, _MOST_SAMPLED_SPARSE = 512, 5120
 # A sample misses some columns if it has fewer entries than this for each. All rows then serve
 # instead, up to so many entries, since they are copied.
 _FEWEST_SAMPLED_ENTRIES, _MOST_WHOLE_ENTRIES = 4, 2**22
@@ -49,7 +49,7 @@ class ColumnStatistics:
 
 def column_statistics(data: ChunkedData, totals: Array, *, centre: bool) -> ColumnStatistics:
     """Without `centre`, distances are measured from 0."""
-    most_rows = _MOST_SPARSE_ROWS if data.is_sparse else _MOST_DENSE_ROWS
+    most_rows = _MOST_SAMPLED_SPARSE if data.is_sparse else _MOST_SAMPLED_DENSE
     is_whole = isinstance(data, LocalData) and (data.n <= most_rows or _sample_would_miss(data))
     if isinstance(data, LocalData) and not data.is_sparse:
         weight = data.source.weight

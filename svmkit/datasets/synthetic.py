@@ -6,7 +6,7 @@ from svmkit.base.checks import check_whole_number
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array
 
-_BLOCK_ENTRIES = 2**18
+_DRAWN_ENTRIES = 2**18
 _POSITIVE_SHARE, _LEAST_MARGIN = 0.4, 0.1
 
 
@@ -103,7 +103,7 @@ def correlated(n: int, d: int, seed: int = 0, separable: bool = False) -> tuple[
     left, right = (np.linalg.qr(random.standard_normal((d, d))).Q for _ in range(2))
     mixing = left * np.logspace(0, -1, d) @ right
     y = random.permutation(np.where(np.arange(n) < round(_POSITIVE_SHARE * n), 1, -1))
-    X, height = np.empty((n, d)), max(_BLOCK_ENTRIES // d, 1)
+    X, height = np.empty((n, d)), max(_DRAWN_ENTRIES // d, 1)
     # Block by block, so that X is never held twice.
     for start in range(0, n, height):
         signs = y[start : start + height]

@@ -30,7 +30,7 @@ from svmkit.rules import Ball
 Start: TypeAlias = FittedModel
 
 # A start is judged on so many rows. If its slacks recur on them, its rows are these rows.
-_PROBED_ROWS = 64
+_JUDGED_ROWS = 64
 # A start is dropped if its error is this many times a constant's. Less may be the probe's chance.
 _CLEARLY_WORSE = 1.4
 # An error counts as at most this many of the targets' spreads, so that a far one decides nothing.
@@ -163,7 +163,7 @@ def _is_worse_than_a_constant(model: Model, problem: RiskProblem, data: LocalDat
 
 
 def _pick_probe(numbers: Array) -> Array:
-    return np.asarray(numbers[space_evenly(len(numbers), _PROBED_ROWS)])
+    return np.asarray(numbers[space_evenly(len(numbers), _JUDGED_ROWS)])
 
 
 def _predict(model: Model, problem: RiskProblem, data: LocalData, numbers: Array) -> Array:

@@ -13,13 +13,13 @@ from svmkit.kernels.base import Kernel
 from svmkit.kernels.feature_sums import FeatureSum, decay
 
 # Added to a denominator, it makes 0/0 zero and changes no other term.
-_TINY = float(np.finfo(np.float64).tiny)
+_SMALLEST_NORMAL = float(np.finfo(np.float64).tiny)
 
 
 def _chi_squared_term(x: Array, z: Array) -> Array:
     terms: Array = x - z
     terms *= terms
-    terms /= (x + _TINY) + z
+    terms /= (x + _SMALLEST_NORMAL) + z
     return terms
 
 

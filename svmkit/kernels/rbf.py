@@ -28,7 +28,7 @@ _MOST_DENSE_ENTRIES, _MOST_DENSE_FEATURES = 2**23, 2000
 # Beyond this gamma ‖x‖², near pairs take their distance from their differences.
 LARGEST_EXPANDED = 1e3
 # A pair is near unless its exponent is below this, by more than this share of its terms.
-_NEGLIGIBLE_EXPONENT, _ROUNDING = -50, 1e-14
+_NEGLIGIBLE_EXPONENT, _EXPONENT_ROUNDING = -50, 1e-14
 # Wider rows count as this wide, so that each step still takes many near pairs.
 _MOST_COUNTED_FEATURES = 4096
 # exp() is slow where it underflows, which is just below this.
@@ -82,7 +82,7 @@ class RBF(Kernel):
         exponent -= left[:, None]
         exponent -= right
         if self._cancels(left, right):
-            far = _NEGLIGIBLE_EXPONENT - _ROUNDING * (left[:, None] + right)
+            far = _NEGLIGIBLE_EXPONENT - _EXPONENT_ROUNDING * (left[:, None] + right)
             rows, columns = np.nonzero(exponent > far)
             step = TASK_ENTRIES // min(X.shape[1], _MOST_COUNTED_FEATURES)
             for k in range(0, len(rows), step):

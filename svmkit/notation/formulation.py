@@ -28,7 +28,7 @@ GIVEN = ("X", "y", "w", "b")
 """The first arguments of every function, which svmkit supplies."""
 
 # Names this similar, by difflib's ratio, differ by a slip of the keys or by a plural.
-_ALIKE = 0.7
+_SIMILAR_NAMES = 0.7
 
 
 class _Open(Enum):
@@ -148,7 +148,7 @@ class CvxpyFormulation(Programmed):
     def _refuse_if_misspelt(self, key: str, unused: list[str]) -> None:
         """Side data may be meant for another formulation, but hardly under almost this name."""
         for name in unused:
-            is_alike = get_close_matches(name.lower(), [key.lower()], cutoff=_ALIKE)
+            is_alike = get_close_matches(name.lower(), [key.lower()], cutoff=_SIMILAR_NAMES)
             if is_alike and not self._is_set(key):
                 raise DataError(
                     f"The side data has {name!r}, which the function does not take, and its "

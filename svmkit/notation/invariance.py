@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import cvxpy as cp
 
 # Values that differ by this share are the same. A root of a singular matrix keeps half its digits.
-_SAME = 1e-6
+_INVARIANT = 1e-6
 # Noise of this share of the features' size parts any two distances by far more than rounding.
 _JITTER = 1e-4
 
@@ -187,7 +187,7 @@ def _agree(own: object, other: object, turn: Reflection | None = None) -> bool:
     carried = turn.carry(first, second.shape) if turn else first
     if carried is None or carried.shape != second.shape:
         return False
-    tolerance = _SAME * max_abs(carried[np.isfinite(carried)])
+    tolerance = _INVARIANT * max_abs(carried[np.isfinite(carried)])
     return bool(np.allclose(carried, second, rtol=0.0, atol=tolerance, equal_nan=True))
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # Values that differ by this share of their range are the same; this allows for float32.
 _SAME = 1e-6
 # What is left of a difference below this share of its terms is rounding.
-_ROUNDING = 1e-11
+_DIFFERENCE_ROUNDING = 1e-11
 
 
 class _Sum(NamedTuple):
@@ -122,7 +122,7 @@ def _match_rows(value: Array, due: Array, first: Array) -> tuple[float, Array] |
 def _measure_offsets(terms: list[Array], targets: Array) -> list[float]:
     """The c of each term that is c less the targets, as when the function has centred them."""
     noise, offsets = (
-        _ROUNDING * max_abs(targets),
+        _DIFFERENCE_ROUNDING * max_abs(targets),
         [each + targets for each in terms if np.ptp(each)],
     )
     means = [c.mean() for c in offsets if np.ptp(c) <= _SAME * np.ptp(targets) + noise]

@@ -16,7 +16,7 @@ from svmkit.risk.objective import Risk
 from svmkit.risk.penalties import Penalty
 
 # Checking, scaling and stating the matrix hold about five copies of it.
-_BYTES_PER_ENTRY = 40.0
+_BYTES_PER_DUAL_ENTRY = 40.0
 # log λ is sought this far from 0, in steps that assume a mismatch of at most the second number.
 _LARGEST_LOG_RIDGE, _LARGEST_MISMATCH = 40.0, 5.0
 # The certificate usually ends the search first, so its own accuracy is near to rounding.
@@ -73,7 +73,9 @@ class DualForm:
 
 def require_memory_for_dual(form: DualForm, remedy: str) -> None:
     size = len(form.row)
-    require_memory(_BYTES_PER_ENTRY * size**2, f"The whole dual QP in {size:,} variables", remedy)
+    require_memory(
+        _BYTES_PER_DUAL_ENTRY * size**2, f"The whole dual QP in {size:,} variables", remedy
+    )
 
 
 def search_ridge(

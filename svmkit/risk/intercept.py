@@ -8,7 +8,7 @@ from svmkit.risk.parts.ramps import Ramp
 
 # A derivative within this share of its range counts as 0, so that rounding hides no flat stretch.
 # A sum of jumps is flat wherever two classes balance; one with soft ramps rarely is.
-_FLAT_AMONG_JUMPS, _FLAT_AMONG_BENDS = 1e-13, 1e-15
+FLAT_AMONG_JUMPS, _FLAT_AMONG_BENDS = 1e-13, 1e-15
 # The search for a root doubles its reach so many times, which covers any scale of the scores.
 _MOST_DOUBLINGS = 200
 
@@ -77,7 +77,7 @@ def _trace_derivative(
     after = leftmost + np.cumsum(jump)
     soft = [ramp for ramp in ramps if ramp.softness]
     if not soft:
-        noise = _FLAT_AMONG_JUMPS * (abs(leftmost) + after[-1] - leftmost)
+        noise = FLAT_AMONG_JUMPS * (abs(leftmost) + after[-1] - leftmost)
         return place, after - jump, after, noise
 
     # The soft ramps add their derivative at the first kink, and from there their curvature.

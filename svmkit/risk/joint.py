@@ -11,7 +11,7 @@ from svmkit.risk.program import Examples, Reading, add_intercepts
 from svmkit.rules import Linear
 
 # Building and solving hold each entry of the constraints about this many bytes' worth.
-_BYTES_PER_ENTRY = 100.0
+_BYTES_PER_CONSTRAINT_ENTRY = 100.0
 
 
 class JointScores:
@@ -25,7 +25,7 @@ class JointScores:
         self.X, self.own = sp.csr_array(examples.X), examples.y.astype(np.intp)
         (n, self.d), self.count = self.X.shape, len(examples.classes)
         require_memory(
-            _BYTES_PER_ENTRY * self.count * (2 * self.X.nnz + self.d),
+            _BYTES_PER_CONSTRAINT_ENTRY * self.count * (2 * self.X.nnz + self.d),
             f"One problem over {self.count:,} classes and {n:,} rows",
             "Use a sample, or SoftMargin, which fits the classes in pairs.",
         )

@@ -16,8 +16,8 @@ from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array
 from svmkit.conic.builder import ProblemBuilder
 
-# Stands in for ‖w‖ = 0, and leaves room to multiply its reciprocal without overflow.
-_SHORTEST = 1e-100
+# Stands in for a length of 0, and leaves room to multiply its reciprocal without overflow.
+LEAST_LENGTH = 1e-100
 
 
 class FeatureTerms(NamedTuple):
@@ -176,7 +176,7 @@ class L2Norm(Penalty):
         return 1 / max(self.value(v), 1.0), 0.0
 
     def ridge(self, length: float) -> float:
-        return 1 / max(length, _SHORTEST)
+        return 1 / max(length, LEAST_LENGTH)
 
 
 @dataclass(frozen=True, repr=False)

@@ -28,7 +28,7 @@ _FEWEST_JOINING = 100
 # A feature under this much pressure is likely to be needed, and joins if there is room.
 _LIKELY = 0.85
 # A row this near to a kink is likely to be needed. The unit is that of the targets.
-_NEAR = 0.2
+_NEAR_KINK = 0.2
 # The guide smooths each kink over this width, and solves to this gap.
 _GUIDE_WIDTH, _GUIDE_TOL = 0.05, 1e-2
 
@@ -147,7 +147,7 @@ def _select(problem: RiskProblem, point: Point, pressure: Array) -> tuple[Array,
     least = max(np.partition(others, -count)[-count], min(_LIKELY, others.max())) if count else 0.0
     features = is_used | (pressure >= least)
     excess = risk.largest_excess(problem.rows.residual(point))
-    is_near = excess >= min(-_NEAR * problem.statistics.y_spread, excess.max())
+    is_near = excess >= min(-_NEAR_KINK * problem.statistics.y_spread, excess.max())
     # A loss that is no QP is nowhere flat.
     return features, is_near | (not risk.is_quadratic)
 

@@ -22,6 +22,9 @@ AnyCandidate: TypeAlias = Candidate[object, Evidence]
 Found_co = TypeVar("Found_co", bound=AnyCandidate, covariant=True)
 Found = TypeVar("Found", bound=AnyCandidate)
 
+# A gap this small is the optimum itself, and leaves nothing to gain.
+_EXACT_GAP = 1e-10
+
 
 @dataclass(frozen=True)
 class Context:
@@ -38,6 +41,11 @@ class Context:
     """Every call of a backend."""
     causes: list[str] = field(default_factory=list)
     """What was measured to stand in the way of a certificate, each with its remedy."""
+
+    @property
+    def exact_tol(self) -> float:
+        """The gap that a method aims at where it can reach the optimum itself."""
+        return min(self.tol, _EXACT_GAP)
 
 
 class Solver(Protocol[Problem_contra, Start_contra, Found_co]):

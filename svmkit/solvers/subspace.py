@@ -17,7 +17,12 @@ from svmkit.base.memory import require_memory
 from svmkit.base.types import Array
 from svmkit.risk.certificate import DualityGap, RiskCandidate, certify
 from svmkit.risk.certificate.bound import Bound, restore_dual_feasibility
-from svmkit.risk.certificate.kernel import certify_dual, certify_expansion, weaken_bound
+from svmkit.risk.certificate.kernel import (
+    CLEAR_OF_ROUNDING,
+    certify_dual,
+    certify_expansion,
+    weaken_bound,
+)
 from svmkit.risk.iterate import RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context, RiskSolver, best_of
@@ -26,11 +31,9 @@ from svmkit.solvers.step import Step
 # The cost of a round grows with the square of their number, so a slow descent ends here.
 _MOST_DIRECTIONS = 500
 # The point is only as accurate as the root of the gap, so the rounds go on to this share of tol.
-_SPARE = 1e-4
-# A direction's squared length must exceed its rounding by this factor.
-_CLEAR_OF_ROUNDING = 100.0
+_SHARE_OF_TOL = 1e-4
 # The coefficients, the coordinates, and the copies made when they grow or are summed.
-_BYTES_PER_ENTRY = 40.0
+_BYTES_PER_COORDINATE = 40.0
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ class GrowingSubspace(RiskSolver):
                 latest, point = (found, alpha), found.iterate.point
                 error = DualityGap(problem.risk, found.evidence.primal, bound).error
                 context.progress.update(f"Solving in {len(point.w)} directions: gap {error:.0e}")
-                if error <= _SPARE * context.tol or not has_grown or context.deadline.passed:
+                if error <= _SHARE_OF_TOL * context.tol or not has_grown or context.deadline.passed:
                     break
                 guess = RiskIterate(point._replace(w=np.append(point.w, 0.0)))
         yield latest and _certify(problem, basis, *latest)
@@ -98,10 +101,12 @@ class _Basis:
         squared = max(float(new @ scores), 0.0)
         rounding_error = gram.rounding_error(beta)
         bound = weaken_bound(self.problem, bound, inside, inside**2 + squared, rounding_error)
-        if not squared > _CLEAR_OF_ROUNDING * gram.rounding_error(new):
+        if not squared > CLEAR_OF_ROUNDING * gram.rounding_error(new):
             return bound, False
         n, k = self.coordinates.shape
-        require_memory(_BYTES_PER_ENTRY * n * k, f"{k} directions on {n:,} rows", "Use fewer rows.")
+        require_memory(
+            _BYTES_PER_COORDINATE * n * k, f"{k} directions on {n:,} rows", "Use fewer rows."
+        )
         self.coefficients = np.column_stack([self.coefficients, new / squared**0.5])
         self.coordinates = np.column_stack([self.coordinates, scores / squared**0.5])
         return bound, True

@@ -22,7 +22,7 @@ from svmkit.solvers.step import Step
 
 # For each ramp: the bytes that a backend takes for an entry of X, and the entries that a row's
 # slack and multiplier amount to.
-_BYTES_PER_ENTRY, _ENTRIES_PER_ROW = 300.0, 10
+_BYTES_PER_ENTRY_OF_X, _ENTRIES_PER_ROW = 300.0, 10
 # A point this near to feasible shows the magnitude of the optimum.
 _NEARLY_FEASIBLE = 1e-3
 
@@ -44,7 +44,9 @@ class Whole(RiskSolver):
         """No backend takes a start, so it serves only to estimate the size of the optimum."""
         data = problem.data
         require_memory(
-            _BYTES_PER_ENTRY * len(problem.risk.ramps) * (data.entries + _ENTRIES_PER_ROW * data.n),
+            _BYTES_PER_ENTRY_OF_X
+            * len(problem.risk.ramps)
+            * (data.entries + _ENTRIES_PER_ROW * data.n),
             f"Handing the solver all {data.n:,} rows of {data.d:,} features",
             self.remedy,
         )

@@ -25,7 +25,7 @@ from svmkit.svm.inputs import refuse_masks
 # A kernel matrix keeps its precision, which says how far from semidefinite rounding can take it.
 _MATRIX_TYPES = (np.float64, np.float32)
 # A multiplier below this share of the largest is the rounding of 0.
-_ROUNDING = 1e-14
+_ZERO_MULTIPLIER = 1e-14
 # It stands for gamma = 0: the rows vanish in the rounding of a kernel value.
 _LEAST_GAMMA = 1e-300
 
@@ -185,7 +185,7 @@ def read_multipliers(model: Model) -> tuple[Array, Array]:
     assert rows is not None
     assert alpha is not None
     sizes = np.abs(alpha[rows])
-    rows = rows[sizes > _ROUNDING * sizes.max(initial=0.0)]
+    rows = rows[sizes > _ZERO_MULTIPLIER * sizes.max(initial=0.0)]
     return rows, alpha[rows]
 
 

@@ -24,9 +24,9 @@ from svmkit.solvers.conic.calling import call
 from svmkit.solvers.conic.solve import solve
 from svmkit.testing.silence import recording_output
 
-# The cases hold numbers near 1, so a wrong translation misses by about 1. One rung must be _NEAR;
-# a loose rung may claim success further off, but not beyond _FAR.
-_NEAR, _FAR = 1e-3, 5e-2
+# The cases hold numbers near 1, so a wrong translation misses by about 1. One rung must be within
+# _TIGHT_MISS; a loose rung may claim success further off, but not beyond _LOOSE_MISS.
+_TIGHT_MISS, _LOOSE_MISS = 1e-3, 5e-2
 _TOL = 1e-6
 
 
@@ -76,12 +76,14 @@ def _check_run(backend: Backend, case: _Case) -> Iterator[str]:
                 yield "run changed its arguments"
             if result.status.is_verdict and result.status != case.status:
                 yield f"run claims {result.status} ({result.native}), but it is {case.status}"
-            elif result.status == Status.OPTIMAL and (miss := _describe_miss(case, result, _FAR)):
+            elif result.status == Status.OPTIMAL and (
+                miss := _describe_miss(case, result, _LOOSE_MISS)
+            ):
                 yield f"run claims optimal, but {miss}"
             if result.status != Status.OPTIMAL:
                 misses.append(f"run returned {result.status} ({result.native})")
             elif case.status == Status.OPTIMAL:
-                misses.append(_describe_miss(case, result, _NEAR))
+                misses.append(_describe_miss(case, result, _TIGHT_MISS))
         if case.status == Status.OPTIMAL and None not in misses:
             yield f"{limit}no rung of the ladder solves it: {misses[-1] if misses else 'no rungs'}"
             return

@@ -24,10 +24,10 @@ from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.by_method import certify_answer
 from svmkit.testing.silence import recording_output
 
-# Some answer must be within _TOL. An earlier one may claim success, but not beyond _FAR.
-_TOL, _FAR = 1e-6, 1e-2
+# Some answer must be within _TOL. An earlier one may claim success, but not beyond _LOOSE_GAP.
+_TOL, _LOOSE_GAP = 1e-6, 1e-2
 # A method that has been asked so many times is going round in circles.
-_MOST_ANSWERS = 20
+_MOST_ASKED = 20
 _ROWS, _FEATURES = 30, 4
 _FORMULATIONS = (
     F.SoftMargin(),
@@ -89,13 +89,13 @@ def _check_run(
     """The faults of one run, and the certified point if it reached one."""
     faults: list[str] = []
     least = np.inf
-    for answer in islice(method.run(problem, _TOL, deadline, start), _MOST_ANSWERS):
+    for answer in islice(method.run(problem, _TOL, deadline, start), _MOST_ASKED):
         if fault := _describe_malformed(problem, answer):
             return [fault], None
         found = certify_answer(problem, answer, _TOL)
         if found.error <= _TOL:
             return faults, found.iterate
-        if answer.status == Status.OPTIMAL and not found.error <= _FAR:
+        if answer.status == Status.OPTIMAL and not found.error <= _LOOSE_GAP:
             faults.append(f"run claims optimal, but the gap is {found.error:.0e}")
         least = min(least, found.error)
     return [*faults, f"no answer is certified: the least gap is {least:.0e}"], None

@@ -29,9 +29,9 @@ _FIRST_KEPT = 1000
 # It takes all the active variables if they are at most this many times what it would hold.
 _NEARLY_ALL = 1.5
 # An epoch brings the violation down to this share, and so does a block among its own variables.
-_GAIN = 0.05
+_EPOCH_SHARE = 0.05
 # With a violation of so many units, the worst violators are neighbours, and mending one mends all.
-_FAR = 2.0
+_FAR_VIOLATION = 2.0
 # An unbounded dual is given up when the rounding of a score is this share of the unit.
 _LOST_IN_ROUNDING = 1e-4
 
@@ -127,7 +127,7 @@ class Ascent:
         active = self._variables
         if len(active) > _NEARLY_ALL * self.n_new:
             active = np.flatnonzero(np.maximum(rise, fall) >= -SAFE * worst)
-        self.solve_among(active, max(goal, _GAIN * min(worst, self.unit)), goal)
+        self.solve_among(active, max(goal, _EPOCH_SHARE * min(worst, self.unit)), goal)
 
     def solve_among(self, active: Array, target: float, goal: float) -> None:
         """Bring the violation among `active` to `target`, or to `goal` where that costs little."""
@@ -138,10 +138,14 @@ class Ascent:
         for _ in range(4 * len(active) // self.n_new + 3):
             chosen = self._choose(active, violations)
             if len(chosen) == len(active):
-                is_final = len(active) == len(self.x) or violations.worst < _GAIN * self.unit
-                self._solve_block(active, followed, 0.0 if is_final else _GAIN * target, goal)
+                is_final = len(active) == len(self.x) or violations.worst < _EPOCH_SHARE * self.unit
+                self._solve_block(
+                    active, followed, 0.0 if is_final else _EPOCH_SHARE * target, goal
+                )
                 break
-            self._solve_block(chosen, followed, max(target / 2, _GAIN * violations.worst), goal)
+            self._solve_block(
+                chosen, followed, max(target / 2, _EPOCH_SHARE * violations.worst), goal
+            )
             violations = self.measure(active)
             if violations.worst <= target or self.deadline.passed or self.has_diverged:
                 break
@@ -168,7 +172,7 @@ class Ascent:
         is_chosen[free if kept == len(free) else self._random.choice(free, kept, False)] = True
         n_groups, group = len(self.dual.groups), self.dual.group[active]
         for violation in (rise, fall):
-            if worst >= _FAR * self.unit:
+            if worst >= _FAR_VIOLATION * self.unit:
                 violation = np.where(violation > 0, self._random.random(len(active)), violation)
             for g in range(n_groups):
                 own = np.flatnonzero((group == g) & (violation > -np.inf) & ~is_chosen)

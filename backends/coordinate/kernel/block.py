@@ -20,6 +20,9 @@ from svmkit.backends.coordinate.kernel.block_loops import (
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import EPS, Array
 
+VIOLATION_SHARE = 1e-3
+"""The violation that is aimed at, in units of the margin, as a share of the tolerance. It leaves
+the free rows so near the margin that the model counts them as on it, and usually is the optimum."""
 # Costs, in the time that a pairwise step takes for one variable: of a step besides its variables,
 # of a Newton step's calls, and of that step for each square and cube of its size.
 _STEP_COST, _CALL_COST, _SQUARE_COST, _CUBE_COST = 60.0, 6e4, 3.0, 0.015
@@ -28,7 +31,7 @@ _LONGEST_CALL = 5e7
 # Factoring cannot be interrupted, and at this size takes about half a second.
 _MOST_NEWTON_VARIABLES = 4000
 # The share of the diagonal that is added to it. It grows while Cholesky's method fails.
-_LEAST_DAMPING, _MOST_DAMPING, _DAMPING_GROWTH = 16 * EPS, 1e-3, 30.0
+_LEAST_SHIFT, _MOST_SHIFT, _SHIFT_GROWTH = 16 * EPS, 1e-3, 30.0
 # The caller looks at all the rows again after so many turns of the two kinds of step.
 _MOST_TURNS = 60
 
@@ -48,7 +51,7 @@ class DualBlock:
     ends: Array
     is_tied: bool
     steps: int = 0
-    damping: float = _LEAST_DAMPING
+    damping: float = _LEAST_SHIFT
 
     def solve(self, goal: float, largest: float, deadline: Deadline) -> None:
         """Move x until the violation is at most `goal`, or some |x| reaches `largest`."""
@@ -123,10 +126,10 @@ class DualBlock:
         return free[moves], anchor[moves]
 
     def _factor(self, index: Array, anchor: Array) -> Array | None:
-        while self.damping <= _MOST_DAMPING:
+        while self.damping <= _MOST_SHIFT:
             H = reduce_matrix(self.Q, index, anchor, self.damping)
             L, failure = dpotrf(H.T, lower=True, overwrite_a=True, clean=False)
             if not failure:
                 return np.asarray(L.T)
-            self.damping *= _DAMPING_GROWTH
+            self.damping *= _SHIFT_GROWTH
         return None

@@ -15,11 +15,11 @@ from svmkit.base.types import EPS, Array
 from svmkit.kernels.matrix.gram import Gram
 
 # A round computes more rows: this share of those that are kept, within these limits.
-_NEW_SHARE, _FEWEST_NEW, _MOST_NEW = 0.5, 32, 128
+_NEW_ROWS_SHARE, _FEWEST_NEW_ROWS, _MOST_NEW_ROWS = 0.5, 32, 128
 # Of the variables that are at a bound and whose rows are kept, a block takes at most so many.
 _MOST_HELD = 384
 # A round brings the violation in its block down to this share, unless it is likely to be the last.
-_GAIN = 0.15
+_VIOLATION_LEFT = 0.15
 # A block with more than this share of the variables takes them all, since copying it out in round
 # after round would cost more than the whole matrix does.
 _MOST_SHARE = 0.5
@@ -58,7 +58,10 @@ def solve_growing(
     n, is_tied, kept = len(y), gram.is_balanced, _KeptRows(gram, capacity)
     beta, gradient, steps, noise = np.zeros(n), y.copy(), 0, 0.0
     for _ in range(_MOST_ROUNDS):
-        sizes = min(max(int(_NEW_SHARE * kept.count), _FEWEST_NEW), _MOST_NEW), _MOST_HELD
+        sizes = (
+            min(max(int(_NEW_ROWS_SHARE * kept.count), _FEWEST_NEW_ROWS), _MOST_NEW_ROWS),
+            _MOST_HELD,
+        )
         worst, index, new = choose_block(gradient, beta, low, high, kept.slot, is_tied, *sizes)
         if worst <= max(goal, noise) or kept.count + len(new) > capacity or deadline.passed:
             break
@@ -67,7 +70,7 @@ def solve_growing(
         else:
             kept.keep(new)
             Q = gather(kept.values, kept.slot[index], index)
-            target = _GAIN * worst if len(new) or worst > _GAIN else 0.0
+            target = _VIOLATION_LEFT * worst if len(new) or worst > _VIOLATION_LEFT else 0.0
         ends = np.array([0, len(index)])
         block = DualBlock(Q, beta[index], gradient[index], low[index], high[index], ends, is_tied)
         block.solve(max(target, goal / 2, noise / 2), np.inf, deadline)

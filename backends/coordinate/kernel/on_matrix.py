@@ -4,7 +4,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from svmkit.backends.coordinate.kernel.block import DualBlock
+from svmkit.backends.coordinate.kernel.block import VIOLATION_SHARE, DualBlock
 from svmkit.backends.coordinate.kernel.block_loops import add_matrix_rows, gather
 from svmkit.backends.coordinate.kernel.signed_dual import SignedDual
 from svmkit.backends.together import MatrixSolver
@@ -12,8 +12,6 @@ from svmkit.base.deadline import Deadline
 from svmkit.base.types import EPS, Array
 from svmkit.risk.dual import DualForm
 
-# The violation that is aimed at, in units of the margin, as a share of the tolerance.
-_GOAL = 1e-3
 # Sums of multipliers that differ by less than this share meet the same equality.
 _SAME_TOTAL = 1e-12
 # The dual of one C serves every gamma.
@@ -41,7 +39,7 @@ class OnMatrix(MatrixSolver):
         noise = 4 * EPS * (float(np.linalg.norm(x)) * self._largest + unit)
         if dual.is_soft:
             np.fill_diagonal(Q, diagonal + dual.softness[order])
-        block.solve(max(_GOAL * tol * unit, noise), np.inf, deadline)
+        block.solve(max(VIOLATION_SHARE * tol * unit, noise), np.inf, deadline)
         if dual.is_soft:
             np.fill_diagonal(Q, diagonal)
         x[order] = block.x

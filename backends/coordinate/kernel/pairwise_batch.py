@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 
-from svmkit.backends.coordinate.kernel.block import DualBlock
+from svmkit.backends.coordinate.kernel.block import VIOLATION_SHARE, DualBlock
 from svmkit.backends.coordinate.kernel.block_loops import gather, step_through_batch
 from svmkit.backends.coordinate.kernel.growing_block import solve_growing
 from svmkit.backends.together import Batch, BatchAnswer, UnstoredMatrix
@@ -14,9 +14,8 @@ from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import EPS, Array
 from svmkit.kernels.matrix.gram import Gram
 
-# The violation that is aimed at, as a share of the tolerance, where the caps are at most 1. The
-# gap grows with the caps. A gradient is not known to better than so many roundings.
-_GOAL, _ROUNDINGS = 1e-3, 50
+# A gradient is not known to better than so many roundings.
+_ROUNDINGS = 50
 # After so many steps for each row, a problem goes on alone, with Newton steps too.
 _STEPS_PER_ROW = 12
 # A call takes problems with about this many entries in all: some hundredths of a second.
@@ -28,7 +27,9 @@ _BYTES_PER_KEPT_ENTRY = 24
 def solve_batch(batch: Batch, tol: float, deadline: Deadline, cache_bytes: float) -> BatchAnswer:
     K, y = batch.K, batch.y
     bounds = np.minimum(y * batch.cap, 0.0), np.maximum(y * batch.cap, 0.0)
-    goal = max(_GOAL * tol / max(max_abs(batch.cap) * max_abs(K.diagonal()), 1.0), _ROUNDINGS * EPS)
+    # For the same violation, the gap grows with the caps.
+    growth = max(max_abs(batch.cap) * max_abs(K.diagonal()), 1.0)
+    goal = max(VIOLATION_SHARE * tol / growth, _ROUNDINGS * EPS)
     answer = BatchAnswer(np.zeros(y.shape), np.zeros(y.shape), np.zeros(len(y), np.intp))
     if isinstance(K, UnstoredMatrix):
         _solve_on_rows(batch, K.gram, bounds, goal, deadline, cache_bytes, answer)

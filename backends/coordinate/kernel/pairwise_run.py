@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from svmkit.backends.coordinate.kernel.ascent import Ascent
+from svmkit.backends.coordinate.kernel.block import VIOLATION_SHARE
 from svmkit.backends.coordinate.kernel.block_loops import MOST_VARIABLES
 from svmkit.backends.coordinate.kernel.kernel_rows import KernelRows, open_rows
 from svmkit.backends.coordinate.kernel.signed_dual import SignedDual
@@ -24,15 +25,12 @@ from svmkit.risk.dual import DualForm, search_ridge
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 
-# The violation that is aimed at, in units of the margin, as a share of the tolerance. It leaves the
-# free rows so near the margin that the model counts them as on it, and usually gives the optimum.
-_GOAL = 1e-3
 # Once the gap is within this share of the tolerance, so many more epochs are spent on that aim.
 _SAFE_GAP, _EXTRA_EPOCHS = 0.5, 2
 # An answer that was not certified is followed by one with a goal this much smaller, so many times.
 _TIGHTENING, _MOST_ANSWERS = 1e-3, 3
 # After so many epochs in a row that do not halve the violation, blocks widen, or the ascent ends.
-_SLOW_EPOCHS, _STALLED_EPOCHS = 2, 25
+_SLOW_EPOCHS, _MOST_SLOW_EPOCHS = 2, 25
 # Of the cache, a block's matrix, its copies and its factor take at most this share.
 _BLOCK_SHARE, _BLOCK_BYTES_PER_ENTRY = 0.5, 32
 # Violations, in units of the margin: how far from the margin a start's verdict on a row is trusted,
@@ -117,13 +115,13 @@ class PairwiseRun:
             has_failed = self.status in (Status.LIMIT, Status.UNBOUNDED)
             return None if has_failed else float(ascent.beta @ ascent.scores)
 
-        search_ridge(self.problem.risk.penalty, solve, ascent.ridge, _GOAL * tol)
+        search_ridge(self.problem.risk.penalty, solve, ascent.ridge, VIOLATION_SHARE * tol)
 
     def _converge(self, tol: float) -> Status:
         ascent, least, slow_epochs, extra_epochs = self.ascent, np.inf, 0, _EXTRA_EPOCHS
         while True:
             violations = ascent.measure()
-            aim = _GOAL * tol * ascent.unit
+            aim = VIOLATION_SHARE * tol * ascent.unit
             goal = max(aim, ascent.noise)
             if ascent.has_diverged:
                 return Status.UNBOUNDED
@@ -138,7 +136,7 @@ class PairwiseRun:
             slow_epochs += 1
             if violations.worst <= least / 2:
                 least, slow_epochs = violations.worst, 0
-            if slow_epochs > _STALLED_EPOCHS:
+            if slow_epochs > _MOST_SLOW_EPOCHS:
                 return Status.INACCURATE
             if slow_epochs > _SLOW_EPOCHS:
                 ascent.widen_blocks()

@@ -22,7 +22,7 @@ _ROUND_PASSES, _LEAST_ROUND_WORK = 4, 200_000
 # The clock is read after this much work, which is some hundredths of a second.
 _WORK_PER_CALL = 20_000_000
 # A fall of the objective by this share may be rounding.
-_ROUNDING = 1e-12
+_OBJECTIVE_NOISE = 1e-12
 
 
 class DualDescent:
@@ -114,7 +114,7 @@ class DualDescent:
         step = newton_step(state.hessian(free), g, -a, cap - a)
         before = state.objective()
         state.move(free, np.where(step >= cap - a, cap, a + step))
-        if state.objective() < before - _ROUNDING * abs(before):
+        if state.objective() < before - _OBJECTIVE_NOISE * abs(before):
             state.move(free, a)
         loops.update_prices(dual)
         self.work = self.work_at_newton_step = self.work + work

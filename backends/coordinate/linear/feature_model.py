@@ -14,21 +14,21 @@ from svmkit.data.centred_view import CentredView
 from svmkit.risk.penalties import FeatureTerms
 
 # Rounding leaves a constant column this share of its squared length.
-_FLAT = 1e-12
+_CONSTANT_COLUMN = 1e-12
 # Dense rows are transposed so many at a time, which keeps them in the processor's cache.
 # Very long ones are taken fewer at a time, to keep a block near this size.
-_TRANSPOSED_ROWS, _BLOCK_ENTRIES = 64, 2**19
+_TRANSPOSED_ROWS, _TRANSPOSED_ENTRIES = 64, 2**19
 # Fewer features than one in so many are gathered entry by entry.
 _FEW_FEATURES = 8
 # Dense columns in float64 may take this share of the size of X, or of so many bytes if more.
-_COLUMNS_SHARE, _SMALL_BYTES = 0.7, 100e6
+_COLUMNS_SHARE, _SMALL_COLUMNS_BYTES = 0.7, 100e6
 
 
 def cut_columns(X: Matrix, packed: Packed, rows: Array, features: Array, factors: Array) -> Matrix:
     """The transpose of diag(factors) X[rows, features], with no other copy on the way."""
     shape = len(features), len(rows)
     if not sp.issparse(X):
-        if 8 * len(features) * len(rows) > _COLUMNS_SHARE * max(X.nbytes, _SMALL_BYTES):
+        if 8 * len(features) * len(rows) > _COLUMNS_SHARE * max(X.nbytes, _SMALL_COLUMNS_BYTES):
             # The columns give only the model's curvature, so rounding them changes no optimum.
             with suppress(FloatingPointError), np.errstate(over="raise", under="raise"):
                 return CentredView(_cut_dense(X, rows, features, factors, np.float32), None)
@@ -48,7 +48,7 @@ def _cut_dense(X: Matrix, rows: Array, features: Array, factors: Array, dtype: t
     # Whole rows are quicker to gather, unless few of their entries are wanted.
     is_narrow = _FEW_FEATURES * len(features) < X.shape[1]
     width = max(len(features), 1) if is_narrow else X.shape[1]
-    height = min(_TRANSPOSED_ROWS, _BLOCK_ENTRIES // width + 1)
+    height = min(_TRANSPOSED_ROWS, _TRANSPOSED_ENTRIES // width + 1)
     for first in range(0, len(rows), height):
         span = slice(first, first + height)
         block = X[rows[span, None], features] if is_narrow else X[rows[span]].take(features, axis=1)
@@ -73,7 +73,9 @@ class FeatureModel:
         self.order, squares, moves = np.arange(m), np.empty(m), np.zeros(n)
         loops.measure_rows(self.packed, moves, np.empty(m), squares)
         # A column that is constant, or empty, still needs a finite step.
-        least = _FLAT * np.maximum(squares, _FLAT * (squares.max(initial=0.0) or 1.0))
+        least = _CONSTANT_COLUMN * np.maximum(
+            squares, _CONSTANT_COLUMN * (squares.max(initial=0.0) or 1.0)
+        )
         curvature = np.maximum(squares - projection**2, least) + terms.ridge
         self.target = w.copy()
         """The best weights so far."""

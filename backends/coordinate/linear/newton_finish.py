@@ -18,9 +18,9 @@ from svmkit.base.types import Array, Matrix
 # This share of the diagonal is added to it. Along a flat direction the step then runs to a bound.
 _RIDGE = 1e-9
 # A step holds H and half as much again, and keeps to this many bytes or to half the size of X.
-_BYTES_PER_ENTRY, _ALLOWED_BYTES = 12, 80e6
+_BYTES_PER_HESSIAN_ENTRY, _ALLOWED_BYTES = 12, 80e6
 # Factoring more variables would take so long that the time limit could not be kept.
-_MOST_VARIABLES = 3000
+_MOST_FACTORED_VARIABLES = 3000
 # So many operations of dense linear algebra take as long as a sweep does for an entry of X.
 _FLOPS_PER_ENTRY = 30
 # Python's part in a step, as work.
@@ -31,7 +31,7 @@ _PIECE = 2**19
 
 def most_variables(X: Matrix) -> int:
     allowed = max(_ALLOWED_BYTES, (X.data if sp.issparse(X) else X).nbytes / 2)
-    return min(math.isqrt(int(allowed / _BYTES_PER_ENTRY)), _MOST_VARIABLES)
+    return min(math.isqrt(int(allowed / _BYTES_PER_HESSIAN_ENTRY)), _MOST_FACTORED_VARIABLES)
 
 
 def newton_work(count: int, entries: int) -> int:

@@ -30,12 +30,12 @@ _MODEL_SHARE = 0.1
 # It gets so many calls of the sweeps, each of the work of so many sweeps.
 _MOST_CALLS, _SWEEPS_PER_CALL = 8, 10
 # A step must gain this share of what the model's linear part promises, apart from rounding.
-_SUFFICIENT, _ROUNDING, _MOST_HALVINGS = 0.01, 8 * EPS, 50
+_SUFFICIENT, _LOST_GAIN, _MOST_HALVINGS = 0.01, 8 * EPS, 50
 # The penalty begins so heavy that the loss's gradient is this many times what it can hold. It is
 # lightened by the ratio whenever the gap is within `_STAGE_GAP`.
 _FIRST_PRESSURE, _STAGE_RATIO, _STAGE_GAP = 100.0, 5.0, 0.3
 # A round is slow if it leaves more than this share of the gap.
-_SLOW = 0.5
+_SLOW_ROUND = 0.5
 # Python's part in a round, as work.
 _ROUND_OVERHEAD = 200_000
 
@@ -122,7 +122,10 @@ class PrimalDescent:
 
     def _minimise(self, model: FeatureModel, deadline: Deadline) -> None:
         """Sweeps, and where progress is slow, the Newton steps that they have cost as much as."""
-        is_slow, self.last_gap = self.gap > _SLOW * self.last_gap and self.factor == 1, self.gap
+        is_slow, self.last_gap = (
+            self.gap > _SLOW_ROUND * self.last_gap and self.factor == 1,
+            self.gap,
+        )
         first, work = model.sweep(math.inf, 0)
         goal, budget = _MODEL_SHARE * first, _SWEEPS_PER_CALL * work
         for _ in range(_MOST_CALLS):
@@ -176,6 +179,6 @@ class PrimalDescent:
             scores, b = self.scores + length * moves, self.b + length * step_in_b
             loss = risk.cost(rows.residual_of(scores, b, risk.margin.base), rows.weight)[0]
             change = loss - self.loss + penalty_change(length)
-            if change <= _SUFFICIENT * length * promised + _ROUNDING * self.objective:
+            if change <= _SUFFICIENT * length * promised + _LOST_GAIN * self.objective:
                 self.w[features], self.scores, self.b = w + length * step, scores, b
                 return

@@ -11,9 +11,9 @@ from svmkit.base.deadline import Deadline
 from svmkit.base.types import Array
 
 # t moves once the error of the descent is below this share of the error in t.
-_SETTLED = 0.1
+_SETTLED_ERROR = 0.1
 # The error in log t falls with a slope between -1 and 0. Its size at first, and at least.
-_FIRST_SLOPE, _LEAST_SLOPE = 0.7, 0.05
+_FIRST_SLOPE, _FLATTEST_SLOPE = 0.7, 0.05
 # The most that log t moves in one step.
 _LONGEST_STEP = 3.0
 # Below this t, the optimum is taken to be w = 0.
@@ -46,17 +46,20 @@ class RidgeSearch:
 
     def improve(self, target: float, deadline: Deadline) -> None:
         descent = self.descent
-        settled = min(_SETTLED * max(abs(self.error), target), _SETTLED) ** descent.order_of_gap
+        settled = (
+            min(_SETTLED_ERROR * max(abs(self.error), target), _SETTLED_ERROR)
+            ** descent.order_of_gap
+        )
         if descent.gap <= settled:
             self._move_factor()
             descent.measure()
-            settled *= _SETTLED
+            settled *= _SETTLED_ERROR
         descent.improve(settled, deadline)
 
     def _move_factor(self) -> None:
         slope = _FIRST_SLOPE
         if self.last is not None and self.last[0]:
-            slope = min(max((self.last[1] - self.error) / self.last[0], _LEAST_SLOPE), 1.0)
+            slope = min(max((self.last[1] - self.error) / self.last[0], _FLATTEST_SLOPE), 1.0)
         step = min(max(self.error / slope, -_LONGEST_STEP), _LONGEST_STEP)
         self.last, self.factor = (step, self.error), self.factor * math.exp(step)
         self.descent.state.scale_loss(math.exp(step))

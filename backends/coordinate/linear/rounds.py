@@ -10,12 +10,12 @@ from svmkit.base.types import Array
 from svmkit.conic.solution import Status
 
 # When the certificate finds a larger gap than a descent did, its target falls by this factor.
-_TIGHTENING = 4.0
+_TARGET_FALL = 4.0
 # Targets this far below the tolerance show that more accuracy is not what the certificate lacks.
 _LOWEST_TARGET = 1e-6
 # A descent has stalled if the latest three quarters of at least so many rounds have not cut its
 # least gap to this share.
-_FEWEST_STALLED_ROUNDS, _STALLED = 200, 0.9
+_FEWEST_STALLED_ROUNDS, _STALLED_GAP = 200, 0.9
 # A descent that is this near to its target gets twice its passes, since a fallback would cost more.
 _NEARLY_DONE = 1e3
 
@@ -50,7 +50,7 @@ def descend(
         least_gaps.append(min(gap, least_gaps[-1]))
         if gap <= target:
             yield answer(Status.OPTIMAL, "converged")
-            target /= _TIGHTENING
+            target /= _TARGET_FALL
             if target < _LOWEST_TARGET * tol:
                 return
         elif deadline.passed:
@@ -67,4 +67,6 @@ def descend(
 
 def _has_stalled(least_gaps: list[float]) -> bool:
     count = len(least_gaps)
-    return count > _FEWEST_STALLED_ROUNDS and least_gaps[-1] >= _STALLED * least_gaps[count // 4]
+    return (
+        count > _FEWEST_STALLED_ROUNDS and least_gaps[-1] >= _STALLED_GAP * least_gaps[count // 4]
+    )

@@ -10,7 +10,7 @@ from svmkit.base.types import EPS, Matrix
 # Up to this size a dense factorisation is faster than a sparse one.
 _MOST_DENSE_ROWS = 500
 # For each row, the shift that outweighs the rounding of a factorisation.
-_SHIFT = 32 * EPS
+_SHIFT_PER_ROW = 32 * EPS
 
 
 def is_semidefinite(M: Matrix) -> bool:
@@ -25,7 +25,7 @@ def is_semidefinite(M: Matrix) -> bool:
     if sp.issparse(M) and np.count_nonzero(M.data) == np.count_nonzero(diagonal):
         return True
     unit = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
-    M, shift = scale_matrix(M, unit, unit), n * _SHIFT
+    M, shift = scale_matrix(M, unit, unit), n * _SHIFT_PER_ROW
     try:
         if sp.issparse(M) and n > _MOST_DENSE_ROWS:
             order = order_for_fill(M)

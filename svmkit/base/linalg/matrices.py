@@ -14,7 +14,7 @@ SparseLU: TypeAlias = Any
 """SciPy's `SuperLU`."""
 
 # Up to here, SciPy spends longer on transposing a matrix than NumPy on the whole product.
-_FEW_ENTRIES = 5000
+_MOST_NUMPY_ENTRIES = 5000
 # A block of this many entries stays in the processor's cache.
 _BLOCK_ENTRIES = 2**18
 # With a longer row, SuperLU's own ordering takes longer than a call of `order_for_fill`.
@@ -64,7 +64,7 @@ def magnitudes(M: Matrix) -> Matrix:
 
 def multiply_transposed(M: Matrix, z: Array) -> Array:
     """Mᵀz for a CSR array."""
-    if len(M.data) > _FEW_ENTRIES:
+    if len(M.data) > _MOST_NUMPY_ENTRIES:
         return np.asarray(M.T @ z)
     terms = M.data * z.repeat(M.indptr[1:] - M.indptr[:-1])
     return np.bincount(M.indices, terms, M.shape[1]).astype(np.float64, copy=False)

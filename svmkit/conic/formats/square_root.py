@@ -18,7 +18,7 @@ _MOST_ERROR = EPS**0.5
 # The shifts to try, up to that error.
 _SHIFTS = EPS * 4.0 ** np.arange(14)
 # Rounding in a sparse factor's square, for each variable in a connected part of the matrix.
-_NOISE = 8 * EPS
+_FACTOR_ROUNDING = 8 * EPS
 # The code with which CHOLMOD's solve only puts a vector in the order of the pivots.
 _PERMUTE = 7
 
@@ -57,7 +57,7 @@ def _factor_sparse(M: Matrix) -> Matrix | None:
     The rows that only the shift has made are dropped, so that a flat direction stays flat.
     """
     _, component = connected_components(M, directed=False)
-    noise = _NOISE * np.bincount(component)[component]
+    noise = _FACTOR_ROUNDING * np.bincount(component)[component]
     for shift in _SHIFTS:
         with suppress(ArithmeticError):
             F = _factor_definite(M + shift * sp.eye_array(M.shape[0]))

@@ -18,7 +18,7 @@ from svmkit.conic.problem import Problem
 _FAR = 1e5
 """Solvers lose about as many digits as a limit lies units away, and can spare five."""
 # In a solver's answer, an entry below this share of the largest may stand for 0.
-_NOISE = 1e-12
+_ANSWER_NOISE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -80,4 +80,6 @@ def measure_steps_to_limits(problem: Problem, direction: Array) -> Array:
 def widen_units(units: Array, direction: Array, step: float) -> Array:
     """Units that cover step · direction. Variables that do not move keep theirs."""
     moves = np.abs(direction) / units
-    return np.where(moves > _NOISE * max_abs(moves), units * np.maximum(step * moves, 1.0), units)
+    return np.where(
+        moves > _ANSWER_NOISE * max_abs(moves), units * np.maximum(step * moves, 1.0), units
+    )

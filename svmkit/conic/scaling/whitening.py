@@ -16,7 +16,7 @@ from svmkit.conic.scaling.equilibration import nearest_power_of_two
 _MOST_WHITENED_ENTRIES = 2e7
 _MOST_WHITENED_COLUMNS = 1500
 # A singular value below this share of the largest is 0.
-_ROUNDING = 16 * EPS
+_RANK_CUTOFF = 16 * EPS
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def whiten(problem: Problem) -> Whitened | None:
     _, singular, Vt = scipy.linalg.svd(
         stacked / lengths, full_matrices=False, lapack_driver="gesvd"
     )
-    kept = singular > _ROUNDING * singular[0]
+    kept = singular > _RANK_CUTOFF * singular[0]
     block = (Vt[kept] / lengths).T / singular[kept] * np.sqrt(len(stacked) / k)
 
     others = np.setdiff1d(np.arange(n), free)

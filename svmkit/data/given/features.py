@@ -24,7 +24,7 @@ BYTES_PER_FEATURE = 160.0
 # What a kernel may compare, and no reshaping makes numbers of.
 _OBJECTS = (str, set, frozenset, dict)
 # A block of this size stays in the processor's cache.
-_BLOCK_ENTRIES, _BLOCK_ROWS = 2**19, 2**16
+_ROW_BLOCK_ENTRIES, _BLOCK_ROWS = 2**19, 2**16
 
 
 def column_names(X: Features) -> Columns:
@@ -122,7 +122,7 @@ def require_memory_for_features(d: int) -> None:
 def row_blocks(X: Matrix) -> list[slice]:
     """Runs of rows of about equal length, each small enough to stay in the processor's cache."""
     n = X.shape[0]
-    count = max(min(-(-count_entries(X) // _BLOCK_ENTRIES), n), -(-n // _BLOCK_ROWS), 1)
+    count = max(min(-(-count_entries(X) // _ROW_BLOCK_ENTRIES), n), -(-n // _BLOCK_ROWS), 1)
     edges = [n * k // count for k in range(count + 1)]
     return [slice(*pair) for pair in pairwise(edges)]
 

@@ -34,7 +34,7 @@ READ_AS_FEATURES = Message(
 # A file may round Kᵢⱼ and Kⱼᵢ apart, in the last of a few digits.
 _ASYMMETRY = 1e-3
 # Fewer rows of ordinary features may be symmetric by chance.
-_FEWEST_TELLING_ROWS = 3
+_FEWEST_SYMMETRIC_ROWS = 3
 # LIBSVM holds an index in a C int.
 _LARGEST_INDEX = 2**31 - 1
 
@@ -63,7 +63,7 @@ def find_serial_layout(
             return None
         _check_serials(X, firsts, line_numbers)
         return _lay_out(firsts)
-    is_evident = len(firsts) >= _FEWEST_TELLING_ROWS and _is_training_matrix(X, firsts)
+    is_evident = len(firsts) >= _FEWEST_SYMMETRIC_ROWS and _is_training_matrix(X, firsts)
     return _lay_out(firsts) if purpose.task is None and is_evident else None
 
 
@@ -71,7 +71,7 @@ def seems_to_have_serials(X: Matrix) -> bool:
     """Whether rows that are read as features look like those of a training or a test matrix."""
     firsts = _take_firsts(X)
     # LIBSVM wants every value written, and test rows are commonly numbered from 1 as well.
-    is_full = X.nnz == X.shape[0] * X.shape[1] and X.shape[1] > _FEWEST_TELLING_ROWS
+    is_full = X.nnz == X.shape[0] * X.shape[1] and X.shape[1] > _FEWEST_SYMMETRIC_ROWS
     counts_up = len(firsts) > 1 and np.array_equal(firsts, np.arange(1, len(firsts) + 1))
     return (is_full and counts_up) or (len(firsts) > 1 and _is_training_matrix(X, firsts))
 

@@ -11,7 +11,7 @@ from svmkit.model.calibration import Calibration, CalibrationMethod
 from svmkit.model.scheme import OneVsOne
 
 # On the mean log loss and on its gradient, in standardised scores. It is close to their rounding.
-_TOLERANCE = 3e-14
+_LIKELIHOOD_TOL = 3e-14
 # Scores that vary by less than this share of their size differ only by the error of their fits.
 _FLAT = 1e-9
 
@@ -83,6 +83,6 @@ def _fit_softmax(scores: Array, y: Array, weight: Array) -> tuple[Array, Array]:
         return -share @ (targets * logs).sum(axis=1), gradient
 
     bounds = [(0.0, None)] + [(None, None)] * k
-    found = minimize(measure_loss, np.zeros(k + 1), jac=True, bounds=bounds, tol=_TOLERANCE).x
+    found = minimize(measure_loss, np.zeros(k + 1), jac=True, bounds=bounds, tol=_LIKELIHOOD_TOL).x
     slope = found[0] / spread
     return np.full(k, slope), found[1:] - slope * middle

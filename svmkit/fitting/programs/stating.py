@@ -23,7 +23,7 @@ from svmkit.solvers.step import Step
 
 # A certificate holds for data changed by 1e-13 of its size. Beyond this ratio of size to range,
 # such a change is a visible part of the feature.
-_FARTHEST = 1e10
+_LARGEST_SIZE_TO_RANGE = 1e10
 # A range within this share of the size is the rounding of a constant.
 _CONSTANT = 64 * EPS
 
@@ -101,7 +101,9 @@ def refuse_far_features(formulation: Formulation, X: Matrix) -> None:
         columns = np.arange(X.shape[1])
     low, high = X.min(axis=0), X.max(axis=0)
     size, width = np.maximum(-low, high), high - low
-    for j in np.flatnonzero((_CONSTANT * size < width) & (width < size / _FARTHEST))[:1]:
+    for j in np.flatnonzero((_CONSTANT * size < width) & (width < size / _LARGEST_SIZE_TO_RANGE))[
+        :1
+    ]:
         raise DataError.with_remedy(
             f"Feature {columns[j]}, counted from 0, lies near {high[j]:.3g} and varies by only "
             f"{width[j]:.3g}. {type(formulation).__name__} states its problem on the features as "

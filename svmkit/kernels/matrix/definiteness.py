@@ -20,7 +20,7 @@ from svmkit.base.types import Array
 # The matrix may have been formed in float32 before it reached us.
 SINGLE_ROUNDING = 8 * float(np.finfo(np.float32).eps)
 # Kᵢⱼ and Kⱼᵢ may each be a long float32 sum, taken in another order.
-_ASYMMETRY = 100 * SINGLE_ROUNDING
+_SUM_ASYMMETRY = 100 * SINGLE_ROUNDING
 # A new Lanczos direction this much shorter than the matrix is rounding: the space is exhausted.
 _EXHAUSTED = 1e-12
 
@@ -35,7 +35,7 @@ def row_sizes(diagonal: Array, sample: Array) -> Array:
 
 
 def symmetrise(K: Array) -> Array:
-    if max_abs(K - K.T) > _ASYMMETRY * max_abs(K):
+    if max_abs(K - K.T) > _SUM_ASYMMETRY * max_abs(K):
         raise DataError("The kernel matrix is not symmetric.")
     return np.asarray((K + K.T) / 2)
 
@@ -87,7 +87,7 @@ def lanczos_deficit(
     basis = basis[:, excluded.shape[1] :]
     projected = basis.T @ np.hstack(images)
     # The scaled entries are at most about 1, and so is their share in any entry of this.
-    if max_abs(projected - projected.T) > _ASYMMETRY:
+    if max_abs(projected - projected.T) > _SUM_ASYMMETRY:
         raise DataError("The kernel matrix is not symmetric.")
     values, vectors = scipy.linalg.eigh((projected + projected.T) / 2)
     raise_if_indefinite(values[0], norm, basis @ vectors[:, 0] / unit[:, 0], is_centred)

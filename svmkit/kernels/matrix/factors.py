@@ -27,7 +27,7 @@ from svmkit.kernels.supplied import Precomputed, has_precomputed_kernel
 _MOST_CHOLESKY_ROWS = 3000
 _ROWS_PER_TASK = 200
 # Up to this many rows (290 MB), a function's matrix is kept for Lanczos and not worked out again.
-_MOST_STORED_ROWS = 6000
+_MOST_LANCZOS_ROWS = 6000
 # (vectors, passes) for Lanczos. More passes find an eigenvalue sooner than more vectors do, but on
 # a matrix that is not stored, each pass computes all its values again.
 _ON_STORED, _ON_EVALUATED = (16, 24), (64, 6)
@@ -173,7 +173,7 @@ class Spectrum:
             return 0.0
         if len(gram) <= _MOST_CHOLESKY_ROWS:
             return self.full_factor.deficit if self._needs_repair else 0.0
-        if not has_precomputed_kernel(gram) and len(gram) <= _MOST_STORED_ROWS:
+        if not has_precomputed_kernel(gram) and len(gram) <= _MOST_LANCZOS_ROWS:
             gram = _precompute(gram)
         width, passes = _ON_STORED if has_precomputed_kernel(gram) else _ON_EVALUATED
         multiply = partial(gram.kernel.apply, gram.X, gram.landmarks)

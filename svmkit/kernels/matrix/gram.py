@@ -13,7 +13,7 @@ from svmkit.kernels.base import PART_LANDMARKS, Kernel, cut_tasks
 from svmkit.kernels.matrix.definiteness import row_sizes
 
 # So many evenly spaced rows show the typical size of an entry.
-_PROBED_ROWS = 100
+_ROWS_FOR_SIZE = 100
 # A block with more columns is computed in parts, which bounds the kernel's own arrays.
 _WIDEST_TILE = 2 * PART_LANDMARKS
 
@@ -84,7 +84,7 @@ class Gram:
         """The magnitude of each row's entries, to which their rounding is relative."""
         if self.kernel.always_semidefinite:
             return self.diagonal
-        probe = space_evenly(len(self), _PROBED_ROWS)
+        probe = space_evenly(len(self), _ROWS_FOR_SIZE)
         return row_sizes(self.diagonal, self[probe].matrix())
 
     def rounding_error(self, beta: Array, precision: float = EPS) -> float:

@@ -7,13 +7,12 @@ of the model calls for an array of its shape.
 from collections.abc import Iterator, Mapping
 
 from svmkit.base.memory import require_memory
+from svmkit.data.given.features import BYTES_PER_FEATURE
 from svmkit.model.calibration import choose_method
 from svmkit.model.scheme import SCHEMES, Scheme
 from svmkit.model.storage.archive import MORE_MEMORY, StoredArray, StoredMatrix, bound_unpacked_size
 from svmkit.model.storage.document import BinaryRecord, Document, RowsRecord
 
-# What reading new rows sets aside for each feature.
-_BYTES_PER_FEATURE = 160
 # Rows of a class with no weight are in no pair. There may be this many for each row that is.
 _MOST_ABSENT_ROWS = 1000
 
@@ -45,7 +44,7 @@ def check_sizes(record: Document, arrays: list[StoredArray]) -> None:
     require_memory(size, "This model file", MORE_MEMORY)
     # Sparse landmarks meet new rows entry by entry, however many columns they have.
     if not all(isinstance(part["function"].get("landmarks"), StoredMatrix) for part in parts):
-        require_memory(_BYTES_PER_FEATURE * d, f"A model of {d:,} features", MORE_MEMORY)
+        require_memory(BYTES_PER_FEATURE * d, f"A model of {d:,} features", MORE_MEMORY)
     require_memory(8 * n, f"A model with values for {n:,} training rows", MORE_MEMORY)
 
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from svmkit.base.types import EPS, Array
 from svmkit.risk.certificate.acceptance import Figures
+from svmkit.risk.intercept import FLAT_AMONG_JUMPS
 
-# Shares of Σ|β| and of Σcap that are rounding, in the equality and in the intercept's derivative.
-_BALANCED, _FLAT = 1e-13, 1e-13
+# The share of Σ|β| that is rounding in the equality.
+_BALANCED = 1e-13
 
 
 class MeasuredBatch(NamedTuple):
@@ -55,7 +56,7 @@ def _find_best_intercepts(y: Array, cap: Array, scores: Array) -> tuple[Array, A
     order = np.argsort(kinks, axis=1)
     kinks, jumps = np.take_along_axis(kinks, order, 1), np.take_along_axis(cap, order, 1)
     after = jumps.cumsum(axis=1) - (cap * (y > 0)).sum(axis=1, keepdims=True)
-    noise = _FLAT * cap.sum(axis=1, keepdims=True)
+    noise = FLAT_AMONG_JUMPS * cap.sum(axis=1, keepdims=True)
     first = (after < -noise).sum(axis=1)
     last = np.maximum(((after - jumps <= noise) & (jumps > 0)).sum(axis=1) - 1, first)
     problems = np.arange(len(y))

@@ -20,7 +20,7 @@ from svmkit.data.rows import Point, Rows
 from svmkit.risk.objective import Risk
 
 # v is known only to this share of its terms; the bound holds for data changed by as little.
-_ROUNDING = 16 * EPS
+_ROUNDING_IN_V = 16 * EPS
 # Below this share of its terms, Σαyx is a solver's inaccuracy and no gradient of the loss.
 _NO_GRADIENT = 1e-7
 
@@ -83,7 +83,7 @@ def dual_bound(
     v, terms = from_rows, terms + mass * spread
     if len(constraints):
         v, terms = v - mu @ constraints.A, terms + np.abs(mu) @ abs(constraints.A)
-    forgiven = np.clip(v, -_ROUNDING * terms, _ROUNDING * terms)
+    forgiven = np.clip(v, -_ROUNDING_IN_V * terms, _ROUNDING_IN_V * terms)
 
     # All the multipliers are shrunk by k, until Ω* is finite.
     k, conjugate = risk.penalty.conjugate(risk.margin.shrink(v - forgiven, alpha.sum()))
@@ -100,7 +100,7 @@ def dual_bound(
         float(value),
         shrinkage=k,
         residual=(1 - k) * max_abs(v / (terms + TINY)),
-        rounding_error=float(error_in_scores + risk.penalty.conjugate(_ROUNDING * terms)[1]),
+        rounding_error=float(error_in_scores + risk.penalty.conjugate(_ROUNDING_IN_V * terms)[1]),
         mass=k * mass,
         largest_rate=k * max_abs(rates),
         loss_has_gradient=bool((np.abs(from_rows) > _NO_GRADIENT * terms).any()),

@@ -15,7 +15,7 @@ LIKELY_ROUNDING = 0.25
 """The share of a bound on rounding that is allowed for, since few roundings come near theirs."""
 # A bound on the rounding of an objective is far below the tolerance at this share of it. Actual
 # roundings mostly cancel, and are far smaller again.
-_NEGLIGIBLE = 0.1
+_NEGLIGIBLE_ROUNDING = 0.1
 
 
 @dataclass(frozen=True)
@@ -100,4 +100,4 @@ def measure_distance(objective: Array | float, bound: Array | float) -> Array:
 
 def is_negligible(rounding: Array | float, objective: Array | float, tol: float) -> Array:
     """Whether an objective that may be off by as much as `rounding` can be taken as it is."""
-    return np.asarray(rounding <= _NEGLIGIBLE * tol * np.abs(objective))
+    return np.asarray(rounding <= _NEGLIGIBLE_ROUNDING * tol * np.abs(objective))

@@ -19,9 +19,10 @@ from svmkit.risk.problem import RiskProblem
 
 # The objective is swamped if this share of it is the floor under at most so many rows. A loss that
 # is spread over more of them is the fit's ordinary work, and gathering them would be costly.
-_SWAMPED, MOST_CONFLICTING_ROWS = 0.99, 10_000
-# A score this close to a kink is on it. A huge weight would magnify its rounding into a loss.
-_ON_KINK = 1e-10
+_SWAMPED_SHARE, MOST_CONFLICTING_ROWS = 0.99, 10_000
+# A score this close to a kink, relative to the level or the targets, is on it. A huge weight would
+# magnify its rounding into a loss.
+ON_KINK = 1e-10
 # A row this much lighter than one that it equals stays an ordinary row. As part of the floor, it
 # would ask for a score that it is too light to hold.
 _LIGHT = 1e-3
@@ -102,7 +103,7 @@ class Conflicts:
         """Each set's loss above its floor."""
         nearest = np.clip(scores, self.low, self.high)
         if forgive_rounding:
-            is_on_kink = np.abs(scores - nearest) <= _ON_KINK * max_abs(self.rows.y)
+            is_on_kink = np.abs(scores - nearest) <= ON_KINK * max_abs(self.rows.y)
             scores = np.where(is_on_kink, nearest, scores)
         return np.asarray(np.maximum(self._sum_losses(scores) - self._sum_losses(nearest), 0.0))
 
@@ -122,7 +123,7 @@ class Conflicts:
         r, (index, owner) = iterate.residuals(chunk), self.places.find(chunk)
         rows = chunk.take(index)
         scores = (rows.residual_of(0.0, 0.0, 1.0) - r[index]) * rows.sign
-        falls_short = self.risk.slack(r, chunk.signed) > _ON_KINK * max_abs(self.rows.y)
+        falls_short = self.risk.slack(r, chunk.signed) > ON_KINK * max_abs(self.rows.y)
         # A curve is nowhere flat, so under it every row has a loss.
         falls_short |= not self.risk.is_quadratic
         falls_short[index] = False
@@ -148,7 +149,7 @@ def find_swamping_conflicts(
     problem: RiskProblem, iterate: RiskIterate, objective: float
 ) -> Conflicts | None:
     """The conflicts, if their floor is nearly all of the `objective` that `iterate` reaches."""
-    risk, data, swamping = problem.risk, problem.data, _SWAMPED * objective
+    risk, data, swamping = problem.risk, problem.data, _SWAMPED_SHARE * objective
     if risk.must_separate or risk.margin.variable:
         # The loss of equal rows then has no fixed floor.
         return None

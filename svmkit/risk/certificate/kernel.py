@@ -23,7 +23,7 @@ from svmkit.risk.problem import RiskProblem
 # With rounding at this share of the tolerance, no method reaches the tolerance on a free margin.
 _HOPELESS = 0.05
 # βᵀKβ must exceed its rounding by this factor to count as more than 0.
-_CLEAR_OF_ROUNDING = 100.0
+CLEAR_OF_ROUNDING = 100.0
 
 
 def certify_dual(
@@ -81,7 +81,7 @@ def weaken_bound(
         bound,
         value=value if risk.margin.sets_unit else max(value, 0.0),
         rounding_error=max(bound.rounding_error, abs(value_at(squared) - value)),
-        loss_has_gradient=squared > _CLEAR_OF_ROUNDING * rounding_error,
+        loss_has_gradient=squared > CLEAR_OF_ROUNDING * rounding_error,
     )
 
 

@@ -14,7 +14,7 @@ from svmkit.risk.parts.ramps import Ramp
 SAME_OBJECTIVE = 1e-13
 """Objectives within this share of each other are equal to rounding, and w = 0 then wins."""
 # A weight whose effect on f is below this share of the largest effect is rounding noise.
-_NOISE = 1e-12
+NOISE_IN_W = 1e-12
 # An objective below this share of another is lower whatever the rounding.
 _PLAINLY = 1 - 1e-6
 # A stretched w first clears the margin by at most this much, which is far below any tolerance.
@@ -68,7 +68,7 @@ def measure_violation(risk: Risk, w: Array, spread: Array) -> float:
 def clear_noise(risk: Risk, w: Array, spread: Array) -> Array:
     """w with exact zeros, and exactly on its bounds, where only rounding says otherwise."""
     if risk.penalty.is_sparse or risk.margin.is_sparse:
-        w = np.where(np.abs(w * spread) > _NOISE * max_abs(w * spread), w, 0.0)
+        w = np.where(np.abs(w * spread) > NOISE_IN_W * max_abs(w * spread), w, 0.0)
     return _clip(risk, w, spread)
 
 
@@ -104,7 +104,7 @@ def _find_best_ends(
 
 
 def _measure_noise(w: Array, spread: Array) -> Array:
-    return np.asarray(_NOISE * np.minimum(max_abs(w * spread) / spread, max_abs(w)))
+    return np.asarray(NOISE_IN_W * np.minimum(max_abs(w * spread) / spread, max_abs(w)))
 
 
 def recover_primal(risk: Risk, rows: Rows, w: Array, spread: Array, zero: Primal | None) -> Primal:
@@ -118,10 +118,10 @@ def recover_primal(risk: Risk, rows: Rows, w: Array, spread: Array, zero: Primal
     elif risk.fills_ball and w.any():
         # A separating w gains by filling its ball, if the constraints let it.
         filled = clear_noise(risk, w * (risk.penalty.radius / np.linalg.norm(w)), spread)
-        w = filled if measure_violation(risk, filled, spread) <= _NOISE else w
+        w = filled if measure_violation(risk, filled, spread) <= NOISE_IN_W else w
     best = with_best_intercept(risk, rows, clear_noise(risk, w, spread), spread)
     stretched = _stretch(risk, rows, best, spread) or best
-    allowed = stretched.violation <= max(best.violation, _NOISE)
+    allowed = stretched.violation <= max(best.violation, NOISE_IN_W)
     if allowed and (stretched.objective <= best.objective or stretched.violation < best.violation):
         best = stretched
     return prefer_zero(best, zero)

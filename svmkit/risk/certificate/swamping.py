@@ -16,9 +16,9 @@ from svmkit.conic.scaling.units import guess_typical_units
 # A term counts towards the rest of the objective up to this many times a typical term.
 _LARGEST_TERM = 100.0
 # Terms are never all alike, so the objective is swamped only from this many times the rest.
-_SWAMPED = 10.0
+_SWAMPED_RATIO = 10.0
 # A variable below this share of its unit is a solver's way to say 0.
-_NOISE = 1e-7
+_SOLVER_ZERO = 1e-7
 # A row or a curvature with less than this share of the objective at stake has no say in it.
 _STRONG = 1e-5
 
@@ -41,10 +41,10 @@ class Swamp:
 
 
 def find_swamp(problem: Problem, x: Array, z: Array) -> Swamp | None:
-    terms, noise = _measure_terms(problem, x, z), _NOISE * guess_typical_units(problem)
+    terms, noise = _measure_terms(problem, x, z), _SOLVER_ZERO * guess_typical_units(problem)
     largest = _LARGEST_TERM * _find_typical_term(problem, terms, np.abs(x) > noise)
     rest, size = float(np.minimum(terms, largest).sum()), measure_size(problem, x)
-    if not size > _SWAMPED * rest > 0 or _large_terms_decide_w(problem, x, z, noise):
+    if not size > _SWAMPED_RATIO * rest > 0 or _large_terms_decide_w(problem, x, z, noise):
         return None
     return Swamp(terms > largest, rest, size / rest)
 

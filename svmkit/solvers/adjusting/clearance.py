@@ -20,7 +20,7 @@ from svmkit.risk.problem import RiskProblem
 COST_OF_CLEARING = 0.1
 """Moving the kinks costs this share of the tolerance."""
 # The lower caps are this many times the largest multiplier, and some cap must fall as many times.
-_HEADROOM = 10.0
+_CAP_HEADROOM = 10.0
 # Multipliers show the size of the optimal ones if, under the lower caps, they give this gap.
 _NEARLY_OPTIMAL = 0.1
 
@@ -49,8 +49,8 @@ class Clearance:
             return None
         assert found.iterate.alpha is not None
         largest = max(data.map(_find_largest, found.iterate.alpha))
-        heaviest = _HEADROOM * largest / min(ramp.cap for ramp in risk.ramps)
-        if not 0 < (share := heaviest / data.largest_values()[0]) < 1 / _HEADROOM:
+        heaviest = _CAP_HEADROOM * largest / min(ramp.cap for ramp in risk.ramps)
+        if not 0 < (share := heaviest / data.largest_values()[0]) < 1 / _CAP_HEADROOM:
             return None
         clearance = Clearance(COST_OF_CLEARING * tol * bound.value / bound.mass, heaviest)
         if risk.margin.moves_kinks:

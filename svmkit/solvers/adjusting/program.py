@@ -28,7 +28,7 @@ Function = TypeVar("Function")
 # The share of their terms by which two orders of summing a row differ.
 _ORDER_OF_SUMMING = 4 * EPS
 # A miss in the scores counts as a violation, with room for rows that vary less than others.
-_SPARE = 10 * FEASIBILITY
+_SCORE_MISS_FACTOR = 10 * FEASIBILITY
 
 
 class Realised(NamedTuple, Generic[Function]):
@@ -90,7 +90,7 @@ class AdjustedProgram(Adjusted[ProgramCandidate, ProgramVerdict[Function]]):
             *judged.iterate, share + realised.miss / realised.terms
         )
         is_fragile = not is_negligible(cost, own.objective, tol)
-        misses = not is_negligible(_SPARE * realised.miss, realised.spread, tol)
+        misses = not is_negligible(_SCORE_MISS_FACTOR * realised.miss, realised.spread, tol)
         if realised.restate and (is_fragile or misses):
             certifier = ProgramJudge(realised.restate(), context)
             judged = certifier.certify_again(found, bound)

@@ -33,11 +33,11 @@ _FIRST_PENALTY, _GROWTH, _STIFFEST = 1.0, 5.0, 1e6
 _NEARLY = 0.5
 # The least σκ keeps a norm that has no price yet from running off. It falls by this factor with
 # each full step, and rises by it after a step that was cut to less than _SHORT.
-_FIRST_DAMPING, _EASING, _LEAST_DAMPING, _SHORT = 1.0, 5.0, 1e-9, 0.2
+_FIRST_DAMPING, _DAMPING_FACTOR, _LAST_DAMPING, _SHORT = 1.0, 5.0, 1e-9, 0.2
 # The search ends at the accuracy of a good solver.
-_SOLVED = 1e-9
+_SOLVED_ERROR = 1e-9
 # It also ends if the error has not halved in so many QPs, or in a few when it may be the solver's.
-_PATIENCE, _PATIENCE_NEAR, _NEAR = 25, 4, 1e-6
+_PATIENCE, _PATIENCE_NEAR, _NEARLY_SOLVED = 25, 4, 1e-6
 _MOST_QPS = 100
 
 
@@ -68,16 +68,16 @@ def solve_by_tangents(problem: Problem, calls: Calls) -> Reply | None:
         if is_near:
             z, sigma = project(predicted), min(_GROWTH * sigma, _STIFFEST)
         if step == 1:
-            damping = max(damping / _EASING, _LEAST_DAMPING)
+            damping = max(damping / _DAMPING_FACTOR, _LAST_DAMPING)
         elif step < _SHORT:
-            damping *= _EASING
+            damping *= _DAMPING_FACTOR
     return best
 
 
 def _has_ended(errors: list[float]) -> bool:
     least = min(errors)
-    patience = _PATIENCE_NEAR if least <= _NEAR else _PATIENCE
-    return least <= _SOLVED or least > min(errors[:-patience], default=np.inf) / 2
+    patience = _PATIENCE_NEAR if least <= _NEARLY_SOLVED else _PATIENCE
+    return least <= _SOLVED_ERROR or least > min(errors[:-patience], default=np.inf) / 2
 
 
 class _Penalty:

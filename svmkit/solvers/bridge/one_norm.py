@@ -21,14 +21,13 @@ from svmkit.base.types import TINY
 from svmkit.conic.blocks import RowBlocks
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
+from svmkit.risk.penalties import LEAST_LENGTH
 from svmkit.solvers.bridge.calls import Calls, Reply
 
-# λ is sought within e^±_RANGE of its first guess, and to _CLOSE; refinement does the rest.
-_RANGE, _CLOSE = 20.0, 1e-7
+# log λ is sought this far from its first guess, and to this accuracy; refinement does the rest.
+_LOG_WEIGHT_RANGE, _LOG_WEIGHT_TOL = 20.0, 1e-7
 # A ‖u‖ below this share of the required length is 0.
 _VANISHED = 1e-14
-# Stands in for a length of 0 in a logarithm.
-_SHORTEST = 1e-100
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,13 @@ def search_weight(problem: Problem, norm: Norm, calls: Calls) -> Reply | None:
         measure_mismatch(-np.inf)
     else:
         first = float(np.log(norm.cost or max(np.abs(penalised.linear.q).max(), 1.0)))
-        rising_root(measure_mismatch, first, first - _RANGE, first + _RANGE, xtol=_CLOSE)
+        rising_root(
+            measure_mismatch,
+            first,
+            first - _LOG_WEIGHT_RANGE,
+            first + _LOG_WEIGHT_RANGE,
+            xtol=_LOG_WEIGHT_TOL,
+        )
     return latest
 
 
@@ -118,8 +123,8 @@ class _Penalised:
             # Here the required length falls with λ faster than ‖u‖ does.
             price, required, direction = norm.cost, norm.cost / max(weight, TINY), 1.0
         restored = ConicIterate(x, np.concatenate([iterate.z, [price], -weight * u]))
-        excess = float(np.log(max(length, _SHORTEST) / max(required, _SHORTEST)))
+        excess = float(np.log(max(length, LEAST_LENGTH) / max(required, LEAST_LENGTH)))
         # u = 0 solves the QP for every λ, and no λ helps a ball of negative radius.
-        if abs(excess) <= _CLOSE or length <= _VANISHED * required or required < 0:
+        if abs(excess) <= _LOG_WEIGHT_TOL or length <= _VANISHED * required or required < 0:
             return restored, 0.0
-        return restored, float(np.clip(direction * excess, -_RANGE, _RANGE))
+        return restored, float(np.clip(direction * excess, -_LOG_WEIGHT_RANGE, _LOG_WEIGHT_RANGE))

@@ -19,7 +19,7 @@ from svmkit.conic.solution import Attempt, Status
 from svmkit.solvers.interface import ConicSolver, Context
 
 # In a scaled problem, an entry this large is a solver's mark for "no answer".
-_ABSURD = 1e50
+_NO_ANSWER = 1e50
 _CONE_NAMES = {
     "EXP": "exponential cones (EXP)",
     "POW": "power cones (POW)",
@@ -100,6 +100,6 @@ def _extract_point(problem: Problem, result: Result) -> ConicIterate | None:
     z = np.zeros(len(problem.b)) if result.z is None else np.asarray(result.z, dtype=np.float64)
     if x.shape != problem.q.shape or z.shape != problem.b.shape:
         return None
-    if not (max_abs(x) < _ABSURD and max_abs(z) < _ABSURD):
+    if not (max_abs(x) < _NO_ANSWER and max_abs(z) < _NO_ANSWER):
         return None
     return ConicIterate(np.clip(x, problem.lb, problem.ub), problem.constraints.project_duals(z))

@@ -22,7 +22,7 @@ from svmkit.solvers.conic.residual_judge import as_solution, search_in_units
 from svmkit.solvers.interface import Context, better, passes
 
 # A proof needs more digits than an ordinary optimum does.
-_TOL = 1e-9
+_PROOF_TOL = 1e-9
 # A ray's zeros must be exact. Entries below these shares of the largest are tried as zeros.
 _CUTOFFS = (1e-14, 1e-11, 1e-8, 0.0)
 
@@ -41,7 +41,7 @@ def find_ray(
                 return ray
         for tidy in _tidy(x):
             point = np.clip(tidy, posed.lb, posed.ub)
-            if measure_residuals(posed, point, np.zeros(len(posed.b))).primal <= _TOL:
+            if measure_residuals(posed, point, np.zeros(len(posed.b))).primal <= _PROOF_TOL:
                 direction = find_direction(problem, x_size, backend, deadline)
                 if direction is None:
                     return None
@@ -62,7 +62,7 @@ def find_direction(
         for direction in _tidy(solution["d"]):
             if descends_for_ever(problem, direction * scaled.units):
                 return direction * scaled.units
-        if solution.residuals.worst <= _TOL and max_abs(solution["d"]) < 0.5:
+        if solution.residuals.worst <= _PROOF_TOL and max_abs(solution["d"]) < 0.5:
             # Any descent would have carried d to the edge of its box.
             break
     return None
@@ -74,12 +74,12 @@ def _solve_auxiliary(
     """Better and better points of an auxiliary problem, up to its optimum."""
     if deadline.passed:
         return
-    context, best = Context(_TOL, deadline, audit=True), None
+    context, best = Context(_PROOF_TOL, deadline, audit=True), None
     with suppress(UnsupportedProblemError, OutOfTime):
         for found in search_in_units(auxiliary, np.ones(auxiliary.n_variables), backend, context):
             if (best := better(best, found)) is not None:
                 yield as_solution(auxiliary, best, Status.INACCURATE)
-            if passes(best, _TOL):
+            if passes(best, _PROOF_TOL):
                 return
 
 

@@ -18,11 +18,11 @@ from svmkit.solvers.conic.retry import Judge, Retry
 from svmkit.solvers.interface import Context
 
 # Residuals below this need no tidying.
-_EXACT = 1e-12
+_TIDY_RESIDUAL = 1e-12
 # In scaled units, entries of x and whole multiplier vectors below these are tried as zeros.
 _NOISE_IN_X, _NOISE_IN_Z = 1e-13, 1e-9
 # Beyond these sizes, scaling by them would overflow.
-_SMALLEST_SIZE, _LARGEST_SIZE = 1e-150, 1e150
+_SMALLEST_SCALE, _LARGEST_SCALE = 1e-150, 1e150
 
 
 @dataclass
@@ -45,7 +45,7 @@ class ResidualJudge(Judge[ConicCandidate]):
         return certify_residuals(self.problem, iterate, scaled)
 
     def learn(self, found: ConicCandidate) -> None:
-        if _SMALLEST_SIZE < found.evidence.size < _LARGEST_SIZE:
+        if _SMALLEST_SCALE < found.evidence.size < _LARGEST_SCALE:
             self._size = found.evidence.size
 
 
@@ -54,7 +54,7 @@ def certify_residuals(problem: Problem, iterate: ConicIterate, scaled: Scaled) -
     posed = scaled.problem
     x, z = scaled.forward(iterate)
     found = measure_residuals(posed, x, z)
-    if found.worst > _EXACT:
+    if found.worst > _TIDY_RESIDUAL:
         # An optimum of exactly 0 passes a relative test only with exact zeros.
         tidy_x = np.clip(x * (np.abs(x) > _NOISE_IN_X * max(max_abs(x), 1.0)), posed.lb, posed.ub)
         tidy_z = z if max_abs(z) > _NOISE_IN_Z else np.zeros_like(z)
@@ -68,7 +68,7 @@ def certify_residuals(problem: Problem, iterate: ConicIterate, scaled: Scaled) -
 def scale_for_point(problem: Problem, units: Array, x: Array) -> Scaled:
     """The scaling that a search in these units would use after it had found x."""
     size = sum_objective_terms(problem, x)
-    is_usable = _SMALLEST_SIZE < size < _LARGEST_SIZE
+    is_usable = _SMALLEST_SCALE < size < _LARGEST_SCALE
     return scale(problem, split_by_block(problem, units), size if is_usable else None)
 
 

@@ -39,7 +39,7 @@ from svmkit.solvers.conic.unaided import AsGiven
 from svmkit.solvers.interface import Context, best_of, better, passes
 
 # Up to these sizes, scaling and refining to rounding take a few milliseconds, and so come first.
-_FEW_VARIABLES, _FEW_ENTRIES = 50, 5000
+_MOST_SMALL_VARIABLES, _MOST_SMALL_ENTRIES = 50, 5000
 # This many solvers get a larger problem as given before it is scaled. Where two have failed, the
 # fault more likely lies in the units, or there is no optimum.
 _MOST_LEADING = 2
@@ -131,7 +131,7 @@ def solve_to_verdict(
 
 
 def _is_small(problem: Problem) -> bool:
-    return problem.n_variables <= _FEW_VARIABLES and problem.A.nnz <= _FEW_ENTRIES
+    return problem.n_variables <= _MOST_SMALL_VARIABLES and problem.A.nnz <= _MOST_SMALL_ENTRIES
 
 
 @dataclass

@@ -34,15 +34,15 @@ _EPOCH_GAIN, _GOAL_SHARE = 5, 0.8
 _SAFE_ROOM = 0.5
 # Below this violation, in the same units, refinement finishes. It does so earlier when the free
 # variables far outnumber a block, because blocks then converge slowly.
-_NEAR, _NEAR_IF_CROWDED = 0.02, 0.2
+_NEAR_END, _NEAR_END_IF_CROWDED = 0.02, 0.2
 # Finishing takes the variables whose room is at most this share of the worst violation.
 _FINISHING_ROOM, _MOST_FINISHING_STEPS = 0.25, 4
-# A violation this small, in units of the margin, is rounding.
-_EXACT = 1e-11
+# A violation this small, in units of the margin, is rounding. So is a relative gap.
+EXACT_VIOLATION = 1e-11
 # Residuals at which a block is solved, is feasible to rounding, and is still of some use.
 _SOLVED, _FEASIBLE, _USABLE = 1e-6, 1e-9, 1e-3
 # The errors of unrefined blocks add up, so each must be this many times more accurate.
-_SPARE = 100.0
+_UNREFINED_FACTOR = 100.0
 
 
 class BackendFailed(Exception):
@@ -100,7 +100,9 @@ class BlockAscent:
                     return
             may_move = violation >= -min(worst, _SAFE_ROOM * unit)
             state.shrink(np.flatnonzero(self.is_whole | may_move))
-            is_near = worst < (_NEAR_IF_CROWDED if state.n_free > 2 * self.size else _NEAR) * unit
+            is_near = (
+                worst < (_NEAR_END_IF_CROWDED if state.n_free > 2 * self.size else _NEAR_END) * unit
+            )
             if not (is_near and self.context.refine and self._finish()):
                 self.solve_blocks(max(worst / _EPOCH_GAIN, _GOAL_SHARE * goal * unit))
             state.unshrink()
@@ -140,7 +142,7 @@ class BlockAscent:
         state = self.state
         for _ in range(_MOST_FINISHING_STEPS):
             violation = state.violations()
-            if violation.max() <= _EXACT * state.unit:
+            if violation.max() <= EXACT_VIOLATION * state.unit:
                 break
             index = state.active[violation >= -_FINISHING_ROOM * violation.max()]
             if len(index) > _LARGEST_SIZE or not self._refine(index):
@@ -165,7 +167,7 @@ def _as_solver_sees(found: ConicCandidate | None) -> ConicCandidate | None:
     """Only a refined point meets svmkit's strict residuals, so `solver_gap` stands in for them."""
     if found is None or found.solver_gap is None:
         return found
-    residuals = Residuals(found.solver_gap, found.solver_gap, _SPARE * found.solver_gap)
+    residuals = Residuals(found.solver_gap, found.solver_gap, _UNREFINED_FACTOR * found.solver_gap)
     return replace(found, evidence=replace(found.evidence, residuals=residuals))
 
 

@@ -18,15 +18,13 @@ from svmkit.risk.dual import search_ridge
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.risk.traits import OF_A_QP_DUAL, find_refusal
-from svmkit.solvers.dual.blocks import BackendFailed, BlockAscent
+from svmkit.solvers.dual.blocks import EXACT_VIOLATION, BackendFailed, BlockAscent
 from svmkit.solvers.dual.first_point import start_from, start_from_nothing
 from svmkit.solvers.dual.state import DualState
 from svmkit.solvers.hard_margin.dual_separability import raise_if_inseparable
 from svmkit.solvers.interface import Context, RiskSolver, better, passes
 from svmkit.solvers.step import OTHERWISE, Step, When, example_qp
 
-# A relative gap or violation this small is the optimum itself, not merely a certified point.
-_EXACT = 1e-11
 # Once certified, so many more epochs are spent on reaching the optimum itself.
 _EXTRA_EPOCHS = 2
 _MOST_FAILED_BLOCKS = 2
@@ -102,7 +100,7 @@ class _Run:
         """βᵀKβ at the optimum for this λ, or None once `examine` says to stop."""
         state = self.state
         state.ridge = ridge
-        if any(self.examine() for _ in self.ascent.epochs(_EXACT)):
+        if any(self.examine() for _ in self.ascent.epochs(EXACT_VIOLATION)):
             return None
         return float(state.beta @ state.scores)
 
@@ -121,7 +119,7 @@ class _Run:
         context.progress.update(f"Solving the dual: gap {found.error:.0e}")
         self.best = better(self.best, found)
         self._extra_epochs -= passes(self.best, context.tol)
-        is_done = passes(found, min(_EXACT, context.tol)) or self._extra_epochs < 0
+        is_done = passes(found, min(EXACT_VIOLATION, context.tol)) or self._extra_epochs < 0
         is_stuck = ascent.failures > _MOST_FAILED_BLOCKS or (
             found.error > _FAR_FROM_CERTIFIED and is_hopeless(self.problem, found, context.tol)
         )

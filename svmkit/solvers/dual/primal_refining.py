@@ -11,9 +11,6 @@ from svmkit.solvers.interface import Context, RiskSolver, RiskWrapper, better, p
 from svmkit.solvers.refinement import refine
 from svmkit.solvers.whole import GapJudge
 
-# A gap this small leaves nothing to gain.
-_EXACT = 1e-10
-
 
 @dataclass(frozen=True)
 class PrimalRefining(RiskWrapper):
@@ -25,7 +22,7 @@ class PrimalRefining(RiskWrapper):
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
     ) -> Iterator[RiskCandidate | None]:
         for found in self.inner.solve(problem, context, start):
-            is_wanted = context.refine and not passes(found, min(context.tol, _EXACT))
+            is_wanted = context.refine and not passes(found, context.exact_tol)
             if found is None or not is_wanted or context.deadline.passed:
                 yield found
             else:

@@ -16,6 +16,7 @@ from svmkit.conic.problem import Problem
 from svmkit.conic.scaling.units import guess_typical_units
 from svmkit.risk.certificate import Certificate
 from svmkit.risk.certificate.certificate import FEASIBILITY, LIKELY_ROUNDING
+from svmkit.risk.certificate.primal import NOISE_IN_W
 from svmkit.risk.program import Program
 from svmkit.solvers.conic.residual_judge import scale_for_point
 from svmkit.solvers.interface import Context, Solver
@@ -23,8 +24,6 @@ from svmkit.solvers.programs.shift_origin import NetSolution
 from svmkit.solvers.refinement.active_set import balance_multipliers
 from svmkit.solvers.refinement.epigraphs import raise_epigraphs
 
-# A weight whose effect on the rows is below this share of the largest effect is rounding noise.
-_NOISE = 1e-12
 # A constant of this many times the other terms would flatter the gap, and is left out of it.
 _LARGE_CONSTANT = 10.0
 # A violation is relative to all the terms of its row, of which the limit is about half.
@@ -175,7 +174,7 @@ class ProgramJudge:
         own = self.problem.objective(x)
         size = max_abs(self._leave_out_intercept(x))
         costs = float(np.abs(self.problem.q).sum() * size) + abs(self.problem.constant)
-        mismatch = max(abs(objective - own) - _NOISE * costs, 0.0) / (abs(own) + TINY)
+        mismatch = max(abs(objective - own) - NOISE_IN_W * costs, 0.0) / (abs(own) + TINY)
         return Certificate(
             objective,
             -self.sign * math.inf,
@@ -201,7 +200,7 @@ class ProgramJudge:
         side = min(np.median(sides), np.ptp(sides) or np.inf) if len(sides) else 0.0
         may_be_cleared = self.bounding.is_slack & (problem.q > 0)
         may_be_cleared[span] = not keeps_w
-        is_noise = (effect > 0) & (effect <= _NOISE * max(max_abs(effect[span]), float(side)))
+        is_noise = (effect > 0) & (effect <= NOISE_IN_W * max(max_abs(effect[span]), float(side)))
         return np.clip(np.where(may_be_cleared & is_noise, 0.0, x), problem.lb, problem.ub)
 
 

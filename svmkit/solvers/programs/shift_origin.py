@@ -25,7 +25,7 @@ _HARD_TO_SOLVE = 1e3
 # Each move of the origin gains several digits, and float64 has 16.
 _MOST_MOVES = 4
 # A point that misses its rows by less than this share of their terms is feasible.
-_FEASIBLE = 1e-7
+_FEASIBLE_MISS = 1e-7
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ def _measure_at_zero(problem: Problem) -> float | None:
     """The objective at w = 0, if the slacks alone make that feasible. An optimum costs no more."""
     bounding = Bounding(problem)
     x = bounding.raise_slacks(np.clip(0.0, problem.lb, problem.ub))
-    is_feasible = bounding.measure_violation(x) <= _FEASIBLE
+    is_feasible = bounding.measure_violation(x) <= _FEASIBLE_MISS
     return (sum_objective_terms(problem, x) or None) if is_feasible else None
 
 

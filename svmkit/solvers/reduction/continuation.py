@@ -19,14 +19,14 @@ MOST_LOCAL_ENTRIES = 1e7
 """A sample, and the terms near a kink, are held in memory up to this many entries."""
 
 # When to stop.
-_MOST_STEPS, _MOST_STEPS_ON_TIES = 150, 12
+_MOST_GUESS_STEPS, _MOST_STEPS_ON_TIES = 150, 12
 # A backend quickly solves a band of so many terms for each variable, and so many more.
 _TARGET_PER_VARIABLE, _FURTHER_TARGET = 1.5, 20
 # At this share of the unit, the width is narrow enough to stop.
 _NARROW = 0.1
 # At the first share only ties are left in the zone. The second shows that too if the zone has
 # stalled, which means that it kept the third share of its terms over two widths.
-_TIED, _TIED_IF_STALLED, _STALLED = 1e-8, 1e-4, 0.9
+_TIED, _TIED_IF_STALLED, _STALLED_ZONE = 1e-8, 1e-4, 0.9
 # A hard form has no width to go by. It stops after so many stages, or so many without progress.
 _MOST_HARD_STAGES, _IDLE_HARD_STAGES = 30, 6
 
@@ -47,11 +47,11 @@ _FEWEST_NARROWED = 3000
 # MOST_LOCAL_ENTRIES, it must be smaller by the second factor.
 _LEAST_NARROWING, _LEAST_LARGE_NARROWING = 6, 16
 # A move of this share of a band's width takes hardly a term outside it across a kink.
-_NEAR = 0.75
+_SAFE_MOVE = 0.75
 # One crossing term for so many variables is left for the rounds to mend. With more, the band grows.
 _VARIABLES_PER_CROSSING, _MOST_REGROWTHS = 10, 3
 # A step that moves the zone's terms by at most so many widths is usually the last at that width.
-_LAST_STEP = 2.0
+_LAST_STEP_WIDTHS = 2.0
 # With this share of so many terms in the zone, a cut costs about as much as a pass. So little is
 # lost if the step was not the last.
 _SMALL_ZONE, _FEWEST_SPARED = 1 / 30, 30_000
@@ -113,7 +113,7 @@ class Continuation(Generic[P]):
         self.newton = newton
         counts: list[int] = []
         may_narrow = not (is_rough or frame.is_smooth)
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MOST_GUESS_STEPS):
             self._budget -= self._price_step(terms)
             if context.deadline.passed or self._budget < 0:
                 break
@@ -162,8 +162,8 @@ class Continuation(Generic[P]):
                 # Every loss is 0, and no term is near a kink.
                 break
             guess = self._follow(band.terms, start, self.target)
-            is_near = band.movement(band.point, guess.point) < _NEAR or (
-                is_settled and band.movement(start.point, guess.point) < _NEAR / 2
+            is_near = band.movement(band.point, guess.point) < _SAFE_MOVE or (
+                is_settled and band.movement(start.point, guess.point) < _SAFE_MOVE / 2
             )
             crossed = np.empty(0) if is_near else band.find_crossings(guess.point)
             if len(crossed) <= self.d / _VARIABLES_PER_CROSSING:
@@ -196,13 +196,13 @@ class Continuation(Generic[P]):
             idle = _IDLE_HARD_STAGES
             is_idle = len(counts) > idle and counts[-1] >= counts[-1 - idle]
             return is_idle or len(counts) > _MOST_HARD_STAGES
-        has_stalled = len(counts) > 2 and counts[-1] > _STALLED * counts[-3]
+        has_stalled = len(counts) > 2 and counts[-1] > _STALLED_ZONE * counts[-3]
         return width < (_TIED_IF_STALLED if has_stalled else _TIED) * self.frame.unit_at(point)
 
     def _may_end_on_band(self, newton: Newton[P], decrement: float) -> bool:
         """Whether a step is likely to be the last at its width, and the band there is small."""
         terms, derivatives = newton.terms, newton.derivatives
-        is_short = decrement <= derivatives.stiffness * (_LAST_STEP * newton.width) ** 2
+        is_short = decrement <= derivatives.stiffness * (_LAST_STEP_WIDTHS * newton.width) ** 2
         is_small = derivatives.count <= _SMALL_ZONE * terms.n and terms.n >= _FEWEST_SPARED
         is_worth_it = is_small and self._is_worth_narrowing(terms, derivatives.count)
         return terms.has_exact_bands and is_short and is_worth_it

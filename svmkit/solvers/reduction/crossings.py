@@ -8,11 +8,9 @@ from svmkit.base.linalg.matrices import pick_smallest
 from svmkit.base.types import TINY, Array
 from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.rows import Point
+from svmkit.risk.certificate.conflicts import ON_KINK
 from svmkit.risk.iterate import PerRow
 from svmkit.solvers.reduction.band import Band, Pieces
-
-# A residual this close to a kink, relative to the level, is on both sides of it.
-_ON_KINK = 1e-10
 
 Ends = tuple[tuple[float, float], ...]
 
@@ -42,7 +40,7 @@ def _check_chunk(
 ) -> tuple[float, float, Array, Array]:
     """The loss, the violation, the rows that cross, and how far along the way each does."""
     before, r = assigned(chunk), chunk.residual(point)
-    tolerance = _ON_KINK * (abs(point.level) if chunk.signed else np.abs(chunk.y).mean())
+    tolerance = ON_KINK * (abs(point.level) if chunk.signed else np.abs(chunk.y).mean())
     crossed = _has_crossed(pieces, before, r, point.level, tolerance)
     for b, level in ends:
         if abs(b - point.b) + abs(level - point.level) > tolerance:

@@ -14,6 +14,7 @@ from svmkit.conic.iterate import ConicCandidate
 from svmkit.conic.problem import Problem
 from svmkit.data.rows import Point
 from svmkit.risk.objective import Risk
+from svmkit.risk.penalties import LEAST_LENGTH
 from svmkit.risk.problem import RiskProblem
 from svmkit.risk.units import guess_frame_units, guess_score_unit
 from svmkit.solvers.conic.residual_judge import ResidualJudge
@@ -22,13 +23,11 @@ from svmkit.solvers.interface import Context
 from svmkit.solvers.reduction.interface import QuadraticModel
 
 # log λ is sought to this accuracy, within this range.
-_CLOSE, _RANGE = 0.01, 150.0
+_LOG_RIDGE_TOL, _LOG_RIDGE_RANGE = 0.01, 150.0
 # At a λ of e to this power times the loss's curvature, w is 0 to rounding.
-_SWAMPING = 25.0
+_LOG_RIDGE_AT_ZERO = 25.0
 # A w outside its ball would seem better than the optimum, so there log λ must be this accurate.
 _ON_BALL = 1e-11
-# Stands in for a length of 0 in a logarithm.
-_VANISHED = 1e-100
 
 
 @dataclass(frozen=True)
@@ -98,20 +97,24 @@ def solve_ridge_step(risk: Risk, model: QuadraticModel[Point]) -> Point:
 
     def mismatch(log_ridge: float) -> float:
         difference = log_ridge - suited(w + step_at(np.exp(log_ridge)).w)
-        return difference if abs(difference) > _CLOSE else 0.0
+        return difference if abs(difference) > _LOG_RIDGE_TOL else 0.0
 
     def room_in_ball(log_ridge: float) -> float:
         length = float(np.linalg.norm(w + step_at(np.exp(log_ridge)).w))
-        return float(np.log(penalty.radius / max(length, _VANISHED)))
+        return float(np.log(penalty.radius / max(length, LEAST_LENGTH)))
 
     if risk.has_firm_ball:
         # λ is the ball's multiplier, which is about the loss's gradient for each unit of radius.
-        first = float(np.log(np.linalg.norm(gradient[:d]) / penalty.radius + _VANISHED))
-        root = rising_root(room_in_ball, first, first - _RANGE, first + _RANGE, xtol=_ON_BALL)
+        first = float(np.log(np.linalg.norm(gradient[:d]) / penalty.radius + LEAST_LENGTH))
+        root = rising_root(
+            room_in_ball, first, first - _LOG_RIDGE_RANGE, first + _LOG_RIDGE_RANGE, xtol=_ON_BALL
+        )
         return step_at(np.exp(root))
     if penalty.ridge(1.0) == penalty.ridge(2.0):
         return step_at(penalty.ridge(1.0) or 0.0)
-    highest = float(np.log(H.diagonal()[:d].max() + TINY)) + _SWAMPING
-    root = rising_root(mismatch, min(suited(w), highest), highest - _RANGE, highest, xtol=_CLOSE)
+    highest = float(np.log(H.diagonal()[:d].max() + TINY)) + _LOG_RIDGE_AT_ZERO
+    root = rising_root(
+        mismatch, min(suited(w), highest), highest - _LOG_RIDGE_RANGE, highest, xtol=_LOG_RIDGE_TOL
+    )
     step = step_at(np.exp(root))
     return step._replace(w=-w) if root == highest else step

@@ -11,6 +11,7 @@ from svmkit.backends.base import Backend
 from svmkit.base.deadline import OutOfTime
 from svmkit.base.errors import NotSeparableError
 from svmkit.base.types import Array
+from svmkit.conic.checks.residuals import ROUNDING
 from svmkit.data.chunks import ChunkedData, LocalData
 from svmkit.data.rows import Point, Rows
 from svmkit.risk.certificate import RiskCandidate
@@ -28,15 +29,11 @@ from svmkit.solvers.reduction.row_terms import RowBand
 from svmkit.solvers.reduction.threshold import lower_threshold
 from svmkit.solvers.step import Step
 
-# A gap this small shows that the merged rows did stay on their pieces.
-_EXACT = 1e-10
 # Rows of the first band for each row in the guess's zone. Sparse rows cost the backend little, and
 # their rare features are the hardest to guess.
 _DENSE_SPARE, _SPARSE_SPARE, _FURTHER_ROWS = 1.4, 3.0, 12
 # So many copies of each distinct row may join the first band.
 _MOST_COPIES = 100
-# The relative error that summing over the rows may leave.
-_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -88,7 +85,7 @@ class BandReduction(RiskSolver):
             return None
         on_all, crossed = _check_all_rows(problem, cut.band, on_band)
         # A band cut from a wider one may have merged a row on the wrong side.
-        is_worse = on_all.error > 2 * on_band.error + _ROUNDING
+        is_worse = on_all.error > 2 * on_band.error + ROUNDING
         is_stale = cut.band.inherited is not None and is_worse
         return Round(on_all, on_band.error, crossed, is_stale)
 
@@ -101,7 +98,8 @@ class BandReduction(RiskSolver):
         first, fixed = None, band.merged_multipliers
         if 0 < fixed.shape[1] < len(band.rows):
             first = next(FixingMultipliers(self.backend, fixed).solve(posed, context, guess))
-            if passes(first, min(context.tol, _EXACT)) or context.deadline.passed:
+            # Only an exact answer shows that the merged rows did stay on their pieces.
+            if passes(first, context.exact_tol) or context.deadline.passed:
                 return first
         try:
             return better(first, best_of(self.inner.solve(posed, context, guess), context.tol))
@@ -128,7 +126,7 @@ def _is_bounded(risk: Risk, rows: Rows) -> bool:
     """A free level runs away unless the rows' multipliers can add up to its reward."""
     direction = risk.directions(rows)
     sides = (direction > 0, direction < 0) if risk.intercept else (direction != 0,)
-    needed = risk.margin.reward / len(sides) * (1 - _ROUNDING)
+    needed = risk.margin.reward / len(sides) * (1 - ROUNDING)
     return not needed or all(risk.caps(rows)[side].sum() >= needed for side in sides)
 
 

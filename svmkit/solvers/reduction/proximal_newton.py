@@ -22,11 +22,9 @@ from svmkit.solvers.reduction.newton_step import StepProblem
 from svmkit.solvers.reduction.smoothed_newton import Newton
 from svmkit.solvers.step import Step
 
-_MOST_ROUNDS = 6
+_MOST_MODELS = 6
 # The residuals to which the backend solves each quadratic model.
 _MODEL_TOL = 1e-6
-# A gap this small leaves nothing to gain from another round.
-_EXACT = 1e-10
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class ProximalNewton(RiskSolver):
         point = continuation.frame.origin if risk.is_parabola else continuation.run(start).point
         newton, width = continuation.newton, min(risk.narrowest_bend, 1.0)
         with suppress(OutOfTime):
-            for _ in range(_MOST_ROUNDS):
+            for _ in range(_MOST_MODELS):
                 # The continuation's last derivatives save a pass, if they are of the loss as it is.
                 if newton is None or newton.width > risk.narrowest_bend:
                     newton = Newton(continuation.frame, continuation.rows, point, width)
@@ -65,6 +63,6 @@ class ProximalNewton(RiskSolver):
                 mu = risk.constraints.multipliers(posed.conic, step.iterate.z)
                 found = certify_by_slopes(problem, point, mu)
                 best = better(best, found.credited(step).prepend_step("reduced"))
-                if passes(best, min(context.tol, _EXACT)) or context.deadline.passed:
+                if passes(best, context.exact_tol) or context.deadline.passed:
                     break
         yield best

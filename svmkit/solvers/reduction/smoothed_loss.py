@@ -16,7 +16,7 @@ from svmkit.risk.parts.ramps import Ramp
 from svmkit.solvers.reduction.interface import Derivatives
 
 # Sparse rows in the zone are made dense up to this size, unless that is far more than they store.
-_MOST_DENSE_ENTRIES = 2**20
+_MOST_DENSE_ZONE = 2**20
 # A sample from a chunk has at least this many rows, however small the chunk is.
 _FEWEST_DRAWN = 200
 # Beyond this many, a line search works on a sample of the rows that bend the loss.
@@ -106,7 +106,7 @@ def _sum_zone(chunk: Chunk, zone: _Zone) -> tuple[Array, Array]:
     (n, d), sign = rows.X.shape, rows.sign * np.ones(len(rows))
     root, cross_sign = np.sqrt(curvature), sign if chunk.signed else side
     scaled = scale_matrix(rows.X, root)
-    if sp.issparse(scaled) and n * d < min(_MOST_DENSE_ENTRIES, 40 * scaled.nnz + 20_000):
+    if sp.issparse(scaled) and n * d < min(_MOST_DENSE_ZONE, 40 * scaled.nnz + 20_000):
         scaled = scaled.toarray()
     with_b, with_level, drift_in_w = (
         np.array([root, -root * cross_sign, -drift * sign / root]) @ scaled

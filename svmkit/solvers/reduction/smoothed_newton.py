@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from svmkit.base.types import Array
+from svmkit.conic.checks.residuals import ROUNDING
 from svmkit.solvers.reduction.interface import (
     Derivatives,
     Frame,
@@ -24,19 +25,17 @@ _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 0.3
 _EASING, _STIFFENING = 1.5, 100
 # Without a zone, the Hessian is only kept from being singular.
 _SLIGHT_DAMPING = 1e-9
-# The Hessian's diagonal grows by this share, so that rounding cannot make it indefinite.
-_ROUNDING = 1e-13
 # A sample of so many terms for each variable, and so many more, gives a good enough Hessian.
-_SAMPLED_PER_VARIABLE, _FURTHER_SAMPLED = 30, 1000
+_HESSIAN_TERMS_PER_VARIABLE, _FURTHER_HESSIAN_TERMS = 30, 1000
 # Shares of the objective that a last step may gain: for a mere guess, and for a smooth loss, whose
 # continuation has to end near the optimum.
-_ROUGH, _ACCURATE = 0.05, 1e-9
+_ROUGH_GAIN, _ACCURATE_GAIN = 0.05, 1e-9
 # A last step moves the zone's terms by a mean square of this share of the squared width.
-_SETTLED = 0.02
+_SETTLED_MOVE = 0.02
 # However small the objective, a step that gains this share of what one term may is negligible.
 _SHARE_OF_ONE_TERM = 1e-3
 # The line search is over the log of the length: its first try, where it gives up, and its accuracy.
-_FIRST_LOG_STEP, _SHORTEST_LOG_STEP, _CLOSE = -1.5, -40, 0.05
+_FIRST_LOG_STEP, _SHORTEST_LOG_STEP, _LOG_STEP_TOL = -1.5, -40, 0.05
 # A frame gives only its value, so its slope is a difference over this share of the length.
 _DIFFERENCE = 0.01
 
@@ -50,7 +49,7 @@ class Newton(Generic[P]):
         """Unless `exact`, the Hessian of kinked terms may come from a sample."""
         self.frame, self.terms, self.point, self.width = frame, terms, point, width
         exact = exact or frame.is_smooth or terms.has_rare_features
-        sampled = _SAMPLED_PER_VARIABLE * frame.d + _FURTHER_SAMPLED
+        sampled = _HESSIAN_TERMS_PER_VARIABLE * frame.d + _FURTHER_HESSIAN_TERMS
         self._hessian_terms = sys.maxsize if exact else sampled
         self._damping, self._is_cautious = _LEAST_DAMPING, False
         self.derivatives = self._differentiate_at(point)
@@ -66,11 +65,12 @@ class Newton(Generic[P]):
         """The decrement at which a step moves the terms by a small part of the zone's width."""
         derivatives = self.derivatives
         if not self._has_zone:
-            return (_ACCURATE if self.frame.is_smooth else _ROUGH) * derivatives.value
-        in_zone = _SETTLED * derivatives.stiffness * self.width**2
+            return (_ACCURATE_GAIN if self.frame.is_smooth else _ROUGH_GAIN) * derivatives.value
+        in_zone = _SETTLED_MOVE * derivatives.stiffness * self.width**2
         # On separable data the objective may be far below the cost of one term, or even 0.
         return min(
-            in_zone, _ROUGH * self._size + _SHARE_OF_ONE_TERM * in_zone / max(derivatives.count, 1)
+            in_zone,
+            _ROUGH_GAIN * self._size + _SHARE_OF_ONE_TERM * in_zone / max(derivatives.count, 1),
         )
 
     def model(self, width: float) -> QuadraticModel[P]:
@@ -129,7 +129,8 @@ class Newton(Generic[P]):
             else frame.guess_curvature(self.width)
         )
         hessian = derivatives.hessian.copy()
-        hessian.flat[:: len(hessian) + 1] *= 1 + _ROUNDING
+        # So that rounding cannot make it indefinite.
+        hessian.flat[:: len(hessian) + 1] *= 1 + ROUNDING
         frame.damp(hessian, one * (self._damping if self._has_zone else _SLIGHT_DAMPING))
         return hessian
 
@@ -156,4 +157,4 @@ class Newton(Generic[P]):
             if low < _SHORTEST_LOG_STEP:
                 return 0.0
             high, low = low, 2 * low
-        return float(np.exp(brentq(slope, low, high, xtol=_CLOSE, disp=False)))
+        return float(np.exp(brentq(slope, low, high, xtol=_LOG_STEP_TOL, disp=False)))

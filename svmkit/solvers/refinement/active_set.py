@@ -67,15 +67,15 @@ _GENTLE_STAGES = [_Stage(penalty, 1e-14, 1e4) for penalty in (1.0, 1.0, 100.0, 0
 # A stiff stage leaves rounding in stationarity, so its point must be this much better to be kept.
 _STIFF_HANDICAP = 10.0
 # A stage is slow if it leaves more than this share of the error.
-_SLOW = 0.25
+_SLOW_STAGE = 0.25
 # With semidefinite blocks of this many operations, a factorisation costs as much as a few of the
 # solver's iterations. There are then fewer kinds of stage, and old factors serve for as long as
 # each step leaves at most _WORTH_REUSING of the gradient.
 _EXPENSIVE_OPERATIONS, _SLOW_IF_EXPENSIVE, _WORTH_REUSING = 1e7, 0.4, 0.1
 _FEW_STAGES = (*4 * _STAGES[:1], _STAGES[-1])
-_MOST_STEPS, _MOST_STAGES = 80, 12
+_MOST_NEWTON_STEPS, _MOST_STAGES = 80, 12
 # The relative errors that rounding leaves in a sum, and after a projection onto a cone.
-_ROUNDING, _CONE_ROUNDING = 8 * EPS, 5e-14
+_LINEAR_ROUNDING, _CONE_ROUNDING = 8 * EPS, 5e-14
 # Below these, an error that no longer halves is rounding: in a stage, and in a Newton step with
 # and without damping.
 _STAGE_FLOOR, _DAMPED_FLOOR, _UNDAMPED_FLOOR = 1e-13, 1e-9, 1e-14
@@ -86,15 +86,15 @@ _ENOUGH, _SHARE_OF_PROXIMAL = 1e-10, 1e-3
 # A shorter step was cut by a change of the active set, and says nothing of convergence.
 _FULL_STEP = 0.3
 # Damping is this share of the gradient, up to a limit that it takes outright after a stall.
-_DAMPING_SHARE, _MOST_DAMPING = 1e-4, 1e-3
+_DAMPING_SHARE, _STALL_DAMPING = 1e-4, 1e-3
 # In a scaled problem, entries below this are noise, and typical multipliers are at least this.
-_NOISE, _LEAST_DUAL_UNIT = 1e-9, 1e-6
+_SCALED_NOISE, _LEAST_DUAL_UNIT = 1e-9, 1e-6
 # A violated cone is expected to gain a multiplier of this share of σ times its violation.
 _EXPECTED_SHARE = 1e-3
 # Stands in for terms that are all 0, as a share of a typical multiplier.
 _LEAST_TERMS = 1e-20
 # A dense product with so many entries takes less time than SciPy's dispatch of a sparse one.
-_MOST_DENSE_ENTRIES = 10_000
+_MOST_DENSIFIED = 10_000
 
 
 def refine_active_set(
@@ -124,7 +124,7 @@ def balance_multipliers(
 
 
 def _densify_if_small(M: Matrix) -> Matrix:
-    return as_dense(M) if M.shape[0] * M.shape[1] <= _MOST_DENSE_ENTRIES else M
+    return as_dense(M) if M.shape[0] * M.shape[1] <= _MOST_DENSIFIED else M
 
 
 def _combine_rows(M: Matrix, z: Array) -> Array:
@@ -153,8 +153,10 @@ class _Refinement:
     def run(self) -> tuple[Array, Array]:
         """The method of multipliers."""
         best, least, previous = (self.x, self.z), np.inf, np.inf
-        goal = _CONE_ROUNDING if self.problem.cone_batches else 2 * _ROUNDING
-        stages, slow = (_FEW_STAGES, _SLOW_IF_EXPENSIVE) if self.is_expensive else (_STAGES, _SLOW)
+        goal = _CONE_ROUNDING if self.problem.cone_batches else 2 * _LINEAR_ROUNDING
+        stages, slow = (
+            (_FEW_STAGES, _SLOW_IF_EXPENSIVE) if self.is_expensive else (_STAGES, _SLOW_STAGE)
+        )
         stage, previous_primal = stages[0], np.inf
         for finished in range(1, _MOST_STAGES + 1):
             excess = self._apply_rows(self.x) - self.side
@@ -204,7 +206,7 @@ class _Refinement:
             error, dual_error = max_abs(gradient / terms), max_abs(residual / terms)
 
             was_full = step > _FULL_STEP
-            goal = cone_rounding if self.problem.cone_batches and was_full else _ROUNDING
+            goal = cone_rounding if self.problem.cone_batches and was_full else _LINEAR_ROUNDING
             if previous < np.inf:
                 # While δ still shows in the residual, the next stage will move x anyway.
                 goal = max(goal, min(_SHARE_OF_PROXIMAL * dual_error, _ENOUGH))
@@ -246,8 +248,8 @@ class _Refinement:
 
     def _choose_damping(self, gradient: Array, proximal: float, is_damped: bool) -> float:
         if is_damped:
-            return _MOST_DAMPING * self.dual_unit
-        return max(min(_DAMPING_SHARE * max_abs(gradient), _MOST_DAMPING), proximal)
+            return _STALL_DAMPING * self.dual_unit
+        return max(min(_DAMPING_SHARE * max_abs(gradient), _STALL_DAMPING), proximal)
 
     def _choose_penalties(self, stage: _Stage, excess: Array) -> Array:
         penalty = stage.penalty * self.dual_unit
@@ -268,7 +270,7 @@ class _Refinement:
     def _estimate_dual_unit(self) -> float:
         """The median active multiplier: merged rows have ones far above those that decide."""
         sizes, slack = np.abs(self.z), np.abs(self._apply_rows(self.x) - self.side)
-        active = np.sort(sizes[sizes > slack + _NOISE * max_abs(sizes)])
+        active = np.sort(sizes[sizes > slack + _SCALED_NOISE * max_abs(sizes)])
         median = float(active[len(active) // 2]) if len(active) else 0.0
         return min(max(median, _LEAST_DUAL_UNIT), 1.0)
 
@@ -286,7 +288,7 @@ class _Refinement:
         return residual, terms + _LEAST_TERMS * self.dual_unit
 
     def _measure_row_terms(self) -> Array:
-        x_size = np.abs(self.x) + SMALLEST_SHARE * max_abs(self.x) + _NOISE
+        x_size = np.abs(self.x) + SMALLEST_SHARE * max_abs(self.x) + _SCALED_NOISE
         terms = self.A_size @ x_size + np.abs(self.problem.b)
         # A projection mixes the rows of a cone, and loses half a digit.
         terms = self.problem.constraints.pool(np.maximum, terms)
@@ -306,4 +308,4 @@ class _Refinement:
         return np.bincount(self.bounded, on_bounds, self.problem.n_variables)
 
     def _is_spent(self) -> bool:
-        return self.steps >= _MOST_STEPS or self.deadline.passed
+        return self.steps >= _MOST_NEWTON_STEPS or self.deadline.passed

@@ -11,12 +11,11 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 from svmkit.base.deadline import Deadline
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import Array
+from svmkit.conic.checks.residuals import ROUNDING
 from svmkit.conic.problem import Problem
 
 # From a solver's point the guess holds within a few steps, or else it cycles.
-_MOST_STEPS = 15
-# The share of its terms by which rounding may move a pivot or a gradient.
-_ROUNDING = 1e-13
+_MOST_GUESSES = 15
 # Stands in for a curvature of 0, which sends a variable to the bound that its gradient points at.
 _LEAST_CURVATURE = 1e-100
 
@@ -32,7 +31,7 @@ def refine_box(
     curvature = np.maximum(P.diagonal(), _LEAST_CURVATURE)
     # `side` is -1 at lb, 1 at ub and 0 in between. It starts as none of these, so all change.
     gradient, changes, side = P @ x + problem.q + z @ E, len(x), np.full(len(x), 2)
-    for step in range(_MOST_STEPS):
+    for step in range(_MOST_GUESSES):
         target = x - gradient / curvature
         previous, side = side, np.where(target <= lb, -1, np.where(target >= ub, 1, 0))
         before, changes = changes, int((side != previous).sum())
@@ -45,7 +44,7 @@ def refine_box(
         x = np.where(side < 0, lb, np.where(side > 0, ub, x))
         if len(free):
             block = P.take(free, axis=0).take(free, axis=1)
-            block.flat[:: len(free) + 1] *= 1 + _ROUNDING
+            block.flat[:: len(free) + 1] *= 1 + ROUNDING
             R, info = dpotrf(block.T, overwrite_a=True, clean=False)
             if info:
                 return None
@@ -56,7 +55,7 @@ def refine_box(
                 dz = np.linalg.solve(E[:, free] @ across, E[:, free] @ dx + E @ x - problem.b)
                 x[free], z = x[free] + dx - across @ dz, z + dz
         gradient = P @ x + problem.q + z @ E
-        if max_abs(gradient[free]) > _ROUNDING * (max_abs(problem.q) + max_abs(curvature * x)):
+        if max_abs(gradient[free]) > ROUNDING * (max_abs(problem.q) + max_abs(curvature * x)):
             return None
         gradient[free] = 0.0
     return None

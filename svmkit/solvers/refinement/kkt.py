@@ -22,7 +22,7 @@ from svmkit.conic.problem import Problem
 
 # Up to these sizes a dense factorisation takes about a second and 250 MB.
 _MOST_DENSE_COLUMNS = 1200
-_MOST_DENSE_ENTRIES = 3e7
+_MOST_FACTORED_ENTRIES = 3e7
 # With no more padding than this, as on a kernel's factor, sparse factors are full and far slower.
 _MOST_FILLED_PADDING = 10
 # Small cones whose dense rows would be this many times their entries factor faster as sparse.
@@ -33,7 +33,7 @@ _MOST_STANDING_PADDING, _FEW_COLUMNS = 20, 200
 # A semidefinite cone fills its block anyway, and a dense factorisation is this many times faster.
 _MOST_BLOCK_PADDING = 10
 # For each column, the share of P's diagonal that keeps a singular P's Cholesky factor real.
-_SHIFT = 1e-14
+_SHIFT_PER_COLUMN = 1e-14
 # The share of a subtracted term that is left in, so that rounding cannot make the sum indefinite.
 _LEFT_IN = 1e-10
 # The columns that LAPACK's QR update takes at a time, for few columns and for many.
@@ -155,7 +155,7 @@ def _suits_dense_factors(problem: Problem, columns: int, *, has_small_cones: boo
     if not sp.issparse(P) or entries <= _MOST_BLOCK_PADDING * sum_dense_blocks(problem, 2):
         return True
     is_filled = max(entries, columns**2) <= _MOST_FILLED_PADDING * A.nnz
-    if (columns > _MOST_DENSE_COLUMNS and not is_filled) or entries > _MOST_DENSE_ENTRIES:
+    if (columns > _MOST_DENSE_COLUMNS and not is_filled) or entries > _MOST_FACTORED_ENTRIES:
         return False
     if has_small_cones and entries > _MOST_PADDING * A.nnz:
         return False
@@ -189,7 +189,7 @@ def _factor_dense(P: Array, h: Array, A: Array, weights: Array, added: list[Arra
     if not len(h):
         return lambda rhs: rhs
     M = P.copy()
-    M.flat[:: len(h) + 1] += h + _SHIFT * len(h) * P.diagonal()
+    M.flat[:: len(h) + 1] += h + _SHIFT_PER_COLUMN * len(h) * P.diagonal()
     R, info = dpotrf(M.T, overwrite_a=True)
     if info:
         raise np.linalg.LinAlgError("P is not positive semidefinite")

@@ -32,15 +32,15 @@ class _Aim(NamedTuple):
 
 
 # Closing the gap reaches rounding level in a step or two, or else overshoots many limits.
-_CLOSE = _Aim(kept=0.0, floor=0.0)
+_CLOSE_GAP = _Aim(kept=0.0, floor=0.0)
 # Holding it moves x only as far as the residuals demand. The floor keeps x off the limits.
-_HOLD = _Aim(kept=1.0, floor=0.01)
+_HOLD_GAP = _Aim(kept=1.0, floor=0.01)
 # Each run starts from the solver's point. Together they take fewer steps than a solver does.
-_RUNS = (3 * [_CLOSE], 8 * [_HOLD] + 2 * [_CLOSE])
+_RUNS = (3 * [_CLOSE_GAP], 8 * [_HOLD_GAP] + 2 * [_CLOSE_GAP])
 # Without pivoting, dependent rows need about √eps, and now and then more.
 _REGULARISATIONS = (1e-8, 1e-6)
 # The rounds of iterative refinement that take the regularisation out again.
-_ROUNDS = 4
+_CORRECTIONS = 4
 # With sound factors the corrections do not grow. A last one this many times the first shows others.
 _MOST_GROWTH = 2.0
 # With this weight a constraint is held exactly, and with its inverse it is ignored.
@@ -145,7 +145,7 @@ class _System:
         lu = symmetric_lu(shifted, is_ordered=True)
         first = lu.solve(rhs)
         found: Array = first
-        for _ in range(_ROUNDS):
+        for _ in range(_CORRECTIONS):
             correction = lu.solve(rhs - self.K @ found - diagonal * found)
             found = found + correction
         if not max_abs(correction) <= _MOST_GROWTH * max_abs(first) < np.inf:

@@ -22,7 +22,7 @@ from svmkit.solvers.refinement.box import is_dense_box, refine_box
 from svmkit.solvers.refinement.epigraphs import raise_epigraphs
 
 # Errors below this are rounding, and no reason to prefer the solver's point to the refined one.
-_NEGLIGIBLE = 1e-11
+_NEGLIGIBLE_ERROR = 1e-11
 # By its own measure a solver's point is this accurate only if it needed no rescue.
 _PLAINLY_SOLVED = 1e-7
 # A refined point with a larger error may have drifted along a flat direction.
@@ -70,7 +70,7 @@ class Refining(Solver[Problem, ConicIterate, Found_co]):
             context.attempts[-1], refined_error=refined.error if refined else None
         )
         residual_error = solver_error(problem, *found.iterate)
-        if refined is None or refined.error > _NEGLIGIBLE:
+        if refined is None or refined.error > _NEGLIGIBLE_ERROR:
             best = refined if refined and refined.error <= own().error else own()
         elif residual_error <= _PLAINLY_SOLVED and not context.audit:
             return refined

@@ -12,7 +12,7 @@ from svmkit.study.tuning.grid import Cell, format_value, is_number, read_paramet
 
 # Means of the same scores in another order differ by about this share, and must still tie. It is
 # no larger, since one far target can leave all that tells cells apart in a mean's last digits.
-_ROUNDING = 16 * EPS
+_TIED_MEANS = 16 * EPS
 # Whether a model grows more complex (1) or simpler (-1) with a parameter, in order of precedence.
 _COMPLEXITY = {"C": 1, "nu": -1, "epsilon": -1, "radius": -1, "ridge": -1, "degree": 1, "gamma": 1}
 # The exceptions: a wider tube holds fewer rows outside it, and SVM+ penalises by its gamma.
@@ -55,7 +55,7 @@ def choose_best(cells: Sequence[Cell], means: Array, lengths: Array) -> int:
     Where a parameter's name does not say which way is simpler, the shorter w does.
     """
     top = np.nanmax(means)
-    tied = np.flatnonzero(means >= top - _ROUNDING * abs(top)).tolist()
+    tied = np.flatnonzero(means >= top - _TIED_MEANS * abs(top)).tolist()
     return int(min(tied, key=lambda k: (*measure_complexity(cells[k].formulation), lengths[k], k)))
 
 

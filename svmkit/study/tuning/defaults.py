@@ -33,10 +33,10 @@ _OTHERS = range(-3, 4)
 # Shares of the largest ν that is feasible, which differs a little from fold to fold.
 _NUS = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
 # So many evenly spaced rows show the spread in a kernel's feature space.
-_PROBED_ROWS = 200
+_ROWS_FOR_SPREAD = 200
 # In units of the upper quartile of the distances from the middle. Normal data never lies so far out
 # (11 standard deviations), and one row within it changes a spread by little.
-_FAR = 10
+_OUTLYING = 10
 
 
 def make_default_grid(
@@ -133,7 +133,7 @@ def _spread_about(unit: float, powers: range) -> list[float]:
 def _measure_variance(kernel: Kernel, dataset: LocalDataset) -> float:
     """The mean squared distance of a typical row from the centre, in the kernel's feature space."""
     present = np.flatnonzero(dataset.weight)
-    probe = present[space_evenly(len(present), _PROBED_ROWS)]
+    probe = present[space_evenly(len(present), _ROWS_FOR_SPREAD)]
     X = dataset.X[probe].astype(np.float64)
     if kernel == Linear() and isinstance(X, np.ndarray):
         # Far from the origin, the products would lose the spread to rounding.
@@ -158,7 +158,7 @@ def _share_among_typical(distances: Array, weight: Array) -> Array:
     """The weights as shares of 1, with none for a row so far from the middle as to set a spread."""
     # Most rows may lie at the very middle, as where most targets are 0.
     if (away := weight * (distances > 0)).any():
-        weight = weight * (distances <= _FAR * _find_quantile(distances, 0.75, away))
+        weight = weight * (distances <= _OUTLYING * _find_quantile(distances, 0.75, away))
     return np.asarray(weight / weight.sum())
 
 

@@ -26,7 +26,7 @@ from tests.support import fit
 N = 36
 
 # Each threshold, with the value to which it is lowered. Those of one step are passed together.
-SAMPLING = {"data.statistics._MOST_DENSE_ROWS": 20, "data.statistics._SAMPLED_ROWS": 16}
+SAMPLING = {"data.statistics._MOST_SAMPLED_DENSE": 20, "data.statistics._SAMPLED_ROWS": 16}
 REDUCTION = {
     "fitting.planner.linear.FEWEST_REDUCED_ROWS": 20,
     "solvers.reduction.groups.detection._FEWEST_LOCAL": 10,
@@ -42,7 +42,7 @@ TALL = [
 ]
 SPARSE = [
     REDUCTION,
-    {"data.statistics._MOST_SPARSE_ROWS": 20, "data.statistics._MOST_WHOLE_ENTRIES": 0},
+    {"data.statistics._MOST_SAMPLED_SPARSE": 20, "data.statistics._MOST_WHOLE_ENTRIES": 0},
     {
         "fitting.planner.descent.FEWEST_SPARSE_FEATURES": 2,
         "fitting.planner.descent.FEWEST_CELLS": 0,
@@ -84,7 +84,7 @@ UNCHECKED = [
     SAMPLING
     | {"base.linalg.convexity._MOST_DENSE_ROWS": 10, "fitting.planner.route.MOST_WHOLE_DUAL": 10},
     {"kernels.matrix.factors._MOST_CHOLESKY_ROWS": 20, "kernels.matrix.factors._ROWS_PER_TASK": 10},
-    {"kernels.matrix.factors._MOST_STORED_ROWS": 20},
+    {"kernels.matrix.factors._MOST_LANCZOS_ROWS": 20},
 ]
 MANY_CLASSES = [
     SAMPLING | {"fitting.planner.kernel.MOST_SHARED_MULTIPLIERS": 10},

@@ -142,7 +142,7 @@ def test_a_layout_that_spells_out_millions_of_features(path):
 
 def test_a_model_beyond_memory_is_too_large_and_not_damaged(path, monkeypatch):
     fitted("linear").save(path)
-    monkeypatch.setattr("svmkit.model.storage.sizes._BYTES_PER_FEATURE", 10**13)
+    monkeypatch.setattr("svmkit.model.storage.sizes.BYTES_PER_FEATURE", 10**13)
     assert_refused_lightly(path, r"A model of \d+ features", TooLargeError)
 
 

@@ -15,7 +15,7 @@ from svmkit.solvers.reduction.groups.terms import Groups, Merged, Vector, sum_ou
 from svmkit.solvers.reduction.interface import Derivatives, TermBand, Terms
 
 # A piece this close to the top, relative to the pieces' terms, is tied with it.
-_TIED = 1e-12
+_TIED_WITH_TOP = 1e-12
 
 
 class GroupTerms(Terms[Vector]):
@@ -110,7 +110,7 @@ class GroupBand(TermBand[Vector]):
         excess = u - self._find_levels(u)[whole.group]
         excess[self.pieces] = 0.0
         crossed = np.flatnonzero(
-            excess > _TIED * (np.abs(u - whole.offsets) + np.abs(whole.offsets))
+            excess > _TIED_WITH_TOP * (np.abs(u - whole.offsets) + np.abs(whole.offsets))
         )
         before = np.where(np.isinf(cut.distance[crossed]), 0.0, cut.distance[crossed])
         moment = before / (before + excess[crossed])

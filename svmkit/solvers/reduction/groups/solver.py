@@ -33,16 +33,16 @@ from svmkit.solvers.reduction.rounds import Round, solve_in_rounds
 from svmkit.solvers.step import Step
 
 # Pieces of the first band for each in the guess's zone, and so many more.
-_SPARE, _FURTHER_PIECES = 1.5, 30
+_PIECES_PER_KINK, _FURTHER_PIECES = 1.5, 30
 # Up to a piece for each variable may be at a kink. With more variables, as a kernel's factor has,
 # often far fewer are, and a longer guess costs much less than a wider band does.
 _MOST_EXPECTED_KINKS = 350
 # Equal rows tie, and a backend takes this many in a fraction of a second.
 _MOST_TIES = 3000
 # A bound needs the band's multipliers at rounding level, and they get so many calls to reach it.
-_EXACT, _MOST_CALLS = 1e-10, 4
+_MOST_BAND_CALLS = 4
 # With a larger error the band has no optimum, or the backend cannot find it.
-_USABLE = 1e-3
+_USABLE_BAND = 1e-3
 # A band that is unbounded, because its merged groups are too steep, is cut this many times wider.
 _WIDENING, _MOST_WIDENINGS = 4, 2
 
@@ -84,10 +84,12 @@ class GroupReduction(ProgramSolver):
     ) -> Round[ProgramCandidate] | None:
         context.progress.update(f"Solving on {band.kept.n:,} of {band.whole.n:,} rows")
         posed, pieces = state_band(frame.problem, band.kept)
-        candidates = islice(frame.search(posed, frame.unit_at(band.point), context), _MOST_CALLS)
-        goal = min(context.tol, _EXACT) if context.refine else np.inf
+        candidates = islice(
+            frame.search(posed, frame.unit_at(band.point), context), _MOST_BAND_CALLS
+        )
+        goal = context.exact_tol if context.refine else np.inf
         if (on_band := best_of(candidates, goal)) is None or (
-            context.refine and on_band.error > _USABLE
+            context.refine and on_band.error > _USABLE_BAND
         ):
             return None
         restore = partial(self._restore, band, posed, pieces)
@@ -120,5 +122,5 @@ def _measure_distance(band: GroupBand, on_band: ConicCandidate, found: ProgramCa
 
 
 def _size_first_band(d: int, count: int) -> int:
-    size = int(_SPARE * count) + _FURTHER_PIECES
+    size = int(_PIECES_PER_KINK * count) + _FURTHER_PIECES
     return min(size, max(size_largest_band(d), _MOST_TIES))

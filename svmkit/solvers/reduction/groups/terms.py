@@ -19,7 +19,7 @@ from svmkit.solvers.reduction.interface import Derivatives
 # A group with a parabola hardly needs smoothing, so it gets this much less.
 _PARABOLA_SHARPNESS = 1e3
 # BLAS beats SciPy's sparse product from this share of non-zeros. It takes so many rows at a time.
-_DENSE_SHARE, _DENSE_ENTRIES = 0.1, 2**21
+_DENSE_PRODUCT_SHARE, _DENSE_ENTRIES = 0.1, 2**21
 
 
 class Vector(NamedTuple):
@@ -184,7 +184,7 @@ def sum_outer_products(A: Matrix, weight: Array) -> Array:
     """Aᵀ diag(weight) A, for weights that are not negative."""
     filled = np.flatnonzero(np.diff(A.indptr))
     A, d = scale_matrix(A[filled], np.sqrt(weight[filled])), A.shape[1]
-    if A.nnz < _DENSE_SHARE * len(filled) * d:
+    if A.nnz < _DENSE_PRODUCT_SHARE * len(filled) * d:
         return as_dense(A.T @ A)
     total, step = np.zeros((d, d)), _DENSE_ENTRIES // max(d, 1)
     for start in range(0, len(filled), step):
