@@ -6,7 +6,7 @@ import numpy as np
 
 from svmkit.base.parallel.threads import abandonable
 from svmkit.conic.builder import ProblemBuilder
-from svmkit.risk.joint import JointScores, select_entries
+from svmkit.risk.joint_scores import JointScores, select_entries
 from svmkit.risk.losses import check_loss_weight
 from svmkit.risk.program import BuiltProgram, Examples, Program, Programmed
 

@@ -14,7 +14,7 @@ from svmkit.base.types import Array, Label, Targets
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.data.given.ranks import as_order, find_category_order, rank_classes
 from svmkit.risk.intercept import find_best_interval
-from svmkit.risk.joint import select_entries
+from svmkit.risk.joint_scores import select_entries
 from svmkit.risk.losses import Hinge, check_loss_weight
 from svmkit.risk.program import BuiltProgram, Examples, Program, Programmed, Reading
 from svmkit.rules import Thresholds

@@ -8,7 +8,7 @@ from svmkit.base.checks import check_number
 from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array
 from svmkit.conic.builder import ProblemBuilder
-from svmkit.risk.joint import JointScores
+from svmkit.risk.joint_scores import JointScores
 from svmkit.risk.losses import check_loss_weight
 from svmkit.risk.program import BuiltProgram, Examples, Program, Programmed, Reading
 from svmkit.rules import NearestPlane

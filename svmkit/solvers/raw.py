@@ -26,8 +26,8 @@ from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.conic.calling import Calling
 from svmkit.solvers.conic.residual_judge import as_solution, certify_residuals
-from svmkit.solvers.credit import credit_solver
 from svmkit.solvers.interface import Context, Found, RiskSolver, passes
+from svmkit.solvers.solver_gap import credit_solver
 from svmkit.solvers.step import Step, example_qp
 
 _REMEDY = "Leave out raw, or use less data."

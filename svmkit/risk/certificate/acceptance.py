@@ -31,7 +31,7 @@ from svmkit.risk.certificate.primal import (
     plainly_beats_zero,
     prefer_zero,
 )
-from svmkit.risk.certificate.returned import evaluate_as_returned
+from svmkit.risk.certificate.returned_function import evaluate_as_returned
 from svmkit.risk.iterate import RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
 

@@ -7,7 +7,6 @@ from typing import TypeAlias
 from svmkit.base.candidate import Candidate
 from svmkit.base.types import EPS, Array
 from svmkit.risk.certificate.bound import Bound, dual_bound, restore_dual_feasibility
-from svmkit.risk.certificate.cancelling import cancel_gradient
 from svmkit.risk.certificate.certificate import Certificate, measure_distance
 from svmkit.risk.certificate.primal import (
     Primal,
@@ -16,6 +15,7 @@ from svmkit.risk.certificate.primal import (
     prefer_zero,
     recover_primal,
 )
+from svmkit.risk.certificate.unpenalised import cancel_gradient
 from svmkit.risk.iterate import RiskIterate, Stored
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem

@@ -14,7 +14,7 @@ from svmkit.data.rows import Point, Rows
 from svmkit.risk.certificate.acceptance import Figures
 from svmkit.risk.certificate.bound import restore_dual_feasibility
 from svmkit.risk.certificate.primal import with_best_intercept
-from svmkit.risk.certificate.returned import estimate_offset_error, shift_loss
+from svmkit.risk.certificate.returned_function import estimate_offset_error, shift_loss
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
 

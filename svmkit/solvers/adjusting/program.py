@@ -13,8 +13,8 @@ import numpy as np
 from svmkit.base.types import EPS, TINY
 from svmkit.risk.certificate.certificate import FEASIBILITY, is_negligible
 from svmkit.risk.program import Program
-from svmkit.solvers.adjusting.clearance import COST_OF_CLEARING
 from svmkit.solvers.adjusting.loop import Adjusted
+from svmkit.solvers.adjusting.steep_loss import COST_OF_CLEARING
 from svmkit.solvers.interface import Context, passes
 from svmkit.solvers.programs.judge import (
     ProgramCandidate,

@@ -15,9 +15,9 @@ from svmkit.risk.certificate.conflicts import Conflicts
 from svmkit.risk.certificate.far_targets import FarTargets, find_far_targets
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.adjusting.clearance import Clearance
-from svmkit.solvers.adjusting.lightening import Lightening
+from svmkit.solvers.adjusting.conflicting_rows import Lightening
 from svmkit.solvers.adjusting.loop import Adjusted
+from svmkit.solvers.adjusting.steep_loss import Clearance
 from svmkit.solvers.interface import Context, RiskSolver
 
 

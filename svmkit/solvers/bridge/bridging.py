@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.scaling.epigraphs import rewrite_epigraphs
-from svmkit.solvers.bridge.calls import Calls, Reply
 from svmkit.solvers.bridge.many_norms import solve_by_tangents
 from svmkit.solvers.bridge.one_norm import Norm, search_weight
+from svmkit.solvers.bridge.qp_calls import Calls, Reply
 from svmkit.solvers.interface import ConicSolver, Context
 
 

@@ -25,7 +25,7 @@ from svmkit.conic.checks.residuals import solver_error
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.squares import add_squares
-from svmkit.solvers.bridge.calls import Calls, Reply
+from svmkit.solvers.bridge.qp_calls import Calls, Reply
 
 # σ starts at a scaled problem's unit, and ends before it makes a solver's errors large.
 _FIRST_PENALTY, _GROWTH, _STIFFEST = 1.0, 5.0, 1e6

@@ -22,7 +22,7 @@ from svmkit.conic.blocks import RowBlocks
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.risk.penalties import LEAST_LENGTH
-from svmkit.solvers.bridge.calls import Calls, Reply
+from svmkit.solvers.bridge.qp_calls import Calls, Reply
 
 # log λ is sought this far from its first guess, and to this accuracy; refinement does the rest.
 _LOG_WEIGHT_RANGE, _LOG_WEIGHT_TOL = 20.0, 1e-7

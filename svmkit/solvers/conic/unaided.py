@@ -22,9 +22,9 @@ from svmkit.conic.scaling.equilibration import Scaled
 from svmkit.conic.solution import Status
 from svmkit.solvers.conic.calling import Calling
 from svmkit.solvers.conic.residual_judge import certify_residuals, scale_for_point
-from svmkit.solvers.credit import credit_solver
 from svmkit.solvers.interface import ConicSolver, Context, better, passes
 from svmkit.solvers.refinement.polish import polish
+from svmkit.solvers.solver_gap import credit_solver
 
 # Polishing takes at most this share of a solve.
 _POLISH_SHARE = 1 / 3

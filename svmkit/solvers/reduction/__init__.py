@@ -6,6 +6,6 @@ Two kinds of problem supply its terms. The other modules here do so for a struct
 passes over chunks of rows, and `groups/` for a conic problem, from one sparse matrix.
 """
 
-from svmkit.solvers.reduction.guess import BandCache as BandCache
 from svmkit.solvers.reduction.on_bands import BandReduction as BandReduction
 from svmkit.solvers.reduction.proximal_newton import ProximalNewton as ProximalNewton
+from svmkit.solvers.reduction.row_continuation import BandCache as BandCache

@@ -22,11 +22,11 @@ from svmkit.solvers.interface import Context, RiskSolver, best_of, better, passe
 from svmkit.solvers.reduction.band import Band
 from svmkit.solvers.reduction.crossings import find_crossings
 from svmkit.solvers.reduction.fixed_multipliers import FixingMultipliers
-from svmkit.solvers.reduction.guess import BandCache, RowContinuation
 from svmkit.solvers.reduction.interface import Guess, size_largest_band
+from svmkit.solvers.reduction.one_class_threshold import lower_threshold
 from svmkit.solvers.reduction.rounds import Round, solve_in_rounds
+from svmkit.solvers.reduction.row_continuation import BandCache, RowContinuation
 from svmkit.solvers.reduction.row_terms import RowBand
-from svmkit.solvers.reduction.threshold import lower_threshold
 from svmkit.solvers.step import Step
 
 # Rows of the first band for each row in the guess's zone. Sparse rows cost the backend little, and

@@ -12,13 +12,13 @@ from svmkit.backends.base import Backend
 from svmkit.base.deadline import OutOfTime
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.certificate.primal import clear_noise, project_onto_ball
-from svmkit.risk.certificate.slopes import certify_by_slopes
+from svmkit.risk.certificate.smooth_loss import certify_by_slopes
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.losses import SquaredHinge
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context, RiskSolver, best_of, better, passes
-from svmkit.solvers.reduction.guess import RowContinuation
 from svmkit.solvers.reduction.newton_step import StepProblem
+from svmkit.solvers.reduction.row_continuation import RowContinuation
 from svmkit.solvers.reduction.smoothed_newton import Newton
 from svmkit.solvers.step import Step
 

@@ -15,11 +15,11 @@ from svmkit.conic.cost import estimate_seconds
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.scaling.epigraphs import cap_squares
-from svmkit.solvers.credit import credit_solver
 from svmkit.solvers.interface import ConicSolver, Context, Found_co, Solver, better, passes
 from svmkit.solvers.refinement.active_set import refine_active_set
 from svmkit.solvers.refinement.box import is_dense_box, refine_box
 from svmkit.solvers.refinement.epigraphs import raise_epigraphs
+from svmkit.solvers.solver_gap import credit_solver
 
 # Errors below this are rounding, and no reason to prefer the solver's point to the refined one.
 _NEGLIGIBLE_ERROR = 1e-11

@@ -57,7 +57,7 @@ WIDE = [
     {"fitting.planner.route.MOST_WHOLE_DUAL": 10, "solvers.dual.blocks._FIRST_SIZE": 24},
     {"fitting.planner.descent.FEWEST_DENSE_FEATURES": 2, "fitting.planner.descent.FEWEST_CELLS": 0},
     {
-        "risk.certificate.cancelling._MOST_FEATURES": 2,
+        "risk.certificate.unpenalised._MOST_FEATURES": 2,
         "solvers.refinement.kkt._MOST_DENSE_COLUMNS": 2,
     },
     {

@@ -20,9 +20,9 @@ from svmkit.risk.certificate.batch import measure_batch
 from svmkit.risk.certificate.bound import restore_dual_feasibility
 from svmkit.risk.certificate.kernel import certify_dual, certify_expansion
 from svmkit.risk.certificate.on_matrix import MatrixProblem
-from svmkit.risk.certificate.slopes import certify_by_slopes
+from svmkit.risk.certificate.smooth_loss import certify_by_slopes
 from svmkit.risk.program import BuiltProgram
-from svmkit.solvers.adjusting.clearance import Clearance
+from svmkit.solvers.adjusting.steep_loss import Clearance
 from svmkit.solvers.interface import Context
 from svmkit.solvers.programs.judge import ProgramJudge
 from tests.solvers.problems import optimum, risk_problem

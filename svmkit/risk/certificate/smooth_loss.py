@@ -16,9 +16,9 @@ from svmkit.base.types import TINY, Array
 from svmkit.data.chunks import Chunk
 from svmkit.data.rows import Point, Rows
 from svmkit.risk.certificate.bound import dual_bound, restore_dual_feasibility
-from svmkit.risk.certificate.cancelling import cancel_gradient
 from svmkit.risk.certificate.gap import DualityGap, RiskCandidate
 from svmkit.risk.certificate.primal import Primal, measure_violation
+from svmkit.risk.certificate.unpenalised import cancel_gradient
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem

@@ -12,7 +12,7 @@ import numpy as np
 from svmkit.base.types import Array
 from svmkit.data.chunks import Chunk
 from svmkit.risk.certificate import RiskCandidate
-from svmkit.risk.certificate.returned import recompute_objective
+from svmkit.risk.certificate.returned_function import recompute_objective
 from svmkit.risk.iterate import PerRow, Reweighted
 from svmkit.risk.parts.margins import FreeMargin
 from svmkit.risk.problem import RiskProblem
