@@ -28,7 +28,7 @@ from svmkit.fitting.options import Reduce, SchemeName
 from svmkit.fitting.rewrites.objects import reads_objects
 from svmkit.formulations.epsilon_svr import EpsilonSVR
 from svmkit.formulations.soft_margin import SoftMargin
-from svmkit.kernels import Precomputed
+from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.risk.formulation import Formulation, adapt_to_labels, check_formulation, task_of
 from svmkit.risk.parameters import list_parameters, with_parameters
 from svmkit.risk.program import list_side_names
@@ -220,7 +220,7 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         # Tells cross-validation to cut the columns of a kernel matrix along with its rows.
-        tags.input_tags.pairwise = isinstance(getattr(self.formulation, "kernel", 0), Precomputed)
+        tags.input_tags.pairwise = has_precomputed_kernel(self.formulation)
         return tags
 
 

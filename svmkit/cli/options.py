@@ -46,6 +46,11 @@ Source = Annotated[
 ModelFile = Annotated[
     Path, Argument(metavar="MODEL", help="A file saved by svmkit fit or model.save.")
 ]
+FormulationName = Annotated[
+    str, Option("--formulation", "-f", metavar="NAME", help=FORMULATION_HELP)
+]
+BackendName = Annotated[str, Option("--backend", "-b", metavar="NAME", help=BACKEND_HELP)]
+Seed = Annotated[int, Option(metavar="N", min=0, help="Of the shuffle into folds.")]
 Scale = Annotated[
     ScaleKind | None,
     Option(

@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from svmkit.base.types import Array
+from svmkit.base.types import Array, Matrix
 from svmkit.base.wording import quote_all
 from svmkit.data.given.labels import class_positions, label_list
 from svmkit.model.predictor import Predictor
@@ -96,6 +96,13 @@ def start_tally(model: Predictor) -> Confusion | RegressionErrors:
     if model.classes is None:
         return RegressionErrors()
     return Confusion(model.classes, model.task == "one-class")
+
+
+def describe_quality(model: Predictor, X: Matrix, y: Array) -> str | None:
+    """One line on how well the model predicts these rows; None if the labels cannot show that."""
+    tally = start_tally(model)
+    tally.add(np.asarray(model.widened(X.shape[1]).predict(X)), y)
+    return tally.summarise()
 
 
 def _format_share(part: int, whole: int) -> str:

@@ -1,8 +1,5 @@
 """The training and test files of a command that fits, and what it refuses before fitting."""
 
-import os
-from pathlib import Path
-
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Matrix
 from svmkit.base.wording import count_noun, quote_all
@@ -66,15 +63,6 @@ def read_test(
 def get_imputation(reading: dict[str, object]) -> str | None:
     """The value of --impute, which both the reader and each fit need."""
     return str(reading["impute"]) if "impute" in reading else None
-
-
-def check_output(path: Path, *inputs: str | Path | None) -> None:
-    """Refuse, before any work, a file that cannot be written or that the command reads."""
-    if path.is_dir() or not path.parent.is_dir():
-        raise DataError(f"{path} cannot be written: it is a folder, or its folder does not exist.")
-    for source in inputs:
-        if source and path.is_file() and os.path.exists(source) and path.samefile(source):
-            raise DataError(f"{path} is an input of this command; give the output another name.")
 
 
 def check_targets(source: str, data: Data, task: str) -> None:

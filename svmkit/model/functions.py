@@ -10,7 +10,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array, Matrix
 from svmkit.data.given.features import require_memory_for_features, row_blocks, subtract_centre
-from svmkit.kernels import Kernel
+from svmkit.kernels import Kernel, Monomials, Polynomial
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +62,13 @@ class KernelFunction:
     @property
     def landmarks(self) -> Matrix:
         return self.pool if self.places is None else self.pool[self.places]
+
+    @property
+    def stated_kernel(self) -> Kernel:
+        """The kernel to name, or to fit with. `Monomials` are only the features of one."""
+        if isinstance(kernel := self.kernel, Monomials):
+            return Polynomial(kernel.degree, kernel.gamma, kernel.coef0)
+        return kernel
 
     def with_landmarks(self, landmarks: Matrix) -> "KernelFunction":
         return replace(self, pool=landmarks, places=None)

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from svmkit.base.solver_work import SolverWork, join_work
 from svmkit.base.types import Array, Matrix
 from svmkit.data.given.labels import label_list
-from svmkit.model.decisions import decide, round_ties
+from svmkit.model.decisions import round_ties
 from svmkit.model.evaluation import SideBySide, make_evaluator
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.merging import FunctionGroup, merge_functions
@@ -150,13 +150,12 @@ class MulticlassModel(Predictor):
         if self.labelling != "svc":
             return super()._label(X)
         assert isinstance(self.scheme, OneVsOne)
-        decider = round_ties(self.scheme.decide_as_libsvm)
-        return decide(self._evaluator, decider, X, self._n_functions, self.labels_of)
+        return self._decide_by(round_ties(self.scheme.decide_as_libsvm), X, self.labels_of)
 
     def _decide(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
         decider = self.scheme.decide
         rounded = decider if self.labelling == "svmkit" else round_ties(decider)
-        return decide(self._evaluator, rounded, X, self._n_functions, keep)
+        return self._decide_by(rounded, X, keep)
 
     @property
     def _n_functions(self) -> int:

@@ -19,7 +19,7 @@ from svmkit.data.given.pairing import pair_targets
 from svmkit.data.given.targets import Task
 from svmkit.data.partitions import align_partitions, summarise_partitions
 from svmkit.model.calibration import Calibration
-from svmkit.model.decisions import Labelling, decide, round_ties, take_values
+from svmkit.model.decisions import Decider, Labelling, decide, round_ties, take_values
 from svmkit.model.evaluation import Evaluator
 from svmkit.model.export.files import export_model
 from svmkit.model.inputs.imputer import Imputation
@@ -205,12 +205,14 @@ class Predictor(CreditsSolver):
     def evaluate_functions(self, X: Features) -> Array:
         """As `decision_function`, but for one-vs-one before the vote: a column for each pair."""
         decider = take_values if self.labelling == "svmkit" else round_ties(take_values)
-        rows = self._prepare(X)
-        return decide(self._evaluator, decider, rows, self._n_functions, np.ascontiguousarray)
+        return self._decide_by(decider, self._prepare(X), np.ascontiguousarray)
 
     def _decide_by_probability(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
         assert self.calibration is not None
-        return decide(self._evaluator, self.calibration.decide, X, self._n_functions, keep)
+        return self._decide_by(self.calibration.decide, X, keep)
+
+    def _decide_by(self, decider: Decider, X: Matrix, keep: Callable[[Array], Array]) -> Array:
+        return decide(self._evaluator, decider, X, self._n_functions, keep)
 
     def _map_rows(
         self, method: Callable[..., object], X: Features, unknown: Unknown

@@ -12,7 +12,7 @@ from svmkit.base.solver_work import SolverWork, join_work
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.solution import Attempt
 from svmkit.kernels import Monomials, Polynomial
-from svmkit.model.decisions import decide, decide_by_boundary, decide_by_largest, decide_by_sign
+from svmkit.model.decisions import decide_by_boundary, decide_by_largest, decide_by_sign
 from svmkit.model.evaluation import Evaluator, make_evaluator
 from svmkit.model.functions import Function, KernelFunction
 from svmkit.model.inputs.schema import Schema
@@ -286,10 +286,10 @@ class Model(Predictor):
     def _decide(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
         if self.classes is None:
             return self.function(X) if self.rule is None else self._evaluator.estimate(X).values
-        if (count := self._n_functions) > 1:
-            return decide(self._evaluator, decide_by_largest, X, count, keep)
+        if self._n_functions > 1:
+            return self._decide_by(decide_by_largest, X, keep)
         decider = decide_by_boundary if self._is_zero_positive else decide_by_sign
-        return decide(self._evaluator, decider, X, 1, keep)
+        return self._decide_by(decider, X, keep)
 
     @property
     def _is_zero_positive(self) -> bool:

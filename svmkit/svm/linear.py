@@ -33,8 +33,13 @@ from svmkit.model.scheme import OneVsRest
 from svmkit.model.single import RowValues
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, read_weights
-from svmkit.svm.coefficients import are_equal, read_coefficients, replace_coefficients
-from svmkit.svm.constant_feature import add_constant, fold_constant
+from svmkit.svm.coefficients import (
+    add_constant,
+    are_equal,
+    fold_constant,
+    read_coefficients,
+    replace_coefficients,
+)
 from svmkit.svm.inputs import UnmaskedScoreMixin, refuse_masks
 from svmkit.svm.losses import SquaredEpsilonInsensitive
 

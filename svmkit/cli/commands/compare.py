@@ -12,7 +12,7 @@ from svmkit.cli import options
 from svmkit.cli.commands.study import check_table, report_study
 from svmkit.cli.grids import Grid, tune_each
 from svmkit.cli.output import measure_width, saying_warnings, show, write_json
-from svmkit.cli.pictures import check_picture, save_picture
+from svmkit.cli.output_files import check_picture, save_picture
 from svmkit.cli.training import get_imputation, read_test, read_training
 from svmkit.datasets.bundled import BUNDLED
 from svmkit.formulations import standard_formulations
@@ -62,7 +62,7 @@ def compare(
         str | None,
         Option(metavar="NAME", help="A scikit-learn scorer for --cv and --test, such as roc_auc."),
     ] = None,
-    seed: Annotated[int, Option(metavar="N", min=0, help="Of the shuffle into folds.")] = 0,
+    seed: options.Seed = 0,
     tune: Annotated[
         bool, Option("--tune", help="Tune each formulation within each fit, on its default grid.")
     ] = False,

@@ -8,7 +8,7 @@ from typer import Option
 
 from svmkit.cli import options
 from svmkit.cli.output import say
-from svmkit.cli.training import check_output
+from svmkit.cli.output_files import check_output
 from svmkit.model import Predictor
 from svmkit.model.export.contents import read_contents
 from svmkit.model.export.files import name_range_file

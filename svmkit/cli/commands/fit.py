@@ -1,16 +1,12 @@
 """`svmkit fit`."""
 
-from typing import Annotated
-
-import numpy as np
-from typer import Option
-
 from svmkit.backends.registry import get_backend
 from svmkit.base.wording import count_noun
 from svmkit.cli import options
 from svmkit.cli.output import say, saying_warnings
-from svmkit.cli.quality import start_tally
-from svmkit.cli.training import check_output, get_imputation, read_training
+from svmkit.cli.output_files import check_output, report_saving
+from svmkit.cli.quality import describe_quality
+from svmkit.cli.training import get_imputation, read_training
 from svmkit.datasets.data import Data
 from svmkit.fitting import api
 from svmkit.model import FittedModel
@@ -25,12 +21,8 @@ from svmkit.study.names.formulations import (
 @options.reads_data("unknown")
 def fit(
     source: options.Source,
-    formulation: Annotated[
-        str, Option("--formulation", "-f", metavar="NAME", help=options.FORMULATION_HELP)
-    ] = "soft-margin",
-    backend: Annotated[
-        str, Option("--backend", "-b", metavar="NAME", help=options.BACKEND_HELP)
-    ] = "auto",
+    formulation: options.FormulationName = "soft-margin",
+    backend: options.BackendName = "auto",
     output: options.ModelOutput = None,
     scale: options.Scale = None,
     tol: options.Tolerance = 1e-6,
@@ -71,7 +63,7 @@ def fit(
     if output is not None:
         model.save(output)
     say(_summarise(name_formulation(problem), model, data))
-    say("Not saved: add -o MODEL to keep it." if output is None else f"Saved {output}.")
+    report_saving(output)
 
 
 def _summarise(name: str, model: FittedModel, data: Data) -> str:
@@ -87,12 +79,9 @@ def _summarise(name: str, model: FittedModel, data: Data) -> str:
         lines.append(f"{', '.join(figures)}.")
     if model.calibration is not None:
         lines.append("Probabilities were calibrated on held-out folds.")
-    if data.y is not None:
-        tally = start_tally(model)
-        tally.add(np.asarray(model.predict(data.X)), data.y)
-        if score := tally.summarise():
-            unweighted = ", unweighted" * (data.weight is not None)
-            lines.append(f"{score} on the training rows{unweighted}.")
+    if data.y is not None and (score := describe_quality(model, data.X, data.y)):
+        unweighted = ", unweighted" * (data.weight is not None)
+        lines.append(f"{score} on the training rows{unweighted}.")
     return "\n".join(lines)
 
 

@@ -14,8 +14,8 @@ from svmkit.base.wording import count_noun
 from svmkit.cli import options
 from svmkit.cli.census import Census
 from svmkit.cli.output import measure_width, say, show
+from svmkit.cli.output_files import check_output
 from svmkit.cli.quality import start_tally
-from svmkit.cli.training import check_output
 from svmkit.cli.writers import Run, open_writer
 from svmkit.datasets.data import Data
 from svmkit.datasets.loading import stream

@@ -7,8 +7,7 @@ from svmkit.base.checks import check_choice
 from svmkit.base.errors import SvmkitError
 from svmkit.base.spreadsheets import Apostrophes
 from svmkit.cli.output import measure_width, say, show, write_json
-from svmkit.cli.pictures import save_picture
-from svmkit.cli.training import check_output
+from svmkit.cli.output_files import check_output, save_picture
 
 if TYPE_CHECKING:
     from svmkit.study.across.result import Study

@@ -7,9 +7,8 @@ from typing import TypedDict
 import numpy as np
 
 from svmkit.base.types import Array
-from svmkit.kernels import Monomials, Polynomial
 from svmkit.model import Certificate, FittedModel, Model
-from svmkit.model.functions import Function, KernelFunction, LinearFunction
+from svmkit.model.functions import KernelFunction, LinearFunction
 from svmkit.model.inputs.layout import SvmlightLayout, TableLayout
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.scheme import REST
@@ -84,6 +83,7 @@ def summarise(model: FittedModel, top: int) -> Summary:
     """With the `top` largest weights of each function. A number that is not finite is None."""
     parts = model.parts
     function, rule = parts[0].function, parts[0].rule
+    kernel = repr(function.stated_kernel) if isinstance(function, KernelFunction) else None
     classes = None
     if model.task == "classification" and model.classes is not None:
         classes = [_as_label(label) for label in model.classes]
@@ -94,7 +94,7 @@ def summarise(model: FittedModel, top: int) -> Summary:
             "formulation": repr(model.formulation),
             "task": model.task,
             "multiclass": model.scheme.name if model.scheme else None,
-            "kernel": _name_kernel(function),
+            "kernel": kernel,
             "rule": None if rule is None else type(rule).__name__,
         },
         "columns": _summarise_columns(model.schema),
@@ -111,15 +111,6 @@ def summarise(model: FittedModel, top: int) -> Summary:
         ],
         "values": _gather_values(parts),
     }
-
-
-def _name_kernel(function: Function) -> str | None:
-    """With the settings that it took from the data."""
-    if not isinstance(function, KernelFunction):
-        return None
-    if isinstance(kernel := function.kernel, Monomials):
-        return repr(Polynomial(kernel.degree, kernel.gamma, kernel.coef0))
-    return repr(kernel)
 
 
 def _summarise_columns(schema: Schema) -> ColumnSummary:

@@ -4,20 +4,17 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
 from typer import Option
 
 from svmkit.base.atomic import open_atomically
 from svmkit.base.errors import DataError
 from svmkit.base.spreadsheets import as_cell
-from svmkit.base.types import Array, Matrix
 from svmkit.cli import options
 from svmkit.cli.grids import Grid, parse_grid
 from svmkit.cli.output import measure_width, say, saying_warnings, show
-from svmkit.cli.pictures import check_picture, save_picture
-from svmkit.cli.quality import start_tally
-from svmkit.cli.training import check_output, get_imputation, read_test, read_training
-from svmkit.model import FittedModel
+from svmkit.cli.output_files import check_output, check_picture, report_saving, save_picture
+from svmkit.cli.quality import describe_quality
+from svmkit.cli.training import get_imputation, read_test, read_training
 from svmkit.study.names.formulations import (
     find_formulation_file,
     name_formulation,
@@ -31,20 +28,16 @@ if TYPE_CHECKING:
 @options.reads_data()
 def tune(
     source: options.Source,
-    formulation: Annotated[
-        str, Option("--formulation", "-f", metavar="NAME", help=options.FORMULATION_HELP)
-    ] = "soft-margin:kernel=rbf",
+    formulation: options.FormulationName = "soft-margin:kernel=rbf",
     grid: Grid = None,
-    backend: Annotated[
-        str, Option("--backend", "-b", metavar="NAME", help=options.BACKEND_HELP)
-    ] = "auto",
+    backend: options.BackendName = "auto",
     output: options.ModelOutput = None,
     scale: options.Scale = None,
     cv: Annotated[int, Option(metavar="K", min=2, help="The number of folds.")] = 5,
     scoring: Annotated[
         str | None, Option(metavar="NAME", help="A scikit-learn scorer, such as roc_auc.")
     ] = None,
-    seed: Annotated[int, Option(metavar="N", min=0, help="Of the shuffle into folds.")] = 0,
+    seed: options.Seed = 0,
     test: Annotated[
         str | None, Option(metavar="FILE", help="Score the final model on this file.")
     ] = None,
@@ -111,8 +104,8 @@ def tune(
     show(f"\n{result.to_text(measure_width(piped=80))}\n")
     say(f"Fitted {name_formulation(result.best)} on all rows, and certified it.")
     if held_out is not None:
-        say(f"{_score(result.model, *held_out) or 'No score'} on {test}.")
-    say("Not saved: add -o MODEL to keep it." if output is None else f"Saved {output}.")
+        say(f"{describe_quality(result.model, *held_out) or 'No score'} on {test}.")
+    report_saving(output)
 
 
 def _check_outputs(
@@ -131,9 +124,3 @@ def _write_table(result: "Tuning", path: Path) -> None:
     frame = result.frame.map(as_cell).rename(columns=as_cell)
     with open_atomically(path) as stream:
         stream.write(frame.to_csv(index=False).encode())
-
-
-def _score(model: FittedModel, X: Matrix, y: Array) -> str | None:
-    tally = start_tally(model)
-    tally.add(np.asarray(model.widened(X.shape[1]).predict(X)), y)
-    return tally.summarise()

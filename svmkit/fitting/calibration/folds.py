@@ -39,7 +39,6 @@ from svmkit.fitting.driver import fit_series
 from svmkit.fitting.options import GivenData, Options
 from svmkit.fitting.rewrites.base import Inputs, with_kernel
 from svmkit.fitting.rewrites.objects import reads_objects
-from svmkit.kernels import Monomials, Polynomial
 from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model import FittedModel
 from svmkit.model.calibration import choose_method
@@ -261,11 +260,7 @@ def _fix_kernel(model: FittedModel) -> Formulation:
     """The model's formulation, with what its kernel took from all the rows, such as gamma."""
     formulation, function = cast(Formulation, model.formulation), model.parts[0].function
     if isinstance(function, KernelFunction) and not model.schema.takes_objects:
-        kernel = function.kernel
-        if isinstance(kernel, Monomials):
-            # These are the features of the kernel, and no kernel to fit with.
-            kernel = Polynomial(kernel.degree, kernel.gamma, kernel.coef0)
-        return with_kernel(formulation, kernel)
+        return with_kernel(formulation, function.stated_kernel)
     return formulation
 
 

@@ -1,7 +1,7 @@
 """A model as other programs know one: plain functions of the rows, and how they give a label."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
@@ -104,6 +104,12 @@ def number_classes(classes: Array) -> list[int]:
         if len(set(numbers)) == len(numbers) and max(map(abs, numbers)) <= _LARGEST_LABEL:
             return numbers
     return list(range(len(classes)))
+
+
+def join_numbers(numbers: Iterable[float]) -> str:
+    """The numbers as text, with every digit that it takes to read them back."""
+    # Adding 0 turns -0 into 0.
+    return " ".join(map(repr, (np.asarray(numbers) + 0).tolist()))
 
 
 def _apply_rule(model: _Part) -> list[Function]:

@@ -9,10 +9,9 @@ import numpy as np
 from svmkit.base.atomic import FilePath, is_stream, open_atomically
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
-from svmkit.model.export.contents import Exportable, read_contents
+from svmkit.model.export.contents import Exportable, join_numbers, read_contents
 from svmkit.model.export.liblinear import format_liblinear
 from svmkit.model.export.libsvm import format_libsvm
-from svmkit.model.export.text import join_numbers
 from svmkit.model.inputs.scaler import Scaling
 
 FORMATS = {"libsvm": format_libsvm, "liblinear": format_liblinear}

@@ -7,9 +7,8 @@ import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array
-from svmkit.model.export.contents import Contents
+from svmkit.model.export.contents import Contents, join_numbers
 from svmkit.model.export.libsvm import refuse_kernel_scores
-from svmkit.model.export.text import join_numbers
 from svmkit.model.functions import LinearFunction
 from svmkit.model.inputs.schema import Schema
 

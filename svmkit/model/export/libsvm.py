@@ -13,9 +13,8 @@ from svmkit.base.types import Array, Matrix
 from svmkit.kernels import RBF, Kernel, Linear, Monomials, Multiple, Polynomial, Precomputed
 from svmkit.model.calibration import Calibration
 from svmkit.model.export.by_class import ByClass, arrange_as_one_class, arrange_by_class
-from svmkit.model.export.contents import Contents
+from svmkit.model.export.contents import Contents, join_numbers
 from svmkit.model.export.polynomials import expand_monomials
-from svmkit.model.export.text import join_numbers
 from svmkit.model.functions import KernelFunction, LinearFunction
 from svmkit.model.inputs.layout import SvmlightLayout
 from svmkit.model.inputs.loaded_rows import SerialLayout

@@ -10,7 +10,7 @@ import numpy as np
 
 from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array
-from svmkit.kernels import Monomials, Polynomial
+from svmkit.kernels import Monomials
 from svmkit.model.functions import KernelFunction
 
 # Where a term is this many times f's own size, rows are taken to end. It costs two digits there.
@@ -19,7 +19,7 @@ _HEADROOM = 100.0
 
 def expand_monomials(function: KernelFunction, monomials: Monomials) -> KernelFunction:
     """The same function, on as many made-up support vectors as its features have monomials."""
-    kernel = Polynomial(monomials.degree, monomials.gamma, monomials.coef0)
+    kernel = function.stated_kernel
     exponents, d = as_dense(function.landmarks), function.landmarks.shape[1]
     used = np.flatnonzero(exponents.any(axis=0))
     terms = function.coefficients * monomials(np.ones((1, d)), exponents)[0]

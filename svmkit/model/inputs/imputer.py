@@ -9,12 +9,8 @@ import scipy.sparse as sp
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features, Matrix
-from svmkit.data.given.features import (
-    as_features,
-    check_finite,
-    column_names,
-    require_memory_for_features,
-)
+from svmkit.data.given.features import as_features, check_finite, column_names
+from svmkit.model.functions import pad_columns
 
 IMPUTATIONS = ("median", "mean")
 
@@ -51,8 +47,7 @@ class Imputation:
         return _fill(as_features(X), self.values)
 
     def widened(self, d: int) -> Self:
-        require_memory_for_features(d)
-        return replace(self, values=np.pad(self.values, (0, d - len(self.values))))
+        return replace(self, values=pad_columns(self.values, d))
 
 
 def zero_gaps(X: Matrix) -> Matrix:

@@ -9,7 +9,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.parallel.threads import abandonable
 from svmkit.base.types import Array, Features
 from svmkit.data.dask.collections import is_distributed
-from svmkit.kernels import Precomputed
+from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.inputs.imputer import IMPUTATIONS, Imputation
 from svmkit.model.inputs.scaler import SCALINGS, Scaling
 
@@ -48,7 +48,7 @@ class Preparation:
         if self.is_empty:
             return
         step = "scale" if self.scale else "impute"
-        if getattr(formulation, "kernel", None) == Precomputed():
+        if has_precomputed_kernel(formulation):
             raise DataError(f"A precomputed kernel matrix has no features to {step}.")
         if is_distributed(X):
             raise DataError(f"{step} needs the rows in memory. Call .compute() on X.")

@@ -1,5 +1,6 @@
-"""The option `--plot FILE`."""
+"""The files that commands write: the checks before any work, and pictures."""
 
+import os
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,10 +8,24 @@ from pathlib import Path
 from svmkit.base.atomic import open_atomically
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
-from svmkit.cli.training import check_output
+from svmkit.cli.output import say
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _PACKAGES = {"matplotlib": "matplotlib", "scikit_posthocs": "scikit-posthocs"}
+
+
+def check_output(path: Path, *inputs: str | Path | None) -> None:
+    """Refuse, before any work, a file that cannot be written or that the command reads."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise DataError(f"{path} cannot be written: it is a folder, or its folder does not exist.")
+    for source in inputs:
+        if source and path.is_file() and os.path.exists(source) and path.samefile(source):
+            raise DataError(f"{path} is an input of this command; give the output another name.")
+
+
+def report_saving(path: Path | None) -> None:
+    """Say what became of a fitted model."""
+    say("Not saved: add -o MODEL to keep it." if path is None else f"Saved {path}.")
 
 
 def check_picture(path: Path, *inputs: str | Path | None, is_diagram: bool = False) -> None:
