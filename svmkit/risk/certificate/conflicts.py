@@ -35,6 +35,8 @@ class SetScores(NamedTuple):
 
     scores: Array
     has_other_loss: bool
+    clearance: float = 0.0
+    """How far the kinks were moved for the fit, which may take a set as far off its floor."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class Conflicts:
         self, gap: DualityGap, measured: SetScores, share: Array | float = 1.0
     ) -> float:
         """The gap above the floor. `gap` may count each set at only a `share` of its weight."""
-        excess = self.excess(measured.scores, forgive_rounding=True)
+        excess = self.excess(measured, forgive_rounding=True)
         if not (measured.has_other_loss or excess.any() or self.risk.regulariser(gap.primal.point)):
             # The objective is the floor itself, so nothing is hidden beneath it.
             return 0.0
@@ -99,12 +101,12 @@ class Conflicts:
             "that is left. Drop them, or lower their weights."
         )
 
-    def excess(self, scores: Array, *, forgive_rounding: bool) -> Array:
+    def excess(self, measured: SetScores, *, forgive_rounding: bool) -> Array:
         """Each set's loss above its floor."""
-        nearest = np.clip(scores, self.low, self.high)
+        scores, nearest = measured.scores, np.clip(measured.scores, self.low, self.high)
         if forgive_rounding:
-            is_on_kink = np.abs(scores - nearest) <= ON_KINK * max_abs(self.rows.y)
-            scores = np.where(is_on_kink, nearest, scores)
+            forgiven = ON_KINK * max_abs(self.rows.y) + 2 * measured.clearance
+            scores = np.where(np.abs(scores - nearest) <= forgiven, nearest, scores)
         return np.asarray(np.maximum(self._sum_losses(scores) - self._sum_losses(nearest), 0.0))
 
     def multipliers(self, rows: Rows, owner: Array) -> Array:

@@ -70,7 +70,7 @@ class Lightening:
         conflicts, missing = self.conflicts, 1 - self.share
         net_gap = conflicts.measure_net_gap(found.evidence, measured, self.share)
         floor = float(missing @ conflicts.floor)
-        loss = floor + float(missing @ conflicts.excess(measured.scores, forgive_rounding=False))
+        loss = floor + float(missing @ conflicts.excess(measured, forgive_rounding=False))
         assert found.iterate.alpha is not None
         alpha = _WholeAlpha(self, Reweighted(found.iterate.alpha, self.weights))
         return replace(
@@ -86,7 +86,7 @@ class Lightening:
         """
         conflicts = self.conflicts
         net = gap.net_objective(float(self.share @ conflicts.floor))
-        excess = (1 - self.share) * conflicts.excess(measured.scores, forgive_rounding=True)
+        excess = (1 - self.share) * conflicts.excess(measured, forgive_rounding=True)
         if slips := bool(excess.sum() > tol * net):
             share = np.minimum(np.where(excess > 0, _DOMINANCE * self.share, self.share), 1.0)
         else:

@@ -11,7 +11,7 @@ from typing import Self
 
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.certificate.acceptance import Verdict, judge
-from svmkit.risk.certificate.conflicts import Conflicts
+from svmkit.risk.certificate.conflicts import Conflicts, SetScores
 from svmkit.risk.certificate.far_targets import FarTargets, find_far_targets
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
@@ -50,7 +50,7 @@ class AdjustedRisk(Adjusted[RiskCandidate, Verdict]):
         found, term = verdict.candidate, verdict.constant_term
         if self.lightening is not None:
             term = self.lightening.conflicts
-            found = self.lightening.undo(found, term.measure(self._clipped.data, found.iterate))
+            found = self.lightening.undo(found, self._measure(term, found))
         if self.far_targets is not None:
             reach, constant = self.far_targets.measure(self.stated, found.iterate)
             if not self.far_targets.are_beyond(reach):
@@ -79,9 +79,13 @@ class AdjustedRisk(Adjusted[RiskCandidate, Verdict]):
             lightening = Lightening.at_whole_weight(verdict.constant_term, tol)
         if lightening is None:
             return None
-        measured = lightening.conflicts.measure(self._clipped.data, found.iterate)
+        measured = self._measure(lightening.conflicts, found)
         revised = lightening.revise(found.evidence, measured, tol)
         return None if revised is None else replace(self, lightening=revised, clearance=None)
+
+    def _measure(self, conflicts: Conflicts, found: RiskCandidate) -> SetScores:
+        width = 0.0 if self.clearance is None else self.clearance.width
+        return conflicts.measure(self._clipped.data, found.iterate)._replace(clearance=width)
 
     def _aim(self, tol: float) -> float:
         return tol if self.lightening is None else self.lightening.aim

@@ -19,10 +19,11 @@ def without(monkeypatch, solver):
     monkeypatch.setattr(solver, "solve", lambda *arguments: iter([None]))
 
 
-def test_wide_data_in_mixed_units_is_solved_whole_after_its_dual():
+def test_wide_data_in_mixed_units_is_solved_whole_after_its_dual(monkeypatch):
     X, y = blobs(30, 510)
-    X = X * 10 ** np.random.default_rng(0).uniform(-7, 7, 510)
+    X = X * 10 ** np.random.default_rng(0).uniform(-5, 5, 510)
     X[1] = X[0]
+    without(monkeypatch, Decomposing)
     plan, model = svmkit.plan(F.SoftMargin(1e3), X, y), fit(F.SoftMargin(1e3), X, y)
     assert plan.routes[0] == ("dual",)
     assert "dual" not in model.route

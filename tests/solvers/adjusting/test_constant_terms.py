@@ -188,3 +188,14 @@ def test_binary_tables_with_noisy_labels_reach_their_floor(formulation, seed):
     is_flipped = random.random(200) < 0.1
     model = svmkit.fit(formulation, X, X[:, 0] ^ is_flipped)
     assert model.slack.sum() == close(2 * is_flipped.sum())
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("orders", [3, 6])
+def test_a_conflict_stays_at_its_floor_while_the_kinks_are_cleared(orders, seed):
+    """Wide rows in mixed units are separable at a tiny ‖w‖, which the conflict would hide."""
+    X, y = blobs(30, 510, seed)
+    X = X * 10 ** np.random.default_rng(seed).uniform(-orders, orders, 510)
+    X[1] = X[0]
+    model, expected = (svmkit.fit(F.SoftMargin(C), X, y) for C in (1e3, 1.0))
+    assert model.margin == close(expected.margin, 1e-3)
