@@ -116,10 +116,10 @@ def _translate(problem: Problem, solver: str) -> tuple[Any, Any, list[Stated]]:
     """The cvxpy problem, its variable, and the constraints that stand for the rows of A."""
     import cvxpy as cp
 
-    x, listing = cp.Variable(problem.n_variables), problem.as_listing()
-    cost = state_cost(listing, x, factored=not _takes_quadratic_cost(solver, problem))
-    rows = list(state_rows(listing, x))
-    constraints = [each.constraint for each in rows] + state_bounds(listing, x)
+    x = cp.Variable(problem.n_variables)
+    cost = state_cost(problem, x, factored=not _takes_quadratic_cost(solver, problem))
+    rows = list(state_rows(problem, x))
+    constraints = [each.constraint for each in rows] + state_bounds(problem, x)
     # Several of cvxpy's solvers refuse a problem with no constraint.
     return cp.Problem(cp.Minimize(cost), constraints or [0 * x[0] <= 1]), x, rows
 

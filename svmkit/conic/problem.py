@@ -21,15 +21,12 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from svmkit.base.atomic import FilePath
+from svmkit.base.checks import as_floats
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.blocks import Block, RowBlocks, Sense
 from svmkit.conic.cones import ConeBatch
-from svmkit.conic.formats.from_cvxpy import translate
-from svmkit.conic.formats.to_cvxpy import as_cvxpy_problem
-from svmkit.conic.formats.writing import write_problem
-from svmkit.conic.listing import Listing
-from svmkit.conic.qp import assemble_qp
+from svmkit.conic.entries import as_matrix
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -116,7 +113,26 @@ class Problem:
         Raises:
             DataError: If the shapes disagree, a value is NaN, or P is not symmetric and convex.
         """
-        return Problem(*assemble_qp(P, q, G, h, A, b, lb, ub, constant))
+        from svmkit.conic.builder import ProblemBuilder
+
+        cost = as_floats("q", q).ravel()
+        n, builder = len(cost), ProblemBuilder()
+        lb = as_floats("lb", -np.inf if lb is None else lb, infinite=True)
+        ub = as_floats("ub", np.inf if ub is None else ub, infinite=True)
+        builder.variable("x", n, lb=lb, ub=ub)
+        builder.linear_cost("x", cost, constant=float(as_floats("constant", constant)))
+        if P is not None:
+            builder.quadratic_cost("x", as_matrix("P", P, n, n))
+        for add, block, names, M, side in (
+            (builder.at_most, "inequalities", "Gh", G, h),
+            (builder.equal, "equalities", "Ab", A, b),
+        ):
+            if (M is None) != (side is None):
+                raise DataError(f"{names[0]} and {names[1]} must be given together.")
+            if M is not None:
+                side = as_floats(names[1], side, infinite=names == "Gh").ravel()
+                add(block, {"x": as_matrix(names[0], M, len(side), n)}, side)
+        return builder.build()
 
     @staticmethod
     def from_cvxpy(cvxpy_problem: "cp.Problem") -> "Problem":
@@ -140,15 +156,20 @@ class Problem:
             >>> svmkit.solve(problem)["x"].round(3)
             array([3.])
         """
-        return Problem(*translate(cvxpy_problem).listing)
+        from svmkit.conic.formats.from_cvxpy import translate
+
+        return translate(cvxpy_problem).problem
 
     def to_cvxpy(self) -> "cp.Problem":
         """The same problem, with a vector of the same name for each block of variables."""
-        return as_cvxpy_problem(self.as_listing())
+        from svmkit.conic.formats.to_cvxpy import as_cvxpy_problem
 
-    def as_listing(self) -> Listing:
-        """The same fields as a plain record, which the writers of other formats take."""
-        return Listing(*(getattr(self, field) for field in Listing._fields))
+        return as_cvxpy_problem(self)
+
+    @property
+    def sign(self) -> float:
+        """Turns the stored objective, which is minimised, into the one in the problem's sense."""
+        return 1.0 if self.sense == "min" else -1.0
 
     @property
     def n_variables(self) -> int:
@@ -259,8 +280,7 @@ class Problem:
 
     def objective(self, x: Array) -> float:
         """The objective at x, of shape (n,), in the problem's own sense."""
-        value = float(x @ (0.5 * (self.P @ x) + self.q) + self.constant)
-        return value if self.sense == "min" else -value
+        return self.sign * float(x @ (0.5 * (self.P @ x) + self.q) + self.constant)
 
     def write(self, path: FilePath) -> None:
         """Write a file for other solvers. If that fails, an existing file stays as it was.
@@ -272,7 +292,9 @@ class Problem:
             DataError: If the name has another ending, or the format cannot hold the problem.
             OSError: If the file cannot be written.
         """
-        write_problem(self.as_listing(), path)
+        from svmkit.conic.formats.writing import write_problem
+
+        write_problem(self, path)
 
     def __repr__(self) -> str:
         verb = "minimise" if self.sense == "min" else "maximise"

@@ -13,7 +13,6 @@ from svmkit.conic.checks.proofs import FarkasRay
 from svmkit.conic.checks.residuals import ROUNDING, find_bound_duals
 from svmkit.conic.formats.cvxpy_checks import quote
 from svmkit.conic.formats.from_cvxpy import Translation, translate
-from svmkit.conic.problem import Problem
 from svmkit.notation.score_constant import find_score_constant
 from svmkit.risk.program import Program, Reading
 from svmkit.rules import Custom, Rule
@@ -54,7 +53,7 @@ class CvxpyProgram(Program):
     def of(draft: CvxpyDraft) -> "CvxpyProgram":
         _check_variables(draft)
         translation = translate(draft.problem)
-        return CvxpyProgram(Problem(*translation.listing), draft, translation)
+        return CvxpyProgram(translation.problem, draft, translation)
 
     @property
     def lacks_rule(self) -> bool:

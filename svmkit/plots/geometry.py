@@ -66,7 +66,7 @@ def problem(
     ax = canvas.ensure_axes(ax, (6.8, 4.5))
     u, v, nodes = canvas.make_mesh(limits)
     value = (nodes * (0.5 * nodes @ as_dense(problem.P) + problem.q)).sum(axis=1) + problem.constant
-    value = (value if problem.sense == "min" else -value).reshape(u.shape)
+    value = (problem.sign * value).reshape(u.shape)
     entries: Entries = []
     if np.ptp(value):
         ax.clabel(ax.contour(u, v, value, 10, colors="#888888", linewidths=0.7), fontsize="x-small")

@@ -19,8 +19,9 @@ import scipy.sparse as sp
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.blocks import Block
+from svmkit.conic.formats.listing import label_blocks, list_nonzeros, zip_numbers
 from svmkit.conic.formats.square_root import find_square_root
-from svmkit.conic.listing import Listing, label_blocks, list_nonzeros, zip_numbers
+from svmkit.conic.problem import Problem
 from svmkit.conic.semidefinite import SemidefiniteCone
 
 
@@ -79,7 +80,7 @@ class _Matrices(NamedTuple):
     """The blocks, each with its number of matrices."""
 
 
-def format_cbf(problem: Listing) -> Iterator[str]:
+def format_cbf(problem: Problem) -> Iterator[str]:
     parts = [_state_constraints(problem), *_state_bounds(problem)]
     labelled = zip(label_blocks(problem.variables), problem.variables, strict=True)
     variables = [(f'"{label}"', block.size) for label, block in labelled]
@@ -92,7 +93,7 @@ def format_cbf(problem: Listing) -> Iterator[str]:
     return _format_items(problem, variables, cost, rows, _state_matrices(problem))
 
 
-def _state_constraints(problem: Listing) -> _Rows:
+def _state_constraints(problem: Problem) -> _Rows:
     orders, runs = [np.empty(0, np.intp)], []
     for label, block in zip(label_blocks(problem.constraints), problem.constraints, strict=True):
         if block.size and not isinstance(block.cone, SemidefiniteCone):
@@ -116,7 +117,7 @@ def _find_domains(block: Block) -> list[Domain]:
     return CONES[block.cone.kind](block.cone)
 
 
-def _state_matrices(problem: Listing) -> _Matrices:
+def _state_matrices(problem: Problem) -> _Matrices:
     orders: list[int] = []
     titles, places = [], [np.empty((5, 0))]
     for label, block in zip(label_blocks(problem.constraints), problem.constraints, strict=True):
@@ -132,7 +133,7 @@ def _state_matrices(problem: Listing) -> _Matrices:
     return _Matrices(G, problem.b[rows] / factor, table[1:4].astype(np.intp), orders, titles)
 
 
-def _state_bounds(problem: Listing) -> Iterator[_Rows]:
+def _state_bounds(problem: Problem) -> Iterator[_Rows]:
     """A fixed variable is an equality, as two inequalities would leave a solver no interior."""
     lb, ub = problem.lb, problem.ub
     identity = sp.eye_array(len(lb), format="csr")
@@ -162,7 +163,7 @@ def _stack_rows(parts: list[_Rows], width: int) -> _Rows:
 
 
 def _format_items(
-    problem: Listing,
+    problem: Problem,
     variables: list[tuple[str, int]],
     cost: Array,
     rows: _Rows,

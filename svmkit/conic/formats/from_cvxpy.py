@@ -1,4 +1,4 @@
-"""A cvxpy problem as the fields of a `Problem`: `Problem(*translate(cvxpy_problem).listing)`.
+"""A cvxpy problem as a `Problem`, with the way back to its variables and constraints.
 
 cvxpy only translates. It is asked for the data that it would hand to Clarabel, whose standard form
 is that of `Problem`, and it maps a point of that form back to the user's variables.
@@ -24,8 +24,8 @@ from svmkit.conic.cones import Cone
 from svmkit.conic.exponential import ExponentialCone
 from svmkit.conic.formats.cvxpy_checks import check_problem
 from svmkit.conic.formats.cvxpy_size import CvxpySize
-from svmkit.conic.listing import Listing
 from svmkit.conic.power import PowerCone
+from svmkit.conic.problem import Problem
 from svmkit.conic.second_order import SecondOrderCone
 from svmkit.conic.semidefinite import SemidefiniteCone
 
@@ -52,14 +52,14 @@ class _Limits(NamedTuple):
 
 @dataclass(frozen=True)
 class Translation:
-    """`listing` has the rows `kept` of cvxpy's `n_rows`. The others became bounds, by `limits`.
+    """`problem` has the rows `kept` of cvxpy's `n_rows`. The others became bounds, by `limits`.
 
     A variable's block has its name, with a matrix in column order. The rows of the k-th constraint
     are the block "constraint k", and those that cvxpy adds are "auxiliary 0" and so on.
     """
 
     source: "cp.Problem"
-    listing: Listing
+    problem: Problem
     chain: "SolvingChain"
     inverse: list[object]
     n_rows: int
@@ -76,7 +76,7 @@ class Translation:
 
         `lower` and `upper` are those of the bounds. Equal limits on a variable share its own.
         """
-        limits, lb, ub = self.limits, self.listing.lb, self.listing.ub
+        limits, lb, ub = self.limits, self.problem.lb, self.problem.ub
         is_tightest = limits.value == np.where(
             limits.is_upper, ub[limits.column], lb[limits.column]
         )
@@ -160,7 +160,7 @@ def _translate(source: "cp.Problem", size: CvxpySize) -> Translation:
     for what, values in (("constraints", A.data), ("constants", b), ("costs", np.r_[q, P.data])):
         if not np.isfinite(values).all():
             raise DataError(f"The problem's {what} hold NaN or infinity.")
-    listing = Listing(
+    problem = Problem(
         sp.csr_array((P + P.T) / 2),
         q + 0.0,
         A,
@@ -172,7 +172,7 @@ def _translate(source: "cp.Problem", size: CvxpySize) -> Translation:
         float(inverse[-1][cp.settings.OFFSET]),
         "max" if isinstance(source.objective, cp.Maximize) else "min",
     )
-    return Translation(source, listing, chain, inverse, n_rows, kept, limits)
+    return Translation(source, problem, chain, inverse, n_rows, kept, limits)
 
 
 @cache

@@ -12,12 +12,13 @@ import scipy.sparse as sp
 
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.conic.blocks import Block
-from svmkit.conic.listing import Listing, label_blocks, list_nonzeros, zip_numbers
+from svmkit.conic.formats.listing import label_blocks, list_nonzeros, zip_numbers
+from svmkit.conic.problem import Problem
 
 _OBJECTIVE = "objective"
 
 
-def format_mps(problem: Listing) -> Iterator[str]:
+def format_mps(problem: Problem) -> Iterator[str]:
     for block in problem.constraints:
         if block.cone:
             raise UnsupportedProblemError(
@@ -27,7 +28,7 @@ def format_mps(problem: Listing) -> Iterator[str]:
     return _format_sections(problem)
 
 
-def _format_sections(problem: Listing) -> Iterator[str]:
+def _format_sections(problem: Problem) -> Iterator[str]:
     rows, columns = _name_members(problem.constraints), _name_members(problem.variables)
     yield "NAME          svmkit"
     if problem.sense == "max":
@@ -51,7 +52,7 @@ def _format_card(first: str, second: str, value: float | str = "", code: str = "
     return f" {code:2} {first:8}  {second:8}  {value}".rstrip()
 
 
-def _format_rows(problem: Listing, rows: list[str]) -> Iterator[str]:
+def _format_rows(problem: Problem, rows: list[str]) -> Iterator[str]:
     yield "ROWS"
     yield f" N  {_OBJECTIVE}"
     for i, row in enumerate(rows):
@@ -59,7 +60,7 @@ def _format_rows(problem: Listing, rows: list[str]) -> Iterator[str]:
         yield f" {code}  {row}"
 
 
-def _format_columns(problem: Listing, rows: list[str], columns: list[str]) -> Iterator[str]:
+def _format_columns(problem: Problem, rows: list[str], columns: list[str]) -> Iterator[str]:
     yield "COLUMNS"
     of_column, of_row, values = list_nonzeros(problem.A.T)
     entries, counts = zip_numbers(of_row, values), np.bincount(of_column, minlength=len(columns))
@@ -72,7 +73,7 @@ def _format_columns(problem: Listing, rows: list[str], columns: list[str]) -> It
             yield _format_card(column, rows[i], value)
 
 
-def _format_sides(problem: Listing, rows: list[str]) -> Iterator[str]:
+def _format_sides(problem: Problem, rows: list[str]) -> Iterator[str]:
     yield "RHS"
     if problem.constant:
         yield _format_card("rhs", _OBJECTIVE, -problem.sign * problem.constant)
@@ -80,7 +81,7 @@ def _format_sides(problem: Listing, rows: list[str]) -> Iterator[str]:
         yield _format_card("rhs", rows[i], side)
 
 
-def _format_bounds(problem: Listing, columns: list[str]) -> Iterator[str]:
+def _format_bounds(problem: Problem, columns: list[str]) -> Iterator[str]:
     yield "BOUNDS"
     for column, (lower, upper) in zip(columns, zip_numbers(problem.lb, problem.ub), strict=True):
         for code, value in _list_bounds(lower, upper):
@@ -104,7 +105,7 @@ def _list_bounds(lower: float, upper: float) -> Iterator[tuple[str, float | str]
         yield "LO", lower
 
 
-def _format_quadratic(problem: Listing, columns: list[str]) -> Iterator[str]:
+def _format_quadratic(problem: Problem, columns: list[str]) -> Iterator[str]:
     first, second, values = list_nonzeros(sp.triu(sp.coo_array(problem.P)))
     if len(values):
         yield "QUADOBJ"

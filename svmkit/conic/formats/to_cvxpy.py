@@ -10,7 +10,7 @@ from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.types import Array
 from svmkit.conic.cones import ConeBatch
 from svmkit.conic.formats.square_root import find_square_root
-from svmkit.conic.listing import Listing
+from svmkit.conic.problem import Problem
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -25,7 +25,7 @@ class Stated(NamedTuple):
     """From what cvxpy's chain returns for the constraint, the multipliers of the rows."""
 
 
-def as_cvxpy_problem(problem: Listing) -> "cp.Problem":
+def as_cvxpy_problem(problem: Problem) -> "cp.Problem":
     import cvxpy as cp
 
     x = cp.hstack([cp.Variable(b.size, name=str(b.name)) for b in problem.variables if b.size])
@@ -35,7 +35,7 @@ def as_cvxpy_problem(problem: Listing) -> "cp.Problem":
     return cp.Problem(objective, constraints)
 
 
-def state_cost(problem: Listing, x: "cp.Expression", *, factored: bool = True) -> "cp.Expression":
+def state_cost(problem: Problem, x: "cp.Expression", *, factored: bool = True) -> "cp.Expression":
     """Without the constant. Only a solver that takes a quadratic cost can do without a factor.
 
     For any other, cvxpy would factor P itself, and it calls a singular P indefinite.
@@ -49,7 +49,7 @@ def state_cost(problem: Listing, x: "cp.Expression", *, factored: bool = True) -
     return problem.q @ x + cp.quad_form(x, problem.P / 2, assume_PSD=True)
 
 
-def state_rows(problem: Listing, x: "cp.Expression") -> Iterator[Stated]:
+def state_rows(problem: Problem, x: "cp.Expression") -> Iterator[Stated]:
     import cvxpy as cp
 
     A, b, blocks = problem.A, problem.b, problem.constraints
@@ -68,7 +68,7 @@ def state_rows(problem: Listing, x: "cp.Expression") -> Iterator[Stated]:
         yield from CONES[batch.cone.kind].state(cp, batch, lambda own: b[own] - A[own] @ x)
 
 
-def state_bounds(problem: Listing, x: "cp.Expression") -> "list[cp.Constraint]":
+def state_bounds(problem: Problem, x: "cp.Expression") -> "list[cp.Constraint]":
     (upper,), (lower,) = (problem.ub < np.inf).nonzero(), (problem.lb > -np.inf).nonzero()
     above = [x[upper] <= problem.ub[upper]] if len(upper) else []
     return above + ([x[lower] >= problem.lb[lower]] if len(lower) else [])

@@ -8,13 +8,13 @@ from svmkit.base.atomic import FilePath, open_atomically
 from svmkit.base.errors import DataError
 from svmkit.conic.formats.cbf import format_cbf
 from svmkit.conic.formats.mps import format_mps
-from svmkit.conic.listing import Listing
+from svmkit.conic.problem import Problem
 
-FORMATS: dict[str, Callable[[Listing], Iterator[str]]] = {".mps": format_mps, ".cbf": format_cbf}
+FORMATS: dict[str, Callable[[Problem], Iterator[str]]] = {".mps": format_mps, ".cbf": format_cbf}
 """Each refuses a problem when it is called, and makes the lines only as they are asked for."""
 
 
-def write_problem(problem: Listing, path: FilePath) -> None:
+def write_problem(problem: Problem, path: FilePath) -> None:
     suffix = Path(path).suffix.lower()
     if suffix not in FORMATS:
         raise DataError(

@@ -59,7 +59,7 @@ class ProgramJudge:
     def __init__(self, program: Program, context: Context) -> None:
         self.program, self.problem, self.context = program, program.problem, context
         self.bounding = program.bounding
-        self.sign = 1.0 if program.problem.sense == "min" else -1.0
+        self.sign = program.problem.sign
 
     def certify(self, iterate: ConicIterate, bound: float) -> ProgramCandidate:
         """Judge the point against a duality bound, which is given in "min" form."""

@@ -86,8 +86,8 @@ def test_a_problem_that_cannot_be_sent_is_translated_in_the_process(slow_transla
         pass
 
     with Deadline(3600).enforced():
-        listing = translate(cp.Problem(cp.Minimize(cp.sum_squares(Own(3) - 1)))).listing
-    assert svmkit.solve(svmkit.Problem(*listing)).objective == pytest.approx(0, abs=1e-9)
+        problem = translate(cp.Problem(cp.Minimize(cp.sum_squares(Own(3) - 1)))).problem
+    assert svmkit.solve(problem).objective == pytest.approx(0, abs=1e-9)
 
 
 def test_the_deadline_ends_a_translation(slow_translation, monkeypatch):

@@ -37,7 +37,7 @@ TALL = [
     REDUCTION,
     SAMPLING,
     {"solvers.reduction.continuation._FEWEST_NARROWED": 10},
-    {"fitting.planner.linear.MOST_RETRIED_ENTRIES": 0, "conic.draft._MANY_ENTRIES": 0},
+    {"fitting.planner.linear.MOST_RETRIED_ENTRIES": 0, "conic.entries._MANY_ENTRIES": 0},
     {"data.chunks._MOST_COPIED_ENTRIES": 0, "data.chunks._MOST_GATHERED_ENTRIES": 0},
 ]
 SPARSE = [

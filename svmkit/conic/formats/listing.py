@@ -1,38 +1,18 @@
-"""A problem as a plain record, and the labels and entries that the writers list from it."""
+"""The labels and entries that the writers of MPS and CBF files list."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 import scipy.sparse as sp
 
 from svmkit.base.types import Array, Matrix
-from svmkit.conic.blocks import Block, RowBlocks, Sense
+from svmkit.conic.blocks import Block
 
 # With an index, this fits the readers of MPS (Clp's names end at 160 characters) and a line of CBF.
 _LONGEST_LABEL = 128
 # A Python number takes four times the memory of an array's, so only so many exist at a time.
 _CHUNK = 2**14
-
-
-class Listing(NamedTuple):
-    """The fields of a `Problem`, for the modules that `problem.py` itself imports."""
-
-    P: Matrix
-    q: Array
-    A: Matrix
-    b: Array
-    lb: Array
-    ub: Array
-    variables: tuple[Block, ...]
-    constraints: RowBlocks
-    constant: float
-    sense: Sense
-
-    @property
-    def sign(self) -> float:
-        """Turns the stored objective, which is minimised, into the one that a file states."""
-        return 1.0 if self.sense == "min" else -1.0
 
 
 def label_blocks(blocks: Sequence[Block]) -> list[str]:

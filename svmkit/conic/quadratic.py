@@ -1,10 +1,15 @@
-"""The check that a quadratic cost's matrix is symmetric, up to rounding."""
+"""The matrix P of a problem: the sum of its quadratic costs, which must be symmetric and convex."""
+
+from copy import copy
+from functools import lru_cache
 
 import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import DataError
-from svmkit.base.types import Matrix
+from svmkit.base.linalg.convexity import is_semidefinite
+from svmkit.base.types import Array, Matrix
+from svmkit.conic.entries import Entries, as_csr, find_entries
 
 # Rounding in a product or an inverse, formed in float32 at worst, and in float64.
 _SINGLE, _DOUBLE = 1e-6, 1e-13
@@ -12,7 +17,46 @@ _SINGLE, _DOUBLE = 1e-6, 1e-13
 _BATCH = 2**20
 
 
-def check_symmetric(P: Matrix) -> None:
+def sum_quadratics(costs: list[tuple[Array, Matrix]], unchecked: list[Matrix], n: int) -> Matrix:
+    """P for n variables. Each cost is (its variables, its matrix or its diagonal).
+
+    `unchecked` has those matrices that are not known to be symmetric and convex.
+    """
+    if not costs:
+        return copy(_make_zeros(n))
+    index, Q = costs[0] if len(costs) == 1 else (None, None)
+    if isinstance(Q, np.ndarray) and Q.ndim == 2 and np.array_equal(index, np.arange(n)):  # type: ignore[arg-type]
+        P = Q
+    else:
+        entries = []
+        for index, Q in costs:
+            rows, columns, values = (..., ..., Q) if Q.ndim == 1 else find_entries(Q)
+            entries.append(Entries(index[rows], index[columns], values))
+        P = as_csr(entries, (n, n))
+    if not np.isfinite(P.data if sp.issparse(P) else P).all():
+        raise DataError("P holds NaN or infinity.")
+    if not unchecked:
+        convex = bool((P.diagonal() >= 0).all())
+    else:
+        for Q in unchecked:
+            _check_symmetric(Q)
+        P = (P + P.T) / 2
+        convex = is_semidefinite(P)
+    if not convex:
+        raise DataError(
+            "P is not positive semidefinite, so the problem is not convex. "
+            "If it is a product such as X.T @ X, form it in float64."
+        )
+    return P
+
+
+@lru_cache(maxsize=4)
+def _make_zeros(n: int) -> Matrix:
+    """Cached, since SciPy takes as long to make an empty matrix as a small full one."""
+    return sp.csr_array((n, n))
+
+
+def _check_symmetric(P: Matrix) -> None:
     """Raise `DataError`, with the code for each way to read P, unless it is symmetric."""
     P = sp.csr_array(P) if sp.issparse(P) else P
     pair = _find_unequal_pair(P)
