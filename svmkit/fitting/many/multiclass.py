@@ -99,7 +99,8 @@ def _fit_alone(
         runs = (splits[k : k + count] for k in range(0, len(splits), count))
         results = (each for run in runs for each in thread_map(lambda s: make_job(s)(), run))
     elif dataset.is_local:
-        results = run_jobs(map(make_job, splits), options.n_jobs)
+        numbered = run_jobs(map(make_job, splits), options.n_jobs, in_order=True)
+        results = (result for _, result in numbered)
     else:
         # Distributed data is already read in parallel, by tasks that need the caller's client.
         results = (make_job(split)() for split in splits)

@@ -11,6 +11,8 @@ from svmkit.backends.base import Backend
 from svmkit.base.atomic import FilePath
 from svmkit.base.checks import check_number, check_whole_number
 from svmkit.base.errors import DataError
+from svmkit.base.parallel.jobs import run_jobs
+from svmkit.base.progress import show_progress
 from svmkit.base.types import ClassWeight
 from svmkit.data.given.targets import Task
 from svmkit.fitting.options import GivenData, Keywords, Options, SchemeName
@@ -31,7 +33,6 @@ from svmkit.study.methods import (
     read_study_rows,
 )
 from svmkit.study.rows import Folds, make_folds
-from svmkit.study.running import run_unordered, show_progress
 from svmkit.study.scoring import Scorer, Scoring
 from svmkit.study.trials import Trial, filter_trial_warnings
 
@@ -169,7 +170,7 @@ def _compute(
     # Warning filters are shared by threads, so these must outlast those of the jobs.
     with filter_trial_warnings(), show_progress("Comparing", len(jobs), show) as advance:
         advance(len(outcomes))
-        for number, outcome in run_unordered(missing, n_jobs):
+        for number, outcome in run_jobs(missing, n_jobs):
             outcomes[job := missing[number]] = outcome
             if store:
                 store.write(job.key, outcome, _describe(job))

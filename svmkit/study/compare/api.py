@@ -11,6 +11,8 @@ import pandas as pd
 from svmkit.backends.base import Backend
 from svmkit.backends.registry import builtin_names, get_backend
 from svmkit.base.errors import DataError, Message
+from svmkit.base.parallel.jobs import run_jobs
+from svmkit.base.progress import show_progress
 from svmkit.base.types import ClassWeight, Features, Targets
 from svmkit.data.dask.collections import count_rows, is_distributed
 from svmkit.data.given.side import SideLike
@@ -32,7 +34,6 @@ from svmkit.study.methods import (
 )
 from svmkit.study.results import Comparison, measure_angle
 from svmkit.study.rows import Folds, StudyRows, check_test_rows, make_folds
-from svmkit.study.running import run_unordered, show_progress
 from svmkit.study.scoring import Scorer, Scoring
 from svmkit.study.trials import Trial, TrialResult, extend_note, filter_trial_warnings
 
@@ -203,7 +204,7 @@ def _run(
     results = {}
     # Warning filters are shared by threads, so these must outlast those of the jobs.
     with filter_trial_warnings(), show_progress(title, len(jobs), progress) as advance:
-        for number, result in run_unordered(jobs, n_jobs):
+        for number, result in run_jobs(jobs, n_jobs):
             results[number] = result
             advance(1)
     return [results[number] for number in range(len(jobs))]

@@ -9,6 +9,8 @@ import numpy as np
 
 from svmkit.base.deadline import Deadline
 from svmkit.base.errors import DataError, Message
+from svmkit.base.parallel.jobs import run_jobs
+from svmkit.base.progress import show_progress
 from svmkit.base.types import Array
 from svmkit.data.dataset import local_dataset
 from svmkit.fitting.options import Keywords, Options
@@ -17,7 +19,6 @@ from svmkit.fitting.rewrites.objects import reads_objects
 from svmkit.kernels.matrix.distances import Distances
 from svmkit.risk.formulation import Formulation, has_parts, task_of
 from svmkit.study.rows import StudyRows
-from svmkit.study.running import run_unordered, show_progress
 from svmkit.study.trials import STATUSES, Trial, filter_trial_warnings
 from svmkit.study.tuning.chains import list_chains
 from svmkit.study.tuning.choice import Edge, choose_best, find_edges
@@ -116,7 +117,7 @@ def run_search(
             places.append([(k, j) for chain in share for k in chain])
     found: dict[tuple[int, int], FoldScore] = {}
     with show_progress("Tuning", len(cells) * len(folds), progress) as advance:
-        for number, scores in _run_jobs(jobs, workers, advance):
+        for number, scores in _score_folds(jobs, workers, advance):
             found.update(zip(places[number], scores, strict=True))
     search = Search(cells, [[found[k, j] for j in range(len(folds))] for k in range(len(cells))])
     search.raise_unless_scored()
@@ -140,7 +141,7 @@ def _plan_sharing(
     return True, None
 
 
-def _run_jobs(
+def _score_folds(
     jobs: list[FoldJob], workers: int, advance: Callable[[int], None]
 ) -> Iterator[tuple[int, list[FoldScore]]]:
     if workers == 1:
@@ -149,6 +150,6 @@ def _run_jobs(
         return
     # Warning filters are shared by threads, so these must outlast those of the jobs.
     with filter_trial_warnings():
-        for number, scores in run_unordered(jobs, workers):
+        for number, scores in run_jobs(jobs, workers):
             advance(len(scores))
             yield number, scores

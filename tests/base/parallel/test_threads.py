@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from joblib import parallel_config
+from joblib.parallel import ThreadingBackend
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from svmkit.base.deadline import CancelScope, Deadline, OutOfTime, check_deadline
@@ -16,7 +17,6 @@ from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.base.parallel.jobs import run_jobs
 from svmkit.base.parallel.threads import thread_map
-from svmkit.study.running import run_unordered
 
 # Only a test that fails waits so long.
 FOREVER = 20
@@ -110,13 +110,29 @@ def test_a_blas_that_cannot_be_seen_counts_as_having_every_core(has_serial_blas,
         assert width == 3
 
 
+class ListingBackend(ThreadingBackend):
+    """As joblib's multiprocessing backend does, it gives all its results at once."""
+
+    supports_return_generator = False
+
+
+@pytest.mark.parametrize("backend", [ThreadingBackend, ListingBackend])
+@pytest.mark.parametrize("count", [0, 5])
+def test_each_job_comes_back_once_with_its_number(backend, count):
+    jobs = [partial(pow, 2, k) for k in range(count)]
+    expected = [(k, 2**k) for k in range(count)]
+    with parallel_config(backend(nesting_level=0)):
+        assert list(run_jobs(iter(jobs), 2, in_order=True)) == expected
+        assert sorted(run_jobs(iter(jobs), 2)) == expected
+
+
 @pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError])
 @pytest.mark.parametrize(
     "run",
     [
         partial(thread_map, lambda job: job()),
+        partial(run_jobs, n_jobs=2, in_order=True),
         partial(run_jobs, n_jobs=2),
-        partial(run_unordered, n_jobs=2),
     ],
 )
 def test_jobs_under_way_meet_their_deadline_once_the_caller_has_left(run, error):
