@@ -130,6 +130,9 @@ def guess_plausible_units(problem: Problem) -> Iterator[Array]:
         if all(max_abs(np.log(units) - np.log(other)) > np.log(_ALIKE) for other in tried):
             tried.append(units)
             yield units
+    if not tried:
+        # Every guess overflowed, so the caller's own units must do.
+        yield np.ones(problem.n_variables)
 
 
 def without_noisy_sides(problem: Problem, units: Array) -> Problem | None:
@@ -167,16 +170,10 @@ def _guess_units(problem: Problem) -> Iterator[Array]:
     # Perhaps no row holds a variable back from where its own cost is least.
     resting = -problem.q / np.where(problem.curvature > 0, problem.curvature, np.inf)
     yield np.maximum(likely[0], np.abs(np.clip(resting, problem.lb, problem.ub)))
-    for ratios in choices:
-        demanded, _, resting = _Lengths.of(problem, ratios)
-        for length in (
-            np.nanmax(demanded, initial=0.0),
-            _find_median(resting),
-            _find_median(demanded),
-        ):
-            yield ratios * length
+    # Perhaps a demand that looked too far to be meant is the one that sets the length.
+    yield choices[0] * np.nanmax(_Lengths.of(problem, choices[0]).demanded, initial=0.0)
+    # Perhaps what looked like noise matters.
     yield guess_typical_units(problem)
-    yield np.ones(problem.n_variables)
 
 
 def _guess_ratios(problem: Problem) -> list[Array]:

@@ -85,6 +85,28 @@ def test_negligible_sides_entries_and_costs(tiny, backend):
     assert_near(assert_optimum(problem, -5, backend).x[:3], [1, 1, 2])
 
 
+NEAR_ZERO = {
+    "the tiny sides set the units": Problem.qp(
+        None,
+        [0.4, 0.6],
+        G=[[-6e-18, -1], [-0.3, 0.7], [0.4, -0.4], [8e-18, -0.5], [-0.3, 1.5], [0.3, -0.02]],
+        h=[9e-18, 1e9, 9e-18, 8e-18, 7e-18, 8e10],
+        lb=[0, -900],
+    ),
+    "the tiny sides contradict each other": Problem.qp(
+        None, [-1, -1], A=[[-1, 0]], b=[-4e-18], G=[[1, 2], [1, 1]], h=[3e-18, 1], lb=0
+    ),
+}
+
+
+@each_backend
+@pytest.mark.parametrize("problem", NEAR_ZERO.values(), ids=NEAR_ZERO)
+def test_an_optimum_at_rounding_level(problem, backend):
+    solution = svmkit.solve(problem, backend)
+    assert solution.status == Status.OPTIMAL
+    assert np.abs(solution.x).max() < 1e-16
+
+
 def test_a_box_that_binds_is_not_taken_for_a_far_one():
     X, y = load_breast_cancer(return_X_y=True)
     X, y = X[::4], y[::4]
