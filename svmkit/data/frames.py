@@ -6,6 +6,7 @@ from typing import TypeGuard
 import numpy as np
 import scipy.sparse as sp
 
+from svmkit.base.arrays import as_object_array
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features, Tabular, Targets
 
@@ -95,7 +96,7 @@ def _values(column: Tabular) -> Array:
 
     dtype = column.dtype
     if column.null_count() or dtype.is_nested() or dtype in (nw.Int128, nw.UInt128):
-        return np.fromiter(column.to_list(), dtype=object, count=len(column))
+        return as_object_array(column.to_list())
     return np.asarray(column.to_numpy())
 
 

@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+from abc import ABC, abstractmethod
 from copy import deepcopy
 from dataclasses import dataclass
 from html import escape
@@ -25,6 +26,23 @@ class Table:
 
 
 Section = Table | str
+
+
+class Reported(ABC):
+    """A result that shows as its report, when it is printed and in a notebook."""
+
+    def to_text(self, width: int = 80) -> str:
+        """The report that printing shows, laid out for lines of `width` characters."""
+        return as_text(self._report(), width)
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return as_html(self._report())
+
+    @abstractmethod
+    def _report(self) -> list[Section]: ...
 
 
 def escape_controls(text: str) -> str:

@@ -18,7 +18,7 @@ from svmkit.model import FittedModel, Model
 from svmkit.model.scheme import OneVsOne
 from svmkit.rules import Linear
 from svmkit.study.baselines import BASELINE_BACKEND, BaselineModel
-from svmkit.study.display import Section, as_html, as_text
+from svmkit.study.display import Reported, Section
 from svmkit.study.report import write_report
 from svmkit.study.trials import NOT_SEPARABLE, OPTIMAL
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Reported):
     """What `compare` returns. Print it for a report.
 
     Attributes:
@@ -123,16 +123,6 @@ class Comparison:
         from svmkit.plots import comparison
 
         return comparison(self.frame, ax=ax)
-
-    def to_text(self, width: int = 80) -> str:
-        """The report that printing shows, laid out for lines of `width` characters."""
-        return as_text(self._report(), width)
-
-    def __repr__(self) -> str:
-        return self.to_text()
-
-    def _repr_html_(self) -> str:
-        return as_html(self._report())
 
     def _report(self) -> list[Section]:
         return write_report(self.frame, self.agreement, self.scoring, self.tol, raw=self.raw)

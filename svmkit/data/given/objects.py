@@ -5,6 +5,7 @@ from typing import cast
 
 import numpy as np
 
+from svmkit.base.arrays import as_object_array
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features
 from svmkit.data.frames import as_pandas, is_pandas
@@ -51,7 +52,7 @@ def as_objects(X: Features) -> Array:
         )
     if not items:
         raise DataError("X has no rows.")
-    return np.fromiter(items, dtype=object, count=len(items))
+    return as_object_array(items)
 
 
 def number_rows(start: int, count: int) -> Array:

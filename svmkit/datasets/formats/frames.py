@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from svmkit.base.arrays import as_object_array
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Tabular
 from svmkit.data.frames import list_ordered_categories
@@ -62,7 +63,7 @@ class FrameCells:
         order = list_ordered_categories(self._columns[column])
         if order is None:
             return None
-        return list(map(str, spell_labels(np.fromiter(order, dtype=object), None)))
+        return list(map(str, spell_labels(as_object_array(order), None)))
 
     def place(self, i: int, number: int) -> str:
         return f"row {number}"

@@ -11,14 +11,14 @@ from svmkit.base.atomic import FilePath, open_atomically
 from svmkit.base.spreadsheets import as_cell
 from svmkit.base.wording import count_noun
 from svmkit.study.across import statistics, tables
-from svmkit.study.display import Section, Table, as_html, as_text
+from svmkit.study.display import Reported, Section, Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study:
+class Study(Reported):
     """What `compare_datasets` returns. Print it for a report.
 
     A method that failed on any fold of a data set has no mean score there, and ranks last.
@@ -121,16 +121,6 @@ class Study:
         table = self.scores.rename(index=as_cell, columns=as_cell)
         # Under this line ending a carriage return in a name is quoted too.
         return _save(table.to_csv(na_rep=tables.FAILED, lineterminator="\r\n"), path)
-
-    def to_text(self, width: int = 80) -> str:
-        """The report that printing shows, laid out for lines of `width` characters."""
-        return as_text(self._report(), width)
-
-    def __repr__(self) -> str:
-        return self.to_text()
-
-    def _repr_html_(self) -> str:
-        return as_html(self._report())
 
     def _summarise(self, statistic: str, **settings: int) -> pd.DataFrame:
         frame = self.frame

@@ -8,7 +8,7 @@ import pandas as pd
 from svmkit.base.wording import count_noun
 from svmkit.model import FittedModel
 from svmkit.risk.formulation import Formulation
-from svmkit.study.display import Section, Table, as_html, as_text
+from svmkit.study.display import Reported, Section, Table
 from svmkit.study.tuning.choice import Edge, describe_edges
 from svmkit.study.tuning.grid import format_value, format_values
 from svmkit.study.tuning.search import Search
@@ -20,7 +20,7 @@ _SHOWN_CELLS = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tuning:
+class Tuning(Reported):
     """What `tune` returns. Print it for a report. A cell is one combination of the grid's values.
 
     Attributes:
@@ -85,16 +85,6 @@ class Tuning:
         from svmkit.plots import tuning
 
         return tuning(self, *names, ax=ax)
-
-    def to_text(self, width: int = 80) -> str:
-        """The report that printing shows, laid out for lines of `width` characters."""
-        return as_text(self._report(), width)
-
-    def __repr__(self) -> str:
-        return self.to_text()
-
-    def _repr_html_(self) -> str:
-        return as_html(self._report())
 
     def _report(self) -> list[Section]:
         n_cells, n_folds = self.search.scores.shape
