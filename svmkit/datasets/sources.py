@@ -9,7 +9,7 @@ from svmkit.base.errors import DataError, Message
 from svmkit.base.types import Tabular
 from svmkit.base.wording import count_noun
 from svmkit.datasets.data import Data, RoutineNote
-from svmkit.datasets.formats.csv_cells import read_cells
+from svmkit.datasets.formats.csv import read_cells
 from svmkit.datasets.formats.frames import FrameCells
 from svmkit.datasets.formats.lines import Line, peek, read_lines
 from svmkit.datasets.formats.parquet import is_parquet, read_parquet

@@ -8,7 +8,7 @@ import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Tabular
-from svmkit.datasets.formats.csv_cells import limit_run
+from svmkit.datasets.formats.csv import limit_run
 
 _SUFFIXES, _MAGIC = (".parquet", ".parq", ".pq"), b"PAR1"
 # Without a buffer pyarrow reads a group of rows whole, and one group may be the whole file.

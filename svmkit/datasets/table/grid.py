@@ -12,7 +12,7 @@ import numpy as np
 from svmkit.base.errors import DataError, Message
 from svmkit.base.types import Array, Tabular
 from svmkit.base.wording import count_noun, quote_all
-from svmkit.datasets.formats.csv_cells import Cells
+from svmkit.datasets.formats.csv import Cells
 from svmkit.datasets.formats.frames import FrameCells
 from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.datasets.options import Column, as_list

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit.base.wording import quote_all
-from svmkit.datasets.formats.csv_cells import Cells
-from svmkit.datasets.formats.csv_records import normalise_accents
+from svmkit.datasets.formats.csv import Cells, normalise_accents
 from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.datasets.table.ids import FEWEST_COUNTED_ROWS, are_row_numbers
 from svmkit.model.inputs.values import TEXT, parse_numbers

@@ -11,7 +11,7 @@ from svmkit.base.types import Array
 from svmkit.base.wording import count_noun
 from svmkit.datasets.data import Data
 from svmkit.datasets.findings import Findings
-from svmkit.datasets.formats.csv_cells import Cells
+from svmkit.datasets.formats.csv import Cells
 from svmkit.datasets.formats.frames import FrameCells
 from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.datasets.options import Purpose, ReadOptions
