@@ -14,14 +14,14 @@ from svmkit.solvers.feasibility import Feasible
 from svmkit.solvers.hard_margin.separability import Separating
 from svmkit.solvers.interface import Context, Solver
 from svmkit.solvers.kernel.checks import KernelChecks
-from svmkit.solvers.kernel.factoring import Factoring
+from svmkit.solvers.kernel.features import OnFeatures
 from svmkit.solvers.kernel.merge_rows import Gathering
 from svmkit.solvers.whole import Whole
 from tests.solvers.problems import optimum, risk_problem, run
 from tests.support import FIVE, TOL, assert_near, assert_proof, blobs, blobs_for, close, each
 
 WHOLE = Whole(Clarabel())
-FACTORING = Factoring(lambda problem: problem.spectrum.full_factor.L, WHOLE)
+FACTORING = OnFeatures(WHOLE, lambda problem: problem.spectrum.full_factor.L)
 
 
 @dataclass

@@ -23,8 +23,7 @@ from svmkit.kernels.matrix.factors import Spectrum
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.combinators import Deferred, FirstOf
 from svmkit.solvers.interface import RiskSolver
-from svmkit.solvers.kernel.factoring import Factoring
-from svmkit.solvers.kernel.monomials import OnFeatures
+from svmkit.solvers.kernel.features import OnFeatures
 from svmkit.solvers.reduction import BandCache
 from svmkit.solvers.step import AFTER_A_MISS, ALWAYS, OTHERWISE, OTHERWISE_OR_AFTER_A_MISS, When
 
@@ -92,8 +91,8 @@ def _conic_routes(planner: LinearPlanner, problem: RiskProblem, as_dual: bool) -
     test = f"the kernel matrix has a low rank, below {MOST_LOW_RANK} and half of its size"
     on_columns = _on_columns(planner, problem)
     reason = "the rows' multipliers are then far from unique"
-    by_low_rank = Route(Factoring(_low_rank_factor, on_columns), reason, When(test), _has_low_rank)
-    by_full_factor = Route(Factoring(full_factor, on_columns))
+    by_low_rank = Route(OnFeatures(on_columns, _low_rank_factor), reason, When(test), _has_low_rank)
+    by_full_factor = Route(OnFeatures(on_columns, full_factor))
     if dual := solve_dual(planner.backend, problem):
         if as_dual:
             return in_turn(Route(dual, "the formulation asks for it"), by_low_rank)

@@ -12,7 +12,7 @@ from svmkit.solvers.combinators import FirstOf
 from svmkit.solvers.feasibility import Feasible
 from svmkit.solvers.interface import RiskSolver
 from svmkit.solvers.kernel.checks import KernelChecks
-from svmkit.solvers.kernel.factoring import Factoring
+from svmkit.solvers.kernel.features import OnFeatures
 from svmkit.solvers.kernel.merge_rows import Gathering
 from svmkit.solvers.raw import DualOnce, PrimalOnce
 from svmkit.solvers.reduction import BandCache
@@ -93,5 +93,5 @@ def _raw(problem: RiskProblem, backend: Backend, as_dual: bool) -> RiskSolver:
     if as_dual or (has_kernel and risk.has_plain_dual):
         solver = DualOnce(backend)
     elif has_kernel:
-        solver = Factoring(full_factor, FirstOf((solver,)))
+        solver = OnFeatures(FirstOf((solver,)), full_factor)
     return Gathering(KernelChecks(solver) if has_kernel else solver, merges=False)
