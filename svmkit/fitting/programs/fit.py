@@ -29,10 +29,8 @@ from svmkit.solvers.step import Step
 
 def plan_program(formulation: Formulation, workspace: Workspace, options: Options) -> Step:
     stated = state_program(formulation, workspace, options)
-    return replace(
-        stated.step,
-        branches=(choose_program_solver(stated.program, options).describe(stated.program),),
-    )
+    solver = choose_program_solver(stated.program, options)
+    return replace(stated.step, branches=(solver.describe(stated.program),))
 
 
 def fit_program(

@@ -95,7 +95,7 @@ def imply_built_rule(
             'is no intercept, add variable("b", lb=0, ub=0).'
         )
     intercept = find_intercept(scores, name, task == "one-class")
-    size = _measure_size(ScoreRows.find(shifted, follows=False), examples, task)
+    size = _measure_size(shifted, examples, task)
     return ImpliedRule(builder, examples, task, intercept, size), scores
 
 
@@ -113,7 +113,8 @@ def with_implied_rule(formulation: Programmed, program: Program, examples: Examp
     if not problem.has_variable("b"):
         size = _check_without_b(formulation, program, builder, examples)
     elif count == 1 and (scores := ScoreRows.read_off(problem, examples.X)):
-        intercept[0], size = weigh_b(scores), _measure_size(scores, examples, task)
+        intercept[0] = weigh_b(scores)
+        size = scores.measure_size(examples.X, examples.y) if task == "regression" else 1.0
     else:
         shifted = builder.shift()
         name, rivals = type(formulation).__name__, program.list_rivals_of_b()
@@ -128,7 +129,7 @@ def with_implied_rule(formulation: Programmed, program: Program, examples: Examp
             # An equation may tie b to a variable that stands beside the scores in its place.
             own = 0.0 if meets_scores(scores, "b") else _find_own_intercept(scores, rivals, task)
             intercept[k] = own if np.any(own) else weigh_b(scores, k)
-        size = _measure_size(ScoreRows.find(shifted, follows=False), examples, task)
+        size = _measure_size(shifted, examples, task)
     intercept = intercept if formulation.is_joint else intercept[0]
     # With one class, nothing tells a constant from the margin.
     targets = examples.y / size if task == "regression" else None
@@ -161,7 +162,7 @@ def _check_without_b(
                 f"the place of {'-' * bool(factors.sum() < 0)}{rival}, or return the rule "
                 "svmkit.rules.Linear(w, your intercept) beside the problem."
             )
-    return _measure_size(ScoreRows.find(shifted, follows=False), examples, task)
+    return _measure_size(shifted, examples, task)
 
 
 def _find_own_intercept(scores: ScoreRows, rivals: list[str], task: Task) -> Array:
@@ -183,8 +184,10 @@ def _is_centred_inside(scores: ScoreRows, X: Matrix) -> bool:
     return bool(is_beside_w and is_off_centre and not len(scores.index))
 
 
-def _measure_size(scores: ScoreRows, examples: Examples, task: Task) -> float:
-    return scores.measure_size(examples.X, examples.y) if task == "regression" else 1.0
+def _measure_size(shifted: Shifted, examples: Examples, task: Task) -> float:
+    if task != "regression":
+        return 1.0
+    return ScoreRows.find(shifted, follows=False).measure_size(examples.X, examples.y)
 
 
 def _has_many_rows_with_w(problem: Problem) -> bool:

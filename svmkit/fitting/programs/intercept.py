@@ -7,7 +7,13 @@ from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import as_dense, max_abs
 from svmkit.base.types import Array
 from svmkit.conic.problem import Problem
-from svmkit.fitting.programs.score_probe import MOST_OWN_USES, SAME, ScoreRows, mark_block
+from svmkit.fitting.programs.score_probe import (
+    MOST_OWN_USES,
+    SAME,
+    ScoreRows,
+    list_block_sizes,
+    mark_block,
+)
 
 # An intercept is one variable, or the difference of two.
 _MOST_PARTS = 2
@@ -24,7 +30,7 @@ def find_intercept(scores: ScoreRows, name: str, is_one_class: bool) -> Array:
 
     Otherwise it is 0, unless some variable could be an intercept all the same.
     """
-    problem, named = scores.problem, _mark_named(scores.problem, "b")
+    problem, named = scores.problem, mark_block(scores.problem, "b", 0)
     is_suspect = _find_suspects(scores, is_one_class)
     c = _find_multiples(scores, np.arange(len(scores.index)))
     if is_one_class:
@@ -50,7 +56,7 @@ def weigh_b(scores: ScoreRows, entry: int = 0, partners: Array | bool = False) -
 
     Any of the `partners` that enter those rows alike are part of it. If no factor shows, it is 1.
     """
-    named = _mark_named(scores.problem, "b", entry)
+    named = mark_block(scores.problem, "b", entry)
     held = _find_rows_holding(scores, named)
     c = _find_multiples(scores, held, named | partners)
     # In a single row, any coefficient is a multiple of the factor.
@@ -86,8 +92,7 @@ def _accounts_for_summaries(scores: ScoreRows, is_found: Array, is_suspect: Arra
 def _find_suspects(scores: ScoreRows, is_one_class: bool) -> Array:
     """The variables that could be an intercept, or a part of one."""
     problem, A = scores.problem, sp.csc_array(scores.problem.A)
-    sizes = [block.size for block in problem.variables]
-    sizes_of_blocks = np.repeat(sizes, sizes)
+    sizes_of_blocks = list_block_sizes(problem)
     is_small, is_wide = sizes_of_blocks <= _MOST_PARTS, np.diff(A.indptr) >= scores.n
     in_scores = np.diff(sp.csc_array(problem.A[scores.index]).indptr)
     is_shared = (in_scores > MOST_OWN_USES) & (sizes_of_blocks % scores.n != 0)
@@ -102,15 +107,12 @@ def _find_suspects(scores: ScoreRows, is_one_class: bool) -> Array:
             is_suspect[j] = _may_offset_scores(scores, j, column)
         elif is_wide[j]:
             # The scores may reach its rows by a way that was not followed.
-            is_one_sided = _relaxes(problem, column) or _relaxes(problem, -column)
             is_threshold = is_one_class and problem.q[j] and not _is_slack(problem, j, column)
-            is_suspect[j] = is_threshold or not is_one_sided
+            is_suspect[j] = is_threshold or not _is_one_sided(problem, column)
         else:
             column = column * holds_w
             is_total = np.count_nonzero(column) == 1 and column[: problem.n_equalities].any()
-            is_suspect[j] = not (
-                is_total or _relaxes(problem, column) or _relaxes(problem, -column)
-            )
+            is_suspect[j] = not (is_total or _is_one_sided(problem, column))
     return np.asarray(is_suspect)
 
 
@@ -122,13 +124,17 @@ def _may_offset_scores(scores: ScoreRows, j: int, column: Array) -> bool:
     if _are_equal(ratios):
         return not _is_slack(problem, j, own)
     # A level or a width moves some scores up and others down, and every row the same way.
-    return not (_are_equal(np.abs(ratios)) or _relaxes(problem, own) or _relaxes(problem, -own))
+    return not (_are_equal(np.abs(ratios)) or _is_one_sided(problem, own))
 
 
 def _is_slack(problem: Problem, j: int, column: Array) -> bool:
     """Whether variable j only relaxes these rows, and rests at 0 when it need not."""
     rests = problem.q[j] >= 0 and (problem.lb[j] == 0 or problem.curvature[j] > 0)
     return bool(rests and _relaxes(problem, column))
+
+
+def _is_one_sided(problem: Problem, column: Array) -> bool:
+    return _relaxes(problem, column) or _relaxes(problem, -column)
 
 
 def _relaxes(problem: Problem, column: Array) -> bool:
@@ -148,13 +154,6 @@ def _find_rows_holding(scores: ScoreRows, variables: Array) -> Array:
 
 def _are_equal(values: Array) -> bool:
     return bool(np.ptp(values) <= SAME * max_abs(values))
-
-
-def _mark_named(problem: Problem, name: str, entry: int = 0) -> Array:
-    mask = np.zeros(problem.n_variables, bool)
-    if problem.has_variable(name):
-        mask[problem.variable(name).start + entry] = True
-    return mask
 
 
 def _refuse_unexplained(scores: ScoreRows, name: str, is_suspect: Array) -> DataError:

@@ -162,17 +162,21 @@ class ScoreRows:
         # Where the sides are targets, a shared variable is the width of a tube, and no slack.
         has_one_level = np.ptp(problem.b[self.index] / np.abs(self.factor)) <= SAME
         is_shared = (problem.lb == 0) & (problem.q > 0) & has_one_level
-        is_slack = (uses > 0) & relaxes & (is_own | is_shared)
-        is_slack[problem.variable("w").span] = False
-        return np.asarray(is_slack)
+        return np.asarray((uses > 0) & relaxes & (is_own | is_shared) & ~mark_block(problem, "w"))
 
 
-def mark_block(problem: Problem, name: str) -> Array:
-    """A mask of the variables of this name, if there are any."""
+def mark_block(problem: Problem, name: str, entries: int | slice = slice(None)) -> Array:
+    """A mask of the variables of this name, if there are any, or of some entries of them."""
     mask = np.zeros(problem.n_variables, bool)
     if problem.has_variable(name):
-        mask[problem.variable(name).span] = True
+        mask[problem.variable(name).span][entries] = True
     return mask
+
+
+def list_block_sizes(problem: Problem) -> Array:
+    """For each variable, the size of its block."""
+    sizes = [block.size for block in problem.variables]
+    return np.repeat(sizes, sizes)
 
 
 def _draw_probe(X: Matrix) -> Array:
@@ -199,9 +203,8 @@ def follow_weight(problem: Problem, feature: int) -> tuple[Array, Array]:
     The carriers are w, the variables that it is made of, as in w = u - v, and the vectors that it
     defines, as in f = Xw. No other variable changes.
     """
-    w = problem.variable("w")
-    direction, is_carrier = np.zeros(problem.n_variables), np.zeros(problem.n_variables, bool)
-    direction[w.start + feature], is_carrier[w.span] = 1.0, True
+    direction = mark_block(problem, "w", feature).astype(np.float64)
+    is_carrier = mark_block(problem, "w")
     for block in problem.constraints:
         if (is_part := _find_parts(problem, block) & ~is_carrier).any():
             A = problem.A[block.span]
@@ -210,8 +213,7 @@ def follow_weight(problem: Problem, feature: int) -> tuple[Array, Array]:
             is_carrier |= is_part
 
     # A single variable that w defines may be the intercept, as in b = -w·mean.
-    sizes = [block.size for block in problem.variables]
-    in_vector, A = np.repeat(sizes, sizes) > 1, problem.equalities()[0]
+    in_vector, A = list_block_sizes(problem) > 1, problem.equalities()[0]
     for _ in range(_LONGEST_CHAIN):
         others = sp.csr_array(A @ sp.diags_array((~is_carrier).astype(np.float64)))
         others.eliminate_zeros()

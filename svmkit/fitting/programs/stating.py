@@ -101,9 +101,8 @@ def refuse_far_features(formulation: Formulation, X: Matrix) -> None:
         columns = np.arange(X.shape[1])
     low, high = X.min(axis=0), X.max(axis=0)
     size, width = np.maximum(-low, high), high - low
-    for j in np.flatnonzero((_CONSTANT * size < width) & (width < size / _LARGEST_SIZE_TO_RANGE))[
-        :1
-    ]:
+    is_far = (_CONSTANT * size < width) & (width < size / _LARGEST_SIZE_TO_RANGE)
+    for j in np.flatnonzero(is_far)[:1]:
         raise DataError.with_remedy(
             f"Feature {columns[j]}, counted from 0, lies near {high[j]:.3g} and varies by only "
             f"{width[j]:.3g}. {type(formulation).__name__} states its problem on the features as "
