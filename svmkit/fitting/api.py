@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Protocol, Unpack, runtime_checkable
 
 from svmkit.backends.base import Backend
 from svmkit.base.checks import check_choice
@@ -14,10 +14,28 @@ from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, SchemeN
 from svmkit.fitting.planner.plan import Plan
 from svmkit.fitting.rewrites.base import Inputs
 from svmkit.fitting.rewrites.preparing import read_preparation
-from svmkit.fitting.searching import Searching
 from svmkit.model.inputs.layout import Layout
+from svmkit.model.inputs.preparation import Preparation
 from svmkit.model.multiclass import FittedModel
 from svmkit.risk.formulation import Formulation
+
+
+@runtime_checkable
+class Searching(Protocol):
+    """A formulation that stands for the best of several, as `Tuned` does.
+
+    It is no `Series`: it fits on folds of the rows, and learns `preparation` within each.
+    """
+
+    def settle(
+        self, given: GivenData, preparation: Preparation, options: Options
+    ) -> tuple[Formulation, Preparation]:
+        """The formulation to fit, and how its rows are to be prepared."""
+
+    def outline(
+        self, given: GivenData, preparation: Preparation, options: Options
+    ) -> tuple[Formulation, Preparation, str]:
+        """Without solving: a formulation that it might settle on, and what its search does."""
 
 
 def fit(

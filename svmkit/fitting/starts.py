@@ -1,6 +1,8 @@
 """A fitted model as the start of another fit.
 
 A start is only a guess, so a poor translation costs time and never changes the certified optimum.
+The steps of a series start in this way too. A saved model has no iterate, and the last fit's own
+iterate does no better: its multipliers have to be scaled to the new caps all the same.
 """
 
 from collections.abc import Hashable
