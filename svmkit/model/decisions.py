@@ -131,3 +131,12 @@ def _split_rows(X: Matrix, n_functions: int, terms: int) -> list[slice]:
         count += count % 2
     count = min(count, n)
     return [slice(*ends) for ends in pairwise(n * k // count for k in range(count + 1))]
+
+
+def pick_labels(classes: Array | None, scores: Array, *, is_zero_positive: bool = False) -> Array:
+    """The class with the largest score, or that of a single score's sign. Regression has none."""
+    if classes is None:
+        return scores
+    if scores.ndim == 2:
+        return np.asarray(classes.take(scores.argmax(axis=1)))
+    return np.asarray(classes.take(scores >= 0 if is_zero_positive else scores > 0))

@@ -19,7 +19,7 @@ from svmkit.data.given.pairing import pair_targets
 from svmkit.data.given.targets import Task
 from svmkit.data.partitions import align_partitions, summarise_partitions
 from svmkit.model.calibration import Calibration
-from svmkit.model.decisions import Decider, Labelling, decide, round_ties, take_values
+from svmkit.model.decisions import Decider, Labelling, decide, pick_labels, round_ties, take_values
 from svmkit.model.evaluation import Evaluator
 from svmkit.model.export.files import export_model
 from svmkit.model.inputs.imputer import Imputation
@@ -223,9 +223,7 @@ class Predictor(CreditsSolver):
 
     def labels_of(self, scores: Array) -> Array:
         """The predictions that belong to these decision values, or to these probabilities."""
-        if self.classes is None:
-            return scores
-        return self.classes.take(scores.argmax(axis=1) if scores.ndim == 2 else scores > 0)
+        return pick_labels(self.classes, scores)
 
     def score(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> float:
         """Measure how well the model predicts these rows.

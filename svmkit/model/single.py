@@ -12,7 +12,12 @@ from svmkit.base.solver_work import SolverWork, join_work
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.solution import Attempt
 from svmkit.kernels import Monomials, Polynomial
-from svmkit.model.decisions import decide_by_boundary, decide_by_largest, decide_by_sign
+from svmkit.model.decisions import (
+    decide_by_boundary,
+    decide_by_largest,
+    decide_by_sign,
+    pick_labels,
+)
 from svmkit.model.evaluation import Evaluator, make_evaluator
 from svmkit.model.functions import Function, KernelFunction
 from svmkit.model.inputs.schema import Schema
@@ -309,11 +314,7 @@ class Model(Predictor):
 
     def labels_of(self, scores: Array) -> Array:
         """The predictions that belong to these decision values. For one class, 0 is an inlier."""
-        if self.task == "one-class":
-            return np.where(scores >= 0, 1, -1)
-        if self._is_zero_positive and self.classes is not None and scores.ndim == 1:
-            return self.classes.take(scores >= 0)
-        return super().labels_of(scores)
+        return pick_labels(self.classes, scores, is_zero_positive=self._is_zero_positive)
 
     def __repr__(self) -> str:
         return (

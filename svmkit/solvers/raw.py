@@ -12,7 +12,6 @@ import numpy as np
 from svmkit.backends.base import Backend
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.memory import require_memory
-from svmkit.conic.checks.residuals import solver_error
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.scaling.equilibration import scale
@@ -24,10 +23,13 @@ from svmkit.risk.certificate.kernel import certify_dual
 from svmkit.risk.dual import DualForm, require_memory_for_dual
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
+from svmkit.risk.program import Program
 from svmkit.solvers.conic.calling import Calling
 from svmkit.solvers.conic.residual_judge import as_solution, certify_residuals
+from svmkit.solvers.conic.unaided import call_unaided
 from svmkit.solvers.interface import Context, Found, RiskSolver, passes
-from svmkit.solvers.solver_gap import credit_solver
+from svmkit.solvers.programs.judge import ProgramCandidate, ProgramJudge, ProgramSolver
+from svmkit.solvers.programs.shift_origin import judge_net
 from svmkit.solvers.step import Step, example_qp
 
 _REMEDY = "Leave out raw, or use less data."
@@ -38,7 +40,7 @@ class PrimalOnce(RiskSolver):
     backend: Backend
 
     def describe(self, problem: RiskProblem) -> Step:
-        return describe_unaided(problem.risk.build_example)
+        return _describe_call(problem.risk.build_example)
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
@@ -59,7 +61,7 @@ class DualOnce(RiskSolver):
     backend: Backend
 
     def describe(self, problem: RiskProblem) -> Step:
-        return Step("dual", "State the dual", branches=(describe_unaided(example_qp),))
+        return Step("dual", "State the dual", branches=(_describe_call(example_qp),))
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
@@ -85,6 +87,21 @@ def _certify_multipliers(
     return certify_dual(problem, a, beta, problem.gram.product(beta), 1.0)
 
 
+@dataclass(frozen=True)
+class ProgramOnce(ProgramSolver):
+    backend: Backend
+
+    def describe(self, problem: Program) -> Step:
+        return _describe_call(lambda: problem.problem)
+
+    def solve(
+        self, problem: Program, context: Context, start: ConicIterate | None = None
+    ) -> Iterator[ProgramCandidate | None]:
+        found = judge_net(problem.problem, solve_once(problem.problem, self.backend, context))
+        has_point = found.solution.x is not None
+        yield ProgramJudge(problem, context).certify_solution(found) if has_point else None
+
+
 def solve_once(problem: Problem, backend: Backend, context: Context) -> Solution:
     """A bare problem. A claim that it has no optimum is not verified, so it counts as a failure."""
     judge = partial(certify_residuals, problem, scaled=scale(problem, {}, None))
@@ -96,7 +113,7 @@ def solve_once(problem: Problem, backend: Backend, context: Context) -> Solution
     return replace(as_solution(problem, found, status), attempts=attempts)
 
 
-def describe_unaided(example: Callable[[], Problem]) -> Step:
+def _describe_call(example: Callable[[], Problem]) -> Step:
     return Step("raw", "Call the solver once", example=example, is_raw=True)
 
 
@@ -113,9 +130,5 @@ def _call_once(
     if reason := calling.refuses(problem):
         raise UnsupportedProblemError(reason)
     require_memory(first.memory(problem), f"On {first.name}, the problem as stated", _REMEDY)
-    if (found := next(calling.solve(problem, context))) is None:
-        return None
-    with np.errstate(all="ignore"):
-        own = judge(found.iterate).credited(found).prepend_step("raw")
-    residual_error = solver_error(problem, *found.iterate)
-    return credit_solver(own, own, residual_error, context, is_bounded=is_bounded)
+    found = call_unaided(calling, problem, context, judge, is_bounded=is_bounded)
+    return found and found.prepend_step("raw")

@@ -23,6 +23,7 @@ from svmkit.conic.solution import Attempt, Status
 from svmkit.data.dataset import LocalDataset
 from svmkit.data.given.features import subtract_centre
 from svmkit.data.statistics import column_statistics
+from svmkit.fitting.many.problems import BinaryProblems
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.pairs import MOST_STORED_ROWS, Batching, find_hinge_weight
 from svmkit.fitting.workspace import FixedKernel
@@ -30,13 +31,12 @@ from svmkit.kernels import Linear
 from svmkit.kernels.matrix.gram import Gram
 from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.schema import Schema
+from svmkit.model.scheme import Split
 from svmkit.model.single import SUPPORT_TOLERANCE, Model, RowValues
 from svmkit.risk.certificate import Certificate
 from svmkit.risk.certificate.acceptance import is_plainly_optimal
 from svmkit.risk.certificate.batch import MeasuredBatch, measure_batch
 from svmkit.risk.formulation import Tradeoff
-
-Pair = tuple[int, int]
 
 # A batch is the pairs between two groups of classes. A group's rows, and its classes, are at most
 # so many, which keeps the kernel matrix and the batch's arrays to some megabytes.
@@ -49,7 +49,7 @@ _MOST_UNSTORED_GROUP_ROWS = 6000
 class _Solved:
     """A batch without its kernel matrix. `numbers` has the caller's number of each member."""
 
-    pairs: list[Pair]
+    pairs: list[Split]
     C: Array
     numbers: Array
     sizes: Array
@@ -65,18 +65,19 @@ class BatchFitter:
 
     def __init__(
         self,
-        dataset: LocalDataset,
+        problems: BinaryProblems,
         fixed: FixedKernel | None,
         batching: Batching,
         options: Options,
     ) -> None:
-        formulation = batching.formulation
+        formulation, dataset = batching.formulation, problems.dataset
+        assert isinstance(dataset, LocalDataset)
         self.formulation, self.dataset, self.options = formulation, dataset, options
         self.batching, self.kernel = batching, fixed.kernel if fixed else Linear()
         if fixed:
             self.centre = fixed.statistics.centre
         else:
-            rows = dataset.one_against_rest(0)
+            rows = problems.all_rows
             self.centre = column_statistics(
                 rows.data, rows.totals, centre=formulation.intercept
             ).centre
@@ -84,8 +85,8 @@ class BatchFitter:
         self.schema = Schema(dataset.n_features, dataset.columns)
         self._find_C = cache(partial(find_hinge_weight, formulation))
 
-    def fit(self) -> dict[Pair, Model]:
-        """The models of the pairs that are certified in time, by the positions of their classes."""
+    def fit(self) -> dict[Split, Model]:
+        """The models of the pairs that are certified in time."""
         options, batches = self.options, list[_Solved]()
         with (
             suppress(OutOfTime, NotCompiled),
@@ -108,7 +109,7 @@ class BatchFitter:
         in_time = takewhile(lambda _: not options.deadline.passed, batches)
         return dict(item for solved in in_time for item in self._assemble(solved, pool, places))
 
-    def _list_batches(self) -> Iterator[list[Pair]]:
+    def _list_batches(self) -> Iterator[list[Split]]:
         # Classes of like size go together, since all pairs of a batch are filled up to the largest.
         groups: list[list[int]] = [[]]
         for k in sorted(self.batching.classes, key=lambda k: (self.counts[k], k)):
@@ -120,14 +121,14 @@ class BatchFitter:
             groups[-1].append(k)
         for first, second in combinations_with_replacement(groups, 2):
             pairs = combinations(first, 2) if first is second else product(first, second)
-            yield [(i, j) if i < j else (j, i) for i, j in pairs]
+            yield [Split(*sorted(pair)) for pair in pairs]
 
     def _is_stored(self, classes: Array | list[int]) -> bool:
         return bool(self.counts[classes].max() <= MOST_STORED_ROWS)
 
-    def _solve(self, pairs: list[Pair]) -> _Solved | None:
+    def _solve(self, pairs: list[Split]) -> _Solved | None:
         dataset, method, totals = self.dataset, self.batching.method, self.dataset.totals.tolist()
-        weights = {(i, j): self._find_C(totals[i], totals[j]) for i, j in pairs}
+        weights = {pair: self._find_C(*pair.weigh(totals)) for pair in pairs}
         if not (pairs := [pair for pair in pairs if weights[pair] > 0]):
             return None
         C, sides = np.array([weights[pair] for pair in pairs]), np.array(pairs)
@@ -154,7 +155,7 @@ class BatchFitter:
 
     def _assemble(
         self, solved: _Solved, pool: Matrix, places: Array
-    ) -> Iterator[tuple[Pair, Model]]:
+    ) -> Iterator[tuple[Split, Model]]:
         """What `assembly.py` gives for a C-SVM. The batch's time is divided among its pairs."""
         measured, beta, method = solved.measured, solved.answer.beta, self.batching.method
         assert self.dataset.classes is not None

@@ -1,22 +1,20 @@
 """One binary fit for each pair of classes, or for each class against the rest."""
 
 import os
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from svmkit.backends.together import sharing_work
-from svmkit.base.errors import DataError, NotCertifiedError, NotSeparableError, SvmkitError
+from svmkit.base.errors import NotCertifiedError, NotSeparableError, SvmkitError
 from svmkit.base.parallel.jobs import run_jobs
 from svmkit.base.parallel.threads import abandonable, thread_map
 from svmkit.base.progress import Progress
-from svmkit.data.dataset import Dataset, LocalDataset, TrainingSet
-from svmkit.data.given.labels import label_list
+from svmkit.data.dataset import Dataset, LocalDataset
 from svmkit.fitting.advice.refusal import stopping_at
 from svmkit.fitting.binary import fit_binary, plan_binary
 from svmkit.fitting.many.batches import BatchFitter
+from svmkit.fitting.many.problems import BinaryProblems
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.descent import count_fits_in_memory
 from svmkit.fitting.planner.pairs import choose_batching
@@ -26,27 +24,13 @@ from svmkit.fitting.starts import Start, Unusable, start_for
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.merging import share_landmarks
-from svmkit.model.multiclass import MulticlassModel
-from svmkit.model.scheme import SCHEMES
+from svmkit.model.multiclass import MulticlassModel, join_parts
+from svmkit.model.scheme import Split
 from svmkit.model.single import Model
-from svmkit.risk.formulation import Configured, Formulation, has_parts
+from svmkit.risk.formulation import Formulation, has_parts
 
 # Progress is shown after so many fits on threads.
 _THREADED_FITS = 64
-
-
-@dataclass(frozen=True)
-class _Split:
-    """One binary problem. Its rows are cut out only when they are needed.
-
-    `sides` are the positions of its negative class, or -1 for the rest, and of its positive one.
-    """
-
-    sides: tuple[int, int]
-    key: Hashable
-    name: str
-    totals: tuple[float, float]
-    training_set: Callable[[], TrainingSet]
 
 
 def fit_multiclass(
@@ -54,18 +38,17 @@ def fit_multiclass(
 ) -> MulticlassModel:
     assert dataset.classes is not None
     with stopping_at(options.deadline, "splitting the classes"):
-        splits, kernel = _splits(formulation, dataset, options), _fix_kernel(formulation, dataset)
-    batched = {}
+        problems = _list_problems(formulation, dataset, options)
+        kernel = problems.fix_kernel(formulation)
+    fitted = {}
     if batching := choose_batching(formulation, dataset, options):
-        assert isinstance(dataset, LocalDataset)
-        batched = BatchFitter(dataset, kernel, batching, options).fit()
-    left = [split for split in splits if split.sides not in batched]
+        fitted = BatchFitter(problems, kernel, batching, options).fit()
+    left = [split for split in problems.splits if split not in fitted]
     with sharing_work():
-        alone, misses = _fit_alone(formulation, dataset, kernel, left, options, start, len(splits))
-    fitted = batched | alone
-    models = {split.key: fitted[split.sides] for split in splits}
+        alone, misses = _fit_alone(formulation, problems, kernel, left, options, start)
+    parts = map((fitted | alone).__getitem__, problems.splits)
     schema = Schema(dataset.n_features, dataset.columns)
-    model = MulticlassModel(formulation, schema, dataset.classes, options.multiclass, models)
+    model = join_parts(formulation, schema, dataset.classes, problems.scheme, parts)
     if misses:
         raise NotCertifiedError(misses[0].message, model, model.solver_work)
     return model
@@ -73,26 +56,26 @@ def fit_multiclass(
 
 def _fit_alone(
     formulation: Formulation,
-    dataset: Dataset,
+    problems: BinaryProblems,
     kernel: FixedKernel | None,
-    splits: list[_Split],
+    splits: list[Split],
     options: Options,
     start: Start | None,
-    n_fits: int,
-) -> tuple[dict[tuple[int, int], Model], list[NotCertifiedError]]:
-    """The model of each split, by its `sides`, and the errors of those that are not certified."""
+) -> tuple[dict[Split, Model], list[NotCertifiedError]]:
+    """The model of each of these splits, and the errors of those that are not certified."""
+    dataset, labels, n_fits = problems.dataset, problems.labels, len(problems.splits)
     quiet = replace(options, progress=Progress())
     # One class against the rest has the same rows as any other.
     is_alike = options.multiclass == "ovr" and dataset.is_local
-    alike = Workspace(dataset.one_against_rest(0)) if is_alike else None
-    count = _count_threaded(formulation, dataset, splits, options, alike)
+    alike = Workspace(problems.all_rows) if is_alike else None
+    count = _count_threaded(formulation, problems, splits, options, alike)
     # Jobs for other processes would each carry it along.
     alike = alike if count else None
 
-    def make_job(split: _Split) -> Callable[[], Model | NotCertifiedError]:
-        workspace = Workspace(split.training_set(), kernel, alike=alike)
-        own_start = start_for(start, split.key)
-        return partial(_fit, formulation, workspace, quiet, own_start, split.name, n_fits)
+    def make_job(split: Split) -> Callable[[], Model | NotCertifiedError]:
+        workspace = Workspace(problems.take_rows(split), kernel, alike=alike)
+        own_start, name = start_for(start, split.get_key(labels)), split.describe(labels)
+        return partial(_fit, formulation, workspace, quiet, own_start, name, n_fits)
 
     results: Iterable[Model | NotCertifiedError]
     if count:
@@ -108,27 +91,29 @@ def _fit_alone(
     for split, result in zip(splits, results, strict=True):
         if isinstance(result, NotCertifiedError):
             misses.append(result)
-        models[split.sides] = result.model if isinstance(result, NotCertifiedError) else result
+        models[split] = result.model if isinstance(result, NotCertifiedError) else result
         options.progress.update(f"Fitted {len(models)} of {len(splits)} binary models")
     functions = share_landmarks([model.function for model in models.values()])
-    for (sides, model), function in zip(models.items(), functions, strict=True):
-        models[sides] = replace(model, function=function)
+    for (split, model), function in zip(models.items(), functions, strict=True):
+        models[split] = replace(model, function=function)
     return models, misses
 
 
 def _count_threaded(
     formulation: Formulation,
-    dataset: Dataset,
-    splits: list[_Split],
+    problems: BinaryProblems,
+    splits: list[Split],
     options: Options,
     alike: Workspace | None,
 ) -> int:
     """How many fits go to the threads together, or 0 if none do. The largest split decides."""
+    dataset = problems.dataset
     if not (splits and has_parts(formulation) and isinstance(dataset, LocalDataset)):
         return 0
     if formulation.has_kernel:
         return 0
-    workspace = alike or Workspace(max(splits, key=lambda each: sum(each.totals)).training_set())
+    largest = max(splits, key=lambda split: sum(split.weigh(problems.totals)))
+    workspace = alike or Workspace(problems.take_rows(largest))
     problem = workspace.state_problem(formulation)
     if not descends_side_by_side(problem, options, as_dual=formulation.solves_dual):
         return 0
@@ -140,48 +125,27 @@ def _count_threaded(
 def plan_multiclass(
     formulation: Formulation, dataset: Dataset, options: Options, start: Start | None
 ) -> Plan:
-    splits, parts = _splits(formulation, dataset, options), []
-    kernel = _fix_kernel(formulation, dataset)
+    problems, parts = _list_problems(formulation, dataset, options), []
+    labels, n_fits = problems.labels, len(problems.splits)
+    kernel = problems.fix_kernel(formulation)
     batching = choose_batching(formulation, dataset, options)
-    for split in splits:
-        workspace = Workspace(split.training_set(), kernel)
-        part = plan_binary(
-            formulation, workspace, options, start_for(start, split.key), len(splits)
-        )
-        if batching and batching.takes(split.sides, split.totals):
+    for split in problems.splits:
+        workspace = Workspace(problems.take_rows(split), kernel)
+        own_start = start_for(start, split.get_key(labels))
+        part = plan_binary(formulation, workspace, options, own_start, n_fits)
+        if batching and batching.takes(split, split.weigh(problems.totals)):
             part = replace(part, step=batching.precede(part.step))
-        parts.append(replace(part, name=split.name))
+        parts.append(replace(part, name=split.describe(labels)))
     return Plan(
         formulation, options.backend, tuple(parts), options.multiclass, describe_help(options)
     )
 
 
 @abandonable
-def _splits(formulation: Formulation, dataset: Dataset, options: Options) -> list[_Split]:
-    assert dataset.classes is not None
-    labels, totals = label_list(dataset.classes), dataset.totals.tolist()
-    scheme = SCHEMES[options.multiclass](len(labels))
-    splits = [
-        _Split(
-            s, s.get_key(labels), s.describe(labels), s.weigh(totals), partial(s.take_rows, dataset)
-        )
-        for s in scheme.list_splits()
-    ]
-    if has_parts(formulation):
-        # A limit on a parameter, such as that on ν, is tightest where the sides are most unequal.
-        tightest = scheme.find_most_uneven(totals)
-        try:
-            formulation.parts(np.array(tightest.weigh(totals)))
-        except DataError as error:
-            error.prepend(f"{tightest.describe(labels)}: ")
-            raise
-    return splits
-
-
-def _fix_kernel(formulation: Formulation, dataset: Dataset) -> FixedKernel | None:
-    if isinstance(formulation, Configured) and formulation.has_kernel:
-        return FixedKernel.on(dataset.one_against_rest(0), formulation)
-    return None
+def _list_problems(formulation: Formulation, dataset: Dataset, options: Options) -> BinaryProblems:
+    problems = BinaryProblems(dataset, options.multiclass)
+    problems.check_limits(formulation)
+    return problems
 
 
 def _fit(

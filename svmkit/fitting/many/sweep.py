@@ -5,10 +5,11 @@ solution before it. The chains share the distances between the rows. No model is
 small data would take longer than solving does. A fit that is not plainly optimal is left to `fit`.
 """
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,12 +23,12 @@ from svmkit.base.types import Array, Matrix
 from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import LocalDataset, TrainingSet
 from svmkit.data.given.features import subtract_centre
+from svmkit.fitting.many.problems import BinaryProblems
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.sweep import choose_sweep_method, pays_to_keep_distances, suits_sweep
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.kernels import RBF
 from svmkit.kernels.matrix.distances import Distances
-from svmkit.model.scheme import SCHEMES
 from svmkit.risk.certificate import Certificate
 from svmkit.risk.certificate.acceptance import is_plainly_optimal, mark_suspects
 from svmkit.risk.certificate.on_matrix import MatrixProblem, Measured
@@ -85,39 +86,31 @@ class Sweep:
 
         None stands for a formulation that is left to `fit`.
         """
-        splits, m = self._list_splits(), self.held_out.shape[0]
-        count = max(_MOST_VALUES // (m * len(splits) * max(map(len, chains), default=1)), 1)
+        problems = BinaryProblems(self.dataset, self.options.multiclass)
+        shape = self.held_out.shape[0], len(problems.splits)
+        count = max(_MOST_VALUES // (math.prod(shape) * max(map(len, chains), default=1)), 1)
         for first in range(0, len(chains), count):
             batch = chains[first : first + count]
             results: list[list[Swept | None]] = [
-                [Swept(np.empty((m, len(splits)))) for _ in chain] for chain in batch
+                [Swept(np.empty(shape)) for _ in chain] for chain in batch
             ]
             with single_blas_thread(), np.errstate(all="ignore"):
-                self._fill_results(batch, results, splits)
+                self._fill_results(batch, results, problems)
             yield from results
-
-    def _list_splits(self) -> list[Callable[[], TrainingSet]]:
-        """In the order of a multiclass model's functions."""
-        dataset, classes = self.dataset, range(len(self.dataset.totals))
-        if len(classes) <= 2:
-            return [dataset.whole]
-        scheme = SCHEMES[self.options.multiclass](len(classes))
-        return [partial(split.take_rows, dataset) for split in scheme.list_splits()]
 
     def _fill_results(
         self,
         chains: Sequence[Sequence[Composed]],
         results: list[list[Swept | None]],
-        splits: list[Callable[[], TrainingSet]],
+        problems: BinaryProblems,
     ) -> None:
-        whole = self.dataset.whole() if len(splits) == 1 else self.dataset.one_against_rest(0)
-        kernels = [FixedKernel.on(whole, c[0]) if c[0].has_kernel else None for c in chains]
-        for column, make_split in enumerate(splits):
-            split = _Split(self, make_split())
+        kernels = [problems.fix_kernel(chain[0]) for chain in chains]
+        for column, split in enumerate(problems.splits):
+            shared = _SharedRows(self, problems.take_rows(split))
             for chain, kernel, own in zip(chains, kernels, results, strict=True):
                 check_deadline()
                 wanted = [k for k, swept in enumerate(own) if swept is not None]
-                found = split.solve([chain[k] for k in wanted], kernel)
+                found = shared.solve([chain[k] for k in wanted], kernel)
                 for k, part in zip(wanted, found, strict=True):
                     own[k] = _join(own[k], column, part)
 
@@ -155,7 +148,7 @@ class _Stated(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Split:
+class _SharedRows:
     """One binary problem's rows, and the matrices on them."""
 
     sweep: Sweep

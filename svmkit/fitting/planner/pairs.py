@@ -11,6 +11,7 @@ from svmkit.data.dataset import Dataset, LocalDataset
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.kernel import MOST_SHARED_MULTIPLIERS
 from svmkit.kernels import Linear, as_kernel
+from svmkit.model.scheme import Split
 from svmkit.risk.formulation import Composed, Formulation, has_parts
 from svmkit.risk.parts.margins import UnitMargin
 from svmkit.risk.parts.ramps import Ramp
@@ -35,7 +36,7 @@ class Batching:
     classes: frozenset[int]
     most_rows: int
 
-    def takes(self, pair: tuple[int, int], totals: tuple[float, float]) -> bool:
+    def takes(self, pair: Split, totals: tuple[float, float]) -> bool:
         return {*pair} <= self.classes and find_hinge_weight(self.formulation, *totals) > 0
 
     def precede(self, alone: Step) -> Step:

@@ -16,7 +16,8 @@ from svmkit.kernels.matrix.factors import Spectrum
 from svmkit.risk.program import Program
 from svmkit.solvers.combinators import Branch, FirstOf
 from svmkit.solvers.programs.judge import ProgramSolver
-from svmkit.solvers.programs.whole import ProgramOnce, WholeProgram
+from svmkit.solvers.programs.whole import WholeProgram
+from svmkit.solvers.raw import ProgramOnce
 from svmkit.solvers.reduction.groups import GroupReduction, Structure, find_structure
 from svmkit.solvers.step import AFTER_A_MISS
 

@@ -13,6 +13,7 @@ from svmkit.base.types import Array
 from svmkit.data.rows import Point, Rows
 from svmkit.risk.certificate.acceptance import Figures
 from svmkit.risk.certificate.bound import restore_dual_feasibility
+from svmkit.risk.certificate.certificate import is_negligible
 from svmkit.risk.certificate.primal import with_best_intercept
 from svmkit.risk.certificate.returned_function import estimate_offset_error, shift_loss
 from svmkit.risk.objective import Risk
@@ -54,18 +55,18 @@ class MatrixProblem(NamedTuple):
 
         length, score_error = np.sqrt([squared]), gram.score_error(beta)
         line = Rows(scores[:, None] / length, rows.y, rows.weight, signed=rows.signed)
+        steepest = sum(ramp.cap for ramp in risk.ramps) * float(problem.totals.sum())
         # Under a large C, rows that miss the margin by rounding cost more than stretching w does.
         for factor in (1.0, 1 + _STRETCH * tol):
             primal = with_best_intercept(risk, line, factor * length, np.ones(1))
             point, objective = primal.point, primal.objective
-            at_level, r = risk.at(point.level), line.residual(point)
             error = score_error + estimate_offset_error(problem, point.b, point.level)
-            rounded_up = risk.regulariser(point) + shift_loss(at_level, r, rows.weight, error)
-            constant = 0.0
-            if len(suspects := self.suspects):
+            rounding, penalty, constant = error * steepest, factor**2 * squared / 2, 0.0
+            # Mostly the steepest slope shows that rounding is harmless, and no row need be read.
+            if len(suspects := self.suspects) or not is_negligible(rounding, objective, tol):
+                at_level, r = risk.at(point.level), line.residual(point)
+                rounded_up = risk.regulariser(point) + shift_loss(at_level, r, rows.weight, error)
+                rounding = rounded_up - objective
                 constant = at_level.cost(r[suspects], rows.weight[suspects])[0]
-            penalty = factor**2 * squared / 2
-            figures = Figures(
-                objective, bound, rounded_up - objective, penalty, self.at_zero, constant
-            )
+            figures = Figures(objective, bound, rounding, penalty, self.at_zero, constant)
             yield Measured(factor * beta, point, figures)

@@ -1,12 +1,9 @@
-"""Calls a backend on the problem just as it was given, so that svmkit solves all that it does.
+"""Calling a backend on a problem just as it was given, and judging the point that comes back."""
 
-Solvers have their own scaling, which on a large sparse problem often beats svmkit's guess at the
-units. The guess then serves only to judge the point, by the same check as any other.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -18,11 +15,10 @@ from svmkit.conic.checks.residuals import solver_error
 from svmkit.conic.cost import estimate_seconds
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem
-from svmkit.conic.scaling.equilibration import Scaled
 from svmkit.conic.solution import Status
 from svmkit.solvers.conic.calling import Calling
 from svmkit.solvers.conic.residual_judge import certify_residuals, scale_for_point
-from svmkit.solvers.interface import ConicSolver, Context, better, passes
+from svmkit.solvers.interface import ConicSolver, Context, Found, better, passes
 from svmkit.solvers.refinement.polish import polish
 from svmkit.solvers.solver_gap import credit_solver
 
@@ -30,9 +26,35 @@ from svmkit.solvers.solver_gap import credit_solver
 _POLISH_SHARE = 1 / 3
 
 
+def call_unaided(
+    calling: Calling,
+    problem: Problem,
+    context: Context,
+    judge: Callable[[ConicIterate], Found],
+    *,
+    is_bounded: bool,
+    improve: Callable[[Found], Found] | None = None,
+) -> Found | None:
+    """One call, and its point as `judge` finds it. The solver's gap is taken before `improve`.
+
+    For `is_bounded`, see `credit_solver`.
+    """
+    if (found := next(calling.solve(problem, context))) is None:
+        return None
+    with np.errstate(all="ignore"):
+        own = judge(found.iterate).credited(found)
+    best = improve(own) if improve else own
+    residual_error = solver_error(problem, *found.iterate)
+    return credit_solver(best, own, residual_error, context, is_bounded=is_bounded)
+
+
 @dataclass(frozen=True)
 class AsGiven(ConicSolver):
-    """One candidate for each call. `units` are the expected magnitudes of the variables."""
+    """One candidate for each of the backend's settings, so that svmkit solves all that it does.
+
+    Solvers have their own scaling, which on a large sparse problem often beats svmkit's guess at
+    the `units`, the expected magnitudes of the variables. The guess serves only to judge the point.
+    """
 
     backend: Backend
     units: Array
@@ -45,38 +67,39 @@ class AsGiven(ConicSolver):
     def solve(
         self, problem: Problem, context: Context, start: ConicIterate | None = None
     ) -> Iterator[ConicCandidate | None]:
+        judge, improve = partial(self._judge, problem), partial(self._improve, problem, context)
         for settings in self.backend.rungs():
-            found = next(Calling(self.backend, settings, self.is_stoppable).solve(problem, context))
-            yield found and self._finish(problem, context, found)
+            calling = Calling(self.backend, settings, self.is_stoppable)
+            yield call_unaided(calling, problem, context, judge, is_bounded=False, improve=improve)
             # Tighter settings help only a solver that has met the looser ones.
             if context.attempts[-1].status != Status.OPTIMAL or context.deadline.passed:
                 return
 
-    def _finish(self, problem: Problem, context: Context, found: ConicCandidate) -> ConicCandidate:
+    def _judge(self, problem: Problem, iterate: ConicIterate) -> ConicCandidate:
+        return certify_residuals(problem, iterate, scale_for_point(problem, self.units, iterate.x))
+
+    def _improve(self, problem: Problem, context: Context, own: ConicCandidate) -> ConicCandidate:
         """The solver's own point, polished only if it misses. The attempt notes both errors."""
-        with np.errstate(all="ignore"):
-            scaled = scale_for_point(problem, self.units, found.iterate.x)
-            own = certify_residuals(problem, found.iterate, scaled).credited(found)
-        polished = None
-        is_wanted = context.refine and not passes(own, context.tol)
-        if is_wanted and not problem.cone_batches and not context.deadline.passed:
-            seconds = _POLISH_SHARE * estimate_seconds(problem)
-            with suppress(OutOfTime, ChildProcessError):
-                polished = call_stoppably(seconds, _polish, problem, scaled, found, context.tol)
-        context.attempts[-1] = replace(
-            context.attempts[-1], refined_error=polished.error if polished else None
-        )
-        best = polished if polished and polished.error < own.error else own
-        residual_error = solver_error(problem, *found.iterate)
-        return credit_solver(best, own, residual_error, context, is_bounded=False)
+        if passes(own, context.tol) or not context.refine:
+            return own
+        if problem.cone_batches or context.deadline.passed:
+            return own
+        polished, seconds = None, _POLISH_SHARE * estimate_seconds(problem)
+        with suppress(OutOfTime, ChildProcessError):
+            polished = call_stoppably(seconds, _polish, problem, self.units, own, context.tol)
+        if polished is None:
+            return own
+        context.attempts[-1] = replace(context.attempts[-1], refined_error=polished.error)
+        return polished if polished.error < own.error else own
 
 
 def _polish(
-    problem: Problem, scaled: Scaled, found: ConicCandidate, tol: float
+    problem: Problem, units: Array, found: ConicCandidate, tol: float
 ) -> ConicCandidate | None:
     """The first polished point within `tol`, or else the best."""
     best = None
     with np.errstate(all="ignore"):
+        scaled = scale_for_point(problem, units, found.iterate.x)
         for point in polish(scaled.problem, scaled.forward(found.iterate)):
             iterate = scaled.back(point)
             best = better(best, certify_residuals(problem, iterate, scaled))

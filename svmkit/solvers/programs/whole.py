@@ -12,11 +12,9 @@ from svmkit.solvers.interface import Context, passes
 from svmkit.solvers.programs.judge import ProgramCandidate, ProgramJudge, ProgramSolver
 from svmkit.solvers.programs.shift_origin import (
     NetSolution,
-    judge_net,
     solve_from_offsets,
     solve_net,
 )
-from svmkit.solvers.raw import describe_unaided, solve_once
 from svmkit.solvers.step import Step
 
 
@@ -70,20 +68,3 @@ class WholeProgram(ProgramSolver):
                 "formulation's own expression has another value. Check for an exponent that cvxpy "
                 "rounds to a fraction, and for a function at the edge of its domain."
             )
-
-
-@dataclass(frozen=True)
-class ProgramOnce(ProgramSolver):
-    """One call, with the solver's own defaults."""
-
-    backend: Backend
-
-    def describe(self, problem: Program) -> Step:
-        return describe_unaided(lambda: problem.problem)
-
-    def solve(
-        self, problem: Program, context: Context, start: ConicIterate | None = None
-    ) -> Iterator[ProgramCandidate | None]:
-        found = judge_net(problem.problem, solve_once(problem.problem, self.backend, context))
-        has_point = found.solution.x is not None
-        yield ProgramJudge(problem, context).certify_solution(found) if has_point else None

@@ -8,11 +8,16 @@ import numpy as np
 
 from svmkit.base.types import Array, Features
 from svmkit.data.given.targets import Task
+from svmkit.model.decisions import pick_labels
 from svmkit.model.evaluation import Estimate
-from svmkit.model.scheme import OneVsOne
+from svmkit.model.scheme import SCHEMES, Scheme
 from svmkit.model.scores import combine_tallies, tally_rows
 
-_pair_classes = cache(OneVsOne)
+
+@cache
+def _make_scheme(name: str, n_classes: int) -> Scheme:
+    """Kept, since a scheme sets up a sparse matrix, which takes longer than counting votes."""
+    return SCHEMES[name](n_classes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,22 +35,14 @@ class HeldOutModel:
         if values.shape[1] == 1:
             return cls(task, classes, values[:, 0])
         assert classes is not None
-        if multiclass == "ovo":
-            exact = Estimate(values, np.zeros(values.shape[1]))
-            values = _pair_classes(len(classes)).decide(exact).scores
-        return cls(task, classes, values)
+        exact = Estimate(values, np.zeros(values.shape[1]))
+        return cls(task, classes, _make_scheme(multiclass, len(classes)).decide(exact).scores)
 
     def decision_function(self, X: Features) -> Array:
         return self.scores
 
     def predict(self, X: Features) -> Array:
-        scores = self.scores
-        if self.classes is None:
-            return scores
-        if self.task == "one-class":
-            return np.where(scores >= 0, 1, -1)
-        positions = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)
-        return np.asarray(self.classes[positions])
+        return pick_labels(self.classes, self.scores, is_zero_positive=self.task == "one-class")
 
     def score(self, X: Features, y: Array, sample_weight: Array | None = None) -> float:
         weight = np.ones(len(y)) if sample_weight is None else sample_weight
