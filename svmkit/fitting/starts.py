@@ -7,7 +7,6 @@ iterate does no better: its multipliers have to be scaled to the new caps all th
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -28,8 +27,6 @@ from svmkit.risk.formulation import Formulation, has_parts, task_of
 from svmkit.risk.iterate import Expansion, RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
 from svmkit.rules import Ball
-
-Start: TypeAlias = FittedModel
 
 # A start is judged on so many rows. If its slacks recur on them, its rows are these rows.
 _JUDGED_ROWS = 64
@@ -79,7 +76,7 @@ def check_start(start: object, formulation: Formulation, dataset: Dataset) -> No
             )
 
 
-def start_for(start: Start | None, key: Hashable = None) -> Model | Unusable | None:
+def start_for(start: FittedModel | None, key: Hashable = None) -> Model | Unusable | None:
     """The start of the binary model with this key in `start.models`, or of the only one."""
     if start is None or isinstance(start, Model):
         return start

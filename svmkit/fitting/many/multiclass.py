@@ -20,11 +20,11 @@ from svmkit.fitting.planner.descent import count_fits_in_memory
 from svmkit.fitting.planner.pairs import choose_batching
 from svmkit.fitting.planner.plan import Plan, describe_help
 from svmkit.fitting.planner.structured import descends_side_by_side
-from svmkit.fitting.starts import Start, Unusable, start_for
+from svmkit.fitting.starts import Unusable, start_for
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.merging import share_landmarks
-from svmkit.model.multiclass import MulticlassModel, join_parts
+from svmkit.model.multiclass import FittedModel, MulticlassModel, join_parts
 from svmkit.model.scheme import Split
 from svmkit.model.single import Model
 from svmkit.risk.formulation import Formulation, has_parts
@@ -34,7 +34,7 @@ _THREADED_FITS = 64
 
 
 def fit_multiclass(
-    formulation: Formulation, dataset: Dataset, options: Options, start: Start | None
+    formulation: Formulation, dataset: Dataset, options: Options, start: FittedModel | None
 ) -> MulticlassModel:
     assert dataset.classes is not None
     with stopping_at(options.deadline, "splitting the classes"):
@@ -60,7 +60,7 @@ def _fit_alone(
     kernel: FixedKernel | None,
     splits: list[Split],
     options: Options,
-    start: Start | None,
+    start: FittedModel | None,
 ) -> tuple[dict[Split, Model], list[NotCertifiedError]]:
     """The model of each of these splits, and the errors of those that are not certified."""
     dataset, labels, n_fits = problems.dataset, problems.labels, len(problems.splits)
@@ -123,7 +123,7 @@ def _count_threaded(
 
 
 def plan_multiclass(
-    formulation: Formulation, dataset: Dataset, options: Options, start: Start | None
+    formulation: Formulation, dataset: Dataset, options: Options, start: FittedModel | None
 ) -> Plan:
     problems, parts = _list_problems(formulation, dataset, options), []
     labels, n_fits = problems.labels, len(problems.splits)
