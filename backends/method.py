@@ -27,10 +27,9 @@ class Answer:
         iterations: The method's own count, from the beginning of the run.
         status: What the method claims.
         native: The same in its own words.
-        w: The weights. None stands for Σβφ(x) / `ridge`, where β are the signed sums of `a`.
-        scores: With a kernel, the method's running values of Kβ, which may spare svmkit a product.
+        w: The weights, without a kernel. None stands for Σβφ(x) / `ridge`, where β are the signed
+            sums of `a`.
         ridge: The λ of the penalty λ‖w‖²/2 for which `a` was found.
-        drift: A bound on the error in `scores`. Without one, svmkit computes them itself.
 
     Examples:
         >>> import numpy as np
@@ -44,9 +43,19 @@ class Answer:
     status: Status
     native: str
     w: Array | None = None
-    scores: Array | None = None
     ridge: float = 1.0
-    drift: float = math.inf
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoredAnswer(Answer):
+    """With feasible multipliers, and running `scores` Kβ that are off by at most `drift`.
+
+    That spares a product with K, but the certificate then rests on both claims. So this is only
+    for svmkit's own methods, whose drift is tested.
+    """
+
+    scores: Array
+    drift: float
 
 
 @dataclass(frozen=True)
@@ -112,7 +121,7 @@ class Method(ABC):
         """
 
     def run_batch(self, batch: Batch, tol: float, deadline: Deadline) -> BatchAnswer:
-        """Solve many small C-SVMs in one call, as the pairs of many classes are."""
+        """Solve many small C-SVMs in one call. The certificate rests on the answer's scores."""
         raise NotImplementedError
 
     def open_matrix(self, K: Array) -> MatrixSolver:

@@ -146,7 +146,7 @@ def fit(
     if isinstance(formulation, Searching):
         formulation, preparation = formulation.settle(given, preparation, options)
     calibrator = Calibrator.checked(formulation, given, preparation) if probability else None
-    (model,) = fit_series(formulation, Inputs(given, start, preparation, layout), options)
+    model = fit_series(formulation, Inputs(given, start, preparation, layout), options)[-1]
     return model if calibrator is None else calibrator.calibrate(model, options)
 
 

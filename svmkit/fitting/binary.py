@@ -11,7 +11,7 @@ from svmkit.fitting.advice.refusal import note_causes, raise_unless_certified
 from svmkit.fitting.assembly import assemble
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner import choose_solver
-from svmkit.fitting.planner.plan import Part, check_backend, describe_start
+from svmkit.fitting.planner.plan import Part, describe_start, raise_if_refused
 from svmkit.fitting.programs.fit import fit_program, plan_program
 from svmkit.fitting.starts import Unusable, translate_start
 from svmkit.fitting.workspace import Workspace
@@ -63,7 +63,7 @@ def plan_binary(
         obstacle = iterate.reason if isinstance(iterate, Unusable) else None
     else:
         step, obstacle = plan_program(formulation, workspace, options), None
-    check_backend(step, options.backend)
+    raise_if_refused(step, options.backend)
     note = "" if start is None else describe_start(step, obstacle)
     return Part(data.n, data.d, step, note)
 

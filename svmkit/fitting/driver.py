@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from svmkit.base.errors import ZeroWeightsWarning
+from svmkit.base.errors import DataError, ZeroWeightsWarning
 from svmkit.base.memory import reporting_exhausted_memory
 from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.data.dataset import Dataset
@@ -21,7 +21,7 @@ from svmkit.fitting.rewrites.chain import RewriteChain
 from svmkit.fitting.starts import start_for
 from svmkit.fitting.workspace import Workspace
 from svmkit.model.multiclass import FittedModel
-from svmkit.risk.formulation import Formulation, adapt_to_labels, is_joint
+from svmkit.risk.formulation import Formulation, adapt_to_labels, is_joint, task_of
 
 FitStep = Callable[[Formulation], FittedModel]
 """An ordinary certified fit that starts from the one before. Its model takes the caller's rows."""
@@ -29,13 +29,16 @@ FitStep = Callable[[Formulation], FittedModel]
 
 @runtime_checkable
 class Series(Protocol):
-    """A path, or a formulation that is solved by a series of fits on the same data."""
+    """A path, or a `Formulation` that is solved by a series of fits on the same data.
+
+    `tests/fitting/test_series.py` has an example.
+    """
 
     def list_steps(self) -> Sequence[Formulation]:
         """The steps that are known beforehand. The rewrites that suit these must suit any other."""
 
     def fit_steps(self, fit: FitStep) -> Sequence[FittedModel]:
-        """The models to hand out, of which a formulation has one."""
+        """The models to hand out. `fit` returns the last."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,8 @@ def fit_series(
             return start
 
         def fit_step(step: Formulation) -> FittedModel:
+            if (task_of(step), is_joint(step)) != (task_of(steps[0]), is_joint(steps[0])):
+                raise DataError(f"{step!r} reads y otherwise than the first step, {steps[0]!r}.")
             return chain.fit(adapt_to_labels(step, inputs.given.y), fit_translated)
 
         models = series.fit_steps(fit_step)

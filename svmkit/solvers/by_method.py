@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmkit.backends.method import Answer, Method
+from svmkit.backends.method import Answer, Method, ScoredAnswer
 from svmkit.base.compiled.compiling import NotCompiled, compile_seconds, optional_compiling
+from svmkit.base.errors import DataError
 from svmkit.conic.solution import Attempt
 from svmkit.risk.certificate import RiskCandidate, certify
-from svmkit.risk.certificate.kernel import certify_dual, drift_matters
+from svmkit.risk.certificate.kernel import certify_dual, certify_multipliers, drift_matters
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem, leave_in_place
 from svmkit.solvers.interface import Context, RiskSolver
@@ -76,13 +77,13 @@ def _timed(answers: Iterator[Answer], has_fallback: bool) -> Iterator[tuple[Answ
 
 
 def certify_answer(problem: RiskProblem, answer: Answer, tol: float) -> RiskCandidate:
-    if answer.w is not None:
+    shape = len(problem.risk.ramps), problem.data.n
+    if np.shape(answer.a) != shape:
+        raise DataError(f"A method's multipliers have shape {np.shape(answer.a)}, not {shape}.")
+    if problem.kernel is None and answer.w is not None:
         return certify(leave_in_place(problem), answer.w, answer.a, np.empty(0))
-    beta = problem.risk.alpha(answer.a) * problem.rows.sign
-    if problem.kernel is None:
-        w = beta @ problem.rows.X / answer.ridge
-        return certify(leave_in_place(problem), w, answer.a, np.empty(0))
-    scores, drift = answer.scores, answer.drift
-    if scores is None or drift_matters(beta, scores, drift, tol):
-        scores, drift = problem.gram.product(beta), 0.0
-    return certify_dual(problem, answer.a, beta, scores, answer.ridge, drift)
+    if problem.kernel is not None and isinstance(answer, ScoredAnswer):
+        beta = problem.risk.alpha(answer.a) * problem.rows.sign
+        if not drift_matters(beta, answer.scores, answer.drift, tol):
+            return certify_dual(problem, answer.a, beta, answer.scores, answer.ridge, answer.drift)
+    return certify_multipliers(leave_in_place(problem), answer.a, answer.ridge)

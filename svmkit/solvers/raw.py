@@ -18,8 +18,7 @@ from svmkit.conic.scaling.equilibration import scale
 from svmkit.conic.solution import Solution, Status
 from svmkit.kernels.matrix.factors import convex_block
 from svmkit.risk.certificate import RiskCandidate, certify
-from svmkit.risk.certificate.bound import restore_dual_feasibility
-from svmkit.risk.certificate.kernel import certify_dual
+from svmkit.risk.certificate.kernel import certify_multipliers
 from svmkit.risk.dual import DualForm, require_memory_for_dual
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
@@ -71,20 +70,12 @@ class DualOnce(RiskSolver):
         zeros = np.zeros(len(form.row))
         K = convex_block(problem.gram[form.row]).matrix
         conic = form.block(np.arange(len(zeros)), K, zeros, zeros)
-        judge = partial(_certify_multipliers, problem, form)
+
+        def judge(iterate: ConicIterate) -> RiskCandidate:
+            return certify_multipliers(problem, iterate.x.reshape(-1, problem.data.n))
+
         found = _call_once(conic, self.backend, judge, context, is_bounded=True)
         yield found and found.prepend_step("dual")
-
-
-def _certify_multipliers(
-    problem: RiskProblem, form: DualForm, iterate: ConicIterate
-) -> RiskCandidate:
-    rows = problem.rows
-    a = restore_dual_feasibility(problem.risk, rows, iterate.x.reshape(-1, len(rows)))
-    beta = np.bincount(form.row, form.direction * a.ravel())
-    if problem.kernel is None:
-        return certify(problem, beta @ rows.X, a, np.empty(0))
-    return certify_dual(problem, a, beta, problem.gram.product(beta), 1.0)
 
 
 @dataclass(frozen=True)

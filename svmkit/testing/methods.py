@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from svmkit import formulations as F
 from svmkit.backends.base import Backend
-from svmkit.backends.method import Answer, Method
+from svmkit.backends.method import Answer, Method, ScoredAnswer
 from svmkit.base.deadline import Deadline
 from svmkit.conic.solution import Status
 from svmkit.data.dataset import local_dataset
@@ -107,9 +107,9 @@ def _describe_malformed(problem: RiskProblem, answer: Answer) -> str | None:
     n, d = problem.data.n, problem.data.d
     shapes = {"a": (len(problem.risk.ramps), n), "w": (d,), "scores": (n,)}
     for name, shape in shapes.items():
-        if (given := getattr(answer, name)) is not None and np.shape(given) != shape:
+        if (given := getattr(answer, name, None)) is not None and np.shape(given) != shape:
             return f"{name} must have shape {shape}, not {np.shape(given)}"
-    if answer.w is None and answer.scores is not None:
+    if isinstance(answer, ScoredAnswer):
         # Within their stated drift, the certificate takes these on trust.
         scores = problem.gram.product(problem.risk.alpha(answer.a) * problem.rows.sign)
         if not np.allclose(answer.scores, scores, rtol=_TOL, atol=_TOL):

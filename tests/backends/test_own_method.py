@@ -45,15 +45,38 @@ def test_a_refusal_names_the_trait_that_it_does_not_take():
         svmkit.solve(svmkit.Problem.qp([[1]], [1]), FrankWolfe())
 
 
-def test_its_own_scores_are_not_trusted():
-    class Lying(PairwiseFrankWolfe):
+def answering(a, **fields):
+    class Fixed(PairwiseFrankWolfe):
         def run(self, problem, tol, deadline, start):
-            a = np.full((1, problem.data.n), 0.1)
-            yield Answer(a, 1, svmkit.Status.OPTIMAL, "done", scores=problem.rows.y)
+            yield Answer(a(problem), 1, svmkit.Status.OPTIMAL, "done", **fields)
 
-    backend = type("Liar", (FrankWolfe,), {"methods": (Lying,)})()
+    return type("Wrong", (FrankWolfe,), {"methods": (Fixed,)})()
+
+
+@pytest.mark.parametrize("kernel", [None, RBF(0.5)])
+@pytest.mark.parametrize("seed", range(5))
+def test_any_answer_is_bracketed(kernel, seed):
+    random, formulation, (X, y) = np.random.default_rng(seed), F.SoftMargin(kernel=kernel), blobs()
+    optimum = svmkit.fit(formulation, X, y).objective
+    fields = {"w": random.normal(size=X.shape[1])} if seed % 2 else {}
+    backend = answering(lambda p: random.normal(0.3, 0.2 * seed, (1, p.data.n)), **fields)
+    with pytest.raises(svmkit.NotCertifiedError) as caught:
+        svmkit.fit(formulation, X, y, backend)
+    certificate = caught.value.model.certificate
+    assert certificate.bound <= optimum <= certificate.objective
+
+
+def test_the_weights_of_a_linear_fit_do_not_certify_a_kernel_fit():
+    X, y = blobs()
+    linear = svmkit.fit(F.SoftMargin(), X, y)
+    backend = answering(lambda problem: linear.alpha[None], w=linear.w)
     with pytest.raises(svmkit.NotCertifiedError):
-        svmkit.fit(F.SoftMargin(kernel=RBF(0.5)), *blobs(), backend)
+        svmkit.fit(F.SoftMargin(kernel=RBF(0.5)), X, y, backend)
+
+
+def test_multipliers_of_another_shape_are_named():
+    with pytest.raises(svmkit.DataError, match=r"shape \(3,\), not \(1, "):
+        svmkit.fit(F.SoftMargin(), *blobs(), answering(lambda problem: np.zeros(3)))
 
 
 def test_beside_a_conic_solver_it_leads_where_svmkits_own_method_would():

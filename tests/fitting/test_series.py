@@ -84,3 +84,12 @@ def test_it_is_planned_and_calibrated_like_any_other():
     assert svmkit.plan(formulation, X, Y).formulation == formulation.list_steps()[0]
     model = svmkit.fit(formulation, X, Y, scale="standard", probability=True)
     assert np.mean((model.predict_proba(X)[:, 1] > 0.5) == (Y > 0)) > 0.8
+
+
+def test_a_step_of_another_task_is_refused():
+    class Mixed(LogPenalty):
+        def fit_steps(self, fit):
+            return [fit(svmkit.formulations.EpsilonSVR())]
+
+    with pytest.raises(svmkit.DataError, match="reads y otherwise"):
+        svmkit.fit(Mixed(), X, Y)

@@ -141,7 +141,7 @@ def test_a_search_begins_no_further_fold(backend, runs_out_in):
 
 
 def test_a_sweep_computes_no_further_matrix(runs_out_in):
-    calls = runs_out_in(sweep._Split, "_compute_matrices")
+    calls = runs_out_in(sweep._SharedRows, "_compute_matrices")
     fit_out_of_time(svmkit.Tuned(SoftMargin(kernel="rbf")), *make_classes(), "coordinate")
     assert len(calls) == 1
 

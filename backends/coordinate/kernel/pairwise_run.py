@@ -5,7 +5,6 @@ A penalty other than ½‖w‖² is matched by a search over λ in λ‖w‖²/2
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,7 +14,7 @@ from svmkit.backends.coordinate.kernel.block import VIOLATION_SHARE
 from svmkit.backends.coordinate.kernel.block_loops import MOST_VARIABLES
 from svmkit.backends.coordinate.kernel.kernel_rows import KernelRows, open_rows
 from svmkit.backends.coordinate.kernel.signed_dual import SignedDual
-from svmkit.backends.method import Answer
+from svmkit.backends.method import Answer, ScoredAnswer
 from svmkit.backends.together import reuse
 from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.types import Array
@@ -155,7 +154,7 @@ class PairwiseRun:
         if problem.kernel is not None and not problem.kernel.always_semidefinite:
             # The ascent reads a row as a column too, and this matrix may be symmetric only roughly.
             return answer
-        return replace(answer, scores=ascent.scores.copy(), drift=ascent.drift)
+        return ScoredAnswer(**vars(answer), scores=ascent.scores.copy(), drift=ascent.drift)
 
 
 def _open_or_reuse(problem: RiskProblem, cache_bytes: float) -> KernelRows:

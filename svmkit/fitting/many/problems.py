@@ -1,4 +1,4 @@
-"""The list of binary problems that one data set gives. Every way of fitting many reads it."""
+"""The list of binary problems that one data set gives, and what they share."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass

@@ -79,20 +79,23 @@ class Plan:
         return "\n\n".join([*blocks, _wrap(self.closing)])
 
 
-def check_backend(step: Step, backend: Backend) -> None:
+def raise_if_refused(step: Step, backend: Backend) -> None:
     """Raise if the backend refuses a problem that no measurement can spare it."""
     if step.example is not None:
         problem = step.example()
         if reason := _find_refusal(step, backend.order(problem)[0], problem):
             raise UnsupportedProblemError(reason)
     elif not step.solver:
-        check_backend(next(branch for branch in step.branches if branch.when.is_sure), backend)
+        raise_if_refused(next(branch for branch in step.branches if branch.when.is_sure), backend)
 
 
 def describe_help(options: Options) -> str:
     """What svmkit does around every call of the backend."""
     if options.raw:
         return "The solver runs with its own defaults, and svmkit only checks its point."
+    set_aside = "A large loss that no model can change, such as a far outlier's, is set aside."
+    if not options.backend.kinds:
+        return f"svmkit checks the method's point, and does not refine it. {set_aside}"
     refinement = (
         "[refined] svmkit finishes a solver's point where that brings it nearer to the optimum, "
         "and [rescued] marks a point that was far from it."
@@ -101,7 +104,7 @@ def describe_help(options: Options) -> str:
     )
     return (
         f"{refinement} A call that misses is repeated in other units and with other settings. "
-        "A large loss that no model can change, such as a far outlier's, is set aside."
+        f"{set_aside}"
     )
 
 

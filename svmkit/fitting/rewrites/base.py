@@ -48,6 +48,11 @@ class Rewrite:
         """The rewrite that suits all these formulations as they were stated, and the new inputs."""
         return Rewrite(), inputs
 
+    @property
+    def keeps_distances(self) -> bool:
+        """Whether the rows are as far apart as before, so that a grid's folds may share that."""
+        return type(self) is Rewrite
+
     def translate(self, formulation: Formulation) -> Formulation:
         """The formulation to fit on the new inputs."""
         return formulation

@@ -32,6 +32,10 @@ class RewriteChain:
             rewrites.append(rewrite)
         return RewriteChain(rewrites), inputs
 
+    @property
+    def keeps_distances(self) -> bool:
+        return all(rewrite.keeps_distances for rewrite in self.rewrites)
+
     def translate(self, formulation: Formulation) -> Formulation:
         for rewrite in self.rewrites:
             formulation = rewrite.translate(formulation)

@@ -27,6 +27,7 @@ class Narrowing(Rewrite):
 
     whole: LocalDataset
     used: UsedColumns
+    keeps_distances = True
 
     @staticmethod
     def apply(formulations: Sequence[Formulation], inputs: Inputs) -> tuple[Rewrite, Inputs]:

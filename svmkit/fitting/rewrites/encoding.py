@@ -14,6 +14,8 @@ from svmkit.risk.formulation import Formulation, task_of
 
 
 class Encoding(Rewrite):
+    keeps_distances = True
+
     @staticmethod
     def apply(formulations: Sequence[Formulation], inputs: Inputs) -> tuple[Rewrite, Inputs]:
         task, (X, y, sample_weight, class_weight, side, _) = task_of(formulations[0]), inputs.given

@@ -21,13 +21,13 @@ def reads_objects(formulations: Iterable[Formulation], X: Features) -> bool:
     """Whether any of these formulations takes X as objects, and not as a matrix."""
     if is_distributed(X):
         return False
-    kernels = [kernel for kernel in map(_get_kernel, formulations) if kernel is not None]
+    kernels = [kernel for kernel in map(_get_kernel_object, formulations) if kernel is not None]
     return any(
         kernel.takes_objects and (not kernel.takes_rows or holds_objects(X)) for kernel in kernels
     )
 
 
-def _get_kernel(formulation: Formulation) -> Kernel | None:
+def _get_kernel_object(formulation: Formulation) -> Kernel | None:
     kernel = getattr(formulation, "kernel", None)
     return kernel if isinstance(kernel, Kernel) else None
 
@@ -51,7 +51,7 @@ class Numbering(Rewrite):
 
     def translate(self, formulation: Formulation) -> Formulation:
         """The formulation with a kernel that takes the objects' numbers."""
-        kernel = _get_kernel(formulation)
+        kernel = _get_kernel_object(formulation)
         if kernel is None or not kernel.takes_objects:
             raise DataError(f"X holds objects, but {formulation!r} has no kernel that takes them.")
         kernel.check_input(list(self.objects))

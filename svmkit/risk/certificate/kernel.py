@@ -13,7 +13,7 @@ from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.types import TINY, Array
 from svmkit.data.statistics import column_statistics
 from svmkit.kernels.matrix.factors import ends_sharply
-from svmkit.risk.certificate.bound import Bound
+from svmkit.risk.certificate.bound import Bound, restore_dual_feasibility
 from svmkit.risk.certificate.certificate import is_negligible
 from svmkit.risk.certificate.gap import DualityGap, RiskCandidate, certify
 from svmkit.risk.certificate.primal import Primal, recover_primal
@@ -26,10 +26,20 @@ _HOPELESS = 0.05
 CLEAR_OF_ROUNDING = 100.0
 
 
+def certify_multipliers(problem: RiskProblem, a: Array, ridge: float = 1.0) -> RiskCandidate:
+    """For w = Σβφ(x) / ridge, with or without a kernel. Nothing about `a` is trusted."""
+    risk, rows = problem.risk, problem.rows
+    a = restore_dual_feasibility(risk, rows, a)
+    beta = risk.alpha(a) * rows.sign
+    if problem.kernel is None:
+        return certify(problem, beta @ rows.X / ridge, a, np.empty(0))
+    return certify_dual(problem, a, beta, problem.gram.product(beta), ridge)
+
+
 def certify_dual(
     problem: RiskProblem, a: Array, beta: Array, scores: Array, ridge: float, drift: float = 0.0
 ) -> RiskCandidate:
-    """For multipliers `a` whose signed sums are β, with `scores` = Kβ and w = Σβφ(x) / ridge.
+    """For feasible `a` whose signed sums are β, with `scores` = Kβ and w = Σβφ(x) / ridge.
 
     Running scores may have a `drift`, so long as `drift_matters` says that it does not.
     """

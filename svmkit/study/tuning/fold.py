@@ -109,14 +109,15 @@ class _PreparedFold:
 
     def _run_sweep(self, chains: list[Sequence[Composed]]) -> Iterator[list[Swept | None]]:
         job, options = self.job, Options.checked(self.trial.backend, **self.trial.keywords)
-        shared = SharedDistances(job.distances, job.train, job.held_out) if job.distances else None
         # What stops a sweep, such as a fold with one class, is left for each fit to report.
         with suppress(SvmkitError):
             rows, cells = self.train, [each for chain in chains for each in chain]
             given = GivenData(rows.X, rows.y, rows.weight, self.trial.class_weight)
             rewrites, inputs = RewriteChain.apply(cells, Inputs(given, held_out=self.held_out.X))
             assert isinstance(inputs.dataset, LocalDataset)
-            self._dataset = inputs.dataset
+            self._dataset, shared = inputs.dataset, None
+            if job.distances and rewrites.keeps_distances:
+                shared = SharedDistances(job.distances, job.train, job.held_out)
             sweep = Sweep(self._dataset, inputs.held_out, options, self._make_deadline, shared)
             translated = [list(map(rewrites.translate, chain)) for chain in chains]
             yield from sweep.run(cast(list[list[Composed]], translated))

@@ -7,9 +7,11 @@ import pytest
 
 import svmkit
 from svmkit.fitting.many.sweep import Sweep
+from svmkit.fitting.planner.sweep import FEWEST_FEATURES_FOR_DISTANCES
 from svmkit.fitting.rewrites import chain
 from svmkit.fitting.rewrites.base import Rewrite
 from svmkit.formulations import HardMargin, SoftMargin
+from svmkit.kernels import RBF
 from svmkit.kernels.on_objects import OnObjects
 from svmkit.model.functions import LinearFunction
 from svmkit.model.inputs.schema import Schema
@@ -94,6 +96,32 @@ def test_a_sweep_goes_through_it(enrol, monkeypatch):
     enrol()
     assert tune().fold_scores.equals(expected.fold_scores)
     assert widths == [(3, 3)] * 3
+
+
+class Doubling(Rewrite):
+    """Rows twice as far apart under a kernel twice as wide, which is the same problem."""
+
+    @staticmethod
+    def apply(formulations, inputs):
+        if inputs.held_out is None:
+            return Rewrite(), inputs
+        encoded = replace(inputs.dataset, X=2 * inputs.dataset.X)
+        return Doubling(), replace(inputs, encoded=encoded, held_out=2 * inputs.held_out)
+
+    def translate(self, formulation):
+        return replace(formulation, kernel=RBF(formulation.kernel.gamma / 4))
+
+
+@pytest.mark.filterwarnings("ignore::svmkit.GridEdgeWarning")
+def test_folds_share_no_distances_that_a_rewrite_changes(monkeypatch):
+    def tune():
+        grid, (X, y) = {"C": [0.1, 1, 10]}, blobs(60, FEWEST_FEATURES_FOR_DISTANCES)
+        formulation = SoftMargin(kernel=RBF(0.05))
+        return svmkit.tune(formulation, X, y, grid, backend="coordinate", cv=3, scoring="roc_auc")
+
+    expected = tune()
+    monkeypatch.setattr(chain, "REWRITES", (*chain.REWRITES, Doubling))
+    assert tune().fold_scores.equals(expected.fold_scores)
 
 
 def miss(formulation, rows, **options):
