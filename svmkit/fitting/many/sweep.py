@@ -155,6 +155,7 @@ class _SharedRows:
     training_set: TrainingSet
     _memory: list[Array] = field(default_factory=list)
     _duals: dict[Hashable, _Stated | None] = field(default_factory=dict)
+    _suspects: dict[Hashable, Array] = field(default_factory=dict)
 
     def solve(self, chain: Sequence[Composed], kernel: FixedKernel | None) -> list[Swept | None]:
         sweep, tol = self.sweep, self.sweep.options.tol
@@ -165,7 +166,7 @@ class _SharedRows:
         if not duals:
             return results
         K, held_out_K = self._compute_matrices(problem)
-        solver, suspects = sweep.method.open_matrix(K), np.flatnonzero(mark_suspects(problem))
+        solver, suspects = sweep.method.open_matrix(K), self._list_suspects(problem)
         for k, (risk, dual, at_zero) in duals.items():
             if (deadline := sweep.make_deadline()).passed:
                 break
@@ -175,6 +176,13 @@ class _SharedRows:
             if found := next((t for t in tries if is_plainly_optimal(t.figures, tol)), None):
                 results[k] = _predict(found, risk, held_out_K, problem.statistics.y_centre)
         return results
+
+    def _list_suspects(self, problem: RiskProblem) -> Array:
+        """Those of one chain serve every other whose rows are centred alike."""
+        key = problem.statistics.centre is None, problem.statistics.y_centre
+        if key not in self._suspects:
+            self._suspects[key] = np.flatnonzero(mark_suspects(problem))
+        return self._suspects[key]
 
     def _state_rows(
         self, chain: Sequence[Composed], kernel: FixedKernel | None

@@ -88,13 +88,14 @@ def list_known_names(formulation: Formulation, axes: Axes) -> set[str]:
 
 def _list_lacking(formulation: Formulation, values: dict[str, object]) -> set[str]:
     """The names that fit no parameter, once the parts among `values` are set."""
-    lacking = set()
+    lacking, paths = set(), read_parameters(formulation)
     for name in sorted(values, key=lambda name: not _is_part(name)):
         end = f".{name.replace('__', '.')}"
-        if not any(f".{path}".endswith(end) for path in read_parameters(formulation)):
+        if not any(f".{path}".endswith(end) for path in paths):
             lacking.add(name)
         elif _is_part(name):
             formulation = _change(formulation, {_find_path(formulation, name): values[name]})
+            paths = read_parameters(formulation)
     return lacking
 
 
