@@ -41,9 +41,17 @@ class Swamp:
 
 
 def find_swamp(problem: Problem, x: Array, z: Array) -> Swamp | None:
-    terms, noise = _measure_terms(problem, x, z), _SOLVER_ZERO * guess_typical_units(problem)
-    largest = _LARGEST_TERM * _find_typical_term(problem, terms, np.abs(x) > noise)
-    rest, size = float(np.minimum(terms, largest).sum()), measure_size(problem, x)
+    terms, size = _measure_terms(problem, x, z), measure_size(problem, x)
+
+    def cap_terms(noise: Array | float) -> tuple[float, float]:
+        largest = _LARGEST_TERM * _find_typical_term(problem, terms, np.abs(x) > noise)
+        return largest, float(np.minimum(terms, largest).sum())
+
+    # Noise makes the typical term smaller, so the expensive units are needed only if this fails.
+    if size <= _SWAMPED_RATIO * cap_terms(0.0)[1]:
+        return None
+    noise = _SOLVER_ZERO * guess_typical_units(problem)
+    largest, rest = cap_terms(noise)
     if not size > _SWAMPED_RATIO * rest > 0 or _large_terms_decide_w(problem, x, z, noise):
         return None
     return Swamp(terms > largest, rest, size / rest)
