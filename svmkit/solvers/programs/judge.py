@@ -180,7 +180,7 @@ class ProgramJudge:
             -self.sign * math.inf,
             dual_residual=residuals.dual,
             tol=self.context.tol,
-            net_gap=found.net_gap,
+            net_gap=max(found.net_gap, found.net_dual_residual),
             residual=max(residuals.worst, mismatch),
         )
 

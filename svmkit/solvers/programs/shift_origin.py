@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmkit.backends.base import Backend
-from svmkit.base.linalg.matrices import magnitudes
+from svmkit.base.linalg.matrices import magnitudes, max_abs
 from svmkit.base.types import TINY, Array
 from svmkit.conic.bound import Bounding
 from svmkit.conic.checks.residuals import OBJECTIVE_ROUNDING, find_costed, sum_objective_terms
@@ -43,7 +43,16 @@ class NetSolution:
 
     @property
     def error(self) -> float:
-        return max(self.solution.residuals.worst, self.net_gap)
+        return max(self.solution.residuals.worst, self.net_gap, self.net_dual_residual)
+
+    @property
+    def net_dual_residual(self) -> float:
+        """The dual residual beside the small costs alone, squared so that it acts as a gap."""
+        if self.swamp is None:
+            return 0.0
+        costs, swamps = np.abs(self.solution.problem.q), self.swamp.variables
+        ratio = max_abs(costs[swamps]) / (max_abs(costs[~swamps]) or np.inf)
+        return (self.solution.residuals.dual * ratio) ** 2
 
 
 def judge_net(problem: Problem, moved: Solution, origin: Array | float = 0.0) -> NetSolution:
