@@ -45,13 +45,21 @@ class Chunk:
     def X(self) -> Matrix:
         return subtract_centre(self.raw, self.centre)
 
+    @property
+    def as_given(self) -> "Chunk":
+        """The rows to compare, where X holds features that are computed with some rounding."""
+        return self
+
     def scores(self, w: Array) -> Array:
         for known, scores in self.memo:
             if known is w:
                 return scores
-        scores = np.asarray(self.X @ w)
+        scores = self._multiply(w)
         self.memo[:] = [(w, scores), *self.memo[:2]]
         return scores
+
+    def _multiply(self, w: Array) -> Array:
+        return np.asarray(self.X @ w)
 
     def weighted_sum(self, weight: Array) -> Array:
         """Xᵀ weight. `np.dot` lets other threads run meanwhile, and `@` does not."""

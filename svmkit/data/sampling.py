@@ -5,7 +5,8 @@ from math import ceil
 
 import numpy as np
 
-from svmkit.base.types import Array
+from svmkit.base.linalg.matrices import hash_rows, pick_distinct, stack
+from svmkit.base.types import Array, Matrix
 from svmkit.data.chunks import Chunk, ChunkedData
 from svmkit.data.rows import Rows, join_rows
 
@@ -18,6 +19,28 @@ def draw_sample(data: ChunkedData, totals: Array, size: int) -> Rows:
 def draw_numbers(data: ChunkedData, totals: Array, size: int) -> Array:
     """The numbers of the rows that `draw_sample` gives."""
     return np.concatenate(data.skim(_number_draws, _find_weight_per_draw(data, totals, size)))
+
+
+def draw_distinct_rows(data: ChunkedData, count: int, seed: int) -> Matrix:
+    """Up to `count` of the distinct rows of positive weight, each as likely as any other.
+
+    They are those of the smallest hashes, so the rows' order, copies and chunks do not matter.
+    """
+    keys, numbers = map(np.concatenate, zip(*data.map(_nominate, count, seed), strict=True))
+    chosen = numbers[pick_distinct(keys, count)]
+    ascending = np.sort(chosen)
+    return stack(data.skim(_take_numbered, ascending))[np.searchsorted(ascending, chosen)]
+
+
+def _nominate(chunk: Chunk, count: int, seed: int) -> tuple[Array, Array]:
+    present = np.flatnonzero(chunk.weight)
+    keys = hash_rows(chunk.X, seed)[present]
+    chosen = pick_distinct(keys, count)
+    return keys[chosen], present[chosen] + chunk.start
+
+
+def _take_numbered(chunk: Chunk, numbers: Array) -> Matrix:
+    return chunk.take(chunk.positions(numbers)[0]).X
 
 
 def _find_weight_per_draw(data: ChunkedData, totals: Array, size: int) -> Array:

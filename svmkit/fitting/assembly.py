@@ -6,7 +6,7 @@ from svmkit.base.types import TINY, Array
 from svmkit.data.chunks import Chunk
 from svmkit.data.dataset import TrainingSet
 from svmkit.fitting.advice.zero_weights import zero_advice
-from svmkit.model.functions import Function, KernelFunction, LinearFunction
+from svmkit.model.functions import Function, KernelFunction, LinearFunction, expand_weights
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.single import SUPPORT_TOLERANCE, Model, RowValues
 from svmkit.risk.certificate import RiskCandidate
@@ -35,6 +35,11 @@ def assemble(
     rule = None
     if margin.encloses:
         function, rule = _as_ball(function, point.w, margin.width(point))
+    if (embedded := problem.embedded) is not None:
+        assert isinstance(function, LinearFunction)
+        function = expand_weights(
+            embedded.kernel, function.w, function.b, embedded.centre, is_ball=margin.encloses
+        )
     ends = [
         function.b
         + factor * (b - point.b)

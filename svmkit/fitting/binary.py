@@ -11,6 +11,7 @@ from svmkit.fitting.advice.refusal import note_causes, raise_unless_certified
 from svmkit.fitting.assembly import assemble
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner import choose_solver
+from svmkit.fitting.planner.low_rank import streams_features
 from svmkit.fitting.planner.plan import Part, describe_start, raise_if_refused
 from svmkit.fitting.programs.fit import fit_program, plan_program
 from svmkit.fitting.starts import Unusable, translate_start
@@ -75,7 +76,8 @@ def _prepare(
     start: Model | Unusable | None,
     n_fits: int,
 ) -> tuple[RiskProblem, RiskSolver, RiskIterate | Unusable | None]:
-    problem = workspace.state_problem(formulation, centre=not options.raw)
+    holds = not streams_features(formulation, workspace.training_set, options)
+    problem = workspace.state_problem(formulation, centre=not options.raw, holds_features=holds)
     solver = choose_solver(
         problem, options, workspace.bands, as_dual=formulation.solves_dual, n_fits=n_fits
     )
@@ -103,6 +105,9 @@ def _fit_parts(
         try:
             verdict = solve_until_accepted(adjusted, context, may_revise=not options.raw)
         except NotSeparableError as error:
+            if problem.embedded is not None:
+                # It lies in the kernel's feature space, where no row of the caller's does.
+                error.point = None
             raise error.move_point(problem.statistics.centre) from None
     if verdict is None:
         return None

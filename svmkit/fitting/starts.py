@@ -6,7 +6,7 @@ iterate does no better: its multipliers have to be scaled to the new caps all th
 """
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,11 +18,14 @@ from svmkit.data.dataset import Dataset
 from svmkit.data.given.features import subtract_centre
 from svmkit.data.given.labels import label_list
 from svmkit.data.rows import Point, row_residuals
+from svmkit.kernels.matrix.factors import solve_least_squares
 from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.functions import LinearFunction
+from svmkit.model.inputs.schema import Schema
 from svmkit.model.multiclass import FittedModel
 from svmkit.model.single import SUPPORT_TOLERANCE, Model
 from svmkit.risk.certificate.primal import project_onto_ball
+from svmkit.risk.embedded import Embedded
 from svmkit.risk.formulation import Formulation, has_parts, task_of
 from svmkit.risk.iterate import Expansion, RiskIterate, Stored
 from svmkit.risk.problem import RiskProblem
@@ -85,6 +88,10 @@ def start_for(start: FittedModel | None, key: Hashable = None) -> Model | Unusab
 
 def translate_start(model: Model, problem: RiskProblem) -> RiskIterate | Unusable:
     """The model in the variables of `problem`, which are centred and may be on another scale."""
+    if problem.embedded is not None:
+        if isinstance(model.function, LinearFunction) or has_precomputed_kernel(model.function):
+            return Unusable("it has no kernel on these features")
+        model = _project(model, problem.embedded)
     function, risk = model.function, problem.risk
     if obstacle := _find_obstacle(model, problem):
         return Unusable(obstacle)
@@ -120,6 +127,14 @@ def translate_start(model: Model, problem: RiskProblem) -> RiskIterate | Unusabl
     expansion = None if problem.kernel is None else Expansion(np.empty(0), np.empty(0), scores)
     alpha = _translate_multipliers(model, problem)
     return RiskIterate(point, alpha=None if alpha is None else Stored(alpha), expansion=expansion)
+
+
+def _project(model: Model, embedded: Embedded) -> Model:
+    """The linear model on the kernel's features that has the start's values at the landmarks."""
+    kernel, b = embedded.kernel, model.function.b
+    values = _Scores(model, embedded.centre, 1.0).with_offset(kernel.rows) - b
+    w = solve_least_squares(kernel.embed(kernel.rows), values)
+    return replace(model, function=LinearFunction(w, b), schema=Schema(kernel.rank))
 
 
 def _find_obstacle(model: Model, problem: RiskProblem) -> str | None:

@@ -1,14 +1,21 @@
 """From a formulation and a training set to the structured problem."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
+
+import numpy as np
 
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.memory import require_memory
+from svmkit.base.types import Array
 from svmkit.data.chunks import ChunkedData, LocalData
 from svmkit.data.dataset import TrainingSet
+from svmkit.data.given.features import subtract_centre
+from svmkit.data.sampling import draw_distinct_rows
 from svmkit.data.statistics import ColumnStatistics, column_statistics
 from svmkit.kernels import Kernel, as_kernel
+from svmkit.kernels.low_rank import Embedding, LowRank
+from svmkit.risk.embedded import Embedded
 from svmkit.risk.formulation import Composed, Configured
 from svmkit.risk.parts.margins import sphere_targets
 from svmkit.risk.problem import RiskProblem
@@ -30,25 +37,41 @@ class FixedKernel:
 
     @staticmethod
     def on(training_set: TrainingSet, formulation: Configured) -> "FixedKernel":
-        data = training_set.data
+        data, stated = training_set.data, as_kernel(formulation.kernel)
+        assert stated is not None
+        if isinstance(stated, LowRank):
+            return FixedKernel._on_landmarks(training_set, stated)
         if not isinstance(data, LocalData):
             raise UnsupportedProblemError(
                 "A kernel fit compares rows with each other, so it cannot run where distributed "
-                "data lies. Call .compute() on the data, or on a sample of it."
+                "data lies. Call .compute() on the data, or on a sample of it, or use "
+                "kernel=Nystroem(...), which can."
             )
         require_memory(
             _KERNEL_BYTES_PER_ENTRY * data.entries,
             f"A kernel fit on {data.n:,} rows",
-            "Use a sample, or no kernel.",
+            "Use kernel=Nystroem(...), a sample, or no kernel.",
         )
-        stated = as_kernel(formulation.kernel)
-        assert stated is not None
         kernel = stated.adapt_to(data.source.X, data.source.weight)
         statistics = column_statistics(data, training_set.totals, centre=True)
         if not kernel.shift_invariant:
             statistics = replace(statistics, centre=None)
         if not formulation.intercept:
             statistics = replace(statistics, y_centre=0.0)
+        return FixedKernel(kernel, statistics)
+
+    @staticmethod
+    def _on_landmarks(training_set: TrainingSet, stated: LowRank) -> "FixedKernel":
+        data = training_set.data
+        rows = draw_distinct_rows(data, stated.n_landmarks, stated.seed)
+        if isinstance(data, LocalData):
+            base = stated.base.adapt_to(data.source.X, data.source.weight)
+        else:
+            base = stated.base.adapt_to(rows, np.ones(rows.shape[0]))
+        statistics = column_statistics(data, training_set.totals, centre=True)
+        if not base.shift_invariant:
+            statistics = replace(statistics, centre=None)
+        kernel = stated.on_landmarks(base, subtract_centre(rows, statistics.centre))
         return FixedKernel(kernel, statistics)
 
 
@@ -62,13 +85,41 @@ class Workspace:
     alike: "Workspace | None" = None
     """One of the same rows and weights under other labels, whose statistics serve here too."""
     _centred: dict[bool, tuple[ColumnStatistics, ChunkedData]] = field(default_factory=dict)
+    _features: "_Features | None" = None
 
-    def state_problem(self, formulation: Composed, *, centre: bool = True) -> RiskProblem:
-        """Without `centre` the rows stay as they were given."""
+    def state_problem(
+        self, formulation: Composed, *, centre: bool = True, holds_features: bool = True
+    ) -> RiskProblem:
+        """Without `centre` the rows stay as they were given.
+
+        A low-rank kernel gives a linear problem on its features. Unless it `holds_features`, or if
+        the rows are distributed, each pass computes those afresh.
+        """
+        if not isinstance(formulation.kernel, LowRank):
+            return self._state(formulation, centre, has_kernel=formulation.has_kernel)
+        features = self._embed(formulation, formulation.kernel)
+        is_held = holds_features and self.training_set.data.is_local
+        workspace = features.held if is_held else features.streamed
+        problem = workspace._state(formulation, centre, has_kernel=False)
+        spread = np.maximum(problem.statistics.spread, features.least_spread)
+        statistics = replace(problem.statistics, spread=spread)
+        return replace(problem, statistics=statistics, embedded=features.embedded)
+
+    def _embed(self, formulation: Composed, stated: LowRank) -> "_Features":
+        """Those of the fit before, if it had the same kernel."""
+        if self._features is None or self._features.stated is not stated:
+            fixed = self.shared_kernel or FixedKernel.on(self.training_set, formulation)
+            assert isinstance(fixed.kernel, Embedding)
+            data, centre = self.training_set.data, fixed.statistics.centre
+            embedded = Embedded(stated.name, fixed.kernel, data, centre)
+            self._features = _Features(stated, embedded, self.training_set)
+        return self._features
+
+    def _state(self, formulation: Composed, centre: bool, *, has_kernel: bool) -> RiskProblem:
         training_set, kernel = self.training_set, None
-        n_features = 1 if formulation.has_kernel else training_set.data.d
+        n_features = 1 if has_kernel else training_set.data.d
         risk = formulation.compose(n_features, training_set.totals)
-        if formulation.has_kernel:
+        if has_kernel:
             fixed = self.shared_kernel or FixedKernel.on(training_set, formulation)
             kernel, statistics = fixed.kernel, fixed.statistics
             if not centre:
@@ -96,3 +147,26 @@ class Workspace:
             centred = data.with_centres(statistics.centre, statistics.y_centre)
             self._centred[centre] = statistics, centred
         return self._centred[centre]
+
+
+@dataclass(frozen=True, eq=False)
+class _Features:
+    """The workspaces in which the features of a low-rank kernel take the place of the rows."""
+
+    stated: LowRank
+    embedded: Embedded
+    training_set: TrainingSet
+
+    @cached_property
+    def least_spread(self) -> Array:
+        """A lone landmark's feature is nearly 0 on most rows, so their quantiles miss its size."""
+        kernel = self.embedded.kernel
+        return np.asarray(kernel.embed(kernel.rows).std(axis=0))
+
+    @cached_property
+    def held(self) -> Workspace:
+        return Workspace(replace(self.training_set, data=self.embedded.hold()))
+
+    @cached_property
+    def streamed(self) -> Workspace:
+        return Workspace(replace(self.training_set, data=self.embedded.stream()))

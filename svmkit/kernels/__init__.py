@@ -17,7 +17,10 @@ from svmkit.kernels.dot_product import Polynomial as Polynomial
 from svmkit.kernels.histograms import ChiSquared as ChiSquared
 from svmkit.kernels.histograms import HistogramIntersection as HistogramIntersection
 from svmkit.kernels.laplacian import Laplacian as Laplacian
+from svmkit.kernels.low_rank import Basis as Basis
+from svmkit.kernels.low_rank import Nystroem as Nystroem
 from svmkit.kernels.monomials import Monomials as Monomials
+from svmkit.kernels.on_columns import OnColumns as OnColumns
 from svmkit.kernels.rbf import RBF as RBF
 from svmkit.kernels.strings import SpectrumKernel as SpectrumKernel
 from svmkit.kernels.supplied import Custom as Custom
@@ -37,12 +40,18 @@ KERNELS: dict[str, type[Kernel]] = {
         ChiSquared,
         HistogramIntersection,
         SpectrumKernel,
+        Nystroem,
+        Basis,
     )
 }
 """The class of each kernel that can be given by its name."""
 
-# The sign in 1e+3 joins nothing.
-_PLUS = re.compile(r"(?<!\de)\+")
+# The sign in 1e+3 joins nothing, and those within brackets are read later.
+_PLUS = re.compile(r"(?<!\de)\+(?![^(]*\))")
+_TIMES = re.compile(r"\*(?![^(]*\))")
+_ON_COLUMNS = re.compile(r"(.+)\[([^][]*)\]")
+_COLUMN_RANGE = re.compile(r"(\d{1,7})(?:-(\d{1,7}))?")
+_LOW_RANK = re.compile(r"(nystroem|basis)\(([^()]+)\)")
 
 
 def as_kernel(kernel: object) -> Kernel | None:
@@ -50,7 +59,9 @@ def as_kernel(kernel: object) -> Kernel | None:
 
     Args:
         kernel: A `Kernel`, None, a function for `Custom`, or a text. A text is a name in `KERNELS`
-            or "poly", or sums and products of names, such as "0.5*rbf + linear".
+            or "poly", or sums and products of names, such as "0.5*rbf + linear". In it,
+            "rbf[0-2 5]" is on the columns 0, 1, 2 and 5, and "nystroem(laplacian)" and
+            "basis(laplacian)" have that base.
 
     Returns:
         The kernel. One that was named has its default parameters, and None stays None.
@@ -68,13 +79,17 @@ def as_kernel(kernel: object) -> Kernel | None:
     if callable(kernel) and not isinstance(kernel, type):
         return Custom(kernel)
     if isinstance(kernel, str) and ("+" in kernel or "*" in kernel):
-        return reduce(Sum, map(_parse_product, _PLUS.split(kernel)))
+        return _parse_sum(kernel)
     return _make_named(kernel)
+
+
+def _parse_sum(text: str) -> Kernel:
+    return reduce(Sum, map(_parse_product, _PLUS.split(text)))
 
 
 def _parse_product(text: str) -> Kernel:
     """From names joined by *, perhaps after a number, as in "0.5*rbf*linear"."""
-    words = [word.strip() for word in text.split("*")]
+    words = [word.strip() for word in _TIMES.split(text)]
     try:
         factor = float(words[0]) if len(words) > 1 else None
     except ValueError:
@@ -83,7 +98,19 @@ def _parse_product(text: str) -> Kernel:
     return product if factor is None else Multiple(factor, product)
 
 
+def _parse_columns(text: str) -> list[int]:
+    ranges = [_COLUMN_RANGE.fullmatch(word) for word in text.split()]
+    spans = [range(int(each[1]), int(each[2] or each[1]) + 1) if each else () for each in ranges]
+    if not (spans and all(spans)):
+        raise DataError(f"Write columns as positions and ranges, as in rbf[0-2 5], not [{text}].")
+    return [column for span in spans for column in span]
+
+
 def _make_named(kernel: object) -> Kernel:
+    if isinstance(kernel, str) and (found := _ON_COLUMNS.fullmatch(kernel)):
+        return OnColumns(_make_named(found[1]), _parse_columns(found[2]))
+    if isinstance(kernel, str) and (found := _LOW_RANK.fullmatch(kernel)):
+        return (Nystroem if found[1] == "nystroem" else Basis)(_parse_sum(found[2]))
     if isinstance(kernel, str) and kernel.lower() in ("sigmoid", "tanh"):
         raise DataError(
             "The sigmoid kernel is indefinite, so its problem is not convex and no answer can be "

@@ -109,7 +109,7 @@ class Kernel(ABC):
         """Refuse rows, or objects, on which k is not defined."""
         return
 
-    def adapt_to(self, X: Matrix, weight: Array) -> Self:
+    def adapt_to(self, X: Matrix, weight: Array) -> "Kernel":
         """The kernel with settings such as gamma="scale" fixed, from rows with these weights."""
         return self
 
@@ -206,13 +206,13 @@ class _Combination(Kernel):
         for part in self._parts:
             if not isinstance(part, Kernel):
                 raise DataError(
-                    f"A {self.name} takes kernels such as RBF(), not {part!r:.60}. A function of "
-                    "your own takes part as svmkit.kernels.Custom(function)."
+                    f"{type(self).__name__} takes kernels such as RBF(), not {part!r:.60}. A "
+                    "function of your own takes part as svmkit.kernels.Custom(function)."
                 )
             if getattr(part, "name", None) == "precomputed":
                 raise DataError(
-                    f"A precomputed kernel cannot be part of a {self.name}. Combine the matrices, "
-                    "and pass the result as X."
+                    f"A precomputed kernel cannot be part of {type(self).__name__}. Combine the "
+                    "matrices, and pass the result as X."
                 )
         if not (self.takes_rows or self.takes_objects):
             raise DataError(f"No X suits {self!r}: one part takes rows, and the other objects.")
@@ -252,7 +252,7 @@ class _Combination(Kernel):
         for part in self._parts:
             part.check_input(X)
 
-    def adapt_to(self, X: Matrix, weight: Array) -> Self:
+    def adapt_to(self, X: Matrix, weight: Array) -> Kernel:
         return self._map_parts(lambda part: part.adapt_to(X, weight))
 
     def compile(self) -> Kernel:
@@ -260,6 +260,19 @@ class _Combination(Kernel):
 
     def value_cost(self, X: Matrix) -> float:
         return sum(part.value_cost(X) for part in self._parts)
+
+
+class Wrapper(_Combination):
+    """A kernel that works on the rows which it hands to one other, its `base`."""
+
+    _part_names = ("base",)
+    base: Kernel
+    takes_objects = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.base, Kernel) and not self.base.takes_rows:
+            raise DataError(f"{type(self).__name__} takes a kernel on rows, not {self.base!r}.")
+        super().__post_init__()
 
 
 class _WeightedSum(_Combination):

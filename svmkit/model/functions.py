@@ -11,6 +11,7 @@ from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array, Matrix
 from svmkit.data.given.features import require_memory_for_features, row_blocks, subtract_centre
 from svmkit.kernels import Kernel, Monomials, Polynomial
+from svmkit.kernels.low_rank import Embedding, WithLengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +104,19 @@ class KernelFunction:
 
 
 Function = LinearFunction | KernelFunction
+
+
+def expand_weights(
+    kernel: Embedding, w: Array, offset: float | Array, centre: Array | None, *, is_ball: bool
+) -> KernelFunction:
+    """w·φ(x - centre) + offset, as a sum over the landmarks that it uses.
+
+    The base kernel gives that sum. Only a ball needs the embedding itself, for ‖φ(x)‖².
+    """
+    coefficients = kernel.expand(w)
+    used = np.flatnonzero(coefficients.reshape(len(w), -1).any(axis=1))
+    own = WithLengths(kernel) if is_ball else kernel.base
+    return KernelFunction(own, kernel.rows[used], coefficients[used], offset, centre)
 
 
 def _unwrap(offset: float | Array) -> float | Array:

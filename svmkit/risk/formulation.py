@@ -15,7 +15,7 @@ from svmkit.data.dataset import local_dataset
 from svmkit.data.given.features import subtract_centre
 from svmkit.data.given.targets import Task
 from svmkit.data.rows import Rows
-from svmkit.kernels import KernelLike, Linear, as_kernel
+from svmkit.kernels import Basis, KernelLike, Linear, as_kernel
 from svmkit.risk.objective import Parts, Risk
 from svmkit.risk.parts.constraints import (
     MOST_SHOWN_ENTRIES,
@@ -144,7 +144,7 @@ class Composed(Configured):
 
     Raises:
         DataError: If a kernel comes with constraints, or with a problem that does not penalise w
-            through ‖w‖₂ alone.
+            through ‖w‖₂ alone. `Basis` takes both.
 
     Examples:
         >>> import svmkit
@@ -175,7 +175,8 @@ class Composed(Configured):
         super().__post_init__()
         object.__setattr__(self, "constraints", as_constraints(self.constraints))
         parts = self.parts(np.ones(2))
-        if self.kernel is None:
+        # The features of a basis are fixed one by one, so any penalty or constraint has a meaning.
+        if self.kernel is None or isinstance(self.kernel, Basis):
             return
         if self.constraints:
             raise Meaningless(
@@ -185,7 +186,8 @@ class Composed(Configured):
         if not (parts.penalty.ridge(1.0) and parts.margin.is_radial):
             raise Meaningless(
                 f"A kernel has no meaning for {type(self).__name__} as given: it needs a problem "
-                "that penalises w, and through ‖w‖₂ alone. Use SoftMargin with the kernel."
+                "that penalises w, and through ‖w‖₂ alone. Use SoftMargin with the kernel, "
+                "or kernel=Basis(...), whose features take any penalty."
             )
 
     @property

@@ -12,6 +12,7 @@ from svmkit.data.statistics import ColumnStatistics, column_statistics
 from svmkit.kernels import Kernel, Linear
 from svmkit.kernels.matrix.factors import Spectrum
 from svmkit.kernels.matrix.gram import Gram
+from svmkit.risk.embedded import Embedded
 from svmkit.risk.iterate import Expansion, PerRow
 from svmkit.risk.objective import Risk
 
@@ -33,6 +34,8 @@ class RiskProblem:
     """The rows' numbers among the caller's, if they differ: a precomputed kernel's columns."""
     allowed_w: Array | None = None
     """A w that meets the constraints, if 0 does not."""
+    embedded: Embedded | None = None
+    """If `data` holds the features of a low-rank kernel, where they come from."""
 
     @cached_property
     def rows(self) -> Rows:

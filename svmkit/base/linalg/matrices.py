@@ -146,6 +146,37 @@ def row_keys(M: Matrix) -> Array:
     return keys
 
 
+def hash_rows(M: Matrix, seed: int) -> Array:
+    """A random 64-bit number for each row, which depends only on its values and on the seed."""
+    salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+
+    def hash_entries(values: Array, columns: Array) -> Array:
+        bits = np.ascontiguousarray(values, np.float64).view(np.uint64)
+        # A zero adds nothing, so it makes no difference whether it is stored.
+        return np.asarray(
+            _scramble(bits + _scramble(columns.astype(np.uint64) + salt)) * (values != 0)
+        )
+
+    if sp.issparse(M):
+        running = np.cumsum(hash_entries(M.data, M.indices))
+        sums = np.diff(np.concatenate([np.zeros(1, np.uint64), running])[M.indptr])
+    else:
+        sums = hash_entries(M, np.arange(M.shape[1])).sum(axis=1)
+    return _scramble(sums + salt)
+
+
+def _scramble(bits: Array) -> Array:
+    """The last step of the generator SplitMix64, in which each bit changes all the others."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(bits ^ (bits >> np.uint64(31)))
+
+
+def pick_distinct(keys: Array, count: int) -> Array:
+    """A position of each of the `count` smallest distinct keys, in their order."""
+    return np.unique(keys, return_index=True)[1][:count]
+
+
 def are_equal_rows(M: Matrix, other: Matrix) -> Array:
     return np.ravel((other != M).sum(axis=1) == 0)
 

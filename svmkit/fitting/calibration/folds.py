@@ -39,6 +39,7 @@ from svmkit.fitting.driver import fit_series
 from svmkit.fitting.options import GivenData, Options
 from svmkit.fitting.rewrites.base import Inputs, with_kernel
 from svmkit.fitting.rewrites.objects import reads_objects
+from svmkit.kernels.low_rank import LowRank
 from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model import FittedModel
 from svmkit.model.calibration import choose_method
@@ -46,6 +47,7 @@ from svmkit.model.functions import KernelFunction
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.model.scheme import OneVsOne
 from svmkit.risk.formulation import Formulation, check_formulation, has_parts, task_of
+from svmkit.risk.parameters import with_parameters
 
 FOLDS = 5
 """As in LIBSVM and scikit-learn."""
@@ -260,7 +262,11 @@ def _fix_kernel(model: FittedModel) -> Formulation:
     """The model's formulation, with what its kernel took from all the rows, such as gamma."""
     formulation, function = cast(Formulation, model.formulation), model.parts[0].function
     if isinstance(function, KernelFunction) and not model.schema.takes_objects:
-        return with_kernel(formulation, function.stated_kernel)
+        stated, kernel = getattr(formulation, "kernel", None), function.stated_kernel
+        # Each fold draws its own landmarks.
+        if isinstance(stated, LowRank):
+            kernel = with_parameters(stated, {"base": kernel})
+        return with_kernel(formulation, kernel)
     return formulation
 
 

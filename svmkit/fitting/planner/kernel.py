@@ -159,5 +159,6 @@ def factor_whole(spectrum: Spectrum) -> Array:
         return L
     raise TooLargeError(
         "This formulation takes a kernel through a factor of the whole matrix, on at most "
-        f"{MOST_FACTORED_ROWS:,} rows; there are {n:,}. Use a sample."
+        f"{MOST_FACTORED_ROWS:,} rows; there are {n:,}. Use a sample, or a kernel of low rank "
+        "such as Nystroem(RBF(), rank=200), which is kernel=nystroem on the command line."
     )

@@ -144,7 +144,9 @@ class LinearPlanner:
         return BandReduction(self.direct(problem, "Solve the band"), self.backend, self.bands)
 
     def reduced(self, problem: RiskProblem) -> Route:
-        if not problem.data.is_local:
+        if problem.embedded and not problem.data.is_local:
+            reason = "the features are not held in memory, and this computes them in a few passes"
+        elif not problem.data.is_local:
             reason = "the rows are distributed, and this reads them in a few passes"
         elif _reduction_pays(problem):
             reason = (

@@ -11,6 +11,7 @@ from svmkit.data.dataset import Dataset, LocalDataset
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.kernel import MOST_SHARED_MULTIPLIERS
 from svmkit.kernels import Linear, as_kernel
+from svmkit.kernels.low_rank import LowRank
 from svmkit.model.scheme import Split
 from svmkit.risk.formulation import Composed, Formulation, has_parts
 from svmkit.risk.parts.margins import UnitMargin
@@ -58,6 +59,8 @@ def choose_batching(
         return None
     # Any other kernel's matrix is checked for each pair.
     if not (kernel := as_kernel(formulation.kernel) or Linear()).always_semidefinite:
+        return None
+    if isinstance(kernel, LowRank):
         return None
     # A batch works on all the columns, and in a hashed matrix nearly all are empty.
     if dataset.n_features > count_entries(dataset.X):

@@ -12,7 +12,7 @@ from svmkit.solvers.combinators import FirstOf
 from svmkit.solvers.feasibility import Feasible
 from svmkit.solvers.interface import RiskSolver
 from svmkit.solvers.kernel.checks import KernelChecks
-from svmkit.solvers.kernel.features import OnFeatures
+from svmkit.solvers.kernel.features import OnFeatures, OnLandmarks
 from svmkit.solvers.kernel.merge_rows import Gathering
 from svmkit.solvers.raw import DualOnce, PrimalOnce
 from svmkit.solvers.reduction import BandCache
@@ -30,6 +30,13 @@ def choose_solver(
 
     `n_fits` counts the binary fits like this one that make up the model.
     """
+    solver = _choose_routes(problem, options, bands, as_dual, n_fits)
+    return solver if problem.embedded is None else OnLandmarks(solver, problem.embedded.name)
+
+
+def _choose_routes(
+    problem: RiskProblem, options: Options, bands: BandCache, as_dual: bool, n_fits: int
+) -> RiskSolver:
     backend, risk = options.backend, problem.risk
     if options.raw and backend.kinds:
         return _raw(problem, backend, as_dual)

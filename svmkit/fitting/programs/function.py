@@ -43,7 +43,9 @@ def realise(
 def _expand(stated: StatedProgram, rule: Rule) -> Realised[Function | None]:
     features = stated.features
     assert features is not None
-    function, excess, error = features.expand(rule.w, _read_offset(rule))
+    function, excess, error = features.expand(
+        rule.w, _read_offset(rule), is_ball=isinstance(rule, Ball)
+    )
 
     def restate() -> Program:
         changed = replace(features, L=_absorb(features.L, rule.w, excess))
@@ -89,6 +91,10 @@ def _check_rule(rule: Rule, stated: StatedProgram) -> None:
         )
     if fault := rule.find_fault():
         raise DataError(f"In the rule {name}, {fault}.")
+    if stated.features and not rule.takes_kernel:
+        raise UnsupportedProblemError(
+            f"The rule {name} reads the features of a row directly, so it takes no kernel."
+        )
     if isinstance(rule, Ball) and stated.features and stated.features.gram.kernel == Precomputed():
         raise UnsupportedProblemError(
             "A ball needs k(x, x) of each new row, which a precomputed kernel matrix does not "

@@ -17,11 +17,13 @@ from svmkit.data.given.objects import as_objects, number_rows
 from svmkit.fitting.planner.program import factor_kernel
 from svmkit.fitting.rewrites.points import read_points
 from svmkit.fitting.workspace import FixedKernel
+from svmkit.kernels.low_rank import Embedding
 from svmkit.kernels.matrix.factors import Spectrum, find_coefficients
 from svmkit.kernels.matrix.gram import Gram, measure_score_error
 from svmkit.kernels.on_objects import OnObjects
 from svmkit.kernels.supplied import has_precomputed_kernel
-from svmkit.model.functions import KernelFunction
+from svmkit.model.functions import KernelFunction, expand_weights
+from svmkit.risk.embedded import embed_rows
 
 # A sum over few rows will do if it gives the solver's scores to this share of their range.
 _SAME_SCORES = 1e-10
@@ -79,7 +81,12 @@ class KernelFeatures:
             spans[name] = slice(start, start + blocks[-1].shape[0])
         rows = subtract_centre(stack(blocks), centre)
         gram = Gram(kernel, rows, kernel.landmarks(rows, numbers), is_balanced=may_centre)
-        return KernelFeatures(gram, centre, factor_kernel(Spectrum(gram)), X.shape[0], spans)
+        L = (
+            embed_rows(kernel, rows)
+            if isinstance(kernel, Embedding)
+            else factor_kernel(Spectrum(gram))
+        )
+        return KernelFeatures(gram, centre, L, X.shape[0], spans)
 
     @property
     def X(self) -> Array:
@@ -89,9 +96,15 @@ class KernelFeatures:
     def points(self) -> dict[str, Array]:
         return {name: self.L[span] for name, span in self.spans.items()}
 
-    def expand(self, w: Array, offset: float | Array) -> Expanded:
+    def expand(self, w: Array, offset: float | Array, *, is_ball: bool = False) -> Expanded:
         """w·φ(x) + offset as a sum over rows, which rounding lets give it only roughly."""
         L, gram = self.L, self.gram
+        if isinstance(gram.kernel, Embedding):
+            function = expand_weights(gram.kernel, w, offset, self.centre, is_ball=is_ball)
+            kernel, landmarks, beta = function.kernel, function.landmarks, function.coefficients
+            own = kernel.apply(gram.X, landmarks, beta)
+            error = measure_score_error(kernel, gram.X, landmarks, beta, own)
+            return Expanded(function, own - L @ w, error)
         seconds, scores = _SECONDS * L.size * L.shape[1], L @ w
         choices = [np.arange(len(L))]
         if 2 * L.shape[1] < len(L) and not gram.is_centred:

@@ -136,7 +136,9 @@ def _check_function(part: BinaryRecord, d: int) -> Iterator[StoredArray]:
     count = _get_shape(function["coefficients"])[0]
     # A precomputed kernel's landmarks are row numbers, and it has a feature for each row.
     are_numbers = len(_get_shape(function["landmarks"])) == 1
-    if 0 < _count_rows(part["rows"]) < count or (are_numbers and d < count):
+    # The landmarks of a low-rank kernel come from all classes, not only from those of a pair.
+    n = _count_rows(part["rows"])
+    if (n and max(n, part["rows"]["n"]) < count) or (are_numbers and d < count):
         raise ValueError(f"{count:,} landmarks are more than the training rows")
     yield from _check_shape(function, "coefficients", (count, *columns))
     yield from _check_shape(function, "landmarks", (count,) if are_numbers else (count, d))

@@ -5,16 +5,20 @@ from numbers import Integral, Real
 from typing import cast, get_args
 
 import numpy as np
+import scipy.sparse as sp
 
 import svmkit.formulations
 import svmkit.kernels
 from svmkit.base.errors import DataError
 from svmkit.data.given.targets import Task
 from svmkit.kernels import Custom, Kernel
+from svmkit.kernels.low_rank import Embedding, WithLengths
 from svmkit.kernels.on_objects import OnObjects
 from svmkit.model.storage.document import Argument, FormulationRecord, Statement
 from svmkit.risk.formulation import Formulation, task_of
 from svmkit.risk.parameters import list_parameters
+
+_FITTED_KERNELS = (OnObjects, Embedding, WithLengths)
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,7 +79,7 @@ def rebuild_kernel(record: Statement) -> Kernel:
 
 
 def _list_own_classes() -> dict[str, type]:
-    items = [*vars(svmkit.formulations).values(), *vars(svmkit.kernels).values(), OnObjects]
+    items = [*vars(svmkit.formulations).values(), *vars(svmkit.kernels).values(), *_FITTED_KERNELS]
     classes = [item for item in items if isinstance(item, type) and is_dataclass(item)]
     return {kind.__name__: kind for kind in classes if kind is not Custom}
 
@@ -83,6 +87,8 @@ def _list_own_classes() -> dict[str, type]:
 def _state(value: object) -> Argument:
     if value is None or isinstance(value, str | bool | np.bool_ | np.ndarray):
         return value
+    if sp.issparse(value):
+        return cast(Argument, value)
     if isinstance(value, Real):
         return int(value) if isinstance(value, Integral) else float(value)
     if isinstance(value, tuple):

@@ -48,7 +48,7 @@ class Places:
 
     def find(self, chunk: Chunk) -> tuple[Array, Array]:
         """The positions of the chunk's rows that have a place, and that place for each."""
-        index, place = self.features.find(chunk.X)
+        index, place = self.features.find(chunk.as_given.X)
         is_heavy = chunk.weight[index] >= self.least_weight[place]
         return index[is_heavy], place[is_heavy]
 
@@ -189,7 +189,7 @@ def _has_no_floor(problem: RiskProblem) -> bool:
 
 
 def _compute_keys(chunk: Chunk) -> Array:
-    return row_keys(chunk.X)
+    return row_keys(chunk.as_given.X)
 
 
 def _weigh_losses(chunk: Chunk, risk: Risk, iterate: RiskIterate) -> Array:
@@ -203,7 +203,7 @@ def _pick_largest_losses(chunk: Chunk, risk: Risk, iterate: RiskIterate) -> Arra
 
 
 def _take_rows_above(chunk: Chunk, risk: Risk, iterate: RiskIterate, cutoff: float) -> Rows:
-    return chunk.take(np.flatnonzero(_weigh_losses(chunk, risk, iterate) > cutoff))
+    return chunk.as_given.take(np.flatnonzero(_weigh_losses(chunk, risk, iterate) > cutoff))
 
 
 def _find_conflicts_at(problem: RiskProblem, suspects: Places) -> Conflicts | None:
@@ -214,7 +214,7 @@ def _find_conflicts_at(problem: RiskProblem, suspects: Places) -> Conflicts | No
     first, owner = distinct_rows(rows.X)
     # Through the origin, a row of zeros scores 0 under every model.
     is_pinned = np.zeros(len(first), bool)
-    if not (risk.intercept or problem.kernel):
+    if not (risk.intercept or problem.kernel or problem.embedded):
         is_pinned = np.ravel(abs(rows.X[first]).sum(axis=1)) == 0
     has_floor = is_pinned | (np.bincount(owner) > 1)
     if not has_floor.any():
@@ -238,5 +238,5 @@ def _find_conflicts_at(problem: RiskProblem, suspects: Places) -> Conflicts | No
 def _merge_matches(chunk: Chunk, suspects: Places) -> tuple[Rows, Array]:
     """The rows that equal a suspect, merged so that few are sent, and their numbers."""
     index = suspects.find(chunk)[0]
-    rows, kept, _ = chunk.take(index).merge_equal()
+    rows, kept, _ = chunk.as_given.take(index).merge_equal()
     return rows, chunk.start + index[kept]

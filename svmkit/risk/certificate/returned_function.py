@@ -12,12 +12,12 @@ import numpy as np
 
 from svmkit.base.types import EPS, Array
 from svmkit.data.chunks import Chunk, LocalData
-from svmkit.data.rows import row_residuals
+from svmkit.data.rows import Point, row_residuals
 from svmkit.kernels.matrix.gram import measure_score_error
 from svmkit.risk.certificate.certificate import FEASIBILITY, LIKELY_ROUNDING, is_negligible
 from svmkit.risk.certificate.gap import RiskCandidate
 from svmkit.risk.certificate.primal import recover_primal, with_best_intercept
-from svmkit.risk.iterate import Expansion, RiskIterate, Stored
+from svmkit.risk.iterate import Expansion, PerRow, RiskIterate, Stored
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
 
@@ -77,6 +77,7 @@ def _estimate_score_error(problem: RiskProblem, iterate: RiskIterate) -> float:
     w, b, level = iterate.point
     if iterate.expansion is None:
         in_sum = EPS * float(np.abs(w) @ problem.statistics.spread)
+        in_sum += problem.embedded.kernel.estimate_score_error(w) if problem.embedded else 0.0
     else:
         in_sum = iterate.expansion.score_error
     return in_sum + estimate_offset_error(problem, b, level)
@@ -94,17 +95,26 @@ def _bound_slope(problem: RiskProblem, found: RiskCandidate) -> float:
 
 def _measure_loss(problem: RiskProblem, iterate: RiskIterate, error: float) -> _Loss:
     risk, y_centre = problem.risk.at(iterate.point.level), problem.statistics.y_centre
-    parts = np.array(problem.data.map(_measure_chunk, risk, iterate, y_centre, error))
+    scores = _score_as_returned(problem, iterate)
+    parts = np.array(problem.data.map(_measure_chunk, risk, scores, iterate.point, y_centre, error))
     value, _, rise, fall = parts.sum(axis=0).tolist()
     return _Loss(value, float(parts[:, 1].max()), rise, fall)
 
 
+def _score_as_returned(problem: RiskProblem, iterate: RiskIterate) -> PerRow:
+    """A model sums kernel values, where features that are held in memory give other roundings."""
+    if problem.embedded is None or not problem.data.is_local:
+        return iterate.scores
+    w, centre = iterate.point.w, problem.statistics.centre
+    return Stored(problem.embedded.score(w) - (0.0 if centre is None else centre @ w))
+
+
 def _measure_chunk(
-    chunk: Chunk, risk: Risk, iterate: RiskIterate, y_centre: float, error: float
+    chunk: Chunk, risk: Risk, scores: PerRow, point: Point, y_centre: float, error: float
 ) -> _Loss:
     # The model adds the targets' centre to its intercept, which costs both of them digits.
-    f = iterate.scores(chunk) + (iterate.point.b + y_centre) - y_centre
-    r = row_residuals(chunk.y, f, iterate.point.level, chunk.signed)
+    f = scores(chunk) + (point.b + y_centre) - y_centre
+    r = row_residuals(chunk.y, f, point.level, chunk.signed)
     value, violation = risk.cost(r, chunk.weight)
     above, below = (shift_loss(risk, r, chunk.weight, shift) for shift in (error, -error))
     return _Loss(value, violation, above - value, value - below)

@@ -63,6 +63,24 @@ class OnFeatures(RiskSolver):
         return "factored" if self.factor else "monomials"
 
 
+@dataclass(frozen=True)
+class OnLandmarks(RiskSolver):
+    """`inner` on a problem that was stated on the features of the low-rank kernel `name`."""
+
+    inner: RiskSolver
+    name: str
+
+    def describe(self, problem: RiskProblem) -> Step:
+        action = f"Take the kernel's values at {problem.data.d:,} landmarks as linear data"
+        return Step(self.name, action, branches=(self.inner.describe(problem),))
+
+    def solve(
+        self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
+    ) -> Iterator[RiskCandidate | None]:
+        for found in self.inner.solve(problem, context, start):
+            yield found and found.prepend_step(self.name)
+
+
 def _translate_start(
     problem: RiskProblem, linear: RiskProblem, start: RiskIterate
 ) -> RiskIterate | None:

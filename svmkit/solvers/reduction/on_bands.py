@@ -45,8 +45,7 @@ class BandReduction(RiskSolver):
     cache: BandCache = field(default_factory=BandCache)
 
     def refuses(self, problem: RiskProblem) -> str | None:
-        kinds = {(bool(ramp.softness), ramp.is_hard) for ramp in problem.risk.ramps}
-        if kinds not in ({(False, False)}, {(False, True)}):
+        if not takes_ramps(problem.risk):
             return "The loss is neither all straight pieces nor all hard constraints."
         return None
 
@@ -105,6 +104,11 @@ class BandReduction(RiskSolver):
             return better(first, best_of(self.inner.solve(posed, context, guess), context.tol))
         except NotSeparableError as error:
             raise error.renumber(band.representatives, problem.data.n) from None
+
+
+def takes_ramps(risk: Risk) -> bool:
+    kinds = {(bool(ramp.softness), ramp.is_hard) for ramp in risk.ramps}
+    return kinds in ({(False, False)}, {(False, True)})
 
 
 def _cut_first_band(risk: Risk, data: ChunkedData, guess: Guess[Point]) -> Band:

@@ -11,7 +11,8 @@ from typing import cast
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError, SvmkitError
 from svmkit.formulations import Bounds, Dual, Regularized, formulation_classes
-from svmkit.kernels import KERNELS, Kernel, as_kernel
+from svmkit.kernels import KERNELS, RBF, Kernel, as_kernel
+from svmkit.kernels.low_rank import LowRank
 from svmkit.risk.formulation import Composed, Formulation, check_formulation
 from svmkit.risk.parameters import list_parameters, with_parameters
 from svmkit.study.names.parts import spell_part, take_parts
@@ -164,8 +165,14 @@ def _spell(formulation: Formulation) -> str:
         changes = _find_changes(constraint)
         values |= {key: float(getattr(constraint, key)) for key in changes}
     if isinstance(kernel := values.pop("kernel", None), Kernel):
-        values["kernel"] = kernel.name
-        values |= {_KERNEL + key: value for key, value in _find_changes(kernel).items()}
+        values["kernel"], changes = kernel.name, _find_changes(kernel)
+        if isinstance(kernel, LowRank) and changes.pop("base", None):
+            base = kernel.base
+            values["kernel"] = (
+                kernel.name if base.name == RBF.name else f"{kernel.name}({base.name})"
+            )
+            changes = {f"base.{key}": value for key, value in _find_changes(base).items()} | changes
+        values |= {_KERNEL + key: value for key, value in changes.items()}
     settings = ",".join(
         f"{key}={str(value).lower().removesuffix('.0')}" for key, value in values.items()
     )

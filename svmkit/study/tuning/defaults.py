@@ -16,6 +16,7 @@ from svmkit.data.dataset import LocalDataset
 from svmkit.fitting.options import SchemeName
 from svmkit.formulations import GammaSoftMargin
 from svmkit.kernels import RBF, Kernel, Linear
+from svmkit.kernels.low_rank import LowRank
 from svmkit.model.scheme import SCHEMES
 from svmkit.risk.formulation import Formulation, has_parts
 from svmkit.study.tuning.grid import Grid, is_number, make_cell, read_parameters
@@ -61,8 +62,8 @@ def make_default_grid(
             axes[path] = _spread_about(_measure_target_spread(dataset), _EPSILONS)
     if not axes:
         axes = _vary_first_parameter(formulation, parameters)
-    if isinstance(getattr(formulation, "kernel", None), RBF):
-        axes["kernel.gamma"] = _spread_about(1 / _measure_variance(Linear(), dataset), _GAMMAS)
+    if gamma := _find_gamma(formulation):
+        axes[gamma] = _spread_about(1 / _measure_variance(Linear(), dataset), _GAMMAS)
     if not axes:
         raise DataError.with_remedy(
             f"{formulation!r} has no parameter for a default grid to vary. ",
@@ -73,8 +74,16 @@ def make_default_grid(
 
 
 def has_default_grid(formulation: Formulation) -> bool:
-    is_rbf = isinstance(getattr(formulation, "kernel", None), RBF)
-    return is_rbf or bool(_vary_first_parameter(formulation, read_parameters(formulation)))
+    parameters = read_parameters(formulation)
+    return bool(_find_gamma(formulation) or _vary_first_parameter(formulation, parameters))
+
+
+def _find_gamma(formulation: Formulation) -> str | None:
+    """The name of the gamma of its RBF kernel, which may be the base of a low-rank one."""
+    kernel = getattr(formulation, "kernel", None)
+    if isinstance(kernel, LowRank):
+        return "kernel.base.gamma" if isinstance(kernel.base, RBF) else None
+    return "kernel.gamma" if isinstance(kernel, RBF) else None
 
 
 def _list_loss_weights(
@@ -82,7 +91,7 @@ def _list_loss_weights(
 ) -> list[float]:
     """With x in units of s and y in units of t, w goes as t / s, and C must balance both terms."""
     kernel = getattr(formulation, "kernel", None)
-    is_rbf = isinstance(kernel, RBF)
+    is_rbf = _find_gamma(formulation) is not None
     # The data set of objects holds only their numbers, which show no spread.
     variance = 1.0 if is_rbf or are_objects else _measure_variance(kernel or Linear(), dataset)
     penalty_degree, loss_degree = 2, 1

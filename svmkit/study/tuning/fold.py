@@ -18,6 +18,7 @@ from svmkit.fitting.rewrites.base import Inputs
 from svmkit.fitting.rewrites.chain import RewriteChain
 from svmkit.fitting.rewrites.points import takes_points
 from svmkit.kernels.geometry import squared_lengths
+from svmkit.kernels.low_rank import LowRank
 from svmkit.kernels.matrix.distances import Distances
 from svmkit.model import FittedModel
 from svmkit.model.inputs.preparation import Preparation
@@ -105,7 +106,9 @@ class _PreparedFold:
             yield found or [None] * len(chain)
 
     def _may_sweep(self, chain: Chain) -> TypeGuard[Sequence[Composed]]:
-        return self.job.may_sweep and all(map(has_parts, chain))
+        # A sweep works on the kernel matrix, which a low-rank kernel is there to avoid.
+        is_low_rank = isinstance(getattr(chain[0], "kernel", None), LowRank)
+        return self.job.may_sweep and all(map(has_parts, chain)) and not is_low_rank
 
     def _run_sweep(self, chains: list[Sequence[Composed]]) -> Iterator[list[Swept | None]]:
         job, options = self.job, Options.checked(self.trial.backend, **self.trial.keywords)

@@ -15,7 +15,7 @@ from svmkit import formulations as F
 from svmkit.data.dataset import local_dataset
 from svmkit.fitting.many.sweep import Sweep
 from svmkit.fitting.options import Options
-from svmkit.kernels import RBF, Polynomial
+from svmkit.kernels import RBF, Nystroem, Polynomial
 from tests.fitting.acceptance.inputs import EPSILON
 from tests.fitting.programs.test_swamping import Rebuilt
 
@@ -128,6 +128,10 @@ def rbf(case):
     return RBF(case.gamma)
 
 
+def nystroem(case):
+    return Nystroem(RBF(case.gamma), rank=15)
+
+
 def quadratic(case):
     return Polynomial(2, gamma=0.5, coef0=1.0)
 
@@ -154,6 +158,7 @@ class Path:
 
 IN_BLOCKS = (("svmkit.fitting.planner.route.MOST_WHOLE_DUAL", 20),)
 UNSTORED = (("svmkit.fitting.many.batches.MOST_STORED_ROWS", 2),)
+STREAMED = (("svmkit.fitting.planner.low_rank.MOST_HELD_FEATURES", 0),)
 LABELS = ("classification",)
 
 
@@ -187,4 +192,8 @@ PATHS = {
     "cvxpy": Path(by_fit(formulate=in_cvxpy), linear, "refined"),
     "cvxpy reduced": Path(by_fit(formulate=in_cvxpy, reduce=True), linear, "reduced"),
     "cvxpy kernel": Path(by_fit(formulate=in_cvxpy), rbf, "factored"),
+    "nystroem": Path(by_fit(), nystroem, "nystroem"),
+    "streamed nystroem": Path(by_fit(), nystroem, "reduced", STREAMED),
+    "dask nystroem": Path(on_dask, nystroem, "nystroem"),
+    "cvxpy nystroem": Path(by_fit(formulate=in_cvxpy), nystroem, "nystroem"),
 }
