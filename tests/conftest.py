@@ -54,3 +54,15 @@ def data_dir():
     if (folder := next((each for each in folders if (each / "optima.csv").exists()), None)) is None:
         pytest.skip("no reference data: set SVMKIT_DATA to its folder")
     return folder
+
+
+@pytest.fixture
+def as_program(monkeypatch):
+    """Problems in cvxpy notation are solved as programs, even if they have parts."""
+    monkeypatch.setattr("svmkit.notation.formulation.CvxpyFormulation.finds_parts", False)
+
+
+@pytest.fixture(params=["recognised if it can be", "as a program"])
+def both_ways(request):
+    if request.param == "as a program":
+        request.getfixturevalue("as_program")

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from svmkit.base.deadline import OutOfTime
-from svmkit.base.errors import NotSeparableError
+from svmkit.base.errors import NotSeparableError, TooLargeError, UnsupportedProblemError
 from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.base.solver_work import join_work, mark_rescue
 from svmkit.fitting.advice.refusal import note_causes, raise_unless_certified
@@ -14,12 +14,14 @@ from svmkit.fitting.planner import choose_solver
 from svmkit.fitting.planner.low_rank import streams_features
 from svmkit.fitting.planner.plan import Part, describe_start, raise_if_refused
 from svmkit.fitting.programs.fit import fit_program, plan_program
+from svmkit.fitting.programs.recognition import Recognition, recognise
 from svmkit.fitting.starts import Unusable, translate_start
 from svmkit.fitting.workspace import Workspace
 from svmkit.model.single import Model
 from svmkit.risk.formulation import Composed, Formulation, has_parts
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
+from svmkit.risk.program import NotRecognised
 from svmkit.solvers.adjusting import AdjustedRisk, solve_until_accepted
 from svmkit.solvers.interface import Context, RiskSolver
 
@@ -40,7 +42,7 @@ def fit_binary(
             if has_parts(formulation):
                 model = _fit_parts(formulation, workspace, options, context, start, n_fits)
             else:
-                model = fit_program(formulation, workspace, options, context)
+                model = _fit_stated(formulation, workspace, options, context, start, n_fits)
     except NotSeparableError as error:
         # The proof rests on the last call, which solved the slack LP.
         work = join_work(attempt.work for attempt in context.attempts)
@@ -58,12 +60,17 @@ def plan_binary(
     n_fits: int = 1,
 ) -> Part:
     data = workspace.training_set.data
+    found = "" if has_parts(formulation) else _recognise(formulation, workspace, options)
+    if isinstance(found, Recognition):
+        formulation, workspace = found.formulation, found.reweigh(workspace)
     if has_parts(formulation):
         problem, solver, iterate = _prepare(formulation, workspace, options, start, n_fits)
         step = solver.describe(problem)
+        step = found.describe(step) if isinstance(found, Recognition) else step
         obstacle = iterate.reason if isinstance(iterate, Unusable) else None
     else:
         step, obstacle = plan_program(formulation, workspace, options), None
+        step = replace(step, reason=f"it is not a penalty plus a loss: {found}") if found else step
     raise_if_refused(step, options.backend)
     note = "" if start is None else describe_start(step, obstacle)
     return Part(data.n, data.d, step, note)
@@ -113,3 +120,39 @@ def _fit_parts(
         return None
     note_causes(problem, verdict, context)
     return assemble(formulation, workspace.training_set, problem, verdict, context)
+
+
+def _recognise(
+    formulation: Formulation, workspace: Workspace, options: Options
+) -> Recognition | str:
+    """Or else what prevents it, which is empty if nothing was tried."""
+    if options.raw:
+        return ""
+    try:
+        return recognise(formulation, workspace.training_set)
+    except NotRecognised as error:
+        return str(error)
+
+
+def _fit_stated(
+    formulation: Formulation,
+    workspace: Workspace,
+    options: Options,
+    context: Context,
+    start: Model | Unusable | None,
+    n_fits: int,
+) -> Model | None:
+    """By its parts if it has any, and as a program if it has none or that misses."""
+    with context.deadline.enforced():
+        found = _recognise(formulation, workspace, options)
+    if not isinstance(found, Recognition):
+        return fit_program(formulation, workspace, options, context)
+    model = _fit_parts(found.formulation, found.reweigh(workspace), options, context, start, n_fits)
+    model = model and found.restore(model)
+    if (model and model.certificate.passed) or context.deadline.passed:
+        return model
+    with suppress(OutOfTime, TooLargeError, UnsupportedProblemError):
+        other = fit_program(formulation, workspace, options, context)
+        if other and not (model and model.certificate.error <= other.certificate.error):
+            return other
+    return model

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from svmkit.base.checks import check_choice
+from svmkit.base.deadline import OutOfTime
 from svmkit.base.errors import DataError, Meaningless, SvmkitError
 from svmkit.base.types import Matrix
 from svmkit.data.given.side import Side
 from svmkit.notation.invariance import Reflection, break_ties, find_variant_term
 from svmkit.notation.program import CvxpyDraft, CvxpyProgram
-from svmkit.risk.program import Examples, Program, Programmed
+from svmkit.risk.program import Examples, FoundParts, NotRecognised, Program, Programmed
 from svmkit.rules import Custom, Linear, Rule
 
 if TYPE_CHECKING:
@@ -58,6 +59,21 @@ class CvxpyFormulation(Programmed):
         except SvmkitError as error:
             error.prepend(f"In {type(self).__name__}: ")
             raise
+
+    @property
+    def finds_parts(self) -> bool:
+        return self.task != "one-class" and not self.is_joint
+
+    def find_parts(self, examples: Examples) -> FoundParts:
+        from svmkit.notation.recognition.objective import find_parts
+
+        try:
+            return find_parts(self._draft(examples), examples, self.task)
+        except (NotRecognised, MemoryError, OutOfTime):
+            raise
+        except Exception as error:
+            # The function may fail only on stand-in features. If not, `state` reports the error.
+            raise NotRecognised(f"reading it raised {type(error).__name__}") from error
 
     def list_points(self, side: Side) -> dict[str, Matrix]:
         given = {name: getattr(self, name) for name in self.point_names}

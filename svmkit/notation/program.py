@@ -36,6 +36,10 @@ class CvxpyDraft(NamedTuple):
     def uses(self, variable: "cp.Expression") -> bool:
         return any(variable is each for each in self.problem.variables())
 
+    def read_named_values(self) -> dict[str, Array]:
+        named = filter(_is_named, self.problem.variables())
+        return {each.name(): np.array(as_dense(each.value)) for each in named}
+
     def list_added_variables(self) -> "list[cp.Variable]":
         """Those that the function made itself."""
         return [
@@ -51,7 +55,7 @@ class CvxpyProgram(Program):
 
     @staticmethod
     def of(draft: CvxpyDraft) -> "CvxpyProgram":
-        _check_variables(draft)
+        check_variables(draft)
         translation = translate(draft.problem)
         return CvxpyProgram(translation.problem, draft, translation)
 
@@ -72,11 +76,7 @@ class CvxpyProgram(Program):
     def read(self, x: Array, z: Array) -> Reading:
         self._assign(x)
         draft = self.draft
-        values = {
-            each.name(): np.array(as_dense(each.value))
-            for each in draft.problem.variables()
-            if _is_named(each)
-        }
+        values = draft.read_named_values()
         if self.read_rule:
             return Reading(self.read_rule(x, z), values)
         self._assign_multipliers(x, z)
@@ -142,7 +142,7 @@ def list_terms(rule: Rule) -> dict[str, object]:
     }
 
 
-def _check_variables(draft: CvxpyDraft) -> None:
+def check_variables(draft: CvxpyDraft) -> None:
     if draft.has_default_rule and not draft.uses(draft.w):
         raise DataError(
             "The problem never uses w, so it says nothing of the model. Use the w that the "

@@ -148,7 +148,7 @@ def _list_sums(problem: "cp.Problem", w: "cp.Variable") -> Iterator[_Sum]:
             roots += [(side, False) for side in root.args]
             continue
         found = _Sum([], [], is_one_sided)
-        for factor, term in _split(root, 1.0):
+        for factor, term in split_sum(root, 1.0):
             if term.is_constant():
                 found.constants.append(factor * np.asarray(as_dense(term.value)))
             elif not any(each is w for each in term.variables()):
@@ -162,7 +162,7 @@ def _list_sums(problem: "cp.Problem", w: "cp.Variable") -> Iterator[_Sum]:
             yield found
 
 
-def _split(term: "cp.Expression", factor: float) -> "Iterator[tuple[float, cp.Expression]]":
+def split_sum(term: "cp.Expression", factor: float) -> "Iterator[tuple[float, cp.Expression]]":
     """The terms of a sum and their factors, with brackets multiplied out."""
     import cvxpy as cp
     from cvxpy.atoms.affine.add_expr import AddExpression
@@ -171,13 +171,13 @@ def _split(term: "cp.Expression", factor: float) -> "Iterator[tuple[float, cp.Ex
 
     if isinstance(term, AddExpression | NegExpression):
         for each in term.args:
-            yield from _split(each, -factor if isinstance(term, NegExpression) else factor)
+            yield from split_sum(each, -factor if isinstance(term, NegExpression) else factor)
         return
     if isinstance(term, cp.multiply | DivExpression) and not term.is_constant():
         scale, inner = term.args if term.args[0].is_constant() else term.args[::-1]
         if scale.is_constant() and not np.ptp(values := as_dense(scale.value)):
             number = float(np.ravel(values)[0])
-            yield from _split(
+            yield from split_sum(
                 inner, factor / number if isinstance(term, DivExpression) else factor * number
             )
             return

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from inspect import signature
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self, TypeGuard
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import TrainingSet, local_dataset
 from svmkit.data.given.side import Side, SideLike, take_side
 from svmkit.risk.formulation import Configured, Formulation
+from svmkit.risk.objective import Parts
 from svmkit.risk.parameters import with_parameters
 from svmkit.rules import Rule
 
@@ -63,6 +64,27 @@ class Reading(NamedTuple):
     shortfall: Array | None = None
     alpha: Array | None = None
     level: float | None = None
+
+
+class NotRecognised(Exception):
+    """A problem is not a penalty plus a loss. The message says what stands in the way."""
+
+
+class FoundParts(NamedTuple):
+    """A problem is `factor` times these parts, on rows of this `weight` or else of the given one.
+
+    `evaluate(w, b)` gives the problem's own objective, and its named variables, for w·x + b.
+    """
+
+    parts: Parts
+    intercept: bool
+    weight: Array | None
+    factor: float
+    evaluate: Callable[[Array, float], tuple[float, dict[str, Array]]]
+
+    def is_like(self, other: "FoundParts") -> bool:
+        own, others = ((each.parts, each.intercept, each.factor) for each in (self, other))
+        return own == others and np.array_equal(np.asarray(self.weight), np.asarray(other.weight))
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +167,15 @@ class Programmed(Configured):
     def state(self, examples: Examples) -> Program:
         """State the problem on these rows, with the way to read a model from its solution."""
 
+    @property
+    def finds_parts(self) -> bool:
+        """Whether it defines `find_parts`."""
+        return False
+
+    def find_parts(self, examples: Examples) -> FoundParts:
+        """Its problem on these features as a penalty plus a loss, or else `NotRecognised`."""
+        raise NotImplementedError
+
     def check_kernel(self, examples: Examples) -> None:
         """Raise unless a kernel has a meaning. The features of `examples` are the kernel's."""
 
@@ -168,6 +199,11 @@ class Programmed(Configured):
             raise DataError(f"y has {count} classes, and one problem takes two; fit takes any.")
         training_set = dataset.joint() if self.is_joint else dataset.whole()
         return formulation.state(Examples.of(training_set)).problem
+
+
+def may_have_parts(formulation: object) -> TypeGuard[Programmed]:
+    """Whether `find_parts` is worth asking."""
+    return isinstance(formulation, Programmed) and formulation.finds_parts
 
 
 def list_side_names(formulation: Formulation) -> Sequence[str]:

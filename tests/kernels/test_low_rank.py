@@ -132,7 +132,7 @@ def test_a_fit_is_the_linear_one_on_the_features_and_is_saved(name, kernel, tmp_
     assert model.objective == close(linear.objective, AGREE)
     assert_same_scores(model, linear, other_rows=embed(kernel, NEW), atol=2e-3)
     route = model.parts[0].route
-    assert route[0] == kernel.name
+    assert route[route[0] == "recognised"] == kernel.name
     assert route in svmkit.plan(make(kernel=kernel), X, y).routes
     model.save(tmp_path / "model.svm")
     assert_same_scores(svmkit.load(tmp_path / "model.svm"), model, atol=1e-11)

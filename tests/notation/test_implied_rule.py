@@ -12,6 +12,8 @@ from svmkit import formulations as F
 from svmkit.kernels import RBF
 from tests.notation.forms import Joint
 
+pytestmark = pytest.mark.usefixtures("both_ways")
+
 LINE, SIDES = np.array([[1.0], [2.0], [4.0], [5.0]]), np.array([-1, -1, 1, 1])
 random = np.random.default_rng(0)
 X = random.normal(size=(40, 3)) + 5

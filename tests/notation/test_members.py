@@ -18,6 +18,8 @@ from svmkit.kernels import RBF
 from tests.notation.forms import Costly, Joint, Novelty, Soft, Thickest, Tube, hinge
 from tests.support import assert_same_model, blobs, close, each_backend, noisy_plane
 
+pytestmark = pytest.mark.usefixtures("both_ways")
+
 X, y, WEIGHT = noisy_plane("classification")
 TARGETS = noisy_plane("regression")[1]
 THREE = np.array(["a", "b", "c"])[np.digitize(TARGETS, [-1, 1.5])]

@@ -6,7 +6,7 @@ small data would take longer than solving does. A fit that is not plainly optima
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -26,6 +26,7 @@ from svmkit.data.given.features import subtract_centre
 from svmkit.fitting.many.problems import BinaryProblems
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.sweep import choose_sweep_method, pays_to_keep_distances, suits_sweep
+from svmkit.fitting.programs.recognition import Recognition, recognise
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.kernels import RBF
 from svmkit.kernels.matrix.distances import Distances
@@ -34,9 +35,10 @@ from svmkit.risk.certificate.acceptance import is_plainly_optimal, mark_suspects
 from svmkit.risk.certificate.on_matrix import MatrixProblem, Measured
 from svmkit.risk.certificate.primal import find_primal_at_zero
 from svmkit.risk.dual import DualForm
-from svmkit.risk.formulation import Composed
+from svmkit.risk.formulation import Composed, Formulation, has_parts
 from svmkit.risk.objective import Risk
 from svmkit.risk.problem import RiskProblem
+from svmkit.risk.program import NotRecognised, may_have_parts
 
 # Chains are taken in batches with about this many held-out values, which bounds their memory.
 _MOST_VALUES = 2**23
@@ -81,7 +83,7 @@ class Sweep:
         assert method is not None
         return method
 
-    def run(self, chains: Sequence[Sequence[Composed]]) -> Iterator[list[Swept | None]]:
+    def run(self, chains: Sequence[Sequence[Formulation]]) -> Iterator[list[Swept | None]]:
         """The results of each chain, whose formulations must agree in kernel and intercept.
 
         None stands for a formulation that is left to `fit`.
@@ -100,7 +102,7 @@ class Sweep:
 
     def _fill_results(
         self,
-        chains: Sequence[Sequence[Composed]],
+        chains: Sequence[Sequence[Formulation]],
         results: list[list[Swept | None]],
         problems: BinaryProblems,
     ) -> None:
@@ -130,6 +132,12 @@ def _predict(found: Measured, risk: Risk, held_out_K: Array, y_centre: float) ->
     return Swept(values, gap, abs(factor * float(point.w[0])))
 
 
+def _list_parameters_but_kernel(formulation: Formulation) -> Hashable:
+    """The cells of a grid hold the very same objects, which need not be comparable."""
+    values = (value for name, value in vars(formulation).items() if name != "kernel")
+    return tuple(repr(value) if np.isscalar(value) else id(value) for value in values)
+
+
 def _is_hashable(value: object) -> bool:
     """A user's parts may hold arrays."""
     try:
@@ -155,14 +163,16 @@ class _SharedRows:
     training_set: TrainingSet
     _memory: list[Array] = field(default_factory=list)
     _duals: dict[Hashable, _Stated | None] = field(default_factory=dict)
+    _recognised: dict[Hashable, Recognition | None] = field(default_factory=dict)
     _suspects: dict[Hashable, Array] = field(default_factory=dict)
 
-    def solve(self, chain: Sequence[Composed], kernel: FixedKernel | None) -> list[Swept | None]:
+    def solve(self, chain: Sequence[Formulation], kernel: FixedKernel | None) -> list[Swept | None]:
         sweep, tol = self.sweep, self.sweep.options.tol
         results: list[Swept | None] = [None] * len(chain)
-        if (problem := self._state_rows(chain, kernel)) is None:
+        composed = {k: own for k, each in enumerate(chain) if (own := self._compose(each))}
+        if (problem := self._state_rows(composed.values(), kernel)) is None:
             return results
-        duals = {k: both for k, each in enumerate(chain) if (both := self._state(each, problem))}
+        duals = {k: both for k, each in composed.items() if (both := self._state(each, problem))}
         if not duals:
             return results
         K, held_out_K = self._compute_matrices(problem)
@@ -177,6 +187,20 @@ class _SharedRows:
                 results[k] = _predict(found, risk, held_out_K, problem.statistics.y_centre)
         return results
 
+    def _compose(self, formulation: Formulation) -> Composed | None:
+        """By its own parts, or by those that it has on these rows with their weights as given."""
+        if has_parts(formulation):
+            return formulation
+        assert may_have_parts(formulation)
+        # What is recognised for one gamma holds for every other.
+        key = formulation.has_kernel, _list_parameters_but_kernel(formulation)
+        if key not in self._recognised:
+            self._recognised[key] = None
+            with suppress(NotRecognised):
+                self._recognised[key] = recognise(formulation, self.training_set)
+        found = self._recognised[key]
+        return found.with_kernel_of(formulation) if found and found.found.weight is None else None
+
     def _list_suspects(self, problem: RiskProblem) -> Array:
         """Those of one chain serve every other whose rows are centred alike."""
         key = problem.statistics.centre is None, problem.statistics.y_centre
@@ -185,7 +209,7 @@ class _SharedRows:
         return self._suspects[key]
 
     def _state_rows(
-        self, chain: Sequence[Composed], kernel: FixedKernel | None
+        self, chain: Iterable[Composed], kernel: FixedKernel | None
     ) -> RiskProblem | None:
         """The problem of the first formulation that has one, for the rows that all share."""
         for formulation in chain:
@@ -205,7 +229,8 @@ class _SharedRows:
             risk = formulation.compose(problem.risk.n_features, problem.totals)
         except SvmkitError:
             return None
-        if len(risk.constraints):
+        # Whether the rows are centred was settled by the chain's first formulation.
+        if len(risk.constraints) or risk.intercept != problem.risk.intercept:
             return None
         kind = problem.kernel and (type(problem.kernel), problem.kernel.always_semidefinite)
         # The loss counts by its ramps, since a user's losses may differ and still compare equal.

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeGuard, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,8 @@ from svmkit.kernels.low_rank import LowRank
 from svmkit.kernels.matrix.distances import Distances
 from svmkit.model import FittedModel
 from svmkit.model.inputs.preparation import Preparation
-from svmkit.risk.formulation import Composed, Formulation, has_parts
+from svmkit.risk.formulation import Formulation, has_parts
+from svmkit.risk.program import may_have_parts
 from svmkit.study.rows import StudyRows
 from svmkit.study.scoring import UndefinedScoreError
 from svmkit.study.trials import NO_NOTE, OPTIMAL, Trial, filter_trial_warnings
@@ -105,17 +106,19 @@ class _PreparedFold:
             found = next(results, None) if self._may_sweep(chain) else None
             yield found or [None] * len(chain)
 
-    def _may_sweep(self, chain: Chain) -> TypeGuard[Sequence[Composed]]:
+    def _may_sweep(self, chain: Chain) -> bool:
         # A sweep works on the kernel matrix, which a low-rank kernel is there to avoid.
-        is_low_rank = isinstance(getattr(chain[0], "kernel", None), LowRank)
-        return self.job.may_sweep and all(map(has_parts, chain)) and not is_low_rank
+        if not self.job.may_sweep or isinstance(getattr(chain[0], "kernel", None), LowRank):
+            return False
+        is_readable = all(map(may_have_parts, chain)) and not takes_points(chain[0])
+        return is_readable or all(map(has_parts, chain))
 
-    def _run_sweep(self, chains: list[Sequence[Composed]]) -> Iterator[list[Swept | None]]:
+    def _run_sweep(self, chains: list[Chain]) -> Iterator[list[Swept | None]]:
         job, options = self.job, Options.checked(self.trial.backend, **self.trial.keywords)
         # What stops a sweep, such as a fold with one class, is left for each fit to report.
         with suppress(SvmkitError):
             rows, cells = self.train, [each for chain in chains for each in chain]
-            given = GivenData(rows.X, rows.y, rows.weight, self.trial.class_weight)
+            given = GivenData(rows.X, rows.y, rows.weight, self.trial.class_weight, rows.side)
             rewrites, inputs = RewriteChain.apply(cells, Inputs(given, held_out=self.held_out.X))
             assert isinstance(inputs.dataset, LocalDataset)
             self._dataset, shared = inputs.dataset, None
@@ -123,7 +126,7 @@ class _PreparedFold:
                 shared = SharedDistances(job.distances, job.train, job.held_out)
             sweep = Sweep(self._dataset, inputs.held_out, options, self._make_deadline, shared)
             translated = [list(map(rewrites.translate, chain)) for chain in chains]
-            yield from sweep.run(cast(list[list[Composed]], translated))
+            yield from sweep.run(translated)
 
     def _make_deadline(self) -> Deadline:
         overall = self.job.deadline

@@ -18,6 +18,7 @@ from svmkit.fitting.planner.sweep import offers_sweep, pays_to_share_distances
 from svmkit.fitting.rewrites.objects import reads_objects
 from svmkit.kernels.matrix.distances import Distances
 from svmkit.risk.formulation import Formulation, has_parts, task_of
+from svmkit.risk.program import may_have_parts
 from svmkit.study.rows import StudyRows
 from svmkit.study.trials import STATUSES, Trial, filter_trial_warnings
 from svmkit.study.tuning.chains import list_chains
@@ -134,7 +135,8 @@ def _plan_sharing(
         return False, None
     if not offers_sweep(options, len(cells) * n_folds * rows.X.shape[0]):
         return False, None
-    kernels = [getattr(each, "kernel", None) for each in formulations if has_parts(each)]
+    swept = (each for each in formulations if has_parts(each) or may_have_parts(each))
+    kernels = [getattr(each, "kernel", None) for each in swept]
     # Imputing and scaling give each fold its own distances.
     if trial.preparation.is_empty and pays_to_share_distances(kernels, rows.X, options):
         return True, Distances.between(rows.X, rows.X)

@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import dask
@@ -83,6 +84,10 @@ def test_cluster_fit_has_the_same_optimum_and_lazy_rows(client):
     model, expected = fit(F.SoftMargin(), lazy(X), lazy(y)), fit(F.SoftMargin(), X, y)
     assert_same(model, expected)
     assert "reduced" in model.route
+    # The client releases a dropped future on its own thread, some time later.
+    deadline = time.monotonic() + 30
+    while client.futures and time.monotonic() < deadline:
+        time.sleep(0.01)
     assert not client.futures
     for name in ("alpha", "slack", "support"):
         assert isinstance(getattr(model, name), da.Array)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import cvxpy as cp
@@ -110,13 +111,13 @@ def in_a_batch(case, kernel):
     return read(model.models[-1.0, 1.0], case.X)
 
 
-def in_a_sweep(case, kernel):
+def in_a_sweep(case, kernel, formulate=state):
     """The training rows are held out too. What the sweep hands back is fitted, as `tune` does."""
     dataset = local_dataset(case.task, case.X, case.y, case.weight, None)
-    chain = [state(replace(case, C=C), kernel) for C in (case.C / 3, case.C)]
+    chain = [formulate(replace(case, C=C), kernel) for C in (case.C / 3, case.C)]
     ((_, swept),) = Sweep(dataset, case.X, Options.checked("coordinate")).run([chain])
     if swept is None:
-        return by_fit()(case, kernel)
+        return by_fit(formulate=formulate)(case, kernel)
     return Outcome(swept.values[:, 0], swept.length**2, None, ("swept",))
 
 
@@ -159,6 +160,7 @@ class Path:
 IN_BLOCKS = (("svmkit.fitting.planner.route.MOST_WHOLE_DUAL", 20),)
 UNSTORED = (("svmkit.fitting.many.batches.MOST_STORED_ROWS", 2),)
 STREAMED = (("svmkit.fitting.planner.low_rank.MOST_HELD_FEATURES", 0),)
+AS_PROGRAM = (("svmkit.notation.formulation.CvxpyFormulation.finds_parts", False),)
 LABELS = ("classification",)
 
 
@@ -189,11 +191,15 @@ PATHS = {
     "sweep": Path(in_a_sweep, rbf, "swept"),
     "linear sweep": Path(in_a_sweep, linear, "swept"),
     "as built": Path(by_fit(formulate=as_built), linear, "as built"),
-    "cvxpy": Path(by_fit(formulate=in_cvxpy), linear, "refined"),
-    "cvxpy reduced": Path(by_fit(formulate=in_cvxpy, reduce=True), linear, "reduced"),
-    "cvxpy kernel": Path(by_fit(formulate=in_cvxpy), rbf, "factored"),
+    "cvxpy": Path(by_fit(formulate=in_cvxpy), linear, "refined", AS_PROGRAM),
+    "cvxpy reduced": Path(by_fit(formulate=in_cvxpy, reduce=True), linear, "reduced", AS_PROGRAM),
+    "cvxpy kernel": Path(by_fit(formulate=in_cvxpy), rbf, "factored", AS_PROGRAM),
+    "recognised": Path(by_fit(formulate=in_cvxpy), linear, "recognised"),
+    "recognised kernel": Path(by_fit(formulate=in_cvxpy), rbf, "recognised"),
+    "recognised sweep": Path(partial(in_a_sweep, formulate=in_cvxpy), rbf, "swept"),
     "nystroem": Path(by_fit(), nystroem, "nystroem"),
     "streamed nystroem": Path(by_fit(), nystroem, "reduced", STREAMED),
     "dask nystroem": Path(on_dask, nystroem, "nystroem"),
-    "cvxpy nystroem": Path(by_fit(formulate=in_cvxpy), nystroem, "nystroem"),
+    "cvxpy nystroem": Path(by_fit(formulate=in_cvxpy), nystroem, "nystroem", AS_PROGRAM),
+    "recognised nystroem": Path(by_fit(formulate=in_cvxpy), nystroem, "recognised"),
 }

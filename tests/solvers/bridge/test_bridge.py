@@ -16,6 +16,8 @@ from svmkit.solvers.conic.calling import Calling
 from svmkit.solvers.interface import Context
 from tests.support import TOL, Tampered, assert_near, blobs, blobs_for, close, each, each_backend
 
+pytestmark = pytest.mark.usefixtures("as_program")
+
 QP_ONLY = ["osqp", "qpsolvers"]
 
 

@@ -13,6 +13,8 @@ from svmkit.solvers.reduction.groups.smoothing import smooth_groups
 from svmkit.solvers.reduction.groups.terms import Vector
 from tests.support import close, each_backend, noisy_plane, seeds
 
+pytestmark = pytest.mark.usefixtures("as_program")
+
 N, D = 700, 4
 X, y, _ = noisy_plane("classification", N, D)
 SEPARABLE = np.sign(X @ [1, -2, 0.5, 1] + 0.3)

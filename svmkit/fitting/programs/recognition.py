@@ -1,0 +1,177 @@
+"""A program that is a penalty plus a loss, as a built-in formulation, and the way back."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmkit.backends.base import GLOBAL_STATE
+from svmkit.base.linalg.matrices import space_evenly
+from svmkit.base.types import Array, Matrix
+from svmkit.data.chunks import LocalData
+from svmkit.data.dataset import TrainingSet
+from svmkit.data.given.side import take_side
+from svmkit.data.given.targets import Task
+from svmkit.fitting.workspace import FixedKernel, Workspace
+from svmkit.model.single import Model
+from svmkit.risk.formulation import Composed, Formulation
+from svmkit.risk.objective import Parts
+from svmkit.risk.parts.ramps import Ramp
+from svmkit.risk.program import Examples, FoundParts, NotRecognised, Programmed, may_have_parts
+from svmkit.solvers.step import Step
+
+_STEP = "recognised"
+# A problem on a kernel's features is first tried on so many rows, since it may take n² to state.
+_SCREENED_ROWS = 1000
+# The widths of the two sets of features that stand in for a kernel's.
+_WIDTHS = 2, 5
+
+
+@dataclass(frozen=True, repr=False)
+class FromParts(Composed):
+    """The formulation that has these parts on any data."""
+
+    found: Parts
+
+    @property
+    def task(self) -> Task:
+        return self.found.loss.task
+
+    def parts(self, totals: Array) -> Parts:
+        return self.found
+
+
+@dataclass(frozen=True)
+class Recognition:
+    """`stated` on `examples` is `found.factor` times `formulation`, with the weights of `found`."""
+
+    stated: Programmed
+    examples: Examples
+    found: FoundParts
+
+    @property
+    def formulation(self) -> Composed:
+        return self.with_kernel_of(self.stated)
+
+    def with_kernel_of(self, other: Programmed) -> Composed:
+        return FromParts(self.found.parts, kernel=other.kernel, intercept=self.found.intercept)
+
+    def reweigh(self, workspace: Workspace) -> Workspace:
+        """The rows as the loss weighs them. The kernel still adapts to the caller's weights."""
+        if (weight := self.found.weight) is None:
+            return workspace
+        given, kernel = workspace.training_set, workspace.shared_kernel
+        assert isinstance(given.data, LocalData)
+        rows = given.data.source
+        on_all = np.bincount(np.flatnonzero(rows.weight), weight, len(rows))
+        data = LocalData(replace(rows, weight=on_all))
+        if self.stated.has_kernel:
+            kernel = kernel or FixedKernel.on(given, self.stated)
+        return Workspace(replace(given, data=data, totals=_total(self.examples, weight)), kernel)
+
+    def describe(self, inner: Step) -> Step:
+        parts = self.found.parts
+        loss = " + ".join(map(_describe_ramp, parts.loss.ramps()))
+        action = f"Fit it as the penalty {parts.penalty!r} and the loss {loss}"
+        return Step(_STEP, action, branches=(inner,))
+
+    def restore(self, model: Model) -> Model:
+        """The model of `stated`, whose certificate has the value of the user's own expression."""
+        factor, rows, before = self.found.factor, model.rows, model.certificate
+        objective, values = self._evaluate(model)
+        certificate = replace(before, objective=objective, bound=factor * before.bound)
+        attempts = tuple(
+            each if each.objective is None else replace(each, objective=factor * each.objective)
+            for each in model.attempts
+        )
+        return replace(
+            model,
+            formulation=self.stated,
+            certificate=certificate,
+            route=(_STEP, *model.route),
+            rows=rows if rows.alpha is None else replace(rows, alpha=abs(factor) * rows.alpha),
+            attempts=attempts,
+            advice="",
+            named_values=values,
+        )
+
+    def _evaluate(self, model: Model) -> tuple[float, dict[str, Array]]:
+        """With a kernel, on the one feature that is each row's coordinate along w."""
+        function, found = model.function, self.found
+        if not self.stated.has_kernel:
+            objective, values = found.evaluate(model.w, float(function.b))
+            return objective, {name: value for name, value in values.items() if name != "w"}
+        assert model.margin is not None
+        if not (length := 1 / model.margin):
+            return found.evaluate(np.zeros(_WIDTHS[0]), float(function.b))
+        line = (function(self.examples.X) - function.b)[:, None] / length
+        try:
+            found = _find_on(self.stated, self.examples, line)
+        except NotRecognised:
+            return np.nan, {}
+        return found.evaluate(np.array([length]), float(function.b))
+
+
+def recognise(formulation: Formulation, training_set: TrainingSet) -> Recognition:
+    """Raises `NotRecognised` with the reason, which is empty if the formulation cannot be read."""
+    if not (may_have_parts(formulation) and isinstance(training_set.data, LocalData)):
+        raise NotRecognised("")
+    examples = Examples.of(training_set)
+    if formulation.has_kernel:
+        found = _find_for_any_features(formulation, examples)
+    else:
+        found = _find_on(formulation, examples, examples.X)
+    if found.weight is not None and not _total(examples, found.weight).all():
+        raise NotRecognised("it charges nothing for one class")
+    return Recognition(formulation, examples, found)
+
+
+def _find_on(formulation: Programmed, examples: Examples, X: Matrix) -> FoundParts:
+    # cvxpy numbers its objects from an unguarded global counter.
+    with GLOBAL_STATE:
+        return formulation.find_parts(examples._replace(X=X))
+
+
+def _find_for_any_features(formulation: Programmed, examples: Examples) -> FoundParts:
+    """A kernel's features are never computed, so the parts must be the same on any others."""
+    if len(examples.y) > _SCREENED_ROWS:
+        taken = np.argsort(examples.y)[space_evenly(len(examples.y), _SCREENED_ROWS)]
+        y, weight, side = examples.y[taken], examples.weight[taken], take_side(examples.side, taken)
+        sample = examples._replace(y=y, weight=weight, side=side)
+        try:
+            _find_on(formulation, sample, _make_stand_ins(len(y))[0])
+        except NotRecognised as error:
+            # A function that fails may only need all its rows, as for a parameter of that length.
+            if error.__cause__ is None:
+                raise
+    first, second = (_find_on(formulation, examples, X) for X in _make_stand_ins(len(examples.y)))
+    if not first.is_like(second):
+        raise NotRecognised("its costs or weights depend on the features")
+    if not first.parts.penalty.ridge(1.0):
+        raise NotRecognised("its penalty is not one on ‖w‖₂")
+    return first
+
+
+def _make_stand_ins(n: int) -> tuple[Array, Array]:
+    """Features that differ in width, size and centre. The second has outliers and equal rows."""
+    random = np.random.default_rng(0)
+    wild = 1e3 * (1 + random.standard_cauchy((n, _WIDTHS[1])))
+    wild[-1] = wild[0]
+    return 1e-3 * random.uniform(-1, 1, (n, _WIDTHS[0])), wild
+
+
+def _total(examples: Examples, weight: Array) -> Array:
+    """The weight of each class, or of all rows."""
+    if examples.classes is None:
+        return np.asarray(weight.sum(keepdims=True))
+    return np.bincount(examples.y > 0, weight, 2)
+
+
+def _describe_ramp(ramp: Ramp) -> str:
+    u = "r" if ramp.sign > 0 else "-r"
+    u += f" {'-' if ramp.offset > 0 else '+'} {abs(ramp.offset):g}" if ramp.offset else ""
+    if not ramp.is_quadratic:
+        return f"{ramp.cap:g} log(1 + exp({u}))"
+    if not ramp.softness:
+        return f"{ramp.cap:g} max(0, {u})"
+    square = f"{1 / (2 * ramp.softness):g} max(0, {u})²"
+    return square if ramp.cap == np.inf else f"{square} up to the slope {ramp.cap:g}"

@@ -1,0 +1,200 @@
+"""Expressions in which each entry is the largest of a few lines in one row's score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
+from cvxpy.atoms.affine.index import index, special_index
+from cvxpy.atoms.affine.promote import Promote
+from cvxpy.atoms.affine.unary_operators import NegExpression
+from cvxpy.atoms.affine.vstack import Vstack
+
+from svmkit.base.linalg.matrices import as_dense, scale_matrix
+from svmkit.base.types import Array, Matrix
+from svmkit.conic.formats.cvxpy_checks import quote
+from svmkit.notation.program import CvxpyDraft
+from svmkit.notation.recognition.slacks import Slack
+from svmkit.risk.program import Examples, NotRecognised
+
+# A sum of maxima has a line for each choice of theirs, so their number has to be limited.
+_MOST_LINES = 32
+
+AFFINE, LARGEST, SMALLEST = 0, 1, -1
+PICKING = index, special_index
+
+
+def refuse_term(term: cp.Expression) -> NotRecognised:
+    return NotRecognised(f"{quote(term)} is neither a known penalty nor a loss on each row's score")
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Entry i is made of the lines p·(w·x) + q·b + c, where x is row `rows[i]` of X.
+
+    `coefficients` has the shape (lines, 3, entries), with p, q and c. `bend` says which line
+    counts. Without w in any line, `rows` is None.
+    """
+
+    coefficients: Array
+    rows: Array | None = None
+    bend: int = AFFINE
+
+    @staticmethod
+    def of(size: int, p: Array | float = 0.0, q: float = 0.0, c: Array | float = 0.0) -> "Lines":
+        coefficients = np.empty((1, 3, size))
+        coefficients[0, 0], coefficients[0, 1], coefficients[0, 2] = p, q, c
+        return Lines(coefficients)
+
+    def negate(self) -> "Lines":
+        return Lines(-self.coefficients, self.rows, -self.bend)
+
+    def pick(self, entries: Array) -> "Lines":
+        rows = None if self.rows is None else self.rows[entries]
+        return Lines(self.coefficients[:, :, entries], rows, self.bend)
+
+
+@dataclass(frozen=True, eq=False)
+class LineReader:
+    """Reads the expressions of one draft. A slack stands for the least value that it may take."""
+
+    draft: CvxpyDraft
+    examples: Examples
+    slacks: dict[int, Slack]
+
+    def read(self, term: cp.Expression, size: int | None = None) -> Lines:
+        """With this many entries, to which a constant or b is broadcast."""
+        size, args = size or term.size, term.args
+        if max(term.shape, default=1) != term.size or term.size not in (1, size):
+            raise refuse_term(term)
+        if term.is_constant():
+            return Lines.of(size, c=read_constant(term))
+        if term is self.draft.b:
+            return Lines.of(size, q=1.0)
+        if isinstance(term, Promote | cp.reshape):
+            return self.read(args[0], size)
+        if isinstance(term, AddExpression):
+            return reduce(lambda a, b: _add(term, a, b), (self.read(each, size) for each in args))
+        if scaling := split_factor(term):
+            return _scale(term, self.read(scaling[1], size), scaling[0])
+        if term.size != size:
+            # One row's score, or one slack, would stand beside other rows.
+            raise refuse_term(term)
+        return self._read_entrywise(term)
+
+    def _read_entrywise(self, term: cp.Expression) -> Lines:
+        size, args = term.size, term.args
+        if isinstance(term, cp.Variable) and (slack := self.slacks.get(term.id)):
+            limits = [self.read(each, size) for each in slack.limits]
+            return limits[0] if slack.is_equal else _join(term, limits, LARGEST)
+        if isinstance(term, MulExpression) and not isinstance(term, cp.multiply):
+            return self._read_product(term)
+        if isinstance(term, cp.maximum | cp.minimum):
+            bend = LARGEST if isinstance(term, cp.maximum) else SMALLEST
+            return _join(term, [self.read(each, size) for each in args], bend)
+        if isinstance(term, cp.max) and term.axis == 0 and isinstance(args[0], Vstack):
+            return _join(term, [self.read(each, size) for each in args[0].args], LARGEST)
+        if isinstance(term, cp.abs):
+            return self.read_magnitude(args[0])
+        if isinstance(term, PICKING):
+            return self.read(args[0]).pick(list_picked(term))
+        raise refuse_term(term)
+
+    def read_magnitude(self, term: cp.Expression) -> Lines:
+        """The least |term|. Under cvxpy's rules a largest line here is a slack's, or is at least 0.
+
+        Either way that is the line's positive part.
+        """
+        lines = self.read(term)
+        if lines.bend == AFFINE:
+            return _join(term, [lines, lines.negate()], LARGEST)
+        largest = lines if lines.bend == LARGEST else lines.negate()
+        return _join(term, [largest, Lines.of(term.size)], LARGEST)
+
+    def _read_product(self, term: cp.Expression) -> Lines:
+        """M @ w, where M is all rows or those of one class, perhaps negated or times y."""
+        left, right = term.args
+        if right is self.draft.w and left.is_constant():
+            M = left.value
+        elif left is self.draft.w and right.is_constant():
+            M = right.value.T
+        else:
+            raise refuse_term(term)
+        X, y = self.examples.X, self.examples.y
+        for rows in self._groups:
+            if M.shape == (len(rows), X.shape[1]):
+                own = X if len(rows) == len(y) else X[rows]
+                factors = [np.ones(len(rows)), *[y[rows]] * (len(self._groups) > 1)]
+                for p in (sign * each for each in factors for sign in (1.0, -1.0)):
+                    if _is_scaled_copy(M, own, p):
+                        return replace(Lines.of(len(rows), p), rows=rows)
+        raise NotRecognised(f"{quote(term)} multiplies w by something other than the rows of X")
+
+    @cached_property
+    def _groups(self) -> list[Array]:
+        y = self.examples.y
+        masks = [] if self.examples.classes is None else [y > 0, y < 0]
+        return [np.arange(len(y)), *map(np.flatnonzero, masks)]
+
+
+def read_constant(term: cp.Expression) -> Array:
+    return np.asarray(as_dense(term.value), dtype=np.float64).ravel()
+
+
+def split_factor(term: cp.Expression) -> tuple[Array, cp.Expression] | None:
+    """The constant and the expression, if the term is their product entry by entry."""
+    if isinstance(term, NegExpression):
+        return -np.ones(1), term.args[0]
+    if not isinstance(term, cp.multiply | DivExpression):
+        return None
+    factor, inner = term.args if term.args[0].is_constant() else term.args[::-1]
+    if not factor.is_constant() or (isinstance(term, DivExpression) and inner is term.args[1]):
+        return None
+    values = read_constant(factor)
+    return 1 / values if isinstance(term, DivExpression) else values, inner
+
+
+def list_picked(term: cp.Expression) -> Array:
+    """The entries of its argument that an indexing takes."""
+    whole = term.args[0]
+    return np.ravel(term.numeric([np.arange(whole.size).reshape(whole.shape)])).astype(np.intp)
+
+
+def _is_scaled_copy(M: Matrix, X: Matrix, factors: Array) -> bool:
+    scaled = X if (factors == 1).all() else scale_matrix(X, factors)
+    if sp.issparse(M) or sp.issparse(X):
+        return not (sp.csr_array(M) != sp.csr_array(scaled)).nnz
+    return np.array_equal(M, scaled)
+
+
+def _scale(term: cp.Expression, lines: Lines, factor: Array) -> Lines:
+    rises, falls = np.any(factor > 0), np.any(factor < 0)
+    if lines.bend != AFFINE and rises and falls:
+        raise refuse_term(term)
+    return Lines(lines.coefficients * factor, lines.rows, -lines.bend if falls else lines.bend)
+
+
+def _add(term: cp.Expression, first: Lines, second: Lines) -> Lines:
+    count = len(first.coefficients) * len(second.coefficients)
+    if first.bend * second.bend < 0 or count > _MOST_LINES:
+        raise refuse_term(term)
+    sums = (first.coefficients[:, None] + second.coefficients).reshape(count, 3, -1)
+    return Lines(sums, _share_rows(term, [first, second]), first.bend or second.bend)
+
+
+def _join(term: cp.Expression, parts: Sequence[Lines], bend: int) -> Lines:
+    if any(each.bend == -bend for each in parts):
+        raise refuse_term(term)
+    coefficients = np.concatenate([each.coefficients for each in parts])
+    return Lines(coefficients, _share_rows(term, parts), bend)
+
+
+def _share_rows(term: cp.Expression, parts: Sequence[Lines]) -> Array | None:
+    known = [each.rows for each in parts if each.rows is not None]
+    if any(rows is not known[0] and not np.array_equal(rows, known[0]) for rows in known):
+        raise NotRecognised(f"{quote(term)} couples the scores of two rows")
+    return known[0] if known else None
