@@ -11,7 +11,6 @@ from svmkit.base.types import Array, Matrix
 
 GROUP_SIZE = 5
 RADIUS, FLIP_COST = 0.01, 1.0
-TAU = 0.5
 
 
 def list_groups(d: int) -> list[slice]:
@@ -35,12 +34,6 @@ def Wasserstein(X: Matrix, y: Array, w: cp.Variable, b: cp.Variable) -> cp.Probl
     margin = cp.multiply(y, X @ w + b)
     constraints = [1 - margin <= loss, 1 + margin - FLIP_COST * price <= loss, cp.norm(w) <= price]
     return cp.Problem(cp.Minimize(RADIUS * price + cp.sum(loss) / len(y)), constraints)
-
-
-@from_cvxpy
-def Pinball(X: Matrix, y: Array, w: cp.Variable, b: cp.Variable) -> cp.Problem:
-    r = 1 - cp.multiply(y, X @ w + b)
-    return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + cp.sum(cp.maximum(r, -TAU * r))))
 
 
 @from_cvxpy

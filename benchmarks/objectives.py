@@ -18,6 +18,7 @@ from svmkit import formulations as f
 from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array
 from svmkit.benchmarks import notation
+from svmkit.benchmarks.own_losses import OWN_LOSSES, OwnLoss
 from svmkit.kernels import RBF
 from svmkit.risk.formulation import is_joint, task_of
 from svmkit.study.names.formulations import parse_formulation
@@ -28,6 +29,7 @@ PATH = tuple(np.logspace(-2, 2, 20).tolist())
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 """Both sides of a grid search get these."""
 _C_POWERS, _GAMMA_POWERS = range(-5, 16, 2), range(-15, 4, 2)
+_GRID = {"C": [2.0**i for i in _C_POWERS], "gamma": [2.0**j for j in _GAMMA_POWERS]}
 
 Gamma = float | Literal["scale"] | None
 Weight = Array | float
@@ -125,9 +127,8 @@ def _wasserstein(w: Array, scores: Array, y: Array, s: Weight) -> float:
     return float(notation.RADIUS * price + np.average(losses, weights=s * np.ones(len(y))))
 
 
-def _pinball(w: Array, scores: Array, y: Array, s: Weight) -> float:
-    r = 1 - y * scores
-    return float(w @ w / 2 + (s * np.maximum(r, -notation.TAU * r)).sum())
+def _charge(loss: OwnLoss, w: Array, scores: Array, y: Array, s: Weight) -> float:
+    return float(w @ w / 2 + (s * loss.measure(y * scores)).sum())
 
 
 def _ellipsoidal(w: Array, scores: Array, y: Array, s: Weight) -> float:
@@ -150,6 +151,20 @@ def make_c_svm(C: float = C, gamma: Gamma = None) -> Workload:
     return Workload(formulation, "QP", partial(soft_margin, C=C), C=C, gamma=gamma)
 
 
+def _list_own_losses() -> Iterator[tuple[str, Workload]]:
+    """Each as parts and in cvxpy notation: linear, with the RBF kernel, and on LIBSVM's grid."""
+    for name, loss in OWN_LOSSES.items():
+        as_parts, objective = (
+            partial(f.Regularized, f.SquaredL2Norm(), loss.part),
+            partial(_charge, loss),
+        )
+        for prefix, make in (("", as_parts), ("cvxpy-", loss.in_cvxpy)):
+            curved = Workload(make(kernel=RBF("scale")), "QP", objective, gamma="scale")
+            yield f"{prefix}{name}", Workload(make(), "QP", objective)
+            yield f"{prefix}{name}-rbf", curved
+            yield f"{prefix}{name}-rbf-grid", replace(curved, grid=_GRID)
+
+
 CELLS = {
     f"rbf C=2^{i} gamma=2^{j}": make_c_svm(2.0**i, 2.0**j)
     for i, j in product(_C_POWERS, _GAMMA_POWERS)
@@ -170,11 +185,6 @@ WORKLOADS = {
     ),
     "bounded": Workload(f.SoftMargin(C, constraints=[f.Bounds(lb=0.0)]), "QP", _nonnegative),
     "epsilon-svr": Workload(f.EpsilonSVR(C, EPSILON), "QP", _svr),
-    "squared-hinge": Workload(
-        f.Regularized(f.SquaredL2Norm(), f.SquaredHinge(C)),
-        "QP",
-        lambda w, scores, y, s: float(w @ w / 2 + C * _squared_hinge(scores, y, s)),
-    ),
     "l1-squared-hinge": Workload(
         f.Regularized(f.L1Norm(), f.SquaredHinge(C)),
         "QP",
@@ -189,16 +199,13 @@ WORKLOADS = {
     ),
     "cvxpy-group-lasso": Workload(notation.GroupLasso(), "SOCP", _group_lasso),
     "cvxpy-wasserstein": Workload(notation.Wasserstein(), "SOCP", _wasserstein),
-    "cvxpy-pinball": Workload(notation.Pinball(), "QP", _pinball),
     "cvxpy-ellipsoidal": Workload(notation.Ellipsoidal(), "SOCP", _ellipsoidal),
     "rbf": make_c_svm(gamma="scale"),
     "rbf-svr": Workload(f.EpsilonSVR(C, EPSILON, kernel=RBF("scale")), "QP", _svr, gamma="scale"),
     "linear-grid": replace(make_c_svm(), grid={"C": PATH}),
-    "rbf-grid": replace(
-        make_c_svm(gamma="scale"),
-        grid={"C": [2.0**i for i in _C_POWERS], "gamma": [2.0**j for j in _GAMMA_POWERS]},
-    ),
+    "rbf-grid": replace(make_c_svm(gamma="scale"), grid=_GRID),
     "small-rbf-grid": replace(make_c_svm(gamma="scale"), grid={"C": [1.0, 4.0], "gamma": [0.5]}),
+    **dict(_list_own_losses()),
     **CELLS,
 }
 STANDARD = ("hard-margin", "max-t", "slack-lp", "gamma-soft-margin", "soft-margin")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from joblib import cpu_count
@@ -10,6 +11,7 @@ from svmkit.backends import builtin_names
 from svmkit.benchmarks.cases import Case, Effort, Tool
 from svmkit.benchmarks.data import DataSet, bundled, generated, public, worked
 from svmkit.benchmarks.objectives import STANDARD, WORKLOADS
+from svmkit.benchmarks.own_losses import OWN_LOSSES
 from svmkit.benchmarks.running.cones import PROBLEMS
 from svmkit.benchmarks.suites import shapes
 from svmkit.benchmarks.targets import (
@@ -29,6 +31,8 @@ from svmkit.benchmarks.tools.names import DEFAULT, find_tool
 _SHORT = Effort(time_limit=15, repeats=5, budget=1.0)
 # Plain cvxpy can take minutes, and is stopped once its target is decided.
 _NOTATION_EFFORT = Effort(time_limit=200, repeats=3, budget=2.0, patience=30)
+# What reading a problem in cvxpy notation may add to its fit.
+_RECOGNITION_SECONDS = 0.3
 _LETTER_EFFORT = Effort(time_limit=60, repeats=3, budget=2.0, patience=20)
 
 
@@ -119,6 +123,22 @@ def _notation() -> Iterator[Goal]:
     yield cost(cone_for_each_row, 2, "plain-cvxpy")
 
 
+def _recognised() -> Iterator[Goal]:
+    magic = public("csv/magic04.data.gz", "real", scaling="standardised")
+    german = public("libsvm/german.numer", "real", scaling="in [-1, 1]")
+    jobs = [
+        (generated("correlated", 100_000, 50), "", 2, _RECOGNITION_SECONDS),
+        (shapes.large_text("reuters_r52", "commonest"), "", 2, _RECOGNITION_SECONDS),
+        (magic, "-rbf", 2, _RECOGNITION_SECONDS),
+        (german, "-rbf-grid", 3, 0.0),
+    ]
+    for (data, kind, bound, grace), name in product(jobs, OWN_LOSSES):
+        own, as_parts = (default_fit(data, f"{p}{name}{kind}", _SHORT) for p in ("cvxpy-", ""))
+        yield Target(
+            "time over the same SVM as parts", "cost", bound, own, (as_parts,), grace=grace
+        )
+
+
 def _catalogue() -> Iterator[Goal]:
     letter = public("npz/letter.npz", "real", scaling="standardised", classes="all")
     for name in ("crammer-singer", "crammer-singer:intercept=False"):
@@ -179,6 +199,7 @@ GROUPS = {
     "cones": Group("Many small cones", _cones),
     "cluster": Group("A Dask cluster", _cluster),
     "notation": Group("SVMs in cvxpy notation", _notation),
+    "recognised": Group("A penalty plus a loss in cvxpy notation", _recognised),
     "catalogue": Group("The catalogue's baselines", _catalogue),
     "text": Group("Text and other sparse data", shapes.text),
     "l1": Group("L1 penalties on wide data", shapes.l1),

@@ -27,7 +27,7 @@ _CELL_GRACE_SECONDS = 0.05
 
 
 def text() -> Iterator[Goal]:
-    texts = [*_list_texts(), *(_large_text(name, "all") for name in ("news20", "reuters_r52"))]
+    texts = [*_list_texts(), *(large_text(name, "all") for name in ("news20", "reuters_r52"))]
     on_text = []
     for data in (*texts, public("libsvm/w8a.gz", "sparse")):
         for loss in ("soft-margin", "squared-hinge"):
@@ -94,13 +94,13 @@ def tall() -> Iterator[Goal]:
 def _list_texts() -> list[DataSet]:
     """Each with two classes, of about equal size."""
     return [
-        _large_text("news20", "halves"),
-        _large_text("reuters_r52", "commonest"),
+        large_text("news20", "halves"),
+        large_text("reuters_r52", "commonest"),
         public("libsvm/reuters_acq.gz", "sparse"),
     ]
 
 
-def _large_text(name: str, classes: Classes) -> DataSet:
+def large_text(name: str, classes: Classes) -> DataSet:
     return public(f"{name}.npz", "sparse", classes=classes)
 
 

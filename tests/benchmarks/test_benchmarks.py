@@ -262,7 +262,7 @@ def test_the_suites_objective_is_the_formulations(name, tmp_path):
     result = in_process(case, tmp_path)
     assert result.objective == expected
     assert has_kernel or result.first_objective == expected
-    if name in STANDARD or name.startswith("cvxpy-"):
+    if name in STANDARD or (name.startswith("cvxpy-") and not has_kernel):
         plain = replace(case, tool=Tool("plain-cvxpy", is_peer=True))
         assert in_process(plain, tmp_path).objective == expected
 
@@ -413,5 +413,5 @@ def test_the_full_report_has_every_target_whatever_happened(status, tmp_path):
     verdicts = re.findall(r"\| \**(met|missed|reported)\** \|$", summary, re.MULTILINE)
     # A cell of the grid has a row of its own only if it is missed.
     hidden = 3 * len(CELLS) if status == "ok" else 0
-    assert len(verdicts) + hidden == len(plan.goals) == 496
+    assert len(verdicts) + hidden == len(plan.goals) == 508
     assert ("met" in verdicts) == (status == "ok")

@@ -11,7 +11,6 @@ from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import MulExpression
 from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.sum import Sum
-from cvxpy.atoms.elementwise.huber import HuberAtom
 from cvxpy.atoms.elementwise.power import Power
 from cvxpy.atoms.quad_form import QuadForm
 
@@ -36,6 +35,8 @@ from svmkit.risk.program import Examples, FoundParts, NotRecognised
 
 # Two ways to sum one objective differ by far less than this share of it.
 _SAME_SUM = 1e-9
+# This class has another name in each release of cvxpy.
+_HUBER = type(cp.huber(0.0))
 
 
 def find_parts(draft: CvxpyDraft, examples: Examples, task: Task) -> FoundParts:
@@ -104,7 +105,7 @@ class _Bill:
             self._charge_norm("l2", term, weight)
         elif isinstance(term, cp.norm1) and term.size == 1:
             self.loss.add_lines(read(inner), np.broadcast_to(weight, inner.size))
-        elif isinstance(term, HuberAtom):
+        elif isinstance(term, _HUBER):
             self.loss.add_squares(read(inner), weight, float(term.M.value))
         elif isinstance(term, cp.logistic):
             self.loss.add_softplus(self.reader.read(inner), weight)
