@@ -20,10 +20,11 @@ from svmkit.risk.program import Examples, FoundParts, NotRecognised, Programmed,
 from svmkit.solvers.step import Step
 
 _STEP = "recognised"
-# A problem on a kernel's features is first tried on so many rows, since it may take n² to state.
-_SCREENED_ROWS = 1000
-# The widths of the two sets of features that stand in for a kernel's.
-_WIDTHS = 2, 5
+# A problem on a kernel's features is first tried on so many rows, since it may take n² to state,
+# and since the features may be as many as the rows.
+_SCREENED_ROWS = 100
+# The widths of narrow features that stand in for a kernel's.
+_NARROWEST, _NARROW = 2, 5
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,7 +103,7 @@ class Recognition:
             return objective, {name: value for name, value in values.items() if name != "w"}
         assert model.margin is not None
         if not (length := 1 / model.margin):
-            return found.evaluate(np.zeros(_WIDTHS[0]), float(function.b))
+            return found.evaluate(np.zeros(_NARROWEST), float(function.b))
         line = (function(self.examples.X) - function.b)[:, None] / length
         try:
             found = _find_on(self.stated, self.examples, line)
@@ -133,30 +134,32 @@ def _find_on(formulation: Programmed, examples: Examples, X: Matrix) -> FoundPar
 
 def _find_for_any_features(formulation: Programmed, examples: Examples) -> FoundParts:
     """A kernel's features are never computed, so the parts must be the same on any others."""
-    if len(examples.y) > _SCREENED_ROWS:
-        taken = np.argsort(examples.y)[space_evenly(len(examples.y), _SCREENED_ROWS)]
+    n, width = len(examples.y), _SCREENED_ROWS
+    if n > _SCREENED_ROWS:
+        taken = np.argsort(examples.y)[space_evenly(n, _SCREENED_ROWS)]
         y, weight, side = examples.y[taken], examples.weight[taken], take_side(examples.side, taken)
-        sample = examples._replace(y=y, weight=weight, side=side)
         try:
-            _find_on(formulation, sample, _make_stand_ins(len(y))[0])
+            _find_on_stand_ins(formulation, examples._replace(y=y, weight=weight, side=side), width)
+            width = _NARROW
         except NotRecognised as error:
             # A function that fails may only need all its rows, as for a parameter of that length.
             if error.__cause__ is None:
                 raise
-    first, second = (_find_on(formulation, examples, X) for X in _make_stand_ins(len(examples.y)))
+    return _find_on_stand_ins(formulation, examples, width)
+
+
+def _find_on_stand_ins(formulation: Programmed, examples: Examples, width: int) -> FoundParts:
+    """On a few small features, and on `width` large ones with outliers and equal rows."""
+    n, random = len(examples.y), np.random.default_rng(0)
+    tame = 1e-3 * random.uniform(-1, 1, (n, _NARROWEST))
+    wild = 1e3 * (1 + random.standard_cauchy((n, width)))
+    wild[-1] = wild[0]
+    first, second = (_find_on(formulation, examples, X) for X in (tame, wild))
     if not first.is_like(second):
         raise NotRecognised("its costs or weights depend on the features")
     if not first.parts.penalty.ridge(1.0):
         raise NotRecognised("its penalty is not one on ‖w‖₂")
     return first
-
-
-def _make_stand_ins(n: int) -> tuple[Array, Array]:
-    """Features that differ in width, size and centre. The second has outliers and equal rows."""
-    random = np.random.default_rng(0)
-    wild = 1e3 * (1 + random.standard_cauchy((n, _WIDTHS[1])))
-    wild[-1] = wild[0]
-    return 1e-3 * random.uniform(-1, 1, (n, _WIDTHS[0])), wild
 
 
 def _total(examples: Examples, weight: Array) -> Array:

@@ -50,6 +50,11 @@ class Lines:
         coefficients[0, 0], coefficients[0, 1], coefficients[0, 2] = p, q, c
         return Lines(coefficients)
 
+    @property
+    def has_floor(self) -> bool:
+        """Whether one of the lines is a constant that is not below 0."""
+        return any(not line[:2].any() and line[2].min() >= 0 for line in self.coefficients)
+
     def negate(self) -> "Lines":
         return Lines(-self.coefficients, self.rows, -self.bend)
 
@@ -105,19 +110,24 @@ class LineReader:
         raise refuse_term(term)
 
     def read_magnitude(self, term: cp.Expression) -> Lines:
-        """The least |term|. Under cvxpy's rules a largest line here is a slack's, or is at least 0.
-
-        Either way that is the line's positive part.
-        """
+        """The least |term|, which for a slack with no floor is its limit's positive part."""
         lines = self.read(term)
         if lines.bend == AFFINE:
             return _join(term, [lines, lines.negate()], LARGEST)
         largest = lines if lines.bend == LARGEST else lines.negate()
+        if not (term.is_nonneg() or term.is_nonpos() or largest.has_floor or self._is_lone(term)):
+            raise NotRecognised(f"a slack may gain by rising in {quote(term)}")
         return _join(term, [largest, Lines.of(term.size)], LARGEST)
+
+    def _is_lone(self, term: cp.Expression) -> bool:
+        """Whether it is a multiple of a variable that the objective holds nowhere else."""
+        while scaling := split_factor(term):
+            term = scaling[1]
+        return isinstance(term, cp.Variable) and _count(term, self.draft.problem.objective) == 1
 
     def _read_product(self, term: cp.Expression) -> Lines:
         """M @ w, where M is all rows or those of one class, perhaps negated or times y."""
-        left, right = term.args
+        left, right = (each.args[0] if _is_turned_vector(each) else each for each in term.args)
         if right is self.draft.w and left.is_constant():
             M = left.value
         elif left is self.draft.w and right.is_constant():
@@ -142,13 +152,28 @@ class LineReader:
 
 
 def read_constant(term: cp.Expression) -> Array:
-    return np.asarray(as_dense(term.value), dtype=np.float64).ravel()
+    values = np.asarray(as_dense(term.value), dtype=np.float64).ravel()
+    if not np.isfinite(values).all():
+        raise NotRecognised(f"{quote(term)} is not finite")
+    return values
+
+
+def read_diagonal(matrix: cp.Expression) -> Array | None:
+    """None unless it is a constant square matrix with nothing off its diagonal."""
+    if not (matrix.is_constant() and matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1]):
+        return None
+    values = matrix.value
+    count = values.count_nonzero() if sp.issparse(values) else np.count_nonzero(values)
+    return np.asarray(values.diagonal()) if count == np.count_nonzero(values.diagonal()) else None
 
 
 def split_factor(term: cp.Expression) -> tuple[Array, cp.Expression] | None:
     """The constant and the expression, if the term is their product entry by entry."""
     if isinstance(term, NegExpression):
         return -np.ones(1), term.args[0]
+    if type(term) is MulExpression and not isinstance(term.args[1], cp.Variable | cp.reshape):
+        diagonal = read_diagonal(term.args[0])
+        return None if diagonal is None else (diagonal, term.args[1])
     if not isinstance(term, cp.multiply | DivExpression):
         return None
     factor, inner = term.args if term.args[0].is_constant() else term.args[::-1]
@@ -162,6 +187,15 @@ def list_picked(term: cp.Expression) -> Array:
     """The entries of its argument that an indexing takes."""
     whole = term.args[0]
     return np.ravel(term.numeric([np.arange(whole.size).reshape(whole.shape)])).astype(np.intp)
+
+
+def _is_turned_vector(term: cp.Expression) -> bool:
+    is_vector = max(term.shape, default=1) == term.size
+    return isinstance(term, cp.reshape) and is_vector and not term.is_constant()
+
+
+def _count(variable: cp.Variable, term: cp.Expression) -> int:
+    return int(term is variable) + sum(_count(variable, each) for each in term.args)
 
 
 def _is_scaled_copy(M: Matrix, X: Matrix, factors: Array) -> bool:

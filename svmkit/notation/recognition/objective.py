@@ -6,7 +6,6 @@ from functools import partial
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import MulExpression
 from cvxpy.atoms.affine.promote import Promote
@@ -15,7 +14,7 @@ from cvxpy.atoms.elementwise.power import Power
 from cvxpy.atoms.quad_form import QuadForm
 
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array
+from svmkit.base.types import EPS, Array
 from svmkit.data.given.targets import Task
 from svmkit.data.rows import row_residuals
 from svmkit.notation.program import CvxpyDraft, check_variables
@@ -24,6 +23,7 @@ from svmkit.notation.recognition.lines import (
     LineReader,
     list_picked,
     read_constant,
+    read_diagonal,
     refuse_term,
     split_factor,
 )
@@ -35,6 +35,8 @@ from svmkit.risk.program import Examples, FoundParts, NotRecognised
 
 # Two ways to sum one objective differ by far less than this share of it.
 _SAME_SUM = 1e-9
+# Scores of up to this many times the spread of y lie on both sides of the usual kinks.
+_PROBED_SPREADS = 4.0
 # This class has another name in each release of cvxpy.
 _HUBER = type(cp.huber(0.0))
 
@@ -47,6 +49,9 @@ def find_parts(draft: CvxpyDraft, examples: Examples, task: Task) -> FoundParts:
     if not draft.problem.is_dcp():
         raise NotRecognised("it is not convex by cvxpy's rules")
     reader = LineReader(draft, examples, list_slacks(draft))
+    # A limit that costs nothing may still confine w to the domain of a function.
+    for slack in reader.slacks.values():
+        reader.read(slack.variable)
     sign = -1.0 if isinstance(draft.problem.objective, cp.Maximize) else 1.0
     bill = _Bill(reader, RowLoss(examples, task))
     with np.errstate(all="ignore"):
@@ -74,7 +79,7 @@ class _Bill:
         """Add the sum of the term's entries, each times its weight."""
         if max(term.shape, default=1) != term.size:
             raise refuse_term(term)
-        if term.is_constant() or not weight.any():
+        if term.is_constant():
             return
         weight = np.broadcast_to(weight, term.size)
         # A score must be read whole, since neither X @ w nor b is a function of it.
@@ -84,7 +89,7 @@ class _Bill:
                 self.charge(summand, own)
         elif not self._charge_curve(term, weight):
             lines, sign = self.reader.read(term), -1.0 if weight.min() < 0 else 1.0
-            if lines.bend and (sign != lines.bend or (sign * weight).min() < 0):
+            if lines.bend and weight.any() and (sign != lines.bend or (sign * weight).min() < 0):
                 raise refuse_term(term)
             self.loss.add_lines(lines.negate() if sign < 0 else lines, sign * weight)
 
@@ -158,10 +163,8 @@ def _find_square(term: cp.Expression, weight: Array) -> tuple[cp.Expression, Arr
         return inner.args[0] if _is_length(inner) else inner, weight
     if isinstance(term, cp.quad_over_lin) and term.size == 1 and term.args[1].is_constant():
         return inner, weight / read_constant(term.args[1])
-    if isinstance(term, QuadForm) and term.args[1].is_constant():
-        matrix = sp.coo_array(term.args[1].value)
-        if not matrix.data[matrix.row != matrix.col].any():
-            return inner, weight * matrix.diagonal()
+    if isinstance(term, QuadForm) and (diagonal := read_diagonal(term.args[1])) is not None:
+        return inner, weight * diagonal
     return None
 
 
@@ -190,11 +193,14 @@ def _compare_at_a_point(found: FoundParts, examples: Examples) -> None:
     """The parts have no constant term, and this is where one shows."""
     X, y, weight, *_ = examples
     w, parts = np.random.default_rng(0).normal(size=X.shape[1]), found.parts
-    scores = X @ w
-    if size := np.abs(scores).max():
-        w, scores = w / size, scores / size
-    r = row_residuals(y, scores, 1.0, examples.classes is not None)
+    scores, is_signed = X @ w, examples.classes is not None
+    b = float(np.median(y)) if found.intercept and not is_signed else 0.0
+    spread = float(np.abs(y - b).mean()) or 1.0
+    if size := float(np.abs(scores).max()):
+        w, scores = (each * (_PROBED_SPREADS * spread / size) for each in (w, scores))
+    r = row_residuals(y, scores + b, 1.0, is_signed)
     weight = weight if found.weight is None else found.weight
     cost = parts.penalty.value(w) + sum(ramp.total(r, weight) for ramp in parts.loss.ramps())
-    if not math.isclose(found.evaluate(w, 0.0)[0], found.factor * cost, rel_tol=_SAME_SUM):
+    tol = _SAME_SUM + _PROBED_SPREADS * EPS * abs(b) / spread
+    if not math.isclose(found.evaluate(w, b)[0], found.factor * cost, rel_tol=tol):
         raise NotRecognised("its objective holds a constant, or its loss is never 0")

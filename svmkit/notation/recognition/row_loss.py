@@ -10,7 +10,7 @@ import numpy as np
 
 from svmkit.base.types import EPS, Array
 from svmkit.data.given.targets import Task
-from svmkit.notation.recognition.lines import Lines
+from svmkit.notation.recognition.lines import SMALLEST, Lines
 from svmkit.risk.losses import Loss
 from svmkit.risk.parts.curves import Softplus
 from svmkit.risk.parts.ramps import Ramp
@@ -94,7 +94,8 @@ class RowLoss:
     def add_softplus(self, lines: Lines, weight: Array) -> None:
         if (shape := self._find_shape(lines, weight)) is None:
             return
-        if self.is_regression or shape.lines != [(1.0, -1.0)] or (shape.sizes != 1).any():
+        is_plain = lines.bend != SMALLEST and not self.is_regression
+        if not is_plain or shape.lines != [(1.0, -1.0)] or (shape.sizes != 1).any():
             raise NotRecognised("it takes the logistic function of something other than -y f(x)")
         self._add(_Term("softplus", offset=1.0), shape.rows, shape.weight)
 
@@ -138,6 +139,9 @@ class RowLoss:
         # The score is y - r for a target, and y(1 - r) for a label.
         slopes, sizes = -p if self.is_regression else -p * y, np.abs(p).max(axis=0)
         heights, noise = (c + p * y) / sizes, (np.abs(c) + np.abs(p * y)) / sizes
+        # In |f - y| the two classes have the same lines, but in another order.
+        order = np.argsort(slopes, axis=0, kind="stable")
+        slopes, heights, noise = (np.take_along_axis(v, order, 0) for v in (slopes, heights, noise))
         found = [
             (_read_common(slope / sizes, np.ones(len(y))), _read_common(height, terms))
             for slope, height, terms in zip(slopes, heights, noise, strict=True)
@@ -216,7 +220,7 @@ def _read_common(values: Array, sizes: Array) -> float:
     if not _is_constant(values, sizes):
         raise NotRecognised(_UNLIKE)
     best = np.argmin(sizes)
-    return _round_off(float(values[best]), _SAME_NUMBER * float(sizes[best]))
+    return _round_off(float(values[best]), EPS * float(sizes[best]))
 
 
 def _round_off(value: float, noise: float) -> float:

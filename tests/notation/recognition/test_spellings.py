@@ -81,6 +81,11 @@ ON_LABELS = {
     "huber": on_margins(lambda m: cp.huber(2 * cp.pos(1 - m), 0.7)),
     "hinge and square": on_margins(lambda m: cp.pos(1 - m) + cp.pos(0.5 - m) ** 2),
     "logistic": on_margins(lambda m: cp.logistic(-m)),
+    "scores against labels": plain(lambda X, y, w, b: cp.sum_squares(X @ w + b - y)),
+    "diagonal labels": plain(lambda X, y, w, b: cp.sum(cp.pos(1 - np.diag(y) @ (X @ w + b)))),
+    "columns": plain(
+        lambda X, y, w, b: cp.sum(hinge(X, y[:, None], cp.reshape(w, (-1, 1), order="F"), b))
+    ),
     "signed rows": plain(lambda X, y, w, b: cp.sum(cp.pos(1 - (y[:, None] * X) @ w - y * b))),
     "transposed": plain(lambda X, y, w, b: cp.sum(cp.pos(1 - cp.multiply(w @ X.T + b, y)))),
     "minus b": plain(lambda X, y, w, b: cp.sum(hinge(X, y, w, -b))),
@@ -196,6 +201,25 @@ NEAR_MISSES = {
         with_slack(cp.sum, lambda f, y, xi: [*reaches(f, y, xi), xi <= 1.5], nonneg=True),
         "constraint 1",
     ),
+    "slack that gains by rising": (
+        with_slack(lambda xi: cp.sum(10 * (xi - 1) ** 2 + xi), reaches, nonneg=True),
+        "gain by rising",
+    ),
+    "free slack in two terms": (
+        with_slack(lambda xi: cp.sum(xi**2 + cp.pos(xi + 1)), reaches),
+        "gain by rising",
+    ),
+    "falling logistic": (
+        with_slack(
+            lambda xi: cp.sum(cp.logistic(5 - xi)) + cp.sum_squares(xi) / 100,
+            lambda f, y, xi: [xi >= cp.multiply(y, f) + 5],
+        ),
+        "logistic",
+    ),
+    "domain": (
+        lambda X, y, w, b: (cp.sum(hinge(X, y, w, b)), [cp.Variable() >= cp.square(w[1])]),
+        "neither a known penalty",
+    ),
     "bounded w": (lambda X, y, w, b: (cp.sum(hinge(X, y, w, b)), [w >= 0]), "constraint 0"),
     "one more weight": (plain(lambda X, y, w, b: cp.sum(hinge(X, y, w, b)) + w[0] ** 2), "w"),
 }
@@ -227,6 +251,29 @@ def test_weights_that_come_from_a_kernels_features_are_not_recognised(weigh):
     _, kind = formulate("classification", plain(lambda X, *rest: weigh(X) @ hinge(X, *rest)))
     assert svmkit.fit(kind(), X, y).route[0] == "recognised"
     assert svmkit.fit(kind(kernel=RBF(0.4)), X, y).route[0] == "factored"
+
+
+@pytest.mark.parametrize("n", [N, 150])
+def test_a_kernel_is_still_refused_where_only_later_features_are_named(n):
+    def later(X, y, w, b):
+        X[:, 20:] = 0
+        return cp.sum(hinge(X, y, w, b)), []
+
+    with pytest.raises(svmkit.UnsupportedProblemError, match="rotated"):
+        svmkit.fit(
+            formulate("classification", later)[1](kernel="rbf"), *svmkit.datasets.correlated(n, 5)
+        )
+
+
+@pytest.mark.parametrize("shift", [0.0, 1e5])
+def test_far_targets_hide_no_constant_and_change_no_tube(shift):
+    X, y, _ = draw(2, "regression")
+    tube = on_errors(lambda r: cp.pos(cp.abs(r) - 0.1234549))
+    model = svmkit.fit(formulate("regression", tube)[1](), X, y + shift)
+    assert model.route[0] == "recognised"
+    assert model.objective == close(svmkit.fit(F.EpsilonSVR(1, 0.1234549), X, y).objective)
+    lowered = formulate("regression", tube, lambda w: cp.sum_squares(w) - 5)[1]()
+    assert all("recognised" not in route for route in svmkit.plan(lowered, X, y + shift).routes)
 
 
 @svmkit.from_cvxpy
@@ -283,7 +330,7 @@ def test_a_wrong_reading_is_caught_by_the_users_own_expression(monkeypatch):
     assert model.objective == close(expected.objective)
 
 
-@pytest.mark.parametrize("n", [999, 1001, 4000])
+@pytest.mark.parametrize("n", [100, 101, 4000])
 def test_a_kernel_has_no_limit_on_the_rows(n):
     X, y = svmkit.datasets.correlated(n, 10)
     own, built_in = (svmkit.fit(kind(kernel="rbf"), X, y) for kind in (Soft, F.SoftMargin))
