@@ -216,7 +216,9 @@ def test_categories_that_are_numbers_stay_categories_in_parquet(values, metadata
     table = table.replace_schema_metadata() if metadata == "arrow" else table
     with pq.ParquetWriter("t.parquet", table.schema, store_schema=metadata != "pandas") as writer:
         writer.write_table(table)
-        writer.add_key_value_metadata(table.schema.metadata or {})
+        if metadata == "pandas":
+            pytest.importorskip("pyarrow", "17", "older versions cannot write such a file")
+            writer.add_key_value_metadata(table.schema.metadata)
     data, expected = (read(each, one_hot="text", impute="mean") for each in ("t.parquet", frame))
     assert data.layout == expected.layout
     assert data.X.tolist() == expected.X.tolist()
