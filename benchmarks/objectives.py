@@ -12,18 +12,22 @@ from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import StratifiedKFold
+from sklearn.utils import gen_batches
 
 from svmkit import formulations as f
 from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array
 from svmkit.benchmarks import notation
 from svmkit.benchmarks.own_losses import OWN_LOSSES, OwnLoss
-from svmkit.kernels import RBF
+from svmkit.kernels import RBF, Nystroem
 from svmkit.risk.formulation import is_joint, task_of
 from svmkit.study.names.formulations import parse_formulation
 
 C, GAMMA, EPSILON, NU = 1.0, 0.4, 0.1, 0.5
+RANK = 500
+"""Of the Nystroem kernel."""
 PATH = tuple(np.logspace(-2, 2, 20).tolist())
 """The values of C on the regularisation path."""
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
@@ -36,7 +40,8 @@ Weight = Array | float
 """The positive weight of each row, or of all."""
 Point = tuple[Any, Any]
 """w and b. With a kernel, w has a coefficient for each row. With more than two classes, both have
-an entry for each class or for each of the problems that `split_classes` gives."""
+an entry for each class or for each of the problems that `split_classes` gives. With a low-rank
+kernel, w is the landmarks and their coefficients."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,10 @@ class Workload:
     def scheme(self) -> Literal["ovo", "ovr"]:
         """How more than two classes are split: as LIBSVM does with a kernel, else as LIBLINEAR."""
         return "ovr" if self.gamma is None else "ovo"
+
+    @property
+    def is_low_rank(self) -> bool:
+        return isinstance(getattr(self.formulation, "kernel", None), Nystroem)
 
     @property
     def is_regression(self) -> bool:
@@ -202,6 +211,9 @@ WORKLOADS = {
     "cvxpy-ellipsoidal": Workload(notation.Ellipsoidal(), "SOCP", _ellipsoidal),
     "rbf": make_c_svm(gamma="scale"),
     "rbf-svr": Workload(f.EpsilonSVR(C, EPSILON, kernel=RBF("scale")), "QP", _svr, gamma="scale"),
+    "nystroem": replace(
+        make_c_svm(gamma="scale"), formulation=f.SoftMargin(C, kernel=Nystroem(RBF(), RANK))
+    ),
     "linear-grid": replace(make_c_svm(), grid={"C": PATH}),
     "rbf-grid": replace(make_c_svm(gamma="scale"), grid=_GRID),
     "small-rbf-grid": replace(make_c_svm(gamma="scale"), grid={"C": [1.0, 4.0], "gamma": [0.5]}),
@@ -223,6 +235,8 @@ def score(
     s = np.ones(len(y)) if weight is None else weight
     if is_joint(workload.formulation):
         return workload.objective(w, X @ w.T + b, y, s)
+    if workload.is_low_rank:
+        return _score_on_landmarks(workload, X, y, *w, b, s)
     if workload.gamma is not None:
         X = _scale_for_kernel(X, workload.gamma)
     if workload.is_regression or len(np.unique(y)) <= 2:
@@ -250,6 +264,20 @@ def _score_one(workload: Workload, X: Any, y: Array, w: Array, b: float, s: Arra
     sums = _kernel_sums(X, w)
     # In the kernel's feature space only the length of the weight vector matters.
     return workload.objective(np.sqrt([w @ sums]), sums + b, y, s)
+
+
+def _score_on_landmarks(
+    workload: Workload, X: Any, y: Array, Z: Any, c: Array, b: float, s: Array
+) -> float:
+    """For two classes, and gamma="scale"."""
+    gamma, blocks = find_scale_gamma(X), gen_batches(len(y), 2**20 // len(c))
+    sums = np.concatenate([rbf_kernel(X[block], Z, gamma) @ c for block in blocks])
+    return workload.objective(np.sqrt([c @ rbf_kernel(Z, Z, gamma) @ c]), sums + b, y, s)
+
+
+def find_scale_gamma(X: Any) -> float:
+    variance = X.multiply(X).mean() - X.mean() ** 2 if sp.issparse(X) else X.var()
+    return float(1 / (X.shape[1] * variance))
 
 
 def score_path(X: Any, y: Array, points: list[tuple[Array, float]]) -> float:

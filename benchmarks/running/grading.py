@@ -23,6 +23,7 @@ from svmkit.benchmarks.objectives import (
     split_classes,
 )
 from svmkit.benchmarks.tools.peers import PEERS
+from svmkit.data.given.features import subtract_centre
 from svmkit.formulations import Composed, RobustDiscrimination
 from svmkit.model import FittedModel
 from svmkit.risk.formulation import has_parts
@@ -98,6 +99,10 @@ def _grade_model(
 def _read_point(workload: Workload, model: Any, y: Array) -> Point:
     if workload.gamma is None:
         return model.w, model.b
+    if workload.is_low_rank:
+        function = model.function
+        shift = None if function.centre is None else -function.centre
+        return (subtract_centre(function.landmarks, shift), function.coefficients), model.b
     if isinstance(model, svmkit.Model):
         return model.alpha if workload.is_regression else model.alpha * y, model.b
     pairs = zip(model.parts, split_classes(y, workload.scheme), strict=True)

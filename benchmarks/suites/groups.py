@@ -208,6 +208,7 @@ GROUPS = {
     "rbf-avx2": Group("The RBF kernel without AVX-512", shapes.rbf_without_avx512),
     "grid": Group("Each cell of LIBSVM's grid", shapes.grid),
     "classes": Group("100 classes of 25 rows", shapes.classes),
+    "low-rank": Group("Nystroem on a million rows", shapes.low_rank),
     "tune": Group("Tuning", _tune),
 }
 SHAPES = ("text", "l1", "pixels", "rbf", "rbf-avx2", "grid", "classes", "tall", "worked")

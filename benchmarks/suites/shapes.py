@@ -7,6 +7,7 @@ from svmkit.benchmarks.cases import Case, Effort
 from svmkit.benchmarks.data import Classes, DataSet, generated, public
 from svmkit.benchmarks.objectives import CELLS
 from svmkit.benchmarks.targets import (
+    ONCE,
     Goal,
     Summary,
     Target,
@@ -89,6 +90,12 @@ def tall() -> Iterator[Goal]:
     subject = default_fit(generated("correlated", 1_000_000, 50))
     yield Target("time over one X @ w", "cost", 12, subject, (replace(subject, mode="X @ w"),))
     yield amount("extra memory over the size of X", subject, "extra_share", 0.5, "x")
+
+
+def low_rank() -> Iterator[Goal]:
+    subject = default_fit(generated("correlated", 1_000_000, 20), "nystroem", ONCE)
+    yield amount("working memory", subject, "working_bytes", 2, " GB")
+    yield speed_up(subject, 3, "Nystroem+LinearSVC")
 
 
 def _list_texts() -> list[DataSet]:

@@ -15,13 +15,18 @@ from svmkit.benchmarks.objectives import (
     EPSILON,
     FOLDS,
     GAMMA,
+    RANK,
     WORKLOADS,
     C,
     Point,
     Workload,
+    find_scale_gamma,
     split_classes,
 )
 from svmkit.benchmarks.tools.earlier import importing_from
+from svmkit.data.chunks import LocalData
+from svmkit.data.rows import Rows
+from svmkit.data.sampling import draw_distinct_rows
 from svmkit.notation.formulation import CvxpyFormulation
 
 EARLIER = "earlier-svmkit"
@@ -76,6 +81,15 @@ def _make_liblinear(formulation: str) -> Any:
 
 def _fit_liblinear(formulation: str, X: Any, y: Array, sample_weight: Array | None = None) -> Any:
     return _make_liblinear(formulation).fit(X, y, sample_weight)
+
+
+def _fit_nystroem(formulation: str, X: Any, y: Array) -> Any:
+    from sklearn.kernel_approximation import Nystroem
+
+    # On svmkit's landmarks, so that both solve one problem.
+    landmarks = draw_distinct_rows(LocalData(Rows(X, y, np.ones(len(y)))), RANK, seed=0)
+    features = Nystroem(gamma=find_scale_gamma(X), n_components=landmarks.shape[0]).fit(landmarks)
+    return features, _make_liblinear("soft-margin").fit(features.transform(X), y)
 
 
 def _fit_rehline(formulation: str, X: Any, y: Array, sample_weight: Array | None = None) -> Any:
@@ -185,6 +199,11 @@ def _read_point(estimator: Any, X: Any, y: Array) -> Point:
     return c[0] if estimator.kernel == "rbf" else c[0] @ X, b
 
 
+def _read_nystroem_point(fitted: Any, X: Any, y: Array) -> Point:
+    features, (w, b) = fitted[0], _read_point(fitted[1], X, y)
+    return (features.components_, features.normalization_.T @ w), b
+
+
 def _unpack_pairs(c: Array, y: Array) -> list[Array]:
     """LIBSVM gives each row a coefficient against each class but its own, in their order."""
     pairs = combinations(range(len(c) + 1), 2)
@@ -212,6 +231,12 @@ PEERS = {
     ),
     "LinearSVC": Peer(
         "sklearn.svm", _fit_liblinear, _read_point, f"LIBLINEAR with the same loss. {_PENALISED}"
+    ),
+    "Nystroem+LinearSVC": Peer(
+        "sklearn.svm",
+        _fit_nystroem,
+        _read_nystroem_point,
+        f"scikit-learn's Nystroem on svmkit's landmarks, then LIBLINEAR's hinge. {_PENALISED}",
     ),
     "ReHLine": Peer(
         "rehline",

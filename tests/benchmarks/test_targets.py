@@ -57,6 +57,7 @@ def count_avx512_features(allow):
         (generated("regression", 60, 3), "rbf-svr", "SVC", {}, 1e-3),
         (TWO, "rbf C=2^3 gamma=2^-3", "SVC", {}, 1e-3),
         (FOUR, "crammer-singer:intercept=False", "LinearSVC", {}, 1e-3),
+        (TWO, "nystroem", "Nystroem+LinearSVC", {}, 1e-2),
         (TWO, "least-squares", "Ridge", {}, 1e-6),
         (TWO, "logistic", "LogisticRegression", {"tol": 1e-8}, 1e-6),
     ],
