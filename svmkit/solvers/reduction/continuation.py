@@ -38,6 +38,8 @@ _BUDGET_PASSES, _BUDGET_OVERHEADS = 2000.0, 30
 
 # Samples. Each is this many times smaller than the terms that it is drawn from.
 _SAMPLING = 10
+# A pass over terms that it must compute is so expensive that a sample of 270 MB pays.
+_MOST_SAMPLED_COMPUTED = 2**25
 # To show where the kinks lie, a sample needs so many terms for each variable, and so many more.
 _SAMPLED_PER_VARIABLE, _FURTHER_SAMPLED = 8, 300
 
@@ -96,7 +98,8 @@ class Continuation(Generic[P]):
 
     def _on_sample(self, terms: Terms[P], start: Guess[P]) -> Guess[P]:
         """A rough guess from a tenth of the terms, which starts in turn from a tenth of those."""
-        size = int(min(terms.n / _SAMPLING, MOST_LOCAL_ENTRIES / 4 / self.d))
+        entries = _MOST_SAMPLED_COMPUTED if terms.is_computed else MOST_LOCAL_ENTRIES / 4
+        size = int(min(terms.n / _SAMPLING, entries / self.d))
         if size < _SAMPLED_PER_VARIABLE * self.d + _FURTHER_SAMPLED:
             return start
         part = terms.sample(size)

@@ -70,6 +70,8 @@ class Terms(ABC, Generic[P]):
     """Whether the terms are in this process's memory."""
     has_rare_features: bool = False
     """Whether some variables occur in so few terms that a sample misses their curvature."""
+    is_computed: bool = False
+    """Whether each pass computes the terms afresh, in this process."""
     has_exact_bands: bool = False
     """Whether a band's derivatives, at the point and width of its cut, are those of all terms."""
 

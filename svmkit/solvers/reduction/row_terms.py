@@ -85,6 +85,8 @@ class RowTerms(Terms[Point]):
     def __init__(self, problem: RiskProblem, data: ChunkedData) -> None:
         self.problem, self.data = problem, data
         self.n, self.is_local, self.has_rare_features = data.n, data.is_local, data.is_sparse
+        embedded = problem.embedded
+        self.is_computed = bool(embedded and embedded.rows.is_local and not data.is_local)
 
     def differentiate(self, point: Point, width: float, most: int) -> Derivatives:
         return differentiate(self.data, point, self._ramps_at(point, width), min(most, self.n))
