@@ -23,6 +23,8 @@ from svmkit.kernels.rbf import RBF
 _DEPENDENT = 1e-10
 # What the kept landmarks leave of a semidefinite matrix is rounding, even float32's is below this.
 _INDEFINITE = 1e-3
+# Symmetry is tested on so many landmarks, and allows for float32's rounding.
+_PROBED_ROWS, _ASYMMETRIC = 200, 1e-5
 # The landmarks' matrix is held as it is, normalised, factored and inverted.
 _BYTES_PER_ENTRY = 32.0
 
@@ -196,7 +198,7 @@ class Nystroem(LowRank):
         if not base.always_semidefinite and max_abs(K[order][:, order] - L @ L.T) > _INDEFINITE:
             raise DataError(
                 f"Nystroem needs a positive semidefinite kernel, and {base!r:.80} is not one on "
-                "these rows. Basis takes any kernel."
+                "these rows. Basis takes any symmetric kernel."
             )
         if not rank:
             # Every landmark is the origin of the feature space, so the projection is 0.
@@ -238,4 +240,9 @@ class Basis(LowRank):
     _count_name = "n_centres"
 
     def on_landmarks(self, base: Kernel, rows: Matrix) -> Embedding:
+        if not base.always_semidefinite:
+            # A sum over the rows is taken with the arguments swapped.
+            K = base(rows[:_PROBED_ROWS], rows[:_PROBED_ROWS])
+            if max_abs(K - K.T) > _ASYMMETRIC * max_abs(K):
+                raise DataError(f"Basis needs k(x, z) = k(z, x), which {base!r:.80} does not meet.")
         return Embedding(base, rows)

@@ -251,13 +251,17 @@ def test_scaling_and_probabilities():
     assert (probabilities.argmax(axis=1) == THREE).mean() > 0.65
 
 
-def test_calibration_folds_keep_the_low_rank():
-    """With one landmark the classes look alike, though the base kernel tells them apart."""
-    low, full = (
-        svmkit.fit(F.LeastSquares(kernel=kernel), X, Y, probability=True)
-        for kernel in (Nystroem(RBF(GAMMA), rank=4), RBF(GAMMA))
-    )
-    assert not np.allclose(low.calibration.slopes, full.calibration.slopes, rtol=0.01)
+def test_calibration_folds_draw_their_own_landmarks(monkeypatch):
+    drawn, on_landmarks = [], Nystroem.on_landmarks
+
+    def record(self, base, rows):
+        drawn.append((base.gamma, rows))
+        return on_landmarks(self, base, rows)
+
+    monkeypatch.setattr(Nystroem, "on_landmarks", record)
+    svmkit.fit(F.SoftMargin(kernel=Nystroem(rank=RANK)), X, Y, probability=True)
+    assert [gamma for gamma, _ in drawn] == [close(1 / (3 * X.var()), 1e-12)] * 6
+    assert len({rows.tobytes() for _, rows in drawn}) == 6
 
 
 @pytest.mark.parametrize(
@@ -326,6 +330,7 @@ def test_a_study_shows_a_short_name():
         (lambda: Nystroem(Precomputed()), "precomputed"),
         (lambda: Basis(SpectrumKernel()), "on rows"),
         (lambda: Nystroem(np.dot), "Custom"),
+        (lambda: find_landmarks(Basis(Custom(lambda A, B: A @ (B + 1).T))), "does not meet"),
         (lambda: NYSTROEM(X, X), "adapt_to"),
         (lambda: as_kernel("nystroem(rbf"), "Unknown kernel"),
     ],
