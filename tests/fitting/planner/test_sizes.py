@@ -19,7 +19,7 @@ import svmkit
 from svmkit import DataError, TooLargeError
 from svmkit.fitting import planner
 from svmkit.formulations import formulation_classes
-from svmkit.kernels import RBF, Polynomial
+from svmkit.kernels import RBF, Nystroem, Polynomial
 from svmkit.risk.program import Programmed, list_side_names
 from tests.support import fit
 
@@ -80,6 +80,11 @@ LOW_RANK = [
     {"fitting.planner.kernel.MOST_LOW_RANK": 14, FACTORED_ROWS: 20},
     {"fitting.planner.kernel.MOST_WRITTEN_ENTRIES": 0},
 ]
+LANDMARKS = [
+    REDUCTION | SAMPLING | {FACTORED_ROWS: 20},
+    {"fitting.planner.low_rank.MOST_HELD_FEATURES": 0},
+    {"risk.embedded._MOST_CHUNK_ENTRIES": 100},
+]
 UNCHECKED = [
     SAMPLING
     | {"base.linalg.convexity._MOST_DENSE_ROWS": 10, "fitting.planner.route.MOST_WHOLE_DUAL": 10},
@@ -105,6 +110,7 @@ SERIES = {
     "wide": (None, 40, 2, np.asarray, WIDE),
     "high rank": (RBF(0.5), 3, 2, np.asarray, HIGH_RANK),
     "low rank": (Polynomial(2, 0.5, 1.0), 3, 2, np.asarray, LOW_RANK),
+    "landmarks": (Nystroem(RBF(0.1), 8), 3, 2, np.asarray, LANDMARKS),
     "unchecked": (unchecked, 3, 2, np.asarray, UNCHECKED),
     "many classes": (RBF(0.5), 3, 3, np.asarray, MANY_CLASSES),
 }
