@@ -236,7 +236,7 @@ def score(
     if is_joint(workload.formulation):
         return workload.objective(w, X @ w.T + b, y, s)
     if workload.is_low_rank:
-        return _score_on_landmarks(workload, X, y, *w, b, s)
+        return _score_on_landmarks(workload, X, y, w[0], w[1], b, s)
     if workload.gamma is not None:
         X = _scale_for_kernel(X, workload.gamma)
     if workload.is_regression or len(np.unique(y)) <= 2:
