@@ -21,6 +21,10 @@ from svmkit.kernels.rbf import RBF
 # A landmark is dropped if the others explain all but this share of its k(z, z). The coefficients
 # of a function grow as one over the root of it, and would lose more than five digits.
 _DEPENDENT = 1e-10
+# A dropped part with a larger squared length than this could move a score by much of a margin...
+_VISIBLE = 1e-3
+# ...unless it is below this share of k(z, z), and so is the rounding of a true dependence.
+_ROUNDED_AWAY = 1e-13
 # What the kept landmarks leave of a semidefinite matrix is rounding, even float32's is below this.
 _INDEFINITE = 1e-3
 # Symmetry is tested on so many landmarks, and allows for float32's rounding.
@@ -200,12 +204,26 @@ class Nystroem(LowRank):
                 f"Nystroem needs a positive semidefinite kernel, and {base!r:.80} is not one on "
                 "these rows. Basis takes any symmetric kernel."
             )
+        if _drops_features(K, 1 - (L**2).sum(axis=1), lengths[order] ** 2):
+            raise DataError.with_remedy(
+                f"The values of {base!r:.80} are so large beside their differences that Nystroem "
+                "would lose features. Centre and scale the features, or ",
+                'pass scale="standard".',
+                "pass --scale standard.",
+            )
         if not rank:
             # Every landmark is the origin of the feature space, so the projection is 0.
             return Embedding(base, rows[:1], np.zeros((1, 1)))
         inverse = scipy.linalg.solve_triangular(L[:rank], np.eye(rank), lower=True)
         kept = order[:rank]
         return Embedding(base, rows[kept], inverse.T / lengths[kept, None])
+
+
+def _drops_features(K: Array, unexplained: Array, sizes: Array) -> bool:
+    """K has a unit diagonal. Of a landmark's k(z, z) in `sizes`, a share is `unexplained`."""
+    # If all landmarks point one way, even what looks like rounding may be all that parts them.
+    is_real = (unexplained > _ROUNDED_AWAY) | (len(K) > 1 and 1 - K.min() < _DEPENDENT)
+    return bool((is_real & (np.maximum(unexplained, EPS) * sizes > _VISIBLE)).any())
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from svmkit.kernels import (
     Linear,
     Nystroem,
     OnColumns,
+    Polynomial,
     Precomputed,
     SpectrumKernel,
     as_kernel,
@@ -349,3 +350,31 @@ def test_the_errors_for_too_many_rows_name_nystroem(monkeypatch):
     with pytest.raises(svmkit.TooLargeError, match="Nystroem"):
         svmkit.fit(F.TwinSVM(kernel="rbf"), X, Y)
     assert svmkit.fit(F.TwinSVM(kernel=NYSTROEM), X, Y).certificate.passed
+
+
+@pytest.mark.parametrize(
+    ("base", "shift"),
+    [
+        (Polynomial(2, 1.0, 1.0), 1e3),
+        (Polynomial(3, 1.0, 1.0), 1e2),
+        (Linear(), 1e6),
+        (Linear(), 1e9),
+    ],
+)
+def test_features_that_a_shift_would_drown_are_not_dropped(base, shift):
+    formulation = F.SoftMargin(kernel=Nystroem(base, len(X)))
+    with pytest.raises(svmkit.DataError, match="would lose features"):
+        svmkit.fit(formulation, X + shift, Y)
+    scaled, exact = (
+        svmkit.fit(each, X + shift, Y, scale="standard")
+        for each in (formulation, F.SoftMargin(kernel=base))
+    )
+    assert scaled.objective == close(exact.objective, AGREE)
+
+
+@pytest.mark.parametrize(("base", "shift"), [(Polynomial(2, 1.0, 1.0), 5.0), (Linear(), 1e3)])
+def test_a_true_dependence_among_large_values_is_dropped(base, shift):
+    low_rank, exact = (
+        svmkit.fit(F.SoftMargin(kernel=each), X + shift, Y) for each in (Nystroem(base, 60), base)
+    )
+    assert low_rank.objective == close(exact.objective, AGREE)
