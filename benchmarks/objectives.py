@@ -1,7 +1,8 @@
 """The problems, and the one objective that scores every tool's model on each.
 
 Nothing here uses svmkit's own evaluation, so a fault in its certificate shows up as a gap. A
-user's own formulation has no objective here, and is scored by the one that svmkit certified.
+user's own formulation has no objective here, and is scored by the one that svmkit certified. So are
+those of the gallery, where the peer's point is not scored.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,7 +20,7 @@ from sklearn.utils import gen_batches
 from svmkit import formulations as f
 from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array
-from svmkit.benchmarks import notation
+from svmkit.benchmarks import gallery, notation
 from svmkit.benchmarks.own_losses import OWN_LOSSES, OwnLoss
 from svmkit.kernels import RBF, Nystroem
 from svmkit.risk.formulation import is_joint, task_of
@@ -225,6 +226,8 @@ STANDARD = ("hard-margin", "max-t", "slack-lp", "gamma-soft-margin", "soft-margi
 
 def find_formulation(name: str) -> f.Formulation:
     """One of the suite's, or else the user's own, from its text."""
+    if gallery.is_in_gallery(name):
+        return gallery.make_formulation(name)
     return WORKLOADS[name].formulation if name in WORKLOADS else parse_formulation(name)
 
 

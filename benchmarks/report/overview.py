@@ -73,10 +73,12 @@ JOBS = (
     Job("RBF, large data", ("rbf", "kernel")),
     Job("RBF, each cell of LIBSVM's grid", ("grid",)),
     Job("RBF, 100 classes", ("classes",)),
+    Job("RBF of low rank, a million rows", ("low-rank",)),
     Job("RBF, prediction", ("kernel",), metric="predict_seconds"),
     Job("Tuning, linear", ("tune",), ("linear-grid",)),
     Job("Tuning, RBF", ("tune",)),
     Job("Your own SVM in cvxpy notation", ("notation",)),
+    Job("Your own SVM, 500 rows", ("gallery",)),
 )
 """A problem that several jobs have belongs to the first."""
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from joblib import cpu_count
 
 from svmkit.backends import builtin_names
+from svmkit.benchmarks import gallery
 from svmkit.benchmarks.cases import Case, Effort, Tool
 from svmkit.benchmarks.data import DataSet, bundled, generated, public, worked
 from svmkit.benchmarks.objectives import STANDARD, WORKLOADS
@@ -139,6 +140,15 @@ def _recognised() -> Iterator[Goal]:
         )
 
 
+def _gallery() -> Iterator[Goal]:
+    for name, entry in gallery.list_names():
+        data = generated("regression" if entry.task == "regression" else "correlated", 500, 10)
+        if entry.task == "one-class":
+            data = replace(data, task="one-class")
+        target = cost(default_fit(data, name, _SHORT), 1.5, "plain-cvxpy")
+        yield replace(target, label="time less 50 ms, over plain-cvxpy's", grace=0.05)
+
+
 def _catalogue() -> Iterator[Goal]:
     letter = public("npz/letter.npz", "real", scaling="standardised", classes="all")
     for name in ("crammer-singer", "crammer-singer:intercept=False"):
@@ -200,6 +210,7 @@ GROUPS = {
     "cluster": Group("A Dask cluster", _cluster),
     "notation": Group("SVMs in cvxpy notation", _notation),
     "recognised": Group("A penalty plus a loss in cvxpy notation", _recognised),
+    "gallery": Group("The gallery on 500 rows", _gallery),
     "catalogue": Group("The catalogue's baselines", _catalogue),
     "text": Group("Text and other sparse data", shapes.text),
     "l1": Group("L1 penalties on wide data", shapes.l1),

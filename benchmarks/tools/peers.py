@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.types import Array
+from svmkit.benchmarks import gallery
 from svmkit.benchmarks.objectives import (
     EPSILON,
     FOLDS,
@@ -131,9 +132,17 @@ def _fit_earlier_svmkit(formulation: str, X: Any, y: Array, checkout: str) -> Po
         return model.w, model.b
 
 
-def _fit_cvxpy(formulation: str, X: Any, y: Array, sample_weight: Array | None = None) -> Point:
+def _fit_cvxpy(
+    formulation: str, X: Any, y: Array, sample_weight: Array | None = None
+) -> Point | None:
     import cvxpy as cp
 
+    if gallery.is_in_gallery(formulation):
+        if (
+            solved := gallery.solve_plainly(formulation, X, y)
+        ).status not in cp.settings.SOLUTION_PRESENT:
+            raise RuntimeError(f"cvxpy says {solved.status}")
+        return None
     w, b, own = cp.Variable(X.shape[1]), cp.Variable(), WORKLOADS[formulation].formulation
     if isinstance(own, CvxpyFormulation):
         problem: Any = type(own).function(X, y, w, b)

@@ -1,0 +1,115 @@
+"""The gallery's SVMs and twin SVR, as functions of nothing but X, y, w and b.
+
+svmkit and plain cvxpy are both given these same functions. The gallery is no part of the package,
+so its SVMs are there only in a clone of the repository.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+from sklearn.metrics.pairwise import rbf_kernel
+
+from svmkit import from_cvxpy, rules
+from svmkit.base.types import Array
+from svmkit.benchmarks.notation import draw_axes
+from svmkit.formulations import Formulation
+from svmkit.kernels import RBF
+from svmkit.study.names.user_files import load_object
+
+FILE = Path(__file__).resolve().parents[1] / "examples" / "gallery.py"
+GAMMA = 0.1
+_PREFIX, _WITH_KERNEL = "gallery ", " rbf"
+_TWIN_SVR, _TWIN_EPSILON = "TwinSVR", 0.1
+_ROWS_PER_QUERY = 5
+
+
+class Entry(NamedTuple):
+    """`further(X, y)` gives the arguments that the gallery's function has no defaults for."""
+
+    takes_kernel: bool
+    further: Callable[[Array, Array], dict[str, object]] = lambda X, y: {}
+    task: Any = "classification"
+
+
+ENTRIES = {
+    "GroupLasso": Entry(False, lambda X, y: {"sample_weight": np.ones(len(y))}),
+    "FusedLasso": Entry(False),
+    "Fair": Entry(True, lambda X, y: {"protected": 1.0 * (y > 0) * (np.arange(len(y)) % 2)}),
+    "Wasserstein": Entry(True),
+    "Pinball": Entry(True),
+    "Ellipsoidal": Entry(False, lambda X, y: {"axes": draw_axes(*X.shape)}),
+    "MinimaxProbability": Entry(True),
+    "SupportMatrix": Entry(False),
+    "Universum": Entry(True, lambda X, y: {"universum": (X[:-1:10] + X[1::10]) / 2}),
+    "Laplacian": Entry(True),
+    "Ranking": Entry(
+        True, lambda X, y: {"query": np.arange(len(y)) // _ROWS_PER_QUERY}, "regression"
+    ),
+    "MultiTask": Entry(False),
+    "KnowledgeBased": Entry(
+        False, lambda X, y: {"knowledge": [(-np.eye(2, X.shape[1]), np.full(2, -2.0), 1)]}
+    ),
+    "PowerDWD": Entry(True),
+    "Multinomial": Entry(False, task="multiclass"),
+    "DataDescription": Entry(True, task="one-class"),
+    _TWIN_SVR: Entry(True, task="regression"),
+}
+
+
+def list_names() -> list[tuple[str, Entry]]:
+    """The formulations as cases name them, linear and then with the RBF kernel."""
+    there = {name: each for name, each in ENTRIES.items() if FILE.is_file() or name == _TWIN_SVR}
+    return [(_PREFIX + name, each) for name, each in there.items()] + [
+        (_PREFIX + name + _WITH_KERNEL, each) for name, each in there.items() if each.takes_kernel
+    ]
+
+
+def is_in_gallery(name: str) -> bool:
+    return name in dict(list_names())
+
+
+def make_formulation(name: str) -> Formulation:
+    state, entry = _find_function(name)
+    kind = from_cvxpy(task=entry.task)(state)
+    return kind(kernel=RBF(GAMMA) if name.endswith(_WITH_KERNEL) else None)
+
+
+def solve_plainly(name: str, X: Array, y: Array) -> cp.Problem:
+    """As a user of cvxpy would, who gets a kernel's features from its eigenvectors."""
+    state, entry = _find_function(name)
+    if name.endswith(_WITH_KERNEL):
+        values, vectors = np.linalg.eigh(rbf_kernel(X, gamma=GAMMA))
+        X = vectors * np.sqrt(np.maximum(values, 0.0))
+    columns: tuple[int, ...] = ()
+    if entry.task == "multiclass":
+        classes, y = np.unique(y, return_inverse=True)
+        columns = (len(classes),)
+    stated = state(X, y, cp.Variable((X.shape[1], *columns)), cp.Variable(columns))
+    problem: Any = stated[0] if isinstance(stated, tuple) else stated
+    problem.solve(solver=cp.CLARABEL)
+    return problem
+
+
+def _find_function(name: str) -> tuple[Callable[..., Any], Entry]:
+    short = name.removeprefix(_PREFIX).removesuffix(_WITH_KERNEL)
+    entry = ENTRIES[short]
+    if short == _TWIN_SVR:
+        return _state_twin_svr, entry
+    kind: Any = load_object(FILE, short)
+
+    def state(X: Array, y: Array, w: cp.Variable, b: cp.Variable) -> Any:
+        return kind.function(X, y, w, b, **entry.further(X, y))
+
+    return state, entry
+
+
+def _state_twin_svr(X: Array, y: Array, w: Any, b: Any) -> tuple[cp.Problem, rules.Rule]:
+    """Two functions bound the targets from below and from above, and their mean predicts."""
+    other_w, other_b = cp.Variable(X.shape[1]), cp.Variable()
+    r, t = y - _TWIN_EPSILON - (X @ w + b), y + _TWIN_EPSILON - (X @ other_w + other_b)
+    squares = sum(cp.sum_squares(each) for each in (w, other_w, r, t))
+    cost = squares / 2 + cp.sum(cp.pos(-r) + cp.pos(t))
+    return cp.Problem(cp.Minimize(cost)), rules.Linear((w + other_w) / 2, (b + other_b) / 2)
