@@ -21,6 +21,8 @@ _WORTH_A_LOOK = 0.5
 _MOST_ENTRIES = 1 / _PER_ENTRY
 # A row or a column with more entries ties distant parts of the problem together.
 _MOST_NEIGHBOURS = 200
+MOST_LOCAL_ROWS = 16
+"""A variable in more rows is shared among the rows of the data, and is no part of one's loss."""
 # Nested dissection of a grid takes about this many operations for each entry of its band.
 _PER_BAND_ENTRY = 10
 # Seconds for the dense block of a semidefinite cone, which Clarabel factors much faster.
@@ -46,7 +48,9 @@ def estimate_seconds(problem: Problem) -> float:
         # Many cones often lie side by side or in a chain, and the factor is then a band.
         width = _measure_bandwidth(problem, is_shared)
         operations = min(operations, A.nnz * width + n * width**2)
-        operations = min(operations, _count_arrow_operations(problem))
+        operations = min(operations, _count_arrow_operations(problem, _MOST_NEIGHBOURS))
+    if _PER_OPERATION * operations > _WORTH_A_LOOK:
+        operations = min(operations, _count_arrow_operations(problem, MOST_LOCAL_ROWS))
     operations += coupled**3 / 3
     if _PER_OPERATION * operations > _WORTH_A_LOOK and not problem.cone_batches:
         operations = min(operations, _count_local_operations(problem))
@@ -73,6 +77,18 @@ def sum_dense_blocks(problem: Problem, power: int) -> float:
     )
 
 
+def label_parts(problem: Problem, is_local: Array) -> Array:
+    """A number for each row and then each variable, shared by those that local variables join.
+
+    Of a cone's rows, only the first is joined to anything.
+    """
+    A, m = problem.A, len(problem.b)
+    kept, size = is_local[A.indices], m + problem.n_variables
+    links = problem.constraints.leaders[row_of_entries(A)[kept]], m + A.indices[kept]
+    graph = sp.coo_array((np.ones(len(links[0])), links), shape=(size, size))
+    return np.asarray(connected_components(graph, directed=False)[1])
+
+
 def _count_local_operations(problem: Problem) -> float:
     """The operations to factor a problem whose variables have few neighbours, as on a grid.
 
@@ -92,17 +108,15 @@ def _count_local_operations(problem: Problem) -> float:
     return float(_PER_BAND_ENTRY * widths.sum() + widths.max() ** 3 / 3)
 
 
-def _count_arrow_operations(problem: Problem) -> float:
+def _count_arrow_operations(problem: Problem, most_rows: int) -> float:
     """The operations to factor a problem of small parts, joined by a few long columns such as w.
 
-    A loss that is stated with cones gives each row of the data such a part.
+    A column is long if it is in more than `most_rows`. A loss that is stated with cones, or with
+    several variables, gives each row of the data such a part.
     """
     A, m = problem.A, len(problem.b)
-    is_long = np.bincount(A.indices, minlength=problem.n_variables) > _MOST_NEIGHBOURS
-    kept, size = ~is_long[A.indices], m + problem.n_variables
-    links = problem.constraints.leaders[row_of_entries(A)[kept]], m + A.indices[kept]
-    graph = sp.coo_array((np.ones(len(links[0])), links), shape=(size, size))
-    parts = np.bincount(connected_components(graph, directed=False)[1][m:]).astype(np.float64)
+    is_long = np.bincount(A.indices, minlength=problem.n_variables) > most_rows
+    parts = np.bincount(label_parts(problem, ~is_long)[m:]).astype(np.float64)
     width = float(is_long.sum())
     return float(A.nnz * width + width**3 / 3 + parts @ (parts + width) ** 2 / 3)
 

@@ -168,6 +168,10 @@ def _measure_miss(constraint: "cp.Constraint") -> float:
     """Relative to its sides, entry by entry. To measure other cones, cvxpy would run a solver."""
     import cvxpy as cp
 
+    if isinstance(constraint, cp.PowCone3D):
+        x, y, z = (side.value for side in constraint.args)
+        mean = x**constraint.alpha.value * y ** (1 - constraint.alpha.value)
+        return float(np.max((np.abs(z) - mean) / (np.abs(z) + TINY)))
     kinds = cp.constraints.Equality | cp.constraints.Inequality | cp.SOC | cp.PSD
     if not isinstance(constraint, kinds):
         return np.inf

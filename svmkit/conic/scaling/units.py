@@ -160,13 +160,13 @@ def _measure_logarithms(problem: Problem) -> Array:
 
 def _guess_units(problem: Problem) -> Iterator[Array]:
     choices = _guess_ratios(problem)
-    likely = [ratios * _guess_length(problem, ratios) for ratios in choices]
     box = np.maximum(np.abs(problem.lb), np.abs(problem.ub))
-    likely = [
-        _meet_demands(problem, np.where((box > 0) & (box < units / _NEAR), box, units))
-        for units in likely
-    ]
-    yield from likely
+    likely: list[Array] = []
+    for ratios in choices:
+        units = ratios * _guess_length(problem, ratios)
+        units = np.where((box > 0) & (box < units / _NEAR), box, units)
+        likely.append(_meet_demands(problem, units))
+        yield likely[-1]
     # Perhaps no row holds a variable back from where its own cost is least.
     resting = -problem.q / np.where(problem.curvature > 0, problem.curvature, np.inf)
     yield np.maximum(likely[0], np.abs(np.clip(resting, problem.lb, problem.ub)))

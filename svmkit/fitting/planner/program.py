@@ -1,5 +1,11 @@
 """The route of a program: a conic problem that a formulation stated by itself."""
 
+import math
+
+import numpy as np
+import scipy.linalg
+
+from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.base.types import Array
 from svmkit.conic.cost import has_expensive_cones
 from svmkit.conic.problem import Problem
@@ -19,33 +25,33 @@ from svmkit.solvers.programs.judge import ProgramSolver
 from svmkit.solvers.programs.whole import WholeProgram
 from svmkit.solvers.raw import ProgramOnce
 from svmkit.solvers.reduction.groups import GroupReduction, Structure, find_structure
+from svmkit.solvers.reduction.groups.frame import needs_backend
 from svmkit.solvers.step import AFTER_A_MISS
 
-MOST_REFINED_CONES = 200
-"""With more, as with one for each row, refinement takes several times what the solver does."""
 LARGEST_FRAME_SHARE = 0.05
 """Every step of the guess solves the frame, so it may have this share of the slacks' entries."""
+FEWEST_CONSTRAINED_ENTRIES = 15_000
+"""A frame with limits costs the guess a dozen calls of a backend. One call solves fewer entries."""
+FEWEST_TRIANGULAR_COLUMNS = 200
+"""A narrower factor is solved in hundredths of a second, and keeps its orthogonal columns."""
+# The longest columns of a kernel's factor stay whole. A row with only a term or two would be held
+# to their rounding, which is far finer than that of the sum of kernel values that it stands for.
+_WHOLE_SHARE = 0.1
+# For each entry of a matrix, times its shorter side.
+_QR_SECONDS = 2e-10
 
 
 def choose_program_solver(program: Program, options: Options) -> ProgramSolver:
     if options.raw:
         return ProgramOnce(options.backend)
-    whole = WholeProgram(options.backend, _order_plain_tries(program.problem, options))
+    # Refinement moves to the edge of each cone, where a function such as xᵀS⁻¹x is unstable.
+    whole = WholeProgram(options.backend, options.refine and bool(program.problem.cone_batches))
     if isinstance(structure := _find_structure(program.problem, options.reduce), str):
         return Branch(whole, structure)
     groups = structure.groups
     reason = f"{len(groups.q):,} slacks or constraints depend on only {groups.d:,} variables"
     reduced = Branch(GroupReduction(options.backend, structure), reason)
     return FirstOf((reduced, Branch(whole, when=AFTER_A_MISS)), "Find the slacks")
-
-
-def _order_plain_tries(problem: Problem, options: Options) -> tuple[bool, ...]:
-    if not (options.refine and problem.cone_batches):
-        return (False,)
-    if len(problem.constraints.cone_starts) > MOST_REFINED_CONES:
-        return True, False
-    # Refinement moves to the edge of each cone, where a function such as xᵀS⁻¹x is unstable.
-    return False, True
 
 
 def _find_structure(problem: Problem, reduce: Reduce) -> Structure | str:
@@ -76,6 +82,8 @@ def _find_structure(problem: Problem, reduce: Reduce) -> Structure | str:
         return "too much of it lies outside its slacks"
     if groups.n < max(FEWEST_REDUCED_ROWS, ROWS_PER_FEATURE * groups.d) and not is_forced:
         return too_few
+    if needs_backend(frame) and groups.A.nnz < FEWEST_CONSTRAINED_ENTRIES and not is_forced:
+        return "it is small, and each step of row reduction would need a solver for its constraints"
     return structure
 
 
@@ -84,4 +92,18 @@ def factor_kernel(spectrum: Spectrum) -> Array:
     # Raises if the matrix is indefinite.
     spectrum.deficit  # noqa: B018
     L = spectrum.low_rank_factor(MOST_LOW_RANK)
-    return factor_whole(spectrum) if L is None else L
+    return _make_triangular(factor_whole(spectrum)) if L is None else L
+
+
+def _make_triangular(L: Array) -> Array:
+    """LQ for a rotation Q that clears nearly half the entries, and so most of a solver's work.
+
+    Pivoting keeps the columns graded, so that scaling them still leaves them well conditioned.
+    """
+    if L.shape[1] < FEWEST_TRIANGULAR_COLUMNS:
+        return L
+    by_length = np.argsort(-np.linalg.norm(L, axis=0))
+    whole, rest = np.split(L[:, by_length], [math.ceil(_WHOLE_SHARE * L.shape[1])], axis=1)
+    seconds = _QR_SECONDS * L.size * L.shape[1]
+    R, order = call_stoppably(seconds, scipy.linalg.qr, rest.T, mode="r", pivoting=True)
+    return np.hstack([whole, R.T[np.argsort(order)]])

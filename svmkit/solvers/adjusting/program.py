@@ -11,6 +11,9 @@ from typing import Generic, NamedTuple, Self, TypeVar
 import numpy as np
 
 from svmkit.base.types import EPS, TINY
+from svmkit.conic.checks.residuals import find_costed
+from svmkit.conic.cost import MOST_LOCAL_ROWS
+from svmkit.conic.problem import Problem
 from svmkit.risk.certificate.certificate import FEASIBILITY, is_negligible
 from svmkit.risk.program import Program
 from svmkit.solvers.adjusting.loop import Adjusted
@@ -57,6 +60,8 @@ class ProgramVerdict(Generic[Function]):
     """Whether rows lie so near a kink that their rounding may move the objective noticeably."""
     is_lost_by_function: bool = False
     """Whether the solver's point passed, and its function does not."""
+    is_costless: bool = False
+    """Whether the point that was so lost costs 0 to rounding, as its function then must too."""
 
     @property
     def error(self) -> float:
@@ -99,18 +104,29 @@ class AdjustedProgram(Adjusted[ProgramCandidate, ProgramVerdict[Function]]):
             judged = with_net_gap(judged, min(realised.miss / (realised.spread + TINY), 1.0) ** 2)
         if is_fragile:
             judged = certifier.allow_for_rounding(judged, share)
-        return ProgramVerdict(judged, realised, is_fragile, own.passed and not passes(judged, tol))
+        is_lost = own.passed and not passes(judged, tol)
+        is_costless = is_lost and self.stated.bounding.costs_only_rounding(found.iterate.x)
+        return ProgramVerdict(judged, realised, is_fragile, is_lost, is_costless)
 
     def revise(
         self, verdict: ProgramVerdict[Function], tol: float, *, is_solved: bool
     ) -> Self | None:
         if self.tightened is not None or not verdict.is_fragile:
             return None
+        if verdict.is_costless and _charges_for_scores(self.stated.problem):
+            return None
         problem, coefficients = self.stated.problem, self.stated.bounding.loss_coefficients
         if (width := _choose_width(self.stated, verdict.candidate, tol)) <= verdict.realised.miss:
             return None
         tightened = replace(problem, b=problem.b - width * coefficients)
         return replace(self, tightened=replace(self.stated, problem=tightened))
+
+
+def _charges_for_scores(problem: Problem) -> bool:
+    """Whether a costed variable equals a score less its target. No tightening moves such a row."""
+    A = problem.A[: problem.n_equalities]
+    holds_score = np.diff(A.indptr) > MOST_LOCAL_ROWS
+    return bool((abs(A) @ find_costed(problem))[holds_score].any())
 
 
 def _choose_width(program: Program, found: ProgramCandidate, tol: float) -> float:

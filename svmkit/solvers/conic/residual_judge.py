@@ -1,6 +1,6 @@
 """Judging the points of a bare `Problem`, by their residuals."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -78,10 +78,11 @@ def search_in_units(
     backend: Backend,
     context: Context,
     size: float | None = None,
+    suffices: Callable[[ConicCandidate], bool] | None = None,
 ) -> Iterator[ConicCandidate | None]:
     """Candidates from a search that expects these magnitudes of the variables and the objective."""
     judge = ResidualJudge(problem, split_by_block(problem, units), _size=size)
-    return Retry(backend, judge, anchor=True).solve(problem, context)
+    return Retry(backend, judge, anchor=True, suffices=suffices).solve(problem, context)
 
 
 def as_solution(problem: Problem, found: ConicCandidate, status: Status) -> Solution:

@@ -1,6 +1,6 @@
 """Calls a backend again and again: in new units, on orthogonal columns, and up its ladder."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -45,12 +45,13 @@ class Judge(Protocol[Found]):
 
 @dataclass(frozen=True)
 class Retry(Solver[Problem, ConicIterate, Found]):
-    """One candidate for each call. `anchor` and `is_bounded` are passed on to `Refining`."""
+    """One candidate for each call. The fields from `anchor` on are passed to `Refining`."""
 
     backend: Backend
     judge: Judge[Found]
     anchor: bool = False
     is_bounded: bool = False
+    suffices: Callable[[Found], bool] | None = None
 
     def refuses(self, problem: Problem) -> str | None:
         return refusal(self.backend.order(problem)[0], problem)
@@ -80,7 +81,7 @@ class Retry(Solver[Problem, ConicIterate, Found]):
                 if rebased is None:
                     return
             certify = partial(self._certify, scaled, rebased)
-            refining = Refining(solver, certify, self.anchor, self.is_bounded)
+            refining = Refining(solver, certify, self.anchor, self.is_bounded, self.suffices)
             found = next(refining.solve((rebased or scaled).problem, context))
             if found is not None:
                 judge.learn(found)

@@ -23,6 +23,7 @@ from svmkit.conic.checks.proofs import (
     descends_for_ever,
     prove_by_crossed_bounds,
 )
+from svmkit.conic.iterate import ConicCandidate
 from svmkit.conic.problem import Problem
 from svmkit.conic.scaling.far_limits import (
     Relaxed,
@@ -93,16 +94,18 @@ def solve_to_verdict(
     problem: Problem,
     backend: Backend,
     context: Context,
-    stops_at: Callable[[Solution], bool] = lambda _: False,
+    stops_at: Callable[[Solution], bool] | None = None,
     *,
     tries_as_given: bool = False,
     size: float | None = None,
+    first_units: Array | None = None,
 ) -> Solution:
     """`solve` on checked arguments: each guess at the units in turn, until one gives a verdict.
 
-    The search also ends, without a verdict, at an inaccurate solution that meets `stops_at`.
+    The search also ends, without a verdict, at an inaccurate solution that meets `stops_at`,
+    and such a solution is refined only as far as that is cheap.
     With `tries_as_given`, each solver also gets the problem unscaled. `size` is the objective's
-    expected magnitude, if anything is known of it.
+    expected magnitude, if anything is known of it, and `first_units` are tried before any guess.
     """
     if ray := prove_by_crossed_bounds(problem):
         return Solution(problem, Status.INFEASIBLE, backend=backend.name, ray=ray)
@@ -111,7 +114,7 @@ def solve_to_verdict(
     with np.errstate(over="ignore"), deadline.enforced():
         guesses = guess_plausible_units(problem)
         try:
-            units = next(guesses)
+            units = next(guesses) if first_units is None else first_units
         except OutOfTime:
             return Solution(problem, Status.LIMIT, backend=backend.name)
         search = _Search(backend, replace(context, audit=True), units, stops_at, size)
@@ -141,13 +144,14 @@ class _Search:
     backend: Backend
     context: Context
     likely_units: Array
-    stops_at: Callable[[Solution], bool]
+    stops_at: Callable[[Solution], bool] | None
     size: float | None
 
     def ends_at(self, solution: Solution) -> bool:
         if solution.status.is_verdict or self.context.deadline.passed:
             return True
-        return solution.status == Status.INACCURATE and self.stops_at(solution)
+        is_inaccurate = solution.status == Status.INACCURATE
+        return is_inaccurate and self.stops_at is not None and self.stops_at(solution)
 
     def solve_as_given(self, problem: Problem) -> Iterator[Solution]:
         """One solution for each solver that takes the problem as it stands."""
@@ -211,8 +215,16 @@ class _Search:
         backend, context = self.backend, self.context
         best, is_diagnosed = None, False
         size = self.size if units is self.likely_units else None
+
+        def suffices(found: ConicCandidate) -> bool:
+            solution = restore(as_solution(problem, found, Status.INACCURATE))
+            return self.stops_at is not None and self.stops_at(solution)
+
+        search = search_in_units(
+            problem, units, backend, context, size, suffices if self.stops_at else None
+        )
         with suppress(OutOfTime):
-            for count, found in enumerate(search_in_units(problem, units, backend, context, size)):
+            for count, found in enumerate(search):
                 best = better(best, found)
                 if passes(best, context.tol) or context.deadline.passed:
                     break
@@ -225,7 +237,7 @@ class _Search:
                             Status.INFEASIBLE if isinstance(ray, FarkasRay) else Status.UNBOUNDED
                         )
                         return restore(Solution(problem, status, ray=ray))
-                if best and self.stops_at(restore(as_solution(problem, best, Status.INACCURATE))):
+                if best and suffices(best):
                     break
         if best is None:
             return restore(Solution(problem, Status.FAILED))

@@ -1,5 +1,6 @@
 """The certificate of a program: a duality bound where there is one, and otherwise residuals."""
 
+import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -60,6 +61,7 @@ class ProgramJudge:
         self.program, self.problem, self.context = program, program.problem, context
         self.bounding = program.bounding
         self.sign = program.problem.sign
+        self._judged: dict[bytes, ProgramCandidate] = {}
 
     def certify(self, iterate: ConicIterate, bound: float) -> ProgramCandidate:
         """Judge the point against a duality bound, which is given in "min" form."""
@@ -99,8 +101,10 @@ class ProgramJudge:
     def certify_solution(self, found: NetSolution) -> ProgramCandidate:
         """Judge it by a duality bound if that passes, and otherwise by the better evidence."""
         solution, iterate = found.solution, ConicIterate(*found.solution.point())
-        bound = self.find_bound(self.problem, iterate)
-        candidate = with_net_gap(self.certify(iterate, bound), found.net_gap)
+        # Each layer of a search asks about the same point, and judging it takes factorisations.
+        if (key := hashlib.sha256(np.concatenate(iterate).tobytes()).digest()) not in self._judged:
+            self._judged[key] = self.certify(iterate, self.find_bound(self.problem, iterate))
+        candidate = with_net_gap(self._judged[key], found.net_gap)
         if candidate.error > self.context.tol:
             raised = iterate._replace(x=self.bounding.raise_slacks(iterate.x))
             by_residuals = Candidate(

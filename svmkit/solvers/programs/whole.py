@@ -28,10 +28,10 @@ class NoOptimumError(DataError):
 
 @dataclass(frozen=True)
 class WholeProgram(ProgramSolver):
-    """It solves once for each entry of `plain`. If that is true, the first point goes unrefined."""
+    """With `retries_unrefined`, a miss is followed by one more call, whose point stays as it is."""
 
     backend: Backend
-    plain: tuple[bool, ...] = (False,)
+    retries_unrefined: bool = False
 
     def describe(self, problem: Program) -> Step:
         return Step("", "Solve the problem whole", example=lambda: problem.problem)
@@ -39,9 +39,9 @@ class WholeProgram(ProgramSolver):
     def solve(
         self, problem: Program, context: Context, start: ConicIterate | None = None
     ) -> Iterator[ProgramCandidate | None]:
-        for count, is_plain in enumerate(self.plain):
-            if not (count and context.deadline.passed):
-                yield from self._solve(problem, context, is_plain)
+        yield from self._solve(problem, context, is_plain=False)
+        if self.retries_unrefined and not context.deadline.passed:
+            yield from self._solve(problem, context, is_plain=True)
 
     def _solve(
         self, problem: Program, context: Context, is_plain: bool

@@ -73,7 +73,9 @@ _SLOW_STAGE = 0.25
 # each step leaves at most _WORTH_REUSING of the gradient.
 _EXPENSIVE_OPERATIONS, _SLOW_IF_EXPENSIVE, _WORTH_REUSING = 1e7, 0.4, 0.1
 _FEW_STAGES = (*4 * _STAGES[:1], _STAGES[-1])
-_MOST_NEWTON_STEPS, _MOST_STAGES = 80, 12
+MOST_NEWTON_STEPS, _MOST_STAGES = 80, 12
+# Relative errors do not show that an optimum of 0 is reached, so more steps would chase rounding.
+_COSTLESS_STEPS = 3
 # The relative errors that rounding leaves in a sum, and after a projection onto a cone.
 _LINEAR_ROUNDING, _CONE_ROUNDING = 8 * EPS, 5e-14
 # Below these, an error that no longer halves is rounding: in a stage, and in a Newton step with
@@ -98,10 +100,10 @@ _MOST_DENSIFIED = 10_000
 
 
 def refine_active_set(
-    problem: Problem, x: Array, z: Array, deadline: Deadline
+    problem: Problem, x: Array, z: Array, deadline: Deadline, most_steps: int = MOST_NEWTON_STEPS
 ) -> tuple[Array, Array]:
     """Raises `NotImplementedError` if a cone has no Jacobian."""
-    return _Refinement(problem, x, z, deadline).run()
+    return _Refinement(problem, x, z, deadline, most_steps).run()
 
 
 def balance_multipliers(
@@ -111,16 +113,38 @@ def balance_multipliers(
 
     One stage ends at such multipliers, whatever its penalty. With a gentle one Newton's method
     takes only a few steps, also on a degenerate problem, and the multipliers stay near the
-    solver's. The problem must be well scaled.
+    solver's. If limits that were let go cut a step short, many more would follow, so it starts
+    again and holds those. The problem must be well scaled.
     """
-    refinement = _Refinement(problem, *iterate, deadline)
-    for stage in _GENTLE_STAGES:
-        try:
-            with np.errstate(over="raise", invalid="raise", divide="raise"):
-                balanced = refinement.run_stage(stage)
-        except (np.linalg.LinAlgError, FloatingPointError, NotImplementedError):
+    for holds_doubtful in (False, True):
+        refinement = _Refinement(problem, *iterate, deadline, MOST_NEWTON_STEPS)
+        refinement.ends_when_cut = not holds_doubtful
+        for stage in _GENTLE_STAGES:
+            try:
+                with np.errstate(over="raise", invalid="raise", divide="raise"):
+                    balanced = refinement.run_stage(stage, holds_doubtful=holds_doubtful)
+            except (np.linalg.LinAlgError, FloatingPointError, NotImplementedError):
+                return
+            if refinement.ends_when_cut and refinement.was_cut:
+                break
+            yield balanced
+        else:
             return
-        yield balanced
+
+
+def reach_no_cost(problem: Problem, x: Array, deadline: Deadline) -> ConicIterate | None:
+    """The optimum near x of a well scaled problem whose rows all have multipliers of 0.
+
+    With the right multipliers one stage ends at the optimum, and a gentle one has no sharp kinks.
+    """
+    zero = np.zeros(len(problem.b))
+    refinement = _Refinement(problem, x, zero, deadline, _COSTLESS_STEPS)
+    try:
+        with np.errstate(over="raise", invalid="raise", divide="raise"):
+            x = refinement.run_stage(_GENTLE_STAGES[0]).x
+    except (np.linalg.LinAlgError, FloatingPointError, NotImplementedError):
+        return None
+    return ConicIterate(np.clip(x, problem.lb, problem.ub), zero)
 
 
 def _densify_if_small(M: Matrix) -> Matrix:
@@ -135,7 +159,9 @@ def _combine_rows(M: Matrix, z: Array) -> Array:
 class _Refinement:
     """Bounds are handled as further inequality rows, after the problem's own."""
 
-    def __init__(self, problem: Problem, x: Array, z: Array, deadline: Deadline) -> None:
+    def __init__(
+        self, problem: Problem, x: Array, z: Array, deadline: Deadline, most_steps: int
+    ) -> None:
         self.problem, self.system, self.m = problem, NewtonSystem(problem), len(problem.b)
         self.project = problem.constraints.project_duals
         self.bounded, self.signs, sides = problem.finite_bounds()
@@ -146,9 +172,10 @@ class _Refinement:
         box = np.maximum(self.signs * find_bound_duals(problem, x, z)[self.bounded], 0.0)
         self.z = np.concatenate([z, box])
         self.dual_unit = self._estimate_dual_unit()
-        self.steps, self.deadline = 0, deadline
+        self.steps, self.most_steps, self.deadline = 0, most_steps, deadline
         self.is_expensive = sum_dense_blocks(problem, 3) > _EXPENSIVE_OPERATIONS
         self.factors: _Factors | None = None
+        self.ends_when_cut = self.was_cut = False
 
     def run(self) -> tuple[Array, Array]:
         """The method of multipliers."""
@@ -182,10 +209,21 @@ class _Refinement:
             previous, previous_primal = error, primal_error
         return self._snap_to_bounds(*best)
 
-    def run_stage(self, stage: _Stage) -> ConicIterate:
-        """One stage, with the same σ on every row."""
+    def run_stage(self, stage: _Stage, *, holds_doubtful: bool = False) -> ConicIterate:
+        """One stage, with the same σ on every row.
+
+        A doubtful limit has both room and a multiplier. If it is held, it keeps that multiplier
+        and gets the lower weight that an interior-point method gives it.
+        """
         excess = self._apply_rows(self.x) - self.side
         sigma = np.full(len(excess), stage.penalty * self.dual_unit)
+        if holds_doubtful:
+            rows, m = self.problem.constraints, self.m
+            room = np.r_[rows.measure_room(-excess[:m])[rows.leaders], -excess[m:]]
+            size = np.r_[rows.pool(np.maximum, np.abs(self.z[:m])), self.z[m:]]
+            doubtful = (size > 0) & (size < sigma * room)
+            doubtful[: self.problem.n_equalities] = False
+            sigma[doubtful], excess[doubtful] = size[doubtful] / room[doubtful], 0.0
         self.z = self._minimise(self.z + sigma * excess, sigma, stage)[0]
         return ConicIterate(self.x, self.z[: self.m])
 
@@ -230,7 +268,8 @@ class _Refinement:
             bend = float(dx @ (multiply_vector(self.P, dx) + proximal * dx))
             step = search_line(self.project, t, z, sigma, change, float(gradient @ dx), bend)
             step = min(step, 1.0) if is_damped else step
-            if step == 0:
+            self.was_cut = step < _FULL_STEP and error > _DAMPED_FLOOR
+            if step == 0 or (self.was_cut and self.ends_when_cut):
                 return z, dual_error
             self.x, moved, t = self.x + step * dx, moved + step * dx, t + step * sigma * change
 
@@ -308,4 +347,4 @@ class _Refinement:
         return np.bincount(self.bounded, on_bounds, self.problem.n_variables)
 
     def _is_spent(self) -> bool:
-        return self.steps >= _MOST_NEWTON_STEPS or self.deadline.passed
+        return self.steps >= self.most_steps or self.deadline.passed

@@ -6,18 +6,22 @@ row only, such as a slack, is eliminated first; for an SVM that leaves w and b.
 A cone's block of W is a multiple of I plus a few rank-one terms, and its root multiplies the cone's
 rows. That would fill in the rows of a large sparse cone, so there the terms stay apart, at a cost
 that is cubic in the number of such cones.
+
+If a loss leaves further variables for each row, the system stays sparse but for its *border*: the
+long columns, such as w on a kernel's factor. The rest is eliminated, and the border factored dense.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg.lapack import dpotrf, dpotrs, dtpqrt
+from scipy.linalg.lapack import dgetrf, dgetrs, dpotrf, dpotrs, dtpqrt
 
 from svmkit.base.linalg.matrices import as_dense, count_entries, factor_symmetric, row_of_entries
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.cones import ConeBatch, Eigenpairs
-from svmkit.conic.cost import sum_dense_blocks
+from svmkit.conic.cost import MOST_LOCAL_ROWS, sum_dense_blocks
 from svmkit.conic.problem import Problem
 
 # Up to these sizes a dense factorisation takes about a second and 250 MB.
@@ -36,6 +40,10 @@ _MOST_BLOCK_PADDING = 10
 _SHIFT_PER_COLUMN = 1e-14
 # The share of a subtracted term that is left in, so that rounding cannot make the sum indefinite.
 _LEFT_IN = 1e-10
+# A narrower border is no burden to a sparse factorisation.
+_NARROWEST_BORDER = 40
+# With a larger share of the columns in the border, factoring them all dense costs little more.
+_LARGEST_BORDER_SHARE = 0.6
 # The columns that LAPACK's QR update takes at a time, for few columns and for many.
 _NARROW_PANEL, _WIDE_PANEL = 16, 48
 
@@ -75,7 +83,11 @@ class NewtonSystem:
         is_core[self.own] = False
         self.core = np.flatnonzero(is_core)
         k = len(self.core)
-        self.is_dense = _suits_dense_factors(problem, k, has_small_cones=any(self.is_small))
+        self.border = _find_border(A, self.core)
+        is_mostly_local = 0 < len(self.border) < _LARGEST_BORDER_SHARE * k and sp.issparse(P)
+        self.is_dense = _suits_dense_factors(
+            problem, k, has_small_cones=any(self.is_small), is_mostly_local=is_mostly_local
+        )
         if self.is_dense:
             kept = is_core[A.indices]
             self.A = np.zeros((len(problem.b), k))
@@ -121,7 +133,7 @@ class NewtonSystem:
                 added.append(self._combine(batch, terms, excess > 0))
                 removed.append(as_dense(self._combine(batch, terms, excess < 0)))
         active = np.flatnonzero(left)
-        method = _factor_dense if self.is_dense else _factor_sparse
+        method = _factor_dense if self.is_dense else partial(_factor_sparse, border=self.border)
         solve_core = _downdate(
             method(self.P, h[core], self.A[active], left[active], added), removed
         )
@@ -149,11 +161,15 @@ class NewtonSystem:
         return sp.csr_array(entries, shape=(len(columns), self.A.shape[0])) @ self.A
 
 
-def _suits_dense_factors(problem: Problem, columns: int, *, has_small_cones: bool) -> bool:
+def _suits_dense_factors(
+    problem: Problem, columns: int, *, has_small_cones: bool, is_mostly_local: bool
+) -> bool:
     """For a system in so many `columns`. Padding is the ratio of dense entries to stored ones."""
     A, P, entries = problem.A, problem.P, columns * len(problem.b)
     if not sp.issparse(P) or entries <= _MOST_BLOCK_PADDING * sum_dense_blocks(problem, 2):
         return True
+    if is_mostly_local:
+        return False
     is_filled = max(entries, columns**2) <= _MOST_FILLED_PADDING * A.nnz
     if (columns > _MOST_DENSE_COLUMNS and not is_filled) or entries > _MOST_FACTORED_ENTRIES:
         return False
@@ -200,19 +216,60 @@ def _factor_dense(P: Array, h: Array, A: Array, weights: Array, added: list[Arra
     return lambda rhs: np.asarray(dpotrs(R, rhs)[0])
 
 
-def _factor_sparse(P: Matrix, h: Array, A: Matrix, weights: Array, added: list[Matrix]) -> Solve:
+def _find_border(A: Matrix, core: Array) -> Array:
+    """The long ones of `core`, if they are many and nearly fill their rows."""
+    counts = np.bincount(A.indices, minlength=A.shape[1])[core]
+    border = np.flatnonzero(counts > MOST_LOCAL_ROWS)
+    n_rows = int(np.count_nonzero(np.diff(A.indptr) > MOST_LOCAL_ROWS))
+    is_filled = (
+        len(border) * max(n_rows, len(border)) <= _MOST_FILLED_PADDING * counts[border].sum()
+    )
+    has_room = len(border) * sum(A.shape) <= _MOST_FACTORED_ENTRIES
+    return border if len(border) >= _NARROWEST_BORDER and is_filled and has_room else border[:0]
+
+
+def _factor_sparse(
+    P: Matrix, h: Array, A: Matrix, weights: Array, added: list[Matrix], border: Array
+) -> Solve:
     """LU of the quasi-definite augmented system, which keeps the sparsity of A."""
-    A = sp.vstack([A, *added])
+    H, A, k = sp.csr_array(P + sp.diags_array(h)), sp.vstack([A, *added], format="csr"), len(h)
     softness = sp.diags_array(np.r_[1 / weights, np.ones(A.shape[0] - len(weights))])
-    K = sp.block_array([[P + sp.diags_array(h), A.T], [A, -softness]], format="csr")
-    solve_system = factor_symmetric(K)
+    if len(border):
+        solve_system = _factor_bordered(H, A, softness, border)
+    else:
+        solve_system = factor_symmetric(sp.block_array([[H, A.T], [A, -softness]], format="csr"))
 
     def solve(rhs: Array) -> Array:
         padded = np.concatenate([rhs, np.zeros((A.shape[0], *rhs.shape[1:]))])
         solution = solve_system(padded)
         for _ in range(2):
-            solution += solve_system(padded - K @ solution)
-        return np.asarray(solution[: len(h)])
+            dx, dz = solution[:k], solution[k:]
+            product = np.concatenate([H @ dx + A.T @ dz, A @ dx - softness @ dz])
+            solution += solve_system(padded - product)
+        return np.asarray(solution[:k])
+
+    return solve
+
+
+def _factor_bordered(H: Matrix, A: Matrix, softness: Matrix, border: Array) -> Solve:
+    """Sparse factors of [H Aᵀ; A -softness] less its border, and dense ones of what that leaves."""
+    k, m = A.shape[1], A.shape[0]
+    local = np.delete(np.arange(k), border)
+    rest, H_local, A_local = np.r_[local, k : k + m], H[local], A[:, local]
+    K = sp.block_array([[H_local[:, local], A_local.T], [A_local, -softness]], format="csr")
+    solve_rest, B = factor_symmetric(K), sp.vstack([H_local[:, border], A[:, border]], format="csr")
+    touched = np.flatnonzero(np.diff(B.indptr))
+    V, B = solve_rest(B.toarray()), B[touched].toarray()
+    # Rounding may leave the Schur complement indefinite, so Cholesky's method would not do.
+    lu, pivots, info = dgetrf(H[border][:, border].toarray() - B.T @ V[touched])
+    if info:
+        raise np.linalg.LinAlgError("The Newton system is singular")
+
+    def solve(rhs: Array) -> Array:
+        found, alone = np.empty(rhs.shape), solve_rest(rhs[rest])
+        found[border] = dgetrs(lu, pivots, rhs[border] - B.T @ alone[touched])[0]
+        found[rest] = alone - V @ found[border]
+        return found
 
     return solve
 

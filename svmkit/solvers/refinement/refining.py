@@ -3,20 +3,21 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.parallel.child_process import call_stoppably
+from svmkit.conic.bound import Bounding
 from svmkit.conic.checks.residuals import solver_error
 from svmkit.conic.cost import estimate_seconds
 from svmkit.conic.iterate import ConicCandidate, ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.scaling.epigraphs import cap_squares
 from svmkit.solvers.interface import ConicSolver, Context, Found_co, Solver, better, passes
-from svmkit.solvers.refinement.active_set import refine_active_set
+from svmkit.solvers.refinement.active_set import MOST_NEWTON_STEPS, reach_no_cost, refine_active_set
 from svmkit.solvers.refinement.box import is_dense_box, refine_box
 from svmkit.solvers.refinement.epigraphs import raise_epigraphs
 from svmkit.solvers.solver_gap import credit_solver
@@ -29,10 +30,18 @@ _PLAINLY_SOLVED = 1e-7
 _DRIFTED = 1e-9
 # The ridge that brings it back, in a scaled problem.
 _ANCHOR = 1e-6
+# In a scaled problem, a solver cannot tell an objective below this from 0.
+_NO_COST = 1e-5
 # Refinement looks at the deadline after each step, and a step takes at most this share of a solve.
 _STEP_SHARE = 1 / 3
 # With more cones than this, refinement takes many steps, and longer than the solver did.
 _MANY_CONES = 500
+# A caller that can certify a rough point is asked from this many on, as with a cone for each row.
+_MANY_CONES_TO_ASK = 200
+# On so few entries a step takes a fraction of a millisecond, and none is worth saving.
+_MOST_CHEAP_ENTRIES = 5000
+# Where the solver's point shows the active set, refinement ends within this many steps.
+_FEWEST_ALLOWED_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,9 @@ class Refining(Solver[Problem, ConicIterate, Found_co]):
 
     Both errors are noted on the latest attempt. With `anchor`, a shorter optimum is tried too.
     With many cones refinement is expensive, and it ends at the first point within the tolerance.
+
+    With `suffices`, which says whether the caller accepts a point, refinement first takes no more
+    steps than the solver did. It runs in full only if neither that point nor the solver's will do.
     """
 
     inner: ConicSolver
@@ -48,6 +60,7 @@ class Refining(Solver[Problem, ConicIterate, Found_co]):
     anchor: bool = False
     is_bounded: bool = False
     """Whether `certify` bounds the optimum of this very problem; see `credit_solver`."""
+    suffices: Callable[[Found_co], bool] | None = None
 
     def refuses(self, problem: Problem) -> str | None:
         return self.inner.refuses(problem)
@@ -87,33 +100,60 @@ class Refining(Solver[Problem, ConicIterate, Found_co]):
         own: Callable[[], Found_co],
     ) -> Found_co | None:
         """The best refinement of `start`, whose own candidate is `own()`."""
-        is_expensive, refined = len(problem.constraints.cone_starts) > _MANY_CONES, None
-        if not context.refine or (is_expensive and passes(own(), context.tol)):
+        if not context.refine:
             return None
-        if is_expensive and passes(refined := judge(raise_epigraphs(problem, start)), context.tol):
-            return refined
+        suffices = self.suffices or partial(passes, tol=context.tol)
+        if self.suffices and _looks_costless(problem, start):
+            seconds, deadline = _STEP_SHARE * estimate_seconds(problem), context.deadline
+            iterate = call_stoppably(seconds, reach_no_cost, problem, start.x, deadline)
+            if iterate and (costless := judge(iterate)).error <= own().error and suffices(costless):
+                return costless
+        most_cones = _MANY_CONES if self.suffices is None else _MANY_CONES_TO_ASK
+        has_many_cones, refined = len(problem.constraints.cone_starts) > most_cones, None
+        if has_many_cones:
+            if suffices(own()):
+                return None
+            if passes(refined := judge(raise_epigraphs(problem, start)), context.tol):
+                return refined
+        elif self.suffices and (steps := _allow_steps(problem, context)) < MOST_NEWTON_STEPS:
+            iterate = refine(problem, start, context.deadline, steps)
+            refined = iterate and judge(iterate)
+            if suffices(refined if refined and refined.error <= own().error else own()):
+                return refined
         if iterate := refine(problem, start, context.deadline):
             refined = better(refined, judge(iterate))
             has_drifted = self.anchor and not passes(
-                refined, context.tol if is_expensive else _DRIFTED
+                refined, context.tol if has_many_cones else _DRIFTED
             )
             if has_drifted and (near := _refine_near_zero(problem, iterate, context.deadline)):
                 refined = better(judge(near), refined)
         return refined
 
 
-def refine(problem: Problem, iterate: ConicIterate, deadline: Deadline) -> ConicIterate | None:
+def _allow_steps(problem: Problem, context: Context) -> int:
+    """As many as the solver just took. A step of either factors a system of the same shape."""
+    iterations = context.attempts[-1].iterations
+    if iterations is None or problem.A.nnz <= _MOST_CHEAP_ENTRIES:
+        return MOST_NEWTON_STEPS
+    return max(iterations, _FEWEST_ALLOWED_STEPS)
+
+
+def refine(
+    problem: Problem, iterate: ConicIterate, deadline: Deadline, most_steps: int = MOST_NEWTON_STEPS
+) -> ConicIterate | None:
     """The refined iterate of a well scaled problem, or None if the linear algebra breaks down."""
     try:
         seconds = _STEP_SHARE * estimate_seconds(problem)
-        return call_stoppably(seconds, _refine, problem, iterate, deadline)
+        return call_stoppably(seconds, _refine, problem, iterate, deadline, most_steps)
     except (OutOfTime, ChildProcessError):
         return None
 
 
-def _refine(problem: Problem, iterate: ConicIterate, deadline: Deadline) -> ConicIterate | None:
+def _refine(
+    problem: Problem, iterate: ConicIterate, deadline: Deadline, most_steps: int
+) -> ConicIterate | None:
     if capped := cap_squares(problem):
-        refined = _refine(capped.problem, capped.forward(iterate), deadline)
+        refined = _refine(capped.problem, capped.forward(iterate), deadline, most_steps)
         return refined and capped.back(refined)
     breakdown = (np.linalg.LinAlgError, FloatingPointError)
     with np.errstate(over="raise", invalid="raise", divide="raise"):
@@ -122,11 +162,24 @@ def _refine(problem: Problem, iterate: ConicIterate, deadline: Deadline) -> Coni
                 return ConicIterate(*point)
         with suppress(*breakdown):
             try:
-                return ConicIterate(*refine_active_set(problem, *iterate, deadline))
+                return ConicIterate(*refine_active_set(problem, *iterate, deadline, most_steps))
             except NotImplementedError:
                 # A cone has no Jacobian.
                 return raise_epigraphs(problem, iterate)
     return None
+
+
+def _looks_costless(problem: Problem, iterate: ConicIterate) -> bool:
+    """Whether multipliers of 0 leave a small gap, and no larger one than the solver's do.
+
+    The optimum is then likely 0, as when a kernel interpolates. The solver's multipliers are noise,
+    and each stage of refinement would only shrink them.
+    """
+    (x, z), zero = iterate, np.zeros(problem.n_variables)
+    cost = x @ (problem.P @ x / 2 + problem.q)
+    if not 0 < cost <= min(_NO_COST, z @ (problem.b - problem.A @ x)):
+        return False
+    return Bounding(problem).find_bound(zero, np.zeros(len(z))) == problem.constant
 
 
 def _refine_near_zero(

@@ -29,8 +29,9 @@ N = 36
 SAMPLING = {"data.statistics._MOST_SAMPLED_DENSE": 20, "data.statistics._SAMPLED_ROWS": 16}
 REDUCTION = {
     "fitting.planner.linear.FEWEST_REDUCED_ROWS": 20,
+    "fitting.planner.program.FEWEST_CONSTRAINED_ENTRIES": 0,
     "solvers.reduction.groups.detection._FEWEST_LOCAL": 10,
-    "fitting.planner.program.MOST_REFINED_CONES": 0,
+    "solvers.refinement.refining._MANY_CONES_TO_ASK": 0,
     "solvers.refinement.refining._MANY_CONES": 0,
 }
 TALL = [
@@ -70,6 +71,11 @@ WIDE = [
 FACTORED_ROWS = "fitting.planner.kernel.MOST_FACTORED_ROWS"
 HIGH_RANK = [
     {"fitting.planner.kernel.MOST_LOW_RANK": 8} | REDUCTION,
+    {
+        "fitting.planner.program.FEWEST_TRIANGULAR_COLUMNS": 10,
+        "solvers.refinement.kkt._NARROWEST_BORDER": 4,
+        "solvers.refinement.refining._MOST_CHEAP_ENTRIES": 0,
+    },
     SAMPLING,
     {"fitting.planner.route.MOST_WHOLE_DUAL": 10},
     {"backends.coordinate.kernel.kernel_rows._MOST_WHOLE_ROWS": 10},

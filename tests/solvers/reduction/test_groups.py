@@ -8,6 +8,7 @@ from hypothesis import given
 from numpy.testing import assert_allclose
 
 import svmkit
+from svmkit.fitting.planner import program
 from svmkit.solvers.reduction.groups import find_structure
 from svmkit.solvers.reduction.groups.smoothing import smooth_groups
 from svmkit.solvers.reduction.groups.terms import Vector
@@ -18,6 +19,11 @@ pytestmark = pytest.mark.usefixtures("as_program")
 N, D = 700, 4
 X, y, _ = noisy_plane("classification", N, D)
 SEPARABLE = np.sign(X @ [1, -2, 0.5, 1] + 0.3)
+
+
+@pytest.fixture(autouse=True)
+def reduce_small_problems(monkeypatch):
+    monkeypatch.setattr(program, "FEWEST_CONSTRAINED_ENTRIES", 0)
 
 
 def slack(**attributes):

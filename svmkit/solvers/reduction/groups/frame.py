@@ -46,8 +46,7 @@ class ConicFrame(Frame[Vector]):
         self.first_width = FIRST_WIDTH * max(widest, self.unit)
         self.groups = replace(groups, unit=self.unit, price=self._guess_price(groups))
         self._is_fixed = problem.lb == problem.ub
-        has_bounds = (np.isfinite(problem.lb) | np.isfinite(problem.ub)) & ~self._is_fixed
-        self.needs_backend = bool(has_bounds.any() or len(problem.b) > problem.n_equalities)
+        self.needs_backend = needs_backend(problem)
         # A step keeps a point feasible, so the first must be feasible too.
         stiff = groups.n * self.guess_curvature(self.first_width) * self._typical
         self.origin = self.step(QuadraticModel(zero, stiff, np.zeros(self.d), 0.0))
@@ -116,6 +115,12 @@ class ConicFrame(Frame[Vector]):
         curvature = np.median(problem.curvature[:d] / self.spread**2)
         of_curvature = HARD_STIFFNESS * self.unit * curvature / count
         return float(max(of_slacks, of_costs, of_curvature) or (max_abs(problem.q) or 1.0) / count)
+
+
+def needs_backend(frame: Problem) -> bool:
+    """Whether it has limits, so that a step on it is more than a system of equations."""
+    has_bounds = (np.isfinite(frame.lb) | np.isfinite(frame.ub)) & (frame.lb != frame.ub)
+    return bool(has_bounds.any() or len(frame.b) > frame.n_equalities)
 
 
 def _average_outer_product(probe: Groups, groups: Groups) -> Array:
