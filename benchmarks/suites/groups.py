@@ -134,10 +134,10 @@ def _recognised() -> Iterator[Goal]:
         (german, "-rbf-grid", 3, 0.0),
     ]
     for (data, kind, bound, grace), name in product(jobs, OWN_LOSSES):
+        time = f"time less {grace} s," if grace else "time"
+        label = f"{time} over the same SVM as parts"
         own, as_parts = (default_fit(data, f"{p}{name}{kind}", _SHORT) for p in ("cvxpy-", ""))
-        yield Target(
-            "time over the same SVM as parts", "cost", bound, own, (as_parts,), grace=grace
-        )
+        yield Target(label, "cost", bound, own, (as_parts,), grace=grace)
 
 
 def _gallery() -> Iterator[Goal]:
