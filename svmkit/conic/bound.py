@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from svmkit.base.linalg.matrices import group_max, magnitudes, max_abs
+from svmkit.base.linalg.matrices import find_rows, group_max, magnitudes, max_abs
 from svmkit.base.types import TINY, Array, Matrix
 from svmkit.conic.checks.residuals import (
     FARTHEST,
@@ -169,7 +169,7 @@ class Bounding:
         entries = np.flatnonzero(may_rise[A.indices] & self._loosens)
         prices = problem.q[A.indices[entries]] / -A.data[entries]
         entries = entries[np.argsort(prices, kind="stable")]
-        rows, first = np.unique(np.searchsorted(A.indptr, entries, "right") - 1, return_index=True)
+        rows, first = np.unique(find_rows(A, entries), return_index=True)
         return rows, A.indices[entries[first]], -A.data[entries[first]]
 
     def _measure_column_terms(self, x: Array, z: Array) -> Array:

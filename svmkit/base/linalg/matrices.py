@@ -30,6 +30,11 @@ def count_entries(M: Matrix) -> int:
     return int(M.nnz if sp.issparse(M) else M.size)
 
 
+def find_rows(M: Matrix, entries: Array) -> Array:
+    """The rows of these stored entries of a CSR array. For a few, it beats `row_of_entries`."""
+    return np.asarray(np.searchsorted(M.indptr, entries, side="right") - 1)
+
+
 def row_of_entries(M: Matrix) -> Array:
     """The row of each stored entry of a CSR array."""
     return np.arange(M.shape[0]).repeat(M.indptr[1:] - M.indptr[:-1])

@@ -74,7 +74,7 @@ class LineReader:
     def read(self, term: cp.Expression, size: int | None = None) -> Lines:
         """With this many entries, to which a constant or b is broadcast."""
         size, args = size or term.size, term.args
-        if max(term.shape, default=1) != term.size or term.size not in (1, size):
+        if not is_vector(term) or term.size not in (1, size):
             raise refuse_term(term)
         if term.is_constant():
             return Lines.of(size, c=read_constant(term))
@@ -151,6 +151,11 @@ class LineReader:
         return [np.arange(len(y)), *map(np.flatnonzero, masks)]
 
 
+def is_vector(term: cp.Expression) -> bool:
+    """Whether it has at most one long axis, so that its entries have only one order."""
+    return bool(max(term.shape, default=1) == term.size)
+
+
 def read_constant(term: cp.Expression) -> Array:
     values = np.asarray(as_dense(term.value), dtype=np.float64).ravel()
     if not np.isfinite(values).all():
@@ -190,8 +195,7 @@ def list_picked(term: cp.Expression) -> Array:
 
 
 def _is_turned_vector(term: cp.Expression) -> bool:
-    is_vector = max(term.shape, default=1) == term.size
-    return isinstance(term, cp.reshape) and is_vector and not term.is_constant()
+    return isinstance(term, cp.reshape) and is_vector(term) and not term.is_constant()
 
 
 def _count(variable: cp.Variable, term: cp.Expression) -> int:

@@ -21,6 +21,7 @@ from svmkit.notation.program import CvxpyDraft, check_variables
 from svmkit.notation.recognition.lines import (
     PICKING,
     LineReader,
+    is_vector,
     list_picked,
     read_constant,
     read_diagonal,
@@ -77,7 +78,7 @@ class _Bill:
 
     def charge(self, term: cp.Expression, weight: Array) -> None:
         """Add the sum of the term's entries, each times its weight."""
-        if max(term.shape, default=1) != term.size:
+        if not is_vector(term):
             raise refuse_term(term)
         if term.is_constant():
             return

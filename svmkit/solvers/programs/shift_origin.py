@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmkit.backends.base import Backend
-from svmkit.base.linalg.matrices import group_max, magnitudes, max_abs, scale_matrix
+from svmkit.base.linalg.matrices import find_rows, group_max, magnitudes, max_abs, scale_matrix
 from svmkit.base.types import TINY, Array
 from svmkit.conic.bound import Bounding
 from svmkit.conic.checks.residuals import OBJECTIVE_ROUNDING, find_costed, sum_objective_terms
@@ -252,7 +252,7 @@ def _measure_at_zero(problem: Problem) -> float | None:
     entries = np.flatnonzero(is_name[A.indices[: A.indptr[k]]])
     # Of several in a row, such as the last weight on a triangular factor, the boldest is the name.
     entries = entries[np.argsort(-np.abs(A.data[entries]), kind="stable")]
-    named, first = np.unique(np.searchsorted(A.indptr, entries, "right") - 1, return_index=True)
+    named, first = np.unique(find_rows(A, entries), return_index=True)
     entries, rest = entries[first], problem
     if len(named):
         kept = ~np.isin(np.arange(len(problem.b)), named)

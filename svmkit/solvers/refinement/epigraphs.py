@@ -6,7 +6,7 @@ it misses by its tolerance.
 
 import numpy as np
 
-from svmkit.base.linalg.matrices import group_max
+from svmkit.base.linalg.matrices import find_rows, group_max
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 
@@ -16,7 +16,7 @@ def raise_epigraphs(problem: Problem, iterate: ConicIterate) -> ConicIterate:
     rows, n = problem.constraints, problem.n_variables
     # Most entries are the rows' features, in columns that have no cost.
     entries = np.flatnonzero((problem.q != 0)[problem.A.indices])
-    row = np.searchsorted(problem.A.indptr, entries, side="right") - 1
+    row = find_rows(problem.A, entries)
     column, value = problem.A.indices[entries], problem.A.data[entries]
     loosens = -value * rows.axes[row] * problem.q[column] > 0
     is_epigraph = np.bincount(column[~loosens], minlength=n) == 0
