@@ -30,7 +30,7 @@ def count_entries(M: Matrix) -> int:
     return int(M.nnz if sp.issparse(M) else M.size)
 
 
-def find_rows(M: Matrix, entries: Array) -> Array:
+def find_rows(M: Matrix, entries: Array | int) -> Array:
     """The rows of these stored entries of a CSR array. For a few, it beats `row_of_entries`."""
     return np.asarray(np.searchsorted(M.indptr, entries, side="right") - 1)
 

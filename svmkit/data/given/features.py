@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from svmkit.base.arrays import as_array, check_real
 from svmkit.base.checks import RowError
 from svmkit.base.errors import DataError
-from svmkit.base.linalg.matrices import count_entries
+from svmkit.base.linalg.matrices import count_entries, find_rows
 from svmkit.base.memory import require_memory
 from svmkit.base.types import Array, Features, Matrix, Tabular
 from svmkit.data.frames import as_pandas, check_column_types, frame_columns, is_pandas
@@ -87,7 +87,7 @@ def check_finite(X: Matrix, columns: Columns = None, first_row: int = 0) -> None
         return
     value = values[tuple(bad[0])]
     if sp.issparse(X):
-        row, column = np.searchsorted(X.indptr, bad[0, 0], "right") - 1, X.indices[bad[0, 0]]
+        row, column = int(find_rows(X, bad[0, 0])), X.indices[bad[0, 0]]
     else:
         row, column = bad[0]
     what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"

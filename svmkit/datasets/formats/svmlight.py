@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import DataError, Message, TooLargeError
+from svmkit.base.linalg.matrices import find_rows
 from svmkit.base.types import Array, Matrix
 from svmkit.datasets.data import Data
 from svmkit.datasets.formats.lines import Line
@@ -98,7 +99,7 @@ def read_svmlight(
     y, labelled = _read_labels(feed, like, purpose)
 
     def line_of(entry: int | np.integer) -> int:
-        return numbers[int(np.searchsorted(X.indptr, entry, "right")) - 1]
+        return numbers[int(find_rows(X, int(entry)))]
 
     serial_layout = find_serial_layout(X, numbers, options, like, purpose)
     is_valid = np.isfinite(X.data)

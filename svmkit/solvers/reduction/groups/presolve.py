@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.deadline import check_deadline
-from svmkit.base.linalg.matrices import scale_matrix
+from svmkit.base.linalg.matrices import find_rows, scale_matrix
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
@@ -66,7 +66,7 @@ class System:
     def local_entries(self) -> tuple[Array, Array, Array]:
         """The rows, columns and values of the local variables' entries, row by row."""
         entries = np.flatnonzero(self.is_local[self.A.indices])
-        rows = np.searchsorted(self.A.indptr, entries, "right") - 1
+        rows = find_rows(self.A, entries)
         return rows, self.A.indices[entries], self.A.data[entries]
 
     @cached_property
