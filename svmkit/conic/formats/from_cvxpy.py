@@ -130,9 +130,12 @@ def _translate_copy(source: "cp.Problem", size: CvxpySize, first_id: int) -> Tra
 def _translate(source: "cp.Problem", size: CvxpySize) -> Translation:
     import cvxpy as cp
 
+    from svmkit.conic.formats.cvxpy_squares import expand_squared_norms
+
+    objective = source.objective.copy([expand_squared_norms(source.objective.expr)])
     try:
         ask = partial(
-            source.get_problem_data,
+            cp.Problem(objective, source.constraints).get_problem_data,
             ignore_dpp=True,
             canon_backend=size.choose_canon_backend(),
             solver_opts={},
