@@ -135,7 +135,7 @@ def squared_norm_as_cones(w, margins):
 
 
 ONE_QP = {
-    "squared norm": lambda w, m: [2 * (cp.norm(w - 1) + 1) ** 2 + hinge(m)],
+    "squared norm": lambda w, m: [2 * (t := cp.Variable()) ** 2 + hinge(m), cp.SOC(t, w - 1)],
     "squares as cones": squares_as_cones,
     "squared norm as cones": squared_norm_as_cones,
 }
