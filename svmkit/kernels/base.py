@@ -92,6 +92,11 @@ class Kernel(ABC):
         return False
 
     @property
+    def draws_landmarks(self) -> bool:
+        """Whether a fit works on features from a few landmarks, and on no kernel matrix."""
+        return False
+
+    @property
     def takes_rows(self) -> bool:
         """Whether it can be called on two matrices of rows."""
         return True

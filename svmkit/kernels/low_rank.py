@@ -126,7 +126,7 @@ class LowRank(Wrapper):
     _count_name: ClassVar[str]
     seed: int
 
-    always_semidefinite = True
+    always_semidefinite = draws_landmarks = True
     shift_invariant = rotation_invariant = ignores_empty_columns = strictly_definite = False
 
     def __post_init__(self) -> None:

@@ -12,7 +12,6 @@ from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError, SvmkitError
 from svmkit.formulations import Bounds, Dual, Regularized, formulation_classes
 from svmkit.kernels import KERNELS, RBF, Kernel, as_kernel
-from svmkit.kernels.low_rank import LowRank
 from svmkit.risk.formulation import Composed, Formulation, check_formulation
 from svmkit.risk.parameters import list_parameters, with_parameters
 from svmkit.study.names.parts import spell_part, take_parts
@@ -166,8 +165,7 @@ def _spell(formulation: Formulation) -> str:
         values |= {key: float(getattr(constraint, key)) for key in changes}
     if isinstance(kernel := values.pop("kernel", None), Kernel):
         values["kernel"], changes = kernel.name, _find_changes(kernel)
-        if isinstance(kernel, LowRank) and changes.pop("base", None):
-            base = kernel.base
+        if kernel.draws_landmarks and isinstance(base := changes.pop("base", None), Kernel):
             values["kernel"] = (
                 kernel.name if base.name == RBF.name else f"{kernel.name}({base.name})"
             )

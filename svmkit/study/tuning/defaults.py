@@ -5,7 +5,9 @@ sets, such as the folds of one, get the same grid.
 """
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import fields, is_dataclass
 
 import numpy as np
 
@@ -15,8 +17,8 @@ from svmkit.base.types import Array
 from svmkit.data.dataset import LocalDataset
 from svmkit.fitting.options import SchemeName
 from svmkit.formulations import GammaSoftMargin
-from svmkit.kernels import RBF, Kernel, Linear
-from svmkit.kernels.low_rank import LowRank
+from svmkit.kernels import RBF, Kernel, Linear, OnColumns
+from svmkit.kernels.base import Wrapper
 from svmkit.model.scheme import SCHEMES
 from svmkit.risk.formulation import Formulation, has_parts
 from svmkit.study.tuning.grid import Grid, is_number, make_cell, read_parameters
@@ -39,11 +41,14 @@ _ROWS_FOR_SPREAD = 200
 # (11 standard deviations), and one row within it changes a spread by little.
 _OUTLYING = 10
 
+Columns = tuple[int, ...] | None
+"""Positions in X. None stands for all."""
+
 
 def make_default_grid(
     formulation: Formulation, dataset: LocalDataset, *, are_objects: bool, multiclass: SchemeName
 ) -> Grid:
-    """The weight of the loss or ν, a tube's width, and an RBF kernel's gamma.
+    """The weight of the loss or ν, a tube's width, and the gamma of each RBF kernel.
 
     Of a formulation with none of the first two, it varies the first positive parameter.
     """
@@ -62,28 +67,57 @@ def make_default_grid(
             axes[path] = _spread_about(_measure_target_spread(dataset), _EPSILONS)
     if not axes:
         axes = _vary_first_parameter(formulation, parameters)
-    if gamma := _find_gamma(formulation):
-        axes[gamma] = _spread_about(1 / _measure_variance(Linear(), dataset), _GAMMAS)
-    if not axes:
+    gammas = {
+        name: _spread_about(1 / _measure_variance(Linear(), dataset, columns), _GAMMAS)
+        for name, columns in _find_gammas(formulation).items()
+    }
+    if not (axes or gammas):
         raise DataError.with_remedy(
             f"{formulation!r} has no parameter for a default grid to vary. ",
             "Fit it as it is, or pass grid={name: values}.",
             "Use svmkit fit, or pass --grid NAME=VALUES.",
         )
-    return ({name: tuple(values) for name, values in axes.items()},)
+    crossed = {name: tuple(values) for name, values in (axes | gammas).items()}
+    if len(gammas) < 2:
+        return (crossed,)
+    # Several gammas rise together, since all their combinations would be too many cells.
+    return tuple(
+        crossed | {name: (values[k],) for name, values in gammas.items()}
+        for k in range(len(_GAMMAS))
+    )
 
 
 def has_default_grid(formulation: Formulation) -> bool:
     parameters = read_parameters(formulation)
-    return bool(_find_gamma(formulation) or _vary_first_parameter(formulation, parameters))
+    return bool(_find_gammas(formulation) or _vary_first_parameter(formulation, parameters))
 
 
-def _find_gamma(formulation: Formulation) -> str | None:
-    """The name of the gamma of its RBF kernel, which may be the base of a low-rank one."""
-    kernel = getattr(formulation, "kernel", None)
-    if isinstance(kernel, LowRank):
-        return "kernel.base.gamma" if isinstance(kernel.base, RBF) else None
-    return "kernel.gamma" if isinstance(kernel, RBF) else None
+def _find_gammas(formulation: Formulation) -> dict[str, Columns]:
+    """The name of each RBF kernel's gamma, at any depth, with the columns that it sees.
+
+    Two on the same columns are left out. They differ only in gamma, so the grid would merge them.
+    """
+    found = dict(_list_gammas("kernel", getattr(formulation, "kernel", None), None))
+    views = [columns and set(columns) for columns in found.values()]
+    return {
+        name: found[name] for name, view in zip(found, views, strict=True) if views.count(view) == 1
+    }
+
+
+def _list_gammas(path: str, kernel: object, columns: Columns) -> Iterator[tuple[str, Columns]]:
+    if isinstance(kernel, RBF):
+        yield f"{path}.gamma", columns
+    elif isinstance(kernel, Kernel) and is_dataclass(kernel):
+        if isinstance(kernel, OnColumns):
+            if columns is not None:
+                kernel.check_input(np.zeros((1, len(columns))))
+            columns = tuple(j if columns is None else columns[j] for j in kernel.columns)
+        for field in fields(kernel):
+            yield from _list_gammas(f"{path}.{field.name}", getattr(kernel, field.name), columns)
+
+
+def _is_rbf(kernel: object) -> bool:
+    return _is_rbf(kernel.base) if isinstance(kernel, Wrapper) else isinstance(kernel, RBF)
 
 
 def _list_loss_weights(
@@ -91,7 +125,7 @@ def _list_loss_weights(
 ) -> list[float]:
     """With x in units of s and y in units of t, w goes as t / s, and C must balance both terms."""
     kernel = getattr(formulation, "kernel", None)
-    is_rbf = _find_gamma(formulation) is not None
+    is_rbf = _is_rbf(kernel)
     # The data set of objects holds only their numbers, which show no spread.
     variance = 1.0 if is_rbf or are_objects else _measure_variance(kernel or Linear(), dataset)
     penalty_degree, loss_degree = 2, 1
@@ -139,7 +173,7 @@ def _spread_about(unit: float, powers: range) -> list[float]:
     return [2.0 ** (round(math.log2(unit)) + 2 * power) for power in powers]
 
 
-def _measure_variance(kernel: Kernel, dataset: LocalDataset) -> float:
+def _measure_variance(kernel: Kernel, dataset: LocalDataset, columns: Columns = None) -> float:
     """The mean squared distance of a typical row from the centre, in the kernel's feature space."""
     present = np.flatnonzero(dataset.weight)
     probe = present[space_evenly(len(present), _ROWS_FOR_SPREAD)]
@@ -147,6 +181,8 @@ def _measure_variance(kernel: Kernel, dataset: LocalDataset) -> float:
     if kernel == Linear() and isinstance(X, np.ndarray):
         # Far from the origin, the products would lose the spread to rounding.
         X = X - np.median(X, axis=0)
+    if columns is not None:
+        kernel = OnColumns(kernel, columns)
     kernel = kernel.adapt_to(dataset.X, dataset.weight)
     K = as_dense(kernel(X, kernel.landmarks(X, probe)))
     distances = np.sqrt(np.maximum(K.diagonal()[:, None] + K.diagonal() - 2 * K, 0))

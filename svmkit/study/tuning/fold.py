@@ -18,7 +18,6 @@ from svmkit.fitting.rewrites.base import Inputs
 from svmkit.fitting.rewrites.chain import RewriteChain
 from svmkit.fitting.rewrites.points import takes_points
 from svmkit.kernels.geometry import squared_lengths
-from svmkit.kernels.low_rank import LowRank
 from svmkit.kernels.matrix.distances import Distances
 from svmkit.model import FittedModel
 from svmkit.model.inputs.preparation import Preparation
@@ -108,7 +107,8 @@ class _PreparedFold:
 
     def _may_sweep(self, chain: Chain) -> bool:
         # A sweep works on the kernel matrix, which a low-rank kernel is there to avoid.
-        if not self.job.may_sweep or isinstance(getattr(chain[0], "kernel", None), LowRank):
+        kernel = getattr(chain[0], "kernel", None)
+        if not self.job.may_sweep or getattr(kernel, "draws_landmarks", False):
             return False
         is_readable = all(map(may_have_parts, chain)) and not takes_points(chain[0])
         return is_readable or all(map(has_parts, chain))

@@ -1,5 +1,6 @@
 """`tune`: its scores, its choice, its grids and its report."""
 
+import warnings
 from dataclasses import dataclass
 
 import cvxpy as cp
@@ -32,7 +33,7 @@ from svmkit.formulations import (
     SoftMargin,
     SVMPlus,
 )
-from svmkit.kernels import RBF
+from svmkit.kernels import RBF, OnColumns
 from svmkit.study.tuning.defaults import make_default_grid
 from tests.support import TOL, blobs, rings
 
@@ -378,3 +379,21 @@ def test_the_progress_bar(capsys):
 def test_bad_arguments_are_named(changes, message):
     with pytest.raises(DataError, match=message):
         tune(**{"formulation": SoftMargin(), "X": X, "y": Y} | changes)
+
+
+def list_default_values(kernel, X, y):
+    with warnings.catch_warnings(action="ignore", category=svmkit.GridEdgeWarning):
+        frame = svmkit.tune(SoftMargin(kernel=kernel), X, y, cv=2).frame
+    return len(frame), {name: sorted(set(frame[name])) for name in frame if "gamma" in name}
+
+
+def test_the_default_grid_has_each_gamma_in_the_units_of_its_own_columns():
+    X, y = svmkit.datasets.correlated(20, 3)
+    X = X * [1, 1000, 1]
+    first, second = (list_default_values(RBF(), X[:, [j]], y)[1]["kernel.gamma"] for j in (0, 1))
+    nested = OnColumns(OnColumns(RBF(), [0]), [1, 2])
+    assert list_default_values(nested, X, y) == (72, {"kernel.base.base.gamma": second})
+    views = OnColumns(RBF(), [0]) + OnColumns(RBF(), [1])
+    expected = {"kernel.left.base.gamma": first, "kernel.right.base.gamma": second}
+    assert list_default_values(views, X, y) == (80, expected)
+    assert list_default_values(RBF(0.1) + RBF(10), X, y) == (10, {})
