@@ -2,7 +2,7 @@
 
     svmkit fit sonar.csv -f examples/gallery.py:Wasserstein:radius=0.05 -o model.svm
 
-Run this file to compare those that need nothing but rows and labels.
+Run this file to compare those that need nothing but rows and labels, and to tune the ranking SVM.
 """
 
 import cvxpy as cp
@@ -154,6 +154,16 @@ def Ranking(X, y, w, b, query, C=1.0):
     return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * loss))
 
 
+def concordance(model, X, y, query):
+    """A scorer for `Ranking`: the share of the pairs within a query that are in the right order.
+
+    svmkit gives it the held-out rows of `side["query"]`. A tie counts half.
+    """
+    better, worse = np.nonzero((y[:, None] > y) & (query[:, None] == query))
+    scores = model.predict(X)
+    return np.mean(np.sign(scores[better] - scores[worse]) + 1) / 2 if len(better) else np.nan
+
+
 @svmkit.from_cvxpy
 def MultiTask(X, y, w, b, tasks=2, C=1.0, coupling=1.0):
     """The last columns of X mark each row's task, whose weights are shared ones plus its own.
@@ -226,3 +236,9 @@ if __name__ == "__main__":
     X, y = svmkit.datasets.load("breast_cancer")
     plain = [GroupLasso(), FusedLasso(), Wasserstein(), Pinball(), MinimaxProbability(), PowerDWD()]
     print(svmkit.compare(X, y, plain, backends=["auto"], scale="standard", cv=5))
+
+    # Each run of ten patients is a query, and stays within one fold.
+    X, y = svmkit.datasets.load("diabetes")
+    query = np.arange(len(y)) // 10
+    options = {"side": {"query": query}, "groups": query, "scoring": concordance}
+    print(f"\n{svmkit.tune(Ranking(), X, y, {'C': [0.01, 1, 100, 10_000]}, **options)}")

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from svmkit.estimators import SVMRegressor as SVMRegressor
     from svmkit.model.loading import load as load
     from svmkit.study.across.api import compare_datasets as compare_datasets
+    from svmkit.study.across.corruption import label_noise as label_noise
     from svmkit.study.compare.api import compare as compare
     from svmkit.study.path import regularization_path as regularization_path
     from svmkit.study.tuning.api import tune as tune
@@ -55,6 +56,7 @@ _LAZY = {
     "compare": "svmkit.study.compare.api",
     "compare_datasets": "svmkit.study.across.api",
     "datasets": "svmkit.datasets",
+    "label_noise": "svmkit.study.across.corruption",
     "load": "svmkit.model.loading",
     "plots": "svmkit.plots",
     "regularization_path": "svmkit.study.path",

@@ -81,3 +81,13 @@ def test_feature_selection(run):
     bounds = [(None if j == 2 * d else 0, None) for j in range(len(cost))]
     x = linprog(cost, -np.c_[rows, -rows, signs, np.eye(n)], -np.ones(n), bounds=bounds).x
     assert found.selected == list(found.X.columns[x[:d] != x[d : 2 * d]])
+
+
+@pytest.mark.slow
+def test_paper(run):
+    with pytest.warns(svmkit.GridEdgeWarning):
+        found = run("paper")
+    assert len(list(Path().glob("*.tex"))) == 12
+    clean, noisy = found.studies[0], found.studies[0.3]
+    assert (clean.scores.shape, clean.caveat, len(clean.table("tests"))) == ((8, 5), "", 4)
+    assert (clean.scores.mean(skipna=False) > noisy.scores.mean(skipna=False)).all()

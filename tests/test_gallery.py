@@ -11,6 +11,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import kendalltau
 
 import svmkit
 from svmkit.backends import Clarabel, get_backend
@@ -155,3 +156,13 @@ def test_a_rule_is_not_blamed_for_a_point_that_is_no_optimum():
 
     with pytest.raises(svmkit.NotCertifiedError):
         svmkit.fit(gallery.MinimaxProbability(), ROWS, SIGNS, Zeros(), refine=False)
+
+
+def test_the_ranking_svm_is_tuned_by_the_order_within_held_out_queries():
+    X, y, query = ROWS[:N], NOISY[:N], np.arange(N) % 7
+    train, held_out = query > 0, query == 0
+    options = {"side": {"query": query}, "scoring": gallery.concordance, "cv": [(train, held_out)]}
+    tuned = svmkit.tune(gallery.Ranking(), X, y, {"C": [0.1]}, **options)
+    model = svmkit.fit(gallery.Ranking(C=0.1), X[train], y[train], side={"query": query[train]})
+    tau = kendalltau(model.predict(X[held_out]), y[held_out]).statistic
+    assert tuned.best_score == pytest.approx((1 + tau) / 2)

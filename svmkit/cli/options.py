@@ -51,6 +51,14 @@ FormulationName = Annotated[
 ]
 BackendName = Annotated[str, Option("--backend", "-b", metavar="NAME", help=BACKEND_HELP)]
 Seed = Annotated[int, Option(metavar="N", min=0, help="Of the shuffle into folds.")]
+Scoring = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME",
+        help="A scikit-learn scorer such as roc_auc, or my_file.py:name. Repeatable; the first "
+        "chooses and ranks.",
+    ),
+]
 Scale = Annotated[
     ScaleKind | None,
     Option(
@@ -129,7 +137,7 @@ _READING = {
     ),
     "side": _declare_option(
         list[str] | None,
-        "Columns that a formulation takes by name, and no features.",
+        "Columns that a formulation or a scorer takes by name, and no features.",
         "NAME=COLUMNS",
     ),
     "impute": _declare_option(

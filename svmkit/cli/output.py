@@ -45,14 +45,19 @@ def _print(text: str, stderr: bool, style: str, colours: dict[str, str]) -> None
 
 
 @contextmanager
-def saying_warnings() -> Iterator[None]:
-    """Warnings as plain messages, without the place in the code that raised them."""
+def saying_warnings() -> Iterator[list[str]]:
+    """Warnings as plain messages, without the place in the code that raised them.
+
+    Those that the caller adds to the list are left for its report to say.
+    """
+    reported: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
         for kind in (ZeroWeightsWarning, SmallClassWarning, FlatCalibrationWarning):
             warnings.simplefilter("always", kind)
-        yield
+        yield reported
     for message in dict.fromkeys(str(warning.message) for warning in caught):
-        say(f"Warning: {message}", stderr=True, style="yellow")
+        if message not in reported:
+            say(f"Warning: {message}", stderr=True, style="yellow")
 
 
 def write_json(content: object) -> None:

@@ -1,7 +1,7 @@
 """The files that commands write: the checks before any work, and pictures."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -23,14 +23,22 @@ def check_output(path: Path, *inputs: str | Path | None) -> None:
             raise DataError(f"{path} is an input of this command; give the output another name.")
 
 
+def check_outputs(paths: Sequence[Path | None], *inputs: str | Path | None) -> None:
+    """As `check_output`, for those that are given. None may overwrite another."""
+    given = [path for path in paths if path is not None]
+    if len({path.resolve() for path in given}) < len(given):
+        raise DataError("The outputs must be different files.")
+    for path in given:
+        check_output(path, *inputs)
+
+
 def report_saving(path: Path | None) -> None:
     """Say what became of a fitted model."""
     say("Not saved: add -o MODEL to keep it." if path is None else f"Saved {path}.")
 
 
-def check_picture(path: Path, *inputs: str | Path | None, is_diagram: bool = False) -> None:
-    """Refuse, before any work, a picture that could not be drawn or written."""
-    check_output(path, *inputs)
+def check_picture(path: Path, *, is_diagram: bool = False) -> None:
+    """Refuse, before any work, a picture that could not be drawn."""
     check_choice("--plot file type", path.suffix.lower(), _PICTURES)
     for module in _PACKAGES if is_diagram else ["matplotlib"]:
         if find_spec(module) is None:

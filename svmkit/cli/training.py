@@ -1,10 +1,15 @@
 """The training and test files of a command that fits, and what it refuses before fitting."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Matrix
 from svmkit.base.wording import count_noun, quote_all
 from svmkit.cli.census import report_reading
 from svmkit.cli.output import say
+from svmkit.data.given.side import Side, take_side
 from svmkit.datasets.data import Data
 from svmkit.datasets.loading import read
 from svmkit.kernels.supplied import takes_only_objects
@@ -18,9 +23,13 @@ def read_training(
     formulations: list[Formulation],
     reading: dict[str, object],
     *,
+    scored: Sequence[str] = (),
     stderr: bool = False,
 ) -> Data:
-    """Read and describe the data for these formulations. The first decides how it is read."""
+    """Read and describe the data for these formulations. The first decides how it is read.
+
+    `scored` names the side data that the scorers take.
+    """
     first = formulations[0]
     if len(set(map(takes_only_objects, formulations))) > 1:
         raise DataError("Only some of these kernels take strings. Give each kind a run of its own.")
@@ -30,7 +39,7 @@ def read_training(
     report_reading(source, data, classes=task_of(first) == "classification", stderr=stderr)
     check_targets(source, data, task_of(first))
     taken = {name for each in formulations if not has_parts(each) for name in list_side_names(each)}
-    if unused := [name for name in data.side if name not in taken]:
+    if unused := [name for name in data.side if name not in {*taken, *scored}]:
         say(f"No formulation takes the side data {quote_all(unused)}.", stderr=stderr)
     return data
 
@@ -58,6 +67,20 @@ def read_test(
         return rows.X, rows.y
     say(f"Dropped {count_noun(len(rows.rows) - len(rows.y), 'row')} with no label.", stderr=stderr)
     return rows.X[rows.labelled], rows.y
+
+
+def read_test_side(
+    source: str, training: Data, formulation: Formulation, reading: dict[str, object]
+) -> Side:
+    """The side data of the rows that `read_test` gives. Only a training file is read with it."""
+    options = {name: reading[name] for name in reading if name not in ("weight", "groups")}
+    rows = read(source, training, formulation=formulation, **options | {"label": None})
+    label = getattr(training.layout, "label", None)
+    whole = read(source, None, formulation=formulation, **options | {"label": label})
+    numbers = rows.rows if rows.labelled is None else rows.rows[rows.labelled]
+    if len(lacking := np.setdiff1d(numbers, whole.rows)):
+        raise DataError(f"{source}: Row {lacking[0]} lacks the side data to be scored with.")
+    return take_side(whole.side, np.searchsorted(whole.rows, numbers))
 
 
 def get_imputation(reading: dict[str, object]) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from numbers import Real
 from types import ModuleType
-from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, cast
 
 import numpy as np
 
@@ -38,6 +38,7 @@ INK = "#222222"
 PLAIN = _TextStyle(parse_math=False, usetex=False)
 _MARKERS = "os^Dv"
 _MESH_NODES = 300
+_MOST_LEGEND_COLUMNS = 5
 # Values that span a greater factor than this are drawn on a logarithmic axis.
 _WIDEST_LINEAR_SPAN = 20
 
@@ -64,27 +65,49 @@ def get_colour(k: int) -> str:
     return COLOURS[k % len(COLOURS)]
 
 
+def get_marker(k: int) -> str:
+    return _MARKERS[k % len(_MARKERS)]
+
+
 def ensure_axes(ax: Axes | None, size: tuple[float, float] = (6.0, 4.5)) -> Axes:
     if ax is None:
         _, ax = _import_pyplot().subplots(figsize=size, layout="constrained")
     return ax
 
 
-def ensure_panels(ax: Axes | Sequence[Axes] | Array | None, count: int) -> list[Axes]:
-    """`count` axes: the caller's, or a new figure with up to three in a row."""
+def ensure_panels(
+    ax: Axes | Sequence[Axes] | Array | None,
+    count: int,
+    size: tuple[float, float] = (4.0, 3.7),
+    noun: str = "model",
+) -> list[Axes]:
+    """`count` axes: the caller's, or a new figure with up to three of this size in a row."""
     if ax is not None:
         given = list(np.asarray(ax).flat)
         if len(given) != count:
-            raise DataError(f"ax must hold {count} axes, one for each model, not {len(given)}.")
+            raise DataError(f"ax must hold {count} axes, one for each {noun}, not {len(given)}.")
         return given
     rows = math.ceil(count / 3)
     columns = math.ceil(count / rows)
-    figure = _import_pyplot().figure(figsize=(4.0 * columns, 3.7 * rows), layout="constrained")
+    figure = _import_pyplot().figure(
+        figsize=(size[0] * columns, size[1] * rows), layout="constrained"
+    )
     return [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
 
 
+def divide_axes(ax: Axes, count: int) -> list[Axes]:
+    """`ax` and further axes with its y axis, side by side in the place that it had."""
+    figure, (left, bottom, right, top) = ax.figure, ax.get_position().extents
+    place = ax.get_subplotspec()
+    if place is None:
+        place = figure.add_gridspec(left=left, bottom=bottom, right=right, top=top)[0]
+    grid = place.subgridspec(1, count)
+    ax.set_subplotspec(grid[0])
+    return [ax, *(figure.add_subplot(grid[k], sharey=ax) for k in range(1, count))]
+
+
 def add_legend(
-    ax: Axes, entries: Entries, place: Literal["inside", "beside", "above"] = "inside"
+    ax: Axes, entries: Entries, place: Literal["inside", "beside", "above", "figure"] = "inside"
 ) -> None:
     # Labels are set afterwards: matplotlib drops one with a leading "_".
     artists, labels = [artist for artist, _ in entries], ["label"] * len(entries)
@@ -92,7 +115,11 @@ def add_legend(
     if place == "beside":
         box = draw(loc="upper left", bbox_to_anchor=(1.0, 1.0), frameon=False)
     elif place == "above":
-        box = draw(loc="lower center", bbox_to_anchor=(0.5, 1.0), frameon=False, ncols=len(entries))
+        box = draw(loc="lower center", bbox_to_anchor=(0.5, 1.0), frameon=False, ncols=2)
+    elif place == "figure":
+        columns = min(len(entries), _MOST_LEGEND_COLUMNS)
+        handles = cast("list[Artist]", artists)
+        box = ax.figure.legend(handles, labels, loc="outside upper center", ncols=columns)
     else:
         box = draw(loc="best")
     for text, (_, label) in zip(box.get_texts(), entries, strict=True):
@@ -133,13 +160,12 @@ def as_points(X: Features) -> Array:
 
 
 def draw_points(ax: Axes, points: Array, k: int, n: int) -> Artist:
-    marker = _MARKERS[k % len(_MARKERS)]
     return ax.scatter(
         points[:, 0],
         points[:, 1],
         s=size_marker(n),
         color=get_colour(k),
-        marker=marker,
+        marker=get_marker(k),
         lw=0,
         zorder=3,
     )

@@ -21,6 +21,7 @@ def critical_difference(
     pvalues: DataFrame | None = None,
     *,
     alpha: float = 0.05,
+    control: str | None = None,
     note: str = "",
     ax: Axes | None = None,
 ) -> Axes:
@@ -33,6 +34,8 @@ def critical_difference(
         pvalues: The p-value of each pair, with the names as index and columns. With None there are
             no bars.
         alpha: A bar joins methods of which no two differ at p < alpha.
+        control: The one method that was tested against each other. There are then no bars, and a
+            method that differs from it has a star.
         note: A text to write below.
         ax: The matplotlib axes to draw on. None makes a new figure.
 
@@ -61,7 +64,12 @@ def critical_difference(
 
     # It reads a p-value of exactly alpha in its own way, so it is given the verdicts.
     are_joined = np.eye(len(ranks))
-    if pvalues is not None:
+    if pvalues is not None and control is not None:
+        note = f"* differs from {control} at p < {alpha:g}. {note}"
+        differs = pvalues.loc[control, ranks.index] < alpha
+        ranks = ranks.rename(lambda name: f"{name} *" if differs[name] else name)
+    elif pvalues is not None:
+        note = f"A bar joins methods that are not shown to differ at p < {alpha:g}. {note}"
         are_joined = (pvalues.loc[ranks.index, ranks.index] >= alpha).to_numpy(dtype=float)
     margin = 0.03 * len(ranks)
     posthocs.critical_difference_diagram(
@@ -78,7 +86,5 @@ def critical_difference(
     ax.set_xticks(range(1, len(ranks) + 1))
     ax.set_xlim(1 - margin, len(ranks) + margin)
     ax.set_title("mean rank", fontsize="medium")
-    if pvalues is not None:
-        note = f"A bar joins methods that are not shown to differ at p < {alpha:g}. {note}"
     ax.set_xlabel(textwrap.fill(note, 70), fontsize="small", **PLAIN)
     return ax

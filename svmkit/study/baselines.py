@@ -135,6 +135,20 @@ def fit_baseline(
     return model, time.perf_counter() - start
 
 
+def inspect_estimator(
+    fitted: Estimator, seconds: float
+) -> tuple[dict[str, object], float, int | None]:
+    """What a search chose, its share of the fit's `seconds`, and an SVM's count of support vectors.
+
+    Only a search that says how long its final fit took can be told from that fit.
+    """
+    last = _find_last_step(fitted)[1]
+    search_time = seconds - getattr(last, "refit_time_", seconds)
+    final = _find_last_step(getattr(last, "best_estimator_", last))[1]
+    count = int(np.sum(final.n_support_)) if hasattr(final, "n_support_") else None
+    return getattr(last, "best_params_", {}), search_time, count
+
+
 def _find_last_step(estimator: Estimator) -> tuple[str, Estimator]:
     """A pipeline's last step, and the prefix of its keywords. Any other estimator is its own."""
     from sklearn import get_config

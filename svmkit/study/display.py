@@ -1,28 +1,34 @@
-"""Tables and paragraphs, set as plain text by rich or as HTML. Nothing is ever cut short."""
+"""Tables and paragraphs, set as plain text or as HTML. Nothing is ever cut short."""
 
-import io
 import textwrap
 from abc import ABC, abstractmethod
-from copy import deepcopy
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from html import escape
-from itertools import groupby
+from itertools import pairwise, zip_longest
+from numbers import Real
 
 from rich.cells import cell_len
-from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table as RichTable
-from rich.text import Text
+
+# In a table that is too wide, a name gets a line of its own above this share of the width.
+_NAME_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
 class Table:
-    """`align` has "<" or ">" for each column. A row of one cell is a heading for those below it."""
+    """`align` has "<" for each column of text, and ">" for each of figures.
+
+    A row of one cell is a heading for those below it. The first `labels` columns say what a row is
+    about. `best` has the row and column of each figure to set in bold, where a format can.
+    """
 
     title: str
     header: list[str]
     align: str
     rows: list[list[str]]
+    labels: int = 1
+    best: frozenset[tuple[int, int]] = frozenset()
+    has_footer: bool = False
 
 
 Section = Table | str
@@ -43,6 +49,22 @@ class Reported(ABC):
 
     @abstractmethod
     def _report(self) -> list[Section]: ...
+
+
+def format_number(value: float | None, form: str) -> str:
+    """Blank for one that is missing."""
+    if not isinstance(value, Real) or value != value:
+        return ""
+    return "0" if value == 0 and form.endswith("e") else format(value, form)
+
+
+def format_values(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={format_value(value)}" for name, value in values.items())
+
+
+def format_value(value: object) -> str:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    return f"{value:.6g}" if is_number else " ".join(str(value).split())
 
 
 def escape_controls(text: str) -> str:
@@ -68,36 +90,99 @@ def as_text(sections: list[Section], width: int) -> str:
 
 
 def _format_as_text(table: Table, width: int) -> str:
-    """Only the last column is wrapped, at its spaces. If that is not enough, the table is wider."""
+    """A table that is too wide is wrapped at its spaces, and then continued below itself."""
     header, *rows = [list(map(escape_controls, row)) for row in (table.header, *table.rows)]
+    indent = " " * any(len(row) == 1 for row in rows)
     columns = list(zip(header, *(row for row in rows if len(row) > 1), strict=True))
-    sizes = [
-        max(cell_len(line) for cell in column for line in cell.split("\n")) for column in columns
-    ]
-    indent = int(any(len(row) == 1 for row in rows))
-    gap = 2 if indent + sum(sizes) + 2 * (len(sizes) - 1) <= width else 1
-    start = indent + sum(size + gap for size in sizes[:-1])
-    longest_word = max(cell_len(word) for cell in columns[-1] for word in cell.split(" "))
-    sizes[-1] = max(min(sizes[-1], width - start), longest_word)
-
-    # rich has no cell that spans columns, so each heading has a grid of its own below it.
-    grid = RichTable.grid(padding=(0, gap, 0, 0))
-    for size, side in zip(sizes, table.align, strict=True):
-        grid.add_column(width=size, justify="left" if side == "<" else "right")
-    console = Console(
-        file=io.StringIO(), width=start + sizes[-1] + gap, color_system=None, force_jupyter=False
-    )
-    with console.capture() as captured:
-        for is_heading, group in groupby([header, *rows], lambda row: len(row) == 1):
-            if is_heading:
-                console.print(*(Text(row[0]) for row in group), sep="\n", soft_wrap=True)
+    room = width - len(indent)
+    full = [max(map(_measure, column)) for column in columns]
+    least = [_find_least_size(*pair) for pair in zip(columns, table.align, strict=True)]
+    if table.align[0] == "<":
+        least[0] = max(
+            size for size in (0, *map(_measure, columns[0])) if size <= _NAME_SHARE * width
+        )
+    blocks = []
+    for shown in _split_columns(least, table.labels, room):
+        wanted = [full[j] for j in shown]
+        if sum(wanted) + len(shown) - 1 > room:
+            wanted[0] = least[0]
+        sizes, gap = _fit_columns(wanted, [least[j] for j in shown], room)
+        sides, lines = [table.align[j] for j in shown], []
+        for row in (header, *rows):
+            if len(row) == 1:
+                lines.append(wrap_text(row[0], width, indent=2 * indent))
                 continue
-            part = deepcopy(grid)
-            for row in group:
-                part.add_row(*map(Text, row))
-            console.print(Padding.indent(part, indent))
-    title = [wrap_text(table.title, width)] if table.title else []
-    return "\n".join([*title, *map(str.rstrip, captured.get().splitlines())])
+            cells = [row[j] for j in shown]
+            if sides[0] == "<" and _measure(cells[0]) > sizes[0]:
+                lines.append(indent + wrap_text(cells[0], room, indent=indent + " "))
+                cells[0] = ""
+            lines += [indent + line for line in _set_row(cells, sizes, sides, gap, row is header)]
+        blocks.append("\n".join(line.rstrip() for line in lines))
+    title = wrap_text(table.title, width) + "\n" if table.title else ""
+    return title + "\n\n".join(blocks)
+
+
+def _measure(text: str) -> int:
+    return max(map(cell_len, text.split("\n")))
+
+
+def _find_least_size(column: tuple[str, ...], side: str) -> int:
+    """Text and titles may be broken at their spaces, but no figure is."""
+    broken = column if side == "<" else column[:1]
+    words = [word for cell in broken for word in cell.split(" ")]
+    return max(map(_measure, [*words, *column[len(broken) :]]))
+
+
+def _split_columns(least: list[int], labels: int, room: int) -> list[list[int]]:
+    """The columns of as few blocks as fit, of like length. Each block repeats the labels."""
+    rest = list(range(labels, len(least)))
+    blocks = [list(range(len(least)))]
+    for count in range(2, len(rest) + 1):
+        if all(sum(least[j] + 1 for j in block) - 1 <= room for block in blocks):
+            break
+        cuts = [-(-k * len(rest) // count) for k in range(count + 1)]
+        blocks = [[*range(labels), *rest[start:end]] for start, end in pairwise(cuts)]
+    return blocks
+
+
+def _fit_columns(full: list[int], least: list[int], room: int) -> tuple[list[int], int]:
+    """Their sizes, and the gap between them. The column that can spare the most gives way."""
+    sizes, gaps = list(full), len(full) - 1
+    if sum(sizes) + 2 * gaps <= room:
+        return sizes, 2
+    while sum(sizes) + gaps > room and sizes != least:
+        sizes[max(range(len(sizes)), key=lambda j: (sizes[j] - least[j], j))] -= 1
+    return sizes, 1
+
+
+def _set_row(
+    cells: list[str], sizes: list[int], sides: list[str], gap: int, is_header: bool
+) -> Iterator[str]:
+    wrapped = [_wrap_cell(cell, size) for cell, size in zip(cells, sizes, strict=True)]
+    if is_header:
+        # Each title ends just above its column.
+        height = max(map(len, wrapped))
+        wrapped = [[""] * (height - len(lines)) + lines for lines in wrapped]
+    for line in zip_longest(*wrapped, fillvalue=""):
+        pads = (" " * (size - cell_len(text)) for text, size in zip(line, sizes, strict=True))
+        yield (" " * gap).join(
+            text + pad if side == "<" else pad + text
+            for text, pad, side in zip(line, pads, sides, strict=True)
+        )
+
+
+def _wrap_cell(text: str, size: int) -> list[str]:
+    """Not by textwrap, which takes a wide letter for one column."""
+    lines = []
+    for paragraph in text.split("\n"):
+        first, *others = paragraph.split(" ")
+        lines.append(first)
+        for word in others:
+            if cell_len(f"{lines[-1]} {word}") <= size:
+                lines[-1] += f" {word}"
+            else:
+                lines.append(word)
+    return lines
 
 
 def as_html(sections: list[Section]) -> str:

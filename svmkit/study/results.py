@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from svmkit.base.atomic import FilePath
 from svmkit.base.errors import Message
 from svmkit.base.linalg.matrices import scale_matrix
 from svmkit.base.solver_work import RESCUE_GAP, RESCUED
@@ -19,7 +20,8 @@ from svmkit.model.scheme import OneVsOne
 from svmkit.rules import Linear
 from svmkit.study.baselines import BASELINE_BACKEND, BaselineModel
 from svmkit.study.display import Reported, Section
-from svmkit.study.report import write_report
+from svmkit.study.report import tabulate_solvers, write_report
+from svmkit.study.tables import write_csv, write_latex, write_markdown
 from svmkit.study.trials import NOT_SEPARABLE, OPTIMAL
 
 if TYPE_CHECKING:
@@ -37,12 +39,14 @@ class Comparison(Reported):
             `iterations`, `solver_time` and `solver_status`. `angle` is in degrees, from the
             hyperplane of the first certified row. `cv` adds `cv_mean` and `cv_std`, and `test` adds
             `test_score`. `raw` and `refine=False` add the objective's relative `distance` from the
-            best certified optimum.
+            best certified optimum. `search_time` is the part of `time` that tuning took. A further
+            score such as f1 adds `cv_mean_f1`, `cv_std_f1` and `test_score_f1`.
         models: The fitted models, by the pair of names (formulation, backend).
         scoring: The name of what `cv_mean`, `cv_std` and `test_score` measure.
         tol: The gap that the fits were held to.
         notes: The column `note`, in the form that can be worded for the command line.
         raw: Whether each solver was called just once, with no help from svmkit.
+        further_scores: The names of the scores after the first.
 
     Examples:
         >>> import svmkit
@@ -61,6 +65,7 @@ class Comparison(Reported):
     tol: float
     notes: tuple[Message, ...] = ()
     raw: bool = False
+    further_scores: tuple[str, ...] = ()
 
     @property
     def agreement(self) -> pd.DataFrame:
@@ -124,8 +129,24 @@ class Comparison(Reported):
 
         return comparison(self.frame, ax=ax)
 
+    def to_latex(self, path: FilePath | None = None) -> str:
+        """The table of solvers as LaTeX for booktabs, which is also written to `path` if given."""
+        return write_latex(tabulate_solvers(self.frame, self._scores, raw=self.raw), path)
+
+    def to_markdown(self, path: FilePath | None = None) -> str:
+        """The table of `to_latex` in Markdown."""
+        return write_markdown(tabulate_solvers(self.frame, self._scores, raw=self.raw), path)
+
+    def to_csv(self, path: FilePath | None = None) -> str:
+        """All of `frame` as CSV text, with no name left for a spreadsheet to run as a formula."""
+        return write_csv(self.frame, path)
+
+    @property
+    def _scores(self) -> tuple[str, ...]:
+        return self.scoring, *self.further_scores
+
     def _report(self) -> list[Section]:
-        return write_report(self.frame, self.agreement, self.scoring, self.tol, raw=self.raw)
+        return write_report(self.frame, self.agreement, self._scores, self.tol, raw=self.raw)
 
 
 def measure_angle(first: object, second: object) -> float:

@@ -28,6 +28,7 @@ class Splitter(Protocol):
 
 
 Folds = int | Splitter | Iterable[tuple[Targets, Targets]]
+TestData = tuple[Features, Targets] | tuple[Features, Targets, SideLike]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,10 @@ class StudyRows:
         )
         side = take_side(self.side, rows)
         return replace(self, X=X, y=y, weight=weight, columns=names, side=side, groups=groups)
+
+    def split(self, train: Array, held_out: Array) -> tuple["StudyRows", "StudyRows"]:
+        """The two sides of a fold."""
+        return self.take(train), self.take(held_out, columns=train)
 
 
 def check_training_rows(
@@ -97,14 +102,15 @@ def _marks_outliers(y: Targets | None) -> bool:
     return y is not None and set(as_given(y).ravel().tolist()) <= {-1, 1}
 
 
-def check_test_rows(task: Task, test: tuple[Features, Targets], train: StudyRows) -> StudyRows:
+def check_test_rows(task: Task, test: TestData, train: StudyRows) -> StudyRows:
     """The test rows, in the training columns. Sparse ones may be narrower or wider."""
-    if not isinstance(test, tuple | list) or len(test) != 2:
-        raise DataError("test must be a pair (X, y).")
+    if not isinstance(test, tuple | list) or len(test) not in (2, 3):
+        raise DataError("test must be a pair (X, y), or (X, y, side).")
     X: Matrix = test[0]
     try:
         X = as_objects(X) if train.columns == OBJECT_COLUMNS else _match_columns(X, train)
         y, _ = pair_targets(_choose_scoring_task(task), test[0], X.shape[0], test[1])
+        side = as_side(test[2] if len(test) == 3 else None, test[0], X.shape[0])
     except DataError as error:
         error.prepend("In the test data: ")
         raise
@@ -114,7 +120,7 @@ def check_test_rows(task: Task, test: tuple[Features, Targets], train: StudyRows
         )
     if task == "one-class" and not _marks_outliers(y):
         raise DataError("The test labels must be 1 for inliers and -1 for outliers.")
-    return StudyRows(X, y)
+    return StudyRows(X, y, side=side)
 
 
 def _match_columns(X: Matrix, train: StudyRows) -> Matrix:

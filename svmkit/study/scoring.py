@@ -1,10 +1,11 @@
-"""Scores on held-out rows: a model's own, or any of scikit-learn's."""
+"""Scores on held-out rows: a model's own, any of scikit-learn's, or a user's function."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from inspect import isfunction, signature
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from inspect import Parameter, isfunction, signature
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeAlias, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,12 +16,15 @@ from svmkit.data.dask.collections import is_distributed
 from svmkit.data.given.labels import class_positions, label_list
 from svmkit.data.given.targets import Task
 from svmkit.study.baselines import BaselineModel
+from svmkit.study.methods import name_choices
+from svmkit.study.names.user_files import describe_exception, load_object, split_reference
 from svmkit.study.rows import StudyRows
 
 if TYPE_CHECKING:
     from sklearn.utils import Tags
 
-Scoring = str | Callable[..., float] | None
+OneScoring: TypeAlias = str | Callable[..., float] | None
+Scoring: TypeAlias = OneScoring | Iterable[OneScoring] | Mapping[str, OneScoring]
 # The scorers that judge one class of two.
 _NEED_EVERY_CLASS = ("roc_auc_ov", "top_k_accuracy")
 _BINARY_SCORES = ("precision", "recall", "f1", "jaccard", "average_precision")
@@ -42,11 +46,18 @@ class UndefinedScoreError(SvmkitError):
 
 @dataclass(frozen=True)
 class Scorer:
-    """`scoring` is a scorer's name, a function of (estimator, X, y), or None for `model.score`."""
+    """`scoring` is a scorer's name, a function of (estimator, X, y), or None for `model.score`.
 
-    scoring: Scoring = None
+    A function's further arguments name side data. A text such as "my_file.py:name" loads one.
+    """
+
+    scoring: OneScoring = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.scoring, str) and (reference := split_reference(self.scoring)):
+            if not callable(function := load_object(*reference)):
+                raise DataError(f"The scoring {self.scoring} is no function of (model, X, y).")
+            object.__setattr__(self, "scoring", function)
         if isfunction(self.scoring) and "y_true" in signature(self.scoring).parameters:
             name = self.scoring.__name__
             raise DataError(
@@ -57,7 +68,7 @@ class Scorer:
             return
         from sklearn.metrics import get_scorer_names
 
-        if self.scoring not in get_scorer_names():
+        if not (isinstance(self.scoring, str) and self.scoring in get_scorer_names()):
             raise DataError(
                 f"Unknown scoring {self.scoring!r}. Valid: {', '.join(get_scorer_names())}."
             )
@@ -81,10 +92,24 @@ class Scorer:
 
     def name_for(self, task: Task) -> str:
         if callable(self.scoring):
-            return "score"
+            name = getattr(self.scoring, "__name__", "")
+            return name if name.isidentifier() else "score"
         return self.scoring or ("r2" if task == "regression" else "accuracy")
 
-    def __call__(self, model: Scored, rows: StudyRows) -> float:
+    @cached_property
+    def side_arguments(self) -> list[Parameter]:
+        """Those after the model, X and y, but for the weights and what `partial` has bound."""
+        if not callable(self.scoring):
+            return []
+        given = {"sample_weight", *getattr(self.scoring, "keywords", ())}
+        return [
+            each
+            for each in list(signature(self.scoring).parameters.values())[3:]
+            if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
+            and each.name not in given
+        ]
+
+    def __call__(self, model: Scored, rows: StudyRows, name: str) -> float:
         """Raises UndefinedScoreError, also for an UndefinedMetricWarning that is an error."""
         from sklearn.exceptions import UndefinedMetricWarning
 
@@ -96,8 +121,9 @@ class Scorer:
             raise UndefinedScoreError("Every held-out row has weight zero. Hold out other rows.")
         if is_regression and self.scoring in (None, "r2") and (where := _explain_no_spread(rows)):
             raise UndefinedScoreError(Message(f"R² is undefined {where}. ", remedy))
-        name = self.scoring if isinstance(self.scoring, str) else "The score"
-        if name.startswith(_NEED_EVERY_CLASS) and _lacks_a_class(model, rows):
+        name = "The score" if name == "score" else name
+        is_named = isinstance(self.scoring, str) and self.scoring.startswith(_NEED_EVERY_CLASS)
+        if is_named and _lacks_a_class(model, rows):
             raise UndefinedScoreError(Message(f"{name} needs every class in these rows. ", remedy))
         try:
             score = self._compute(model, rows)
@@ -119,9 +145,13 @@ class Scorer:
         if self.scoring is None or (self.scoring == "accuracy" and model.classes is not None):
             return float(model.score(rows.X, rows.y, rows.weight))
         scorer = _choose_scorer(self.scoring, model.classes)
-        weights = {} if rows.weight is None else {"sample_weight": rows.weight}
+        names = (each.name for each in self.side_arguments)
+        # Copies, since the next model is scored on the same rows.
+        keywords = {name: rows.side[name].copy() for name in names if name in rows.side}
+        if rows.weight is not None:
+            keywords["sample_weight"] = rows.weight
         try:
-            return float(scorer(_Estimator(model), rows.X, rows.y, **weights))
+            return float(scorer(_Estimator(model), rows.X, rows.y, **keywords))
         except (AttributeError, TypeError, ValueError) as error:
             if isinstance(model, BaselineModel):
                 # What one estimator lacks, such as probabilities, must not cost the others' rows.
@@ -129,6 +159,98 @@ class Scorer:
             raise DataError(
                 f"scoring = {self.scoring!r} cannot score these models: {error}"
             ) from error
+
+
+class Scores(NamedTuple):
+    """A value for each scorer, or NaN with the reason in `note`."""
+
+    values: tuple[float, ...]
+    note: Message = Message()
+    has_crashed: bool = False
+    """Whether a scorer raised an exception of its own."""
+
+
+@dataclass(frozen=True)
+class Scorers:
+    """The scorers of one call, by name. They judge the same model, and the first chooses and ranks.
+
+    If it `keeps_going`, whatever a later one raises costs only its own score.
+    """
+
+    named: Mapping[str, Scorer]
+    keeps_going: bool = False
+
+    @classmethod
+    def of(cls, scoring: Scoring, task: Task) -> Self:
+        if isinstance(scoring, set | frozenset):
+            raise DataError("The first score chooses and ranks, so give a list, and not a set.")
+        items: Any = scoring
+        convert = cast(Callable[[object], Scorer], Scorer)
+        return cls(name_choices("scoring", items, convert, lambda each: each.name_for(task)))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.named)
+
+    @property
+    def unscored(self) -> tuple[float, ...]:
+        return (math.nan,) * len(self.named)
+
+    @property
+    def needs_probabilities(self) -> bool:
+        return any(each.needs_probabilities for each in self.named.values())
+
+    @property
+    def reads_only_decisions(self) -> bool:
+        return all(each.reads_only_decisions for each in self.named.values())
+
+    @property
+    def side_names(self) -> list[str]:
+        return [each.name for scorer in self.named.values() for each in scorer.side_arguments]
+
+    def keep_first(self) -> Self:
+        return replace(self, named={self.names[0]: self.named[self.names[0]]})
+
+    def check_side(self, rows: StudyRows, *, is_test: bool = False) -> None:
+        """Refuse, before any fit, rows that lack the side data of a scorer."""
+        for name, scorer in self.named.items():
+            for each in scorer.side_arguments:
+                if each.default is each.empty and each.name not in rows.side:
+                    side = f"{{{each.name!r}: values}}"
+                    raise DataError.with_remedy(
+                        f"The scorer {name} takes the side data {each.name!r}, but has none. ",
+                        f"Pass test=(X, y, {side})." if is_test else f"Give {side} as side.",
+                        f"Pass --side {each.name}=COLUMN.",
+                    )
+
+    def __call__(self, model: Scored, rows: StudyRows) -> Scores:
+        values, has_crashed = list(self.unscored), False
+        notes: dict[Message, None] = {}
+        for k, (name, scorer) in enumerate(self.named.items()):
+            try:
+                values[k] = scorer(model, rows, name)
+            except UndefinedScoreError as error:
+                notes[error.message] = None
+            # A user's scorer may raise anything.
+            except Exception as error:
+                if not (k and self.keeps_going):
+                    raise
+                notes[explain_error(error)], has_crashed = None, True
+        return Scores(tuple(values), join_notes(*notes), has_crashed)
+
+
+def explain_error(error: Exception) -> Message:
+    return error.message if isinstance(error, SvmkitError) else Message(describe_exception(error))
+
+
+def join_notes(*notes: str) -> Message:
+    """The sentences that are not empty, with their remedies still wordable for the command line."""
+    return Message(*[part for note in filter(None, notes) for part in (" ", note)][1:])
+
+
+def name_columns(prefix: str, names: Iterable[str]) -> list[str]:
+    """A frame's column for each score: `prefix` for the first, and as in cv_mean_f1 for others."""
+    return [f"{prefix}_{name}" if k else prefix for k, name in enumerate(names)]
 
 
 def _choose_scorer(

@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,6 +25,7 @@ from svmkit.base.errors import (
 )
 from svmkit.base.solver_work import RESCUE_GAP, RESCUED, SolverWork
 from svmkit.base.types import Array, ClassWeight
+from svmkit.data.dask.collections import count_rows
 from svmkit.data.given.labels import encode_labels, look_up
 from svmkit.fitting.advice.zero_weights import zero_note
 from svmkit.fitting.api import fit
@@ -37,10 +38,11 @@ from svmkit.model import FittedModel
 from svmkit.model.inputs.preparation import Preparation, PreparedRows
 from svmkit.model.inputs.schema import Schema
 from svmkit.risk.formulation import Formulation
-from svmkit.study.baselines import BaselineModel, Estimator, fit_baseline
+from svmkit.study.baselines import BaselineModel, Estimator, fit_baseline, inspect_estimator
+from svmkit.study.display import format_values
 from svmkit.study.methods import StudyMethod, is_formulation
 from svmkit.study.rows import StudyRows
-from svmkit.study.scoring import Scorer, UndefinedScoreError
+from svmkit.study.scoring import Scorers, join_notes
 
 OPTIMAL, NOT_SEPARABLE, NOT_CERTIFIED = "optimal", "not separable", "not certified"
 FAILED, TOO_LARGE = "failed", "too large"
@@ -65,7 +67,7 @@ _warm: set[str] = set()
 class TrialResult:
     """`model` is certified, a baseline's, or None.
 
-    `fit_score` is on the training rows, and `score` on others.
+    `fit_score` is on the training rows, and `scores` on others: one for each scorer, or none.
     `objective` and `gap` are the model's, or those of the best point that missed. `gap` is
     a residual if the certificate `rests_on` those.
     """
@@ -74,7 +76,7 @@ class TrialResult:
     time: float
     model: FittedModel | BaselineModel | None = None
     fit_score: float = math.nan
-    score: float = math.nan
+    scores: tuple[float, ...] = ()
     note: Message = NO_NOTE
     objective: float = math.nan
     gap: float = math.nan
@@ -84,6 +86,13 @@ class TrialResult:
     """The parameters that tuning chose."""
     search_statuses: frozenset[str] = frozenset()
     """The statuses of the fits on which that choice rests."""
+    search_time: float = 0.0
+    """The part of `time` that went into the choice."""
+    edges: str | None = None
+    """Such as "largest C, smallest gamma", or "" within the grid. None unless svmkit searched."""
+    n_support: int | None = None
+    has_crashed: bool = False
+    """Whether a scorer raised an exception of its own."""
 
 
 class Choice(NamedTuple):
@@ -94,6 +103,7 @@ class Choice(NamedTuple):
     note: str
     statuses: frozenset[str]
     """Those of the search's own fits."""
+    edges: str
 
 
 @runtime_checkable
@@ -110,7 +120,7 @@ class Trial:
     formulation: StudyMethod
     backend: Backend
     preparation: Preparation
-    scorer: Scorer
+    scorers: Scorers
     class_weight: ClassWeight
     keywords: Keywords
     probability: bool = False
@@ -119,10 +129,19 @@ class Trial:
     def multiclass(self) -> SchemeName:
         return self.keywords.get("multiclass", "ovo")
 
+    def warm_up(self) -> None:
+        """Import the solver off the clock, once in each process."""
+        if is_formulation(self.formulation) and self.backend.name not in _warm:
+            X, y = np.array([[0.0], [1.0], [2.0], [3.0]]), np.array([0, 0, 1, 1])
+            # A QP and a cone program, which may go to different solvers.
+            for formulation in (SoftMargin(), GammaSoftMargin()):
+                with suppress(Exception):
+                    fit(formulation, X, y, self.backend, progress=False)
+            _warm.add(self.backend.name)
+
     def fit_whole(self, train: StudyRows, test: StudyRows | None) -> TrialResult:
         """Fit on all the training rows."""
-        if is_formulation(self.formulation):
-            _warm_up(self.backend)
+        self.warm_up()
         result = self.fit(train)
         if (model := result.model) is None:
             return result
@@ -131,22 +150,28 @@ class Trial:
         # An estimator, or a user's own rule, may fit and then fail to predict.
         except Exception as error:
             return _describe_failure(error, result.time)
-        score, note = math.nan, result.note
+        result = replace(result, fit_score=fit_score)
         if train.y is not None and math.isnan(fit_score):
-            note = extend_note(note, "R² is undefined on one training row.")
-        if test is not None:
-            try:
-                score = self._score(model, test)
-            except UndefinedScoreError as error:
-                note = extend_note(note, "Test rows: ", error.message)
-        return replace(result, fit_score=fit_score, score=score, note=note)
+            note = join_notes(result.note, "R² is undefined on one training row.")
+            result = replace(result, note=note)
+        if test is None:
+            return result
+        with filter_trial_warnings():
+            scores, note, _ = self.scorers(model, test)
+        note = join_notes(result.note, note and Message("Test rows: ", note))
+        return replace(result, scores=scores, note=note)
 
-    def fit_fold(self, data: StudyRows, train: Array, held_out: Array) -> TrialResult:
-        """Fit on some rows, and keep only the score on others."""
-        rows = data.take(train)
-        return self.score_held_out(
-            self.for_fold(rows).fit(rows), data.take(held_out, columns=train)
-        )
+    def fit_fold(
+        self,
+        data: StudyRows,
+        train: Array,
+        held_out: Array,
+        corrupt: Callable[[StudyRows], StudyRows] | None = None,
+    ) -> TrialResult:
+        """Fit on some rows, as `corrupt` changes them, and keep only the scores on others."""
+        rows, scored = data.split(train, held_out)
+        rows = rows if corrupt is None else corrupt(rows)
+        return self.score_held_out(self.for_fold(rows).fit(rows), scored)
 
     def for_fold(self, train: StudyRows) -> "Trial":
         """A fold may lack a small class, whose name in `class_weight` would pass for a slip."""
@@ -157,17 +182,14 @@ class Trial:
         return replace(self, class_weight=dict(item for item, place in pairs if place >= 0))
 
     def score_held_out(self, result: TrialResult, rows: StudyRows) -> TrialResult:
-        """The result with its score on these rows in the place of its model."""
+        """The result with its scores on these rows in the place of its model."""
         if result.model is None:
-            return result
-        try:
-            return replace(result, model=None, score=self._score(result.model, rows))
-        except UndefinedScoreError as error:
-            return replace(result, model=None, note=error.message)
-
-    def _score(self, model: FittedModel | BaselineModel, rows: StudyRows) -> float:
+            return replace(result, scores=self.scorers.unscored)
         with filter_trial_warnings():
-            return self.scorer(model, rows)
+            scores, note, has_crashed = self.scorers(result.model, rows)
+        # Without the first score, the reason for that is all that matters.
+        note = note if math.isnan(scores[0]) else join_notes(note, result.note)
+        return replace(result, model=None, scores=scores, note=note, has_crashed=has_crashed)
 
     def fit(self, train: StudyRows, start: FittedModel | None = None) -> TrialResult:
         """Prepare the rows, and fit on them. A failure is a result too."""
@@ -190,14 +212,15 @@ class Trial:
         """Its time includes the search."""
         with filter_trial_warnings():
             began, choice = time.perf_counter(), chooser.choose(self, train)
-        result = choice.trial.fit(train)
-        note, seconds = extend_note(result.note, choice.note), time.perf_counter() - began
+        search_time, result = time.perf_counter() - began, choice.trial.fit(train)
         return replace(
             result,
-            time=seconds,
-            note=note,
+            time=search_time + result.time,
+            note=join_notes(result.note, choice.note),
             chosen=choice.parameters,
             search_statuses=choice.statuses,
+            search_time=search_time,
+            edges=choice.edges,
         )
 
     def _fit_estimator(
@@ -206,7 +229,15 @@ class Trial:
         X, imputation, scaling = prepared
         schema = Schema(train.X.shape[1], train.columns, scaling, imputation=imputation)
         model, seconds = fit_baseline(estimator, train, X, schema, self.class_weight)
-        return TrialResult(FITTED, seconds, model)
+        chosen, search_time, n_support = inspect_estimator(model.estimator, seconds)
+        return TrialResult(
+            FITTED,
+            seconds,
+            model,
+            chosen=format_values(chosen),
+            search_time=search_time,
+            n_support=n_support,
+        )
 
     def _fit_formulation(
         self,
@@ -235,12 +266,14 @@ class Trial:
         status, note = OPTIMAL, Message(zero_note(model))
         if self.probability:
             model, flatness = self._calibrate(formulation, model, train)
-            note = extend_note(note, flatness)
+            note = join_notes(note, flatness)
         if model.certificate.rests_on == "residuals":
-            note = extend_note(note, _RESIDUALS_NOTE)
+            note = join_notes(note, _RESIDUALS_NOTE)
         if RESCUED in model.route:
-            status, note = RESCUED, extend_note(note, _RESCUE_NOTE)
-        return _with_figures(TrialResult(status, seconds, model, note=note), model)
+            said = "; ".join(model.solver_work.verdicts)
+            status, note = RESCUED, join_notes(note, _RESCUE_NOTE, said and f'It said "{said}".')
+        count = None if (support := model.support) is None else count_rows(support)
+        return _with_figures(TrialResult(status, seconds, model, note=note, n_support=count), model)
 
     def _calibrate(
         self, formulation: Formulation, model: FittedModel, train: StudyRows
@@ -271,10 +304,6 @@ def _describe_failure(error: Exception, seconds: float) -> TrialResult:
     return replace(result, work=error.solver_work) if isinstance(error, NoModelError) else result
 
 
-def extend_note(note: Message, *parts: str) -> Message:
-    return Message(note, " " if note and any(parts) else "", *parts)
-
-
 @contextmanager
 def filter_trial_warnings() -> Iterator[None]:
     """The filters that let w = 0 and an undefined score become a row's note."""
@@ -285,14 +314,3 @@ def filter_trial_warnings() -> Iterator[None]:
         warnings.simplefilter("ignore", SmallClassWarning)
         warnings.simplefilter("error", UndefinedMetricWarning)
         yield
-
-
-def _warm_up(backend: Backend) -> None:
-    """Import the solver off the clock, once in each process."""
-    if backend.name not in _warm:
-        X, y = np.array([[0.0], [1.0], [2.0], [3.0]]), np.array([0, 0, 1, 1])
-        # A QP and a cone program, which may go to different solvers.
-        for formulation in (SoftMargin(), GammaSoftMargin()):
-            with suppress(Exception):
-                fit(formulation, X, y, backend, progress=False)
-        _warm.add(backend.name)

@@ -83,6 +83,6 @@ def test_an_added_apostrophe_is_reported_and_parquet_has_none(run):
 
 def test_an_apostrophe_in_the_table_of_a_study_is_reported(run):
     Path("t.csv").rename("=t.csv")
-    done = run("compare =t.csv -f soft-margin --cv 2 --table out.csv")
+    done = run("compare =t.csv -f soft-margin --cv 2 --what accuracy --table out.csv")
     assert "'=t.csv" in Path("out.csv").read_text()
     assert "apostrophe" in done.err

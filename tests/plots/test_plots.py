@@ -188,7 +188,11 @@ def test_a_comparison_shows_scores_and_failures():
     for marks, column in zip(ax.containers, ["accuracy", "cv_mean"], strict=True):
         assert_array_equal(marks[0].get_xdata(), frame[column].astype(float))
     assert ax.texts[0].get_text() == "not separable"
+    times, gaps = ([line.get_xdata()[1] for line in panel.lines] for panel in ax.figure.axes[1:])
+    assert times == frame.loc[1, ["time", "solver_time"]].tolist()
+    assert_allclose(gaps, frame.loc[1, ["gap", "solver_gap"]].tolist(), rtol=0, atol=1e-15)
     assert not plots.comparison(frame[:1]).containers
+    assert len(plots.comparison(frame, plt.figure().add_axes((0, 0, 1, 1))).figure.axes) == 3
 
 
 def test_labels_stay_text():

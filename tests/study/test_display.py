@@ -17,7 +17,28 @@ def test_a_narrow_screen_wraps_the_last_column_and_cuts_nothing():
     rows = [["a heading that is wider than the screen"], ["1.234567", "reduced, refined"]]
     assert as_text([Table("", ["objective", "route"], "><", rows)], 12).splitlines() == [
         " objective route",
-        "a heading that is wider than the screen",
+        "a heading",
+        "  that is",
+        "  wider than",
+        "  the screen",
         "  1.234567 reduced,",
         "           refined",
+    ]
+
+
+def test_a_wide_table_goes_on_below_itself_with_its_names():
+    table = Table("", ["set", "a", "b b", "c", "d"], "<>>>>", [["x", *["0.1 ± 0.2"] * 4]])
+    assert as_text([table], 30).split("\n\n") == [
+        "set          a        b b\nx    0.1 ± 0.2  0.1 ± 0.2",
+        "set          c          d\nx    0.1 ± 0.2  0.1 ± 0.2",
+    ]
+
+
+def test_a_long_name_gets_its_own_line_and_is_not_broken():
+    rows = [["my_long_file.py:Name:C=2", "12 ms", "3 ms"], ["plain", "1 ms", "2 ms"]]
+    assert as_text([Table("", ["name", "time", "own"], "<>>", rows)], 24).splitlines() == [
+        "name    time   own",
+        "my_long_file.py:Name:C=2",
+        "       12 ms  3 ms",
+        "plain   1 ms  2 ms",
     ]

@@ -1,27 +1,42 @@
 """`svmkit compare`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from svmkit.backends.registry import get_backend
+from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError, SvmkitError
 from svmkit.base.solver_work import RESCUED
 from svmkit.cli import options
-from svmkit.cli.commands.study import check_table, report_study
+from svmkit.cli.commands.study import (
+    TableFile,
+    list_corruptions,
+    list_tables,
+    report_studies,
+    run_studies,
+    write_table,
+)
 from svmkit.cli.grids import Grid, tune_each
 from svmkit.cli.output import measure_width, saying_warnings, show, write_json
-from svmkit.cli.output_files import check_picture, save_picture
-from svmkit.cli.training import get_imputation, read_test, read_training
+from svmkit.cli.output_files import check_outputs, check_picture, save_picture
+from svmkit.cli.training import get_imputation, read_test, read_test_side, read_training
 from svmkit.datasets.bundled import BUNDLED
 from svmkit.formulations import standard_formulations
-from svmkit.study.names.formulations import find_formulation_file, parse_formulation
+from svmkit.risk.formulation import task_of
+from svmkit.study.names.formulations import (
+    find_formulation_file,
+    name_formulation,
+    parse_formulation,
+)
 
 if TYPE_CHECKING:
     from svmkit.study.results import Comparison
+    from svmkit.study.rows import TestData
 
-_SEVERAL = "With several files"
+_SEVERAL = "A study: with several files, or any of these options"
 _STUDY_FOLDS = 10
 
 
@@ -58,10 +73,7 @@ def compare(
     test: Annotated[
         str | None, Option(metavar="FILE", help="Score each model on this file.")
     ] = None,
-    scoring: Annotated[
-        str | None,
-        Option(metavar="NAME", help="A scikit-learn scorer for --cv and --test, such as roc_auc."),
-    ] = None,
+    scoring: options.Scoring = None,
     seed: options.Seed = 0,
     tune: Annotated[
         bool, Option("--tune", help="Tune each formulation within each fit, on its default grid.")
@@ -71,9 +83,43 @@ def compare(
         Path | None,
         Option(metavar="FOLDER", help="Keep scores here, and resume.", rich_help_panel=_SEVERAL),
     ] = None,
+    control: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Test only this -f against each other one.",
+            rich_help_panel=_SEVERAL,
+        ),
+    ] = None,
+    label_noise: Annotated[
+        list[float] | None,
+        Option(
+            metavar="RATE",
+            help="Make this share of each fold's training labels wrong. Repeat it for a study at "
+            "each rate.",
+            rich_help_panel=_SEVERAL,
+        ),
+    ] = None,
+    corrupt: Annotated[
+        str | None,
+        Option(
+            metavar="FUNCTION",
+            help="my_file.py:name, a function of (X, y, rng) that changes the training rows.",
+            rich_help_panel=_SEVERAL,
+        ),
+    ] = None,
+    what: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="What each --table holds: a score, time, fit_time, search_time, n_support, chosen "
+            "or tests.",
+            rich_help_panel=_SEVERAL,
+        ),
+    ] = None,
     table: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Write the table: .tex, .md, .csv.", rich_help_panel=_SEVERAL),
+        list[Path] | None,
+        Option(metavar="FILE", help="Write the table: .tex, .md or .csv. Repeatable."),
     ] = None,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw the comparison: .png, .svg or .pdf.")
@@ -99,21 +145,33 @@ def compare(
     from svmkit.study.across.api import compare_datasets
     from svmkit.study.across.sources import name_sources
     from svmkit.study.compare.api import compare as run
+    from svmkit.study.methods import name_methods
+    from svmkit.study.scoring import Scorers
 
     formulations = list(map(parse_formulation, formulation or ())) or standard_formulations()
     methods = tune_each(formulations, grid or [], seed) if tune or grid else formulations
     backends = [get_backend(name) for name in backend or ()]
-    is_study = len(sources) > 1 or store is not None or table is not None
-    inputs = (*sources, test, *map(find_formulation_file, formulation or ()))
+    is_study = bool(sources[1:] or store or control or label_noise or corrupt or what)
+    scorers = Scorers.of(scoring or None, task_of(formulations[0]))
+    corruptions = list_corruptions(label_noise or (), corrupt)
+    tables = list_tables(table or (), what or (), scorers.names, list(corruptions))
+    references = filter(None, [*(formulation or ()), *(scoring or ()), corrupt])
+    outputs = [*(each.path for each in tables), plot]
+    check_outputs(outputs, *sources, test, *map(find_formulation_file, references))
     if plot is not None:
-        check_picture(plot, *inputs, is_diagram=is_study)
-    if table is not None:
-        check_table(table, *inputs)
+        check_picture(plot, is_diagram=is_study and len(corruptions) == 1)
+    read = partial(
+        read_training,
+        formulations=formulations,
+        reading=reading,
+        scored=scorers.side_names,
+        stderr=as_json,
+    )
     # The keywords that both functions take, which differ in type.
     shared: dict[str, Any] = {
         "scale": scale.value if scale else None,
         "impute": get_imputation(reading),
-        "scoring": scoring,
+        "scoring": scoring or None,
         "seed": seed,
         "n_jobs": jobs,
         "tol": tol,
@@ -129,22 +187,31 @@ def compare(
             "--probability": probability,
         }
         _refuse_in_study([flag for flag in flags if flags[flag]], len(backends))
-        datasets = {
-            name: read_training(str(source), formulations, reading, stderr=as_json)
-            for name, source in name_sources(sources).items()
-        }
-        solver, folds = backends[0] if backends else "auto", cv or _STUDY_FOLDS
-        with saying_warnings():
-            study = compare_datasets(
-                datasets, methods, cv=folds, store=store, backend=solver, **shared
-            )
-        report_study(study, table, plot, as_json=as_json)
+        datasets = {name: read(str(source)) for name, source in name_sources(sources).items()}
+        named = name_methods("-f", methods, seed)
+        # A tuned formulation is named otherwise than the user typed it.
+        typed = dict(zip(formulation or map(name_formulation, formulations), named, strict=True))
+        study = partial(
+            compare_datasets,
+            datasets,
+            named,
+            cv=cv or _STUDY_FOLDS,
+            control=control if control is None or control in named else _find(control, typed),
+            store=store,
+            backend=backends[0] if backends else "auto",
+            **shared,
+        )
+        studies = run_studies(study, corruptions, as_json=as_json)
+        report_studies(studies, tables, plot, as_json=as_json)
         return
-    data, held_out = read_training(sources[0], formulations, reading, stderr=as_json), None
+    data = read(sources[0])
+    held_out: TestData | None = None
     if (cv is not None or tune or grid) and data.y is None:
         raise DataError("--cv needs labels to score against. Name their column with --label.")
     if test is not None:
         held_out = read_test(test, data, formulations, reading, stderr=as_json)
+        if data.side.keys() & scorers.side_names:
+            held_out = (*held_out, read_test_side(test, data, formulations[0], reading))
     with saying_warnings():
         result = run(
             data.X,
@@ -162,12 +229,17 @@ def compare(
             raw=raw,
             **shared,
         )
-    _report(result, plot, as_json=as_json)
+    _report(result, tables, plot, as_json=as_json)
+
+
+def _find(control: str, typed: dict[str, str]) -> str:
+    check_choice("--control", control, typed)
+    return typed[control]
 
 
 def _refuse_in_study(flags: list[str], n_backends: int) -> None:
     if flags:
-        raise DataError(f"{flags[0]} applies to one file, without --store and --table.")
+        raise DataError(f"{flags[0]} applies to one file, without the options of a study.")
     if n_backends > 1:
         raise DataError(
             "Every backend gives the same certified optimum, so a study across files takes one -b. "
@@ -175,10 +247,14 @@ def _refuse_in_study(flags: list[str], n_backends: int) -> None:
         )
 
 
-def _report(result: "Comparison", plot: Path | None, *, as_json: bool) -> None:
+def _report(
+    result: "Comparison", tables: list[TableFile], plot: Path | None, *, as_json: bool
+) -> None:
     from svmkit.study.trials import NOT_SEPARABLE, OPTIMAL
 
     result.frame["note"] = [note.for_command_line() for note in result.notes]
+    for table in tables:
+        write_table(result, table)
     if as_json:
         write_json(result.records())
     else:

@@ -1,7 +1,7 @@
 """`compare_datasets`: methods cross-validated on many data sets."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from svmkit.backends.base import Backend
 from svmkit.base.atomic import FilePath
-from svmkit.base.checks import check_number, check_whole_number
+from svmkit.base.checks import check_choice, check_number, check_whole_number
 from svmkit.base.errors import DataError
 from svmkit.base.parallel.jobs import run_jobs
 from svmkit.base.progress import show_progress
@@ -18,10 +18,12 @@ from svmkit.data.given.targets import Task
 from svmkit.fitting.options import GivenData, Keywords, Options, SchemeName
 from svmkit.kernels import Precomputed
 from svmkit.model.inputs.preparation import Preparation
+from svmkit.study.across.corruption import Corrupt, check_corrupt, corrupt_fold
 from svmkit.study.across.fingerprint import fingerprint
 from svmkit.study.across.generators import seeding_generators
 from svmkit.study.across.jobs import StudyJob
-from svmkit.study.across.result import Study
+from svmkit.study.across.notes import summarise_edges, summarise_warnings
+from svmkit.study.across.result import OTHER_TABLES, Study
 from svmkit.study.across.sources import Source, Sources, name_sources, read_source
 from svmkit.study.across.store import Outcome, Store, list_versions
 from svmkit.study.methods import (
@@ -33,8 +35,9 @@ from svmkit.study.methods import (
     read_study_rows,
 )
 from svmkit.study.rows import Folds, make_folds
-from svmkit.study.scoring import Scorer, Scoring
+from svmkit.study.scoring import Scorers, Scoring, name_columns
 from svmkit.study.trials import Trial, filter_trial_warnings
+from svmkit.study.tuning.choice import GridEdgeWarning
 
 
 def compare_datasets(
@@ -43,6 +46,8 @@ def compare_datasets(
     *,
     cv: Folds = 10,
     scoring: Scoring = None,
+    control: str | None = None,
+    corrupt: Corrupt | None = None,
     scale: str | None = None,
     impute: str | None = None,
     store: FilePath | None = None,
@@ -67,7 +72,11 @@ def compare_datasets(
         methods: A list of formulations, their texts, `Tuned` ones and scikit-learn estimators; a
             dict gives them names.
         cv: A number of shuffled, stratified folds, or a scikit-learn splitter.
-        scoring: As in `compare`.
+        scoring: As in `compare`. Of several, the first ranks the methods and is tested.
+        control: The name of one method, to test against each other. None tests every pair.
+        corrupt: A function of (X, y, rng) that returns a new pair (X, y), such as
+            `label_noise(0.2)`. It is called once on the training rows of each fold, and every
+            method is tuned and fitted on what it returns. The held-out rows stay as they are.
         scale: As in `compare`.
         impute: As in `compare`.
         store: A folder in which each fold's score is kept as soon as it is known. A later call
@@ -89,6 +98,10 @@ def compare_datasets(
     Raises:
         DataError: Before any fit, for a data set or an argument that no fit could use.
 
+    Warns:
+        GridEdgeWarning: Once, with the number of searches that ended on the edge of their grid.
+        UserWarning: Once for each kind of warning that the fits gave, with its count.
+
     Examples:
         >>> import svmkit
         >>> from svmkit.formulations import HardMargin, SoftMargin
@@ -101,15 +114,23 @@ def compare_datasets(
     check_whole_number("seed", seed, 0)
     # The copy of an estimator may take a copy of a global generator with it, as may a worker.
     with seeding_generators(seed):
-        named, scorer = name_methods("methods", methods, seed), Scorer(scoring)
+        named = name_methods("methods", methods, seed)
+    if control is not None:
+        check_choice("control", control, named)
     keywords = Keywords(
         tol=tol, time_limit=time_limit, multiclass=multiclass, n_jobs=1, progress=False
     )
     solver = Options.checked(backend, **(keywords | Keywords(n_jobs=n_jobs))).backend
     task, is_gram = find_common_task(named.values())
-    preparation, probability = Preparation(scale, impute), scorer.needs_probabilities
+    check_corrupt(corrupt, task)
+    scorers = replace(Scorers.of(scoring, task), keeps_going=True)
+    if taken := [name for name in scorers.names if name in OTHER_TABLES]:
+        raise DataError(
+            f"{taken[0]!r} names another table of a study. Give the score another name."
+        )
+    preparation, probability = Preparation(scale, impute), scorers.needs_probabilities
     trials = {
-        name: Trial(method, solver, preparation, scorer, class_weight, keywords, probability)
+        name: Trial(method, solver, preparation, scorers, class_weight, keywords, probability)
         for name, method in named.items()
     }
     cv = list(cv) if isinstance(cv, Iterator) else cv
@@ -118,13 +139,21 @@ def compare_datasets(
     for name, given in name_sources(datasets).items():
         try:
             source = read_source(given, purpose, impute)
-            jobs += _list_jobs(name, source, trials, cv, seed, has_keys=store is not None)
+            jobs += _list_jobs(name, source, trials, cv, corrupt, seed, has_keys=store is not None)
         except DataError as error:
             error.prepend(f"In the data set {name!r}: ")
             raise
     with seeding_generators(seed):
-        outcomes = _compute(jobs, None if store is None else Store(store), n_jobs, progress)
-    return Study(_tabulate(jobs, outcomes), scorer.name_for(task), alpha)
+        outcomes = _compute(
+            jobs, None if store is None else Store(store), corrupt, n_jobs, progress
+        )
+    names = scorers.names
+    study = Study(_tabulate(jobs, outcomes, names), names[0], alpha, control, names[1:])
+    if edges := summarise_edges(study.frame):
+        warnings.warn(edges, GridEdgeWarning, stacklevel=2)
+    for summary in summarise_warnings(study.frame):
+        warnings.warn(summary, stacklevel=2)
+    return study
 
 
 class _Purpose(NamedTuple):
@@ -135,7 +164,14 @@ class _Purpose(NamedTuple):
 
 
 def _list_jobs(
-    dataset: str, source: Source, trials: dict[str, Trial], cv: Folds, seed: int, *, has_keys: bool
+    dataset: str,
+    source: Source,
+    trials: dict[str, Trial],
+    cv: Folds,
+    corrupt: Corrupt | None,
+    seed: int,
+    *,
+    has_keys: bool,
 ) -> Iterator[StudyJob]:
     first = next(iter(trials.values()))
     methods = [trial.formulation for trial in trials.values()]
@@ -144,7 +180,15 @@ def _list_jobs(
         source.X, source.y, source.sample_weight, first.class_weight, source.side, source.groups
     )
     rows = read_study_rows(methods, given, preparation)
-    splits = make_folds(cv, find_common_task(methods)[0], rows, seed, f"In {dataset!r}: ")
+    first.scorers.check_side(rows)
+    task = find_common_task(methods)[0]
+    splits = make_folds(cv, task, rows, seed, f"In {dataset!r}: ")
+    folds = [
+        (split, None if corrupt is None else corrupt_fold(corrupt, task, rows, split[0], seed, k))
+        for k, split in enumerate(splits, 1)
+    ]
+    # The corrupted rows themselves are in the key, so no change to `corrupt` can go unseen.
+    fold_keys = [has_keys and fingerprint(fold) for fold in folds]
     data_key = has_keys and fingerprint((list_versions()["svmkit"], rows, int(seed)))
     for name, stated in trials.items():
         method = adapt_method(stated.formulation, source.y)
@@ -156,13 +200,17 @@ def _list_jobs(
                 "a generator. So the store cannot tell whether it changed, and will not resume it.",
                 stacklevel=3,
             )
-        for number, split in enumerate(splits, 1):
-            key = fingerprint((data_key, trial_key, split)) if has_keys else ""
-            yield StudyJob(dataset, name, number, trial, rows, split, seed, key)
+        for number, (fold, fold_key) in enumerate(zip(folds, fold_keys, strict=True), 1):
+            key = fingerprint((data_key, trial_key, fold_key)) if has_keys else ""
+            yield StudyJob(dataset, name, number, trial, rows, *fold, seed, key)
 
 
 def _compute(
-    jobs: list[StudyJob], store: Store | None, n_jobs: int | None, show: bool | None
+    jobs: list[StudyJob],
+    store: Store | None,
+    corrupt: Corrupt | None,
+    n_jobs: int | None,
+    show: bool | None,
 ) -> list[Outcome]:
     kept = {job: store.read(job.key) for job in jobs} if store else {}
     outcomes = {job: outcome for job, outcome in kept.items() if outcome is not None}
@@ -173,12 +221,12 @@ def _compute(
         for number, outcome in run_jobs(missing, n_jobs):
             outcomes[job := missing[number]] = outcome
             if store:
-                store.write(job.key, outcome, _describe(job))
+                store.write(job.key, outcome, _describe(job, corrupt))
             advance(1)
     return [outcomes[job] for job in jobs]
 
 
-def _describe(job: StudyJob) -> dict[str, object]:
+def _describe(job: StudyJob, corrupt: Corrupt | None) -> dict[str, object]:
     trial = job.trial
     return {
         "dataset": job.dataset,
@@ -187,16 +235,30 @@ def _describe(job: StudyJob) -> dict[str, object]:
         "seed": int(job.seed),
         "definition": repr(trial.formulation),
         "backend": repr(trial.backend),
-        "scoring": str(trial.scorer.scoring),
+        "scoring": trial.scorers.names,
+        "corrupt": None if corrupt is None else repr(corrupt),
         "scale": trial.preparation.scale,
         "impute": trial.preparation.impute,
     }
 
 
-def _tabulate(jobs: list[StudyJob], outcomes: list[Outcome]) -> pd.DataFrame:
+def _tabulate(jobs: list[StudyJob], outcomes: list[Outcome], names: Sequence[str]) -> pd.DataFrame:
     rows = [
-        (job.dataset, job.method, job.fold, it.score, it.status, it.time, it.chosen, it.note)
-        for job, it in zip(jobs, outcomes, strict=True)
+        {
+            "dataset": job.dataset,
+            "method": job.method,
+            "fold": job.fold,
+            **dict(zip(name_columns("score", names), outcome.scores, strict=True)),
+            "status": outcome.status,
+            "time": outcome.time,
+            "fit_time": outcome.time - outcome.search_time,
+            "search_time": outcome.search_time,
+            "n_support": outcome.n_support,
+            "chosen": outcome.chosen,
+            "edges": outcome.edges,
+            "warnings": outcome.warnings,
+            "note": outcome.note,
+        }
+        for job, outcome in zip(jobs, outcomes, strict=True)
     ]
-    columns = ["dataset", "method", "fold", "score", "status", "time", "chosen", "note"]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(rows).astype({"n_support": float})

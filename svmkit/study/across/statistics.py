@@ -9,6 +9,7 @@ large study may rest on a few, and there the usual approximations give p-values 
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from itertools import combinations
 from typing import NamedTuple
 
@@ -88,29 +89,41 @@ def _list_orders(row: Array) -> Array:
     return orders
 
 
-def run_wilcoxon(scores: pd.DataFrame) -> pd.DataFrame:
-    """The two-sided signed-rank test's p-value for each pair, after Holm's correction."""
-    values, pairs = scores.to_numpy(), list(combinations(range(scores.shape[1]), 2))
-    raw = np.array([_test_pair(values[:, i], values[:, j]) for i, j in pairs])
-    table = np.ones((scores.shape[1],) * 2)
-    for (i, j), pvalue in zip(pairs, _correct_by_holm(raw), strict=True):
-        table[i, j] = table[j, i] = pvalue
-    return pd.DataFrame(table, scores.columns, scores.columns)
+def run_wilcoxon(scores: pd.DataFrame, control: str | None) -> pd.DataFrame:
+    """The two-sided signed-rank test of each pair, or of the control against each other method.
+
+    Holm's correction counts the pairs that are tested.
+    """
+    pairs: Iterable[tuple[str, str]] = combinations(scores.columns, 2)
+    if control is not None:
+        pairs = [(control, other) for other in scores.columns.drop(control)]
+    rows = []
+    for first, second in pairs:
+        differences = _list_differences(scores[first].to_numpy(), scores[second].to_numpy())
+        record = (int((np.sign(differences) == sign).sum()) for sign in (1, 0, -1))
+        rows.append((first, second, *record, _test_differences(differences)))
+    tests = pd.DataFrame(rows, columns=["method", "against", "wins", "ties", "losses", "p"])
+    tests["p_holm"] = _correct_by_holm(tests["p"].to_numpy(dtype=float))
+    return tests.set_index(["method", "against"])
 
 
-def count_needed_datasets(n_methods: int, alpha: float) -> int:
+def count_needed_datasets(n_methods: int, alpha: float, *, has_control: bool = False) -> int:
     """The fewest data sets on which a corrected p-value can lie below `alpha`.
 
     Winning on all of n gives p = 2 / 2ⁿ, and Holm multiplies the smallest p by the number of pairs.
     """
-    return math.floor(math.log2(2 * max(math.comb(n_methods, 2), 1) / alpha)) + 1
+    n_pairs = n_methods - 1 if has_control else math.comb(n_methods, 2)
+    return math.floor(math.log2(2 * max(n_pairs, 1) / alpha)) + 1
 
 
-def _test_pair(first: Array, second: Array) -> float:
+def _list_differences(first: Array, second: Array) -> Array:
     differences = np.array(list(map(_subtract, first, second)))
     # Only the order of the sizes counts, and a failure loses by more than any score does.
     largest = 2 * np.abs(differences).max() or 1.0
-    differences += largest * (np.isnan(second).astype(int) - np.isnan(first))
+    return np.asarray(differences + largest * (np.isnan(second).astype(int) - np.isnan(first)))
+
+
+def _test_differences(differences: Array) -> float:
     nonzero = differences[differences != 0]
     # Doubled, shared ranks are whole numbers too. SciPy's exact test takes no ties.
     ranks = np.rint(2 * stats.rankdata(np.abs(nonzero))).astype(np.int64)

@@ -18,17 +18,22 @@ _SOLVERS = ("clarabel", "cvxopt", "osqp", "piqp", "qpsolvers")
 
 @dataclass(frozen=True)
 class Outcome:
-    """One method on one fold of one data set. `score` is NaN if it failed.
+    """One method on one fold of one data set. A score is NaN if it failed.
 
-    `chosen` has the parameters that tuning chose. An outcome `is_final` unless another try might
-    end otherwise, as after a crash or at a time limit.
+    The fields from `chosen` to `n_support` are those of `TrialResult`. An outcome `is_final` unless
+    another try might end otherwise, as after a crash or at a time limit.
     """
 
     status: str
-    score: float
+    scores: tuple[float, ...]
     time: float
     note: str = ""
     chosen: str = ""
+    edges: str | None = None
+    search_time: float = 0.0
+    n_support: int | None = None
+    warnings: str = ""
+    """A line for each kind of warning that it gave."""
     is_final: bool = True
 
 
@@ -47,18 +52,18 @@ class Store:
         try:
             record = json.loads(self._locate(key).read_bytes())
             fields = record["outcome"]
-            score = math.nan if fields["score"] is None else float(fields["score"])
-            outcome = Outcome(**fields | {"score": score})
+            scores = tuple(math.nan if each is None else float(each) for each in fields["scores"])
+            outcome = Outcome(**fields | {"scores": scores})
             return outcome if outcome.is_final and record["key"] == key else None
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
 
     def write(self, key: str, outcome: Outcome, provenance: dict[str, object]) -> None:
         """`provenance` is for whoever reads the file: what was run, and with which seed."""
-        score = None if math.isnan(outcome.score) else outcome.score
+        scores = [None if math.isnan(each) else each for each in outcome.scores]
         record = provenance | {
             "key": key,
-            "outcome": asdict(outcome) | {"score": score},
+            "outcome": asdict(outcome) | {"scores": scores},
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
             "versions": list_versions(),
         }

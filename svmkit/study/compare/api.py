@@ -14,7 +14,7 @@ from svmkit.base.errors import DataError, Message
 from svmkit.base.parallel.jobs import run_jobs
 from svmkit.base.progress import show_progress
 from svmkit.base.types import ClassWeight, Features, Targets
-from svmkit.data.dask.collections import count_rows, is_distributed
+from svmkit.data.dask.collections import is_distributed
 from svmkit.data.given.side import SideLike
 from svmkit.fitting.calibration.folds import Calibrator
 from svmkit.fitting.options import GivenData, Keywords, Options, Reduce, SchemeName
@@ -33,9 +33,9 @@ from svmkit.study.methods import (
     read_study_rows,
 )
 from svmkit.study.results import Comparison, measure_angle
-from svmkit.study.rows import Folds, StudyRows, check_test_rows, make_folds
-from svmkit.study.scoring import Scorer, Scoring
-from svmkit.study.trials import Trial, TrialResult, extend_note, filter_trial_warnings
+from svmkit.study.rows import Folds, StudyRows, TestData, check_test_rows, make_folds
+from svmkit.study.scoring import Scorers, Scoring, join_notes, name_columns
+from svmkit.study.trials import Trial, TrialResult, filter_trial_warnings
 
 Row = dict[str, str | float | None]
 
@@ -53,7 +53,7 @@ def compare(
     cv: Folds | None = None,
     groups: Targets | None = None,
     scoring: Scoring = None,
-    test: tuple[Features, Targets] | None = None,
+    test: TestData | None = None,
     n_jobs: int | None = None,
     seed: int = 0,
     tol: float = 1e-6,
@@ -88,9 +88,11 @@ def compare(
             row numbers. With None there is no cross-validation.
         groups: A label for each row, of shape (n,). Rows with one label are never on both sides of
             a fold, in tuning and calibration too.
-        scoring: For `cv` and `test`, a scikit-learn scorer or its name. None means accuracy, or R²
-            for regression.
-        test: A pair (X, y) on which to score each model.
+        scoring: For `cv` and `test`, a scikit-learn scorer or its name, or a function of (model, X,
+            y) whose further arguments name side data. None means accuracy, or R² for regression. A
+            list gives several scores from the same fits, and a dict names them. The first chooses
+            among a `Tuned` formulation's cells.
+        test: A pair (X, y) on which to score each model, or (X, y, side) if a scorer needs that.
         n_jobs: How many fits run at once, as joblib counts: -1 uses every core.
         seed: Of the shuffle, where `cv` is a number, and of each estimator that has no seed.
         tol: As in `fit`.
@@ -136,7 +138,8 @@ def compare(
     )
     # A fault in an argument is the caller's to see at once, not in every row.
     Options.checked("auto", **(keywords | Keywords(n_jobs=n_jobs)))
-    task, scorer = find_common_task(methods.values())[0], Scorer(scoring)
+    task = find_common_task(methods.values())[0]
+    scorers = Scorers.of(scoring, task)
     forms = [method for method in methods.values() if is_formulation(method)]
     preparation = Preparation(scale, impute, unscaled)
     if is_distributed(X) and not (scale is None and cv is None):
@@ -145,21 +148,25 @@ def compare(
     if is_distributed(X):
         preparation.check(None, X)
         train = StudyRows(X, y, sample_weight)
-        held_out = StudyRows(*test) if test else None
+        held_out = StudyRows(*test[:2]) if test else None
     else:
         train = read_study_rows(methods.values(), given, preparation)
         held_out = None if test is None else check_test_rows(task, test, train)
     if scoring is not None and cv is None and test is None:
         raise DataError("scoring applies to held-out rows, so it needs cv or test.")
+    if cv is not None:
+        scorers.check_side(train)
+    if held_out is not None:
+        scorers.check_side(held_out, is_test=True)
     splits = [] if cv is None else make_folds(cv, task, train, seed)
-    probability = probability or (scorer.needs_probabilities and task == "classification")
+    probability = probability or (scorers.needs_probabilities and task == "classification")
     if probability and forms:
         Calibrator.checked(forms[0], given)
 
     no_solver = {BASELINE_BACKEND: get_backend("auto")}
     trials = {
         (name, backend): Trial(
-            method, solver, preparation, scorer, class_weight, keywords, probability
+            method, solver, preparation, scorers, class_weight, keywords, probability
         )
         for name, method in methods.items()
         for backend, solver in (solvers if is_formulation(method) else no_solver).items()
@@ -173,7 +180,7 @@ def compare(
 
     fit_score = "r2" if task == "regression" else "accuracy"
     first_model = next((m for m in models.values() if not isinstance(m, BaselineModel)), None)
-    rows, notes = [], []
+    rows, notes, names = [], [], scorers.names
     for key, result in results.items():
         row, note = _make_row(key, result, fit_score), result.note
         row["angle"] = measure_angle(result.model, first_model)
@@ -183,15 +190,17 @@ def compare(
         if splits:
             own = [next(fold_results) for _ in splits] if key in models else []
             # A fold without a score leaves no mean: one over the others would not be comparable.
-            scores = [fold.score for fold in own] or [math.nan]
-            row |= {"cv_mean": float(np.mean(scores)), "cv_std": float(np.std(scores))}
+            scores = np.array([fold.scores for fold in own] or [scorers.unscored])
+            row |= zip(name_columns("cv_mean", names), scores.mean(axis=0).tolist(), strict=True)
+            row |= zip(name_columns("cv_std", names), scores.std(axis=0).tolist(), strict=True)
             note = _note_unscored_fold(note, own)
         if held_out is not None:
-            row["test_score"] = result.score
+            tested = result.scores or scorers.unscored
+            row |= zip(name_columns("test_score", names), tested, strict=True)
         rows.append(row | {"note": str(note)})
         notes.append(note)
     frame = pd.DataFrame(rows).astype({"n_support": "Int64", "iterations": "Int64"})
-    return Comparison(frame, models, scorer.name_for(task), tol, tuple(notes), raw)
+    return Comparison(frame, models, names[0], tol, tuple(notes), raw, names[1:])
 
 
 def _name_backend(backend: Backend) -> str:
@@ -242,7 +251,7 @@ def _find_optima(
 def _make_row(key: tuple[str, str], result: TrialResult, fit_score: str) -> Row:
     model = result.model if isinstance(result.model, FittedModel) else None
     work = result.work
-    margin, support = (model.margin, model.support) if model else (None, None)
+    margin = model.margin if model else None
     return {
         "formulation": key[0],
         "backend": key[1],
@@ -250,9 +259,10 @@ def _make_row(key: tuple[str, str], result: TrialResult, fit_score: str) -> Row:
         "objective": result.objective,
         "gap": result.gap,
         "margin": math.nan if margin is None else margin,
-        "n_support": None if support is None else count_rows(support),
+        "n_support": result.n_support,
         fit_score: result.fit_score,
         "time": result.time,
+        "search_time": result.search_time,
         "route": ",".join(model.route) if model else "",
         "solver_gap": math.nan if work.gap is None else work.gap,
         "iterations": work.iterations,
@@ -264,6 +274,6 @@ def _make_row(key: tuple[str, str], result: TrialResult, fit_score: str) -> Row:
 
 def _note_unscored_fold(note: Message, folds: list[TrialResult]) -> Message:
     for number, fold in enumerate(folds, 1):
-        if math.isnan(fold.score):
-            return extend_note(note, f"Fold {number}: ", fold.note)
+        if np.isnan(fold.scores).any():
+            return join_notes(note, Message(f"Fold {number}: ", fold.note))
     return note

@@ -17,7 +17,7 @@ from svmkit.model.inputs.layout import Layout
 from svmkit.risk.formulation import Formulation, adapt_to_labels, task_of
 from svmkit.study.methods import read_study_rows
 from svmkit.study.rows import Folds, make_folds
-from svmkit.study.scoring import Scorer, Scoring
+from svmkit.study.scoring import Scorers, Scoring, name_columns
 from svmkit.study.trials import Trial
 from svmkit.study.tuning.choice import GridEdgeWarning, describe_edges
 from svmkit.study.tuning.grid import GridLike, as_grid
@@ -64,7 +64,7 @@ def tune(
             list of such dicts. None chooses one that suits the formulation and the data.
         cv: A number of shuffled, stratified folds, a scikit-learn splitter, or pairs of training
             and held-out row numbers.
-        scoring: A scikit-learn scorer or its name. None means accuracy, or R² for regression.
+        scoring: As in `compare`. Of several, the first chooses.
         groups: As in `compare`.
         seed: Of the shuffle, where `cv` is a number.
         scale: As in `compare`.
@@ -104,13 +104,14 @@ def tune(
     keywords = Keywords(
         tol=tol, time_limit=time_limit, reduce=reduce, multiclass=multiclass, n_jobs=n_jobs
     )
-    solver, scorer = Options.checked(backend, **keywords).backend, Scorer(scoring)
+    solver = Options.checked(backend, **keywords).backend
+    scorers = Scorers.of(scoring, task_of(method))
     preparation = read_preparation(scale, impute, unscaled, layout)
     given = GivenData(X, y, sample_weight, class_weight, side, groups)
     rows = read_study_rows([method], given, preparation)
-    if probability := probability or scorer.needs_probabilities:
+    if probability := probability or scorers.needs_probabilities:
         Calibrator.checked(method, given, preparation)
-    trial = Trial(method, solver, preparation, scorer, class_weight, keywords)
+    trial = Trial(method, solver, preparation, scorers, class_weight, keywords)
     folds = make_folds(cv, task_of(method), rows, seed)
     cells = make_cells(method, None if grid is None else as_grid(grid), trial, rows)
     search = run_search(trial, cells, rows, folds, n_jobs=n_jobs, progress=progress)
@@ -132,14 +133,15 @@ def tune(
     )
     if search.edges:
         warnings.warn(describe_edges(search.edges), GridEdgeWarning, stacklevel=2)
-    return Tuning(model, _tabulate(search), scorer.name_for(task_of(method)), search)
+    names = scorers.names
+    return Tuning(model, _tabulate(search, names), names[0], search, names[1:])
 
 
-def _tabulate(search: Search) -> pd.DataFrame:
+def _tabulate(search: Search, names: Sequence[str]) -> pd.DataFrame:
     statuses, notes = zip(*map(search.summarise_cell, range(len(search.cells))), strict=True)
     return pd.DataFrame([cell.values for cell in search.cells]).assign(
-        cv_mean=search.scores.mean(axis=1),
-        cv_std=search.scores.std(axis=1),
+        **dict(zip(name_columns("cv_mean", names), search.all_scores.mean(axis=1).T, strict=True)),
+        **dict(zip(name_columns("cv_std", names), search.all_scores.std(axis=1).T, strict=True)),
         worst_gap=np.max([[fold.gap for fold in cell] for cell in search.results], axis=1),
         status=statuses,
         note=list(map(str, notes)),

@@ -8,7 +8,8 @@ import numpy as np
 from svmkit.base.types import EPS, Array
 from svmkit.formulations import formulation_classes
 from svmkit.risk.formulation import Formulation
-from svmkit.study.tuning.grid import Cell, format_value, is_number, read_parameters
+from svmkit.study.display import format_value
+from svmkit.study.tuning.grid import Cell, is_number, read_parameters
 
 # Means of the same scores in another order differ by about this share, and must still tie. It is
 # no larger, since one far target can leave all that tells cells apart in a mean's last digits.

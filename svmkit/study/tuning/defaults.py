@@ -77,7 +77,9 @@ def make_default_grid(
             "Fit it as it is, or pass grid={name: values}.",
             "Use svmkit fit, or pass --grid NAME=VALUES.",
         )
-    crossed = {name: tuple(values) for name, values in (axes | gammas).items()}
+    crossed: dict[str, tuple[object, ...]] = {
+        name: tuple(values) for name, values in (axes | gammas).items()
+    }
     if len(gammas) < 2:
         return (crossed,)
     # Several gammas rise together, since all their combinations would be too many cells.

@@ -1,6 +1,5 @@
 """The scores of a grid's cells on one fold. It runs in whichever process joblib sends it to."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -24,7 +23,6 @@ from svmkit.model.inputs.preparation import Preparation
 from svmkit.risk.formulation import Formulation, has_parts
 from svmkit.risk.program import may_have_parts
 from svmkit.study.rows import StudyRows
-from svmkit.study.scoring import UndefinedScoreError
 from svmkit.study.trials import NO_NOTE, OPTIMAL, Trial, filter_trial_warnings
 from svmkit.study.tuning.held_out import HeldOutModel
 
@@ -35,7 +33,7 @@ class FoldScore(NamedTuple):
     """`length` is the model's ‖w‖, or 0 where it is unknown."""
 
     status: str
-    score: float
+    scores: tuple[float, ...]
     gap: float
     length: float
     note: Message = NO_NOTE
@@ -80,7 +78,7 @@ class _PreparedFold:
     """The training rows as the sweep has them, once it runs."""
 
     def __init__(self, job: FoldJob) -> None:
-        train, held_out = job.rows.take(job.train), job.rows.take(job.held_out, columns=job.train)
+        train, held_out = job.rows.split(job.train, job.held_out)
         self.job, self.train, self.held_out = job, train, held_out
         self.trial = job.trial.for_fold(train)
         # Probabilities come from further folds, each of which learns its own preparation.
@@ -145,16 +143,13 @@ class _PreparedFold:
             if isinstance(result.model, FittedModel):
                 start, length = result.model.without_scaling(), _measure_length(result.model)
             result = trial.score_held_out(result, self.held_out)
-            yield FoldScore(result.status, result.score, result.gap, length, result.note)
+            yield FoldScore(result.status, result.scores, result.gap, length, result.note)
 
     def _score_swept(self, found: Swept) -> FoldScore:
         dataset, scheme = self._dataset, self.trial.multiclass
         model = HeldOutModel.of(dataset.task, dataset.classes, found.values, scheme)
-        try:
-            score = self.trial.scorer(model, self.held_out)
-        except UndefinedScoreError as error:
-            return FoldScore(OPTIMAL, math.nan, found.gap, found.length, error.message)
-        return FoldScore(OPTIMAL, score, found.gap, found.length)
+        scores, note, _ = self.trial.scorers(model, self.held_out)
+        return FoldScore(OPTIMAL, scores, found.gap, found.length, note)
 
 
 def _measure_length(model: FittedModel) -> float:

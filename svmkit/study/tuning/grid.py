@@ -134,14 +134,6 @@ def is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def format_values(values: Mapping[str, object]) -> str:
-    return ", ".join(f"{name}={format_value(value)}" for name, value in values.items())
-
-
-def format_value(value: object) -> str:
-    return f"{value:.6g}" if is_number(value) else " ".join(str(value).split())
-
-
 def _is_part(name: str) -> bool:
     return name.replace("__", ".").rpartition(".")[2] in ("kernel", "loss", "penalty", "primal")
 

@@ -8,9 +8,16 @@ import pandas as pd
 from svmkit.base.wording import count_noun
 from svmkit.model import FittedModel
 from svmkit.risk.formulation import Formulation
-from svmkit.study.display import Reported, Section, Table
+from svmkit.study.display import (
+    Reported,
+    Section,
+    Table,
+    format_number,
+    format_value,
+    format_values,
+)
+from svmkit.study.scoring import name_columns
 from svmkit.study.tuning.choice import Edge, describe_edges
-from svmkit.study.tuning.grid import format_value, format_values
 from svmkit.study.tuning.search import Search
 
 if TYPE_CHECKING:
@@ -26,9 +33,11 @@ class Tuning(Reported):
     Attributes:
         model: The `best` formulation, fitted on all rows. It takes new rows as they come.
         frame: A table with a row for each cell: its parameters, the `cv_mean` and `cv_std` of its
-            scores, the `worst_gap` of its fits, and a `status` with its `note`.
+            scores, the `worst_gap` of its fits, and a `status` with its `note`. A further score
+            such as f1 adds `cv_mean_f1` and `cv_std_f1`.
         scoring: The name of what the scores measure.
         search: The record of every fit, from which the other members are read.
+        further_scores: The names of the scores after the first, which have no part in the choice.
 
     Examples:
         >>> import svmkit
@@ -43,6 +52,7 @@ class Tuning(Reported):
     frame: pd.DataFrame
     scoring: str
     search: Search
+    further_scores: tuple[str, ...] = ()
 
     @property
     def best_index(self) -> int:
@@ -90,15 +100,16 @@ class Tuning(Reported):
         n_cells, n_folds = self.search.scores.shape
         frame, best = self.frame, self.best_index
         scored = frame["cv_mean"].dropna().sort_values(ascending=False, kind="stable")
+        further = name_columns("cv_mean", [self.scoring, *self.further_scores])[1:]
         rows = [
             [
                 *(format_value(self.search.cells[k].values.get(n, "")) for n in self.parameters),
-                *(f"{frame.at[k, column]:.4f}" for column in ("cv_mean", "cv_std")),
+                *(format_number(frame.at[k, c], ".4f") for c in ("cv_mean", "cv_std", *further)),
             ]
             for k in [best, *scored.index.drop(best)][:_SHOWN_CELLS]
         ]
         title = f"The best of {count_noun(n_cells, 'cell')}, on {count_noun(n_folds, 'fold')}:"
-        header = [*self.parameters, "cv mean", "cv sd"]
+        header = [*self.parameters, "cv mean", "cv sd", *self.further_scores]
         lines = [
             f"Best: {format_values(self.best_params) or self.best}, with a mean {self.scoring} of "
             f"{self.best_score:.4f}.",
@@ -110,4 +121,7 @@ class Tuning(Reported):
                 f"No score for {count_noun(len(failed), 'cell')}, such as {first}. "
                 f"{frame.at[failed[0], 'note']}"
             )
-        return [Table(title, header, ">" * len(header), rows), "\n".join(filter(None, lines))]
+        if frame.loc[best, further].isna().any():
+            lines.append(frame.at[best, "note"])
+        table = Table(title, header, ">" * len(header), rows, labels=len(self.parameters))
+        return [table, "\n".join(filter(None, lines))]

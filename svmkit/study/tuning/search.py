@@ -19,13 +19,14 @@ from svmkit.fitting.rewrites.objects import reads_objects
 from svmkit.kernels.matrix.distances import Distances
 from svmkit.risk.formulation import Formulation, has_parts, task_of
 from svmkit.risk.program import may_have_parts
+from svmkit.study.display import format_values
 from svmkit.study.rows import StudyRows
 from svmkit.study.trials import STATUSES, Trial, filter_trial_warnings
 from svmkit.study.tuning.chains import list_chains
 from svmkit.study.tuning.choice import Edge, choose_best, find_edges
 from svmkit.study.tuning.defaults import make_default_grid
 from svmkit.study.tuning.fold import FoldJob, FoldScore
-from svmkit.study.tuning.grid import Cell, Grid, format_values, list_cells
+from svmkit.study.tuning.grid import Cell, Grid, list_cells
 
 # With this many jobs for each worker, one that is slow leaves the others little idle time.
 _JOBS_PER_WORKER = 3
@@ -39,8 +40,14 @@ class Search:
     results: Sequence[Sequence[FoldScore]]
 
     @cached_property
+    def all_scores(self) -> Array:
+        """By cell, fold and scorer."""
+        return np.array([[fold.scores for fold in cell] for cell in self.results])
+
+    @property
     def scores(self) -> Array:
-        return np.array([[fold.score for fold in cell] for cell in self.results])
+        """Those of the first scorer, which chooses."""
+        return self.all_scores[:, :, 0]
 
     @cached_property
     def best_index(self) -> int:
@@ -61,7 +68,7 @@ class Search:
     def summarise_cell(self, k: int) -> tuple[str, Message]:
         """The status and note of its first fold without a score, or else of one with a note."""
         folds = list(enumerate(self.results[k], 1))
-        number, fold = min(folds, key=lambda pair: (not np.isnan(pair[1].score), not pair[1].note))
+        number, fold = min(folds, key=lambda pair: (*~np.isnan(pair[1].scores), not pair[1].note))
         return fold.status, Message(f"Fold {number}: ", fold.note) if fold.note else fold.note
 
     def raise_unless_scored(self) -> None:
@@ -104,7 +111,8 @@ def run_search(
     if len({task_of(cell.formulation) for cell in cells}) > 1:
         raise DataError("The cells of this grid mix classification and regression.")
     keywords = trial.keywords | Keywords(progress=False, audit=False, n_jobs=1)
-    needs_probabilities = trial.scorer.needs_probabilities
+    needs_probabilities = trial.scorers.needs_probabilities
+    trial.scorers.check_side(rows)
     trial = replace(trial, keywords=keywords, probability=needs_probabilities)
     may_sweep, distances = _plan_sharing(trial, cells, rows, len(folds))
     chains, workers = list_chains(cells), effective_n_jobs(n_jobs)
@@ -131,7 +139,11 @@ def _plan_sharing(
     """Whether to sweep, and the distances between all rows if the folds are to share them."""
     options = Options.checked(trial.backend, **trial.keywords)
     formulations = [cell.formulation for cell in cells]
-    if not trial.scorer.reads_only_decisions or rows.is_gram or reads_objects(formulations, rows.X):
+    if (
+        not trial.scorers.reads_only_decisions
+        or rows.is_gram
+        or reads_objects(formulations, rows.X)
+    ):
         return False, None
     if not offers_sweep(options, len(cells) * n_folds * rows.X.shape[0]):
         return False, None

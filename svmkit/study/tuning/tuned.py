@@ -26,13 +26,14 @@ from svmkit.risk.formulation import (
 )
 from svmkit.risk.program import list_side_names
 from svmkit.study.baselines import is_estimator
+from svmkit.study.display import format_values
 from svmkit.study.methods import read_study_rows
 from svmkit.study.names.formulations import name_formulation, parse_formulation
 from svmkit.study.rows import Folds, StudyRows, make_folds
-from svmkit.study.scoring import Scorer, Scoring
+from svmkit.study.scoring import Scorers, Scoring
 from svmkit.study.trials import Choice, Trial
 from svmkit.study.tuning.choice import GridEdgeWarning, describe_edges
-from svmkit.study.tuning.grid import Cell, GridLike, as_grid, format_values, list_cells
+from svmkit.study.tuning.grid import Cell, GridLike, as_grid, list_cells
 from svmkit.study.tuning.search import Search, make_cells, run_search
 
 
@@ -82,7 +83,9 @@ class Tuned(Formulation):
             object.__setattr__(self, "cv", list(self.cv))
         elif not (hasattr(self.cv, "split") or isinstance(self.cv, Sequence)):
             check_whole_number("cv", self.cv, 2)
-        Scorer(self.scoring)
+        if isinstance(self.scoring, Iterator):
+            object.__setattr__(self, "scoring", list(self.scoring))
+        Scorers.of(self.scoring, self.task)
         Preparation(self.scale, self.impute)
 
     @property
@@ -100,8 +103,9 @@ class Tuned(Formulation):
 
     @property
     def side_names(self) -> Sequence[str]:
-        """The names of the side data that the formulation takes."""
-        return list_side_names(self.formulation)
+        """The names of the side data that the formulation or the scorer takes."""
+        scored = Scorers.of(self.scoring, self.task).keep_first().side_names
+        return tuple(dict.fromkeys([*list_side_names(self.formulation), *scored]))
 
     def for_labels(self, y: Targets) -> Self:
         adapted = adapt_to_labels(self.formulation, y)
@@ -115,7 +119,11 @@ class Tuned(Formulation):
             raise UnsupportedProblemError("A problem holds no scaling or imputation. Call fit.")
         given = GivenData(X, y, sample_weight, side=side)
         best, _ = self.settle(given, Preparation(), Options(get_backend("auto")))
-        arguments = {"sample_weight": sample_weight, "side": side}
+        # The side data may have been for the scorer alone.
+        arguments = {
+            "sample_weight": sample_weight,
+            "side": side if list_side_names(best) else None,
+        }
         return best.build(X, y, **{k: v for k, v in arguments.items() if v is not None})
 
     def settle(
@@ -153,7 +161,8 @@ class Tuned(Formulation):
             notes.append(f"{failed} of the grid's {len(search.cells)} cells had no score.")
         best = replace(trial, formulation=search.best.formulation)
         statuses = frozenset(fold.status for cell in search.results for fold in cell)
-        return Choice(best, chosen, " ".join(filter(None, notes)), statuses)
+        edges = ", ".join(f"{edge.end} {edge.name}" for edge in search.edges)
+        return Choice(best, chosen, " ".join(filter(None, notes)), statuses, edges)
 
     def _adopt(self, trial: Trial) -> Trial:
         """The trial with this one's own settings, where it has any."""
@@ -161,8 +170,8 @@ class Tuned(Formulation):
         preparation = replace(
             outer, scale=self.scale or outer.scale, impute=self.impute or outer.impute
         )
-        scorer = trial.scorer if self.scoring is None else Scorer(self.scoring)
-        return replace(trial, preparation=preparation, scorer=scorer)
+        scorers = trial.scorers if self.scoring is None else Scorers.of(self.scoring, self.task)
+        return replace(trial, preparation=preparation, scorers=scorers.keep_first())
 
     def _read(
         self, given: GivenData, preparation: Preparation, options: Options
@@ -174,8 +183,8 @@ class Tuned(Formulation):
             refine=options.refine,
             raw=options.raw,
         )
-        method = self.formulation
-        trial = Trial(method, options.backend, preparation, Scorer(), given.class_weight, keywords)
+        method, scorers = self.formulation, Scorers.of(None, self.task)
+        trial = Trial(method, options.backend, preparation, scorers, given.class_weight, keywords)
         trial = self._adopt(trial)
         return trial, read_study_rows([method], given, trial.preparation)
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+from dataclasses import replace
 from itertools import permutations, product
 
 import matplotlib
@@ -82,10 +83,8 @@ def test_data_sets_that_tie_are_no_evidence(wins, ties, pvalue):
 def test_wilcoxons_p_value_is_the_share_of_all_choices_of_signs(n):
     counts = np.random.default_rng(n).integers(20, 25, (n, 2)) + np.array([1, 0])
     differences = np.array([a - b for a, b in counts if a != b])
-    ranks = stats.rankdata(abs(differences))
-    assert len(set(ranks)) < len(ranks)
-    sums = np.array(list(product([-1, 1], repeat=len(ranks)))) @ ranks
-    expected = np.mean(abs(sums) >= abs(np.sign(differences) @ ranks))
+    assert len(set(abs(differences))) < len(differences)
+    expected = count_signs(differences)
     assert make_study(counts / 30).pairwise.at["a", "b"] == pytest.approx(expected)
 
 
@@ -204,3 +203,45 @@ def test_names_stay_text_in_every_format():
 )
 def test_latex_gets_no_character_that_it_would_stop_on_or_merge(name, written):
     assert f"Data set & {written} " in make_study([[0.5]], [name]).to_latex()
+
+
+def count_signs(differences):
+    """The share of all choices of signs whose sum of ranks is as far from 0."""
+    differences = differences[differences != 0]
+    ranks = stats.rankdata(abs(differences))
+    sums = np.array(list(product([-1, 1], repeat=len(ranks)))) @ ranks
+    return np.mean(abs(sums) >= abs(np.sign(differences) @ ranks))
+
+
+def test_with_a_control_holm_counts_only_its_pairs():
+    counts = np.random.default_rng(1).integers(20, 24, (8, 5)) + np.array([0, 2, 4, 3, 4])
+    study = replace(make_study(counts / 30), control="c")
+    differences = [counts[:, 2] - counts[:, j] for j in (0, 1, 3, 4)]
+    raw = list(map(count_signs, differences))
+    steps = [(4 - place) * p for place, p in enumerate(sorted(raw))]
+    holm = [min(max(steps[: sorted(raw).index(p) + 1]), 1) for p in raw]
+    tests = study.table("tests")
+    assert tests.index.tolist() == [("c", other) for other in "abde"]
+    assert np.allclose(tests[["p", "p_holm"]].T, [raw, holm])
+    records = [[sum(d > 0), sum(d == 0), sum(d < 0)] for d in differences]
+    assert tests[["wins", "ties", "losses"]].to_numpy().tolist() == records
+    assert np.allclose(study.pairwise.loc[list("abde"), "c"], holm)
+    assert math.isnan(study.pairwise.at["a", "b"])
+
+
+def test_with_a_control_eight_data_sets_can_part_five_methods():
+    every_pair = make_study(draw_scores(8, [0.1, 0.0, 0.0, 0.0, 0.1]))
+    assert "at least 9, or 8 with a control" in every_pair.caveat
+    study = replace(every_pair, control="a")
+    assert (study.caveat, study.pairwise.at["a", "b"]) == ("", 4 * 2 / 2**8)
+    assert r"a & b & 8 & 0 & 0 & 0.00781 & \textbf{0.0312} \\" in study.to_latex(what="tests")
+    assert "a and b differ" in repr(study)
+    assert not list_bars(ax := study.plot())
+    assert sum("*" in text.get_text() for text in ax.texts) == 3
+
+
+def test_the_report_fits_80_columns_however_many_methods():
+    methods = [f"Tuned(soft-margin:kernel=rbf, grid=[C, kernel.gamma], cv={k})" for k in range(9)]
+    study = replace(make_study(draw_scores(12, [0] * 9), methods), control=methods[0])
+    assert max(map(len, repr(study).splitlines())) <= 80
+    assert repr(study).count("±0.010") == 12 * 9

@@ -18,7 +18,7 @@ from sklearn.svm import SVC
 from sklearn.tree import ExtraTreeClassifier
 
 import svmkit
-from svmkit import DataError, Tuned, compare_datasets
+from svmkit import DataError, Tuned, compare_datasets, label_noise
 from svmkit.formulations import EpsilonSVR, HardMargin, SoftMargin
 from svmkit.study.across.jobs import StudyJob
 from tests.support import blobs, rings
@@ -111,6 +111,10 @@ def test_nothing_that_changed_is_served(run, monkeypatch):
     options = {"seed": 1, "scale": "range", "scoring": "roc_auc", "tol": 1e-7, "backend": "osqp"}
     for name, value in [*options.items(), ("cv", StratifiedKFold(2))]:
         assert len(run({"d": (X, y)}, methods, **{name: value})[1]) == 2
+    for corrupt in (label_noise(0.2), label_noise(0.3), lambda X, y, rng: (X + 1, y)):
+        assert len(run({"d": (X, y)}, methods, corrupt=corrupt)[1]) == 2
+    assert not run({"d": (X, y)}, methods, corrupt=label_noise(0.2), control="mine")[1]
+    assert len(run({"d": (X, y)}, methods, scoring=["accuracy", "f1"])[1]) == 2
     for grid in ([1, 2], [1, 3]):
         assert len(run({"d": (X, y)}, {"mine": Tuned(SoftMargin(), {"C": grid}, cv=2)})[1]) == 2
     assert not run({"d": (X, y)}, methods)[1]
@@ -226,6 +230,15 @@ def test_a_dask_cluster_gives_the_same_table(tmp_path):
         ({"data": {}}, "datasets is empty"),
         ({"methods": []}, "methods is empty"),
         ({"cv": 25}, "data set 'blobs': cv = 25 needs"),
+        ({"control": "mine"}, "Unknown control 'mine'. Valid: 'tuned', 'tree'"),
+        ({"scoring": {"time": "f1"}}, "names another table"),
+        ({"scoring": lambda model, X, y, z: 0}, "data set 'blobs': .* side data 'z'"),
+        ({"corrupt": 0.2}, "such as svmkit.label_noise"),
+        ({"corrupt": lambda X, y: (X, y)}, "corrupt failed on fold 1: TypeError"),
+        ({"corrupt": lambda X, y, rng: y}, "must be a pair"),
+        ({"corrupt": lambda X, y, rng: (X[:, :1], y)}, "columns must stay"),
+        ({"corrupt": lambda X, y, rng: (X * np.nan, y)}, "returned for fold 1: .*NaN"),
+        ({"data": LINE, "methods": Ridge(), "corrupt": label_noise(0.1)}, "for regression"),
         ({"store": __file__}, "must be a folder"),
     ],
 )

@@ -299,3 +299,23 @@ def test_an_unknown_margin_and_support_are_blank(monkeypatch):
         assert frame[["margin", "n_support"]].isna().all(axis=None)
     assert "nan" not in repr(result).lower()
     assert (result.records()[0]["margin"], result.records()[0]["n_support"]) == (None, None)
+
+
+def test_the_report_has_one_line_for_each_fit_and_the_route_in_its_heading(table):
+    lines = repr(table).splitlines()
+    assert lines.index("") == 2 + 5 + 25
+    assert "gamma-soft-margin (refined; bridged on osqp, qpsolvers)" in lines
+
+
+def test_the_table_of_solvers_is_written_with_names_as_text(tmp_path):
+    result = compare(X, y, {"=a_b|c": F.SoftMargin()}, {"$x": "osqp"}, cv=2)
+    row = result.frame.loc[0]
+    cells = result.to_latex(tmp_path / "t.tex").splitlines()[4].split(" & ")
+    assert cells[:4] == [r"=a\_b\textbar{}c", r"\$x", "optimal", f"{row['objective']:.7g}"]
+    digit, power = f"{row['solver_gap']:.0e}".split("e")
+    assert cells[6] == rf"${digit} \times 10^{{{int(power)}}}$"
+    assert cells[-1] == rf"{100 * row['cv_mean']:.3f}\% \\"
+    assert r"| =a\_b\|c | \$x | optimal |" in result.to_markdown()
+    result.to_csv(tmp_path / "t.csv")
+    read = pd.read_csv(tmp_path / "t.csv", dtype=str).loc[0]
+    assert (read["formulation"], float(read["objective"])) == ("'=a_b|c", row["objective"])

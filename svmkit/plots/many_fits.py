@@ -1,16 +1,16 @@
-"""Many fits in one picture: a comparison, and a regularization path."""
+"""Many fits in one picture: a comparison, studies side by side, and a regularization path."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import stack
-from svmkit.base.types import TINY, Array
+from svmkit.base.types import EPS, TINY, Array
 from svmkit.model import FittedModel
 from svmkit.plots import canvas
 from svmkit.plots.canvas import PLAIN, Entries, get_colour
@@ -19,12 +19,16 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
+Level = TypeVar("Level")
+
 _SCORES = {
     "accuracy": "training accuracy",
     "r2": "training R²",
     "cv_mean": "cross-validation ± std",
     "test_score": "test",
 }
+# Each panel's columns of the frame: the whole fit's figure, and the solver's own.
+_PANELS = {"seconds": ("time", "solver_time"), "gap": ("gap", "solver_gap")}
 _MOST_NAMED = 7
 
 
@@ -41,15 +45,25 @@ class _Path(Protocol):
     def frame(self) -> DataFrame: ...
 
 
+class _Study(Protocol):
+    """What is drawn of a `Study`, which lies in a layer above the plots."""
+
+    @property
+    def scoring(self) -> str: ...
+    def table(self, what: str | None = None) -> DataFrame: ...
+
+
 def comparison(frame: DataFrame, ax: Axes | None = None) -> Axes:
     """Draw a comparison: a line for each fit, with its scores, time and gap, or why it failed.
 
+    The time and the gap have a panel each, which also shows the solver's own part.
+
     Args:
         frame: The table `result.frame` of what `compare` returned, or some of its rows.
-        ax: The matplotlib axes to draw on. None makes a new figure.
+        ax: The matplotlib axes whose place the three panels share. None makes a new figure.
 
     Returns:
-        The axes.
+        The axes of the scores.
 
     Raises:
         DataError: If the table is empty, or lacks a comparison's columns.
@@ -67,7 +81,7 @@ def comparison(frame: DataFrame, ax: Axes | None = None) -> Axes:
     n = len(frame)
     if not n:
         raise DataError("frame has no rows.")
-    ax, rows = canvas.ensure_axes(ax, (9.0, 1.3 + 0.34 * n)), np.arange(n)
+    ax, rows = canvas.ensure_axes(ax, (11.0, 1.5 + 0.3 * n)), np.arange(n)
 
     def read_column(name: str) -> Array:
         column = frame.reindex(columns=[name])[name]
@@ -84,33 +98,109 @@ def comparison(frame: DataFrame, ax: Axes | None = None) -> Axes:
         )
         marks[0].set_markersize(5)
         entries.append((marks, _SCORES[name]))
-    formulations = [str(name) for name in frame["formulation"]]
+    panels, formulations = canvas.divide_axes(ax, 3), [str(name) for name in frame["formulation"]]
+    for panel, (label, columns) in zip(panels[1:], _PANELS.items(), strict=True):
+        _draw_work(panel, label, *map(read_column, columns))
+    if "residuals" in list(frame.get("rests_on", ())):
+        panels[-1].set_xlabel("gap, or worst residual where there is no bound")
     groups = list(dict.fromkeys(formulations))
-    for row, name in enumerate(formulations):
-        if groups.index(name) % 2 == 0:
-            ax.axhspan(row - 0.5, row + 0.5, color="#F1F1F1", lw=0, zorder=0)
+    for panel in panels:
+        for row in (row for row, name in enumerate(formulations) if groups.index(name) % 2 == 0):
+            panel.axhspan(row - 0.5, row + 0.5, color="#F1F1F1", lw=0, zorder=0)
+        panel.tick_params(axis="y", length=0, labelleft=panel is ax)
+        panel.grid(axis="x", color="#DDDDDD", lw=0.6)
     names = [f"{a} · {b}" for a, b in zip(formulations, frame["backend"], strict=True)]
     ax.set_yticks(rows, names, fontsize="small", **PLAIN)
-    outcomes = zip(frame["status"], read_column("time"), read_column("gap"), strict=True)
-    for row, (status, time, gap) in enumerate(outcomes):
-        solved = status in ("optimal", "fitted")
-        figures = f"{time:.3f} s" + (f", gap {gap:.0e}" if np.isfinite(gap) else "")
-        ax.annotate(
-            figures if solved else str(status),
-            (1.015, row),
-            xycoords=("axes fraction", "data"),
-            va="center",
-            fontsize="small",
-            color=canvas.INK if solved else get_colour(1),
-            **PLAIN,
-        )
+    for row, status in enumerate(frame["status"]):
+        if status not in ("optimal", "fitted"):
+            place = ax.get_yaxis_transform()
+            style = {"va": "center", "fontsize": "small", "color": get_colour(1), **PLAIN}
+            ax.text(0.02, row, str(status), style, transform=place)
     ax.set(ylim=(n - 0.5, -0.5), xlabel="score")
-    ax.tick_params(axis="y", length=0)
     ax.ticklabel_format(axis="x", useOffset=False)
-    ax.grid(axis="x", color="#DDDDDD", lw=0.6)
+    ax.locator_params(axis="x", nbins=5)
     if entries:
         canvas.add_legend(ax, entries, "above")
     return ax
+
+
+def _draw_work(ax: Axes, label: str, whole: Array, own: Array) -> None:
+    """On a logarithmic axis, where a gap of 0 is drawn at the size of rounding."""
+    entries: Entries = []
+    for values, name, face in ((whole, "whole fit", canvas.INK), (own, "solver alone", "none")):
+        if np.isfinite(values).any():
+            x, y = np.maximum(values, EPS), np.arange(len(values))
+            (marks,) = ax.plot(x, y, "o", color=canvas.INK, markerfacecolor=face, markersize=5)
+            entries.append((marks, name))
+    ax.set_xlabel(label)
+    if entries:
+        ax.set_xscale("log")
+        ax.tick_params(axis="x", which="minor", labelbottom=False)
+        low, high = np.log10(ax.get_xlim())
+        ax.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))
+        canvas.add_legend(ax, entries, "above")
+
+
+def studies(
+    results: Mapping[Level, _Study],
+    label: str = "label noise",
+    *,
+    what: str | None = None,
+    ax: Axes | Sequence[Axes] | Array | None = None,
+) -> list[Axes]:
+    """Draw how the scores change from study to study: a panel a data set, and a curve a method.
+
+    Args:
+        results: A dict from each level, such as a rate of noise, to the study that was run at it.
+        label: What the levels are.
+        what: A table of numbers, as in `Study.table`. None is the first score.
+        ax: The matplotlib axes, one for each data set. None makes a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        DataError: If there is no study, or they differ in their data sets, methods or first score.
+
+    Examples:
+        >>> import svmkit
+        >>> results = {
+        ...     rate: svmkit.compare_datasets(
+        ...         ["overlapping"], ["soft-margin"], cv=2, corrupt=svmkit.label_noise(rate)
+        ...     )
+        ...     for rate in (0, 0.3)
+        ... }
+        >>> svmkit.plots.studies(results)[0].get_title()
+        'overlapping'
+    """
+    if not (isinstance(results, Mapping) and results):
+        raise DataError("results must be a dict from levels to studies, as in {0.1: study}.")
+    if what in ("chosen", "tests"):
+        raise DataError(f"The table {what!r} has no number for each data set and method to draw.")
+    levels = list(results)
+    if canvas.are_numbers(levels):
+        levels = [levels[k] for k in np.argsort(np.array(levels))]
+    tables = [results[level].table(what) for level in levels]
+    first, names = tables[0], {what or study.scoring for study in results.values()}
+    kinds = {(frozenset(table.index), frozenset(table.columns)) for table in tables}
+    if len(kinds) > 1 or len(names) > 1:
+        raise DataError("The studies must have the same data sets, methods and score.")
+    panels, (name,) = canvas.ensure_panels(ax, len(first), (3.3, 2.6), "data set"), names
+    for panel, dataset in zip(panels, first.index, strict=True):
+        texts = [str(level) for level in levels]
+        x = canvas.spread_along_x(panel, levels, texts)
+        panel.set_xticks(x, texts, **PLAIN)
+        entries: Entries = []
+        for k, method in enumerate(first.columns):
+            scores = [table.at[dataset, method] for table in tables]
+            (line,) = panel.plot(x, scores, marker=canvas.get_marker(k), color=get_colour(k), ms=4)
+            entries.append((line, method))
+        canvas.name_axes(panel, label, name, dataset)
+    if ax is None:
+        canvas.add_legend(panels[0], entries, "figure")
+    else:
+        canvas.add_legend(panels[-1], entries)
+    return panels
 
 
 def path(path: _Path, column: str | None = None, *, ax: Axes | None = None) -> Axes:
