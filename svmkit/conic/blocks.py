@@ -1,6 +1,6 @@
 """The named blocks of a problem, and where its equalities, inequalities and cones lie."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -30,6 +30,16 @@ class Block:
     @property
     def span(self) -> slice:
         return slice(self.start, self.start + self.size)
+
+
+def pack_blocks(blocks: Iterable[Block]) -> tuple[tuple[Block, ...], Array]:
+    """The blocks moved end to end, and the position that each of their entries had."""
+    packed, positions, start = [], [np.empty(0, np.intp)], 0
+    for block in blocks:
+        packed.append(replace(block, start=start))
+        positions.append(np.arange(block.start, block.start + block.size))
+        start += block.size
+    return tuple(packed), np.concatenate(positions)
 
 
 class RowBlocks(tuple[Block, ...]):

@@ -64,13 +64,6 @@ def read_coefficients(model: FittedModel) -> tuple[Matrix, Array]:
     return (w[1:] - w[:1], np.diff(b)) if len(b) == 2 else (w, b)
 
 
-def are_equal(A: Matrix, B: Matrix) -> bool:
-    """For matrices of which either may be sparse."""
-    if A.shape == B.shape and (sp.issparse(A) or sp.issparse(B)):
-        return not (sp.csr_array(A) != sp.csr_array(B)).nnz
-    return np.array_equal(A, B)
-
-
 def replace_coefficients(fitted: FittedModel, w: Matrix, b: Array) -> FittedModel:
     """The model with these scores. It solves no problem, so its certificate does not pass."""
     formulation = FormulationStub(f"{fitted.formulation!r}, changed after the fit", fitted.task)

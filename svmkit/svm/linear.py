@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmkit.base.errors import DataError
+from svmkit.base.linalg.matrices import are_equal
 from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
 from svmkit.data.given.features import check_container
 from svmkit.data.used_columns import UsedColumns, to_lazy_array
@@ -35,7 +36,6 @@ from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, read_weights
 from svmkit.svm.coefficients import (
     add_constant,
-    are_equal,
     fold_constant,
     read_coefficients,
     replace_coefficients,

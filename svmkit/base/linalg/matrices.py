@@ -182,6 +182,13 @@ def pick_distinct(keys: Array, count: int) -> Array:
     return np.unique(keys, return_index=True)[1][:count]
 
 
+def are_equal(A: Matrix, B: Matrix) -> bool:
+    """For matrices of which either may be sparse."""
+    if A.shape == B.shape and (sp.issparse(A) or sp.issparse(B)):
+        return not (sp.csr_array(A) != sp.csr_array(B)).nnz
+    return np.array_equal(A, B)
+
+
 def are_equal_rows(M: Matrix, other: Matrix) -> Array:
     return np.ravel((other != M).sum(axis=1) == 0)
 

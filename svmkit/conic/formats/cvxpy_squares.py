@@ -13,6 +13,7 @@ from cvxpy.atoms.affine.vstack import Vstack
 from cvxpy.atoms.elementwise.power import Power
 
 from svmkit.base.linalg.matrices import as_dense
+from svmkit.conic.formats.cvxpy_lifting import map_arguments
 
 # The square of such a term is the same term of its arguments' squares.
 _COMMUTING = cp.multiply, DivExpression, Promote, cp.reshape, index, special_index, Hstack, Vstack
@@ -23,10 +24,7 @@ def expand_squared_norms(cost: cp.Expression) -> cp.Expression:
     if cost.is_affine():
         return cost
     if isinstance(cost, AffAtom):
-        args = [expand_squared_norms(each) for each in cost.args]
-        return (
-            cost if all(a is b for a, b in zip(args, cost.args, strict=True)) else cost.copy(args)
-        )
+        return map_arguments(expand_squared_norms, cost)
     is_square = isinstance(cost, Power) and cost.p.value == 2
     is_sum = isinstance(cost, cp.quad_over_lin) and not cost.shape and cost.args[1].is_constant()
     if not (is_square or is_sum) or (square := _square_norms(cost.args[0])) is None:

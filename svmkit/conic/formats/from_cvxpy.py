@@ -19,7 +19,7 @@ from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.base.types import Array, Matrix
-from svmkit.conic.blocks import Block, Kind, RowBlocks
+from svmkit.conic.blocks import Block, Kind, RowBlocks, pack_blocks
 from svmkit.conic.cones import Cone
 from svmkit.conic.exponential import ExponentialCone
 from svmkit.conic.formats.cvxpy_checks import check_problem
@@ -52,8 +52,9 @@ class _Limits(NamedTuple):
 
 @dataclass(frozen=True)
 class Translation:
-    """`problem` has the rows `kept` of cvxpy's `n_rows`. The others became bounds, by `limits`.
+    """`problem` has these `rows` and `columns` of cvxpy's matrix, which has this `shape`.
 
+    Some other rows became bounds, by `limits`. The rest served only to lift products.
     A variable's block has its name, with a matrix in column order. The rows of the k-th constraint
     are the block "constraint k", and those that cvxpy adds are "auxiliary 0" and so on.
     """
@@ -62,13 +63,16 @@ class Translation:
     problem: Problem
     chain: "SolvingChain"
     inverse: list[object]
-    n_rows: int
-    kept: Array
+    shape: tuple[int, int]
+    rows: Array
+    columns: Array
     limits: _Limits
 
     def read_variables(self, x: Array) -> dict[int, Array]:
         """The value of each of the source's variables at the point x, by the variable's id."""
-        values = self._invert(x, np.zeros(self.n_rows)).primal_vars
+        on_columns = np.zeros(self.shape[1])
+        on_columns[self.columns] = x
+        values = self._invert(on_columns, np.zeros(self.shape[0])).primal_vars
         return {v.id: np.reshape(values[v.id], v.shape, order="F") for v in self.source.variables()}
 
     def read_duals(self, z: Array, lower: Array, upper: Array) -> dict[int, Array]:
@@ -82,10 +86,10 @@ class Translation:
         )
         bound = limits.column + len(lb) * limits.is_upper
         shares = is_tightest / np.maximum(np.bincount(bound, is_tightest)[bound], 1)
-        on_rows = np.zeros(self.n_rows)
-        on_rows[self.kept] = z
+        on_rows = np.zeros(self.shape[0])
+        on_rows[self.rows] = z
         on_rows[limits.row] = np.concatenate([lower, upper])[bound] * shares / limits.size
-        return dict(self._invert(np.zeros(len(lb)), on_rows).dual_vars)
+        return dict(self._invert(np.zeros(self.shape[1]), on_rows).dual_vars)
 
     def find_constraints(self, z: Array, lower: Array, upper: Array) -> list[int]:
         """The positions of the source's constraints on which any of these multipliers lie."""
@@ -104,9 +108,47 @@ class Translation:
         return self.chain.invert(answer, self.inverse)
 
 
+class _AsTranslated(NamedTuple):
+    """The problem as cvxpy gives it, without bounds, and cvxpy's way back."""
+
+    problem: Problem
+    chain: "SolvingChain"
+    inverse: list[object]
+
+
 def translate(source: "cp.Problem") -> Translation:
     """Raises `DataError` for a problem that is not convex, has integers, or holds NaN."""
+    import cvxpy as cp
+
+    from svmkit.conic.formats.cvxpy_lifting import lift_products, map_arguments, put_back
+    from svmkit.conic.formats.cvxpy_squares import expand_squared_norms
+
     check_problem(source)
+    objective = map_arguments(expand_squared_norms, source.objective)
+    squared = source if objective is source.objective else cp.Problem(objective, source.constraints)
+    lifted, products = lift_products(squared)
+    problem, chain, inverse = _ask_within_limits(lifted)
+    shape = problem.A.shape
+    rows, columns = map(np.arange, shape)
+    if products:
+        blocks, first = {each.name: each for each in problem.constraints}, len(source.constraints)
+        factors = [blocks[f"constraint {first + k}"] for k in range(len(products))]
+        problem, rows, columns = put_back(problem, products, factors)
+    problem, kept, limits = _split_off_limits(problem)
+    costs = np.r_[problem.q, problem.P.data]
+    for what, values in (
+        ("constraints", problem.A.data),
+        ("constants", problem.b),
+        ("costs", costs),
+    ):
+        if not np.isfinite(values).all():
+            raise DataError(f"The problem's {what} hold NaN or infinity.")
+    limits = limits._replace(row=rows[limits.row])
+    return Translation(source, problem, chain, inverse, shape, rows[kept], columns, limits)
+
+
+def _ask_within_limits(source: "cp.Problem") -> _AsTranslated:
+    """Those on memory and on time."""
     size = CvxpySize.of(source)
     size.require_memory()
     if (left := check_deadline()) is not None and left < _AMPLE_TIME * size.seconds:
@@ -114,28 +156,24 @@ def translate(source: "cp.Problem") -> Translation:
 
         # A child cannot rebuild an atom that the user's own script defines.
         with suppress(ChildProcessError):
-            found = call_stoppably(size.seconds, _translate_copy, source, size, get_id())
-            return replace(found, source=source)
-    return _translate(source, size)
+            return call_stoppably(size.seconds, _ask_on_copy, source, size, get_id())
+    return _ask_cvxpy(source, size)
 
 
-def _translate_copy(source: "cp.Problem", size: CvxpySize, first_id: int) -> Translation:
+def _ask_on_copy(source: "cp.Problem", size: CvxpySize, first_id: int) -> _AsTranslated:
     """For another process, whose new variables must not take the ids that the source's have."""
     from cvxpy.lin_ops.lin_utils import ID_COUNTER
 
     ID_COUNTER.count = max(ID_COUNTER.count, first_id)
-    return _translate(source, size)
+    return _ask_cvxpy(source, size)
 
 
-def _translate(source: "cp.Problem", size: CvxpySize) -> Translation:
+def _ask_cvxpy(source: "cp.Problem", size: CvxpySize) -> _AsTranslated:
     import cvxpy as cp
 
-    from svmkit.conic.formats.cvxpy_squares import expand_squared_norms
-
-    objective = source.objective.copy([expand_squared_norms(source.objective.expr)])
     try:
         ask = partial(
-            cp.Problem(objective, source.constraints).get_problem_data,
+            source.get_problem_data,
             ignore_dpp=True,
             canon_backend=size.choose_canon_backend(),
             solver_opts={},
@@ -148,34 +186,25 @@ def _translate(source: "cp.Problem", size: CvxpySize) -> Translation:
     # Only this object holds cvxpy's own copy of the data, which is larger than ours.
     stuffed = data.pop("param_prob")
     variables = _name_variables(source, stuffed.variables)
-    stated = _name_rows(source, stuffed.constraints, data["dims"])
+    blocks = _name_rows(source, stuffed.constraints, data["dims"])
     del stuffed
 
-    A, b, q = sp.csr_array(data.pop("A")), data["b"], data["c"]
+    A, q = sp.csr_array(data.pop("A")), data["c"]
     A.eliminate_zeros()
     P = sp.csr_array(data.get("P", (len(q), len(q))))
-    blocks, kept, limits = _split_off_limits(stated, A, b)
-    lb, ub = np.full(len(q), -np.inf), np.full(len(q), np.inf)
-    np.maximum.at(lb, limits.column[~limits.is_upper], limits.value[~limits.is_upper])
-    np.minimum.at(ub, limits.column[limits.is_upper], limits.value[limits.is_upper])
-    n_rows, A, b = len(b), A[kept], b[kept]
-    _clear_idle_rows(A, b, blocks)
-    for what, values in (("constraints", A.data), ("constants", b), ("costs", np.r_[q, P.data])):
-        if not np.isfinite(values).all():
-            raise DataError(f"The problem's {what} hold NaN or infinity.")
     problem = Problem(
         sp.csr_array((P + P.T) / 2),
         q + 0.0,
         A,
-        b,
-        lb,
-        ub,
+        data["b"],
+        np.full(len(q), -np.inf),
+        np.full(len(q), np.inf),
         variables,
-        blocks,
+        RowBlocks(blocks),
         float(inverse[-1][cp.settings.OFFSET]),
         "max" if isinstance(source.objective, cp.Maximize) else "min",
     )
-    return Translation(source, problem, chain, inverse, n_rows, kept, limits)
+    return _AsTranslated(problem, chain, inverse)
 
 
 @cache
@@ -234,24 +263,28 @@ def _list_cones(dims: "ConeDims") -> Iterator[Cone]:
     yield from (PowerCone(3, float(alpha)) for alpha in dims.p3d)
 
 
-def _split_off_limits(blocks: list[Block], A: Matrix, b: Array) -> tuple[RowBlocks, Array, _Limits]:
-    """The blocks that stay, their rows, and the inequalities that only bound variables.
+def _split_off_limits(problem: Problem) -> tuple[Problem, Array, _Limits]:
+    """The problem with bounds for the inequalities that only bound variables, and its other rows.
 
     As bounds these cost a solver less, and leave a slack in one row, where it is eliminated first.
     """
+    A, b = problem.A, problem.b
     is_single = (np.diff(A.indptr) == 1) & (b > -np.inf)
-    is_limit, staying, start = np.zeros(len(b), bool), [], 0
-    for block in blocks:
-        if block.kind == "inequality" and is_single[block.span].all():
-            is_limit[block.span] = True
-        else:
-            staying.append(replace(block, start=start))
-            start += block.size
-    rows = np.flatnonzero(is_limit)
+    staying, kept = pack_blocks(
+        block
+        for block in problem.constraints
+        if not (block.kind == "inequality" and is_single[block.span].all())
+    )
+    rows = np.delete(np.arange(len(b)), kept)
     columns, coefficients = A.indices[A.indptr[rows]], A.data[A.indptr[rows]]
-    values = b[rows] / coefficients + 0.0
-    limits = _Limits(rows, columns, values, coefficients > 0, np.abs(coefficients))
-    return RowBlocks(staying), np.flatnonzero(~is_limit), limits
+    values, is_upper = b[rows] / coefficients + 0.0, coefficients > 0
+    lb, ub = problem.lb.copy(), problem.ub.copy()
+    np.maximum.at(lb, columns[~is_upper], values[~is_upper])
+    np.minimum.at(ub, columns[is_upper], values[is_upper])
+    A, b, blocks = A[kept], b[kept], RowBlocks(staying)
+    _clear_idle_rows(A, b, blocks)
+    limits = _Limits(rows, columns, values, is_upper, np.abs(coefficients))
+    return replace(problem, A=A, b=b, lb=lb, ub=ub, constraints=blocks), kept, limits
 
 
 def _clear_idle_rows(A: Matrix, b: Array, blocks: RowBlocks) -> None:

@@ -51,8 +51,8 @@ def test_under_a_limit_on_memory_it_is_refused_or_translated_but_never_crashes()
     code = """
         import resource, cvxpy as cp, numpy as np, psutil, svmkit
 
-        w, X = cp.Variable(50), np.random.default_rng(0).normal(size=(40_000, 50))
-        for n, room in ((2000, 1.5e8), (40_000, 1.5e8), (40_000, 3.5e8)):
+        w, X = cp.Variable(50), np.random.default_rng(0).normal(size=(150_000, 50))
+        for n, room in ((2000, 1.5e8), (150_000, 1.5e8), (40_000, 3.5e8)):
             limit = int(psutil.Process().memory_info().vms + room)
             resource.setrlimit(resource.RLIMIT_AS, (limit, resource.RLIM_INFINITY))
             stated = cp.Problem(cp.Minimize(cp.sum(cp.pos(1 - X[:n] @ w))))
