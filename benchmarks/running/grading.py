@@ -1,5 +1,6 @@
 """What is read from a fitted model once the clock has stopped: its objective and its work."""
 
+import io
 import pickle
 import time
 from collections.abc import Callable
@@ -25,7 +26,7 @@ from svmkit.benchmarks.objectives import (
 from svmkit.benchmarks.tools.peers import PEERS
 from svmkit.data.given.features import subtract_centre
 from svmkit.formulations import Composed, RobustDiscrimination
-from svmkit.model import FittedModel
+from svmkit.model import FittedModel, Predictor
 from svmkit.risk.formulation import has_parts
 from svmkit.risk.program import list_side_names
 
@@ -109,10 +110,17 @@ def _read_point(workload: Workload, model: Any, y: Array) -> Point:
     return [pair.alpha[rows] * signs for pair, (rows, signs) in pairs], model.b
 
 
+class _AsInMemory(pickle.Pickler):
+    """A model's own pickle packs its arrays."""
+
+    def reducer_override(self, value: object) -> Any:
+        return (dict, (vars(value),)) if isinstance(value, Predictor) else NotImplemented
+
+
 def _count_array_bytes(model: FittedModel) -> int:
     """pickle finds each array once, and hands it over without a copy."""
     buffers: list[pickle.PickleBuffer] = []
-    pickle.dumps(model, protocol=5, buffer_callback=buffers.append)
+    _AsInMemory(io.BytesIO(), protocol=5, buffer_callback=buffers.append).dump(model)
     return sum(memoryview(buffer).nbytes for buffer in buffers)
 
 

@@ -56,6 +56,7 @@ class Options:
     audit: bool = False
     refine: bool = True
     raw: bool = False
+    sums_rows: bool = False
 
     @staticmethod
     def checked(
@@ -96,4 +97,5 @@ class Options:
         )
 
     def new_context(self) -> Context:
-        return Context(self.tol, self.deadline, self.progress, self.audit, self.refine)
+        sums_rows = self.sums_rows and self.refine
+        return Context(self.tol, self.deadline, self.progress, self.audit, self.refine, sums_rows)

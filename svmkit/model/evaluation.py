@@ -62,7 +62,7 @@ class Evaluator(Protocol):
 
 def make_evaluator(function: Function) -> Evaluator:
     return (
-        _LinearEvaluator(function)
+        _LinearEvaluator(function.write_out())
         if isinstance(function, LinearFunction)
         else _KernelEvaluator(function)
     )

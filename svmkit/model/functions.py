@@ -1,5 +1,6 @@
 """The two kinds of decision function. Each keeps its centre, so offsets cost no digits."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,33 +14,76 @@ from svmkit.data.given.features import require_memory_for_features, row_blocks, 
 from svmkit.kernels import Kernel, Monomials, Polynomial
 from svmkit.kernels.low_rank import Embedding, WithLengths
 
+Pad = Callable[[Matrix], Matrix]
+"""Adds columns of zeros to a vector or a matrix."""
+
+
+@dataclass(frozen=True, eq=False)
+class RowSum:
+    """The weights Σ coefficientⱼ rowⱼ, over the rows `places` of `pool`, or all if that is None.
+
+    A row serves in every pair of its class, so many wide pairs take far less room in this form.
+    """
+
+    pool: Matrix
+    coefficients: Array
+    places: Array | None = None
+
+    def add_up(self) -> Array:
+        rows = self.pool if self.places is None else self.pool[self.places]
+        # Adding 0 turns -0 into 0.
+        return np.asarray(self.coefficients @ rows + 0.0)
+
 
 @dataclass(frozen=True, eq=False)
 class LinearFunction:
     """w·(x - centre) + offset. Several functions have one column of w and one offset each."""
 
-    w: Array
+    weights: Array | RowSum
     offset: float | Array
     centre: Array | None = None
+
+    @property
+    def w(self) -> Array:
+        return self.weights.add_up() if isinstance(self.weights, RowSum) else self.weights
 
     @property
     def b(self) -> Matrix:
         return _unwrap(self.offset if self.centre is None else self.offset - self.centre @ self.w)
 
+    @property
+    def pooled(self) -> RowSum | None:
+        """What holds its rows and their coefficients, if it has any."""
+        return self.weights if isinstance(self.weights, RowSum) else None
+
+    def with_pool(self, pool: Matrix, places: Array | None) -> "LinearFunction":
+        assert self.pooled is not None
+        return replace(self, weights=RowSum(pool, self.pooled.coefficients, places))
+
+    def write_out(self) -> "LinearFunction":
+        """The same function with w as an array, which is kept for the next call."""
+        return self if self.pooled is None else self._written_out
+
+    @cached_property
+    def _written_out(self) -> "LinearFunction":
+        return replace(self, weights=self.w)
+
     @cached_property
     def length(self) -> Array:
         """‖w‖₂."""
-        return np.asarray(np.sqrt(np.einsum("i...,i...->...", self.w, self.w)))
+        w = self.w
+        return np.asarray(np.sqrt(np.einsum("i...,i...->...", w, w)))
 
     def __call__(self, X: Matrix) -> Array:
-        blocks = thread_map(
-            lambda rows: subtract_centre(X[rows], self.centre) @ self.w, row_blocks(X)
-        )
+        w = self.w
+        blocks = thread_map(lambda rows: subtract_centre(X[rows], self.centre) @ w, row_blocks(X))
         return np.asarray(np.concatenate(blocks) + self.offset)
 
-    def widen(self, d: int) -> "LinearFunction":
-        centre = None if self.centre is None else pad_columns(self.centre, d)
-        return replace(self, w=pad_columns(self.w.T, d).T, centre=centre)
+    def widen(self, pad: Pad) -> "LinearFunction":
+        moved = replace(self, centre=None if self.centre is None else pad(self.centre))
+        if (rows := self.pooled) is not None:
+            return moved.with_pool(pad(rows.pool), rows.places)
+        return replace(moved, weights=pad(self.w.T).T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +115,16 @@ class KernelFunction:
             return Polynomial(kernel.degree, kernel.gamma, kernel.coef0)
         return kernel
 
+    @property
+    def pooled(self) -> "KernelFunction":
+        """As for a `LinearFunction`."""
+        return self
+
+    def with_pool(self, pool: Matrix, places: Array | None) -> "KernelFunction":
+        return replace(self, pool=pool, places=places)
+
     def with_landmarks(self, landmarks: Matrix) -> "KernelFunction":
-        return replace(self, pool=landmarks, places=None)
+        return self.with_pool(landmarks, None)
 
     @property
     def b(self) -> Matrix:
@@ -96,11 +148,11 @@ class KernelFunction:
         ]
         return np.asarray(np.concatenate(blocks) + self.offset)
 
-    def widen(self, d: int) -> "KernelFunction":
+    def widen(self, pad: Pad) -> "KernelFunction":
         if self.pool.ndim == 1:
             raise DataError("A precomputed kernel matrix needs one column for each training row.")
-        centre = None if self.centre is None else pad_columns(self.centre, d)
-        return replace(self.with_landmarks(pad_columns(self.landmarks, d)), centre=centre)
+        centre = None if self.centre is None else pad(self.centre)
+        return replace(self, pool=pad(self.pool), centre=centre)
 
 
 Function = LinearFunction | KernelFunction

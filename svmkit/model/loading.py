@@ -7,14 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.atomic import FilePath
-from svmkit.base.types import Array
+from svmkit.base.types import Array, Matrix
 from svmkit.conic.solution import Attempt, Status
 from svmkit.data.used_columns import UsedColumns
-from svmkit.kernels import Precomputed
+from svmkit.kernels import Kernel, Precomputed
 from svmkit.kernels.on_objects import OnObjects
 from svmkit.model.calibration import Calibration
 from svmkit.model.decisions import Labelling
-from svmkit.model.functions import Function, KernelFunction, LinearFunction
+from svmkit.model.functions import Function, KernelFunction, LinearFunction, RowSum
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout
 from svmkit.model.inputs.loaded_rows import SerialLayout
@@ -22,6 +22,7 @@ from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.multiclass import FittedModel, join_parts
 from svmkit.model.scheme import SCHEMES
+from svmkit.model.sharing import once_for_each, share_functions
 from svmkit.model.single import Model, RowValues
 from svmkit.model.storage import document as keys
 from svmkit.model.storage.file import open_document
@@ -76,14 +77,17 @@ def _rebuild_model(document: keys.Document) -> FittedModel:
     schema = _rebuild_schema(document["schema"])
     classes = None if document["classes"] is None else _rebuild_classes(document["classes"])
     _require((classes is None) == (formulation.task == "regression"), "classes")
+    functions = _rebuild_functions(document, schema.width)
     if (name := document["multiclass"]) is None:
         (record,) = document["models"]
-        return _rebuild_binary(record, formulation, schema, classes)
+        return _rebuild_binary(record, functions[0], formulation, schema, classes)
     assert classes is not None
     scheme = SCHEMES[name](len(classes))
+    # In formats 1 and 2, each function has its own copy of the landmarks.
+    each = zip(scheme.list_splits(), document["models"], share_functions(functions), strict=True)
     parts = (
-        _rebuild_binary(record, formulation, schema, split.take_classes(classes))
-        for split, record in zip(scheme.list_splits(), document["models"], strict=True)
+        _rebuild_binary(record, function, formulation, schema, split.take_classes(classes))
+        for split, record, function in each
     )
     return join_parts(formulation, schema, classes, scheme, parts)
 
@@ -93,7 +97,8 @@ def _require(condition: bool | np.bool_, what: str) -> None:
         raise ValueError(f"{what} does not fit the rest")
 
 
-def _as_finite(values: Array, name: str) -> Array:
+def _as_finite(values: Array | float | None, name: str) -> Array:
+    """None becomes NaN, and so is refused."""
     values = np.asarray(values, dtype=np.float64)
     _require(np.isfinite(values).all(), name)
     return values
@@ -162,6 +167,7 @@ def _rebuild_layout(record: keys.SvmlightRecord | keys.TableRecord, d: int) -> L
 
 def _rebuild_binary(
     record: keys.BinaryRecord,
+    function: Function,
     formulation: Formulation | FormulationStub,
     schema: Schema,
     classes: Array | None,
@@ -172,7 +178,7 @@ def _rebuild_binary(
         formulation=formulation,
         schema=schema,
         classes=classes,
-        function=_rebuild_function(record["function"], schema.width),
+        function=function,
         certificate=Certificate(
             **{key: float(figures[key]) for key in CERTIFICATE_KEYS},
             residual=None if figures.get("residual") is None else float(figures["residual"]),
@@ -207,31 +213,50 @@ def _rebuild_rows(record: keys.RowsRecord, *, as_built: bool, regression: bool) 
         record["alpha"], record["slack"], record["is_support"], record["index"], record["n"]
     )
     if rows.index is not None:
-        are_numbers = rows.index.dtype.kind in "iu"
-        _require(are_numbers and ((rows.index >= 0) & (rows.index < rows.n)).all(), "index")
+        _require(_are_positions(rows.index, rows.n), "index")
     if as_built and rows.alpha is not None and len(rows.alpha) and np.isnan(rows.alpha).all():
         # svmkit 0.1.0 wrote NaN for unknown multipliers, and based regression's support on them.
         return replace(rows, alpha=None, is_support=None if regression else rows.is_support)
     return rows
 
 
-def _rebuild_function(record: keys.FunctionRecord, d: int) -> Function:
-    offsets = _as_finite(np.asarray(record["offset"]), "offset")
-    offset = offsets if offsets.ndim else float(offsets)
-    centre = None if record["centre"] is None else _as_finite(record["centre"], "centre")
-    if "kernel" not in record:
-        return LinearFunction(_as_finite(record["w"], "w"), offset, centre)
-    kernel, landmarks = rebuild_kernel(record["kernel"]), record["landmarks"]
+def _rebuild_functions(document: keys.Document, d: int) -> list[Function]:
+    """What the file holds once is checked once, and stays one object."""
+    read_centre = once_for_each(lambda centre: _as_finite(centre, "centre"))
+    read_kernel, check_landmarks = once_for_each(rebuild_kernel), once_for_each(_check_landmarks)
+
+    def rebuild(record: keys.FunctionRecord) -> Function:
+        offsets = _as_finite(record["offset"], "offset")
+        offset = offsets if offsets.ndim else float(offsets)
+        centre = None if record["centre"] is None else read_centre(record["centre"])
+        if (pool := record["landmarks"]) is None:
+            _require(record["kernel"] is None, "kernel")
+            return LinearFunction(_as_finite(record["w"], "w"), offset, centre)
+        kernel = None if record["kernel"] is None else read_kernel(record["kernel"])
+        check_landmarks(pool, kernel, d)
+        if (places := record["places"]) is not None:
+            _require(_are_positions(places, pool.shape[0]), "places")
+        coefficients = _as_finite(record["coefficients"], "coefficients")
+        if kernel is None:
+            _require(coefficients.ndim == 1, "coefficients")
+            return LinearFunction(RowSum(pool, coefficients, places), offset, centre)
+        return KernelFunction(kernel, pool, coefficients, offset, centre, places)
+
+    return list(map(rebuild, keys.resolve_functions(document)))
+
+
+def _check_landmarks(landmarks: Matrix, kernel: Kernel | None, d: int) -> None:
     if isinstance(kernel, Precomputed):
-        are_numbers = landmarks.ndim == 1 and landmarks.dtype.kind in "iu"
-        _require(are_numbers and ((landmarks >= 0) & (landmarks < d)).all(), "landmarks")
+        _require(landmarks.ndim == 1 and _are_positions(landmarks, d), "landmarks")
     else:
         entries = landmarks.data if sp.issparse(landmarks) else landmarks
         _require(landmarks.shape[1:] == (d,) and np.isfinite(entries.sum()), "landmarks")
     if isinstance(kernel, OnObjects):
         _require(np.isin(landmarks, np.arange(len(kernel.objects))).all(), "landmarks")
-    coefficients = _as_finite(record["coefficients"], "coefficients")
-    return KernelFunction(kernel, landmarks, coefficients, offset, centre)
+
+
+def _are_positions(numbers: Array, count: int) -> bool:
+    return numbers.dtype.kind in "iu" and bool(((numbers >= 0) & (numbers < count)).all())
 
 
 def _rebuild_attempt(record: keys.AttemptRecord) -> Attempt:

@@ -1,26 +1,32 @@
 """More than two classes, from binary models."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, reduce
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
+from svmkit.base.linalg.matrices import stack
 from svmkit.base.solver_work import SolverWork, join_work
 from svmkit.base.types import Array, Matrix
 from svmkit.data.given.labels import label_list
 from svmkit.model.decisions import round_ties
 from svmkit.model.evaluation import SideBySide, make_evaluator
+from svmkit.model.functions import Pad
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.merging import FunctionGroup, merge_functions
 from svmkit.model.predictor import Predictor
 from svmkit.model.scheme import SCHEMES, OneVsOne, Scheme, SchemeName
-from svmkit.model.single import Model
+from svmkit.model.single import Model, pack_models
+from svmkit.model.storage.pickling import unpack
 from svmkit.model.storage.statement import FormulationStub
 from svmkit.risk.certificate.certificate import Certificate
 from svmkit.risk.formulation import Formulation
+
+# Sparse weights are gathered from so many binary models at a time, as a dense block.
+_GATHERED_MODELS = 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,15 +87,14 @@ class MulticlassModel(Predictor):
     @property
     def w(self) -> Array:
         """The weights, of shape (len(models), d). A kernel model has none."""
-        return np.asarray(self.schema.widen(self._stack_own_weights()))
+        return np.asarray(self.schema.widen(_stack_own_weights(self.parts)))
 
     @property
     def sparse_w(self) -> Matrix:
         """`w` as a CSR array, which is small for hashed features."""
-        return self.schema.widen(sp.csr_array(self._stack_own_weights()))
-
-    def _stack_own_weights(self) -> Array:
-        return np.array([model._get_own_weights() for model in self.parts])
+        parts, size = self.parts, _GATHERED_MODELS
+        blocks = (_stack_own_weights(parts[k : k + size]) for k in range(0, len(parts), size))
+        return self.schema.widen(stack(list(map(sp.csr_array, blocks))))
 
     @property
     def b(self) -> Array:
@@ -139,8 +144,8 @@ class MulticlassModel(Predictor):
         """Whether each of its binary models does."""
         return all(model.ignores_further_features for model in self.parts)
 
-    def _with_schema(self, schema: Schema) -> Self:
-        return replace(self.map_parts(lambda part: part._with_schema(schema)), schema=schema)
+    def _with_padding(self, schema: Schema, pad: Pad) -> Self:
+        return replace(self.map_parts(lambda part: part._with_padding(schema, pad)), schema=schema)
 
     @cached_property
     def _groups(self) -> list[FunctionGroup]:
@@ -168,12 +173,29 @@ class MulticlassModel(Predictor):
             [part.columns for part in self._groups],
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what a prediction has worked out, or what follows from the scheme."""
+        own = {field.name: getattr(self, field.name) for field in fields(self)}
+        return own | {"models": pack_models([replace(part, classes=None) for part in self.parts])}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        splits, labels = self.scheme.list_splits(), label_list(self.classes)
+        vars(self)["models"] = {
+            split.get_key(labels): replace(part, classes=split.take_classes(self.classes))
+            for split, part in zip(splits, unpack(state["models"], len(splits)), strict=True)
+        }
+
     def __repr__(self) -> str:
         return (
             f"MulticlassModel({self.formulation!r}, {self.multiclass}, "
             f"{len(self.classes)} classes, backend={self.backend!r}, "
             f"gap={self.certificate.gap:.1e})"
         )
+
+
+def _stack_own_weights(parts: Iterable[Model]) -> Array:
+    return np.array([part._get_own_weights() for part in parts])
 
 
 FittedModel: TypeAlias = Model | MulticlassModel

@@ -22,6 +22,7 @@ from svmkit.model.calibration import Calibration
 from svmkit.model.decisions import Decider, Labelling, decide, pick_labels, round_ties, take_values
 from svmkit.model.evaluation import Evaluator
 from svmkit.model.export.files import export_model
+from svmkit.model.functions import Pad, pad_columns
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout, Unknown
 from svmkit.model.inputs.loaded_rows import CutRows, refuse_cut_rows
@@ -30,8 +31,10 @@ from svmkit.model.inputs.schema import Schema
 from svmkit.model.inputs.spelling import read_like_classes
 from svmkit.model.scheme import Scheme
 from svmkit.model.scores import Tally, combine_tallies, tally_rows
+from svmkit.model.sharing import once_for_each, share_functions
+from svmkit.model.storage.document import Document
 from svmkit.model.storage.file import write_document
-from svmkit.model.storage.records import record_document
+from svmkit.model.storage.records import record_document, record_functions
 from svmkit.model.storage.statement import FormulationStub
 from svmkit.risk.formulation import Formulation, task_of
 
@@ -266,16 +269,20 @@ class Predictor(CreditsSolver):
                 are of a type that needs code.
             OSError: If the file cannot be written.
         """
-        document = record_document(
+        write_document(path, self._record_document())
+
+    def _record_document(self) -> Document:
+        functions, shared = record_functions(share_functions([p.function for p in self.parts]))
+        return record_document(
             self.formulation,
             self.schema,
             self.classes,
             self.calibration,
             self.labelling,
             self.scheme.name if self.scheme else None,
-            [part._record() for part in self.parts],
+            [part._record(function) for part, function in zip(self.parts, functions, strict=True)],
+            shared,
         )
-        write_document(path, document)
 
     def export(self, path: FilePath, format: str = "libsvm") -> tuple[Path, ...]:
         """Write a model file that LIBSVM or LIBLINEAR can predict with.
@@ -354,9 +361,13 @@ class Predictor(CreditsSolver):
         schema = Schema(d, scaling=scaling, imputation=imputation, used=self.schema.used)
         return self._with_schema(schema)
 
-    @abstractmethod
     def _with_schema(self, schema: Schema) -> Self:
         """The same model, for at least as many features."""
+        return self._with_padding(schema, once_for_each(partial(pad_columns, d=schema.width)))
+
+    @abstractmethod
+    def _with_padding(self, schema: Schema, pad: Pad) -> Self:
+        """Likewise, where `pad` takes an array to the schema's width."""
 
     @abstractmethod
     def for_prediction(self) -> Self:

@@ -1,6 +1,6 @@
 """A model from one problem: two classes, one class, regression, or all classes jointly."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self, TypeVar
 
@@ -19,15 +19,16 @@ from svmkit.model.decisions import (
     pick_labels,
 )
 from svmkit.model.evaluation import Evaluator, make_evaluator
-from svmkit.model.functions import Function, KernelFunction
+from svmkit.model.functions import Function, KernelFunction, LinearFunction, Pad, RowSum
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.predictor import Predictor
 from svmkit.model.ruled import RuledEvaluator
-from svmkit.model.storage.document import BinaryRecord
+from svmkit.model.sharing import share_functions
+from svmkit.model.storage.document import BinaryRecord, FunctionRecord
+from svmkit.model.storage.pickling import Column, pack, unpack
 from svmkit.model.storage.records import (
     record_attempt,
     record_certificate,
-    record_function,
     record_rule,
     record_values,
 )
@@ -256,17 +257,17 @@ class Model(Predictor):
         by_products = kernel is None or type(kernel) in (Polynomial, Monomials)
         return by_products and (self.rule is None or type(self.rule) in _RULES_OF_PRODUCTS)
 
-    def _with_schema(self, schema: Schema) -> Self:
+    def _with_padding(self, schema: Schema, pad: Pad) -> Self:
         if (d := schema.width) == self.schema.width:
             return replace(self, schema=schema)
-        function, rule = self.function.widen(d), self.rule
+        function, rule = self.function.widen(pad), self.rule
         if rule is not None and not isinstance(self.function, KernelFunction):
             rule = rule.widen(d)
         return replace(self, schema=schema, function=function, rule=rule)
 
-    def _record(self) -> BinaryRecord:
+    def _record(self, function: FunctionRecord) -> BinaryRecord:
         return {
-            "function": record_function(self.function),
+            "function": function,
             "certificate": record_certificate(self.certificate),
             "rows": {
                 "alpha": self.rows.alpha,
@@ -316,8 +317,30 @@ class Model(Predictor):
         """The predictions that belong to these decision values. For one class, 0 is an inlier."""
         return pick_labels(self.classes, scores, is_zero_positive=self._is_zero_positive)
 
+    def __getstate__(self) -> Column:
+        return pack_models([self])
+
+    def __setstate__(self, state: Column) -> None:
+        vars(self).update(vars(*unpack(state, 1)))
+
     def __repr__(self) -> str:
         return (
             f"Model({self.formulation!r}, backend={self.backend!r}, "
             f"objective={self.objective:.10g}, gap={self.certificate.gap:.1e}, route={self.route})"
         )
+
+
+_MADE_OF_FIELDS = (
+    *(Model, RowValues, Schema, Certificate, Attempt),
+    *(LinearFunction, RowSum, KernelFunction),
+)
+
+
+def pack_models(models: Sequence[Model]) -> Column:
+    """The models as a pickle holds them, with each support vector once."""
+    functions = share_functions([model.function for model in models])
+    shared = [
+        model if function is model.function else replace(model, function=function)
+        for model, function in zip(models, functions, strict=True)
+    ]
+    return pack(shared, _MADE_OF_FIELDS)

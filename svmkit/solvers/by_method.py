@@ -42,7 +42,7 @@ class ByMethod(RiskSolver):
         answers = method.run(problem, context.tol, context.deadline, start)
         for answer, solving, compiling in _timed(answers, method.has_fallback):
             with np.errstate(all="ignore"):
-                found = certify_answer(problem, answer, context.tol)
+                found = _certify_preferred(problem, answer, context)
             attempt = Attempt(
                 method.backend,
                 method.settings,
@@ -74,6 +74,14 @@ def _timed(answers: Iterator[Answer], has_fallback: bool) -> Iterator[tuple[Answ
         total += time.perf_counter() - began
         compiling += compile_seconds() - compiled_before
         yield answer, total - compiling, compiling
+
+
+def _certify_preferred(problem: RiskProblem, answer: Answer, context: Context) -> RiskCandidate:
+    if context.sums_rows and answer.w is not None:
+        found = certify_answer(problem, replace(answer, w=None), context.tol)
+        if found.error <= context.tol:
+            return found
+    return certify_answer(problem, answer, context.tol)
 
 
 def certify_answer(problem: RiskProblem, answer: Answer, tol: float) -> RiskCandidate:

@@ -37,6 +37,8 @@ class Context:
     """Whether a solver's own point is measured even when the refined one is exact."""
     refine: bool = True
     """Whether svmkit may improve a solver's point."""
+    sums_rows: bool = False
+    """Whether w is wanted as the very sum of rows that the multipliers give, where that passes."""
     attempts: list[Attempt] = field(default_factory=list)
     """Every call of a backend."""
     causes: list[str] = field(default_factory=list)

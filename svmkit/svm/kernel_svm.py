@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from svmkit.model.export.by_class import ByClass, arrange_as_one_class
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, read_weights
 from svmkit.svm.inputs import refuse_masks
+from svmkit.svm.support_vectors import find_support_vectors
 
 # A kernel matrix keeps its precision, which says how far from semidefinite rounding can take it.
 _MATRIX_TYPES = (np.float64, np.float32)
@@ -110,7 +112,7 @@ class KernelSVM(BaseSVM):
             return _check_matrix(self.kernel(X, self._X_fit))
         check_container(X)
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
-        if sp.issparse(X) and not sp.issparse(self.support_vectors_):
+        if sp.issparse(X) and not self._sparse:
             raise DataError(
                 f"cannot use sparse input in {type(self).__name__!r} trained on dense data. "
                 "Pass X.toarray(), or call model_, which takes both."
@@ -136,12 +138,24 @@ class KernelSVM(BaseSVM):
         vectors = self._arrange_support(y)
         self.support_ = vectors.numbers.astype(np.int32)
         self.n_support_ = vectors.counts.astype(np.int32)
-        self.support_vectors_ = np.empty((0, 0)) if self._takes_matrix else X[self.support_]
-        self.dual_coef_ = vectors.coefficients
-        if sp.issparse(X):
-            self.support_vectors_ = as_sparse(self.support_vectors_)
-            self.dual_coef_ = as_sparse(self.dual_coef_)
+        self._sparse = sp.issparse(X)
+        rows = np.empty((0, 0)) if self._takes_matrix else X[self.support_]
+        self._support_vectors = find_support_vectors(self._model, rows)
+        self.__dict__.pop("support_vectors_", None)
+        self.dual_coef_ = as_sparse(vectors.coefficients) if self._sparse else vectors.coefficients
         self.intercept_ = self._sign * np.atleast_1d(self.model_.b) + 0.0
+
+    @cached_property
+    def support_vectors_(self) -> Matrix:
+        """The training rows `support_`. The model has them too, so they are copied when read."""
+        check_is_fitted(self)
+        rows = self._support_vectors.rebuild(self._model)
+        return as_sparse(rows) if self._sparse else rows
+
+    def __getstate__(self) -> dict[str, object]:
+        state = dict(super().__getstate__())
+        state.pop("support_vectors_", None)
+        return state
 
     def _arrange_support(self, y: Array) -> ByClass:
         rows, alpha = read_multipliers(self.model_)
@@ -164,7 +178,7 @@ class KernelSVM(BaseSVM):
         if self.kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
         check_is_fitted(self)
-        if sp.issparse(self.support_vectors_):
+        if self._sparse:
             coef = as_sparse(self._sign * self.model_.sparse_w)
         else:
             coef = self._sign * np.atleast_2d(self.model_.w) + 0.0

@@ -87,16 +87,19 @@ class _LinearSVM(BaseSVM):
 
     def _keep_model(self, model: FittedModel) -> None:
         super()._keep_model(model)
-        w, b = read_coefficients(model)
         for name in ("coef_", "_sparse_coef"):
             self.__dict__.pop(name, None)
+        w, b = read_coefficients(model)
+        self._keep_weights(w)
+        self.intercept_ = b if self.fit_intercept else 0.0
+        self.n_iter_ = int(count_iterations(model).max())
+
+    def _keep_weights(self, w: Matrix) -> None:
         if sp.issparse(w):
             # Those of hashed features stay sparse until `coef_` is read.
             self._sparse_coef = w
         else:
             self.coef_ = w[0] if is_regressor(self) else w
-        self.intercept_ = b if self.fit_intercept else 0.0
-        self.n_iter_ = int(count_iterations(model).max())
 
     @cached_property
     def coef_(self) -> Matrix:
@@ -111,10 +114,22 @@ class _LinearSVM(BaseSVM):
         return self.coef_ if "coef_" in vars(self) else self._sparse_coef
 
     def __getstate__(self) -> dict[str, object]:
+        """Without a second copy of the model's weights."""
         state = dict(super().__getstate__())
-        if "_sparse_coef" in state and isinstance(state.get("coef_"), np.ndarray):
+        if not isinstance(coef := state.get("coef_"), np.ndarray) or "_model" not in state:
+            return state
+        if "_sparse_coef" in state:
             state["_sparse_coef"] = sp.csr_array(np.atleast_2d(state.pop("coef_")))
+            return state
+        w = read_coefficients(self._model)[0]
+        if coef.dtype == w.dtype and np.array_equal(coef, w[0] if is_regressor(self) else w):
+            del state["coef_"]
         return state
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        super().__setstate__(state)
+        if "_model" in state and not state.keys() & {"coef_", "_sparse_coef"}:
+            self._keep_weights(read_coefficients(self._model)[0])
 
     def _follow_changes(self, X: Matrix | None = None) -> FittedModel:
         """With X, the model need only be right for those rows."""

@@ -17,19 +17,19 @@ import numpy as np
 from svmkit.backends.together import Batch, BatchAnswer, UnstoredMatrix
 from svmkit.base.compiled.compiling import NotCompiled, compile_seconds, optional_compiling
 from svmkit.base.deadline import OutOfTime
-from svmkit.base.linalg.matrices import distinct_rows
+from svmkit.base.linalg.matrices import count_entries, distinct_rows
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.solution import Attempt, Status
 from svmkit.data.dataset import LocalDataset
 from svmkit.data.given.features import subtract_centre
-from svmkit.data.statistics import column_statistics
 from svmkit.fitting.many.problems import BinaryProblems
+from svmkit.fitting.many.row_sums import prefers_rows
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.pairs import MOST_STORED_ROWS, Batching, find_hinge_weight
 from svmkit.fitting.workspace import FixedKernel
 from svmkit.kernels import Linear
 from svmkit.kernels.matrix.gram import Gram
-from svmkit.model.functions import Function, KernelFunction, LinearFunction
+from svmkit.model.functions import Function, KernelFunction, LinearFunction, RowSum
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.scheme import Split
 from svmkit.model.single import SUPPORT_TOLERANCE, Model, RowValues
@@ -74,13 +74,8 @@ class BatchFitter:
         assert isinstance(dataset, LocalDataset)
         self.formulation, self.dataset, self.options = formulation, dataset, options
         self.batching, self.kernel = batching, fixed.kernel if fixed else Linear()
-        if fixed:
-            self.centre = fixed.statistics.centre
-        else:
-            rows = problems.all_rows
-            self.centre = column_statistics(
-                rows.data, rows.totals, centre=formulation.intercept
-            ).centre
+        self.centre = fixed.statistics.centre if fixed else problems.find_centre(formulation)
+        self.n_pairs, self.keeps_rows = len(problems.splits), False
         self.counts = np.bincount(dataset.y[dataset.y >= 0])
         self.schema = Schema(dataset.n_features, dataset.columns)
         self._find_C = cache(partial(find_hinge_weight, formulation))
@@ -104,7 +99,12 @@ class BatchFitter:
         for solved in batches:
             is_used[solved.numbers[solved.answer.beta != 0]] = True
         pool = subtract_centre(self.dataset.X[np.flatnonzero(is_used)], self.centre)
-        places = is_used.cumsum() - 1
+        first, group = distinct_rows(pool)
+        pool = pool if len(first) == len(group) else pool[first]
+        places = np.zeros(len(is_used), np.intp)
+        places[is_used] = group
+        n_terms = sum(int(np.count_nonzero(solved.answer.beta)) for solved in batches)
+        self.keeps_rows = prefers_rows(count_entries(pool), n_terms, self.n_pairs, pool)
         # A model that lacks some pairs is of no use, and many pairs take seconds to assemble.
         in_time = takewhile(lambda _: not options.deadline.passed, batches)
         return dict(item for solved in in_time for item in self._assemble(solved, pool, places))
@@ -207,7 +207,8 @@ class BatchFitter:
     def _function(self, pool: Matrix, support: Array, beta: Array, offset: float) -> Function:
         if self.formulation.has_kernel:
             return KernelFunction(self.kernel, pool, beta, offset, self.centre, support)
-        return LinearFunction(beta @ pool[support] + 0.0, offset, self.centre)
+        rows = RowSum(pool, beta, support)
+        return LinearFunction(rows if self.keeps_rows else rows.add_up(), offset, self.centre)
 
 
 def _list_members(labels: Array, sides: Array) -> tuple[Array, Array]:

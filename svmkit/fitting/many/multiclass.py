@@ -15,6 +15,7 @@ from svmkit.fitting.advice.refusal import stopping_at
 from svmkit.fitting.binary import fit_binary, plan_binary
 from svmkit.fitting.many.batches import BatchFitter
 from svmkit.fitting.many.problems import BinaryProblems
+from svmkit.fitting.many.row_sums import express_by_rows, has_row_sums
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.descent import count_fits_in_memory
 from svmkit.fitting.planner.pairs import choose_batching
@@ -23,9 +24,9 @@ from svmkit.fitting.planner.structured import descends_side_by_side
 from svmkit.fitting.starts import Unusable, start_for
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.model.inputs.schema import Schema
-from svmkit.model.merging import share_landmarks
 from svmkit.model.multiclass import FittedModel, MulticlassModel, join_parts
 from svmkit.model.scheme import Split
+from svmkit.model.sharing import share_functions
 from svmkit.model.single import Model
 from svmkit.risk.formulation import Formulation, has_parts
 
@@ -46,7 +47,10 @@ def fit_multiclass(
     left = [split for split in problems.splits if split not in fitted]
     with sharing_work():
         alone, misses = _fit_alone(formulation, problems, kernel, left, options, start)
-    parts = map((fitted | alone).__getitem__, problems.splits)
+    parts = list(map((fitted | alone).__getitem__, problems.splits))
+    if alone:
+        functions = share_functions(express_by_rows(formulation, problems, parts))
+        parts = [replace(part, function=f) for part, f in zip(parts, functions, strict=True)]
     schema = Schema(dataset.n_features, dataset.columns)
     model = join_parts(formulation, schema, dataset.classes, problems.scheme, parts)
     if misses:
@@ -64,7 +68,7 @@ def _fit_alone(
 ) -> tuple[dict[Split, Model], list[NotCertifiedError]]:
     """The model of each of these splits, and the errors of those that are not certified."""
     dataset, labels, n_fits = problems.dataset, problems.labels, len(problems.splits)
-    quiet = replace(options, progress=Progress())
+    quiet = replace(options, progress=Progress(), sums_rows=has_row_sums(formulation, problems))
     # One class against the rest has the same rows as any other.
     is_alike = options.multiclass == "ovr" and dataset.is_local
     alike = Workspace(problems.all_rows) if is_alike else None
@@ -93,9 +97,6 @@ def _fit_alone(
             misses.append(result)
         models[split] = result.model if isinstance(result, NotCertifiedError) else result
         options.progress.update(f"Fitted {len(models)} of {len(splits)} binary models")
-    functions = share_landmarks([model.function for model in models.values()])
-    for (split, model), function in zip(models.items(), functions, strict=True):
-        models[split] = replace(model, function=function)
     return models, misses
 
 

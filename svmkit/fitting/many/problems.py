@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from svmkit.base.errors import DataError
+from svmkit.base.types import Array
 from svmkit.data.dataset import Dataset, TrainingSet
 from svmkit.data.given.labels import label_list
+from svmkit.data.statistics import column_statistics
 from svmkit.fitting.workspace import FixedKernel
 from svmkit.model.scheme import SCHEMES, Scheme, SchemeName, Split
-from svmkit.risk.formulation import Configured, Formulation, has_parts
+from svmkit.risk.formulation import Composed, Configured, Formulation, has_parts
 
 # Stands for the one problem of data that has at most two classes.
 _UNSPLIT = Split(0, 1)
@@ -59,6 +61,11 @@ class BinaryProblems:
         if isinstance(formulation, Configured) and formulation.has_kernel:
             return FixedKernel.on(self.all_rows, formulation)
         return None
+
+    def find_centre(self, formulation: Composed) -> Array | None:
+        """One centre for the linear functions of all problems."""
+        rows = self.all_rows
+        return column_statistics(rows.data, rows.totals, centre=formulation.intercept).centre
 
     def check_limits(self, formulation: Formulation) -> None:
         """A limit on a parameter, such as that on ν, is tightest where the sides differ most."""

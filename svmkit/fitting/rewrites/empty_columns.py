@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from svmkit.base.errors import NotSeparableError
 from svmkit.base.linalg.matrices import stack
-from svmkit.base.types import Matrix
+from svmkit.base.types import Array, Matrix
 from svmkit.data.dataset import LocalDataset
 from svmkit.data.given.features import require_memory_for_features, subtract_centre
 from svmkit.data.used_columns import UsedColumns
@@ -17,6 +17,7 @@ from svmkit.kernels import Kernel, as_kernel
 from svmkit.model.functions import KernelFunction, LinearFunction
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.multiclass import FittedModel
+from svmkit.model.sharing import once_for_each
 from svmkit.model.single import Model
 from svmkit.risk.formulation import Configured, Formulation, ignores_empty_columns
 
@@ -82,27 +83,29 @@ def _get_kernel(formulation: object) -> Kernel | None:
 def _clear_spare_weight(model: Model) -> Model:
     """With no penalty, a solver may leave any weight on the empty column."""
     function, rule = model.function, model.rule
-    if not isinstance(function, LinearFunction):
+    # A sum of training rows has no weight there.
+    if not isinstance(function, LinearFunction) or function.pooled is not None:
         return model
     w = function.w.copy()
     w[-1] = 0.0
     # `values` then shows the model's own w, which has all the columns.
     values = {name: value for name, value in model.named_values.items() if name != "w"}
     rule = rule and replace(rule, w=w)  # type: ignore[type-var]
-    return replace(model, function=replace(function, w=w), rule=rule, named_values=values)
+    return replace(model, function=replace(function, weights=w), rule=rule, named_values=values)
 
 
 def _widen_landmarks(model: FittedModel, used: UsedColumns, d: int) -> FittedModel:
     """The landmarks stay sparse, and shared. They take in the centre, which would be dense."""
-    pools: dict[int, Matrix] = {}
+
+    @once_for_each
+    def widen_pool(pool: Matrix, centre: Array | None) -> Matrix:
+        shift = None if centre is None else -centre
+        return used.widen(sp.csr_array(subtract_centre(pool, shift)), d)
 
     def widen(part: Model) -> Model:
         function = part.function
         assert isinstance(function, KernelFunction)
-        pool = function.pool
-        if id(pool) not in pools:
-            shift = None if function.centre is None else -function.centre
-            pools[id(pool)] = used.widen(sp.csr_array(subtract_centre(pool, shift)), d)
-        return replace(part, function=replace(function, pool=pools[id(pool)], centre=None))
+        pool = widen_pool(function.pool, function.centre)
+        return replace(part, function=replace(function, pool=pool, centre=None))
 
     return model.map_parts(widen)

@@ -12,7 +12,7 @@ from svmkit.kernels import Kernel
 from svmkit.kernels.on_objects import OnObjects
 from svmkit.model.functions import KernelFunction
 from svmkit.model.multiclass import FittedModel
-from svmkit.model.objects import keep_landmark_objects
+from svmkit.model.sharing import keep_landmark_objects
 from svmkit.model.single import Model
 from svmkit.risk.formulation import Formulation
 

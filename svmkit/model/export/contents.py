@@ -1,7 +1,7 @@
 """A model as other programs know one: plain functions of the rows, and how they give a label."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import as_dense
-from svmkit.base.types import TINY, Array
+from svmkit.base.types import TINY, Array, Matrix
 from svmkit.data.given.targets import Task
 from svmkit.kernels import RBF
 from svmkit.model.calibration import Calibration
@@ -17,6 +17,7 @@ from svmkit.model.decisions import Labelling
 from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.scheme import Scheme
+from svmkit.model.sharing import once_for_each
 from svmkit.rules import Ball, Linear, Rule
 
 Kind = Literal["regression", "one-class", "binary", "ovo", "ovr", "joint"]
@@ -92,7 +93,8 @@ def read_contents(model: Exportable) -> Contents:
         )
     if kind == "one-class" or model.labelling == "svc":
         functions = [_lift_boundary(f, level=float(kind != "one-class")) for f in functions]
-    functions = [_remove_centre(f) for f in functions]
+    move = once_for_each(lambda pool, centre: as_dense(pool) + centre)
+    functions = [_remove_centre(f, move) for f in functions]
     return Contents(kind, functions, labels, model.schema, model.calibration)
 
 
@@ -135,7 +137,7 @@ def _apply_rule(model: _Part) -> list[Function]:
 def _mix_columns(function: Function, mix: Array) -> Function:
     offset = float(np.asarray(function.offset) @ mix)
     if isinstance(function, LinearFunction):
-        return replace(function, w=function.w @ mix, offset=offset)
+        return replace(function, weights=function.w @ mix, offset=offset)
     return replace(function, coefficients=function.coefficients @ mix, offset=offset)
 
 
@@ -158,11 +160,10 @@ def _lift_boundary(function: Function, level: float) -> Function:
     return replace(function, offset=function.offset + max(_LIFT * size, TINY))
 
 
-def _remove_centre(function: Function) -> Function:
+def _remove_centre(function: Function, move: Callable[[Matrix, Array], Array]) -> Function:
     if function.centre is None:
         return function
     if isinstance(function, LinearFunction):
         return LinearFunction(function.w, function.b)
     # Rows are centred only for a kernel that depends on their differences.
-    landmarks = as_dense(function.landmarks) + function.centre
-    return replace(function.with_landmarks(landmarks), centre=None)
+    return replace(function, pool=move(function.pool, function.centre), centre=None)

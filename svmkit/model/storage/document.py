@@ -4,7 +4,7 @@ While the sizes of a file are checked, a `StoredArray` or `StoredMatrix` stands 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NotRequired, TypeAlias, TypedDict
+from typing import Final, Literal, NotRequired, TypeAlias, TypedDict
 
 import numpy as np
 
@@ -75,12 +75,18 @@ class SchemaRecord(TypedDict):
 
 
 class FunctionRecord(TypedDict):
+    """In the file, a number in place of one of the `SHAREABLE` values is a position in `shared`."""
+
     offset: float | Array
     centre: Array | None
-    w: NotRequired[Array]
-    kernel: NotRequired[Statement]
-    landmarks: NotRequired[Matrix]
-    coefficients: NotRequired[Array]
+    w: Array | None
+    kernel: Statement | None
+    landmarks: Matrix | None
+    places: Array | None
+    coefficients: Array | None
+
+
+SHAREABLE: Final = ("centre", "kernel", "landmarks")
 
 
 class RuleRecord(TypedDict):
@@ -134,3 +140,16 @@ class Document(TypedDict):
     labelling: Labelling
     multiclass: SchemeName | None
     models: list[BinaryRecord]
+    shared: list[Matrix | Statement]
+
+
+def resolve_functions(document: Document) -> list[FunctionRecord]:
+    """The function of each model, with what it shares in place of the numbers for that."""
+    shared, functions = dict(enumerate(document["shared"])), []
+    for record in document["models"]:
+        functions.append(function := record["function"].copy())
+        for key in SHAREABLE:
+            value: object = function[key]
+            if isinstance(value, int):
+                function[key] = shared[value]
+    return functions

@@ -1,7 +1,11 @@
 """The document of an earlier format, as today's. Its arrays have not been read yet."""
 
-from svmkit.model.storage.document import BinaryRecord, Document
+from typing import cast
+
+from svmkit.model.storage.document import BinaryRecord, Document, FunctionRecord
 from svmkit.risk.certificate.certificate import Certificate
+
+_EMPTY_FUNCTION = cast(FunctionRecord, dict.fromkeys(FunctionRecord.__annotations__))
 
 
 def migrate(document: Document, format: int) -> None:
@@ -13,8 +17,10 @@ def migrate(document: Document, format: int) -> None:
 
 
 def _migrate_format_2(document: Document) -> None:
-    """Format 3 says whose rules give the labels."""
-    document["labelling"] = "svmkit"
+    """Format 3 says whose rules give the labels, and lets functions share their landmarks."""
+    document["labelling"], document["shared"] = "svmkit", []
+    for record in document["models"]:
+        record["function"] = _EMPTY_FUNCTION | record["function"]
 
 
 def _migrate_format_1(document: Document) -> None:

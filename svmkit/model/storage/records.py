@@ -3,23 +3,26 @@
 Every key is spelt out, so that renaming an attribute cannot change the format.
 """
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array
+from svmkit.base.types import Array, Matrix
 from svmkit.conic.solution import Attempt
+from svmkit.kernels import Kernel
 from svmkit.model.calibration import Calibration
 from svmkit.model.decisions import Labelling
-from svmkit.model.functions import Function, LinearFunction
+from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.layout import Layout, SvmlightLayout
 from svmkit.model.inputs.loaded_rows import SerialLayout
 from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.scheme import SchemeName
+from svmkit.model.sharing import once_for_each
 from svmkit.model.storage import document as keys
-from svmkit.model.storage.archive import Unpacked
+from svmkit.model.storage.archive import InColumns, Unpacked
 from svmkit.model.storage.statement import FormulationStub, record_formulation, record_kernel
 from svmkit.risk.certificate.certificate import Certificate
 from svmkit.risk.formulation import Formulation
@@ -36,6 +39,7 @@ def record_document(
     labelling: Labelling,
     scheme: SchemeName | None,
     models: list[keys.BinaryRecord],
+    shared: list[Matrix | keys.Statement],
 ) -> keys.Document:
     return {
         "formulation": record_formulation(formulation),
@@ -44,20 +48,42 @@ def record_document(
         "calibration": None if calibration is None else _record_calibration(calibration),
         "labelling": labelling,
         "multiclass": scheme,
-        "models": models,
+        "models": InColumns(models),
+        "shared": shared,
     }
 
 
-def record_function(function: Function) -> keys.FunctionRecord:
-    offset = function.offset if np.ndim(function.offset) else float(function.offset)
-    record: keys.FunctionRecord = {"offset": offset, "centre": function.centre}
-    if isinstance(function, LinearFunction):
-        record["w"] = function.w
-    else:
-        record["kernel"] = record_kernel(function.kernel)
-        record["landmarks"] = function.landmarks
-        record["coefficients"] = function.coefficients
-    return record
+def record_functions(
+    functions: Sequence[Function],
+) -> tuple[list[keys.FunctionRecord], list[Matrix | keys.Statement]]:
+    """Their records, and the values that several of them name by a number."""
+    state = once_for_each(record_kernel)
+    records = [_record_function(function, state) for function in functions]
+    shared: list[Matrix | keys.Statement] = []
+    for key in keys.SHAREABLE:
+        uses, numbers = Counter(id(record[key]) for record in records), dict[int, int]()
+        for record in records:
+            if (value := record[key]) is not None and uses[id(value)] > 1:
+                if id(value) not in numbers:
+                    numbers[id(value)] = len(shared)
+                    shared.append(value)
+                record[key] = numbers[id(value)]
+    return records, shared
+
+
+def _record_function(
+    function: Function, state: Callable[[Kernel], keys.Statement]
+) -> keys.FunctionRecord:
+    rows = function.pooled
+    return {
+        "offset": function.offset if np.ndim(function.offset) else float(function.offset),
+        "centre": function.centre,
+        "w": function.w if isinstance(function, LinearFunction) and rows is None else None,
+        "kernel": state(function.kernel) if isinstance(function, KernelFunction) else None,
+        "landmarks": None if rows is None else rows.pool,
+        "places": None if rows is None else rows.places,
+        "coefficients": None if rows is None else rows.coefficients,
+    }
 
 
 def record_certificate(certificate: Certificate) -> dict[str, float]:

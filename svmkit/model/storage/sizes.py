@@ -4,6 +4,7 @@ An honest array may be all zeros, so how well it packs says little. What counts 
 of the model calls for an array of its shape.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from svmkit.base.memory import require_memory
@@ -11,7 +12,13 @@ from svmkit.data.given.features import BYTES_PER_FEATURE
 from svmkit.model.calibration import choose_method
 from svmkit.model.scheme import SCHEMES, Scheme
 from svmkit.model.storage.archive import MORE_MEMORY, StoredArray, StoredMatrix, bound_unpacked_size
-from svmkit.model.storage.document import BinaryRecord, Document, RowsRecord
+from svmkit.model.storage.document import (
+    BinaryRecord,
+    Document,
+    FunctionRecord,
+    RowsRecord,
+    resolve_functions,
+)
 
 # Rows of a class with no weight are in no pair. There may be this many for each row that is.
 _MOST_ABSENT_ROWS = 1000
@@ -21,7 +28,7 @@ def check_sizes(record: Document, arrays: list[StoredArray]) -> None:
     """Raise `ValueError` for sizes that disagree, and `TooLargeError` if they exceed memory."""
     d = record["schema"]["n_features"]
     scaling = record["schema"]["scaling"]
-    parts = record["models"]
+    parts, functions = record["models"], resolve_functions(record)
     _check_counts(record)
     needed: set[StoredArray] = set()
     if scaling is not None:
@@ -31,8 +38,9 @@ def check_sizes(record: Document, arrays: list[StoredArray]) -> None:
         needed.update(_check_shape(imputation, "values", (d,)))
     needed.update(_check_calibration(record))
     d = _count_columns(record["schema"], d)
-    for part in parts:
-        needed.update(_check_rows(part["rows"]), _check_function(part, d))
+    for part, function in zip(parts, functions, strict=True):
+        needed.update(_check_rows(part["rows"]), _check_function(part, function, d))
+    needed.update(_check_landmarks(functions, d))
     needed.update(_find_constraint_arrays(record, d))
     _check_spare([array for array in arrays if array not in needed])
     n = _count_training_rows([part["rows"] for part in parts])
@@ -43,7 +51,7 @@ def check_sizes(record: Document, arrays: list[StoredArray]) -> None:
         size += 2 * len(parts) * record["classes"].dtype.itemsize
     require_memory(size, "This model file", MORE_MEMORY)
     # Sparse landmarks meet new rows entry by entry, however many columns they have.
-    if not all(isinstance(part["function"].get("landmarks"), StoredMatrix) for part in parts):
+    if not all(f["kernel"] and isinstance(f["landmarks"], StoredMatrix) for f in functions):
         require_memory(BYTES_PER_FEATURE * d, f"A model of {d:,} features", MORE_MEMORY)
     require_memory(8 * n, f"A model with values for {n:,} training rows", MORE_MEMORY)
 
@@ -125,23 +133,38 @@ def _check_rows(rows: RowsRecord) -> Iterator[StoredArray]:
         yield from _check_shape(rows, name, (_count_rows(rows),))
 
 
-def _check_function(part: BinaryRecord, d: int) -> Iterator[StoredArray]:
-    function = part["function"]
+def _check_function(part: BinaryRecord, function: FunctionRecord, d: int) -> Iterator[StoredArray]:
     yield from _check_shape(function, "centre", (d,))
     # Under a rule the function may have several columns, each with its offset.
     columns = _get_shape(function["offset"])[:1] if part["rule"] else ()
-    if "kernel" not in function:
+    if function["landmarks"] is None:
         yield from _check_shape(function, "w", (d, *columns))
         return
     count = _get_shape(function["coefficients"])[0]
-    # A precomputed kernel's landmarks are row numbers, and it has a feature for each row.
-    are_numbers = len(_get_shape(function["landmarks"])) == 1
     # The landmarks of a low-rank kernel come from all classes, not only from those of a pair.
     n = _count_rows(part["rows"])
-    if (n and max(n, part["rows"]["n"]) < count) or (are_numbers and d < count):
+    if (n and max(n, part["rows"]["n"]) < count) or (_has_row_numbers(function) and d < count):
         raise ValueError(f"{count:,} landmarks are more than the training rows")
     yield from _check_shape(function, "coefficients", (count, *columns))
-    yield from _check_shape(function, "landmarks", (count,) if are_numbers else (count, d))
+    yield from _check_shape(function, "places", (count,))
+
+
+def _has_row_numbers(function: FunctionRecord) -> bool:
+    """A precomputed kernel's landmarks are row numbers, and it has a feature for each row."""
+    return len(_get_shape(function["landmarks"])) == 1
+
+
+def _check_landmarks(functions: list[FunctionRecord], d: int) -> Iterator[StoredArray]:
+    """Functions that share landmarks have at least one coefficient for each, between them."""
+    functions, uses = [f for f in functions if f["landmarks"] is not None], Counter[int]()
+    for function in functions:
+        uses[id(function["landmarks"])] += _get_shape(function["coefficients"])[0]
+    for function in functions:
+        count = _get_shape(function["coefficients"])[0]
+        if function["places"] is not None:
+            count = min(_get_shape(function["landmarks"])[0], uses[id(function["landmarks"])])
+        shape = (count,) if _has_row_numbers(function) else (count, d)
+        yield from _check_shape(function, "landmarks", shape)
 
 
 def _find_constraint_arrays(record: Document, d: int) -> list[StoredArray]:
@@ -156,7 +179,7 @@ def _find_constraint_arrays(record: Document, d: int) -> list[StoredArray]:
 def _check_spare(arrays: list[StoredArray]) -> None:
     """Arrays whose size nothing else fixes, such as labels, must not be mere filling."""
     size = sum(max(array.nbytes, array.size) for array in arrays)
-    if size > bound_unpacked_size(sum(array.member.compress_size for array in arrays)):
+    if size > bound_unpacked_size(sum(array.packed_size for array in arrays)):
         raise ValueError(f"it would unpack {size:,} bytes that the model does not call for")
 
 

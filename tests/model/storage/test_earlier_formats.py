@@ -5,6 +5,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 import svmkit
@@ -36,6 +37,14 @@ def test_it_holds_what_it_held(format, name, tmp_path):
             assert_allclose(found.pop(key), held.pop(key), rtol=1e-12, atol=1e-12)
         assert found == held
         assert model.labelling == "svmkit"
+
+
+@pytest.mark.parametrize("format", FOLDERS)
+def test_the_copies_of_a_support_vector_become_one(format):
+    functions = [part.function for part in svmkit.load(FOLDERS[format] / "pairs.svm").parts]
+    (pool,) = {id(function.pool): function.pool for function in functions}.values()
+    assert pool.shape[0] <= len(write_1.X) < sum(len(f.coefficients) for f in functions)
+    assert sp.issparse(pool) == (format == 1)
 
 
 @pytest.mark.parametrize("name", HELD[1])

@@ -23,14 +23,24 @@ from tests.support import blobs
 X, y = blobs(30)
 MANY = 4_000_000
 ZEROS = {"$array": "zeros.npy"}
+ROWS, FUNCTION = (f"models.$records.{key}.$records" for key in ("rows", "function"))
 
 
 @cache
 def fitted(kind):
     if kind == "sparse":
         return svmkit.fit(F.SoftMargin(kernel="rbf"), sp.csr_array(X), y)
+    if kind == "kernel pairs":
+        return svmkit.fit(F.SoftMargin(kernel="rbf"), X, np.arange(30) // 10)
     labels = np.arange(30) // 10 if kind == "pairs" else y
     return svmkit.fit(F.SoftMargin(), X + labels[:, None], labels)
+
+
+def nest_columns(count, depth):
+    column = [0] * count
+    for _ in range(depth):
+        column = {"$records": {"key": column}}
+    return column
 
 
 def npy(shape, dtype="<f8", content=b""):
@@ -87,8 +97,19 @@ def assert_refused_lightly(path, cause, kind=DataError):
         ("linear", {"models.0.rows.n": 10**9}, "n is 1,000,000,000"),
         ("pairs", {"classes": ZEROS}, "4,000,000 classes"),
         ("pairs", {"classes": list(range(20_000))}, "20,000 classes"),
-        ("pairs", {f"models.{k}.rows.n": 10**9 for k in range(3)}, "n is 1,000,000,000"),
-        ("pairs", {"models.1.rows.n": 10**12}, "n is 1,000,000,000,000"),
+        ("pairs", {f"{ROWS}.n": [10**9] * 3}, "n is 1,000,000,000"),
+        ("pairs", {f"{ROWS}.n.1": 10**12}, "n is 1,000,000,000,000"),
+        ("pairs", {f"{ROWS}.n": [30]}, "shorter"),
+        ("pairs", {f"{ROWS}.alpha.$vectors.0": ZEROS}, "does not fit the lengths"),
+        ("pairs", {f"{ROWS}.alpha.$vectors.1": [80, -40, 20]}, "does not fit the lengths"),
+        ("pairs", {f"{ROWS}.alpha.$vectors": [ZEROS, [MANY, 0, 0]]}, "alpha has the shape"),
+        ("pairs", {"models.$records.route.$lists.1": [10**9] * 3}, "does not fit the lengths"),
+        ("pairs", {"extra": {"$vectors": [ZEROS, [MANY // 2] * 2]}}, "does not call for"),
+        ("pairs", {"extra": nest_columns(5000, depth=100)}, "more items than"),
+        ("pairs", {"shared": [ZEROS]}, "does not call for|centre has the shape"),
+        ("kernel pairs", {"shared.1": {"$array": "rows.npy"}}, "landmarks has the shape"),
+        ("kernel pairs", {f"{FUNCTION}.landmarks.0": 7}, "KeyError"),
+        ("kernel pairs", {f"{FUNCTION}.places.$vectors.1": [None] * 3}, "does not fit the lengths"),
         ("sparse", {"models.0.function.landmarks.$csr.3": [10**12, 3]}, "sparse matrix"),
         ("sparse", {"models.0.function.landmarks.$csr.3.1": 10**12}, "landmarks has the shape"),
         ("sparse", {"models.0.function.landmarks.$csr.0": ZEROS}, "sparse matrix"),
@@ -97,8 +118,18 @@ def assert_refused_lightly(path, cause, kind=DataError):
 )
 def test_a_size_that_the_rest_does_not_call_for(path, kind, changes, cause):
     fitted(kind).save(path)
-    rewrite(path, changes, {"zeros.npy": npy((MANY,), content=bytes(8 * MANY))})
+    name, shape = ("rows", (MANY // 4, 3)) if "shared.1" in changes else ("zeros", (MANY,))
+    rewrite(path, changes, {f"{name}.npy": npy(shape, content=bytes(8 * np.prod(shape)))})
     assert_refused_lightly(path, cause)
+
+
+@pytest.mark.parametrize("place", [-1, 30, 0.5])
+def test_a_place_outside_the_landmarks(path, place):
+    (model := fitted("kernel pairs")).save(path)
+    places = np.full(sum(len(part.function.places) for part in model.parts), place)
+    member = npy(places.shape, places.dtype.str, places.tobytes())
+    rewrite(path, {f"{FUNCTION}.places.$vectors.0": {"$array": "new.npy"}}, {"new.npy": member})
+    assert_refused_lightly(path, "places does not fit")
 
 
 def test_a_header_that_claims_more_than_its_member(path):

@@ -24,7 +24,9 @@ ROWS = {
     "hashed": sp.csr_array(
         (X.ravel(), np.tile([5, 999, 200_000], 24), range(0, 73, 3)), (24, 2**18)
     ),
+    "linear-pairs": sp.csr_array(X + 20),
 }
+ROWS["string-pairs"] = ROWS["strings"]
 
 
 def describe(model, rows):
@@ -61,6 +63,8 @@ def fit_all(folder):
         "ball": svmkit.fit(F.SVDD(0.3, kernel="rbf"), X + 0.1),
         "table": fit_table(folder),
         "strings": svmkit.fit(F.SoftMargin(kernel=SpectrumKernel(2)), ROWS["strings"], y),
+        "string-pairs": svmkit.fit(F.SoftMargin(kernel=SpectrumKernel(2)), ROWS["strings"], three),
+        "linear-pairs": svmkit.fit(F.SoftMargin(), ROWS["linear-pairs"], three),
         "hashed": svmkit.fit(F.SoftMargin(), ROWS["hashed"], y),
     }
 
