@@ -3,8 +3,10 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
+
+import numpy as np
 
 from svmkit.backends.together import Batch, BatchAnswer, MatrixSolver
 from svmkit.base.deadline import Deadline
@@ -30,6 +32,8 @@ class Answer:
         w: The weights, without a kernel. None stands for Σβφ(x) / `ridge`, where β are the signed
             sums of `a`.
         ridge: The λ of the penalty λ‖w‖²/2 for which `a` was found.
+        mu: With constraints on w, the multiplier of each row of `problem.risk.constraints.A`. It
+            is positive where the upper limit binds.
 
     Examples:
         >>> import numpy as np
@@ -44,6 +48,7 @@ class Answer:
     native: str
     w: Array | None = None
     ridge: float = 1.0
+    mu: Array = field(default_factory=lambda: np.empty(0))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -214,6 +214,7 @@ GROUPS = {
     "catalogue": Group("The catalogue's baselines", _catalogue),
     "text": Group("Text and other sparse data", shapes.text),
     "l1": Group("L1 penalties on wide data", shapes.l1),
+    "bounds": Group("Bounds on wide data", shapes.bounds),
     "pixels": Group("Images, with no kernel", shapes.pixels),
     "rbf": Group("The RBF kernel on six data sets", shapes.rbf),
     "rbf-avx2": Group("The RBF kernel without AVX-512", shapes.rbf_without_avx512),

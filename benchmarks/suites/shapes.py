@@ -53,6 +53,13 @@ def l1() -> Iterator[Goal]:
         yield _linear_memory(subject)
 
 
+def bounds() -> Iterator[Goal]:
+    genes = public("npz/prostate_ge.npz", "wide", scaling="standardised")
+    for data in (genes, *_list_texts()):
+        subject, free = (default_fit(data, name, _EFFORT) for name in ("bounded", "soft-margin"))
+        yield Target("time over the fit without bounds", "cost", 5, subject, (free,))
+
+
 def pixels() -> Iterator[Goal]:
     data = public("fashion_mnist.npz", "real", scaling="over 255", classes="halves", head=60_000)
     subject = default_fit(data, "soft-margin", _EFFORT)

@@ -88,8 +88,10 @@ def certify_answer(problem: RiskProblem, answer: Answer, tol: float) -> RiskCand
     shape = len(problem.risk.ramps), problem.data.n
     if np.shape(answer.a) != shape:
         raise DataError(f"A method's multipliers have shape {np.shape(answer.a)}, not {shape}.")
+    if (count := len(problem.risk.constraints)) and (answer.w is None or len(answer.mu) != count):
+        raise DataError(f"Under these constraints, a method must give w, and mu of length {count}.")
     if problem.kernel is None and answer.w is not None:
-        return certify(leave_in_place(problem), answer.w, answer.a, np.empty(0))
+        return certify(leave_in_place(problem), answer.w, answer.a, answer.mu)
     if problem.kernel is not None and isinstance(answer, ScoredAnswer):
         beta = problem.risk.alpha(answer.a) * problem.rows.sign
         if not drift_matters(beta, answer.scores, answer.drift, tol):

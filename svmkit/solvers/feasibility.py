@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from svmkit.backends.auto import Auto
 from svmkit.backends.base import Backend
 from svmkit.base.errors import DataError
+from svmkit.base.types import EPS, Array
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.conic.solution import Status
 from svmkit.risk.certificate import RiskCandidate
@@ -29,19 +31,24 @@ class Feasible(RiskWrapper):
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
     ) -> Iterator[RiskCandidate | None]:
-        risk, builder = problem.risk, ProblemBuilder()
-        builder.quadratic_cost(builder.variable("w", risk.n_features), 1.0)
-        risk.constraints.add_to(builder)
-        solution = solve_to_verdict(
-            builder.build(), self.backend, Context(deadline=context.deadline)
-        )
+        w, radius = self._find_shortest(problem, context), problem.risk.penalty.radius
+        if w is not None and np.linalg.norm(w) > radius * (1 + _ACCURACY):
+            raise DataError(
+                "The constraints are contradictory: none of the w that they allow has ‖w‖₂ ≤ "
+                f"{radius:g}."
+            )
+        return self.inner.solve(replace(problem, allowed_w=w), context, start)
+
+    def _find_shortest(self, problem: RiskProblem, context: Context) -> Array | None:
+        constraints, builder = problem.risk.constraints, ProblemBuilder()
+        w: Array = np.clip(0.0, *constraints.box)
+        if not constraints.violation(w, EPS * np.abs(w)):
+            return w
+        builder.quadratic_cost(builder.variable("w", len(w)), 1.0)
+        constraints.add_to(builder)
+        # The proof of a contradiction needs a solver for conic problems.
+        backend = self.backend if self.backend.kinds else Auto()
+        solution = solve_to_verdict(builder.build(), backend, Context(deadline=context.deadline))
         if solution.status == Status.INFEASIBLE:
             raise DataError("The constraints are contradictory: no w satisfies them all.")
-        if solution.status == Status.OPTIMAL:
-            if np.linalg.norm(solution["w"]) > risk.penalty.radius * (1 + _ACCURACY):
-                raise DataError(
-                    "The constraints are contradictory: none of the w that they allow has ‖w‖₂ ≤ "
-                    f"{risk.penalty.radius:g}."
-                )
-            problem = replace(problem, allowed_w=solution["w"])
-        return self.inner.solve(problem, context, start)
+        return solution["w"] if solution.status == Status.OPTIMAL else None

@@ -31,6 +31,10 @@ _UNSETTLED = 2.0
 _STUCK = 0.5
 # The weight of an equality's penalty is kept within this factor of where it began.
 _MOST_STIFFENING = 1e12
+# In a box, a step is taken back if it met this many times the curvature assumed. At 2 it gains 0.
+_OVERSHOT = 1.8
+# The curvature that is assumed falls at most to this share in one step.
+_FLATTENING = 0.5
 
 _loop = compiled_without_allocating
 _inner = partial(_loop, inline=True)
@@ -201,8 +205,45 @@ def copy_to_columns(
                 ends[j] += 1
 
 
+class Box(NamedTuple):
+    """w is v clipped to `lower` and `upper`. Without bounds those are empty, and w is v itself."""
+
+    v: Array
+    """Σ direction · a · x."""
+    w: Array
+    lower: Array
+    upper: Array
+
+
+@_inner
+def _add_entry(box: Box, j: int, step: float) -> float:
+    v, old = box.v[j] + step, box.w[j]
+    w = min(max(v, box.lower[j]), box.upper[j])
+    box.v[j], box.w[j] = v, w
+    return float((w - old) * ((v - w) + (v - old)))
+
+
+@_loop
+def _add_in_box(X: Packed, i: int, factor: float, box: Box) -> float:
+    """As `_add`. Returns the curvature that the step met, which is ‖x‖² if nothing is clipped."""
+    first, last, total = X.starts[i], X.starts[i + 1], 0.0
+    if len(X.columns):
+        for p in range(first, last):
+            total += _add_entry(box, X.columns[p], factor * X.values[p])
+    elif len(X.centre):
+        for j in range(len(X.centre)):
+            total += _add_entry(box, j, factor * _read_in_place(X, i, j))
+    else:
+        for j in range(last - first):
+            total += _add_entry(box, j, factor * X.values[first + j])
+    return total / factor / factor
+
+
 class Dual(NamedTuple):
-    """The arrays of a dual descent. The first eight have an entry for each multiplier."""
+    """The arrays of a dual descent. The first nine have an entry for each multiplier.
+
+    The multipliers of the rows of X come first, and then those of the rows of A.
+    """
 
     row: Array
     direction: Array
@@ -212,10 +253,14 @@ class Dual(NamedTuple):
     centre_product: Array
     """μ·(x - μ), for the centre μ."""
     curvature: Array
-    """‖x - μ‖² + softness."""
+    """‖x - μ‖² + softness. In a box only unclipped features count, as the last step met them."""
+    least_curvature: Array
     a: Array
-    v: Array
-    """Σ direction · a · x."""
+    first_constraint: int
+    """The first multiplier of a row of A."""
+    A: Packed
+    """The constraints' matrix, which is sparse."""
+    box: Box
     centre: Array
     """Two numbers: μ·μ and μ·v."""
     excess: Array
@@ -232,22 +277,43 @@ class Dual(NamedTuple):
 @_inner
 def _gradient(X: Packed, dual: Dual, k: int) -> float:
     """Of the augmented dual objective, which is maximised."""
+    i, w = dual.row[k], dual.box.w
+    if k >= dual.first_constraint:
+        score = _dot_sparse(dual.A, dual.A.starts[i], dual.A.starts[i + 1], w)
+        return float(dual.gain[k] - dual.direction[k] * score)
     excess, price, stiffness = dual.excess, dual.price, dual.stiffness
-    score = _dot(X, dual.row[k], dual.v) - dual.centre[1] - excess[0] * dual.centre_product[k]
+    score = _dot(X, i, w) - dual.centre[1] - excess[0] * dual.centre_product[k]
     cost = dual.direction[k] * (score + price[0] + stiffness[0] * excess[0])
     cost += price[1] + stiffness[1] * excess[1] + dual.softness[k] * dual.a[k]
     return float(dual.gain[k] - cost)
 
 
 @_inner
-def _move(X: Packed, dual: Dual, k: int, value: float) -> None:
-    step = value - dual.a[k]
-    signed = dual.direction[k] * step
+def _move(X: Packed, dual: Dual, k: int, value: float) -> float:
+    """In a box, it returns the curvature of ½‖w‖²'s conjugate that the step met."""
+    step, direction, met = value - dual.a[k], dual.direction[k], 0.0
+    signed = direction * step
     dual.a[k] = value
-    _add(X, dual.row[k], signed, dual.v)
+    if k >= dual.first_constraint:
+        return float(direction * direction * _add_in_box(dual.A, dual.row[k], signed, dual.box))
+    if len(dual.box.lower):
+        met = _add_in_box(X, dual.row[k], signed, dual.box)
+    else:
+        _add(X, dual.row[k], signed, dual.box.v)
     dual.centre[1] += signed * (dual.centre_product[k] + dual.centre[0])
     dual.excess[0] += signed
     dual.excess[1] += step
+    return met
+
+
+@_inner
+def _step_in_box(X: Packed, dual: Dual, k: int, value: float, stiffness: float) -> None:
+    """Move there, unless that is too far, and keep the curvature for the next step."""
+    a, assumed = dual.a[k], dual.curvature[k]
+    met = _move(X, dual, k, value) + dual.softness[k]
+    if met + stiffness > _OVERSHOT * (assumed + stiffness):
+        _move(X, dual, k, a)
+    dual.curvature[k] = max(dual.least_curvature[k] + dual.softness[k], _FLATTENING * assumed, met)
 
 
 @_loop
@@ -267,27 +333,33 @@ def move_multipliers(X: Packed, dual: Dual, index: Array, values: Array) -> None
 def _sweep(
     X: Packed, dual: Dual, order: Array, gains: Array, held: float, reach: float
 ) -> tuple[int, float, float, int]:
-    """One exact step in each multiplier of `order`.
+    """One step in each multiplier of `order`, which is exact unless there is a box.
 
     Those that a gradient beyond `held` keeps at a bound go to the end of `order`, and `gains` gets
     what the step of each other one gained. Returns the count of those others, the sum of the
     shares of the duality gap as each was met, the typical gradient, and the work.
     """
-    stiffness = dual.stiffness[0] + dual.stiffness[1]
+    row_stiffness = dual.stiffness[0] + dual.stiffness[1]
     kept, gap, squares, moved, work = 0, 0.0, 0.0, 0, 0
     for place in range(len(order)):
-        if place + _AHEAD < len(order):
+        if place + _AHEAD < len(order) and order[place + _AHEAD] < dual.first_constraint:
             _fetch(X, dual.row[order[place + _AHEAD]])
         k = order[place]
         a, cap, softness, g = dual.a[k], dual.cap[k], dual.softness[k], _gradient(X, dual, k)
-        cost, gain = _cost(X, dual.row[k]), 0.0
-        work += cost
+        if k < dual.first_constraint:
+            cost, stiffness, furthest = _cost(X, dual.row[k]), row_stiffness, reach
+        else:
+            cost, stiffness, furthest = _cost(dual.A, dual.row[k]), 0.0, a + g / dual.curvature[k]
+        work, gain = work + cost, 0.0
         if (g > 0 and a < cap) or (g < 0 and a > 0):
             # The row's share of the gap is what it could gain if w stayed as it is.
-            far = min(max(g / softness, -a), min(cap - a, reach))
+            far = min(max(g / softness, -a), min(cap - a, furthest))
             gap += far * (g - softness * far / 2)
             value = min(max(a + g / (dual.curvature[k] + stiffness), 0.0), cap)
-            _move(X, dual, k, value)
+            if not len(dual.box.lower):
+                _move(X, dual, k, value)
+            elif value != a:
+                _step_in_box(X, dual, k, value, stiffness)
             gain = g * (value - a)
             squares, moved, work = squares + g * g, moved + 1, work + cost
         elif abs(g) > held:

@@ -4,8 +4,6 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from svmkit.backends.coordinate.linear.rounds import CoordinateDescent, descend
 from svmkit.backends.coordinate.linear.row_order import copy_by_row
 from svmkit.backends.method import Answer, Method
@@ -44,7 +42,7 @@ class _Descending(Method):
 class OnMultipliers(_Descending):
     name = "dual descent"
     action = "Move one row's multiplier at a time, and finish with Newton steps if that is slow"
-    takes = OF_A_QP_DUAL - {Trait.KERNEL, Trait.BALL}
+    takes = OF_A_QP_DUAL - {Trait.KERNEL, Trait.BALL} | {Trait.CONSTRAINTS}
 
     def refuses(self, problem: RiskProblem) -> str | None:
         if {Trait.NORM_PENALTY, Trait.FREE_LEVEL} <= {*list_traits(problem)}:
@@ -88,4 +86,4 @@ class OnWeights(_Descending):
 
 def _start_at(problem: RiskProblem, answer: Answer) -> RiskIterate:
     assert answer.w is not None
-    return certify(problem, answer.w, answer.a, np.empty(0)).iterate
+    return certify(problem, answer.w, answer.a, answer.mu).iterate

@@ -39,12 +39,18 @@ def newton_work(count: int, entries: int) -> int:
     return count * (count * count + entries) // _FLOPS_PER_ENTRY + _OVERHEAD
 
 
-def multiply_pairs(X: Matrix, rows: Array) -> Array:
-    """X[rows] X[rows]ᵀ, in Fortran order. Only its upper triangle has a meaning."""
-    m = len(rows)
+def multiply_pairs(
+    X: Matrix, rows: Array, further: Matrix | None = None, is_counted: Array | None = None
+) -> Array:
+    """MMᵀ in Fortran order, where M is X[rows] above any `further` rows, in the counted columns.
+
+    Only its upper triangle has a meaning.
+    """
+    m = len(rows) + (0 if further is None else further.shape[0])
     products, width = np.zeros((m, m), order="F"), _PIECE // m + 1
     if sp.issparse(X):
-        X = X[rows]
+        X = X[rows] if further is None else sp.vstack([X[rows], further], format="csr")
+        X = X if is_counted is None else X[:, is_counted]
         transposed = X.T.tocsr()
         if m <= width:
             return multiply_columns(transposed).T
@@ -54,7 +60,10 @@ def multiply_pairs(X: Matrix, rows: Array) -> Array:
     else:
         for first in range(0, X.shape[1], width):
             check_deadline()
-            piece = X[rows, first : first + width]
+            span = slice(first, first + width)
+            piece = X[rows, span]
+            piece = piece if further is None else np.vstack([piece, as_dense(further[:, span])])
+            piece = piece if is_counted is None else piece * is_counted[span]
             products = blas.dsyrk(1.0, piece.T, 1.0, products, trans=True, overwrite_c=True)
     return products
 

@@ -62,8 +62,8 @@ class PrimalDescent:
     def passes(self) -> float:
         return self.work / self.pass_work
 
-    def point(self) -> tuple[Array, Array]:
-        return self.w.copy(), self.a
+    def point(self) -> tuple[Array, Array, Array]:
+        return self.w.copy(), self.a, np.empty(0)
 
     def measure(self) -> float:
         """Each row's multiplier is the slope of its loss, and `v` is minus the loss's gradient."""

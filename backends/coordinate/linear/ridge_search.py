@@ -32,9 +32,9 @@ class RidgeSearch:
     def passes(self) -> float:
         return self.descent.passes
 
-    def point(self) -> tuple[Array, Array]:
-        w, a = self.descent.point()
-        return w, a / self.factor
+    def point(self) -> tuple[Array, Array, Array]:
+        w, a, mu = self.descent.point()
+        return w, a / self.factor, mu / self.factor
 
     def measure(self) -> float:
         gap, state = self.descent.measure(), self.descent.state

@@ -31,8 +31,8 @@ class CoordinateDescent(Protocol):
     def improve(self, target: float, deadline: Deadline) -> None:
         """One round of work, of which a relative gap below `target` needs no more."""
 
-    def point(self) -> tuple[Array, Array]:
-        """w and the multipliers, in arrays of their own."""
+    def point(self) -> tuple[Array, Array, Array]:
+        """w and the multipliers of the rows and of the constraints, in arrays of their own."""
 
 
 def descend(
@@ -41,8 +41,8 @@ def descend(
     """The answers of `Method.run`."""
 
     def answer(status: Status, native: str) -> Answer:
-        w, a = descent.point()
-        return Answer(a, math.ceil(descent.passes), status, native, w)
+        w, a, mu = descent.point()
+        return Answer(a, math.ceil(descent.passes), status, native, w, mu=mu)
 
     target, least_gaps = tol, [math.inf]
     while True:

@@ -1,8 +1,10 @@
 """Constraints on w."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -78,15 +80,17 @@ class Constraint(ABC):
                 "between lb and ub."
             )
 
-    def _keep(self, name: str, array: Array) -> None:
-        array.flags.writeable = False
+    def _keep(self, name: str, array: Matrix) -> None:
+        for part in _list_parts(array):
+            part.flags.writeable = False
         object.__setattr__(self, name, array)
 
-    def _arrays(self) -> dict[str, Array]:
+    def _arrays(self) -> dict[str, Matrix]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
 
     def _key(self) -> tuple[object, ...]:
-        return (type(self), *((array.shape, array.tobytes()) for array in self._arrays().values()))
+        arrays = self._arrays().values()
+        return (type(self), *((a.shape, *(p.tobytes() for p in _list_parts(a))) for a in arrays))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Constraint) and self._key() == other._key()
@@ -95,11 +99,17 @@ class Constraint(ABC):
         return hash(self._key())
 
     def __repr__(self) -> str:
-        shown = (
-            f"{name}={a.tolist() if a.size <= MOST_SHOWN_ENTRIES else f'<{a.size} values>'}"
-            for name, a in self._arrays().items()
-        )
+        shown = (f"{name}={_show(array)}" for name, array in self._arrays().items())
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def _list_parts(array: Matrix) -> tuple[Array, ...]:
+    return (array.data, array.indices, array.indptr) if sp.issparse(array) else (array,)
+
+
+def _show(array: Matrix) -> str:
+    size = math.prod(array.shape)
+    return str(as_dense(array).tolist()) if size <= MOST_SHOWN_ENTRIES else f"<{size} values>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -137,7 +147,7 @@ class LinearConstraint(Constraint):
     """Limits on sums of the weights: lb ≤ Aw ≤ ub. Where lb = ub, the row is an equality.
 
     Args:
-        A: A matrix of shape (m, d) for d features, or one row of shape (d,).
+        A: A matrix of shape (m, d) for d features, dense or sparse, or one row of shape (d,).
         lb: One number, or one for each row of A. None or -inf sets no limit.
         ub: One number, or one for each row of A. None or inf sets no limit.
 
@@ -157,8 +167,14 @@ class LinearConstraint(Constraint):
     ub: Limit = np.inf
 
     def __post_init__(self) -> None:
-        given = as_dense(self.A) if sp.issparse(self.A) else self.A
-        self._keep("A", np.atleast_2d(as_floats("A", given)))
+        if sp.issparse(self.A):
+            A = sp.csr_array(self.A.reshape(-1, self.A.shape[-1]), copy=True)
+            A.data = as_floats("A", A.data)
+            A.sum_duplicates()
+            A.eliminate_zeros()
+        else:
+            A = np.atleast_2d(as_floats("A", self.A))
+        self._keep("A", A)
         super().__post_init__()
 
     def matrix(self, d: int) -> Matrix:
@@ -211,6 +227,31 @@ class Polyhedron:
     @property
     def holds_zero(self) -> bool:
         return bool((self.lb <= 0).all() and (self.ub >= 0).all())
+
+    @cached_property
+    def box(self) -> tuple[Array, Array]:
+        """The limits on each weight that the rows with one entry set."""
+        _, columns, _, low, high = self._bounds
+        lower, upper = np.full(self.A.shape[1], -np.inf), np.full(self.A.shape[1], np.inf)
+        np.maximum.at(lower, columns, low)
+        np.minimum.at(upper, columns, high)
+        return lower, upper
+
+    @cached_property
+    def _bounds(self) -> tuple[Array, Array, Array, Array, Array]:
+        """Each row with one entry, that entry's column and value, and its limits on the weight."""
+        A = sp.csr_array(self.A)
+        rows = np.flatnonzero(np.diff(A.indptr) == 1)
+        columns, entries = A.indices[A.indptr[rows]], A.data[A.indptr[rows]]
+        ends = self.lb[rows] / entries, self.ub[rows] / entries
+        return rows, columns, entries, np.minimum(*ends), np.maximum(*ends)
+
+    def charge_to_bounds(self, v: Array) -> Array:
+        """μ with Aᵀμ = v, on the rows that set the box: the upper limit's where v is positive."""
+        (rows, columns, entries, low, high), (lower, upper) = self._bounds, self.box
+        binds = np.where(v[columns] > 0, high == upper[columns], low == lower[columns])
+        sharing = np.bincount(columns, binds, len(v))[columns]
+        return np.bincount(rows, binds * v[columns] / entries / np.maximum(sharing, 1), len(self))
 
     def forced_effect(self, spread: Array) -> float:
         """About how far the constraints force some wⱼ · spreadⱼ from 0."""

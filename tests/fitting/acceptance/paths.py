@@ -91,6 +91,21 @@ def on_wide_rows(case, kernel):
     return read(svmkit.fit(state(case, kernel), X, case.y, sample_weight=case.weight), X)
 
 
+def within_bounds(case, kernel):
+    """Weights of 0 or more on x and on -x leave the objective as it is."""
+    X = np.repeat(np.c_[case.X, -case.X], COPIES, axis=1) / np.sqrt(COPIES)
+    formulation = replace(state(case, kernel), constraints=F.Bounds(lb=0))
+    return read(svmkit.fit(formulation, X, case.y, sample_weight=case.weight), X)
+
+
+def under_equalities(case, kernel):
+    """A second set of copies, whose weights must sum to 0, leaves the objective as it is."""
+    X, d = np.repeat(np.c_[case.X, case.X], COPIES, axis=1) / np.sqrt(COPIES), case.X.shape[1]
+    sums = np.repeat(np.eye(d, 2 * d), COPIES, axis=1)
+    formulation = replace(state(case, kernel), constraints=F.LinearConstraint(sums, 0, 0))
+    return read(svmkit.fit(formulation, X, case.y, sample_weight=case.weight), X)
+
+
 def on_dask(case, kernel):
     X = da.from_array(case.X, chunks=(len(case.y) // 2, -1))
     return read(svmkit.fit(state(case, kernel), X, case.y, sample_weight=case.weight), case.X)
@@ -179,6 +194,8 @@ PATHS = {
     "dask": Path(on_dask, linear, "reduced"),
     "linear dual": Path(by_fit(formulate=as_dual), linear, "dual"),
     "descent": Path(on_wide_rows, linear, "dual descent"),
+    "bounded descent": Path(within_bounds, linear, "dual descent"),
+    "constrained descent": Path(under_equalities, linear, "dual descent"),
     "linear pairwise": Path(by_fit("coordinate"), linear, "pairwise"),
     "kernel dual": Path(by_fit("clarabel"), rbf, "dual"),
     "decomposed": Path(by_fit("clarabel"), rbf, "decomposed", IN_BLOCKS),

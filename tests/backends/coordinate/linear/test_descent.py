@@ -196,7 +196,7 @@ class Stuck:
         self.passes += 1
 
     def point(self):
-        return np.zeros(1), np.zeros((1, 1))
+        return np.zeros(1), np.zeros((1, 1)), np.empty(0)
 
 
 @pytest.mark.parametrize(
