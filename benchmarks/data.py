@@ -3,7 +3,7 @@
 import hashlib
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +19,7 @@ from svmkit.data.given.targets import Task
 from svmkit.datasets.data import Data, RoutineNote
 from svmkit.formulations import OneClass
 from svmkit.model.inputs.imputer import Imputation
+from svmkit.model.inputs.scaler import Scaling
 
 ScalingRule = Literal["", "standardised", "in [-1, 1]", "over 255"]
 Classes = Literal["commonest", "halves", "all"]
@@ -33,6 +34,7 @@ class DataSet:
     `separable` is None where nobody knows. `digest` stands for a file's contents, and `absent`
     is the reason that the set cannot be had. `reading` has the options of
     `svmkit.datasets.read`, and `task` says what y is for. `head` keeps only the first rows.
+    `scale` is the user's, as in `fit`, and follows the recipe's own `scaling`.
     """
 
     name: str
@@ -48,6 +50,10 @@ class DataSet:
     task: Task = "classification"
     classes: Classes = "commonest"
     head: int | None = None
+    scale: str | None = None
+
+    def scaled(self, kind: str | None) -> "DataSet":
+        return replace(self, name=f"{self.name}, {kind} scale", scale=kind) if kind else self
 
 
 @dataclass(frozen=True)
@@ -151,12 +157,15 @@ def digest_of(path: Path) -> str:
 
 def make(data: DataSet) -> tuple[Any, Array]:
     """X as a float64 array or CSR matrix; y as ±1, class numbers, targets, or 1 for one class."""
+    weight: Array | None = None
+    unscaled: Sequence[int] = ()
     if data.recipe == "load":
         table, rows = _read_file(data)
         for note in table.notes:
             if not isinstance(note, RoutineNote):
                 warnings.warn(f"{data.name}: {Message(note).for_command_line()}", stacklevel=2)
         X, y = table.X, None if table.y is None else table.y[rows]
+        weight, unscaled = Extras(table.weight).take(rows).weight, table.layout.indicators
         if kind := dict(data.reading).get("impute"):
             X = Imputation.fitted(str(kind), X, table.weight)(X)
         X = X[rows]
@@ -168,6 +177,8 @@ def make(data: DataSet) -> tuple[Any, Array]:
         X, y = X[: data.head], y[: data.head]
     if data.scaling:
         X = _SCALERS[data.scaling](X.toarray() if sp.issparse(X) else X.astype(np.float64))
+    if data.scale:
+        X = Scaling.fitted(data.scale, X, weight, unscaled=unscaled)(X)
     if sp.issparse(X):
         # LIBSVM and LIBLINEAR take 32-bit indices only; this constructor narrows those that fit.
         X = sp.csr_matrix(X, dtype=np.float64)

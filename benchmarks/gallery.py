@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
-from sklearn.metrics.pairwise import rbf_kernel
 
 from svmkit import from_cvxpy, rules
 from svmkit.base.types import Array
@@ -75,22 +74,6 @@ def make_formulation(name: str) -> Formulation:
     state, entry = _find_function(name)
     kind = from_cvxpy(task=entry.task)(state)
     return kind(kernel=RBF(GAMMA) if name.endswith(_WITH_KERNEL) else None)
-
-
-def solve_plainly(name: str, X: Array, y: Array) -> cp.Problem:
-    """As a user of cvxpy would, who gets a kernel's features from its eigenvectors."""
-    state, entry = _find_function(name)
-    if name.endswith(_WITH_KERNEL):
-        values, vectors = np.linalg.eigh(rbf_kernel(X, gamma=GAMMA))
-        X = vectors * np.sqrt(np.maximum(values, 0.0))
-    columns: tuple[int, ...] = ()
-    if entry.task == "multiclass":
-        classes, y = np.unique(y, return_inverse=True)
-        columns = (len(classes),)
-    stated = state(X, y, cp.Variable((X.shape[1], *columns)), cp.Variable(columns))
-    problem: Any = stated[0] if isinstance(stated, tuple) else stated
-    problem.solve(solver=cp.CLARABEL)
-    return problem
 
 
 def _find_function(name: str) -> tuple[Callable[..., Any], Entry]:

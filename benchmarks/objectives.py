@@ -2,7 +2,7 @@
 
 Nothing here uses svmkit's own evaluation, so a fault in its certificate shows up as a gap. A
 user's own formulation has no objective here, and is scored by the one that svmkit certified. So are
-those of the gallery, where the peer's point is not scored.
+those of the gallery. Plain cvxpy then gives its own objective, to be set beside that.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence

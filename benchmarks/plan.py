@@ -7,8 +7,9 @@ from pathlib import Path
 from svmkit import DataError
 from svmkit.backends import Backend, backend_names
 from svmkit.base.checks import check_choice
-from svmkit.benchmarks.cases import Case, Tool
+from svmkit.benchmarks.cases import Case, Effort, Tool
 from svmkit.benchmarks.data import DataSet, digest_of_code, generated, users_file
+from svmkit.benchmarks.gallery import is_in_gallery
 from svmkit.benchmarks.objectives import STANDARD, WORKLOADS, find_formulation
 from svmkit.benchmarks.profiles import Profile
 from svmkit.benchmarks.suites.groups import GROUPS, SHAPES
@@ -20,7 +21,7 @@ from svmkit.benchmarks.tools.names import (
     load_plugin,
     make_earlier_tool,
 )
-from svmkit.benchmarks.tools.peers import C_SVM_PEERS, EARLIER, PEERS
+from svmkit.benchmarks.tools.peers import C_SVM_PEERS, EARLIER, PEERS, PLAIN_CVXPY
 from svmkit.data.given.targets import Task
 from svmkit.risk.formulation import task_of
 from svmkit.study.names.formulations import find_formulation_file
@@ -34,7 +35,8 @@ _RAW_SHARE = 0.25
 class Choices:
     """Filters, where empty means everything, and the user's own files and backends.
 
-    A formulation that the suite does not have is added to the solvers suite. `reading` has the
+    A formulation that the suite does not have is added to the solvers suite, and is set against
+    plain cvxpy in the peers suite. `scale` applies to all data of those two. `reading` has the
     options for reading the files. `earlier` is a checkout of svmkit, to be a peer.
     """
 
@@ -47,6 +49,7 @@ class Choices:
     time_limit: float | None = None
     reading: Mapping[str, object] = field(default_factory=dict)
     earlier: Path | None = None
+    scale: str | None = None
 
     def keeps(self, case: Case) -> bool:
         data = case.data
@@ -64,7 +67,10 @@ class Choices:
 
 @dataclass(frozen=True)
 class Plan:
-    """`suites` has the cases of "solvers", "peers", and scaling in "rows" and "features"."""
+    """`suites` has the cases of "solvers", "peers", and scaling in "rows" and "features".
+
+    "yours" has the user's own formulations, each beside plain cvxpy.
+    """
 
     suites: dict[str, list[Case]]
     targets: dict[str, list[Goal]]
@@ -100,19 +106,29 @@ def make_plan(profile: Profile, choices: Choices) -> Plan:
     }
 
     suites: dict[str, list[Case]] = {}
+
+    def find_data(task: Task, sets: Sequence[DataSet]) -> list[DataSet]:
+        return [data.scaled(choices.scale) for data in _find_data(task, sets, files)]
+
     if "solvers" in wanted:
-        suites["solvers"] = list(
-            _list_solver_cases(profile, [*profile.solver_data, *files], backends)
-        )
+        sets = find_data("classification", profile.solver_data)
+        cases = list(_list_solver_cases(profile, sets, backends))
         for text, task in tasks.items():
-            sets = _find_data(task, profile, files)
-            suites["solvers"] += _list_own_cases(profile, text, sets, backends)
-        suites["solvers"] = list(_add_raw(suites["solvers"]))
+            sets = find_data(task, profile.solver_data)
+            cases += _list_own_cases(text, sets, backends, profile.solver_effort, reduce=False)
+        suites["solvers"] = list(_add_raw(cases))
     if "peers" in wanted:
         suites["peers"] = [
             Case(data, "soft-margin", tool, profile.peer_effort)
-            for data in (*profile.peer_data, *files)
+            for data in find_data("classification", profile.peer_data)
             for tool in (DEFAULT, *map(find_tool, C_SVM_PEERS))
+        ]
+        tools, effort = [DEFAULT, find_tool(PLAIN_CVXPY)], profile.peer_effort
+        suites["yours"] = [
+            case
+            for text, task in tasks.items()
+            if text not in WORKLOADS and not is_in_gallery(text)
+            for case in _list_own_cases(text, find_data(task, profile.peer_data), tools, effort)
         ]
     if "scaling" in wanted:
         suites["rows"] = _list_scaling_cases(
@@ -183,20 +199,19 @@ def _add_raw(cases: list[Case]) -> Iterator[Case]:
 
 
 def _list_own_cases(
-    profile: Profile, text: str, sets: list[DataSet], backends: list[Tool]
+    text: str, sets: list[DataSet], tools: list[Tool], effort: Effort, *, reduce: bool = True
 ) -> list[Case]:
     file = find_formulation_file(text)
     digest = digest_of_code(file) if file else ""
     return [
-        Case(data, text, tool, profile.solver_effort, reduce=False, digest=digest)
+        Case(data, text, tool, effort, reduce=reduce, digest=digest)
         for data in sets
-        for tool in backends
+        for tool in tools
     ]
 
 
-def _find_data(task: Task, profile: Profile, files: list[DataSet]) -> list[DataSet]:
-    """The profile's data for this task, and the user's files."""
-    sets = list(profile.solver_data)
+def _find_data(task: Task, sets: Sequence[DataSet], files: list[DataSet]) -> list[DataSet]:
+    """A profile's data for this task, and the user's files."""
     if task == "regression":
         shapes = dict.fromkeys(data.shape for data in sets if data.recipe != "load")
         sets = [generated("regression", *shape) for shape in shapes]

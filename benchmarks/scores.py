@@ -11,6 +11,7 @@ import pandas as pd
 
 from svmkit.base.types import Array
 from svmkit.benchmarks.cases import LOOSE_TOLERANCE, TOLERANCE, Case, Measurement
+from svmkit.benchmarks.objectives import WORKLOADS
 from svmkit.benchmarks.running.store import describe
 from svmkit.benchmarks.targets import Goal, Summary, Target
 
@@ -31,7 +32,9 @@ class Results:
         best: dict[Any, float] = {}
         certified = set()
         for case, m in measurements.items():
-            if np.isfinite(m.objective):
+            # A peer's own objective may be too low, at a point that breaks the constraints.
+            is_checked = case.formulation in WORKLOADS or not case.tool.is_peer
+            if np.isfinite(m.objective) and is_checked:
                 best[_identify_problem(case, m)] = min(
                     best.get(_identify_problem(case, m), inf), m.objective
                 )
@@ -58,7 +61,7 @@ def _identify_problem(case: Case, m: Measurement) -> Any:
 
 def _build_row(case: Case, m: Measurement, best: float) -> dict[str, Any]:
     scale = max(abs(best), _SMALLEST_OBJECTIVE)
-    gap, first_gap = (m.objective - best) / scale, abs(m.first_objective - best) / scale
+    gap, first_gap = abs(m.objective - best) / scale, abs(m.first_objective - best) / scale
     finished = m.status == "ok"
     # Every problem here has an optimum, so "infeasible" and "unbounded" are always false.
     verdict_true = m.first_status not in ("infeasible", "unbounded") and (

@@ -5,27 +5,35 @@ from base64 import b64encode
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.util import find_spec
+from itertools import groupby
 from pathlib import Path
-from textwrap import fill
 
 import jinja2
 import pandas as pd
-from rich import box
 from rich.console import Console
-from rich.table import Column
-from rich.table import Table as RichTable
 from rich.text import Text
 
 from svmkit.base.atomic import open_atomically
 from svmkit.base.spreadsheets import as_cell
+from svmkit.base.wording import count_noun
+from svmkit.benchmarks.cases import Case
 from svmkit.benchmarks.plan import Plan
 from svmkit.benchmarks.report import overview, peers, qps, scaling, solvers, targets
-from svmkit.benchmarks.report.parts import Section, Table, describe_failure, label_tool
+from svmkit.benchmarks.report.parts import (
+    CHARGED_NOTE,
+    Row,
+    Section,
+    Table,
+    describe_failure,
+    label_tool,
+)
 from svmkit.benchmarks.running.environment import describe_hardware, list_versions
 from svmkit.benchmarks.running.store import Store
 from svmkit.benchmarks.scores import Results
+from svmkit.study import display
 
-_STYLES = {"good": "green", "bad": "red", "faint": "dim", "": ""}
+# More would push the tables off a terminal's screen.
+_MOST_REASONS, _MOST_REASON_CHARACTERS = 8, 300
 _NO_PICTURES = (
     "The figures are left out: matplotlib is not installed. svmkit's extra [plot] adds it."
 )
@@ -45,9 +53,10 @@ def publish(plan: Plan, results: Results, profile: str, store: Store, console: C
         files.append(_write_page("summary.md", opening, subtitle, folder / "overview.md"))
     _print_headlines(sections, console)
     if plan.targets:
-        console.print(
-            "", _convert_for_terminal("Targets", targets.tabulate_briefly(plan.targets, results))
-        )
+        _print_table("Targets", targets.tabulate_briefly(plan.targets, results), console)
+    for section in opening:
+        _print_table("Overview", overview.tabulate_briefly(section.tables[0]), console)
+    _print_reasons(results, console)
     console.print()
     frame = results.frame(plan.cases)
     for is_raw, same in frame.groupby(frame["mode"] == "raw"):
@@ -71,7 +80,8 @@ def publish_qps(frame: pd.DataFrame, folder: Path, console: Console) -> None:
 
 
 def _say_written(files: list[Path], console: Console) -> None:
-    console.print(f"Wrote {', '.join(map(str, files[:-1]))} and {files[-1]}.", soft_wrap=True)
+    text = f"Wrote {', '.join(map(str, files[:-1]))} and {files[-1]}."
+    console.print(display.wrap_text(text, console.width), soft_wrap=True)
 
 
 def _write_pages(
@@ -113,9 +123,8 @@ def _print_headlines(sections: list[Section], console: Console) -> None:
     for section in sections:
         for table in section.tables:
             if table.headline and table.rows:
-                console.print(
-                    "", _convert_for_terminal(f"{section.title}: {table.title.lower()}", table)
-                )
+                title = f"{section.title}: {table.title[0].lower()}{table.title[1:]}"
+                _print_table(title, table, console)
 
 
 def _build_sections(plan: Plan, results: Results) -> list[Section]:
@@ -124,6 +133,8 @@ def _build_sections(plan: Plan, results: Results) -> list[Section]:
         sections.append(solvers.build_section(results.frame(plan.suites["solvers"])))
     if "peers" in plan.suites:
         sections.append(peers.build_section(results.frame(plan.suites["peers"])))
+    if "yours" in plan.suites:
+        sections.append(peers.build_own_section(results.frame(plan.suites["yours"])))
     if axes := {axis: cases for axis, cases in plan.suites.items() if axis in ("rows", "features")}:
         sections.append(scaling.build_section(axes, results))
     if plan.targets:
@@ -131,15 +142,23 @@ def _build_sections(plan: Plan, results: Results) -> list[Section]:
     return [*sections, *_list_failures(results), _describe_machine()]
 
 
+def _has_failed(row: Row) -> bool:
+    # These are what a raw run is there to show, and the solvers' tables have them.
+    if row["mode"] == "raw" and row["status"] in ("ok", "uncertified", "unsupported"):
+        return False
+    return row["status"] != "ok" or not (row["passed"] or row["is_peer"])
+
+
 def _list_failures(results: Results) -> list[Section]:
     """Cases that fail alike, such as all those on an absent file, share a line."""
     alike: dict[tuple[str, str, str], tuple[dict[str, None], dict[str, None]]] = {}
     for row in results.rows.values():
-        # These are what a raw run is there to show, and the solvers' tables have them.
-        if row["mode"] == "raw" and row["status"] in ("ok", "uncertified", "unsupported"):
-            continue
-        if row["status"] != "ok" or not (row["passed"] or row["is_peer"]):
-            key = (row["data"], describe_failure(row).text, row["message"][:300])
+        if _has_failed(row):
+            key = (
+                row["data"],
+                describe_failure(row).text,
+                row["message"][:_MOST_REASON_CHARACTERS],
+            )
             formulations, tools = alike.setdefault(key, ({}, {}))
             formulations[row["formulation"]] = tools[label_tool(row)] = None
     rows = [
@@ -165,24 +184,42 @@ def _escape_markdown(text: str) -> str:
     return re.sub(r"([\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(text.split()))
 
 
-def _convert_for_terminal(title: str, table: Table) -> RichTable:
-    # Headings are wrapped first, or they would take the width that the cells need.
-    headings = [
-        Text(fill(name, 9, break_long_words=False, break_on_hyphens=False))
-        for name in table.columns
+def _print_table(title: str, table: Table, console: Console) -> None:
+    rows = [[cell.text for cell in row] for row in table.cells]
+    header, labels = list(table.columns), table.labels
+    if header[0] == "kind" and len(rows) > len({row[0] for row in rows}):
+        # A user's formulation is a kind, and too long to repeat in every row.
+        groups = groupby(rows, key=lambda row: row[0])
+        rows = [line for kind, own in groups for line in ([kind], *(row[1:] for row in own))]
+        header, labels = header[1:], labels - 1
+    align = "<" * labels + ">" * (len(header) - labels)
+    sections: list[display.Section] = [display.Table("", header, align, rows)]
+    shown = Text(display.as_text(sections, console.width))
+    for text in {cell.text for row in table.cells for cell in row if cell.tone == "bad"}:
+        shown.highlight_regex(rf"(?<!\S){re.escape(text)}(?!\S)", "red")
+    console.print()
+    console.print(Text(display.wrap_text(title, console.width), "bold"), soft_wrap=True)
+    console.print(shown, soft_wrap=True)
+    if any(cell.endswith("s*") for row in rows for cell in row):
+        console.print(CHARGED_NOTE)
+
+
+def _print_reasons(results: Results, console: Console) -> None:
+    """Why cases failed, errors first. The runner has said why others were skipped."""
+    alike: dict[str, list[Case]] = {}
+    for case, row in sorted(results.rows.items(), key=lambda pair: pair[1]["status"] != "error"):
+        if _has_failed(row) and row["status"] != "skipped":
+            message = " ".join(row["message"][:_MOST_REASON_CHARACTERS].split())
+            reason = message or describe_failure(row).text
+            alike.setdefault(reason, []).append(case)
+    lines = [
+        f"{first}{f' and {len(others)} more' * bool(others)}: {reason}"
+        for reason, (first, *others) in alike.items()
     ]
-    columns = [
-        Column(heading, overflow="fold", justify="left" if k < table.labels else "right")
-        for k, heading in enumerate(headings)
-    ]
-    shown = RichTable(
-        *columns,
-        title=Text(title, "bold"),
-        title_justify="left",
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-    )
-    for row in table.cells:
-        shown.add_row(*(Text(cell.text, _STYLES[cell.tone]) for cell in row))
-    return shown
+    if rest := lines[_MOST_REASONS:]:
+        lines[_MOST_REASONS:] = [f"The report has {count_noun(len(rest), 'more reason')}."]
+    if lines:
+        console.print("\n", Text("Cases that did not pass", "bold"), sep="")
+        console.print(
+            Text(display.wrap_text("\n".join(lines), console.width, "  ")), soft_wrap=True
+        )

@@ -47,6 +47,7 @@ _COLUMNS = [
     "faster in",
     "worst case",
 ]
+_BRIEF_COLUMNS = ["job", "quickest peer", "svmkit is", "faster in", "worst case"]
 
 
 class Job(NamedTuple):
@@ -105,12 +106,20 @@ def build_sections(plan: Plan, results: Results) -> list[Section]:
     return [Section(_TITLE, _INTRODUCTION, [table], [picture])]
 
 
+def tabulate_briefly(table: Table) -> Table:
+    """The table of jobs in few enough columns for a terminal."""
+    kept = [_COLUMNS.index(name) for name in _BRIEF_COLUMNS]
+    rows = [[row[k] for k in kept] for row in table.rows]
+    return Table("Overview", "", _BRIEF_COLUMNS, rows, 2, True)
+
+
 def list_races(plan: Plan, results: Results) -> dict[Job, list[Race]]:
     """The races of each job that has any, from svmkit's worst to its best."""
     peers = [case for case in plan.cases if case.tool.is_peer and case.tool.name != EARLIER]
     jobs: dict[Job, list[Race]] = {}
     seen = set()
-    for job in JOBS:
+    texts = dict.fromkeys(case.formulation for case in plan.suites.get("yours", []))
+    for job in (*(Job(text, ("yours",), (text,)) for text in texts), *JOBS):
         for target in _list_targets(job, plan):
             own, problem = target.subject, _identify_problem(target.subject)
             if (problem, job.metric) in seen or results.rows[own]["status"] == "skipped":

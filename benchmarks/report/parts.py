@@ -1,6 +1,6 @@
 """What a report is made of, and how its numbers are written."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from math import isfinite, isnan
 from typing import Any, NamedTuple
@@ -64,9 +64,13 @@ def format_duration(seconds: float) -> str:
     return format_number(seconds, " s") if seconds >= 1 else format_number(seconds * 1e3, " ms")
 
 
-MEAN_NOTE = (
-    f"The mean is geometric, shifted by {format_duration(SHIFT)}; a failure costs the time limit."
-)
+CHARGED_NOTE = "* counts each case that did not pass at the time limit."
+MEAN_NOTE = f"The mean is geometric, shifted by {format_duration(SHIFT)}. {CHARGED_NOTE}"
+
+
+def format_mean(seconds: float, passed: Collection[bool]) -> str:
+    """With no case that passed, the mean would be the time limit, which is nobody's time."""
+    return format_duration(seconds) + "*" * (not all(passed)) if any(passed) else "-"
 
 
 def format_gap(error: float) -> str:

@@ -1,5 +1,6 @@
 """The peers section: svmkit's default beside the tools that a user would otherwise pick."""
 
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from svmkit.benchmarks.cases import LOOSE_TOLERANCE, TOLERANCE
 from svmkit.benchmarks.means import shifted_mean
 from svmkit.benchmarks.report.parts import (
+    MEAN_NOTE,
     Cell,
     Picture,
     Row,
@@ -15,6 +17,7 @@ from svmkit.benchmarks.report.parts import (
     describe_failure,
     format_duration,
     format_gap,
+    format_mean,
 )
 from svmkit.benchmarks.report.plots import draw_performance_profiles
 from svmkit.benchmarks.scores import tabulate_time_ratios
@@ -24,6 +27,10 @@ _LEVELS = {"passed": format_gap(TOLERANCE), "passed_loosely": format_gap(LOOSE_T
 _INTRODUCTION = (
     "The C-SVM, ½‖w‖² + Σ max(0, 1 - y f(x)) with a free intercept. Each tool runs at its "
     "defaults, and the suite scores every returned model on that objective."
+)
+_OWN_INTRODUCTION = (
+    "svmkit's default beside plain cvxpy with Clarabel, on the same problem. A gap is the distance "
+    "from the objective that svmkit certified."
 )
 
 
@@ -48,16 +55,30 @@ def build_section(frame: pd.DataFrame) -> Section:
     )
 
 
+def build_own_section(frame: pd.DataFrame) -> Section:
+    """The user's own formulations, each beside plain cvxpy."""
+    frame = frame.assign(tool=frame["tool"].replace("auto", "svmkit"))
+    tables = [
+        replace(_tabulate_times(own), title=f"Time (and gap) of {text}", headline=True)
+        for text, own in frame.groupby("formulation", sort=False)
+    ]
+    return Section("Your SVM", _OWN_INTRODUCTION, tables)
+
+
 def _tabulate_success(frame: pd.DataFrame) -> Table:
     rows = []
     for tool, own in frame.groupby("tool", sort=False):
         row = [tool]
         for passed in _LEVELS:
-            row += [f"{own[passed].sum()}/{len(own)}", format_duration(shifted_mean(own, passed))]
+            row += [
+                f"{own[passed].sum()}/{len(own)}",
+                format_mean(shifted_mean(own, passed), own[passed]),
+            ]
         rows.append([*row, format_gap(own["gap"].max())])
     columns = [text for level in _LEVELS.values() for text in (f"within {level}", "mean time")]
-    note = "In each shifted geometric mean, an answer outside that gap costs the time limit."
-    return Table("Success and speed", note, ["tool", *columns, "worst gap"], rows, headline=True)
+    return Table(
+        "Success and speed", MEAN_NOTE, ["tool", *columns, "worst gap"], rows, headline=True
+    )
 
 
 def _tabulate_times(frame: pd.DataFrame) -> Table:

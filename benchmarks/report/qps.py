@@ -2,7 +2,15 @@
 
 import pandas as pd
 
-from svmkit.benchmarks.report.parts import MEAN_NOTE, Cell, Row, Section, Table, format_duration
+from svmkit.benchmarks.report.parts import (
+    MEAN_NOTE,
+    Cell,
+    Row,
+    Section,
+    Table,
+    format_duration,
+    format_mean,
+)
 from svmkit.benchmarks.suites.qps import TOL, summarise
 
 _INTRODUCTION = (
@@ -21,13 +29,14 @@ def build_section(frame: pd.DataFrame) -> Section:
 
 
 def _tabulate_success(frame: pd.DataFrame) -> Table:
+    read = frame[frame["status"] != "unreadable"]
     rows: list[list[Cell | str]] = [
         [
             row.tool,
             f"{row.solved}/{row.problems}",
             Cell(f"{row.verdict_true}/{row.problems}", "bad" * (row.verdict_true < row.problems)),
-            format_duration(row.seconds),
-            f"{row.relative_time:.2f}",
+            format_mean(row.seconds, read["solved"][read["tool"] == row.tool]),
+            f"{row.relative_time:.2f}" if row.solved else "-",
         ]
         for row in summarise(frame).itertuples()
     ]

@@ -19,6 +19,7 @@ from svmkit.benchmarks.report.parts import (
     describe_failure,
     format_duration,
     format_gap,
+    format_mean,
     format_number,
     format_share,
     label_tool,
@@ -123,8 +124,10 @@ def _tabulate_success(kinds: dict[str, pd.DataFrame]) -> Table:
                     kind,
                     tool,
                     _count_passed(own),
-                    Cell(format_duration(mean), "good" if mean == best and passed.any() else ""),
-                    f"{mean / best:.2f}",
+                    Cell(
+                        format_mean(mean, passed), "good" if mean == best and passed.any() else ""
+                    ),
+                    f"{mean / best:.2f}" if passed.any() else "-",
                     format_share(own["said_optimal"].mean()),
                     format_share(own["verdict_true"].mean()),
                 ]
@@ -239,11 +242,12 @@ def _tabulate_by_data(frame: pd.DataFrame) -> Table:
         supported = same[same["status"] != "unsupported"]
         for own in (supported[supported["label"] == tool] for tool in tools):
             text, tone = _count_passed(own)
-            cells.append(
-                Cell(f"{text}, {format_duration(shifted_mean(own))}" if len(own) else text, tone)
-            )
+            if own["passed"].any():
+                text += f", {format_mean(shifted_mean(own), own['passed'])}"
+            cells.append(Cell(text, tone))
         rows.append(cells)
-    return Table("By kind of data", "Problems passed, and the mean time.", ["data", *tools], rows)
+    note = f"Problems passed, and the mean time. {MEAN_NOTE}"
+    return Table("By kind of data", note, ["data", *tools], rows)
 
 
 def _tabulate_times(frame: pd.DataFrame) -> Table:

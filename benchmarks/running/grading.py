@@ -18,6 +18,7 @@ from svmkit.benchmarks.objectives import (
     WORKLOADS,
     Point,
     Workload,
+    find_formulation,
     make_c_svm,
     score,
     score_path,
@@ -40,6 +41,8 @@ def grade(
 ) -> Measurement:
     if fitted is None or case.mode == "X @ w":
         return result
+    if case.tool.is_peer and case.formulation not in WORKLOADS:
+        return replace(result, objective=_find_sign(find_formulation(case.formulation)) * fitted)
     if case.tool.is_peer:
         workload, point = WORKLOADS[case.formulation], PEERS[case.tool.name].point(fitted, X, y)
         if workload.grid:

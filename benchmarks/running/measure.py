@@ -115,8 +115,13 @@ def _make_fitter(case: Case) -> Fitter:
         peer = PEERS[case.tool.name]
         import_module(peer.module)
         settings = dict(case.tool.settings)
+        is_own = case.formulation not in WORKLOADS
         return lambda X, y, extras: peer.fit(
-            case.formulation, X, y, **settings, **replace(extras, side={}).keywords
+            case.formulation,
+            X,
+            y,
+            **settings,
+            **(extras if is_own else Extras(extras.weight)).keywords,
         )
     if case.mode == "X @ w":
         return lambda X, *_: X @ np.ones(X.shape[1])

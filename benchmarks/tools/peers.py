@@ -11,7 +11,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.types import Array
-from svmkit.benchmarks import gallery
 from svmkit.benchmarks.objectives import (
     EPSILON,
     FOLDS,
@@ -21,17 +20,20 @@ from svmkit.benchmarks.objectives import (
     C,
     Point,
     Workload,
+    find_formulation,
     find_scale_gamma,
     split_classes,
 )
 from svmkit.benchmarks.tools.earlier import importing_from
+from svmkit.benchmarks.tools.plain_cvxpy import solve_plainly
 from svmkit.data.chunks import LocalData
+from svmkit.data.given.side import Side
 from svmkit.data.rows import Rows
 from svmkit.data.sampling import draw_distinct_rows
 from svmkit.notation.formulation import CvxpyFormulation
 
-EARLIER = "earlier-svmkit"
-C_SVM_PEERS = ("SVC", "LinearSVC", "ReHLine", "intelex", "plain-cvxpy", "plain-cvxopt")
+EARLIER, PLAIN_CVXPY = "earlier-svmkit", "plain-cvxpy"
+C_SVM_PEERS = ("SVC", "LinearSVC", "ReHLine", "intelex", PLAIN_CVXPY, "plain-cvxopt")
 """Those that fit the linear C-SVM, and make up the peers suite."""
 
 
@@ -133,16 +135,13 @@ def _fit_earlier_svmkit(formulation: str, X: Any, y: Array, checkout: str) -> Po
 
 
 def _fit_cvxpy(
-    formulation: str, X: Any, y: Array, sample_weight: Array | None = None
-) -> Point | None:
+    formulation: str, X: Any, y: Array, sample_weight: Array | None = None, side: Side | None = None
+) -> Point | float:
+    """The point; or its objective, for a formulation that the suite cannot score."""
     import cvxpy as cp
 
-    if gallery.is_in_gallery(formulation):
-        if (
-            solved := gallery.solve_plainly(formulation, X, y)
-        ).status not in cp.settings.SOLUTION_PRESENT:
-            raise RuntimeError(f"cvxpy says {solved.status}")
-        return None
+    if formulation not in WORKLOADS:
+        return solve_plainly(find_formulation(formulation), X, y, sample_weight, side or {})
     w, b, own = cp.Variable(X.shape[1]), cp.Variable(), WORKLOADS[formulation].formulation
     if isinstance(own, CvxpyFormulation):
         problem: Any = type(own).function(X, y, w, b)
@@ -260,7 +259,7 @@ PEERS = {
         "scikit-learn-intelex's SVC or SVR (oneDAL).",
         "intel",
     ),
-    "plain-cvxpy": Peer(
+    PLAIN_CVXPY: Peer(
         "cvxpy", _fit_cvxpy, _as_returned, "The problem as stated, in cvxpy, solved by Clarabel."
     ),
     "plain-cvxopt": Peer(

@@ -60,6 +60,10 @@ class CvxpyFormulation(Programmed):
             error.prepend(f"In {type(self).__name__}: ")
             raise
 
+    def state_in_cvxpy(self, examples: Examples) -> "cp.Problem":
+        """The problem as the function returns it."""
+        return self._draft(examples).problem
+
     @property
     def finds_parts(self) -> bool:
         return self.task != "one-class" and not self.is_joint

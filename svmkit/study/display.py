@@ -10,7 +10,7 @@ from numbers import Real
 
 from rich.cells import cell_len
 
-# In a table that is too wide, a name gets a line of its own above this share of the width.
+# In a table that is too wide, a name with a word above this share of the width has its own line.
 _NAME_SHARE = 1 / 3
 
 
@@ -97,23 +97,19 @@ def _format_as_text(table: Table, width: int) -> str:
     room = width - len(indent)
     full = [max(map(_measure, column)) for column in columns]
     least = [_find_least_size(*pair) for pair in zip(columns, table.align, strict=True)]
-    if table.align[0] == "<":
-        least[0] = max(
-            size for size in (0, *map(_measure, columns[0])) if size <= _NAME_SHARE * width
-        )
+    if sum(full) + len(full) - 1 > room and table.align[0] == "<":
+        names = ["", *(name for name in columns[0] if _measure_words(name) <= _NAME_SHARE * width)]
+        full[0], least[0] = max(map(_measure, names)), max(map(_measure_words, names))
     blocks = []
     for shown in _split_columns(least, table.labels, room):
-        wanted = [full[j] for j in shown]
-        if sum(wanted) + len(shown) - 1 > room:
-            wanted[0] = least[0]
-        sizes, gap = _fit_columns(wanted, [least[j] for j in shown], room)
+        sizes, gap = _fit_columns([full[j] for j in shown], [least[j] for j in shown], room)
         sides, lines = [table.align[j] for j in shown], []
         for row in (header, *rows):
             if len(row) == 1:
                 lines.append(wrap_text(row[0], width, indent=2 * indent))
                 continue
             cells = [row[j] for j in shown]
-            if sides[0] == "<" and _measure(cells[0]) > sizes[0]:
+            if sides[0] == "<" and _measure_words(cells[0]) > sizes[0]:
                 lines.append(indent + wrap_text(cells[0], room, indent=indent + " "))
                 cells[0] = ""
             lines += [indent + line for line in _set_row(cells, sizes, sides, gap, row is header)]
@@ -126,11 +122,14 @@ def _measure(text: str) -> int:
     return max(map(cell_len, text.split("\n")))
 
 
+def _measure_words(text: str) -> int:
+    return max(map(_measure, text.split(" ")))
+
+
 def _find_least_size(column: tuple[str, ...], side: str) -> int:
     """Text and titles may be broken at their spaces, but no figure is."""
-    broken = column if side == "<" else column[:1]
-    words = [word for cell in broken for word in cell.split(" ")]
-    return max(map(_measure, [*words, *column[len(broken) :]]))
+    title, *cells = column
+    return max([_measure_words(title), *map(_measure_words if side == "<" else _measure, cells)])
 
 
 def _split_columns(least: list[int], labels: int, room: int) -> list[list[int]]:

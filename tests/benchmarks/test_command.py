@@ -76,10 +76,10 @@ def test_editing_a_formulation_or_its_sibling_retires_its_rows(tmp_path):
     assert len(cases) == 2
 
 
-@pytest.mark.parametrize(("text", "n_values"), [("epsilon-svr:C=2", 40), ("one-class", 1)])
-def test_a_formulation_gets_data_for_its_task(text, n_values):
+@pytest.mark.parametrize(("text", "counts"), [("epsilon-svr:C=2", {40, 100}), ("one-class", {1})])
+def test_a_formulation_gets_data_for_its_task(text, counts):
     plan = make_plan(tiny(), Choices(formulations=[text]))
-    assert {len(np.unique(make(case.data)[1])) for case in plan.cases} == {n_values}
+    assert {len(np.unique(make(case.data)[1])) for case in plan.cases} == counts
 
 
 def test_a_folder_of_qps(tmp_path, capsys):

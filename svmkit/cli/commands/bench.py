@@ -60,6 +60,7 @@ def bench(
             help="Add a data file of yours. With --data yours, nothing else is measured.",
         ),
     ] = None,
+    scale: options.Scale = None,
     plugin: Annotated[
         Names,
         Option(metavar="CLASS", help="Add a backend of yours: my_file.py:Class or module:Class."),
@@ -115,6 +116,7 @@ def bench(
         time_limit=time_limit,
         reading=reading,
         earlier=earlier,
+        scale=scale.value if scale else None,
     )
     with _checking_options():
         check_choice("--profile", profile, list(PROFILES))
@@ -123,7 +125,7 @@ def bench(
                 check_number(name, limit)
         if reading and not file:
             raise DataError("The options for reading DATA apply to --file, and none is given.")
-        if qp and (suite or data or formulation or file or earlier or memory_limit):
+        if qp and (suite or data or formulation or file or scale or earlier or memory_limit):
             raise DataError(
                 "--qp runs by itself, with --backend, --plugin, --time-limit and --output. Give "
                 "the other options in a run of their own."

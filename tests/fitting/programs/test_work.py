@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import svmkit
 from svmkit.benchmarks import gallery
+from svmkit.benchmarks.tools.plain_cvxpy import solve_plainly
 from svmkit.conic.cost import estimate_seconds
 from svmkit.fitting.planner.program import factor_kernel
 from svmkit.kernels import RBF
@@ -49,7 +50,7 @@ def test_a_kernel_takes_one_call_and_about_as_many_factorisations(name, factoris
     model = svmkit.fit(gallery.make_formulation(name), X, y)
     (attempt,) = model.attempts
     assert len(factorisations) <= attempt.iterations + 4
-    expected = gallery.solve_plainly(name, X, y).value
+    expected = solve_plainly(gallery.make_formulation(name), X, y, None, {})
     assert model.objective == pytest.approx(expected, rel=1e-5, abs=1e-6)
 
 
