@@ -100,9 +100,12 @@ def _format_as_text(table: Table, width: int) -> str:
     if sum(full) + len(full) - 1 > room and table.align[0] == "<":
         names = ["", *(name for name in columns[0] if _measure_words(name) <= _NAME_SHARE * width)]
         full[0], least[0] = max(map(_measure, names)), max(map(_measure_words, names))
+    unbroken = [min(_find_least_size(column, ">"), full[j]) for j, column in enumerate(columns)]
     blocks = []
     for shown in _split_columns(least, table.labels, room):
-        sizes, gap = _fit_columns([full[j] for j in shown], [least[j] for j in shown], room)
+        sizes, gap = _fit_columns(
+            [full[j] for j in shown], [(unbroken[j], least[j]) for j in shown], room
+        )
         sides, lines = [table.align[j] for j in shown], []
         for row in (header, *rows):
             if len(row) == 1:
@@ -144,13 +147,22 @@ def _split_columns(least: list[int], labels: int, room: int) -> list[list[int]]:
     return blocks
 
 
-def _fit_columns(full: list[int], least: list[int], room: int) -> tuple[list[int], int]:
-    """Their sizes, and the gap between them. The column that can spare the most gives way."""
+def _fit_columns(
+    full: list[int], floors: list[tuple[int, int]], room: int
+) -> tuple[list[int], int]:
+    """Their sizes, and the gap between them. The column that can spare the most gives way.
+
+    A column has two floors: with only its title broken, which comes first, and with its text too.
+    """
     sizes, gaps = list(full), len(full) - 1
     if sum(sizes) + 2 * gaps <= room:
         return sizes, 2
-    while sum(sizes) + gaps > room and sizes != least:
-        sizes[max(range(len(sizes)), key=lambda j: (sizes[j] - least[j], j))] -= 1
+    for floor in zip(*floors, strict=True):
+        while sum(sizes) + gaps > room:
+            spare, j = max((size - floor[j], j) for j, size in enumerate(sizes))
+            if spare <= 0:
+                break
+            sizes[j] -= 1
     return sizes, 1
 
 

@@ -181,7 +181,7 @@ def _give_verdict(row: Row) -> str:
     answered = row["certified"] + row["not_separable"]
     if not row["agree"]:
         return "DISAGREE" if answered else "no answer"
-    count = f"all {answered}" if answered == row["backends"] else answered
+    count = f"all {answered}" if 2 < answered == row["backends"] else answered
     verdict = "one answer" if answered == 1 else f"{count} agree"
     if row["not_separable"]:
         return f"{verdict}: inseparable"

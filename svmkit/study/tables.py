@@ -97,12 +97,10 @@ def write_markdown(table: Table, path: FilePath | None) -> str:
 
 def write_csv(frame: pd.DataFrame, path: FilePath | None) -> str:
     """The columns with all their digits, and with no text that a spreadsheet would run."""
-    cells = pd.DataFrame(
-        [map(as_cell, row) for row in frame.astype(object).to_numpy()], dtype=object
-    )
-    header = list(map(as_cell, frame.columns))
+    rows = [list(map(as_cell, row)) for row in (frame.columns, *frame.astype(object).to_numpy())]
     # Under this line ending a carriage return in a name is quoted too.
-    return _save(cells.to_csv(header=header, index=False, lineterminator="\r\n"), path)
+    text = pd.DataFrame(rows, dtype=object).to_csv(header=False, index=False, lineterminator="\r\n")
+    return _save(text, path)
 
 
 def _set_latex_figure(text: str) -> str:

@@ -42,3 +42,11 @@ def test_a_long_name_gets_its_own_line_and_is_not_broken():
         "       12 ms  3 ms",
         "plain   1 ms  2 ms",
     ]
+
+
+def test_a_title_is_broken_before_a_text():
+    table = Table("", ["fit", "status", "its time"], "<<>", [["a", "not separable", "1ms"]])
+    assert as_text([table], 22).splitlines()[1:] == [
+        "fit status        time",
+        "a   not separable  1ms",
+    ]

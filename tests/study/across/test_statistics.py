@@ -123,6 +123,7 @@ def test_one_and_two_methods():
     assert math.isnan(alone.friedman.pvalue)
     assert "nothing to test" in repr(alone)
     assert not list_bars(alone.plot())
+    assert alone.to_csv(what="tests").split() == ["method,against,wins,ties,losses,p,p_holm"]
 
 
 def test_a_failed_fold_leaves_no_mean_and_ranks_last():
