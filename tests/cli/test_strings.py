@@ -55,7 +55,7 @@ def test_strings_are_tuned_and_compared(run):
     assert "Accuracy 100.000%" in run("predict m.svm t.csv").err
     (row,) = json.loads(run("compare t.csv -b auto --cv 2 --test t.csv --json", OPTION).out)
     assert row["test_score"] == 1
-    study = json.loads(run("compare t.csv --cv 2 --table s.csv --json", OPTION).out)
+    study = json.loads(run("compare t.csv --cv 2 --what accuracy --table s.csv --json", OPTION).out)
     assert min(row["score"] for row in study) > 0.8
 
 
