@@ -250,7 +250,7 @@ def _check_before_cast(X: Features) -> None:
     check_container(X)
     X = as_pandas(X)
     if is_pandas(X) and X.ndim == 2:
-        check_column_types(X)
+        check_column_types(X.columns, X.dtypes)
         X = X.loc[:, (X.dtypes == np.dtype(object)).to_numpy()]
     if sp.issparse(X):
         return

@@ -52,6 +52,8 @@ class Census:
             form = f"label column {layout.label!r}"
         elif isinstance(layout, SerialLayout):
             form = "a kernel matrix with serial numbers"
+        elif source.lower().endswith(".mat"):
+            form = "a sparse matrix"
         else:
             assert layout is not None
             form = f"svmlight with indices from {layout.index_base}"

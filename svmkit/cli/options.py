@@ -1,5 +1,6 @@
 """The arguments and options that several commands share."""
 
+import shutil
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -7,6 +8,7 @@ from enum import StrEnum
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from typer import Argument, Context, Option
@@ -39,12 +41,29 @@ Source = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help=f"An svmlight file or a table, gzipped or not; a Parquet file; "
+        help=f"A CSV, svmlight, ARFF, Parquet, .xlsx or .mat file; - for text on stdin; "
         f"or one of {', '.join(BUNDLED)}.",
     ),
 ]
+
+
+def _spool_stdin(context: Context, path: Path) -> Path:
+    """A model is an archive, which cannot be read from a pipe."""
+    if path != Path("-"):
+        return path
+    copy = Path(context.with_resource(TemporaryDirectory()), "stdin")
+    with copy.open("wb") as stream:
+        shutil.copyfileobj(sys.stdin.buffer, stream)
+    return copy
+
+
 ModelFile = Annotated[
-    Path, Argument(metavar="MODEL", help="A file saved by svmkit fit or model.save.")
+    Path,
+    Argument(
+        metavar="MODEL",
+        help="A file saved by svmkit fit or model.save; - for stdin.",
+        callback=_spool_stdin,
+    ),
 ]
 FormulationName = Annotated[
     str, Option("--formulation", "-f", metavar="NAME", help=FORMULATION_HELP)
@@ -83,7 +102,9 @@ Jobs = Annotated[
 
 
 def reserve_stdout(context: Context, path: Path | None) -> Path | None:
-    """For an output option: if the file is stdout, the command's report goes to stderr."""
+    """For an output option: - is stdout, and the command's report then goes to stderr."""
+    if path == Path("-"):
+        path = Path("/dev/stdout")
     if path is not None and find_descriptor(path) == 1:
         context.with_resource(redirect_stdout(sys.stderr))
     return path
@@ -159,6 +180,10 @@ _READING = {
     "no_header": _declare_flag("--no-header", "The first row is data."),
     "skip": _declare_option(int | None, "Lines to ignore at the top.", "N"),
     "encoding": _declare_option(str | None, "Such as cp1252 or utf-16; by default utf-8.", "NAME"),
+    "sheet": _declare_option(str | None, "A workbook's sheet, by name or number from 1.", "NAME"),
+    "matrix": _declare_option(
+        str | None, "The variable of a .mat file with the features; --label names another.", "NAME"
+    ),
     "index_base": _declare_option(int | None, "The first index of an svmlight file.", "0|1"),
 }
 TRAINING_ONLY = ("one_hot", "weight", "groups", "side", "impute")

@@ -1,6 +1,7 @@
 """Data frames of any library. pandas and narwhals are imported only once one is given."""
 
 import re
+from collections.abc import Iterable
 from typing import TypeGuard
 
 import numpy as np
@@ -23,7 +24,7 @@ def is_pandas(values: object) -> TypeGuard[Tabular]:
 def frame_columns(X: Features) -> list[object] | None:
     """The column labels of a data frame, and None for anything else."""
     if is_pandas(X):
-        return list(X.columns) if X.ndim == 2 else None
+        return X.columns.tolist() if X.ndim == 2 else None
     frame = _foreign_frame(X)
     return None if frame is None else list(frame.columns)
 
@@ -74,11 +75,11 @@ def list_ordered_categories(values: Targets) -> list[object] | None:
     return list(column.cat.get_categories().to_list()) if is_ordered else None
 
 
-def check_column_types(frame: Tabular) -> None:
+def check_column_types(names: Iterable[object], dtypes: Iterable[Tabular]) -> None:
     """Refuse the columns of a pandas frame whose values would be misread as quantities."""
     import pandas as pd
 
-    for name, dtype in frame.dtypes.items():
+    for name, dtype in zip(names, dtypes, strict=True):
         # An Arrow dictionary has this type too.
         if dtype.type is pd.CategoricalDtype.type:
             raise DataError(
@@ -119,7 +120,11 @@ def _foreign_frame(X: Features) -> Tabular:
 
 def _is_native(values: object) -> bool:
     """Whether svmkit reads these without narwhals."""
-    return isinstance(values, np.ndarray | list | tuple) or is_pandas(values) or sp.issparse(values)
+    return (
+        isinstance(values, np.ndarray | list | tuple | dict)
+        or is_pandas(values)
+        or sp.issparse(values)
+    )
 
 
 def _wrap(values: Tabular) -> Tabular:

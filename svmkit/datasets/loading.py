@@ -36,8 +36,9 @@ def load(
     """Load X and y from a bundled data set, a file or a data frame.
 
     Args:
-        name_or_path: One of `BUNDLED`; a table or an svmlight file, which may be compressed; a
-            Parquet file; or a pandas, Polars or Arrow frame.
+        name_or_path: One of `BUNDLED`; a table, an ARFF file or an svmlight file, which may be
+            compressed, or "-" to read one from standard input; a Parquet, .xlsx or .mat file; or a
+            pandas, Polars or Arrow frame.
         like: For a test file: the training file, its `Data`, or a model. X then has the same
             columns, encoding and index base, and missing values are filled as in `like`. Further
             svmlight features are cut off, unless `n_features` makes room for them. A model whose
@@ -169,7 +170,7 @@ def stream(
         A generator of one `Data` for each run. The notes of the last speak of the whole file.
 
     Raises:
-        DataError: As `read` does, but only when the run with the fault is reached.
+        DataError: As `read` does, but earlier runs may have been yielded by then.
 
     Examples:
         >>> import svmkit
@@ -209,10 +210,11 @@ def _read_runs(
     if isinstance(source, str) and source in BUNDLED and not path.is_file():
         yield _read_bundled(source, request)
         return
-    if not path.exists():
+    is_stdin = source == "-"
+    if not (is_stdin or path.exists()):
         raise DataError(f"{source}: No such file. The bundled data sets are {', '.join(BUNDLED)}.")
     try:
-        yield from read_file(path, request)
+        yield from read_file(None if is_stdin else path, request)
     except DataError as error:
         error.prepend(_name_source(source))
         raise

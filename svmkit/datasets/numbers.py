@@ -14,9 +14,14 @@ _SCIENTIFIC = re.compile(r"[+-]?\d[.,]\d+[eE][+-]\d+")
 _MOST_CLASSES = 20
 
 
+def are_measurements(values: Array) -> bool:
+    """Whether these labels are too many fractions to be classes, so that no spelling matters."""
+    return bool((values != np.floor(values)).any()) and len(np.unique(values)) > _MOST_CLASSES
+
+
 def find_collision(labels: Iterable[str], values: Array) -> tuple[str, str] | None:
     """Two labels that a person tells apart but that are one number, such as 1.1 and 1.10."""
-    if (values % 1).any() and len(np.unique(values)) > _MOST_CLASSES:
+    if are_measurements(values):
         return None
     first_of: dict[float, str] = {}
     for label, value in dict(zip(labels, values.tolist(), strict=True)).items():
@@ -27,10 +32,9 @@ def find_collision(labels: Iterable[str], values: Array) -> tuple[str, str] | No
     return None
 
 
-def has_leading_zero(texts: Array) -> bool:
+def has_leading_zero(texts: Iterable[str]) -> bool:
     """Whether any is a code such as 007."""
-    texts = texts[np.strings.startswith(texts, "0")]
-    return bool((np.strings.isdecimal(texts) & (np.strings.str_len(texts) > 1)).any())
+    return any(text.startswith("0") and text[1:].isdecimal() for text in texts)
 
 
 def cast_if_whole(y: Array) -> Array:

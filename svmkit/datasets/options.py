@@ -51,6 +51,9 @@ class ReadOptions:
         side: Columns for the `side` of a fit, as {"name": columns} or as texts "name=columns".
         unknown: "ignore" to accept a category that the training data did not have.
         keep: Columns to hand back as they are, such as ids.
+        sheet: A workbook's sheet, by name or number from 1; by default the only one with data.
+        matrix: The variable of a MATLAB file that holds the features; by default the only matrix.
+            `label` may name the variable of the labels.
 
     Raises:
         DataError: If an option has a value that it does not take.
@@ -84,6 +87,8 @@ class ReadOptions:
     unknown: Unknown = "error"
     keep: Column | Sequence[Column] = ()
     groups: Column | None = None
+    sheet: str | int | None = None
+    matrix: str | None = None
 
     def __post_init__(self) -> None:
         check_unknown(self.unknown)
@@ -125,6 +130,10 @@ class ReadOptions:
                 )
             found.setdefault(name, []).append(columns)
         return found
+
+    def refuse(self, names: Sequence[str], source: str) -> None:
+        """Refuse these options, which `source` would ignore."""
+        self.allow_only([each.name for each in fields(self) if each.name not in names], source)
 
     def allow_only(self, names: Sequence[str], source: str) -> None:
         """Refuse the options that `source` would ignore."""

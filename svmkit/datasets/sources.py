@@ -1,27 +1,34 @@
 """Which reader a file needs, and the layout that its rows are matched to."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+import scipy.sparse as sp
+
 from svmkit.base.errors import DataError, Message
-from svmkit.base.types import Tabular
+from svmkit.base.types import Array, Matrix, Tabular
 from svmkit.base.wording import count_noun
 from svmkit.datasets.data import Data, RoutineNote
+from svmkit.datasets.formats.arff import is_arff, read_arff
 from svmkit.datasets.formats.csv import read_cells
 from svmkit.datasets.formats.frames import FrameCells
-from svmkit.datasets.formats.lines import Line, peek, read_lines
+from svmkit.datasets.formats.lines import Block, Line, peek, read_blocks, split_lines
+from svmkit.datasets.formats.matlab import is_matlab, read_matlab
 from svmkit.datasets.formats.parquet import is_parquet, read_parquet
 from svmkit.datasets.formats.svmlight import read_svmlight
 from svmkit.datasets.formats.svmlight_lines import is_svmlight
+from svmkit.datasets.formats.workbook import is_workbook, read_workbook
+from svmkit.datasets.numbers import cast_if_whole
 from svmkit.datasets.option_errors import spell_options
 from svmkit.datasets.options import Purpose, ReadOptions
 from svmkit.datasets.table.reading import read_table
 from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout
 from svmkit.model.predictor import Predictor
 
-_TEXT_OPTIONS = ("sep", "decimal", "header", "skip", "encoding")
+_FORMAT_OPTIONS = ("sep", "decimal", "header", "skip", "encoding", "sheet", "matrix")
 # A run of svmlight lines ends once it has this many characters.
 _RUN_CHARACTERS = 2**23
 
@@ -42,34 +49,78 @@ def get_layout(like: Data | Predictor | None) -> Layout | None:
     return like.schema.layout if isinstance(like, Predictor) else like.layout
 
 
-def read_file(path: Path, request: Request) -> Iterator[Data]:
-    options = request.options
-    if is_parquet(path):
+def read_file(path: Path | None, request: Request) -> Iterator[Data]:
+    """Without a path, the text on standard input."""
+    if path and is_parquet(path):
         with closing(read_parquet(path, request.most_rows)) as frames:
             yield from read_frames(frames, request, "a Parquet file")
-        return
-    with closing(read_lines(path, options.encoding, options.skip)) as stream:
-        first, lines = peek(stream)
-        if not first:
-            below = " below the skipped lines" if options.skip else ""
-            raise DataError(f"The file is empty{below}.")
-        if _is_svmlight(first, request):
-            yield from _read_svmlight(lines, request)
-        else:
-            layout, options = _prepare_table(request)
-            runs = read_cells(lines, options, request.most_rows)
-            yield from read_table(runs, options, layout, request.purpose)
+    elif path and is_workbook(path):
+        layout, options = _prepare_table(request, ("sep", "encoding", "matrix"), "a workbook")
+        runs = read_workbook(path, options, request.most_rows)
+        yield from read_table(runs, options, layout, request.purpose)
+    elif path and is_matlab(path):
+        yield from _read_matlab(path, request)
+    else:
+        with closing(read_blocks(path, request.options.encoding, request.options.skip)) as blocks:
+            yield from _read_text(blocks, request)
 
 
-def read_frames(frames: Iterator[Tabular], request: Request, source: str) -> Iterator[Data]:
+def _read_text(blocks: Iterator[Block], request: Request) -> Iterator[Data]:
+    first, blocks = peek(blocks)
+    if not first:
+        below = " below the skipped lines" if request.options.skip else ""
+        raise DataError(f"The file is empty{below}.")
+    if is_arff(first):
+        frames = iter([read_arff(split_lines(blocks))])
+        return read_frames(frames, request, "an ARFF file", allowed=("skip", "encoding"))
+    if _is_svmlight(first, request):
+        return _read_svmlight(split_lines(blocks), request)
+    layout, options = _prepare_table(request, ("sheet", "matrix"), "a text file")
+    runs = read_cells(blocks, options, request.most_rows)
+    return read_table(runs, options, layout, request.purpose)
+
+
+def read_frames(
+    frames: Iterator[Tabular], request: Request, source: str, allowed: Sequence[str] = ()
+) -> Iterator[Data]:
     """A table that comes as pandas frames. `source` names its kind in a message."""
-    # A training file's options may be given again for a test file of another kind.
-    if request.like is None:
-        names = [option.name for option in fields(ReadOptions)]
-        request.options.allow_only([name for name in names if name not in _TEXT_OPTIONS], source)
-    layout, options = _prepare_table(request)
+    ignored = [name for name in _FORMAT_OPTIONS if name not in allowed]
+    layout, options = _prepare_table(request, ignored, source)
     runs = (FrameCells(frame, options.gap_marks) for frame in frames)
     return read_table(runs, options, layout, request.purpose)
+
+
+def _read_matlab(path: Path, request: Request) -> Iterator[Data]:
+    """A dense matrix is a table without a header, whose last column the labels become."""
+    import pandas as pd
+
+    X, y = read_matlab(path, request.options)
+    if sp.issparse(X):
+        return iter([_read_sparse_matrix(X, y, request)])
+    frame = pd.DataFrame(X)
+    if y is not None:
+        frame[X.shape[1]] = y
+        request = replace(request, options=replace(request.options, label=X.shape[1] + 1))
+    return read_frames(iter([frame]), request, "a MATLAB file", allowed=["matrix"])
+
+
+def _read_sparse_matrix(X: Matrix, y: Array | None, request: Request) -> Data:
+    """It stays sparse, and so has the layout of an svmlight file."""
+    options, layout, (n, d) = request.options, get_layout(request.like), X.shape
+    options.allow_only(["matrix", "label"], "a sparse matrix")
+    if y is None and options.label:
+        raise DataError("The labels of a sparse matrix must be a variable of their own.")
+    if isinstance(layout, TableLayout):
+        raise DataError("This is a sparse matrix, but the training data was a table.")
+    if layout is not None and layout.n_features != d:
+        raise DataError(
+            f"The matrix has {d:,} columns, but the training data {layout.n_features:,}."
+        )
+    if y is not None:
+        y = np.array(y.tolist())
+        y = cast_if_whole(y) if y.dtype.kind == "f" else y
+    X = sp.csr_array(X, dtype=np.float64)
+    return Data(X, y, layout or SvmlightLayout(1, d), np.arange(1, n + 1))
 
 
 def _is_svmlight(first: list[Line], request: Request) -> bool:
@@ -80,11 +131,18 @@ def _is_svmlight(first: list[Line], request: Request) -> bool:
     return request.options.sep is None and (bare or is_svmlight(first))
 
 
-def _prepare_table(request: Request) -> tuple[TableLayout | None, ReadOptions]:
+def _prepare_table(
+    request: Request, ignored: Sequence[str], source: str
+) -> tuple[TableLayout | None, ReadOptions]:
     """The layout to match, and the options with the training data's marks of missing values."""
     layout, options = get_layout(request.like), request.options
+    # A training file's options may be given again for a test file of another kind.
+    if request.like is None:
+        options.refuse(ignored, source)
     if isinstance(layout, SvmlightLayout):
-        raise DataError("This is a table, but the training data was an svmlight file.")
+        raise DataError(
+            "This is a table, but the training data was an svmlight file or a sparse matrix."
+        )
     if layout is not None:
         return layout, replace(options, missing=(*layout.missing, *options.gap_marks))
     if isinstance(request.like, Predictor):

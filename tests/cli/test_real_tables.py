@@ -13,6 +13,7 @@ from sklearn import metrics
 
 import svmkit
 from svmkit.datasets import loading
+from svmkit.datasets.formats import lines
 from svmkit.formulations import SoftMargin
 
 GALLERY = Path(__file__).parents[2] / "examples" / "gallery.py"
@@ -187,9 +188,9 @@ def test_runs_of_rows_give_what_the_whole_file_does(run, table, monkeypatch, nam
     long.astype({"id": "category"}).to_parquet("long.parquet")
     run("fit t.csv --probability", FIT)
     if name == "long.txt":
-        lines = [f"{i % 2} {1 + i % 2 + (i == 500) * 5}:{1 + i % 3}\n" for i in range(900)]
-        Path("t.txt").write_text("".join(lines[:20]))
-        Path(name).write_text("".join(lines) + "# the end\n")
+        rows = [f"{i % 2} {1 + i % 2 + (i == 500) * 5}:{1 + i % 3}\n" for i in range(900)]
+        Path("t.txt").write_text("".join(rows[:20]))
+        Path(name).write_text("".join(rows) + "# the end\n")
         options = ""
         run("fit t.txt -f soft-margin:kernel=rbf -o m.svm")
     whole = run("predict m.svm", name, options)
@@ -211,6 +212,8 @@ def test_a_late_fault_names_its_row_and_leaves_no_file(run, table, monkeypatch):
 def test_memory_does_not_grow_with_the_rows(run, table, monkeypatch):
     run("fit t.csv", FIT)
     monkeypatch.setattr(loading, "_MOST_RUN_ROWS", 500)
+    monkeypatch.setattr(lines, "_SHORTEST_BLOCK", 2_000)
+    monkeypatch.setattr(lines, "_LONGEST_BLOCK", 2_000)
     peaks = []
     for n in (2_000, 12_000):
         Path("new.csv").write_text("mass,site,kind\n" + "1,north,a\n" * n)

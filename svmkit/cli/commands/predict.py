@@ -6,7 +6,7 @@ from typing import Annotated
 
 import numpy as np
 import scipy.sparse as sp
-from typer import Option
+from typer import Context, Option
 
 from svmkit.base.spreadsheets import Apostrophes
 from svmkit.base.types import Array
@@ -25,6 +25,10 @@ from svmkit.model.predictor import Predictor
 from svmkit.study.display import as_text
 
 
+def _choose_output(context: Context, path: Path | None) -> Path | None:
+    return None if path == Path("-") else options.reserve_stdout(context, path)
+
+
 @options.reads_data(*options.TRAINING_ONLY)
 def predict(
     model_file: options.ModelFile,
@@ -37,7 +41,7 @@ def predict(
             metavar="FILE",
             help="Write here instead of to stdout: Parquet if it ends in .parquet, or else CSV, "
             "which .gz, .bz2 or .xz compresses.",
-            callback=options.reserve_stdout,
+            callback=_choose_output,
         ),
     ] = None,
     keep: Annotated[

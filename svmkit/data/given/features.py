@@ -163,13 +163,13 @@ def _from_sparse(X: Matrix) -> Matrix:
 
 
 def _from_frame(frame: Tabular) -> Matrix:
-    check_column_types(frame)
-    if len(frame.columns) and all(
-        hasattr(dtype, "fill_value") and dtype.fill_value == 0 for dtype in frame.dtypes
-    ):
+    dtypes = frame.dtypes.tolist()
+    distinct = set(dtypes)
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in distinct):
+        return frame.to_numpy(dtype=None if len(distinct) == 1 else np.float64)
+    check_column_types(frame.columns, dtypes)
+    if all(hasattr(dtype, "fill_value") and dtype.fill_value == 0 for dtype in distinct):
         return sp.csr_array(frame.sparse.to_coo())
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes):
-        return frame.to_numpy(dtype=None if frame.dtypes.nunique() == 1 else np.float64)
     return _from_objects(frame.astype(object).to_numpy(na_value=np.nan), column_names(frame))
 
 

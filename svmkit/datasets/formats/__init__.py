@@ -1,1 +1,1 @@
-"""The readers of CSV, Parquet and svmlight files, and of data frames."""
+"""A reader for each format of file, and one for data frames."""

@@ -12,13 +12,14 @@ from svmkit.data.given.features import column_names
 from svmkit.datasets.findings import Occurrences
 from svmkit.datasets.numbers import has_leading_zero
 from svmkit.model.inputs.spelling import spell_labels
-from svmkit.model.inputs.values import list_values, read_numbers, spell_values
+from svmkit.model.inputs.values import Factors, factorize, list_values, read_numbers, spell_values
+
+STORED_RANGE = "svmkit.stored_range"
+"""The key in a frame's `attrs` for a column whose values were counted out, and not read."""
 
 
 class FrameCells:
     """As `Cells`, for a pandas frame. A cell is spelt out only when its text is asked for."""
-
-    spanning = np.zeros(0, dtype=np.intp)
 
     def __init__(self, frame: Tabular, missing: Sequence[str]) -> None:
         if frame.empty:
@@ -27,14 +28,14 @@ class FrameCells:
         self.names = None if names is None else spell_values(names)
         self._columns = [column.reset_index(drop=True) for _, column in frame.items()]
         self.numbers = np.column_stack([read_numbers(each, missing) for each in self._columns])
+        label = frame.attrs.get(STORED_RANGE)
+        self.stored_range = None if label is None else frame.columns.get_loc(label)
         self.empty = Occurrences()
         self.lines = np.arange(1, len(frame) + 1)
+        self.spans = np.zeros(len(frame), dtype=bool)
 
-    def text(self, column: int) -> Array:
-        return np.array(spell_values(list_values(self._columns[column])), dtype=object)
-
-    def values(self, column: int) -> Array:
-        return list_values(self._columns[column])
+    def factorize(self, column: int, rows: Array) -> Factors:
+        return factorize(list_values(self._columns[column])[rows])
 
     def copy(self, column: int) -> Tabular:
         return self._columns[column]
@@ -53,11 +54,11 @@ class FrameCells:
         """Whether these are strings of digits alone, or have one with a leading zero."""
         if self._columns[column].dtype.kind in "biufmM":
             return False
-        given = set(self.values(column)[~np.isnan(self.numbers[:, column])])
+        given = self.factorize(column, np.flatnonzero(~np.isnan(self.numbers[:, column]))).values
         digits = [text for text in given if isinstance(text, str) and text.strip().isdecimal()]
         if digits and len(digits) == len(given):
             return True
-        return has_leading_zero(np.array(spell_values(digits), dtype=str))
+        return has_leading_zero(spell_values(digits))
 
     def list_order(self, column: int) -> list[str] | None:
         order = list_ordered_categories(self._columns[column])

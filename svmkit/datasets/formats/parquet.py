@@ -8,7 +8,8 @@ import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import Tabular
-from svmkit.datasets.formats.csv import limit_run
+from svmkit.datasets.formats.cells import limit_run
+from svmkit.datasets.formats.frames import STORED_RANGE
 
 _SUFFIXES, _MAGIC = (".parquet", ".parq", ".pq"), b"PAR1"
 # Without a buffer pyarrow reads a group of rows whole, and one group may be the whole file.
@@ -99,4 +100,5 @@ def _as_frame(batch: Tabular, index: list[Tabular], categories: set[str], start:
         elif isinstance(level, dict) and level["name"] is not None and level["name"] not in frame:
             ids = level["start"] + level["step"] * np.arange(start, start + len(frame))
             frame.insert(0, level["name"], ids)
+            frame.attrs[STORED_RANGE] = level["name"]
     return frame

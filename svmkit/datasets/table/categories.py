@@ -34,11 +34,13 @@ def find_text_columns(
     ]
     asked = used | (named - {grid.lookup(_ALL_TEXT)})
     for name in found:
-        values = grid.text(name)[~np.isnan(grid.numbers(name))]
-        if name not in asked and _looks_like_id(name, distinct := len(set(values)), len(values)):
+        given = np.flatnonzero(~np.isnan(grid.numbers(name)))
+        if name not in asked and _looks_like_id(
+            name, len(texts := grid.list_texts(name, given)), len(given)
+        ):
             raise OptionError(
-                f"Column {name!r} looks like an id: it has {distinct:,} different values, such as "
-                f"{values[0][:40]!r}, in {len(values):,} rows. A feature for each would say "
+                f"Column {name!r} looks like an id: it has {len(texts):,} different values, such "
+                f"as {texts[0][:40]!r}, in {len(given):,} rows. A feature for each would say "
                 f"nothing about new rows. Leave it out with ",
                 spell_options(drop=name),
                 ", or to encode it all the same, pass ",

@@ -58,4 +58,4 @@ def _read_column(grid: Grid, name: str, options: ReadOptions) -> Array:
 
 def _holds_truth_values(grid: Grid, name: str) -> bool:
     given = ~np.isnan(grid.numbers(name))
-    return {text.casefold() for text in set(grid.text(name)[given])} <= {"true", "false"}
+    return {text.casefold() for text in grid.list_texts(name, given)} <= {"true", "false"}

@@ -12,13 +12,13 @@ import numpy as np
 from svmkit.base.errors import DataError, Message
 from svmkit.base.types import Array, Tabular
 from svmkit.base.wording import count_noun, quote_all
-from svmkit.datasets.formats.csv import Cells
+from svmkit.datasets.formats.cells import Cells
 from svmkit.datasets.formats.frames import FrameCells
 from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.datasets.options import Column, as_list
 from svmkit.datasets.table.header import find_header
 from svmkit.model.inputs.layout import GAP_CATEGORY
-from svmkit.model.inputs.values import TEXT
+from svmkit.model.inputs.values import TEXT, Factors, spell_values
 
 # Empty, or what pandas puts in the place of an empty name when it reads and saves a table again.
 # pandas and Dask store an index that has no name under the last two.
@@ -56,28 +56,52 @@ class Grid:
         """NaN for a missing value, and infinite for text."""
         return self.cells.numbers[self.first_row :, self.columns[name]]
 
-    def block(self, names: Sequence[str]) -> Array:
-        """As `numbers`, for several columns."""
-        return self.cells.numbers[self.first_row :, [self.columns[name] for name in names]]
+    def block(self, names: Sequence[str], rows: Array | None = None) -> Array:
+        """As `numbers`, for several columns. With `rows`, which rise, it has only those."""
+        numbers = self.cells.numbers[self.first_row :]
+        if rows is not None and len(rows) < len(numbers):
+            numbers = numbers[rows]
+        places = [self.columns[name] for name in names]
+        # Neighbouring columns, the usual case, are copied twice as fast as a slice.
+        if places and places == list(range(places[0], places[-1] + 1)):
+            return numbers[:, places[0] : places[-1] + 1].copy()
+        return numbers.take(places, axis=1)
+
+    @cached_property
+    def _is_finite(self) -> Array:
+        # The quickest pass. A sum that overflows only costs its column the checks.
+        with np.errstate(all="ignore"):
+            return np.asarray(np.isfinite(np.einsum("ij->j", self.cells.numbers[self.first_row :])))
+
+    def list_imperfect(self, names: Sequence[str]) -> list[str]:
+        """Those of the columns that have text or a gap. Most have neither, and need no checks."""
+        return [name for name in names if not self._is_finite[self.columns[name]]]
+
+    def factorize(self, name: str, rows: Array | slice = slice(None)) -> Factors:
+        """These rows' values as Python's objects, which in a text file are the texts."""
+        positions = np.arange(self.first_row, len(self.cells.lines))[rows]
+        return self.cells.factorize(self.columns[name], positions)
+
+    def list_texts(self, name: str, rows: Array) -> list[str]:
+        """The different texts in these rows."""
+        return list(dict.fromkeys(spell_values(self.factorize(name, rows).values)))
 
     def text(self, name: str) -> Array:
-        return self.cells.text(self.columns[name])[self.first_row :]
+        values, codes = self.factorize(name)
+        return np.asarray(np.array(spell_values(values), dtype=object)[codes])
 
-    def values(self, name: str) -> Array:
-        """As Python's objects, which in a text file are the texts."""
-        return self.cells.values(self.columns[name])[self.first_row :]
-
-    def categories(self, name: str) -> Array:
+    def categories(self, name: str, rows: Array | slice = slice(None)) -> Factors:
         """The values to encode, in which all missing values are one category."""
-        values = self.values(name)
-        values[np.isnan(self.numbers(name))] = GAP_CATEGORY
-        return values
+        values, codes = self.factorize(name, rows)
+        values[codes[np.isnan(self.numbers(name)[rows])]] = GAP_CATEGORY
+        return Factors(values, codes)
 
     def take_as_text(self, name: str, words: Collection[str]) -> None:
         """From now on these words are text in this column, and no missing values."""
         numbers = self.numbers(name)
         if words and len(gaps := np.flatnonzero(np.isnan(numbers))):
-            numbers[gaps[[value in words for value in self.values(name)[gaps]]]] = TEXT
+            values, codes = self.factorize(name, gaps)
+            numbers[gaps[np.array([value in words for value in values])[codes]]] = TEXT
 
     def copy(self, name: str) -> Tabular:
         """The column exactly as it was given, as a pandas Series."""
@@ -213,9 +237,11 @@ def as_grid(
     if first_row == len(cells.lines):
         raise DataError(f"The table has a header, {quote_all(names, 5)}, but no rows.")
     # A trailing separator makes a column with neither a name nor a value.
-    gaps = np.flatnonzero(np.isnan(cells.numbers[first_row:]).all(axis=0))
-    empty = {j for j in gaps.tolist() if (cells.texts[first_row:, j] == "").all()}
-    kept = [j for j, name in enumerate(names) if name or j not in empty or j < least_width]
+    kept = [
+        j
+        for j, name in enumerate(names)
+        if name or j < least_width or _has_text(cells, j, first_row)
+    ]
     columns = [names[j] or f"column{j + 1}" for j in kept]
     if repeated := [name for name, times in Counter(columns).items() if times > 1]:
         raise OptionError(
@@ -227,6 +253,13 @@ def as_grid(
     positions = dict(zip(columns, kept, strict=True))
     unnamed = [name for name, j in positions.items() if header and _NO_NAME.fullmatch(names[j])]
     return Grid(cells, positions, first_row, header is not None, tuple(unnamed), notes)
+
+
+def _has_text(cells: Cells, column: int, first_row: int) -> bool:
+    numbers = cells.numbers[first_row:, column]
+    if not np.isnan(numbers[0]) or not np.isnan(numbers).all():
+        return True
+    return any(cells.factorize(column, np.arange(first_row, len(cells.lines))).values)
 
 
 def _name_frame_columns(cells: FrameCells) -> Grid:

@@ -5,11 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from svmkit.base.types import Array
 from svmkit.base.wording import quote_all
-from svmkit.datasets.formats.csv import Cells, normalise_accents
+from svmkit.datasets.formats.cells import Cells
 from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.datasets.table.ids import FEWEST_COUNTED_ROWS, are_row_numbers
-from svmkit.model.inputs.values import TEXT, parse_numbers
+from svmkit.model.inputs.values import TEXT, parse_numbers, spell_values
+
+# So many rows, from all over a table, show which of its columns hold numbers.
+_ROWS_JUDGED = 5000
 
 
 class Header(NamedTuple):
@@ -27,7 +31,7 @@ def find_header(cells: Cells, stated: bool | None, expected: Sequence[str]) -> H
     top = cells.row(0)
     is_expected = bool(expected) and set(expected) <= set(top)
     if not is_expected and _has_short_header(cells):
-        return Header(["", *normalise_accents(cells.above[-1].cells)], cells.above[-1].line, 0)
+        return Header(["", *spell_values(cells.above[-1].cells)], cells.above[-1].line, 0)
     if stated or is_expected or _starts_with_header(cells, top):
         return Header(top, int(cells.lines[0]), 1)
     return None
@@ -35,10 +39,11 @@ def find_header(cells: Cells, stated: bool | None, expected: Sequence[str]) -> H
 
 def _has_short_header(cells: Cells) -> bool:
     """R's write.table gives the row names no field in the header."""
-    if not cells.above or len(names := cells.above[-1].cells) != cells.numbers.shape[1] - 1:
+    if not cells.above or len(cells.above[-1].cells) != cells.numbers.shape[1] - 1:
         return False
+    names = spell_values(cells.above[-1].cells)
     are_names = set(parse_numbers(names)) <= {TEXT} or _count_from_zero(names)
-    is_word = np.isinf(cells.numbers)
+    is_word = np.isinf(cells.numbers[[0, -1]])
     is_data = not is_word[0].all() and not (is_word[0] & ~is_word[-1]).any()
     return are_names and is_data and _could_name_rows(cells, 0)
 
@@ -47,8 +52,12 @@ def _could_name_rows(cells: Cells, first_row: int) -> bool:
     """Whether the first column tells the rows apart, by words or by whole numbers."""
     numbers = cells.numbers[first_row:, 0]
     if np.isinf(numbers).any():
-        return len(set(cells.text(0)[first_row:])) == len(numbers)
+        return len(_list_texts(cells, 0, first_row)) == len(numbers)
     return are_row_numbers(numbers)
+
+
+def _list_texts(cells: Cells, column: int, first_row: int) -> Array:
+    return cells.factorize(column, np.arange(first_row, len(cells.lines))).values
 
 
 def _count_from_zero(names: list[str]) -> bool:
@@ -59,7 +68,8 @@ def _count_from_zero(names: list[str]) -> bool:
 def _starts_with_header(cells: Cells, top: list[str]) -> bool:
     """Words above columns of numbers are a header. A guess that may cost a row is refused."""
     first, below = cells.numbers[0], cells.numbers[1:]
-    numeric = np.isfinite(below).sum(axis=0) > np.isinf(below).sum(axis=0)
+    spread = below[:: max(len(below) // _ROWS_JUDGED, 1)]
+    numeric = np.isfinite(spread).sum(axis=0) > np.isinf(spread).sum(axis=0)
     numbers = [top[j] for j in np.flatnonzero(np.isfinite(first))]
     counting = len(numbers) > 1 and _count_from_zero(numbers)
     has_corner = not top[0] and len(below) > 0 and _could_name_rows(cells, 1)
@@ -74,7 +84,9 @@ def _starts_with_header(cells: Cells, top: list[str]) -> bool:
             over_fractions = counting and not (np.round(below[:, 0]) == below[:, 0]).any()
             doubtful = doubtful or has_corner or over_fractions
     else:
-        recurring = sum(bool(name) and name in cells.text(j)[1:] for j, name in enumerate(top))
+        recurring = sum(
+            bool(name) and name in _list_texts(cells, j, 1) for j, name in enumerate(top)
+        )
         header, doubtful = True, 2 * (recurring + len(numbers)) >= len(top)
     if doubtful:
         raise describe_doubtful_header(cells)

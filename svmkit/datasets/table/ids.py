@@ -5,6 +5,7 @@ As features they let a model learn the order of the file, which is often that of
 
 import math
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -28,6 +29,8 @@ _SMALLEST_SHARE_OF_UNIT_STEPS, _LARGEST_SHARE_OF_REPEATS = 0.75, 0.05
 # In a sorted measurement at most two of three close steps are 1 and not 0, so this many without a
 # tie come by chance in one column of 3,000.
 _FEWEST_UNIT_STEPS = 20
+# So many steps rule out most measurements, which spares several passes over each.
+_STEPS_JUDGED = 251
 # The first row that a filter keeps is among this many.
 _LATEST_START = 10
 # A row for each year, month or day is ordinary data: 2024, 202401, 20240131.
@@ -43,18 +46,20 @@ _COUNTER_NAME = re.compile(
 )
 
 
-def find_counters(numbers: Array) -> Array:
+def find_counters(columns: Sequence[Array]) -> Array:
     """Which columns number the rows, up or down and perhaps with gaps, beyond what chance does."""
-    n, d = numbers.shape
+    n, d = len(columns[0]), len(columns)
     found = np.zeros(d, dtype=bool)
     # Among more columns than the rows have orders, some will count by chance.
     for j in range(1 if math.lgamma(n) < math.log(max(d, 1)) else d):
-        found[j] = _counts_rows(numbers[:, j])
+        found[j] = _counts_rows(columns[j])
     return found
 
 
 def _counts_rows(column: Array) -> bool:
     if len(column) < FEWEST_COUNTED_ROWS or not _may_be_whole(column[0]):
+        return False
+    if _wanders(column):
         return False
     values = column[np.isfinite(column)]
     n, steps = len(values), np.diff(values)
@@ -67,6 +72,17 @@ def _counts_rows(column: Array) -> bool:
         return len(np.unique(values)) >= (1 - _LARGEST_SHARE_OF_REPEATS) * n
     is_from_top = values.min() <= _LATEST_START
     return bool(unit_steps >= _FEWEST_UNIT_STEPS and is_from_top and _run_in_order(values))
+
+
+def _wanders(column: Array) -> bool:
+    """Whether steps from all over a long column go both ways, and are mostly neither 1 nor -1."""
+    if (stride := len(column) // _STEPS_JUDGED) < 2:
+        return False
+    before, after = column[:-1:stride], column[1::stride]
+    is_given = np.isfinite(before) & np.isfinite(after)
+    steps = after[is_given] - before[is_given]
+    unit_steps = max(np.count_nonzero(steps == 1), np.count_nonzero(steps == -1))
+    return bool(2 * unit_steps < len(steps) and steps.min() <= 0 <= steps.max())
 
 
 def _may_be_whole(value: float) -> bool:

@@ -8,14 +8,14 @@ import numpy as np
 from svmkit.base.errors import Message
 from svmkit.base.types import Array
 from svmkit.datasets.formats.frames import FrameCells
-from svmkit.datasets.numbers import cast_if_whole, find_collision
+from svmkit.datasets.numbers import are_measurements, cast_if_whole, find_collision
 from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.datasets.options import Purpose, ReadOptions
 from svmkit.datasets.table.grid import Grid
 from svmkit.datasets.table.refusals import refuse_text
 from svmkit.datasets.table.words import GAP_MARK, GROUPED_NUMBER
 from svmkit.model.inputs.spelling import spell_labels
-from svmkit.model.inputs.values import parse_numbers
+from svmkit.model.inputs.values import parse_numbers, spell_values
 
 # In fewer rows, a class with a single row is no surprise.
 _FEWEST_ROWS_TO_RECUR = 6
@@ -29,16 +29,21 @@ def holds_names(grid: Grid, label: str, purpose: Purpose) -> bool:
     """Whether the labels are to be kept as text."""
     if grid.is_boolean(label):
         return False
-    texts, numbers = grid.text(label), grid.numbers(label)
+    numbers = grid.numbers(label).copy()
     if grid.is_text(label):
         # Numbers with the wrong decimal mark are to be refused as numbers, not taken for classes.
-        return not all(map(GROUPED_NUMBER.fullmatch, set(texts[np.isinf(numbers)])))
-    if any(map(_CODE.fullmatch, set(texts[~np.isnan(numbers)]))):
+        return not all(map(GROUPED_NUMBER.fullmatch, grid.list_texts(label, np.isinf(numbers))))
+    # Every code is a whole number, or text.
+    rows = np.flatnonzero(numbers == np.floor(numbers))
+    if any(map(_CODE.fullmatch, grid.list_texts(label, rows))):
         return True
-    if purpose.task == "regression" or np.isinf(numbers).any():
-        return False
     given = np.isfinite(numbers)
-    if pair := find_collision(texts[given], numbers[given]):
+    if purpose.task == "regression" or np.isinf(numbers).any() or are_measurements(numbers[given]):
+        return False
+    labels, codes = grid.factorize(label, given)
+    values = np.empty(len(labels))
+    values[codes] = numbers[given]
+    if pair := find_collision(spell_values(labels), values):
         grid.notes.append(
             f"Column {label!r} has both {pair[0]!r} and {pair[1]!r}, so its labels were kept as "
             "text. If these are one value, spell them alike."
@@ -48,10 +53,11 @@ def holds_names(grid: Grid, label: str, purpose: Purpose) -> bool:
 
 def refuse_gap_marks(grid: Grid, label: str, classes: Array | None) -> None:
     """Refuse a label such as ? or N/A, unless it is one of the training data's `classes`."""
-    texts, given = grid.text(label), ~np.isnan(grid.numbers(label))
+    given = ~np.isnan(grid.numbers(label))
     known = set() if classes is None else set(map(str, classes))
-    if not (marks := _find_gap_marks(set(texts[given]) | known) - known):
+    if not (marks := _find_gap_marks({*grid.list_texts(label, given), *known}) - known):
         return
+    texts = grid.text(label)
     i = next(i for i, text in enumerate(texts) if text in marks)
     if classes is None:
         remedy = Message(
@@ -103,7 +109,8 @@ def read_numeric_labels(
         return y
     if y.dtype.kind == "f" and isinstance(grid.cells, FrameCells):
         # The class 0.1 is the same in 32 bits as in a text file.
-        return grid.values(name)[rows].astype(np.float64)
+        values, codes = grid.factorize(name, rows)
+        return np.asarray(values.astype(np.float64)[codes])
     classes = purpose.classes
     is_boolean = grid.is_boolean(name) if classes is None else classes.dtype.kind == "b"
     return y.astype(bool) if is_boolean and np.isin(y, (0, 1)).all() else y
@@ -111,8 +118,10 @@ def read_numeric_labels(
 
 def read_text_labels(grid: Grid, name: str, rows: Array, classes: Array | None) -> Array:
     """Spelt as the training data's `classes` are, where those are known."""
-    labels = spell_labels(grid.values(name)[rows], classes)
-    note_near_duplicates(grid, name, sorted(set(labels.tolist())))
+    values, codes = grid.factorize(name, rows)
+    texts = spell_labels(values, classes)
+    note_near_duplicates(grid, name, sorted(set(texts.tolist())))
+    labels: Array = texts[codes]
     could_be_header = (
         not (grid.has_header or grid.rows_before) and len(labels) >= _FEWEST_ROWS_TO_RECUR
     )

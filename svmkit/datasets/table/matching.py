@@ -171,7 +171,8 @@ def _match_classes(grid: Grid, label: str, like: TableLayout, purpose: Purpose) 
     if purpose.classes is None:
         return np.zeros(given.sum(), dtype=bool)
     if like.text_labels:
-        return find_codes(purpose.classes.astype(str).tolist(), grid.values(label)[given]) >= 0
+        values, codes = grid.factorize(label, given)
+        return find_codes(purpose.classes.astype(str).tolist(), values)[codes] >= 0
     return np.isin(grid.numbers(label)[given], purpose.classes)
 
 
@@ -214,7 +215,9 @@ def _find_unwanted_row_names(grid: Grid, options: ReadOptions) -> set[str]:
 def _find_leading_counter(grid: Grid, options: ReadOptions) -> set[str]:
     """The first column, if it counts the rows and was not asked for."""
     first = next(iter(grid.columns))
-    return {first} - _find_wanted(grid, options) if find_counters(grid.block([first]))[0] else set()
+    return (
+        {first} - _find_wanted(grid, options) if find_counters([grid.numbers(first)])[0] else set()
+    )
 
 
 def _check_label_position(
@@ -281,7 +284,8 @@ def _reads_without(grid: Grid, like: TableLayout, source: dict[str, str], column
 
     def suits(feature: str, name: str) -> bool:
         if feature in like.categories:
-            return bool((find_codes(like.categories[feature], grid.categories(name)) >= 0).any())
+            codes = find_codes(like.categories[feature], grid.categories(name).values)
+            return bool((codes >= 0).any())
         return not grid.is_text(name)
 
     readings = (

@@ -11,7 +11,7 @@ from svmkit.base.types import Array
 from svmkit.base.wording import count_noun
 from svmkit.datasets.data import Data
 from svmkit.datasets.findings import Findings
-from svmkit.datasets.formats.csv import Cells
+from svmkit.datasets.formats.cells import Cells
 from svmkit.datasets.formats.frames import FrameCells
 from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.datasets.options import Purpose, ReadOptions
@@ -99,11 +99,30 @@ class _Reader:
         else:
             self.layout = like
             self.grid, self.label = match_columns(grid, like, options, purpose)
+        self._refuse_stored_range(grid)
         self.text_labels = self.layout.text_labels if self.layout.label else None
         self.label_words = self._list_label_words()
         is_matched = like is not None and like.has_header
         if purpose.takes_strings and not (self.label or is_matched or options.header is not None):
             _refuse_guessed_header(grid)
+
+    def _refuse_stored_range(self, given: Grid) -> None:
+        """A file that was sorted after pandas wrote it has the same range, and nothing shows it."""
+        if not isinstance(given.cells, FrameCells) or (j := given.cells.stored_range) is None:
+            return
+        names = [*self.layout.inputs, self.label, *self.layout.training_only * self.is_training]
+        needed = {*self.kept.values(), *(self.grid.columns[name] for name in names if name)}
+        name = list(given.columns)[j]
+        is_feature = self.is_training and name in self.layout.inputs
+        if j in needed and name not in map(given.resolve, given.split(self.options.use)):
+            raise OptionError(
+                f"The file holds no values for {name!r}, only the range that pandas stored for "
+                "its index, which is wrong if the rows were reordered since. Write the file with "
+                "index=True, or if the rows are still in pandas' order, pass ",
+                spell_options(use=name),
+                Message(". To leave it out, pass ", spell_options(drop=name)) if is_feature else "",
+                ".",
+            )
 
     def _list_label_words(self) -> set[str]:
         """Those such as NA that are classes here, and no missing labels."""
@@ -127,19 +146,18 @@ class _Reader:
     def read(self, *, is_whole: bool) -> Data | None:
         """The present run, or None if all its rows were dropped."""
         grid, options, cells = self.grid, self.options, self.grid.cells
-        if len(spanning := cells.spanning[cells.spanning >= grid.first_row]):
-            self.findings.spanning.add(cells.lines[spanning])
+        self.findings.spanning.add(cells.lines[grid.first_row :][cells.spans[grid.first_row :]])
         if self.label:
             grid.take_as_text(self.label, self.label_words)
         if self.label and self.layout.text_labels and self.purpose.classes is not None:
             refuse_gap_marks(grid, self.label, self.purpose.classes)
-        numeric = [name for name in self.layout.inputs if name not in self.layout.categories]
+        numeric = self.layout.numeric
         if self.purpose.takes_strings:
             grid.take_as_text(numeric.pop(), set(GAP_WORDS).difference(options.gap_marks))
         refuse_text(grid, numeric, options, can_encode=self.is_training, fills_gaps=self.fills)
         if not len(rows := self._choose_rows(is_whole)):
             return None
-        X = self._encode(numeric, rows)
+        X = self._encode(rows)
         y, labelled = self._read_labels(rows)
         own = replace(grid, columns=self.kept)
         data = Data(
@@ -173,7 +191,7 @@ class _Reader:
             others = [name for name in (self.label, *layout.training_only) if name]
         if is_whole and (self.is_training or not self.fills):
             _refuse_empty_columns(grid, inputs + others)
-        needed = others if self.fills else inputs + others
+        needed = grid.list_imperfect(others if self.fills else inputs + others)
         gaps = np.isnan(grid.block(needed))
         is_complete = ~gaps.any(axis=1)
         incomplete, rows = np.flatnonzero(~is_complete), np.flatnonzero(is_complete)
@@ -189,7 +207,7 @@ class _Reader:
             )
         self.findings.dropped.add(self._number(incomplete))
         if self.fills:
-            is_filled = is_complete & np.isnan(grid.block(inputs)).any(axis=1)
+            is_filled = is_complete & np.isnan(grid.block(grid.list_imperfect(inputs))).any(axis=1)
             self.findings.filled.add(self._number(np.flatnonzero(is_filled)))
         return rows
 
@@ -197,31 +215,30 @@ class _Reader:
         """How to keep a row whose value in this column is missing, if there is a way."""
         if name in self.layout.inputs and not self.purpose.takes_strings:
             return Message(" To keep them, fit with ", spell_options(impute="median"), ".")
-        word = self.grid.values(name)[row]
+        word = self.grid.factorize(name, np.array([row])).values[0]
         is_word = word in GAP_WORDS and word not in self.options.gap_marks
         if name == self.label and is_word and self.purpose.task != "regression":
             return Message(f" If {word!r} is a class, pass ", spell_options(one_hot=name), ".")
         return ""
 
-    def _encode(self, numeric: list[str], rows: Array) -> Array:
+    def _encode(self, rows: Array) -> Array:
         grid = self.grid
         if self.purpose.takes_strings:
             return grid.text(self.layout.inputs[0])[rows, None]
-        columns = {name: grid.numbers(name)[rows] for name in numeric}
-        columns |= {name: grid.categories(name)[rows] for name in self.layout.categories}
+        factors = {name: grid.categories(name, rows) for name in self.layout.categories}
         if self.is_training:
-            found = {
-                name: _list_categories(grid, name, columns[name]) for name in self.layout.categories
-            }
+            found = {name: _list_categories(grid, name, factors[name].values) for name in factors}
             self.layout = replace(self.layout, categories=found)
         X, unknown = self.layout.encode(
-            columns,
+            grid.block(self.layout.numeric, rows),
+            factors,
             lambda i: grid.place(rows[i]),
             allows_gaps=self.fills,
             allows_unknown=self.options.unknown == "ignore",
         )
         for name, where in unknown.items():
-            self.findings.examples.setdefault(name, spell_category(columns[name][where[0]]))
+            values, codes = factors[name]
+            self.findings.examples.setdefault(name, spell_category(values[codes[where[0]]]))
         if unknown:
             affected = np.unique(np.concatenate(list(unknown.values())))
             self.findings.unknown.add(self._number(rows[affected]))
@@ -255,6 +272,7 @@ def _refuse_guessed_header(grid: Grid) -> None:
 
 
 def _refuse_empty_columns(grid: Grid, names: list[str]) -> None:
+    names = grid.list_imperfect(names)
     if (is_empty := np.isnan(grid.block(names)).all(axis=0)).any():
         name = names[is_empty.argmax()]
         raise OptionError(
@@ -265,6 +283,6 @@ def _refuse_empty_columns(grid: Grid, names: list[str]) -> None:
 
 
 def _list_categories(grid: Grid, name: str, values: Array) -> tuple[str, ...]:
-    found = sorted({spell_category(value) for value in set(values)})
+    found = sorted(set(map(spell_category, values)))
     note_near_duplicates(grid, name, found)
     return tuple(found)

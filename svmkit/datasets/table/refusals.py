@@ -23,7 +23,7 @@ def refuse_text(
     can_encode: bool = False,
     fills_gaps: bool = False,
 ) -> None:
-    faulty = [names[j] for j in np.flatnonzero(np.isinf(grid.block(names)).any(axis=0))]
+    faulty = [name for name in grid.list_imperfect(names) if np.isinf(grid.numbers(name)).any()]
     if not faulty:
         return
     name = next((name for name in faulty if not grid.is_text(name)), faulty[0])

@@ -159,10 +159,10 @@ def refuse_counters(grid: Grid, layout: TableLayout, options: ReadOptions) -> No
     """Refuse a feature that is a row number or an id, unless it is alone or was asked for."""
     asked = grid.find_all("use", options.use) | set(layout.categories)
     names = [name for name in layout.inputs if name not in asked]
-    numbers, unnamed = grid.block(names), set(grid.unnamed)
-    if len(layout.inputs) == 1 or not names or len(numbers) < FEWEST_COUNTED_ROWS:
+    columns, unnamed = list(map(grid.numbers, names)), set(grid.unnamed)
+    if len(layout.inputs) == 1 or not names or len(grid) < FEWEST_COUNTED_ROWS:
         return
-    for name, values, counts in zip(names, numbers.T, find_counters(numbers), strict=True):
+    for name, values, counts in zip(names, columns, find_counters(columns), strict=True):
         is_nameless = name in unnamed or (not grid.has_header and grid.number_of(name) == 1)
         is_id = is_nameless and len(values) >= FEWEST_TELLING_ROWS and could_be_ids(values)
         if counts or is_named_counter(name, values) or (is_id and not are_dates(values)):

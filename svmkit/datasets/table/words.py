@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from svmkit.datasets.table.grid import Grid
+from svmkit.model.inputs.values import spell_values
 
 # With a decimal mark that may be the wrong one, or with its thousands marked off: 1,5 or 1 200,5.
 GROUPED_NUMBER = re.compile(
@@ -20,8 +21,11 @@ def holds_words(grid: Grid, name: str) -> bool:
     numbers = grid.numbers(name)
     if not np.isinf(numbers).any():
         return False
-    texts = grid.text(name)[np.isinf(numbers)]
-    grouped = {text for text in set(texts) if GROUPED_NUMBER.fullmatch(text)}
-    words = {text for text in set(texts) - grouped if not GAP_MARK.fullmatch(text)}
-    n_numbers = np.isfinite(numbers).sum() + sum(text in grouped for text in texts)
-    return bool(sum(text in words for text in texts) > n_numbers)
+    values, codes = grid.factorize(name, np.isinf(numbers))
+    n_words, n_numbers = 0, np.isfinite(numbers).sum()
+    for text, count in zip(spell_values(values), np.bincount(codes).tolist(), strict=True):
+        if GROUPED_NUMBER.fullmatch(text):
+            n_numbers += count
+        elif not GAP_MARK.fullmatch(text):
+            n_words += count
+    return bool(n_words > n_numbers)

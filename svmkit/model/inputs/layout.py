@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -12,6 +13,7 @@ from svmkit.base.memory import require_memory
 from svmkit.base.types import Array
 from svmkit.base.wording import quote_all
 from svmkit.model.inputs.spelling import find_codes, spell_category
+from svmkit.model.inputs.values import Factors
 
 GAP_CATEGORY = ""
 """The category of a row that has none. No cell that holds anything is spelt so."""
@@ -79,37 +81,47 @@ class TableLayout:
             is_indicator += [False] if values is None else [True] * len(values)
         return tuple(np.flatnonzero(is_indicator).tolist())
 
+    @property
+    def numeric(self) -> list[str]:
+        """The inputs that are no categories."""
+        return [name for name in self.inputs if name not in self.categories]
+
     def encode(
         self,
-        columns: Mapping[str, Array],
+        numbers: Array,
+        factors: Mapping[str, Factors],
         row: Callable[[int], str],
         *,
         allows_gaps: bool = False,
         allows_unknown: bool = False,
     ) -> Encoded:
-        """The feature matrix, from each input's values. `row` names a row in a message.
+        """The feature matrix, from the `numeric` inputs and the values of the others.
 
-        A value that is allowed, but is none of the categories, has 0 in all of their features.
+        `row` names a row in a message. A value that is allowed, but is none of the categories, has
+        0 in all of their features.
         """
-        n, d = len(columns[self.inputs[0]]), len(self.features)
+        if not self.categories:
+            return Encoded(numbers, {})
+        sizes = [len(self.categories.get(name, [name])) for name in self.inputs]
+        n, d = len(numbers), sum(sizes)
         require_memory(
             8.0 * n * d,
             f"A table of {n:,} rows and {d:,} encoded features",
             "Drop the columns that have a great many different values.",
         )
-        X, unknown, start = np.zeros((n, d)), {}, 0
-        for name in self.inputs:
-            values = columns[name]
-            if name not in self.categories:
-                X[:, start] = values
-                start += 1
+        starts = dict(zip(self.inputs, accumulate(sizes, initial=0), strict=False))
+        X, unknown, rows = np.zeros((n, d)), {}, np.arange(n)
+        X[:, [starts[name] for name in self.numeric]] = numbers
+        for name, categories in self.categories.items():
+            values, codes = factors[name]
+            found = find_codes(categories, values)
+            positions = found[codes]
+            if -1 not in found.tolist():
+                X[:, starts[name] :][rows, positions] = 1.0
                 continue
-            codes = find_codes(self.categories[name], values)
-            known = np.flatnonzero(codes >= 0)
-            X[known, start + codes[known]] = 1.0
-            start += len(self.categories[name])
-            strays = np.flatnonzero(codes < 0)
-            is_gap = values[strays] == GAP_CATEGORY
+            known, strays = np.flatnonzero(positions >= 0), np.flatnonzero(positions < 0)
+            X[known, starts[name] + positions[known]] = 1.0
+            is_gap = values[codes[strays]] == GAP_CATEGORY
             if is_gap.any() and not allows_gaps:
                 raise DataError(
                     f"Column {name!r} has a missing value in {row(strays[is_gap][0])}. Fill it "
@@ -117,7 +129,7 @@ class TableLayout:
                 )
             if len(new := strays[~is_gap]):
                 if not allows_unknown:
-                    raise self._describe_unknown(name, values[new[0]], row(new[0]))
+                    raise self._describe_unknown(name, values[codes[new[0]]], row(new[0]))
                 unknown[name] = new
         return Encoded(X, unknown)
 

@@ -1,27 +1,28 @@
 """The columns that a model was fitted on, and how new data is matched to them."""
 
-from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from svmkit.base.checks import RowError
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array, Features, Matrix, Tabular
+from svmkit.base.types import Features, Matrix, Tabular
 from svmkit.base.wording import quote_all
-from svmkit.data.frames import as_pandas, check_column_types, is_pandas
+from svmkit.data.frames import as_pandas, is_pandas
 from svmkit.data.given.features import Columns, as_features, check_finite, column_names, row_blocks
 from svmkit.data.given.objects import OBJECT_COLUMNS, as_objects
 from svmkit.data.used_columns import UsedColumns
 from svmkit.kernels.on_objects import lend_rows
 from svmkit.model.inputs.imputer import Imputation, zero_gaps
-from svmkit.model.inputs.layout import GAP_CATEGORY, Layout, TableLayout, Unknown, check_unknown
+from svmkit.model.inputs.layout import Layout, TableLayout, Unknown, check_unknown
 from svmkit.model.inputs.scaler import Scaling
-from svmkit.model.inputs.values import list_values, read_numbers, spell_values
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from svmkit.model.inputs.tables import (
+    NamedRows,
+    locate_columns,
+    read_cells,
+    read_dicts,
+    read_inputs,
+)
+from svmkit.model.inputs.values import spell_values
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Schema:
             return lend_rows(as_objects(self._select_strings(X)))
         names = order = None
         if not isinstance(X, np.ndarray):
-            X, names, order = self._match_table(as_pandas(X), unknown)
+            X, names, order = self._match_table(read_dicts(X) or as_pandas(X), unknown)
         X = as_features(X)
         if X.shape[1] != self.n_features:
             raise DataError(
@@ -80,8 +81,13 @@ class Schema:
 
     def _select_strings(self, X: Features) -> Features:
         """Of a table like the training table, its column of strings. All else is unchanged."""
+        if not isinstance(self.layout, TableLayout):
+            return X
+        if rows := read_dicts(X):
+            (j,) = locate_columns(rows.names, self.layout.inputs).values()
+            return [text or None for text in spell_values(rows.cells[:, j])]
         names = spell_values(column_names(X) or ())
-        if not isinstance(self.layout, TableLayout) or names.count(self.layout.inputs[0]) != 1:
+        if names.count(self.layout.inputs[0]) != 1:
             return X
         column = as_pandas(X).iloc[:, names.index(self.layout.inputs[0])]
         return column.tolist() if column.isna().any() else spell_values(column)
@@ -90,15 +96,22 @@ class Schema:
         self, X: Features, unknown: Unknown
     ) -> tuple[Features, Columns, list[int] | None]:
         """X encoded, the names of its columns, and their order in training if that is another."""
-        names = column_names(X)
+        names = X.names if isinstance(X, NamedRows) else column_names(X)
         if isinstance(self.layout, TableLayout) and self._is_raw_table(X, names):
             encoded = self.layout.encode(
-                _read_inputs(self.layout, X),
+                *read_inputs(self.layout, X),
                 "row {}".format,
                 allows_gaps=self.imputation is not None,
                 allows_unknown=unknown == "ignore",
             )
             return encoded.X, self.columns, None
+        if isinstance(X, NamedRows):
+            if self.columns is None:
+                raise DataError(
+                    "X has dicts, but the model was fitted without column names. Pass a list of "
+                    "rows, or name the columns with model.with_input(columns=names)."
+                )
+            return read_cells(X.cells, X.names), names, self._find_order(names)
         return X, names, self._find_order(names) if is_pandas(X) or names else None
 
     def _find_order(self, names: Columns) -> list[int] | None:
@@ -111,46 +124,19 @@ class Schema:
         given, fitted = names or default, self.columns or default
         return _match_names(given, fitted) if sorted(given) == sorted(fitted) else None
 
-    def _is_raw_table(self, frame: Tabular, names: Columns) -> bool:
+    def _is_raw_table(self, table: NamedRows | Tabular, names: Columns) -> bool:
         """Whether these are the training table's columns, and not the features made of them."""
-        if not is_pandas(frame) or names is None or not isinstance(self.layout, TableLayout):
+        is_table = isinstance(table, NamedRows) or is_pandas(table)
+        if not is_table or names is None or not isinstance(self.layout, TableLayout):
             return False
         if set(names) != set(self.columns or ()):
             return True
         # Without categories the two are one, and plain numbers need not go column by column.
-        has_marks = self.layout.missing or any(
-            dtype.kind not in "biuf" for dtype in set(frame.dtypes)
-        )
-        return bool(has_marks) and not self.layout.categories
-
-
-def _read_inputs(layout: TableLayout, frame: "DataFrame") -> dict[str, Array]:
-    names = spell_values(frame.columns)
-    counts = Counter(names)
-    if unmatched := [name for name in layout.inputs if counts[name] != 1]:
-        raise DataError(f"X must have one column of each of these names: {quote_all(unmatched)}.")
-    # By position, since pandas looks a repeated name up by a pass over all the columns.
-    position = {name: j for j, name in enumerate(names)}
-    columns = {}
-    for name in layout.inputs:
-        column = frame.iloc[:, position[name]]
-        numbers = read_numbers(column, layout.missing)
-        if name in layout.categories:
-            columns[name] = np.where(np.isnan(numbers), GAP_CATEGORY, list_values(column))
-        else:
-            if column.dtype.kind not in "biuf":
-                _refuse_non_numbers(name, column, numbers)
-            columns[name] = numbers
-    return columns
-
-
-def _refuse_non_numbers(name: str, column: Tabular, numbers: Array) -> None:
-    check_column_types(column.to_frame(name))
-    if (is_text := np.isinf(numbers)).any():
-        i = int(is_text.argmax())
-        raise RowError(
-            f"X holds {column.iloc[i]!r} in row ", i, f", column {name!r}, which is not a number."
-        )
+        if self.layout.categories:
+            return False
+        if self.layout.missing or isinstance(table, NamedRows):
+            return True
+        return any(dtype.kind not in "biuf" for dtype in set(table.dtypes.tolist()))
 
 
 def _match_names(names: tuple[str, ...], fitted: tuple[str, ...]) -> list[int]:

@@ -51,7 +51,9 @@ def spell_time(text: str) -> str:
 
 def find_codes(known: Sequence[str], values: Array) -> Array:
     """Each value's position among the `known` texts, or -1 if it is none or several of them."""
-    exact = {text: k for k, text in enumerate(known)}
+    exact = dict(zip(known, range(len(known)), strict=True))
+    if None not in (codes := list(map(exact.get, values))):
+        return np.array(codes, dtype=np.intp)
     by_spelling, by_number = defaultdict(list), defaultdict(list)
     spellings = list(map(spell_category, known))
     for k, number in enumerate(parse_numbers(spellings)):
@@ -71,8 +73,7 @@ def find_codes(known: Sequence[str], values: Array) -> Array:
             alike = [k for k in alike if _are_one_number(text, spellings[k])]
         return alike[0] if len(alike) == 1 else -1
 
-    found = {value: find_code(value) for value in set(values)}
-    return np.array([found.get(value, -1) for value in values], dtype=np.intp)
+    return np.array(list(map(find_code, values)), dtype=np.intp)
 
 
 def _are_one_number(text: str, other: str) -> bool:
@@ -80,18 +81,16 @@ def _are_one_number(text: str, other: str) -> bool:
 
 
 def spell_labels(values: Array, classes: Array | None) -> Array:
-    """Labels as text. One that stands for one of the `classes` is spelt as that is."""
-    distinct = np.fromiter(set(values), dtype=object)
+    """Different labels as text. One that stands for one of the `classes` is spelt as that is."""
     texts = [
         text if isinstance(value, str) else spell_time(text)
-        for value, text in zip(distinct, spell_values(distinct), strict=True)
+        for value, text in zip(values, spell_values(values), strict=True)
     ]
     if classes is not None:
         known = classes.astype(str).tolist()
-        codes = find_codes(known, distinct)
+        codes = find_codes(known, values)
         texts = [text if k < 0 else known[k] for text, k in zip(texts, codes, strict=True)]
-    spelt = dict(zip(distinct, texts, strict=True))
-    return np.array([spelt[value] for value in values], dtype=str)
+    return np.array(texts, dtype=str)
 
 
 def read_like_classes(y: Array, classes: Array) -> Array:

@@ -5,9 +5,9 @@
 
 import math
 import unicodedata
-from collections.abc import Hashable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,24 @@ _TRUTH_VALUES = {
 _NUMBER_CHARACTERS = "0123456789+-eE"
 
 
+class Factors(NamedTuple):
+    """A column whose row i holds `values[codes[i]]`, so that each value is looked at only once."""
+
+    values: Array
+    codes: Array
+
+
+def factorize(values: Sequence[object] | Array) -> Factors:
+    """With the values in the order in which they first occur."""
+    seen: dict[object, int] = {}
+    try:
+        codes = np.array([seen.setdefault(value, len(seen)) for value in values], dtype=np.intp)
+    except TypeError:
+        # A list or a record can only be told from another by its text.
+        return factorize(spell_values(values))
+    return Factors(np.fromiter(seen, dtype=object, count=len(seen)), codes)
+
+
 def parse_numbers(cells: list[str], decimal: str = ".", missing: Iterable[str] = ()) -> list[float]:
     """Each cell's number, or GAP or TEXT. `missing` has more gap marks."""
     words = _TRUTH_VALUES | dict.fromkeys(["", *GAP_WORDS, *missing], GAP)
@@ -41,10 +59,6 @@ def parse_numbers(cells: list[str], decimal: str = ".", missing: Iterable[str] =
         except ValueError:
             return TEXT
 
-    # Most files hold only numbers, and checking them all at once takes a third of the time.
-    if not "".join(cells).strip(characters) and words.keys().isdisjoint(cells):
-        with suppress(ValueError):
-            return list(map(float, cells))
     return [words[cell] if cell in words else parse(cell) for cell in cells]
 
 
@@ -55,7 +69,7 @@ def read_numbers(column: Tabular, missing: Sequence[str] = ()) -> Array:
         return mark_gaps(np.array(parse_numbers(texts, missing=missing)), missing)
     numbers = column.to_numpy(dtype=np.float64, na_value=GAP)
     # A mark such as -999.9 is another number in 32 bits.
-    if missing and _find_short_float(column):
+    if missing and find_short_float(column.dtype):
         as_printed = np.array(parse_numbers(spell_values(list_values(column))))
         return np.where(np.isnan(mark_gaps(as_printed, missing)), GAP, numbers)
     return mark_gaps(numbers, missing)
@@ -63,6 +77,8 @@ def read_numbers(column: Tabular, missing: Sequence[str] = ()) -> Array:
 
 def mark_gaps(numbers: Array, missing: Sequence[str], decimal: str = ".") -> Array:
     """A mark that is a number, such as -999, makes a gap of that number however it is spelt."""
+    if not missing:
+        return numbers
     parsed = parse_numbers([mark for mark in missing if mark not in _TRUTH_VALUES], decimal)
     marks = list(filter(math.isfinite, parsed))
     return np.where(np.isin(numbers, marks), GAP, numbers) if marks else numbers
@@ -73,21 +89,18 @@ def list_values(column: Tabular) -> Array:
 
     A float32 becomes the number that it is printed as: 0.1, and not 0.10000000149.
     """
-    if short := _find_short_float(column):
+    if short := find_short_float(column.dtype):
         distinct, positions = np.unique(column.to_numpy(short, na_value=GAP), return_inverse=True)
         values: Array = distinct.astype(str).astype(np.float64)[positions].astype(object)
     else:
         values = np.fromiter(column.tolist(), dtype=object, count=len(column))
     values[column.isna().to_numpy()] = ""
-    # A list or a record can only be told from another by its text.
-    if not all(issubclass(kind, Hashable) for kind in set(map(type, values))):
-        return np.array(spell_values(values), dtype=object)
     return values
 
 
-def _find_short_float(column: Tabular) -> str | None:
-    """The NumPy type of a column whose values are floats of fewer than 64 bits."""
-    dtype = column.cat.categories.dtype if hasattr(column, "cat") else column.dtype
+def find_short_float(dtype: Tabular) -> str | None:
+    """The NumPy type for a pandas type whose values are floats of fewer than 64 bits."""
+    dtype = dtype.categories.dtype if hasattr(dtype, "categories") else dtype
     return f"f{dtype.itemsize}" if dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8 else None
 
 

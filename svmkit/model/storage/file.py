@@ -32,6 +32,7 @@ def write_document(path: FilePath, document: Document) -> None:
 def open_document(path: FilePath) -> Iterator[Document]:
     """The file's document. Only its sizes are checked, so any failure in its use means damage."""
     with Path(path).expanduser().open("rb") as stream:
+        _refuse_foreign_model(path, stream.peek(len(b"solver_type")))
         try:
             with ZipFile(stream) as archive:
                 content = read_json(archive, os.fstat(stream.fileno()).st_size)
@@ -48,6 +49,18 @@ def open_document(path: FilePath) -> Iterator[Document]:
                 f"{path} is not an svmkit model file, or it is damaged "
                 f"({type(error).__name__}: {error!s:.200})."
             ) from error
+
+
+def _refuse_foreign_model(path: FilePath, start: bytes) -> None:
+    for first_word, library, program in (
+        (b"svm_type", "LIBSVM", "svm-predict"),
+        (b"solver_type", "LIBLINEAR", "predict"),
+    ):
+        if start.startswith(first_word):
+            raise DataError(
+                f"{path} is a {library} model, which svmkit can write but not read. Predict with "
+                f"{library}'s {program}, or fit the model with svmkit."
+            )
 
 
 def _check_format(path: FilePath, content: dict[str, Json]) -> None:

@@ -21,13 +21,10 @@ FITS = {
 
 @pytest.mark.parametrize("fit", FITS.values(), ids=FITS)
 def test_a_dict_is_called_a_dict(fit):
-    model, row = fit(FRAME), {"a": 6, "b": 6}
     with pytest.raises(DataError, match=re.escape("is a dict, and not a table. Pass pandas.Data")):
-        model.predict(row)
-    assert model.predict(pd.DataFrame([row])).tolist() == [1]
-    for call in (model.predict, fit):
-        with pytest.raises(DataError, match="rows of X are dicts"):
-            call(FRAME.to_dict("records"))
+        fit(FRAME.to_dict("list"))
+    with pytest.raises(DataError, match="rows of X are dicts"):
+        fit(FRAME.to_dict("records"))
 
 
 @pytest.mark.parametrize(

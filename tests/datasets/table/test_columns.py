@@ -87,7 +87,7 @@ def test_a_stored_index_is_neither_label_nor_feature(index):
     layout = read("t.parquet").layout
     assert (layout.inputs, layout.label) == (("a",), "y")
     frame.rename_axis("id").to_parquet("named.parquet")
-    data = read("named.parquet", read("t.parquet"), keep="id")
+    data = read("named.parquet", read("t.parquet"), keep="id", use="id")
     assert data.kept["id"].tolist() == list(index)
 
 
@@ -192,6 +192,21 @@ def test_a_table_without_a_header_may_lack_the_weights():
     assert read("new.csv", model, label=False).X.tolist() == [[8, 1]]
 
 
+def test_a_stored_range_is_not_trusted_since_the_rows_may_have_been_sorted():
+    frame = pd.DataFrame({"a": np.sin(range(20)), "y": [0, 1] * 10})
+    frame.index = pd.RangeIndex(100, 140, 2, name="id")
+    pq.write_table(pa.table(frame).sort_by("a"), "t.parquet")
+    train = read("t.parquet", drop="id")
+    assert read("t.parquet", train).X[:, 0].tolist() == sorted(frame["a"])
+    for like, options in [(train, {"keep": "id"}), (None, {}), (None, {"groups": "id"})]:
+        with pytest.raises(DataError, match=r"no values for 'id'.*index=True.*use='id'"):
+            read("t.parquet", like, **options)
+    frame.to_parquet("t.parquet", index=True)
+    pq.write_table(pq.read_table("t.parquet").sort_by("a"), "t.parquet")
+    ids = read("t.parquet", train, keep="id").kept["id"]
+    assert ids.tolist() == frame.sort_values("a").index.tolist()
+
+
 @pytest.mark.parametrize(
     "change", [lambda table: table.slice(17), lambda table: pa.concat_tables([table, table])]
 )
@@ -200,7 +215,8 @@ def test_a_stored_range_of_another_length_gives_no_ids(change):
     model = svmkit.fit(SoftMargin(), frame[["a"]], frame["y"])
     table = pa.table(frame.set_axis(pd.RangeIndex(100, 140, 2, name="id")))
     pq.write_table(table, "t.parquet")
-    assert read("t.parquet", model, keep="id").kept["id"].tolist() == list(range(100, 140, 2))
+    kept = read("t.parquet", model, keep="id", use="id").kept
+    assert kept["id"].tolist() == list(range(100, 140, 2))
     pq.write_table(change(table), "t.parquet")
     with pytest.raises(DataError, match="keep='id' is not a column"):
         read("t.parquet", model, keep="id")

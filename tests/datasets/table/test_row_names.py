@@ -154,7 +154,7 @@ def test_a_counter_with_an_empty_cell_is_refused(write):
 @pytest.mark.parametrize("spread", [0.3, 1, 3, 10])
 def test_sorted_whole_measurements_are_no_counters(n, spread):
     draws = np.random.default_rng(0).integers(0, spread * n, size=(n, 50))
-    assert not find_counters(np.sort(draws, axis=0).astype(float)).any()
+    assert not find_counters(np.sort(draws, axis=0).T.astype(float)).any()
 
 
 MEASUREMENTS = [
