@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import inf, nan
-from typing import Literal
+from typing import Literal, get_args
 
 from svmkit.benchmarks.data import DataSet
 
@@ -11,9 +11,15 @@ TOLERANCE = 1e-6
 LOOSE_TOLERANCE = 1e-3
 """A second level, for tools whose defaults do not aim at the first."""
 
-Mode = Literal[
-    "fit", "raw", "fit and predict", "X @ w", "path", "separate fits", "cluster", "solve"
+TableMode = Literal[
+    "read", "pandas reads", "predict file", "pandas reads and writes", "frame row", "array row"
 ]
+TABLE_MODES = get_args(TableMode)
+"""These fit nothing on the clock, so they have no objective to be judged by."""
+Mode = (
+    TableMode
+    | Literal["fit", "raw", "fit and predict", "X @ w", "path", "separate fits", "cluster", "solve"]
+)
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ import psutil
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from svmkit.benchmarks.cases import Case, Measurement
-from svmkit.benchmarks.running import cluster, cones, measure
+from svmkit.benchmarks.cases import TABLE_MODES, Case, Measurement
+from svmkit.benchmarks.running import cluster, cones, files, measure
 from svmkit.benchmarks.running.environment import (
     hide_avx512,
     list_avx512_features,
@@ -130,6 +130,7 @@ def _explain_absence(case: Case) -> str | None:
 
 def _measure_case(case: Case, path: Path, seconds: float, memory_limit: float) -> Measurement:
     job = {"cluster": cluster.measure, "solve": cones.measure}.get(case.mode, measure.measure)
+    job = files.measure if case.mode in TABLE_MODES else job
     cut = replace(case, effort=replace(case.effort, time_limit=seconds))
     result = run_isolated(
         partial(job, cut, path), memory_limit, None if case.avx512 else hide_avx512()

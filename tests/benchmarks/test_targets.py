@@ -18,11 +18,12 @@ from svmkit.benchmarks.objectives import FOLDS, WORKLOADS, score
 from svmkit.benchmarks.plan import Choices, make_plan
 from svmkit.benchmarks.profiles import tiny
 from svmkit.benchmarks.report import targets as report
-from svmkit.benchmarks.running import measure, runner
+from svmkit.benchmarks.running import files, measure, runner
 from svmkit.benchmarks.running.environment import hide_avx512, list_avx512_features
 from svmkit.benchmarks.running.isolation import run_isolated
 from svmkit.benchmarks.running.store import Store
 from svmkit.benchmarks.scores import Results, judge_goal
+from svmkit.benchmarks.suites.groups import GROUPS
 from svmkit.benchmarks.targets import Summary, by_peer, cost, default_fit, geometric_mean, speed_up
 from svmkit.benchmarks.tools.names import make_earlier_tool
 from svmkit.benchmarks.tools.peers import EARLIER, PEERS
@@ -240,3 +241,20 @@ def test_a_filter_drops_a_summary_that_it_would_cut_short():
 
     assert count_summaries() == [6, 110, 110, 110]
     assert count_summaries(data=["german", "letter"]) == [110]
+
+
+def test_the_table_jobs_run_and_are_judged(tmp_path):
+    data, path = generated("correlated", 120, 6), tmp_path / "data"
+    measure.prepare(data, path, None)
+
+    def shrink(case):
+        return replace(case, data=data, effort=Effort(60, 1, 1.0))
+
+    goals = [goal.map_cases(shrink) for goal in GROUPS["files"].list_goals()]
+    goals = [goal for goal in goals if goal.subject.formulation == files.WITH_TEXT]
+    cases = [case for goal in goals for case in goal.cases]
+    results = Results({case: files.measure(case, path, lambda *_: None) for case in cases})
+    assert [judge_goal(goal, results).value >= 0 for goal in goals] == [True] * 3
+    table = str(tmp_path / "with text.csv")
+    ours, theirs = svmkit.datasets.load(table, one_hot="text"), files._encode_with_pandas(table)
+    np.testing.assert_allclose(np.sort(ours[0]), np.sort(theirs[0]))
