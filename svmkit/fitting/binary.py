@@ -1,10 +1,11 @@
 """The fit of one problem: state the problem, plan, solve, and assemble the model."""
 
+import math
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from svmkit.base.deadline import OutOfTime
-from svmkit.base.errors import NotSeparableError, TooLargeError, UnsupportedProblemError
+from svmkit.base.errors import DataError, NotSeparableError, TooLargeError, UnsupportedProblemError
 from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.base.solver_work import join_work, mark_rescue
 from svmkit.fitting.advice.refusal import note_causes, raise_unless_certified
@@ -24,6 +25,7 @@ from svmkit.risk.problem import RiskProblem
 from svmkit.risk.program import NotRecognised
 from svmkit.solvers.adjusting import AdjustedRisk, solve_until_accepted
 from svmkit.solvers.interface import Context, RiskSolver
+from svmkit.solvers.step import Step
 
 
 def fit_binary(
@@ -39,10 +41,9 @@ def fit_binary(
         with single_blas_thread(), suppress(OutOfTime):
             if context.deadline.passed:
                 raise OutOfTime
-            if has_parts(formulation):
-                model = _fit_parts(formulation, workspace, options, context, start, n_fits)
-            else:
-                model = _fit_stated(formulation, workspace, options, context, start, n_fits)
+            with context.deadline.enforced():
+                way = _choose_way(formulation, workspace, options, start, n_fits)
+            model = way.fit(context)
     except NotSeparableError as error:
         # The proof rests on the last call, which solved the slack LP.
         work = join_work(attempt.work for attempt in context.attempts)
@@ -60,99 +61,137 @@ def plan_binary(
     n_fits: int = 1,
 ) -> Part:
     data = workspace.training_set.data
-    found = "" if has_parts(formulation) else _recognise(formulation, workspace, options)
-    if isinstance(found, Recognition):
-        formulation, workspace = found.formulation, found.reweigh(workspace)
-    if has_parts(formulation):
-        problem, solver, iterate = _prepare(formulation, workspace, options, start, n_fits)
-        step = solver.describe(problem)
-        step = found.describe(step) if isinstance(found, Recognition) else step
-        obstacle = iterate.reason if isinstance(iterate, Unusable) else None
-    else:
-        step, obstacle = plan_program(formulation, workspace, options), None
-        step = replace(step, reason=f"it is not a penalty plus a loss: {found}") if found else step
+    step, obstacle = _choose_way(formulation, workspace, options, start, n_fits).describe()
     raise_if_refused(step, options.backend)
     note = "" if start is None else describe_start(step, obstacle)
     return Part(data.n, data.d, step, note)
 
 
-def _prepare(
-    formulation: Composed,
-    workspace: Workspace,
-    options: Options,
-    start: Model | Unusable | None,
-    n_fits: int,
-) -> tuple[RiskProblem, RiskSolver, RiskIterate | Unusable | None]:
-    holds = not streams_features(formulation, workspace.training_set, options)
-    problem = workspace.state_problem(formulation, centre=not options.raw, holds_features=holds)
-    solver = choose_solver(
-        problem, options, workspace.bands, as_dual=formulation.solves_dual, n_fits=n_fits
-    )
-    if not isinstance(start, Model):
-        return problem, solver, start
-    if start.rule is not None and not has_parts(start.formulation):
-        return problem, solver, Unusable("it decides by another rule")
-    takes_start = solver.describe(problem).takes_start
-    return problem, solver, translate_start(start, problem) if takes_start else None
-
-
-def _fit_parts(
-    formulation: Composed,
-    workspace: Workspace,
-    options: Options,
-    context: Context,
-    start: Model | Unusable | None,
-    n_fits: int,
-) -> Model | None:
-    with context.deadline.enforced():
-        problem, solver, iterate = _prepare(formulation, workspace, options, start, n_fits)
-        first = None if isinstance(iterate, Unusable) else iterate
-        adjusted = AdjustedRisk(solver, problem, first)
-        adjusted = adjusted if options.raw else adjusted.in_advance(context.tol)
-        try:
-            verdict = solve_until_accepted(adjusted, context, may_revise=not options.raw)
-        except NotSeparableError as error:
-            if problem.embedded is not None:
-                # It lies in the kernel's feature space, where no row of the caller's does.
-                error.point = None
-            raise error.move_point(problem.statistics.centre) from None
-    if verdict is None:
-        return None
-    note_causes(problem, verdict, context)
-    return assemble(formulation, workspace.training_set, problem, verdict, context)
-
-
-def _recognise(
-    formulation: Formulation, workspace: Workspace, options: Options
-) -> Recognition | str:
-    """Or else what prevents it, which is empty if nothing was tried."""
-    if options.raw:
-        return ""
-    try:
-        return recognise(formulation, workspace.training_set)
-    except NotRecognised as error:
-        return str(error)
-
-
-def _fit_stated(
+def _choose_way(
     formulation: Formulation,
     workspace: Workspace,
     options: Options,
-    context: Context,
     start: Model | Unusable | None,
     n_fits: int,
-) -> Model | None:
-    """By its parts if it has any, and as a program if it has none or that misses."""
-    with context.deadline.enforced():
-        found = _recognise(formulation, workspace, options)
-    if not isinstance(found, Recognition):
-        return fit_program(formulation, workspace, options, context)
-    model = _fit_parts(found.formulation, found.reweigh(workspace), options, context, start, n_fits)
-    model = model and found.restore(model)
-    if (model and model.certificate.passed) or context.deadline.passed:
+) -> "_ByParts | _AsProgram | _Recognised":
+    """Each way has `fit`, and `describe`, which also says why it cannot use the start."""
+    if has_parts(formulation):
+        return _ByParts(formulation, workspace, options, start, n_fits)
+    program = _AsProgram(formulation, workspace, options)
+    if options.raw:
+        return program
+    try:
+        found = recognise(formulation, workspace.training_set)
+    except NotRecognised as error:
+        return replace(program, obstacle=str(error))
+    parts = _ByParts(found.formulation, found.reweigh(workspace), options, start, n_fits)
+    return _Recognised(found, parts, program)
+
+
+@dataclass(frozen=True)
+class _ByParts:
+    formulation: Composed
+    workspace: Workspace
+    options: Options
+    start: Model | Unusable | None
+    n_fits: int
+
+    def describe(self) -> tuple[Step, str | None]:
+        problem, solver, iterate = self._prepare()
+        return solver.describe(problem), iterate.reason if isinstance(iterate, Unusable) else None
+
+    def fit(self, context: Context) -> Model | None:
+        raw = self.options.raw
+        with context.deadline.enforced():
+            problem, solver, iterate = self._prepare()
+            first = None if isinstance(iterate, Unusable) else iterate
+            adjusted = AdjustedRisk(solver, problem, first)
+            adjusted = adjusted if raw else adjusted.in_advance(context.tol)
+            try:
+                verdict = solve_until_accepted(adjusted, context, may_revise=not raw)
+            except NotSeparableError as error:
+                if problem.embedded is not None:
+                    # It lies in the kernel's feature space, where no row of the caller's does.
+                    error.point = None
+                raise error.move_point(problem.statistics.centre) from None
+        if verdict is None:
+            return None
+        note_causes(problem, verdict, context)
+        return assemble(self.formulation, self.workspace.training_set, problem, verdict, context)
+
+    def _prepare(self) -> tuple[RiskProblem, RiskSolver, RiskIterate | Unusable | None]:
+        formulation, workspace, options = self.formulation, self.workspace, self.options
+        holds = not streams_features(formulation, workspace.training_set, options)
+        problem = workspace.state_problem(formulation, centre=not options.raw, holds_features=holds)
+        solver = choose_solver(
+            problem, options, workspace.bands, as_dual=formulation.solves_dual, n_fits=self.n_fits
+        )
+        if not isinstance(start := self.start, Model):
+            return problem, solver, start
+        if start.rule is not None and not has_parts(start.formulation):
+            return problem, solver, Unusable("it decides by another rule")
+        takes_start = solver.describe(problem).takes_start
+        return problem, solver, translate_start(start, problem) if takes_start else None
+
+
+@dataclass(frozen=True)
+class _AsProgram:
+    formulation: Formulation
+    workspace: Workspace
+    options: Options
+    obstacle: str = ""
+    """What kept it from being recognised, if that was tried."""
+
+    def describe(self) -> tuple[Step, str | None]:
+        step = plan_program(self.formulation, self.workspace, self.options)
+        if self.obstacle:
+            step = replace(step, reason=f"it is not a penalty plus a loss: {self.obstacle}")
+        return step, None
+
+    def fit(self, context: Context) -> Model | None:
+        return fit_program(self.formulation, self.workspace, self.options, context)
+
+
+@dataclass(frozen=True)
+class _Recognised:
+    """By its parts, and as a program if that misses."""
+
+    found: Recognition
+    parts: _ByParts
+    program: _AsProgram
+
+    def describe(self) -> tuple[Step, str | None]:
+        step, obstacle = self.parts.describe()
+        return self.found.describe(step), obstacle
+
+    def fit(self, context: Context) -> Model | None:
+        try:
+            model = self._fit_parts(context)
+        except NotSeparableError as error:
+            error.prepend(f"{self.found.describe_conflict()} ")
+            raise
+        except DataError:
+            if not self.found.found.constraints:
+                raise
+            # The program names the constraints that contradict each other.
+            return self.program.fit(context)
+        if (model and model.certificate.passed) or context.deadline.passed:
+            return model
+        with suppress(OutOfTime, TooLargeError, UnsupportedProblemError):
+            other = self.program.fit(context)
+            if other and not (model and model.certificate.error <= other.certificate.error):
+                return other
         return model
-    with suppress(OutOfTime, TooLargeError, UnsupportedProblemError):
-        other = fit_program(formulation, workspace, options, context)
-        if other and not (model and model.certificate.error <= other.certificate.error):
-            return other
-    return model
+
+    def _fit_parts(self, context: Context) -> Model | None:
+        if (inner := self.parts.fit(context)) is None:
+            return None
+        model, tol = self.found.restore(inner), context.tol
+        # A constant that cancels part of the objective makes the same distance a larger gap.
+        share = abs(model.objective / (model.objective - self.found.found.constant or math.inf))
+        if not model.certificate.passed and inner.certificate.passed and 0 < share < 1:
+            with suppress(OutOfTime):
+                closer = replace(self.parts, start=inner).fit(replace(context, tol=share * tol / 2))
+                inner = closer or inner
+            model = self.found.restore(inner)
+        return replace(model, certificate=replace(model.certificate, tol=tol))

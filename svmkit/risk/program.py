@@ -21,6 +21,7 @@ from svmkit.data.given.side import Side, SideLike, take_side
 from svmkit.risk.formulation import Configured, Formulation
 from svmkit.risk.objective import Parts
 from svmkit.risk.parameters import with_parameters
+from svmkit.risk.parts.constraints import Constraint
 from svmkit.rules import Rule
 
 
@@ -70,20 +71,35 @@ class NotRecognised(Exception):
     """A problem is not a penalty plus a loss. The message says what stands in the way."""
 
 
-class FoundParts(NamedTuple):
-    """A problem is `factor` times these parts, on rows of this `weight` or else of the given one.
+class Evaluation(NamedTuple):
+    """A problem's own objective, relative violation of its hard margins, and named variables."""
 
-    `evaluate(w, b)` gives the problem's own objective, and its named variables, for w·x + b.
+    objective: float
+    violation: float
+    values: dict[str, Array]
+
+
+class FoundParts(NamedTuple):
+    """A problem is `constant` plus `factor` times these parts, under these constraints on w.
+
+    Its rows have this `weight`, or else the given one. `evaluate(w, b)` is for the score w·x + b.
+    `conditions` print as those of its own constraints that a model can fail to meet.
     """
 
     parts: Parts
+    constraints: tuple[Constraint, ...]
     intercept: bool
     weight: Array | None
     factor: float
-    evaluate: Callable[[Array, float], tuple[float, dict[str, Array]]]
+    constant: float
+    evaluate: Callable[[Array, float], Evaluation]
+    conditions: Sequence[object]
 
     def is_like(self, other: "FoundParts") -> bool:
-        own, others = ((each.parts, each.intercept, each.factor) for each in (self, other))
+        own, others = (
+            (each.parts, each.constraints, each.intercept, each.factor, each.constant)
+            for each in (self, other)
+        )
         return own == others and np.array_equal(np.asarray(self.weight), np.asarray(other.weight))
 
 

@@ -173,7 +173,9 @@ class TestSide:
         search = GridSearchCV(svmkit.SVMClassifier(Spy()), {"formulation__C": [0.1, 1]}, cv=2)
         search.fit(X, y, first=X[:, :1])
         assert table.frame.cv_mean.notna().all()
-        assert seen == [True] * (4 * 3 + 5)
+        assert all(seen)
+        # A fit of three classes may read one pair beforehand, to see whether threads suit it.
+        assert len(seen) in (4 * 3 + 5, 4 * 4 + 5)
 
     def test_a_path_takes_it(self):
         path = svmkit.regularization_path(Costly(), X, y, values=[0.1, 1], side=self.side)

@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
 from itertools import combinations, combinations_with_replacement, product, takewhile
 
 import numpy as np
@@ -22,10 +21,11 @@ from svmkit.base.types import Array, Matrix
 from svmkit.conic.solution import Attempt, Status
 from svmkit.data.dataset import LocalDataset
 from svmkit.data.given.features import subtract_centre
+from svmkit.fitting.many.pair_parts import PairParts
 from svmkit.fitting.many.problems import BinaryProblems
 from svmkit.fitting.many.row_sums import prefers_rows
 from svmkit.fitting.options import Options
-from svmkit.fitting.planner.pairs import MOST_STORED_ROWS, Batching, find_hinge_weight
+from svmkit.fitting.planner.pairs import MOST_STORED_ROWS, Batching
 from svmkit.fitting.workspace import FixedKernel
 from svmkit.kernels import Linear
 from svmkit.kernels.matrix.gram import Gram
@@ -68,9 +68,10 @@ class BatchFitter:
         problems: BinaryProblems,
         fixed: FixedKernel | None,
         batching: Batching,
+        pairs: PairParts,
         options: Options,
     ) -> None:
-        formulation, dataset = batching.formulation, problems.dataset
+        formulation, dataset, self.pairs = pairs.formulation, problems.dataset, pairs
         assert isinstance(dataset, LocalDataset)
         self.formulation, self.dataset, self.options = formulation, dataset, options
         self.batching, self.kernel = batching, fixed.kernel if fixed else Linear()
@@ -78,7 +79,6 @@ class BatchFitter:
         self.n_pairs, self.keeps_rows = len(problems.splits), False
         self.counts = np.bincount(dataset.y[dataset.y >= 0])
         self.schema = Schema(dataset.n_features, dataset.columns)
-        self._find_C = cache(partial(find_hinge_weight, formulation))
 
     def fit(self) -> dict[Split, Model]:
         """The models of the pairs that are certified in time."""
@@ -106,8 +106,8 @@ class BatchFitter:
         n_terms = sum(int(np.count_nonzero(solved.answer.beta)) for solved in batches)
         self.keeps_rows = prefers_rows(count_entries(pool), n_terms, self.n_pairs, pool)
         # A model that lacks some pairs is of no use, and many pairs take seconds to assemble.
-        in_time = takewhile(lambda _: not options.deadline.passed, batches)
-        return dict(item for solved in in_time for item in self._assemble(solved, pool, places))
+        models = (item for solved in batches for item in self._assemble(solved, pool, places))
+        return dict(takewhile(lambda _: not options.deadline.passed, models))
 
     def _list_batches(self) -> Iterator[list[Split]]:
         # Classes of like size go together, since all pairs of a batch are filled up to the largest.
@@ -127,17 +127,21 @@ class BatchFitter:
         return bool(self.counts[classes].max() <= MOST_STORED_ROWS)
 
     def _solve(self, pairs: list[Split]) -> _Solved | None:
-        dataset, method, totals = self.dataset, self.batching.method, self.dataset.totals.tolist()
-        weights = {pair: self._find_C(*pair.weigh(totals)) for pair in pairs}
-        if not (pairs := [pair for pair in pairs if weights[pair] > 0]):
+        dataset, method = self.dataset, self.batching.method
+        expected = {pair: own for pair in pairs if (own := self.pairs.expect(pair))[0] > 0}
+        if not (pairs := list(expected)):
             return None
-        C, sides = np.array([weights[pair] for pair in pairs]), np.array(pairs)
+        C, sides = np.array([own[0] for own in expected.values()]), np.array(pairs)
         numbers = np.flatnonzero(np.isin(dataset.y, sides))
         X, labels = subtract_centre(dataset.X[numbers], self.centre), dataset.y[numbers]
         members, sizes = _list_members(labels, sides)
         is_real = np.arange(members.shape[1]) < sizes[:, None]
         y = np.where(labels[members] == sides[:, 1:], 1.0, -1.0)
-        cap = C[:, None] * dataset.weight[numbers][members] * is_real
+        weight = dataset.weight[numbers][members] * is_real
+        for given, (_, other) in zip(weight, expected.values(), strict=True):
+            if other is not None:
+                given[given > 0] = other
+        cap = C[:, None] * weight
 
         began, compiled_before = time.perf_counter(), compile_seconds()
         gram = Gram(self.kernel.compile(), X, X, self.formulation.intercept)
@@ -185,24 +189,23 @@ class BatchFitter:
             certificate = Certificate(objective, bound, tol=self.options.tol)
             gap = certificate.gap
             verdict = method.backend, method.settings, Status.OPTIMAL, "converged"
-            yield (
-                solved.pairs[p],
-                Model(
-                    formulation=self.formulation,
-                    schema=self.schema,
-                    classes=classes[p],
-                    function=function,
-                    certificate=certificate,
-                    margin=1 / length,
-                    b_interval=(b_low + shift, b_high + shift),
-                    backend=method.backend,
-                    route=(method.name,),
-                    rows=RowValues(alpha[own], slack[own], is_support[own], numbers[own], n),
-                    tradeoff=Tradeoff(C, length, nu),
-                    attempts=(Attempt(*verdict, *times, objective, gap, None, iterations[p]),),
-                    measured_solver_gap=gap,
-                ),
+            model = Model(
+                formulation=self.formulation,
+                schema=self.schema,
+                classes=classes[p],
+                function=function,
+                certificate=certificate,
+                margin=1 / length,
+                b_interval=(b_low + shift, b_high + shift),
+                backend=method.backend,
+                route=(method.name,),
+                rows=RowValues(alpha[own], slack[own], is_support[own], numbers[own], n),
+                tradeoff=Tradeoff(C, length, nu),
+                attempts=(Attempt(*verdict, *times, objective, gap, None, iterations[p]),),
+                measured_solver_gap=gap,
             )
+            if confirmed := self.pairs.confirm(solved.pairs[p], model, solved.answer.scores[own]):
+                yield solved.pairs[p], confirmed
 
     def _function(self, pool: Matrix, support: Array, beta: Array, offset: float) -> Function:
         if self.formulation.has_kernel:

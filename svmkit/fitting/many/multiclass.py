@@ -14,13 +14,15 @@ from svmkit.data.dataset import Dataset, LocalDataset
 from svmkit.fitting.advice.refusal import stopping_at
 from svmkit.fitting.binary import fit_binary, plan_binary
 from svmkit.fitting.many.batches import BatchFitter
+from svmkit.fitting.many.pair_parts import PairParts, find_pair_parts
 from svmkit.fitting.many.problems import BinaryProblems
 from svmkit.fitting.many.row_sums import express_by_rows, has_row_sums
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.descent import count_fits_in_memory
-from svmkit.fitting.planner.pairs import choose_batching
+from svmkit.fitting.planner.pairs import Batching, choose_batching
 from svmkit.fitting.planner.plan import Plan, describe_help
 from svmkit.fitting.planner.structured import descends_side_by_side
+from svmkit.fitting.programs.recognition import recognise
 from svmkit.fitting.starts import Unusable, start_for
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.model.inputs.schema import Schema
@@ -29,6 +31,7 @@ from svmkit.model.scheme import Split
 from svmkit.model.sharing import share_functions
 from svmkit.model.single import Model
 from svmkit.risk.formulation import Formulation, has_parts
+from svmkit.risk.program import NotRecognised, may_have_parts
 
 # Progress is shown after so many fits on threads.
 _THREADED_FITS = 64
@@ -41,9 +44,8 @@ def fit_multiclass(
     with stopping_at(options.deadline, "splitting the classes"):
         problems = _list_problems(formulation, dataset, options)
         kernel = problems.fix_kernel(formulation)
-    fitted = {}
-    if batching := choose_batching(formulation, dataset, options):
-        fitted = BatchFitter(problems, kernel, batching, options).fit()
+        batched = _find_batched(formulation, problems, options)
+    fitted = BatchFitter(problems, kernel, *batched, options).fit() if batched else {}
     left = [split for split in problems.splits if split not in fitted]
     with sharing_work():
         alone, misses = _fit_alone(formulation, problems, kernel, left, options, start)
@@ -56,6 +58,14 @@ def fit_multiclass(
     if misses:
         raise NotCertifiedError(misses[0].message, model, model.solver_work)
     return model
+
+
+def _find_batched(
+    formulation: Formulation, problems: BinaryProblems, options: Options
+) -> tuple[Batching, PairParts] | None:
+    batching = choose_batching(formulation, problems.dataset, options)
+    pairs = batching and find_pair_parts(formulation, problems, batching)
+    return (batching, pairs) if batching and pairs else None
 
 
 def _fit_alone(
@@ -109,12 +119,17 @@ def _count_threaded(
 ) -> int:
     """How many fits go to the threads together, or 0 if none do. The largest split decides."""
     dataset = problems.dataset
-    if not (splits and has_parts(formulation) and isinstance(dataset, LocalDataset)):
+    if not (has_parts(formulation) or may_have_parts(formulation)) or formulation.has_kernel:
         return 0
-    if formulation.has_kernel:
+    if not (splits and isinstance(dataset, LocalDataset)):
         return 0
     largest = max(splits, key=lambda split: sum(split.weigh(problems.totals)))
     workspace = alike or Workspace(problems.take_rows(largest))
+    if not has_parts(formulation):
+        try:
+            formulation = recognise(formulation, workspace.training_set).formulation
+        except NotRecognised:
+            return 0
     problem = workspace.state_problem(formulation)
     if not descends_side_by_side(problem, options, as_dual=formulation.solves_dual):
         return 0
@@ -129,13 +144,13 @@ def plan_multiclass(
     problems, parts = _list_problems(formulation, dataset, options), []
     labels, n_fits = problems.labels, len(problems.splits)
     kernel = problems.fix_kernel(formulation)
-    batching = choose_batching(formulation, dataset, options)
+    batching, pairs = _find_batched(formulation, problems, options) or (None, None)
     for split in problems.splits:
         workspace = Workspace(problems.take_rows(split), kernel)
         own_start = start_for(start, split.get_key(labels))
         part = plan_binary(formulation, workspace, options, own_start, n_fits)
-        if batching and batching.takes(split, split.weigh(problems.totals)):
-            part = replace(part, step=batching.precede(part.step))
+        if batching and pairs and {*split} <= batching.classes and pairs.expect(split)[0] > 0:
+            part = replace(part, step=pairs.precede(batching, part.step))
         parts.append(replace(part, name=split.describe(labels)))
     return Plan(
         formulation, options.backend, tuple(parts), options.multiclass, describe_help(options)

@@ -12,11 +12,12 @@ from svmkit.fitting.options import Options
 from svmkit.fitting.planner.kernel import MOST_SHARED_MULTIPLIERS
 from svmkit.kernels import Linear, as_kernel
 from svmkit.kernels.low_rank import LowRank
-from svmkit.model.scheme import Split
-from svmkit.risk.formulation import Composed, Formulation, has_parts
+from svmkit.risk.formulation import Formulation, has_parts
+from svmkit.risk.objective import Parts
 from svmkit.risk.parts.margins import UnitMargin
 from svmkit.risk.parts.ramps import Ramp
 from svmkit.risk.penalties import SquaredL2Norm
+from svmkit.risk.program import may_have_parts
 from svmkit.solvers.step import AFTER_A_MISS, Step
 
 MOST_STORED_ROWS = 200
@@ -33,12 +34,8 @@ class Batching:
     """
 
     method: Method
-    formulation: Composed
     classes: frozenset[int]
     most_rows: int
-
-    def takes(self, pair: Split, totals: tuple[float, float]) -> bool:
-        return {*pair} <= self.classes and find_hinge_weight(self.formulation, *totals) > 0
 
     def precede(self, alone: Step) -> Step:
         """The step of such a pair, which is `alone` after a miss."""
@@ -52,10 +49,12 @@ class Batching:
 def choose_batching(
     formulation: Formulation, dataset: Dataset, options: Options
 ) -> Batching | None:
-    if not (has_parts(formulation) and isinstance(dataset, LocalDataset)):
+    if not (has_parts(formulation) or may_have_parts(formulation)):
         return None
-    is_as_stated = options.raw or options.reduce != "auto" or formulation.solves_dual
-    if options.multiclass != "ovo" or is_as_stated or formulation.constraints:
+    if has_parts(formulation) and (formulation.solves_dual or formulation.constraints):
+        return None
+    is_as_stated = options.raw or options.reduce != "auto"
+    if options.multiclass != "ovo" or is_as_stated or not isinstance(dataset, LocalDataset):
         return None
     # Any other kernel's matrix is checked for each pair.
     if not (kernel := as_kernel(formulation.kernel) or Linear()).always_semidefinite:
@@ -76,12 +75,11 @@ def choose_batching(
     least = MOST_SHARED_MULTIPLIERS if options.backend.kinds else 0
     if multipliers <= least:
         return None
-    return Batching(method, formulation, frozenset(small.tolist()), most_rows)
+    return Batching(method, frozenset(small.tolist()), most_rows)
 
 
-def find_hinge_weight(formulation: Composed, *totals: float) -> float:
-    """C, if on classes of these weights the formulation is a C-SVM, and otherwise NaN."""
-    parts = formulation.parts(np.array(totals))
+def find_hinge_weight(parts: Parts) -> float:
+    """C, if these are the parts of a C-SVM, and otherwise NaN."""
     ramp, *others = parts.loss.ramps()
     is_hinge = not others and ramp.cap < math.inf and ramp == Ramp(ramp.cap)
     is_plain = (parts.penalty, parts.margin) == (SquaredL2Norm(), UnitMargin())

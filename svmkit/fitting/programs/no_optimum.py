@@ -33,7 +33,7 @@ def explain_no_optimum(
             f"changes {moving}. Add a penalty or a constraint that stops it."
         )
     conflict = "; ".join(program.name_conflict(ray)) or "the domains of its functions"
-    finding = f"{whose} is infeasible. No point meets all of these: {conflict}."
+    finding = describe_infeasibility(formulation, conflict)
     n, blocks = len(examples.y), program.problem.constraints
     involves_rows = any(block.size >= n / 2 and ray.z[block.span].any() for block in blocks)
     is_binary = len(training_set.totals) == 2 and training_set.data.signed
@@ -43,6 +43,11 @@ def explain_no_optimum(
         error.prepend(f"{finding} ")
         return error.renumber(np.flatnonzero(data.source.weight), data.n)
     return DataError(finding)
+
+
+def describe_infeasibility(formulation: Formulation, conflict: str) -> str:
+    whose = f"The problem that {type(formulation).__name__} built"
+    return f"{whose} is infeasible. No point meets all of these: {conflict}."
 
 
 def _test_separability(examples: Examples, options: Options) -> NotSeparableError | None:

@@ -11,12 +11,20 @@ from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import TrainingSet
 from svmkit.data.given.side import take_side
 from svmkit.data.given.targets import Task
+from svmkit.fitting.programs.no_optimum import describe_infeasibility
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.model.single import Model
 from svmkit.risk.formulation import Composed, Formulation
 from svmkit.risk.objective import Parts
 from svmkit.risk.parts.ramps import Ramp
-from svmkit.risk.program import Examples, FoundParts, NotRecognised, Programmed, may_have_parts
+from svmkit.risk.program import (
+    Evaluation,
+    Examples,
+    FoundParts,
+    NotRecognised,
+    Programmed,
+    may_have_parts,
+)
 from svmkit.solvers.step import Step
 
 _STEP = "recognised"
@@ -54,7 +62,10 @@ class Recognition:
         return self.with_kernel_of(self.stated)
 
     def with_kernel_of(self, other: Programmed) -> Composed:
-        return FromParts(self.found.parts, kernel=other.kernel, intercept=self.found.intercept)
+        found, kernel = self.found, other.kernel if other.has_kernel else None
+        return FromParts(
+            found.parts, kernel=kernel, intercept=found.intercept, constraints=found.constraints
+        )
 
     def reweigh(self, workspace: Workspace) -> Workspace:
         """The rows as the loss weighs them. The kernel still adapts to the caller's weights."""
@@ -73,43 +84,87 @@ class Recognition:
         parts = self.found.parts
         loss = " + ".join(map(_describe_ramp, parts.loss.ramps()))
         action = f"Fit it as the penalty {parts.penalty!r} and the loss {loss}"
+        action += ", within the limits on w" * bool(self.found.constraints)
         return Step(_STEP, action, branches=(inner,))
+
+    def describe_conflict(self) -> str:
+        conditions = "; ".join(map(str, self.found.conditions))
+        return describe_infeasibility(self.stated, conditions)
 
     def restore(self, model: Model) -> Model:
         """The model of `stated`, whose certificate has the value of the user's own expression."""
-        factor, rows, before = self.found.factor, model.rows, model.certificate
-        objective, values = self._evaluate(model)
-        certificate = replace(before, objective=objective, bound=factor * before.bound)
-        attempts = tuple(
-            each if each.objective is None else replace(each, objective=factor * each.objective)
-            for each in model.attempts
-        )
-        return replace(
-            model,
-            formulation=self.stated,
-            certificate=certificate,
-            route=(_STEP, *model.route),
-            rows=rows if rows.alpha is None else replace(rows, alpha=abs(factor) * rows.alpha),
-            attempts=attempts,
-            advice="",
-            named_values=values,
-        )
+        found, function = self.found, model.function
+        if self.stated.has_kernel:
+            scores = function(self.examples.X) - function.b
+            try:
+                found = _find_along_w(self.stated, self.examples, model, scores)
+            except NotRecognised:
+                return _restore(self.stated, found, model, Evaluation(np.nan, 0.0, {}))
+        return _restore(self.stated, self.found, model, _evaluate(self.stated, found, model))
 
-    def _evaluate(self, model: Model) -> tuple[float, dict[str, Array]]:
-        """With a kernel, on the one feature that is each row's coordinate along w."""
-        function, found = model.function, self.found
-        if not self.stated.has_kernel:
-            objective, values = found.evaluate(model.w, float(function.b))
-            return objective, {name: value for name, value in values.items() if name != "w"}
+
+def confirm(
+    stated: Programmed, examples: Examples, expected: FoundParts, model: Model, scores: Array
+) -> Model | None:
+    """The certified model of `stated`, if it has the parts that `model` was fitted with.
+
+    `scores` has w·x for each of the examples.
+    """
+    try:
+        if stated.has_kernel:
+            found = _find_along_w(stated, examples, model, scores)
+        else:
+            found = _find_on(stated, examples, examples.X)
+    except NotRecognised:
+        return None
+    model = _restore(stated, found, model, _evaluate(stated, found, model))
+    return model if found.is_like(expected) and model.certificate.passed else None
+
+
+def _find_along_w(
+    stated: Programmed, examples: Examples, model: Model, scores: Array
+) -> FoundParts:
+    """On one feature: each row's coordinate along a kernel model's w, or 1 if w = 0."""
+    assert model.margin is not None
+    line = scores * model.margin if model.margin < np.inf else np.ones(len(scores))
+    return _find_on(stated, examples, line[:, None])
+
+
+def _evaluate(stated: Programmed, found: FoundParts, model: Model) -> Evaluation:
+    """With a kernel, `found` must be that of `_find_along_w`."""
+    if stated.has_kernel:
         assert model.margin is not None
-        if not (length := 1 / model.margin):
-            return found.evaluate(np.zeros(_NARROWEST), float(function.b))
-        line = (function(self.examples.X) - function.b)[:, None] / length
-        try:
-            found = _find_on(self.stated, self.examples, line)
-        except NotRecognised:
-            return np.nan, {}
-        return found.evaluate(np.array([length]), float(function.b))
+        return found.evaluate(np.array([1 / model.margin]), float(model.function.b))
+    evaluation = found.evaluate(model.w, float(model.function.b))
+    del evaluation.values["w"]
+    return evaluation
+
+
+def _restore(stated: Programmed, found: FoundParts, model: Model, own: Evaluation) -> Model:
+    factor, constant, rows, before = found.factor, found.constant, model.rows, model.certificate
+    certificate = replace(
+        before,
+        objective=own.objective,
+        bound=factor * before.bound + constant,
+        primal_residual=max(own.violation, before.primal_residual),
+        # A large constant would hide the gap of the rest.
+        net_gap=before.gap if constant else before.net_gap,
+    )
+    attempts = tuple(
+        each if (at := each.objective) is None else replace(each, objective=factor * at + constant)
+        for each in model.attempts
+    )
+    return replace(
+        model,
+        formulation=stated,
+        certificate=certificate,
+        route=(_STEP, *model.route),
+        rows=rows if rows.alpha is None else replace(rows, alpha=abs(factor) * rows.alpha),
+        multipliers=(),
+        attempts=attempts,
+        advice="",
+        named_values=own.values,
+    )
 
 
 def recognise(formulation: Formulation, training_set: TrainingSet) -> Recognition:
@@ -124,6 +179,12 @@ def recognise(formulation: Formulation, training_set: TrainingSet) -> Recognitio
     if found.weight is not None and not _total(examples, found.weight).all():
         raise NotRecognised("it charges nothing for one class")
     return Recognition(formulation, examples, found)
+
+
+def guess_parts(formulation: Programmed, examples: Examples) -> FoundParts:
+    """By one call of the function, so that with a kernel they still have to be confirmed."""
+    X = _draw_wild(len(examples.y), _NARROW) if formulation.has_kernel else examples.X
+    return _find_on(formulation, examples, X)
 
 
 def _find_on(formulation: Programmed, examples: Examples, X: Matrix) -> FoundParts:
@@ -149,17 +210,27 @@ def _find_for_any_features(formulation: Programmed, examples: Examples) -> Found
 
 
 def _find_on_stand_ins(formulation: Programmed, examples: Examples, width: int) -> FoundParts:
-    """On a few small features, and on `width` large ones with outliers and equal rows."""
-    n, random = len(examples.y), np.random.default_rng(0)
-    tame = 1e-3 * random.uniform(-1, 1, (n, _NARROWEST))
-    wild = 1e3 * (1 + random.standard_cauchy((n, width)))
-    wild[-1] = wild[0]
+    """On a few small features, and on `width` wild ones."""
+    n = len(examples.y)
+    tame, wild = (
+        1e-3 * np.random.default_rng(1).uniform(-1, 1, (n, _NARROWEST)),
+        _draw_wild(n, width),
+    )
     first, second = (_find_on(formulation, examples, X) for X in (tame, wild))
+    if first.constraints or second.constraints:
+        raise NotRecognised("it limits w, and has a kernel")
     if not first.is_like(second):
         raise NotRecognised("its costs or weights depend on the features")
     if not first.parts.penalty.ridge(1.0):
         raise NotRecognised("its penalty is not one on ‖w‖₂")
     return first
+
+
+def _draw_wild(n: int, width: int) -> Array:
+    """Large features, with outliers and equal rows."""
+    wild = 1e3 * (1 + np.random.default_rng(0).standard_cauchy((n, width)))
+    wild[-1] = wild[0]
+    return wild
 
 
 def _total(examples: Examples, weight: Array) -> Array:
@@ -174,6 +245,8 @@ def _describe_ramp(ramp: Ramp) -> str:
     u += f" {'-' if ramp.offset > 0 else '+'} {abs(ramp.offset):g}" if ramp.offset else ""
     if not ramp.is_quadratic:
         return f"{ramp.cap:g} log(1 + exp({u}))"
+    if ramp.is_hard:
+        return f"that allows only {u} ≤ 0"
     if not ramp.softness:
         return f"{ramp.cap:g} max(0, {u})"
     square = f"{1 / (2 * ramp.softness):g} max(0, {u})²"

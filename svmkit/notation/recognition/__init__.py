@@ -1,4 +1,4 @@
 """Recognising a penalty plus a loss in a cvxpy problem, however it is written.
 
-It reads the expressions, so cvxpy translates nothing. Importing this imports cvxpy.
+It reads the expressions, and cvxpy translates only limits on w. Importing this imports cvxpy.
 """

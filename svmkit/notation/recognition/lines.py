@@ -9,23 +9,25 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
-from cvxpy.atoms.affine.index import index, special_index
+from cvxpy.atoms.affine.hstack import Hstack
 from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.affine.vstack import Vstack
 
-from svmkit.base.linalg.matrices import as_dense, scale_matrix
-from svmkit.base.types import Array, Matrix
+from svmkit.base.linalg.matrices import are_equal, as_dense, scale_matrix
+from svmkit.base.types import Array
 from svmkit.conic.formats.cvxpy_checks import quote
 from svmkit.notation.program import CvxpyDraft
-from svmkit.notation.recognition.slacks import Slack
+from svmkit.notation.recognition.constraints import Slack
+from svmkit.notation.recognition.loops import PICKING, list_picked
 from svmkit.risk.program import Examples, NotRecognised
 
 # A sum of maxima has a line for each choice of theirs, so their number has to be limited.
 _MOST_LINES = 32
 
 AFFINE, LARGEST, SMALLEST = 0, 1, -1
-PICKING = index, special_index
+# In the place of a row's number, this says that entry j is about weight j.
+_WEIGHT = -1
 
 
 def refuse_term(term: cp.Expression) -> NotRecognised:
@@ -37,7 +39,7 @@ class Lines:
     """Entry i is made of the lines p·(w·x) + q·b + c, where x is row `rows[i]` of X.
 
     `coefficients` has the shape (lines, 3, entries), with p, q and c. `bend` says which line
-    counts. Without w in any line, `rows` is None.
+    counts. Without w in any line, `rows` is None. If it `is_on_weights`, wᵢ takes the place of w·x.
     """
 
     coefficients: Array
@@ -49,6 +51,14 @@ class Lines:
         coefficients = np.empty((1, 3, size))
         coefficients[0, 0], coefficients[0, 1], coefficients[0, 2] = p, q, c
         return Lines(coefficients)
+
+    @staticmethod
+    def on_weights(size: int) -> "Lines":
+        return replace(Lines.of(size, 1.0), rows=np.full(size, _WEIGHT))
+
+    @property
+    def is_on_weights(self) -> bool:
+        return self.rows is not None and bool(self.rows[0] == _WEIGHT)
 
     @property
     def has_floor(self) -> bool:
@@ -70,6 +80,15 @@ class LineReader:
     draft: CvxpyDraft
     examples: Examples
     slacks: dict[int, Slack]
+
+    @cached_property
+    def least(self) -> dict[int, Lines]:
+        """Each slack's least value, by the id of its variable."""
+        found = {}
+        for key, slack in self.slacks.items():
+            limits = [self.read(each, slack.variable.size) for each in slack.limits]
+            found[key] = limits[0] if slack.is_equal else _join(slack.variable, limits, LARGEST)
+        return found
 
     def read(self, term: cp.Expression, size: int | None = None) -> Lines:
         """With this many entries, to which a constant or b is broadcast."""
@@ -93,9 +112,10 @@ class LineReader:
 
     def _read_entrywise(self, term: cp.Expression) -> Lines:
         size, args = term.size, term.args
-        if isinstance(term, cp.Variable) and (slack := self.slacks.get(term.id)):
-            limits = [self.read(each, size) for each in slack.limits]
-            return limits[0] if slack.is_equal else _join(term, limits, LARGEST)
+        if term is self.draft.w:
+            return Lines.on_weights(size)
+        if isinstance(term, cp.Variable):
+            return self.least[term.id]
         if isinstance(term, MulExpression) and not isinstance(term, cp.multiply):
             return self._read_product(term)
         if isinstance(term, cp.maximum | cp.minimum):
@@ -103,10 +123,13 @@ class LineReader:
             return _join(term, [self.read(each, size) for each in args], bend)
         if isinstance(term, cp.max) and term.axis == 0 and isinstance(args[0], Vstack):
             return _join(term, [self.read(each, size) for each in args[0].args], LARGEST)
-        if isinstance(term, cp.abs):
+        # cvxpy writes any norm of one entry as its 1-norm.
+        if isinstance(term, cp.abs) or (isinstance(term, cp.norm1) and args[0].size == 1):
             return self.read_magnitude(args[0])
-        if isinstance(term, PICKING):
-            return self.read(args[0]).pick(list_picked(term))
+        if isinstance(term, PICKING) and not (whole := self.read(args[0])).is_on_weights:
+            return whole.pick(list_picked(term))
+        if isinstance(term, Hstack):
+            return _concatenate(term, [self.read(each) for each in args])
         raise refuse_term(term)
 
     def read_magnitude(self, term: cp.Expression) -> Lines:
@@ -115,15 +138,19 @@ class LineReader:
         if lines.bend == AFFINE:
             return _join(term, [lines, lines.negate()], LARGEST)
         largest = lines if lines.bend == LARGEST else lines.negate()
-        if not (term.is_nonneg() or term.is_nonpos() or largest.has_floor or self._is_lone(term)):
-            raise NotRecognised(f"a slack may gain by rising in {quote(term)}")
+        if not (term.is_nonneg() or term.is_nonpos() or largest.has_floor):
+            if (slack := self._find_lone_slack(term)) is None:
+                raise NotRecognised(f"a slack may gain by rising in {quote(term)}")
+            # It is best at 0 where its limits are below that.
+            slack.limits.append(cp.Constant(0.0))
         return _join(term, [largest, Lines.of(term.size)], LARGEST)
 
-    def _is_lone(self, term: cp.Expression) -> bool:
-        """Whether it is a multiple of a variable that the objective holds nowhere else."""
+    def _find_lone_slack(self, term: cp.Expression) -> Slack | None:
+        """If the term is a multiple of one that the objective holds nowhere else."""
         while scaling := split_factor(term):
             term = scaling[1]
-        return isinstance(term, cp.Variable) and _count(term, self.draft.problem.objective) == 1
+        is_lone = isinstance(term, cp.Variable) and _count(term, self.draft.problem.objective) == 1
+        return self.slacks[term.id] if is_lone else None
 
     def _read_product(self, term: cp.Expression) -> Lines:
         """M @ w, where M is all rows or those of one class, perhaps negated or times y."""
@@ -140,7 +167,7 @@ class LineReader:
                 own = X if len(rows) == len(y) else X[rows]
                 factors = [np.ones(len(rows)), *[y[rows]] * (len(self._groups) > 1)]
                 for p in (sign * each for each in factors for sign in (1.0, -1.0)):
-                    if _is_scaled_copy(M, own, p):
+                    if are_equal(M, own if (p == 1).all() else scale_matrix(own, p)):
                         return replace(Lines.of(len(rows), p), rows=rows)
         raise NotRecognised(f"{quote(term)} multiplies w by something other than the rows of X")
 
@@ -188,25 +215,12 @@ def split_factor(term: cp.Expression) -> tuple[Array, cp.Expression] | None:
     return 1 / values if isinstance(term, DivExpression) else values, inner
 
 
-def list_picked(term: cp.Expression) -> Array:
-    """The entries of its argument that an indexing takes."""
-    whole = term.args[0]
-    return np.ravel(term.numeric([np.arange(whole.size).reshape(whole.shape)])).astype(np.intp)
-
-
 def _is_turned_vector(term: cp.Expression) -> bool:
     return isinstance(term, cp.reshape) and is_vector(term) and not term.is_constant()
 
 
 def _count(variable: cp.Variable, term: cp.Expression) -> int:
     return int(term is variable) + sum(_count(variable, each) for each in term.args)
-
-
-def _is_scaled_copy(M: Matrix, X: Matrix, factors: Array) -> bool:
-    scaled = X if (factors == 1).all() else scale_matrix(X, factors)
-    if sp.issparse(M) or sp.issparse(X):
-        return not (sp.csr_array(M) != sp.csr_array(scaled)).nnz
-    return np.array_equal(M, scaled)
 
 
 def _scale(term: cp.Expression, lines: Lines, factor: Array) -> Lines:
@@ -229,6 +243,16 @@ def _join(term: cp.Expression, parts: Sequence[Lines], bend: int) -> Lines:
         raise refuse_term(term)
     coefficients = np.concatenate([each.coefficients for each in parts])
     return Lines(coefficients, _share_rows(term, parts), bend)
+
+
+def _concatenate(term: cp.Expression, parts: Sequence[Lines]) -> Lines:
+    bend, count = max((each.bend for each in parts), key=abs), len(parts[0].coefficients)
+    rows = [each.rows for each in parts if each.rows is not None]
+    is_unlike = (each.bend == -bend != 0 or len(each.coefficients) != count for each in parts)
+    if any(is_unlike) or 0 < len(rows) < len(parts) or any(each.is_on_weights for each in parts):
+        raise refuse_term(term)
+    coefficients = np.concatenate([each.coefficients for each in parts], axis=2)
+    return Lines(coefficients, np.concatenate(rows) if rows else None, bend)
 
 
 def _share_rows(term: cp.Expression, parts: Sequence[Lines]) -> Array | None:

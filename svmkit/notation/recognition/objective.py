@@ -1,38 +1,40 @@
 """A draft's objective, taken apart into a penalty on w and a loss on the rows."""
 
 import math
-from collections import defaultdict
-from functools import partial
+from dataclasses import dataclass
 
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import MulExpression
+from cvxpy.atoms.affine.hstack import Hstack
 from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.sum import Sum
+from cvxpy.atoms.affine.vstack import Vstack
 from cvxpy.atoms.elementwise.power import Power
 from cvxpy.atoms.quad_form import QuadForm
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import EPS, Array
+from svmkit.conic.formats.cvxpy_squares import expand_squared_norms
 from svmkit.data.given.targets import Task
 from svmkit.data.rows import row_residuals
 from svmkit.notation.program import CvxpyDraft, check_variables
+from svmkit.notation.recognition.constraints import Condition, read_limits, sort_constraints
 from svmkit.notation.recognition.lines import (
-    PICKING,
     LineReader,
+    Lines,
     is_vector,
-    list_picked,
     read_constant,
     read_diagonal,
     refuse_term,
     split_factor,
 )
-from svmkit.notation.recognition.row_loss import RowLoss
-from svmkit.notation.recognition.slacks import list_slacks
+from svmkit.notation.recognition.loops import PICKING, list_picked, stack_alike
+from svmkit.notation.recognition.penalty import WeightCost
+from svmkit.notation.recognition.row_loss import SAME_NUMBER, RowLoss
 from svmkit.risk.objective import Parts
-from svmkit.risk.penalties import ElasticNet, L1Norm, L2Norm, Penalty, SquaredL2Norm
-from svmkit.risk.program import Examples, FoundParts, NotRecognised
+from svmkit.risk.program import Evaluation, Examples, FoundParts, NotRecognised
 
 # Two ways to sum one objective differ by far less than this share of it.
 _SAME_SUM = 1e-9
@@ -40,6 +42,8 @@ _SAME_SUM = 1e-9
 _PROBED_SPREADS = 4.0
 # This class has another name in each release of cvxpy.
 _HUBER = type(cp.huber(0.0))
+# |wⱼ| for every j at once, which on wide rows spares an array of lines.
+_EACH_MAGNITUDE = Lines(np.array([[[1.0], [0], [0]], [[-1.0], [0], [0]]]), Lines.on_weights(1).rows)
 
 
 def find_parts(draft: CvxpyDraft, examples: Examples, task: Task) -> FoundParts:
@@ -49,40 +53,62 @@ def find_parts(draft: CvxpyDraft, examples: Examples, task: Task) -> FoundParts:
     check_variables(draft)
     if not draft.problem.is_dcp():
         raise NotRecognised("it is not convex by cvxpy's rules")
-    reader = LineReader(draft, examples, list_slacks(draft))
-    # A limit that costs nothing may still confine w to the domain of a function.
-    for slack in reader.slacks.values():
-        reader.read(slack.variable)
+    slacks, conditions = sort_constraints(draft)
+    reader = LineReader(draft, examples, slacks)
     sign = -1.0 if isinstance(draft.problem.objective, cp.Maximize) else 1.0
     bill = _Bill(reader, RowLoss(examples, task))
     with np.errstate(all="ignore"):
-        bill.charge(draft.problem.objective.expr, np.array([sign]))
-        penalty, unit = bill.find_penalty()
+        # A limit that costs nothing may still confine w to the domain of a function.
+        _ = reader.least
+        bill.charge(expand_squared_norms(draft.problem.objective.expr), np.array([sign]))
+        limits = read_limits(draft.w, [each for each in conditions if not bill.add_margin(each)])
+        penalty, unit = bill.penalty.finish()
         try:
-            loss, weight = bill.loss.finish(unit)
+            loss, weight, constant = bill.loss.finish(unit)
         except DataError:
             raise NotRecognised("its loss has a cost that is not a positive number") from None
-        b_sign = bill.loss.b_sign or 0.0
-        evaluate = partial(_evaluate, reader, b_sign)
-        found = FoundParts(Parts(penalty, loss), bool(b_sign), weight, sign * unit, evaluate)
+        found = FoundParts(
+            Parts(penalty, loss),
+            limits,
+            bool(bill.loss.b_sign),
+            weight,
+            sign * unit,
+            sign * constant + 0.0,
+            _Evaluator(reader, bill.loss.b_sign or 0.0, bill.margins),
+            conditions,
+        )
         _compare_at_a_point(found, examples)
     return found
 
 
 class _Bill:
-    """What an objective charges: for the rows in `loss`, and for w in `norms`."""
+    """What an objective charges: for the rows in `loss`, and for w in `penalty`."""
 
     def __init__(self, reader: LineReader, loss: RowLoss) -> None:
         self.reader, self.loss, self.w = reader, loss, reader.draft.w
-        self.norms: dict[str, float] = defaultdict(float)
+        self.penalty = WeightCost()
+        self.margins: list[tuple[cp.Expression, Array]] = []
+
+    def add_margin(self, condition: Condition) -> bool:
+        """Whether it is an inequality on the rows' scores, which must then be a hard margin."""
+        try:
+            lines = self.reader.read(condition.excess)
+        except NotRecognised:
+            return False
+        if condition.is_equal or lines.rows is None or lines.is_on_weights:
+            return False
+        self.loss.add_margin(lines)
+        self.margins.append((condition.excess, lines.coefficients[:, 2].max(axis=0)))
+        return True
 
     def charge(self, term: cp.Expression, weight: Array) -> None:
         """Add the sum of the term's entries, each times its weight."""
         if not is_vector(term):
             raise refuse_term(term)
-        if term.is_constant():
-            return
         weight = np.broadcast_to(weight, term.size)
+        if term.is_constant():
+            self.loss.add_constant(float(weight @ read_constant(term)))
+            return
         # A score must be read whole, since neither X @ w nor b is a function of it.
         is_line = term.size > 1 and term.is_affine()
         if not is_line and (summands := _list_summands(term, weight)):
@@ -92,54 +118,46 @@ class _Bill:
             lines, sign = self.reader.read(term), -1.0 if weight.min() < 0 else 1.0
             if lines.bend and weight.any() and (sign != lines.bend or (sign * weight).min() < 0):
                 raise refuse_term(term)
-            self.loss.add_lines(lines.negate() if sign < 0 else lines, sign * weight)
+            self._choose_account(lines).add_lines(
+                lines.negate() if sign < 0 else lines, sign * weight
+            )
 
     def _charge_curve(self, term: cp.Expression, weight: Array) -> bool:
         """Whether the term is a norm, a square or the like, which is then charged for."""
         if not term.args or weight.min() < 0:
             return False
-        inner, read = term.args[0], self.reader.read_magnitude
+        inner = term.args[0]
         if (square := _find_square(term, weight)) is not None:
-            inner, weight = square
-            if inner is self.w:
-                self._charge_norm("squared", term, weight)
-            else:
-                self.loss.add_squares(read(inner), np.broadcast_to(weight, inner.size))
-        elif isinstance(term, cp.abs | cp.norm1) and inner is self.w:
-            self._charge_norm("l1", term, weight)
-        elif _is_length(term) and inner is self.w:
-            self._charge_norm("l2", term, weight)
-        elif isinstance(term, cp.norm1) and term.size == 1:
-            self.loss.add_lines(read(inner), np.broadcast_to(weight, inner.size))
+            lines = self._read_magnitude(square[0])
+            self._choose_account(lines).add_squares(lines, square[1])
+        elif isinstance(term, cp.abs) or (isinstance(term, cp.norm1) and term.size == 1):
+            lines = self._read_magnitude(inner)
+            self._choose_account(lines).add_lines(lines, weight)
+        elif isinstance(term, cp.Pnorm) and term.p == 2 and inner is self.w:
+            self.penalty.length += float(weight[0])
         elif isinstance(term, _HUBER):
-            self.loss.add_squares(read(inner), weight, float(term.M.value))
+            self.loss.add_squares(self._read_magnitude(inner), weight, float(term.M.value))
         elif isinstance(term, cp.logistic):
             self.loss.add_softplus(self.reader.read(inner), weight)
         else:
             return False
         return True
 
-    def _charge_norm(self, name: str, term: cp.Expression, weight: Array) -> None:
-        if np.ptp(weight):
-            raise refuse_term(term)
-        self.norms[name] += float(weight[0])
+    def _read_magnitude(self, term: cp.Expression) -> Lines:
+        return _EACH_MAGNITUDE if term is self.w else self.reader.read_magnitude(term)
 
-    def find_penalty(self) -> tuple[Penalty, float]:
-        """The penalty, and the multiple of it that is charged."""
-        ridge, l1, l2 = 2 * self.norms["squared"], self.norms["l1"], self.norms["l2"]
-        unit = ridge + l1 + l2
-        if not 0 < unit < math.inf:
-            raise NotRecognised("it has no penalty on w")
-        if l2 and (ridge or l1):
-            raise NotRecognised("it adds ‖w‖₂ to another penalty")
-        if ridge and l1:
-            return ElasticNet(l1 / unit), unit
-        return SquaredL2Norm() if ridge else L1Norm() if l1 else L2Norm(), unit
+    def _choose_account(self, lines: Lines) -> RowLoss | WeightCost:
+        return self.penalty if lines.is_on_weights else self.loss
 
 
 def _list_summands(term: cp.Expression, weight: Array) -> list[tuple[cp.Expression, Array]]:
     """If the term is linear in its arguments: each of those, with the weights of its entries."""
     args = term.args
+    if isinstance(term, AddExpression) and term.size == 1:
+        return [(each, weight) for _, each in stack_alike(args)]
+    if isinstance(term, Hstack | Vstack):
+        own = np.split(weight, np.cumsum([each.size for each in args]))
+        return [(each, np.hstack([own[k] for k in group])) for group, each in stack_alike(args)]
     if isinstance(term, AddExpression | Promote | cp.reshape):
         summands = [(each, weight) for each in args]
     elif scaling := split_factor(term):
@@ -161,7 +179,7 @@ def _find_square(term: cp.Expression, weight: Array) -> tuple[cp.Expression, Arr
     """If the term is made of the squares of an expression's entries: that, and their weights."""
     inner = term.args[0]
     if isinstance(term, Power) and term.p.value == 2:
-        return inner.args[0] if _is_length(inner) else inner, weight
+        return inner, weight
     if isinstance(term, cp.quad_over_lin) and term.size == 1 and term.args[1].is_constant():
         return inner, weight / read_constant(term.args[1])
     if isinstance(term, QuadForm) and (diagonal := read_diagonal(term.args[1])) is not None:
@@ -169,29 +187,29 @@ def _find_square(term: cp.Expression, weight: Array) -> tuple[cp.Expression, Arr
     return None
 
 
-def _is_length(term: cp.Expression) -> bool:
-    if isinstance(term, cp.norm1):
-        # cvxpy writes any norm of one entry in this way.
-        return bool(term.args[0].size == 1)
-    return isinstance(term, cp.Pnorm) and term.p == 2 and term.size == 1
+@dataclass(frozen=True)
+class _Evaluator:
+    """`margins` has the excess of each hard margin, and its value at f = 0."""
 
+    reader: LineReader
+    b_sign: float
+    margins: list[tuple[cp.Expression, Array]]
 
-def _evaluate(
-    reader: LineReader, b_sign: float, w: Array, b: float
-) -> tuple[float, dict[str, Array]]:
-    """The user's own objective and named variables, for the score w·x + b."""
-    draft = reader.draft
-    draft.w.save_value(w)
-    for variable in draft.b.variables():
-        variable.save_value(np.asarray(b_sign * b))
-    for slack in reader.slacks.values():
-        slack.variable.save_value(slack.find_least())
-    with np.errstate(all="ignore"):
-        return float(draft.problem.objective.value), draft.read_named_values()
+    def __call__(self, w: Array, b: float) -> Evaluation:
+        draft = self.reader.draft
+        draft.w.save_value(w)
+        for variable in draft.b.variables():
+            variable.save_value(np.asarray(self.b_sign * b))
+        for slack in self.reader.slacks.values():
+            slack.variable.save_value(slack.find_least())
+        with np.errstate(all="ignore"):
+            misses = [np.max(np.ravel(excess.value) / level) for excess, level in self.margins]
+            objective = float(draft.problem.objective.value)
+        return Evaluation(objective, float(np.max([0.0, *misses])), draft.read_named_values())
 
 
 def _compare_at_a_point(found: FoundParts, examples: Examples) -> None:
-    """The parts have no constant term, and this is where one shows."""
+    """A constant that the reader could not account for shows here."""
     X, y, weight, *_ = examples
     w, parts = np.random.default_rng(0).normal(size=X.shape[1]), found.parts
     scores, is_signed = X @ w, examples.classes is not None
@@ -203,5 +221,6 @@ def _compare_at_a_point(found: FoundParts, examples: Examples) -> None:
     weight = weight if found.weight is None else found.weight
     cost = parts.penalty.value(w) + sum(ramp.total(r, weight) for ramp in parts.loss.ramps())
     tol = _SAME_SUM + _PROBED_SPREADS * EPS * abs(b) / spread
-    if not math.isclose(found.evaluate(w, b)[0], found.factor * cost, rel_tol=tol):
-        raise NotRecognised("its objective holds a constant, or its loss is never 0")
+    own, rounding = found.evaluate(w, b).objective - found.constant, SAME_NUMBER * found.constant
+    if not math.isclose(own, found.factor * cost, rel_tol=tol, abs_tol=abs(rounding)):
+        raise NotRecognised("its objective holds a constant that svmkit cannot tell apart")

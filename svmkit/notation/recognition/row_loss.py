@@ -11,13 +11,13 @@ import numpy as np
 from svmkit.base.types import EPS, Array
 from svmkit.data.given.targets import Task
 from svmkit.notation.recognition.lines import SMALLEST, Lines
-from svmkit.risk.losses import Loss
+from svmkit.risk.losses import Loss, Separation
 from svmkit.risk.parts.curves import Softplus
 from svmkit.risk.parts.ramps import Ramp
 from svmkit.risk.program import Examples, NotRecognised
 
-# Numbers that a few operations made from equal ones differ by at most this share of their terms.
-_SAME_NUMBER = 16 * EPS
+SAME_NUMBER = 16 * EPS
+"""Numbers that a few operations made from equal ones differ by at most this share of their size."""
 # The loss of a classifier must fall as the margin passes from minus this to this.
 _SMALL_MARGIN = 2.0**-20
 
@@ -65,6 +65,19 @@ class RowLoss:
         self.examples, self.is_regression = examples, task == "regression"
         self.b_sign: float | None = None
         self._weights: dict[_Term, Array] = defaultdict(lambda: np.zeros(len(examples.y)))
+        self._constants: list[float] = []
+        self._must_reach = np.zeros(len(examples.y), bool)
+
+    def add_constant(self, value: float) -> None:
+        self._constants.append(value)
+
+    def add_margin(self, excess: Lines) -> None:
+        """The constraint that each entry's largest line is at most 0."""
+        size = excess.coefficients.shape[2]
+        shape = self._find_shape(excess, np.ones(size))
+        if self.is_regression or not shape or (shape.lines, len(shape.rows)) != ([(1, 0)], size):
+            raise NotRecognised("it has a hard margin other than y f(x) ≥ 1")
+        self._must_reach[shape.rows] = True
 
     def add_lines(self, lines: Lines, weight: Array) -> None:
         """Each entry's largest line."""
@@ -72,6 +85,7 @@ class RowLoss:
             return
         weight = shape.weight * shape.sizes
         self._add(_Term("line"), shape.rows, weight * shape.lines[0][0])
+        self.add_constant(float(weight.sum()) * shape.lines[0][1])
         for before, after in pairwise(shape.lines):
             kink = _Term("kink", offset=_find_crossing(before, after))
             self._add(kink, shape.rows, weight * (after[0] - before[0]))
@@ -99,8 +113,12 @@ class RowLoss:
             raise NotRecognised("it takes the logistic function of something other than -y f(x)")
         self._add(_Term("softplus", offset=1.0), shape.rows, shape.weight)
 
-    def finish(self, unit: float) -> tuple[Loss, Array | None]:
-        """The loss over `unit`, and the rows' weights unless they are the given ones."""
+    def finish(self, unit: float) -> tuple[Loss, Array | None, float]:
+        """The loss over `unit`, the rows' weights unless they are as given, and a constant."""
+        if self._must_reach.any():
+            if self._weights or not self._must_reach.all():
+                raise NotRecognised("it has a hard margin beside a loss, or on only some rows")
+            return Separation(), None, self._sum_constants()
         bent = [weight for term, weight in self._weights.items() if term.kind != "line"]
         if not bent:
             raise NotRecognised("it has no loss on the rows")
@@ -116,10 +134,19 @@ class RowLoss:
             / unit
             for term, own in self._weights.items()
         }
-        ramps = (*_list_straight_ramps(costs), *_list_curved_ramps(costs))
-        ramps = tuple(sorted(ramps, key=lambda ramp: -ramp.sign))
+        straight = _list_straight_ramps(costs)
+        # The ramps differ from the line and the kinks by a constant, which shows at r = 0.
+        at_zero = [cost * max(-t.offset, 0) for t, cost in costs.items() if t.kind == "kink"]
+        at_zero += [-ramp.cap * max(-ramp.offset, 0) for ramp in straight]
+        self._constants += [unit * float(weight.sum()) * each for each in at_zero]
+        ramps = tuple(sorted([*straight, *_list_curved_ramps(costs)], key=lambda ramp: -ramp.sign))
         self._check_sides(ramps)
-        return (_RegressionRampSum if self.is_regression else _RampSum)(ramps), own_weight
+        loss = (_RegressionRampSum if self.is_regression else _RampSum)(ramps)
+        return loss, own_weight, self._sum_constants()
+
+    def _sum_constants(self) -> float:
+        total = math.fsum(self._constants)
+        return 0.0 if abs(total) <= SAME_NUMBER * sum(map(abs, self._constants)) else total
 
     def _add(self, term: _Term, rows: Array, weight: Array) -> None:
         self._weights[term] += np.bincount(rows, weight, len(self.examples.y))
@@ -128,6 +155,9 @@ class RowLoss:
         """The lines in r that all entries share, or None if no entry costs anything."""
         if lines.rows is None:
             raise NotRecognised("it charges for b, or for a slack that no row limits")
+        if lines.is_on_weights:
+            raise NotRecognised("it charges for w by something other than a norm")
+        weight = np.broadcast_to(weight, len(lines.rows))
         is_live = (weight != 0) & lines.coefficients[:, :2].any(axis=(0, 1))
         if not is_live.any():
             return None
@@ -171,7 +201,7 @@ def _list_straight_ramps(costs: dict[_Term, float]) -> list[Ramp]:
     """The kinks to the left of the least value rise with -r, and take up the line's slope."""
     kinks = sorted((term.offset, cost) for term, cost in costs.items() if term.kind == "kink")
     fall, ramps = -costs.get(_Term("line"), 0.0), []
-    noise = _SAME_NUMBER * sum(cost for _, cost in kinks)
+    noise = SAME_NUMBER * sum(cost for _, cost in kinks)
     if not -noise <= fall <= sum(cost for _, cost in kinks) + noise:
         raise NotRecognised("its loss has a straight part that never stops falling")
     for offset, cost in kinks:
@@ -206,14 +236,14 @@ def _keep_largest(lines: list[tuple[float, float]]) -> list[tuple[float, float]]
 
 def _find_crossing(first: tuple[float, float], second: tuple[float, float]) -> float:
     run = second[0] - first[0]
-    noise = _SAME_NUMBER * (abs(first[1]) + abs(second[1])) / abs(run)
+    noise = SAME_NUMBER * (abs(first[1]) + abs(second[1])) / abs(run)
     return _round_off((first[1] - second[1]) / run, noise)
 
 
 def _is_constant(values: Array, sizes: Array) -> bool:
     """Whether they are equal but for the rounding of terms of these sizes."""
     best = np.argmin(sizes)
-    return bool((np.abs(values - values[best]) <= _SAME_NUMBER * (sizes + sizes[best])).all())
+    return bool((np.abs(values - values[best]) <= SAME_NUMBER * (sizes + sizes[best])).all())
 
 
 def _read_common(values: Array, sizes: Array) -> float:

@@ -118,11 +118,11 @@ def along_a_path(case, kernel):
     return read(path.models[-1], case.X)
 
 
-def in_a_batch(case, kernel):
+def in_a_batch(case, kernel, formulate=state):
     """A third class lies apart from the others."""
     X = np.r_[case.X, case.X[-5:] + 20]
     y, weight = np.r_[case.y, np.full(5, 2.0)], np.r_[case.weight, np.ones(5)]
-    model = svmkit.fit(state(case, kernel), X, y, "coordinate", sample_weight=weight)
+    model = svmkit.fit(formulate(case, kernel), X, y, "coordinate", sample_weight=weight)
     return read(model.models[-1.0, 1.0], case.X)
 
 
@@ -213,6 +213,9 @@ PATHS = {
     "cvxpy kernel": Path(by_fit(formulate=in_cvxpy), rbf, "factored", AS_PROGRAM),
     "recognised": Path(by_fit(formulate=in_cvxpy), linear, "recognised"),
     "recognised kernel": Path(by_fit(formulate=in_cvxpy), rbf, "recognised"),
+    "recognised batch": Path(
+        partial(in_a_batch, formulate=in_cvxpy), rbf, "recognised", tasks=LABELS
+    ),
     "recognised sweep": Path(partial(in_a_sweep, formulate=in_cvxpy), rbf, "swept"),
     "nystroem": Path(by_fit(), nystroem, "nystroem"),
     "streamed nystroem": Path(by_fit(), nystroem, "reduced", STREAMED),

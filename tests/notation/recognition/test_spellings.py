@@ -59,6 +59,42 @@ def reaches(f, y, xi):
     return [cp.multiply(y, f) >= 1 - xi]
 
 
+def row_by_row(f, y, xi):
+    return [y[i] * f[i] >= 1 - xi[i] for i in range(len(y))]
+
+
+def in_a_loop(X, y, w, b):
+    xi, rows = cp.Variable(len(y), name="xi"), []
+    for i in range(len(y)):
+        rows += [y[i] * (X[i] @ w + b) >= 1 - xi[i], xi[i] >= 0]
+    return sum(xi[i] for i in range(len(y))), rows
+
+
+def loop_by_class(X, y, w, b):
+    xi = cp.Variable(len(y), nonneg=True)
+    rows = [
+        w.T @ x + b >= 1 - xi[i] if y[i] > 0 else w.T @ x + b <= xi[i] - 1 for i, x in enumerate(X)
+    ]
+    return cp.sum_squares(xi), rows
+
+
+def list_hinges(X, y, w, b):
+    return [cp.pos(1 - label * (x @ w + b)) for x, label in zip(X, y, strict=True)]
+
+
+def paired(charge, residual=lambda f, y: 1 - cp.multiply(y, f), sign=1, **attributes):
+    def spell(X, y, w, b):
+        u, v = (cp.Variable(len(y), name=name, **attributes) for name in "uv")
+        cost, floors = charge(u, v)
+        return cost, [residual(X @ w + b, y) == u - sign * v, *floors]
+
+    return spell
+
+
+def limited(limits):
+    return lambda X, y, w, b: (cp.sum(hinge(X, y, w, b)), limits(w, b))
+
+
 COSTS = np.arange(N) % 4
 ON_LABELS = {
     "pos": plain(lambda *given: cp.sum(hinge(*given))),
@@ -102,6 +138,22 @@ ON_LABELS = {
     "slack with a limit": with_slack(cp.sum, lambda f, y, xi: [*reaches(f, y, 2 * xi), xi >= 0]),
     "free squared slack": with_slack(cp.sum_squares, reaches),
     "equal slack": with_slack(cp.sum_squares, lambda f, y, xi: [cp.multiply(y, f) == 1 - xi]),
+    "constant": plain(lambda *given: 7 + cp.sum(hinge(*given) - COSTS)),
+    "floor": on_margins(lambda m: cp.maximum(1 - m, 0.5)),
+    "lowered": on_margins(lambda m: cp.maximum(-m, -1, 0.5 * m - 3)),
+    "slack with a low floor": with_slack(cp.sum, lambda f, y, xi: [*reaches(f, y, xi), xi >= -1]),
+    "loop": in_a_loop,
+    "loop on scores": with_slack(cp.sum, row_by_row, nonneg=True),
+    "loop by class": loop_by_class,
+    "sum in a loop": plain(
+        lambda *g: sum(c * h for c, h in zip(COSTS, list_hinges(*g), strict=True))
+    ),
+    "stack from a loop": plain(lambda *given: cp.sum(cp.hstack(list_hinges(*given)))),
+    "stack of two": plain(lambda *g: np.arange(2 * N) @ cp.hstack(2 * [hinge(*g)])),
+    "slack by class": with_slack(
+        cp.sum, lambda f, y, xi: [f[y > 0] >= 1 - xi[y > 0], f[y < 0] <= xi[y < 0] - 1], nonneg=True
+    ),
+    "surplus": paired(lambda u, v: (cp.sum(u), []), nonneg=True),
 }
 ON_TARGETS = {
     "tube": on_errors(lambda r: cp.pos(cp.abs(r) - 0.3)),
@@ -114,6 +166,20 @@ ON_TARGETS = {
     "slack above abs": with_slack(
         cp.sum, lambda f, y, xi: [cp.abs(f - y) <= xi + 0.1], nonneg=True
     ),
+    "two parts": paired(
+        lambda u, v: (cp.sum(0.8 * u + 0.2 * v), [u >= 0, v >= 0]), lambda f, y: y - f
+    ),
+    "two squared parts": paired(
+        lambda u, v: (cp.sum_squares(u) + 3 * cp.sum_squares(v), []),
+        lambda f, y: y - f,
+        nonneg=True,
+    ),
+    "tube in a loop": with_slack(
+        cp.sum,
+        lambda f, y, xi: [r <= 0.2 + xi[i] for i in range(N) for r in (y[i] - f[i], f[i] - y[i])],
+        nonneg=True,
+    ),
+    "raised tube": on_errors(lambda r: cp.maximum(cp.abs(r), 0.3)),
 }
 PENALTIES = [
     lambda w: cp.sum_squares(w) / 2,
@@ -121,10 +187,11 @@ PENALTIES = [
     lambda w: cp.sum(cp.square(w)),
     lambda w: cp.quad_form(w, 2 * np.eye(w.size)),
     lambda w: cp.norm(w),
+    lambda w: (cp.norm(w) / 2) ** 2 + cp.sum_squares(3 * w),
     lambda w: 2 * cp.norm1(w),
     lambda w: cp.sum(cp.abs(w)) + cp.sum_squares(w),
 ]
-RADIAL = 5
+RADIAL = 6
 SPELLINGS = [("classification", name) for name in ON_LABELS] + [
     ("regression", name) for name in ON_TARGETS
 ]
@@ -147,6 +214,7 @@ def factor(kernel, X):
     return np.linalg.cholesky(kernel(X, X))
 
 
+@pytest.mark.filterwarnings("ignore::svmkit.ZeroWeightsWarning")
 @pytest.mark.parametrize("kernel", [None, RBF(0.4)], ids=["linear", "rbf"])
 @pytest.mark.parametrize(("task", "name"), SPELLINGS)
 def test_a_spelling_has_the_optimum_of_plain_cvxpy(task, name, kernel):
@@ -172,6 +240,14 @@ def shared_slack(X, y, w, b):
     return xi, [margins(X, y, w, b) >= 1 - xi]
 
 
+def bounded_by(limits, shape=D):
+    def spell(X, y, w, b):
+        s = cp.Variable(shape, name="s")
+        return cp.sum(hinge(X, y, w, b)) + cp.sum(s), limits(s, w)
+
+    return spell
+
+
 NEAR_MISSES = {
     "coupled rows": (coupled, "couples the scores of two rows"),
     "shared slack": (shared_slack, "constraint 0"),
@@ -184,7 +260,10 @@ NEAR_MISSES = {
         on_margins(lambda m: cp.pos(1 - m) + cp.multiply(COSTS, cp.pos(-m))),
         "differ by more than a weight",
     ),
-    "floor": (on_margins(lambda m: cp.maximum(1 - m, 0.5)), "constant"),
+    "squared constants": (
+        on_margins(lambda m: cp.pos(1 - cp.multiply(COSTS > 0, m)) ** 2),
+        "constant",
+    ),
     "constant in the score": (
         plain(lambda X, y, w, b: cp.sum(hinge(X, y, w, b + 5))),
         "differ by more than a weight",
@@ -220,7 +299,60 @@ NEAR_MISSES = {
         lambda X, y, w, b: (cp.sum(hinge(X, y, w, b)), [cp.Variable() >= cp.square(w[1])]),
         "neither a known penalty",
     ),
-    "bounded w": (lambda X, y, w, b: (cp.sum(hinge(X, y, w, b)), [w >= 0]), "constraint 0"),
+    "bounded b": (limited(lambda w, b: [b >= 1]), "constraint 0"),
+    "w against b": (limited(lambda w, b: [w >= -1, w[0] <= b - 3]), "constraint 1"),
+    "ball": (limited(lambda w, b: [cp.norm(w) <= 0.1]), "neither a margin nor a linear limit"),
+    "diamond": (limited(lambda w, b: [cp.norm1(w) <= 0.1]), "neither a margin nor a linear limit"),
+    "cone": (limited(lambda w, b: [cp.SOC(w[0], w[1:])]), "is a cone"),
+    "hard and soft": (
+        lambda *given: (cp.sum(hinge(*given)), [margins(*given) >= -0.5]),
+        "hard margin",
+    ),
+    "loop that skips a row": (
+        with_slack(cp.sum, lambda f, y, xi: row_by_row(f, y, xi)[1:], nonneg=True),
+        "xi is not a slack",
+    ),
+    "loop that shares slacks": (
+        with_slack(cp.sum, lambda f, y, xi: row_by_row(f, y, xi[np.arange(N) // 2]), nonneg=True),
+        "xi is not a slack",
+    ),
+    "loop over neighbours": (
+        with_slack(
+            cp.sum,
+            lambda f, y, xi: [y[i] * f[i] >= f[i - 1] / 9 + 1 - xi[i] for i in range(N)],
+            nonneg=True,
+        ),
+        "couples the scores",
+    ),
+    "loop with other powers": (
+        plain(lambda *g: sum(h ** (2 + i % 2) for i, h in enumerate(list_hinges(*g)))),
+        "other than the rows",
+    ),
+    "pair with a free slack": (
+        paired(lambda u, v: (cp.sum_squares(u) + cp.sum(v), [v >= 0])),
+        "not a slack",
+    ),
+    "pair with a raised floor": (
+        paired(lambda u, v: (cp.sum(u + v), [u >= 0, v >= 0.5])),
+        "not a slack",
+    ),
+    "pair with a gain": (
+        paired(lambda u, v: (2 * cp.sum(u) - cp.sum(v) / 9, [u >= 0, v >= 0])),
+        "neither a known penalty",
+    ),
+    "sum of two slacks": (
+        paired(lambda u, v: (cp.sum(u + v), [u >= 0, v >= 0]), sign=-1),
+        "does not define a slack",
+    ),
+    "largest weight": (bounded_by(lambda s, w: [-s <= w, w <= s], shape=()), "constraint 0"),
+    "one side of w": (bounded_by(lambda s, w: [s >= 0, w <= s]), "for either sign"),
+    "uneven sides of w": (bounded_by(lambda s, w: [-s <= 2 * w, w <= s]), "for either sign"),
+    "moved w": (bounded_by(lambda s, w: [-s <= w - 1, w - 1 <= s]), "adds something to w"),
+    "line in w": (plain(lambda X, y, w, b: cp.sum(hinge(X, y, w, b)) + cp.sum(w)), "either sign"),
+    "huber of w": (
+        plain(lambda X, y, w, b: cp.sum(hinge(X, y, w, b)) + cp.sum(cp.huber(w, 0.1))),
+        "other than a norm",
+    ),
     "one more weight": (plain(lambda X, y, w, b: cp.sum(hinge(X, y, w, b)) + w[0] ** 2), "w"),
 }
 
@@ -272,8 +404,8 @@ def test_far_targets_hide_no_constant_and_change_no_tube(shift):
     model = svmkit.fit(formulate("regression", tube)[1](), X, y + shift)
     assert model.route[0] == "recognised"
     assert model.objective == close(svmkit.fit(F.EpsilonSVR(1, 0.1234549), X, y).objective)
-    lowered = formulate("regression", tube, lambda w: cp.sum_squares(w) - 5)[1]()
-    assert all("recognised" not in route for route in svmkit.plan(lowered, X, y + shift).routes)
+    lowered = formulate("regression", tube, lambda w: cp.sum_squares(w) / 2 - 5)[1]()
+    assert svmkit.fit(lowered, X, y + shift).certificate.bound == close(model.objective - 5)
 
 
 @svmkit.from_cvxpy
