@@ -10,23 +10,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmkit.backends.base import Backend
-from svmkit.base.linalg.matrices import find_rows, group_max, magnitudes, max_abs, scale_matrix
+from svmkit.base.linalg.matrices import find_rows, magnitudes, max_abs
 from svmkit.base.types import TINY, Array
 from svmkit.conic.bound import Bounding
 from svmkit.conic.checks.residuals import OBJECTIVE_ROUNDING, find_costed, sum_objective_terms
-from svmkit.conic.cost import MOST_LOCAL_ROWS, label_parts
 from svmkit.conic.problem import Problem
-from svmkit.conic.scaling.far_limits import measure_room_at_origin
-from svmkit.conic.scaling.units import guess_plausible_units
 from svmkit.conic.solution import Solution, Status
 from svmkit.risk.certificate.swamping import Swamp, find_swamp, measure_size
 from svmkit.solvers.conic.solve import solve_to_verdict
 from svmkit.solvers.interface import Context
+from svmkit.solvers.programs.far_sides import allow_for_far_sides
 
 # Solvers cope with swamping up to this factor, so less does not explain why they missed.
 _HARD_TO_SOLVE = 1e3
-# A side of this many times the median is far. Nearer ones need no help before the first solve.
-_FAR_SIDE = 1e5
 # From the right origin the first call or two succeed, so more would only delay the other origins.
 _CALLS_ON_A_GUESS = 2
 # Each move of the origin gains several digits, and float64 has 16.
@@ -129,8 +125,12 @@ class _OriginSearch:
 
         Where the sides show far targets, a try that allows for those comes before them all.
         """
-        if (ahead := self._solve_for_far_sides()) and ahead.solution.x is not None:
-            yield ahead
+        if guess := allow_for_far_sides(self.problem, self.backend, self.context.deadline):
+            ahead = self.solve_from(
+                guess.origin, ends_early=True, most_calls=_CALLS_ON_A_GUESS, units=guess.units
+            )
+            if ahead.solution.x is not None:
+                yield ahead
         zero = np.zeros(self.problem.n_variables)
         yield (first := self.solve_from(zero, ends_early=True))
         found = first
@@ -143,34 +143,6 @@ class _OriginSearch:
                 yield found
         if first.excess > _HARD_TO_SOLVE and first.solution.status != Status.OPTIMAL:
             yield self.solve_from(zero, ends_early=False)
-
-    def _solve_for_far_sides(self) -> NetSolution | None:
-        """From the least costly values that the far rows' own variables have if all others are 0.
-
-        In units that cover a far side a solver cannot see the other rows, and so even its answer
-        fails to show which variables swamp them.
-        """
-        problem, origin = self.problem, np.zeros(self.problem.n_variables)
-        sides = np.abs(problem.b[problem.b != 0])
-        least = _FAR_SIDE * float(np.median(sides)) if len(sides) else np.inf
-        if not (np.abs(problem.b) > least).any():
-            return None
-        for part, columns in _list_far_parts(problem, least):
-            alone = solve_to_verdict(part, self.backend, Context(deadline=self.context.deadline))
-            if alone.status != Status.OPTIMAL:
-                return None
-            x = alone.point()[0]
-            origin += np.where(columns & (np.abs(x) > least / _HARD_TO_SOLVE), x, 0.0)
-        if not origin.any():
-            return None
-        if not (problem.P @ origin).any():
-            return self.solve_from(origin, ends_early=True, most_calls=_CALLS_ON_A_GUESS)
-        # Under a squared loss the far targets pull every variable out to their own scale.
-        far_only = replace(problem, b=problem.b * (np.abs(problem.b) > least))
-        units = next(guess_plausible_units(far_only))
-        return self.solve_from(
-            np.zeros(len(origin)), ends_early=True, most_calls=_CALLS_ON_A_GUESS, units=units
-        )
 
     def solve_from(
         self,
@@ -199,37 +171,6 @@ class _OriginSearch:
             first_units=units,
         )
         return judge_net(problem, moved, origin)
-
-
-def _list_far_parts(problem: Problem, least: float) -> Iterator[tuple[Problem, Array]]:
-    """Problems on the rows that 0 misses by over `least`, each with a mask of its variables.
-
-    They include the rows that local variables tie to these. Sides of like size share a problem.
-    """
-    A, m = problem.A, len(problem.b)
-    demands = -measure_room_at_origin(problem)[:m]
-    far = demands > least
-    is_local = np.bincount(A.indices, minlength=problem.n_variables) <= MOST_LOCAL_ROWS
-    if problem.has_variable("w"):
-        is_local[problem.variable("w").span] = False
-    labels = label_parts(problem, is_local)
-    largest = group_max(labels[:m], np.where(far, demands, 0.0), len(labels))
-    ranks = np.floor(np.log(np.maximum(largest / least, TINY)) / np.log(_HARD_TO_SOLVE))
-    for rank in np.unique(ranks[largest > 0]):
-        rows = (ranks[labels[:m]] == rank)[problem.constraints.leaders]
-        columns = ranks[labels[m:]] == rank
-        own = scale_matrix(A[np.flatnonzero(rows)], np.ones(rows.sum()), columns * 1.0)
-        own.eliminate_zeros()
-        part = replace(
-            problem,
-            q=problem.q * columns,
-            A=own,
-            b=problem.b[rows],
-            lb=np.where(columns, problem.lb, 0.0),
-            ub=np.where(columns, problem.ub, 0.0),
-            constraints=problem.constraints.select(rows),
-        )
-        yield part, columns
 
 
 def _estimate_rounding(solution: Solution) -> float:
