@@ -14,7 +14,7 @@ from svmkit.data.given.features import subtract_centre
 from svmkit.data.sampling import draw_distinct_rows
 from svmkit.data.statistics import ColumnStatistics, column_statistics
 from svmkit.kernels import Kernel, as_kernel
-from svmkit.kernels.low_rank import Embedding, LowRank
+from svmkit.kernels.low_rank import Embedding, LowRank, draws_landmarks
 from svmkit.risk.embedded import Embedded
 from svmkit.risk.formulation import Composed, Configured
 from svmkit.risk.parts.margins import sphere_targets
@@ -39,7 +39,7 @@ class FixedKernel:
     def on(training_set: TrainingSet, formulation: Configured) -> "FixedKernel":
         data, stated = training_set.data, as_kernel(formulation.kernel)
         assert stated is not None
-        if isinstance(stated, LowRank):
+        if draws_landmarks(stated):
             return FixedKernel._on_landmarks(training_set, stated)
         if not isinstance(data, LocalData):
             raise UnsupportedProblemError(
@@ -95,7 +95,7 @@ class Workspace:
         A low-rank kernel gives a linear problem on its features. Unless it `holds_features`, or if
         the rows are distributed, each pass computes those afresh.
         """
-        if not isinstance(formulation.kernel, LowRank):
+        if not draws_landmarks(formulation.kernel):
             return self._state(formulation, centre, has_kernel=formulation.has_kernel)
         features = self._embed(formulation, formulation.kernel)
         is_held = holds_features and self.training_set.data.is_local

@@ -97,6 +97,11 @@ class Kernel(ABC):
         return False
 
     @property
+    def fixes_features(self) -> bool:
+        """Whether its features are given one by one, and not only up to a rotation."""
+        return False
+
+    @property
     def takes_rows(self) -> bool:
         """Whether it can be called on two matrices of rows."""
         return True

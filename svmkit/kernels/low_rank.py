@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, TypeGuard
 
 import numpy as np
 import scipy.linalg
@@ -157,6 +157,16 @@ class LowRank(Wrapper):
         )
 
 
+def draws_landmarks(kernel: object) -> TypeGuard[LowRank]:
+    """Whether a formulation's `kernel`, which may be None, says that it does."""
+    return bool(getattr(kernel, "draws_landmarks", False))
+
+
+def fixes_features(kernel: object) -> bool:
+    """Likewise. Any penalty or constraint then has a meaning."""
+    return bool(getattr(kernel, "fixes_features", False))
+
+
 @dataclass(frozen=True)
 class Nystroem(LowRank):
     """A kernel's projection on landmarks Z: k(x, Z) k(Z, Z)⁻¹ k(Z, z), for fits on many rows.
@@ -256,6 +266,7 @@ class Basis(LowRank):
     seed: int = 0
     name = "basis"
     _count_name = "n_centres"
+    fixes_features = True
 
     def on_landmarks(self, base: Kernel, rows: Matrix) -> Embedding:
         if not base.always_semidefinite:

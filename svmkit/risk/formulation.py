@@ -15,7 +15,8 @@ from svmkit.data.dataset import local_dataset
 from svmkit.data.given.features import subtract_centre
 from svmkit.data.given.targets import Task
 from svmkit.data.rows import Rows
-from svmkit.kernels import Basis, KernelLike, Linear, as_kernel
+from svmkit.kernels import KernelLike, Linear, as_kernel
+from svmkit.kernels.low_rank import fixes_features
 from svmkit.risk.objective import Parts, Risk
 from svmkit.risk.parts.constraints import (
     MOST_SHOWN_ENTRIES,
@@ -175,8 +176,7 @@ class Composed(Configured):
         super().__post_init__()
         object.__setattr__(self, "constraints", as_constraints(self.constraints))
         parts = self.parts(np.ones(2))
-        # The features of a basis are fixed one by one, so any penalty or constraint has a meaning.
-        if self.kernel is None or isinstance(self.kernel, Basis):
+        if self.kernel is None or fixes_features(self.kernel):
             return
         if self.constraints:
             raise Meaningless(

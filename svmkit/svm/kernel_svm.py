@@ -17,6 +17,7 @@ from svmkit.data.given.features import as_features, check_container
 from svmkit.estimators import undoing_failed_fit
 from svmkit.kernels import RBF, Kernel, Polynomial, Precomputed, as_kernel
 from svmkit.kernels.geometry import choose_gamma
+from svmkit.kernels.low_rank import draws_landmarks
 from svmkit.model import FittedModel, Model
 from svmkit.model.export.by_class import ByClass, arrange_as_one_class
 from svmkit.risk.formulation import Formulation
@@ -94,6 +95,13 @@ class KernelSVM(BaseSVM):
 
     def _read_training_data(self, X: Features, y: Targets) -> tuple[Matrix, Array]:
         refuse_masks(X=X, y=y)
+        if draws_landmarks(self.kernel):
+            raise DataError(
+                f"{type(self).__name__} calls a kernel on all pairs of rows, as scikit-learn does, "
+                f"so it cannot take {type(self.kernel).__name__}. Give that kernel to a "
+                "formulation, as in SoftMargin(kernel=...), and that to svmkit.fit, "
+                "svmkit.SVMClassifier or svmkit.SVMRegressor."
+            )
         if callable(self.kernel):
             check_consistent_length(X, y)
             self.__dict__.pop("feature_names_in_", None)

@@ -92,3 +92,11 @@ def test_a_masked_kernel_value_is_refused():
 def test_class_weights_that_leave_one_class_are_refused():
     with pytest.raises(svmkit.DataError, match="class_weight must be positive for at least two"):
         svm.LinearSVC(class_weight={0: 0, 1: 0}).fit(X, Y)
+
+
+@pytest.mark.parametrize("kind", [svm.SVC, svm.SVR, svm.OneClassSVM])
+def test_a_low_rank_kernel_is_sent_to_a_formulation(kind):
+    with pytest.raises(
+        ValueError, match=r"cannot take Nystroem\. Give that kernel to a formulation"
+    ):
+        kind(kernel=svmkit.kernels.Nystroem()).fit([[0.0], [1.0]], [0, 1])

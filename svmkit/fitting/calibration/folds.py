@@ -39,7 +39,7 @@ from svmkit.fitting.driver import fit_series
 from svmkit.fitting.options import GivenData, Options
 from svmkit.fitting.rewrites.base import Inputs, with_kernel
 from svmkit.fitting.rewrites.objects import reads_objects
-from svmkit.kernels.low_rank import LowRank
+from svmkit.kernels.low_rank import draws_landmarks
 from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model import FittedModel
 from svmkit.model.calibration import choose_method
@@ -264,7 +264,7 @@ def _fix_kernel(model: FittedModel) -> Formulation:
     if isinstance(function, KernelFunction) and not model.schema.takes_objects:
         stated, kernel = getattr(formulation, "kernel", None), function.stated_kernel
         # Each fold draws its own landmarks.
-        if isinstance(stated, LowRank):
+        if draws_landmarks(stated):
             kernel = with_parameters(stated, {"base": kernel})
         return with_kernel(formulation, kernel)
     return formulation

@@ -3,7 +3,7 @@
 from svmkit.data.dataset import TrainingSet
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.linear import MOST_REDUCED_FEATURES
-from svmkit.kernels.low_rank import LowRank
+from svmkit.kernels.low_rank import draws_landmarks
 from svmkit.risk.formulation import Composed
 from svmkit.solvers.reduction.on_bands import takes_ramps
 
@@ -14,7 +14,7 @@ MOST_HELD_FEATURES = 2**26
 def streams_features(formulation: Composed, training_set: TrainingSet, options: Options) -> bool:
     """Whether they are many, and row reduction can run, which only makes passes over them."""
     kernel = formulation.kernel
-    if not isinstance(kernel, LowRank) or kernel.n_landmarks > MOST_REDUCED_FEATURES:
+    if not draws_landmarks(kernel) or kernel.n_landmarks > MOST_REDUCED_FEATURES:
         return False
     if training_set.data.n * kernel.n_landmarks <= MOST_HELD_FEATURES:
         return False

@@ -11,7 +11,6 @@ from svmkit.data.dataset import Dataset, LocalDataset
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.kernel import MOST_SHARED_MULTIPLIERS
 from svmkit.kernels import Linear, as_kernel
-from svmkit.kernels.low_rank import LowRank
 from svmkit.risk.formulation import Formulation, has_parts
 from svmkit.risk.objective import Parts
 from svmkit.risk.parts.margins import UnitMargin
@@ -59,7 +58,7 @@ def choose_batching(
     # Any other kernel's matrix is checked for each pair.
     if not (kernel := as_kernel(formulation.kernel) or Linear()).always_semidefinite:
         return None
-    if isinstance(kernel, LowRank):
+    if kernel.draws_landmarks:
         return None
     # A batch works on all the columns, and in a hashed matrix nearly all are empty.
     if dataset.n_features > count_entries(dataset.X):

@@ -17,7 +17,7 @@ from svmkit.fitting.programs.as_built import state_as_built
 from svmkit.fitting.programs.implied_rule import with_implied_rule
 from svmkit.fitting.programs.kernel_features import KernelFeatures
 from svmkit.fitting.workspace import FixedKernel, Workspace
-from svmkit.kernels.low_rank import Basis, LowRank
+from svmkit.kernels.low_rank import draws_landmarks, fixes_features
 from svmkit.risk.formulation import Formulation
 from svmkit.risk.program import Examples, Program, Programmed
 from svmkit.solvers.step import Step
@@ -77,7 +77,7 @@ def state_program(
         formulation, side = formulation.with_points(features.points, examples.side)
         examples = examples._replace(X=features.X, side=side)
         step = Step("factored", "Write the kernel matrix as LLᵀ, and state the problem on L")
-        if isinstance(formulation.kernel, LowRank):
+        if draws_landmarks(formulation.kernel):
             action = (
                 f"State the problem on the kernel's values at {features.L.shape[1]:,} landmarks"
             )
@@ -89,7 +89,7 @@ def state_program(
         refuse_far_features(formulation, examples.X)
     # cvxpy numbers its objects from an unguarded global counter.
     with GLOBAL_STATE:
-        if features is not None and not isinstance(formulation.kernel, Basis):
+        if features is not None and not fixes_features(formulation.kernel):
             formulation.check_kernel(examples)
         program = formulation.state(examples)
     if program.lacks_rule:

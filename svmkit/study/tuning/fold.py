@@ -17,6 +17,7 @@ from svmkit.fitting.rewrites.base import Inputs
 from svmkit.fitting.rewrites.chain import RewriteChain
 from svmkit.fitting.rewrites.points import takes_points
 from svmkit.kernels.geometry import squared_lengths
+from svmkit.kernels.low_rank import draws_landmarks
 from svmkit.kernels.matrix.distances import Distances
 from svmkit.model import FittedModel
 from svmkit.model.inputs.preparation import Preparation
@@ -106,7 +107,7 @@ class _PreparedFold:
     def _may_sweep(self, chain: Chain) -> bool:
         # A sweep works on the kernel matrix, which a low-rank kernel is there to avoid.
         kernel = getattr(chain[0], "kernel", None)
-        if not self.job.may_sweep or getattr(kernel, "draws_landmarks", False):
+        if not self.job.may_sweep or draws_landmarks(kernel):
             return False
         is_readable = all(map(may_have_parts, chain)) and not takes_points(chain[0])
         return is_readable or all(map(has_parts, chain))
