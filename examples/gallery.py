@@ -8,7 +8,7 @@ Run this file to compare those that need nothing but rows and labels, and to tun
 import cvxpy as cp
 import numpy as np
 from scipy.sparse.csgraph import laplacian
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.neighbors import kneighbors_graph
 
 import svmkit
 from svmkit import rules
@@ -130,14 +130,16 @@ def Universum(X, y, w, b, universum=None, C=1.0, C_universum=0.5, epsilon=0.1):
 
 
 @svmkit.from_cvxpy(points="unlabelled")
-def Laplacian(X, y, w, b, unlabelled=None, C=1.0, smoothness=0.01, gamma=1.0):
+def Laplacian(X, y, w, b, unlabelled=None, C=1.0, smoothness=0.01, gamma=1.0, neighbours=6):
     """Near rows, labelled or not, should get near scores.
 
     Belkin, Niyogi and Sindhwani, "Manifold regularization: a geometric framework for learning from
     labeled and unlabeled examples", JMLR 7, 2006.
     """
     rows = X if unlabelled is None else np.vstack([X, unlabelled])
-    form = rows.T @ laplacian(rbf_kernel(rows, gamma=gamma)) @ rows
+    graph = kneighbors_graph(rows, min(neighbours, len(rows) - 1), mode="distance")
+    graph.data = np.exp(-gamma * graph.data**2)
+    form = rows.T @ (laplacian((graph + graph.T) / 2) @ rows)
     roughness = cp.quad_form(w, (form + form.T) / 2, assume_PSD=True)
     cost = cp.sum_squares(w) / 2 + smoothness * roughness + C * cp.sum(hinge(X, y, w, b))
     return cp.Problem(cp.Minimize(cost))
