@@ -12,11 +12,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.deadline import check_deadline
-from svmkit.base.linalg.matrices import group_max, max_abs, row_of_entries
+from svmkit.base.linalg.matrices import find_rows, group_max, max_abs, row_of_entries
 from svmkit.base.types import Array
 from svmkit.conic.checks.residuals import ROUNDING
 from svmkit.conic.cones import ConeBatch
 from svmkit.conic.exponential import ExponentialCone
+from svmkit.conic.power import PowerCone
 from svmkit.conic.problem import Problem
 from svmkit.conic.scaling.far_limits import measure_reaches, measure_room_at_origin
 
@@ -123,8 +124,9 @@ def guess_plausible_units(problem: Problem) -> Iterator[Array]:
     """Guesses that differ from each other, the likeliest first."""
     tried: list[Array] = []
     least = _measure_logarithms(problem)
+    pinned = _measure_powers(problem)
     for guess in _guess_units(problem):
-        units = np.maximum(guess, least)
+        units = np.where(pinned > 0, pinned, np.maximum(guess, least))
         if not ((units > 0) & np.isfinite(units)).all():
             continue
         if all(max_abs(np.log(units) - np.log(other)) > np.log(_ALIKE) for other in tried):
@@ -156,6 +158,22 @@ def _measure_logarithms(problem: Problem) -> Array:
         entries = A.indptr[rows]
         np.maximum.at(least, A.indices[entries], np.abs(problem.b[rows + 1] / A.data[entries]))
     return least
+
+
+def _measure_powers(problem: Problem) -> Array:
+    """The unit of each variable that occurs in one power cone alone: that cone's constant, or 0.
+
+    Balancing would give a row's slack the geometric mean of the row's features, which faint ones
+    pull far down. A solver starts these cones at a fixed point, and stalls if a bound is far off.
+    """
+    A, sides, units = problem.A, np.zeros(len(problem.b)), np.zeros(problem.n_variables)
+    for batch in problem.cone_batches:
+        if isinstance(batch.cone, PowerCone):
+            sides[batch.rows] = np.abs(batch.take(problem.b)).max(axis=1, keepdims=True)
+    if sides.any():
+        own = np.flatnonzero((np.bincount(A.indices) == 1)[A.indices] & (A.data != 0))
+        units[A.indices[own]] = sides[find_rows(A, own)] / np.abs(A.data[own])
+    return units
 
 
 def _guess_units(problem: Problem) -> Iterator[Array]:

@@ -162,7 +162,9 @@ class ProgramJudge:
         """
         if (bound := self.bounding.find_bound(*restore(iterate))) > -math.inf:
             return bound
-        scaled = scale_for_point(problem, guess_typical_units(problem), iterate.x)
+        # The guess is far too small for the variables of a row whose features are all faint.
+        units = np.maximum(guess_typical_units(problem), np.abs(iterate.x))
+        scaled = scale_for_point(problem, units, iterate.x)
         start = scaled.forward(iterate)
         for balanced in balance_multipliers(scaled.problem, start, self.context.deadline):
             bound = self.bounding.find_bound(*restore(scaled.back(balanced)))

@@ -26,7 +26,7 @@ from svmkit.base.linalg.matrices import (
 from svmkit.base.types import EPS, TINY, Array, Matrix
 from svmkit.conic.checks.residuals import SMALLEST_SHARE, find_bound_duals
 from svmkit.conic.cones import Eigenpairs
-from svmkit.conic.cost import sum_dense_blocks
+from svmkit.conic.cost import has_expensive_cones, sum_dense_blocks
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.solvers.refinement.kkt import NewtonSystem, Solve
@@ -62,15 +62,16 @@ _STAGES = (
     _Stage(1e9, 1e-12, 100.0),
 )
 _STIFF_STAGE, _SOFT_STAGE = _Stage(1e9, 1e-12, 1e5), _Stage(1e9, 1e-12, 3.0)
-# For `balance_multipliers`. A stage may stop just short of rounding, and the next goes on.
-_GENTLE_STAGES = [_Stage(penalty, 1e-14, 1e4) for penalty in (1.0, 1.0, 100.0, 0.01)]
+# For `balance_multipliers`, whose projections lose no digits. A stage may stop just short of
+# rounding, and the next goes on.
+_GENTLE_STAGES = [_Stage(penalty, 1e-14, 1.0) for penalty in (1.0, 1.0, 100.0, 0.01)]
 # A stiff stage leaves rounding in stationarity, so its point must be this much better to be kept.
 _STIFF_HANDICAP = 10.0
 # A stage is slow if it leaves more than this share of the error.
 _SLOW_STAGE = 0.25
-# With semidefinite blocks of this many operations, a factorisation costs as much as a few of the
-# solver's iterations. There are then fewer kinds of stage, and old factors serve for as long as
-# each step leaves at most _WORTH_REUSING of the gradient.
+# With semidefinite blocks or large cones of this many operations, a factorisation costs as much as
+# a few of the solver's iterations. There are then fewer kinds of stage, and old factors serve
+# for as long as each step leaves at most _WORTH_REUSING of the gradient.
 _EXPENSIVE_OPERATIONS, _SLOW_IF_EXPENSIVE, _WORTH_REUSING = 1e7, 0.4, 0.1
 _FEW_STAGES = (*4 * _STAGES[:1], _STAGES[-1])
 MOST_NEWTON_STEPS, _MOST_STAGES = 80, 12
@@ -173,7 +174,8 @@ class _Refinement:
         self.z = np.concatenate([z, box])
         self.dual_unit = self._estimate_dual_unit()
         self.steps, self.most_steps, self.deadline = 0, most_steps, deadline
-        self.is_expensive = sum_dense_blocks(problem, 3) > _EXPENSIVE_OPERATIONS
+        operations = max(sum_dense_blocks(problem, 3), self.system.count_large_cone_operations())
+        self.is_expensive = operations > _EXPENSIVE_OPERATIONS
         self.factors: _Factors | None = None
         self.ends_when_cut = self.was_cut = False
 
@@ -266,7 +268,8 @@ class _Refinement:
             dx = self.factors.solve(-gradient)
             change = self._apply_rows(dx)
             bend = float(dx @ (multiply_vector(self.P, dx) + proximal * dx))
-            step = search_line(self.project, t, z, sigma, change, float(gradient @ dx), bend)
+            slope, is_exact = float(gradient @ dx), not has_expensive_cones(self.problem)
+            step = search_line(self.project, t, z, sigma, change, slope, bend, is_exact=is_exact)
             step = min(step, 1.0) if is_damped else step
             self.was_cut = step < _FULL_STEP and error > _DAMPED_FLOOR
             if step == 0 or (self.was_cut and self.ends_when_cut):

@@ -44,6 +44,8 @@ _LEFT_IN = 1e-10
 _NARROWEST_BORDER = 40
 # With a larger share of the columns in the border, factoring them all dense costs little more.
 _LARGEST_BORDER_SHARE = 0.6
+# LAPACK does so many operations in the time of one on a semidefinite block.
+_DENSE_SPEED_UP = 10
 # The columns that LAPACK's QR update takes at a time, for few columns and for many.
 _NARROW_PANEL, _WIDE_PANEL = 16, 48
 
@@ -98,6 +100,12 @@ class NewtonSystem:
             )
         else:
             self.A, self.P = A[:, self.core], P[self.core][:, self.core]
+
+    def count_large_cone_operations(self) -> float:
+        """What the rows of large cones add to a dense factorisation, in units of a sparse one's."""
+        pairs = zip(self.batches, self.is_small, strict=True)
+        rows = sum(batch.rows.size for batch, is_small in pairs if not is_small)
+        return self.is_dense * rows * len(self.core) ** 2 / _DENSE_SPEED_UP
 
     def factor(self, h: Array, weights: Array, jacobians: Sequence[Eigenpairs]) -> Solve:
         """W is `weights` on the linear rows, and one of `jacobians` on each batch of cones."""

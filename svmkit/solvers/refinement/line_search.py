@@ -1,6 +1,7 @@
 """The exact line search of refinement, as the root of a rising derivative."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from scipy.optimize import brentq
@@ -9,6 +10,8 @@ from svmkit.base.types import EPS, TINY, Array
 
 # The full Newton step stands if it leaves at most this share of the slope.
 _FLAT_ENOUGH = 1e-3
+# Where each value takes a projection onto costly cones, any step stands that leaves this share.
+_ROUGHLY_FLAT = 0.01
 # A function that still falls this many Newton steps away is flat to rounding.
 _LONGEST = 1e12
 # The step must land on the right side of a kink that σ makes very sharp.
@@ -23,16 +26,22 @@ def search_line(
     change: Array,
     slope: float,
     bend: float,
+    *,
+    is_exact: bool = True,
 ) -> float:
     """The step that minimises the augmented Lagrangian, where z = project(t).
 
     A unit step changes Ax by `change`. `slope` is the derivative at 0, and `bend` the curvature
-    that does not come from the rows.
+    that does not come from the rows. Unless it `is_exact`, any step will do that is flat enough.
     """
     dt = sigma * change
 
+    @cache
     def differentiate(step: float) -> float:
-        return float(slope + step * bend + change @ (project(t + step * dt) - z))
+        if not step:
+            return slope
+        value = float(slope + step * bend + change @ (project(t + step * dt) - z))
+        return value if is_exact or abs(value) > _ROUGHLY_FLAT * -slope else 0.0
 
     if slope >= 0:
         return 0.0

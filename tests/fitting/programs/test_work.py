@@ -1,5 +1,7 @@
 """A program costs little more than its solve, as counted in calls and factorisations."""
 
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from svmkit.benchmarks import gallery
 from svmkit.benchmarks.tools.plain_cvxpy import solve_plainly
 from svmkit.conic.cost import estimate_seconds
 from svmkit.fitting.planner.program import factor_kernel
-from svmkit.kernels import RBF
+from svmkit.kernels import RBF, Nystroem
 from svmkit.kernels.matrix.factors import Spectrum
 from svmkit.kernels.matrix.gram import Gram
 from svmkit.solvers.adjusting import program as adjusting
@@ -75,6 +77,28 @@ def test_a_point_on_many_cones_that_falls_short_is_refined_and_not_solved_again(
     assert svmkit.fit(formulation, X, SIGNS).route == ()
     model = svmkit.fit(formulation, X, SIGNS, tol=1e-11)
     assert (model.route, len(model.attempts)) == (("refined",), 1)
+
+
+def test_rows_whose_features_are_all_faint_do_not_stall_power_cones(factorisations):
+    random = np.random.default_rng(1)
+    rows = random.standard_t(2, size=(1500, 6))
+    y = np.sign(rows[:, 0] + random.normal(size=len(rows)))
+    formulation = replace(
+        gallery.make_formulation("gallery PowerDWD"), kernel=Nystroem(RBF(0.1), 20)
+    )
+    model = svmkit.fit(formulation, rows, y, reduce=False)
+    (attempt,) = model.attempts
+    assert (attempt.native, model.route) == ("Solved", ("nystroem",))
+    assert attempt.iterations < 35
+    assert len(factorisations) <= 3
+
+
+def test_a_large_dense_cone_is_refined_on_two_factorisations(factorisations):
+    rows = np.random.default_rng(1).normal(size=(400, 10))
+    formulation = gallery.make_formulation("gallery MinimaxProbability rbf")
+    model = svmkit.fit(formulation, rows, np.sign(rows[:, 0]))
+    assert model.certificate.gap < 1e-10
+    assert len(factorisations) <= 2
 
 
 def test_a_border_changes_no_step():
