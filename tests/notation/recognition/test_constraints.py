@@ -206,3 +206,28 @@ def test_a_constant_that_comes_from_a_kernels_features_is_not_recognised():
     spell = plain(lambda X, *rest: cp.sum(hinge(X, *rest)) + (X**2).sum())
     model = svmkit.fit(formulate("classification", spell)[1](kernel="rbf"), X, y)
     assert model.objective == close(svmkit.fit(F.SoftMargin(kernel="rbf"), X, y).objective + len(y))
+
+
+@svmkit.from_cvxpy
+def Capped(X, y, w, b, C=1.0):
+    cost = cp.sum_squares(w) / 2 + C * cp.sum(hinge(X, y, w, b))
+    return cp.Problem(cp.Minimize(cost), [cp.abs(w) <= 0.3])
+
+
+@pytest.mark.filterwarnings("ignore::svmkit.GridEdgeWarning")
+@pytest.mark.parametrize("backend", ["auto", "coordinate"])
+def test_limits_hold_in_paths_grids_and_many_classes(backend, tmp_path):
+    (X, y, _), twin = draw(3, "classification"), F.SoftMargin(constraints=F.Bounds(-0.3, 0.3))
+    labels, values = (y > 0) * (1 + (X[:, 0] > np.median(X[:, 0]))), [0.5, 2]
+    own, other = (
+        svmkit.regularization_path(each, X, labels, values=values, backend=backend).models[-1]
+        for each in (Capped(), twin)
+    )
+    assert own.objective == close(other.objective, 2e-6)
+    own.save(tmp_path / "model.svm")
+    assert np.abs(svmkit.load(tmp_path / "model.svm").parts[0].w).max() == close(0.3)
+    own, other = (
+        svmkit.tune(each, X, y, {"C": values}, backend=backend, cv=2, scoring="roc_auc")
+        for each in (Capped(), twin)
+    )
+    assert_near(own.fold_scores.to_numpy(), other.fold_scores.to_numpy())
