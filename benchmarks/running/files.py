@@ -1,5 +1,6 @@
 """Jobs on a table, which svmkit and pandas each do in a process of their own."""
 
+import os
 import subprocess
 import sys
 import time
@@ -69,12 +70,12 @@ def _make_job(mode: Mode, frame: pd.DataFrame, path: Path, kind: str) -> Callabl
     if mode == "pandas reads":
         return partial(_encode_with_pandas if kind == WITH_TEXT else pd.read_csv, table)
     if mode == "pandas reads and writes":
-        return partial(_run_python, "-c", _PANDAS_SCRIPT, table, output)
+        return partial(_run_python, path, "-c", _PANDAS_SCRIPT, table, output)
     data = svmkit.datasets.read(frame[:_TRAINING_ROWS], one_hot="text")
     model = svmkit.fit(LeastSquares(), data.X, data.y, layout=data.layout)
     if mode == "predict file":
         model.save(saved)
-        return partial(_run_python, "-m", "svmkit", "predict", saved, table, "-o", output)
+        return partial(_run_python, path, "-m", "svmkit", "predict", saved, table, "-o", output)
     return partial(model.predict, data.X[:1] if mode == "array row" else frame.iloc[:1, :-1])
 
 
@@ -84,6 +85,8 @@ def _encode_with_pandas(table: str) -> tuple[Array, Array]:
     return pd.get_dummies(frame).to_numpy(dtype=np.float64), y
 
 
-def _run_python(*arguments: str) -> None:
-    """A command's time includes its start."""
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+def _run_python(path: Path, *arguments: str) -> None:
+    """A command's time includes its start, from cached bytecode as an installed package has."""
+    cache = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(path.with_name("bytecode"))}
+    command = [sys.executable, *arguments]
+    subprocess.run(command, check=True, capture_output=True, env=os.environ | cache)

@@ -15,7 +15,7 @@ _FRAME_SECONDS = 0.3e-3
 
 
 def files() -> Iterator[Goal]:
-    tall, wide = generated("correlated", 500_000, 20), generated("wide", 100, 30_000)
+    tall, wide = generated("correlated", 500_000, 20), generated("clusters", 100, 30_000)
     for data, table in ((tall, NUMBERS), (wide, NUMBERS), (tall, WITH_TEXT)):
         read = default_fit(data, table, _EFFORT, "read")
         label = "reading CSV: time over pandas'"

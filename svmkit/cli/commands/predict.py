@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from typer import Context, Option
 
+from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.base.spreadsheets import Apostrophes
 from svmkit.base.types import Array
 from svmkit.base.wording import count_noun
@@ -58,7 +59,8 @@ def predict(
     census, tally = Census(classes=model.task == "classification"), start_tally(model)
     runs = stream(source, model, keep=keep or (), **reading)
     apostrophes = Apostrophes()
-    with closing(runs), open_writer(output, apostrophes) as write:
+    # After each call BLAS's own threads would spin, on the cores that read the next rows.
+    with single_blas_thread(), closing(runs), open_writer(output, apostrophes) as write:
         for data in runs:
             X = data.X
             if sp.issparse(X):

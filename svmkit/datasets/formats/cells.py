@@ -115,7 +115,9 @@ def regroup_rows(pieces: Iterable[Cells], size: int | None) -> Iterator[Cells]:
             yield from (joined.cut(slice(i, i + size)) for i in range(0, n - rest, size))
             held = [joined.cut(slice(n - rest, n))] if rest else []
     if held:
-        yield _join(held)
+        # The pieces are freed before X is made from the run.
+        held = [_join(held)]
+        yield held[0]
 
 
 def _join(pieces: list[Cells]) -> Cells:
