@@ -28,6 +28,7 @@ class Trait(Enum):
         FREE_LEVEL: The margin is a variable, so the multipliers must have a given sum.
         MOVING_LEVEL: The margin depends on w.
         CONSTRAINTS: There are constraints on w.
+        COUPLED_CONSTRAINTS: Some of them are not bounds on one weight.
 
     Examples:
         >>> from svmkit.backends import Trait
@@ -50,6 +51,7 @@ class Trait(Enum):
     FREE_LEVEL = "The margin is a variable."
     MOVING_LEVEL = "The margin depends on w."
     CONSTRAINTS = "There are constraints on w."
+    COUPLED_CONSTRAINTS = "A constraint is not a bound on one weight."
 
 
 OF_A_QP_DUAL = frozenset(Trait) - {
@@ -57,6 +59,7 @@ OF_A_QP_DUAL = frozenset(Trait) - {
     Trait.CURVE,
     Trait.MOVING_LEVEL,
     Trait.CONSTRAINTS,
+    Trait.COUPLED_CONSTRAINTS,
 }
 """The traits that leave the dual a QP in the rows' multipliers, for some multiple of ½‖w‖²."""
 
@@ -82,6 +85,7 @@ def list_traits(problem: RiskProblem) -> list[Trait]:
         Trait.FREE_LEVEL: bool(risk.margin.reward),
         Trait.MOVING_LEVEL: risk.margin.depends_on_w,
         Trait.CONSTRAINTS: bool(len(risk.constraints)),
+        Trait.COUPLED_CONSTRAINTS: bool(risk.constraints.is_sum.any()),
     }
     return [trait for trait in Trait if holds[trait]]
 

@@ -26,7 +26,7 @@ class ConstraintRows:
         if not len(constraints):
             return
         A, lb, ub = constraints.A, constraints.lb, constraints.ub
-        is_sum = np.diff(A.indptr) > 1
+        is_sum = constraints.is_sum
         lower, upper = (np.flatnonzero(is_sum & np.isfinite(side)) for side in (lb, ub))
         self.packed, self.row = pack(A), np.concatenate([lower, upper])
         signs = np.repeat([1.0, -1.0], [len(lower), len(upper)])

@@ -66,6 +66,7 @@ class FeatureModel:
         projection: Array,
         w: Array,
         terms: FeatureTerms,
+        box: tuple[Array, Array],
         seed: Array,
     ) -> None:
         self.columns, self.packed = columns, pack(columns)
@@ -83,6 +84,7 @@ class FeatureModel:
             gain,
             np.asarray(terms.l1),
             float(terms.ridge),
+            *box,
             projection,
             curvature,
             self.target,
@@ -95,8 +97,13 @@ class FeatureModel:
         """As `sweep_features`."""
         return loops.sweep_features(self.packed, self.quadratic, self.order, goal, budget)
 
+    def list_free(self) -> Array:
+        """The weights that are neither 0 nor at a bound."""
+        w, model = self.target, self.quadratic
+        return np.flatnonzero((w != 0) & (w > model.lower) & (w < model.upper))
+
     def move_together(self, used: Array) -> None:
-        """A Newton step in these weights, which are not 0. The penalised ones keep their signs."""
+        """A Newton step in these free weights. The penalised ones keep their signs."""
         model = self.quadratic
         w, projection, l1 = self.target[used], model.projection[used], model.l1[used]
         H = blas.dsyr(-1.0, projection, a=multiply_pairs(self.columns, used), overwrite_a=True)
@@ -105,9 +112,11 @@ class FeatureModel:
         loops.multiply_rows(self.packed, used, model.moves, products)
         g = model.gain[used] - products + projection * model.step_projection
         g -= model.ridge * w + l1 * np.sign(w)
-        low = np.where((w > 0) & (l1 > 0), -w, -np.inf)
-        high = np.where((w < 0) & (l1 > 0), -w, np.inf)
-        step = newton_step(H, g, low, high)
-        self.target[used] += step
+        low = np.maximum(np.where((w > 0) & (l1 > 0), 0.0, -np.inf), model.lower[used])
+        high = np.minimum(np.where((w < 0) & (l1 > 0), 0.0, np.inf), model.upper[used])
+        step = newton_step(H, g, low - w, high - w)
+        self.target[used] = np.where(
+            step <= low - w, low, np.where(step >= high - w, high, w + step)
+        )
         loops.add_rows(self.packed, used, step, model.moves)
         model.step_projection[0] += projection @ step

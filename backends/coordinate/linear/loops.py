@@ -448,7 +448,7 @@ def sweep_rows(
 
 
 class Quadratic(NamedTuple):
-    """min ½‖Z̃p‖² - gain·p + Σ l1 |w + p| + ½ridge ‖w + p‖², with an entry for each feature.
+    """min ½‖Z̃p‖² - gain·p + Σ l1 |w + p| + ½ridge ‖w + p‖², with w + p in a box.
 
     Z̃ is Z without its part along one unit vector, and `projection` is that part of each column.
     """
@@ -457,6 +457,8 @@ class Quadratic(NamedTuple):
     """Minus the gradient of the loss."""
     l1: Array
     ridge: float
+    lower: Array
+    upper: Array
     projection: Array
     curvature: Array
     target: Array
@@ -486,10 +488,12 @@ def sweep_features(
             g = model.gain[j] - model.ridge * w - _dot(columns, j, model.moves)
             g += model.projection[j] * model.step_projection[0]
             work += _cost(columns, j)
-            if w == 0 and abs(g) < l1 - _HELD * typical:
+            low, high, held = model.lower[j], model.upper[j], _HELD * typical
+            rise, fall = g - (l1 if w >= 0 else -l1), -g - (l1 if w <= 0 else -l1)
+            if (w == high or rise < -held) and (w == low or fall < -held):
                 continue
             aim = w * curvature + g
-            value = np.sign(aim) * max(abs(aim) - l1, 0.0) / curvature
+            value = min(max(np.sign(aim) * max(abs(aim) - l1, 0.0) / curvature, low), high)
             if value != w:
                 model.target[j] = value
                 _add(columns, j, value - w, model.moves)

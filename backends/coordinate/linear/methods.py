@@ -42,7 +42,10 @@ class _Descending(Method):
 class OnMultipliers(_Descending):
     name = "dual descent"
     action = "Move one row's multiplier at a time, and finish with Newton steps if that is slow"
-    takes = OF_A_QP_DUAL - {Trait.KERNEL, Trait.BALL} | {Trait.CONSTRAINTS}
+    takes = OF_A_QP_DUAL - {Trait.KERNEL, Trait.BALL} | {
+        Trait.CONSTRAINTS,
+        Trait.COUPLED_CONSTRAINTS,
+    }
 
     def refuses(self, problem: RiskProblem) -> str | None:
         if {Trait.NORM_PENALTY, Trait.FREE_LEVEL} <= {*list_traits(problem)}:
@@ -75,6 +78,7 @@ class OnWeights(_Descending):
             Trait.SEVERAL_RAMPS,
             Trait.TARGETS,
             Trait.INTERCEPT,
+            Trait.CONSTRAINTS,
         }
     )
 

@@ -2,7 +2,8 @@
 
 Each round is a proximal Newton step, as in Yuan, Ho and Lin (2012). The loss is replaced by its
 quadratic model, which involves only the rows where it is curved. That is minimised over the
-features that are in use and the few that most want to be, and a line search follows.
+features that are in use and the few that most want to be, and a line search follows. Bounds on
+the weights are bounds of that model too.
 
 A light L1 penalty lets the first steps overshoot, with far more features than the optimum has. So
 the penalty begins heavier, and is lightened in stages.
@@ -49,9 +50,10 @@ class PrimalDescent:
         assert terms is not None
         self.l1, self.ridge = np.broadcast_to(terms.l1, d), terms.ridge
         self.unpenalised = np.flatnonzero(self.l1 == 0) if not self.ridge else np.empty(0, int)
-        self.w: Array = np.zeros(d) if start is None else start.point.w.copy()
+        self.lower, self.upper = self.risk.constraints.box
+        self.w: Array = np.clip(0.0 if start is None else start.point.w, self.lower, self.upper)
         self.b = 0.0 if start is None else start.point.b
-        self.scores = np.zeros(n) if start is None else self.rows.scores(self.w)
+        self.scores = self.rows.scores(self.w) if self.w.any() else np.zeros(n)
         self.factor = math.inf if start is None and self.risk.penalty.is_sparse else 1.0
         """How many times too heavy the penalty still is; infinite until that has been chosen."""
         self.seed = np.ones(1, np.uint64)
@@ -63,7 +65,7 @@ class PrimalDescent:
         return self.work / self.pass_work
 
     def point(self) -> tuple[Array, Array, Array]:
-        return self.w.copy(), self.a, np.empty(0)
+        return self.w.copy(), self.a, self.mu
 
     def measure(self) -> float:
         """Each row's multiplier is the slope of its loss, and `v` is minus the loss's gradient."""
@@ -75,7 +77,7 @@ class PrimalDescent:
         self.work += self.pass_work // 2
         self.loss = risk.cost(self.r, rows.weight)[0]
         if self.factor == math.inf:
-            pressure = risk.penalty.pressure(self.v)
+            pressure = risk.penalty.pressure(self.v - self._hold_back(1.0))
             assert pressure is not None
             self.factor = max(max_abs(pressure[np.isfinite(pressure)]) / _FIRST_PRESSURE, 1.0)
         self._measure_gap()
@@ -84,17 +86,32 @@ class PrimalDescent:
             self._measure_gap()
         return self.gap + math.log(self.factor)
 
+    def _hold_back(self, factor: float) -> Array | float:
+        """The part of v that the bounds resist, beside a penalty that is so many times as heavy."""
+        if not len(self.risk.constraints):
+            return 0.0
+        w, l1 = self.w, factor * self.l1
+        g = self.v - factor * self.ridge * w
+        above = np.maximum(g - np.where(w >= 0, l1, -l1), 0.0) * (w == self.upper)
+        below = np.minimum(g + np.where(w <= 0, l1, -l1), 0.0) * (w == self.lower)
+        return np.asarray(above + below)
+
     def _measure_gap(self) -> None:
         """Of the problem whose penalty is `factor` times as heavy."""
         risk, rows = self.risk, self.rows
         self.objective = self.loss + self.factor * risk.penalty.value(self.w)
+        resisted = self._hold_back(self.factor)
+        self.unresisted, self.mu = self.v - resisted, np.empty(0)
+        if isinstance(resisted, np.ndarray):
+            self.mu = risk.constraints.charge_to_bounds(resisted)
         # The certificate cancels the gradient in b and unpenalised features, at about this price.
-        free, held = self.unpenalised, self.v / self.factor
+        free, held = self.unpenalised, self.unresisted / self.factor
         infeasibility = abs(self.beta.sum()) * risk.intercept
-        infeasibility += np.abs(self.v[free] / self.spread[free]).sum()
+        infeasibility += np.abs(self.unresisted[free] / self.spread[free]).sum()
         held[free] = 0.0
         k, conjugate = risk.penalty.conjugate(held)
         bound = risk.dual_value(rows, k * self.a) - self.factor * conjugate
+        bound -= k * risk.constraints.support(self.mu)
         gap = abs(self.objective - bound) / max(self.objective, TINY)
         self.gap = float(gap + infeasibility / max(self.a.sum(), TINY))
 
@@ -113,12 +130,13 @@ class PrimalDescent:
             projection=mean * math.sqrt(total),
             w=self.w[features],
             terms=FeatureTerms(self.factor * self.l1[features], self.factor * self.ridge),
+            box=(self.lower[features], self.upper[features]),
             seed=self.seed,
         )
         self.work += self.pass_work + _ROUND_OVERHEAD
         self._minimise(model, deadline)
         step = model.target - self.w[features]
-        self._search_line(features, step, imbalance / max(total, TINY) - float(mean @ step))
+        self._search_line(features, model.target, imbalance / max(total, TINY) - float(mean @ step))
 
     def _minimise(self, model: FeatureModel, deadline: Deadline) -> None:
         """Sweeps, and where progress is slow, the Newton steps that they have cost as much as."""
@@ -131,7 +149,7 @@ class PrimalDescent:
         for _ in range(_MOST_CALLS):
             violation, work = model.sweep(goal, budget)
             self.work += work
-            is_solved, used = violation <= goal, np.flatnonzero(model.target)
+            is_solved, used = violation <= goal, model.list_free()
             work = newton_work(len(used), count_entries(model.columns))
             is_paid = work <= self.work - self.work_at_newton_step
             fits = 0 < len(used) <= most_variables(self.rows.X)
@@ -144,7 +162,8 @@ class PrimalDescent:
     def _choose_features(self) -> Array:
         is_used = self.w != 0
         excess = np.abs(self.v) - self.factor * self.l1
-        wanted = np.flatnonzero((excess > 0) & ~is_used)
+        has_room = np.where(self.v > 0, self.upper > 0, self.lower < 0)
+        wanted = np.flatnonzero((excess > 0) & has_room & ~is_used)
         penalised = wanted[self.l1[wanted] > 0]
         count = max(_FEWEST_ENTERING, int(is_used.sum()))
         is_used[wanted[self.l1[wanted] == 0]] = True
@@ -163,9 +182,9 @@ class PrimalDescent:
             total += curvature
         return np.asarray(total * self.rows.weight)
 
-    def _search_line(self, features: Array, step: Array, step_in_b: float) -> None:
+    def _search_line(self, features: Array, target: Array, step_in_b: float) -> None:
         risk, rows, w = self.risk, self.rows, self.w[features]
-        whole = np.zeros(len(self.w))
+        step, whole = target - w, np.zeros(len(self.w))
         whole[features] = step
         moves, l1 = rows.scores(whole), self.l1[features]
 
@@ -180,5 +199,7 @@ class PrimalDescent:
             loss = risk.cost(rows.residual_of(scores, b, risk.margin.base), rows.weight)[0]
             change = loss - self.loss + penalty_change(length)
             if change <= _SUFFICIENT * length * promised + _LOST_GAIN * self.objective:
-                self.w[features], self.scores, self.b = w + length * step, scores, b
+                # Rounding must not leave a weight just off its bound.
+                self.w[features] = target if length == 1 else w + length * step
+                self.scores, self.b = scores, b
                 return

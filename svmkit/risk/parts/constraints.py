@@ -229,18 +229,24 @@ class Polyhedron:
         return bool((self.lb <= 0).all() and (self.ub >= 0).all())
 
     @cached_property
+    def is_sum(self) -> Array:
+        """Whether each row has several entries, and so is no bound."""
+        return np.diff(self.A.indptr) > 1 if len(self) else np.empty(0, bool)
+
+    @cached_property
     def box(self) -> tuple[Array, Array]:
         """The limits on each weight that the rows with one entry set."""
-        _, columns, _, low, high = self._bounds
         lower, upper = np.full(self.A.shape[1], -np.inf), np.full(self.A.shape[1], np.inf)
-        np.maximum.at(lower, columns, low)
-        np.minimum.at(upper, columns, high)
+        if len(self):
+            _, columns, _, low, high = self._bounds
+            np.maximum.at(lower, columns, low)
+            np.minimum.at(upper, columns, high)
         return lower, upper
 
     @cached_property
     def _bounds(self) -> tuple[Array, Array, Array, Array, Array]:
         """Each row with one entry, that entry's column and value, and its limits on the weight."""
-        A = sp.csr_array(self.A)
+        A = self.A
         rows = np.flatnonzero(np.diff(A.indptr) == 1)
         columns, entries = A.indices[A.indptr[rows]], A.data[A.indptr[rows]]
         ends = self.lb[rows] / entries, self.ub[rows] / entries

@@ -1,4 +1,4 @@
-"""Dual descent under bounds and linear constraints on w."""
+"""Descent under bounds and linear constraints on w."""
 
 from dataclasses import replace
 
@@ -9,7 +9,13 @@ import scipy.sparse as sp
 import svmkit
 from svmkit import formulations as F
 from svmkit.backends.coordinate.linear import loops
-from tests.backends.coordinate.linear.test_descent import DUAL, SQUARED, data_for
+from tests.backends.coordinate.linear.test_descent import (
+    DUAL,
+    ON_WEIGHTS,
+    PRIMAL,
+    SQUARED,
+    data_for,
+)
 from tests.support import TOL, close, each, fit
 
 D = 300
@@ -49,12 +55,12 @@ SOFT = [
 ]
 
 
-def assert_agrees(formulation, X, y):
+def assert_agrees(formulation, X, y, route=DUAL):
     weight = np.resize([1.0, 0.0, 2.5, 0.5], X.shape[0])
     expected = fit(formulation, X, y, "clarabel", sample_weight=weight).objective
     for rows in (X, X.toarray()):
         model = fit(formulation, rows, y, "coordinate", sample_weight=weight)
-        assert (model.route, model.objective) == (DUAL, close(expected))
+        assert (model.route, model.objective) == (route, close(expected))
         for constraint in formulation.constraints:
             A = constraint.matrix(D)
             room = TOL / 1000 * (abs(A) @ np.abs(model.w)) + 1e-11
@@ -72,6 +78,19 @@ def test_descent_alone_reaches_the_optimum_of_a_conic_solver(formulation, name):
 @each([F.HardMargin(), F.NuSoftMargin(0.3), F.OneClass(0.2)])
 def test_so_it_does_with_a_hard_or_a_free_margin(formulation, name):
     assert_agrees(replace(formulation, constraints=HOMOGENEOUS[name]), *data_for(formulation))
+
+
+@pytest.mark.parametrize("name", ["signs", "box", "no zero", "fixed weights", "overlapping bounds"])
+@each([*ON_WEIGHTS, F.Regularized(F.SquaredL2Norm(), F.Logistic())])
+def test_descent_on_the_weights_takes_bounds(formulation, name):
+    bounded = replace(formulation, constraints=CONSTRAINTS[name])
+    assert_agrees(bounded, *data_for(formulation), PRIMAL)
+
+
+def test_but_no_other_constraint():
+    formulation = replace(ON_WEIGHTS[0], constraints=CONSTRAINTS["simplex"])
+    with pytest.raises(svmkit.UnsupportedProblemError, match="not a bound on one weight"):
+        fit(formulation, *data_for(formulation), "coordinate")
 
 
 @pytest.mark.parametrize("name", ["box", "simplex", "ranges", "overlapping bounds"])
