@@ -1,5 +1,6 @@
 """A row gets the same score as a dict, in a short frame, in a long one and as an array."""
 
+import csv
 import subprocess
 import sys
 
@@ -44,7 +45,7 @@ FORMS = {
     "objects": lambda: TABLE.astype(object),
     "dicts with NaN": lambda: TABLE.to_dict("records"),
     "dicts with None": lambda: TABLE.astype(object).where(TABLE.notna(), None).to_dict("records"),
-    "dicts of text": lambda: [{k: str(v) for k, v in r.items()} for r in TABLE.to_dict("records")],
+    "dicts of text": lambda: list(csv.DictReader(TABLE.to_csv(index=False).splitlines())),
 }
 
 
