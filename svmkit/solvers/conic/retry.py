@@ -15,6 +15,7 @@ from svmkit.conic.cost import estimate_seconds
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.scaling.equilibration import Scaled, Units, scale
+from svmkit.conic.scaling.tall_cones import Shortened, shorten_cones
 from svmkit.conic.scaling.whitening import Whitened, whiten
 from svmkit.solvers.bridge import Bridge
 from svmkit.solvers.conic.calling import Calling
@@ -75,23 +76,29 @@ class Retry(Solver[Problem, ConicIterate, Found]):
         for _ in range(_MOST_RESCALINGS):
             assumed = judge.size
             scaled = scale(problem, judge.units(), assumed)
-            rebased = None
+            rewrites: list[Shortened | Whitened] = []
+            posed = scaled.problem
+            if posed.cone_batches and (shortened := shorten_cones(posed)):
+                rewrites, posed = [shortened], shortened.problem
             if whitened:
-                rebased = call_stoppably(estimate_seconds(scaled.problem), whiten, scaled.problem)
-                if rebased is None:
+                if (rebased := call_stoppably(estimate_seconds(posed), whiten, posed)) is None:
                     return
-            certify = partial(self._certify, scaled, rebased)
+                rewrites, posed = [*rewrites, rebased], rebased.problem
+            certify = partial(self._certify, scaled, rewrites)
             refining = Refining(solver, certify, self.anchor, self.is_bounded, self.suffices)
-            found = next(refining.solve((rebased or scaled).problem, context))
+            found = next(refining.solve(posed, context))
             if found is not None:
                 judge.learn(found)
             yield found
             if not judge.size or (assumed and 1 / _WRONG_SIZE < judge.size / assumed < _WRONG_SIZE):
                 return
 
-    def _certify(self, scaled: Scaled, rebased: Whitened | None, iterate: ConicIterate) -> Found:
+    def _certify(
+        self, scaled: Scaled, rewrites: list[Shortened | Whitened], iterate: ConicIterate
+    ) -> Found:
         """Undo the rewrites, last first, and judge the point on the problem as it was given."""
-        iterate = iterate if rebased is None else rebased.back(iterate)
+        for rewrite in reversed(rewrites):
+            iterate = rewrite.back(iterate)
         return self.judge.certify(scaled.back(iterate), scaled)
 
 

@@ -46,6 +46,8 @@ _NARROWEST_BORDER = 40
 _LARGEST_BORDER_SHARE = 0.6
 # LAPACK does so many operations in the time of one on a semidefinite block.
 _DENSE_SPEED_UP = 10
+# The border is eliminated in pieces of so many entries, which bounds the memory.
+_SOLVED_AT_ONCE = 2**22
 # The columns that LAPACK's QR update takes at a time, for few columns and for many.
 _NARROW_PANEL, _WIDE_PANEL = 16, 48
 
@@ -232,8 +234,7 @@ def _find_border(A: Matrix, core: Array) -> Array:
     is_filled = (
         len(border) * max(n_rows, len(border)) <= _MOST_FILLED_PADDING * counts[border].sum()
     )
-    has_room = len(border) * sum(A.shape) <= _MOST_FACTORED_ENTRIES
-    return border if len(border) >= _NARROWEST_BORDER and is_filled and has_room else border[:0]
+    return border if len(border) >= _NARROWEST_BORDER and is_filled else border[:0]
 
 
 def _factor_sparse(
@@ -267,16 +268,26 @@ def _factor_bordered(H: Matrix, A: Matrix, softness: Matrix, border: Array) -> S
     K = sp.block_array([[H_local[:, local], A_local.T], [A_local, -softness]], format="csr")
     solve_rest, B = factor_symmetric(K), sp.vstack([H_local[:, border], A[:, border]], format="csr")
     touched = np.flatnonzero(np.diff(B.indptr))
-    V, B = solve_rest(B.toarray()), B[touched].toarray()
+    B, schur = B[touched].toarray(), H[border][:, border].toarray()
+
+    def solve_touched(values: Array) -> Array:
+        rhs = np.zeros((len(rest), *values.shape[1:]), order="F")
+        rhs[touched] = values
+        return solve_rest(rhs)
+
+    width = _SOLVED_AT_ONCE // len(rest) + 1
+    for first in range(0, len(border), width):
+        span = slice(first, first + width)
+        schur[:, span] -= B.T @ solve_touched(B[:, span])[touched]
     # Rounding may leave the Schur complement indefinite, so Cholesky's method would not do.
-    lu, pivots, info = dgetrf(H[border][:, border].toarray() - B.T @ V[touched])
+    lu, pivots, info = dgetrf(schur)
     if info:
         raise np.linalg.LinAlgError("The Newton system is singular")
 
     def solve(rhs: Array) -> Array:
         found, alone = np.empty(rhs.shape), solve_rest(rhs[rest])
         found[border] = dgetrs(lu, pivots, rhs[border] - B.T @ alone[touched])[0]
-        found[rest] = alone - V @ found[border]
+        found[rest] = alone - solve_touched(B @ found[border])
         return found
 
     return solve

@@ -101,7 +101,9 @@ def test_a_large_dense_cone_is_refined_on_two_factorisations(factorisations):
     assert len(factorisations) <= 2
 
 
-def test_a_border_changes_no_step():
+@pytest.mark.parametrize("at_once", [kkt._SOLVED_AT_ONCE, 5000])
+def test_a_border_changes_no_step(at_once, monkeypatch):
+    monkeypatch.setattr(kkt, "_SOLVED_AT_ONCE", at_once)
     problem = Huberised().build(np.random.default_rng(1).normal(size=(100, 50)), SIGNS[:100])
     system, random = kkt.NewtonSystem(problem), np.random.default_rng(2)
     assert len(system.border) == 51
