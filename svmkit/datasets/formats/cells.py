@@ -8,10 +8,13 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array, Tabular
+from svmkit.data.given.features import row_blocks
 from svmkit.datasets.findings import Occurrences
 from svmkit.datasets.numbers import has_leading_zero
 from svmkit.datasets.options import ReadOptions
@@ -81,9 +84,14 @@ class Cells:
     def is_boolean(self, column: int) -> bool:
         return False
 
+    @cached_property
+    def _is_whole(self) -> Array:
+        """Of all columns at once, since reading one column of `numbers` costs as much."""
+        blocks = [self.numbers[rows] for rows in row_blocks(self.numbers)]
+        return np.vstack(thread_map(lambda x: (x == np.floor(x)) & np.isfinite(x), blocks))
+
     def holds_codes(self, column: int, first_row: int) -> bool:
-        numbers = self.numbers[first_row:, column].copy()
-        whole = np.flatnonzero(np.isfinite(numbers) & (numbers == np.floor(numbers)))
+        whole = np.flatnonzero(self._is_whole[first_row:, column])
         return has_leading_zero(self.factorize(column, first_row + whole).values)
 
     def list_order(self, column: int) -> None:
@@ -125,9 +133,13 @@ def _join(pieces: list[Cells]) -> Cells:
 
     if len(pieces) == 1:
         return pieces[0]
+    edges = np.cumsum([len(piece.lines) for piece in pieces])
+    numbers = np.empty((edges[-1], pieces[0].numbers.shape[1]))
+    parts = np.split(numbers, edges[:-1])
+    thread_map(lambda k: np.copyto(parts[k], pieces[k].numbers), range(len(pieces)))
     return Cells(
         pa.concat_tables(piece.texts for piece in pieces),
-        np.concatenate([piece.numbers for piece in pieces]),
+        numbers,
         np.concatenate([piece.lines for piece in pieces]),
         np.concatenate([piece.spans for piece in pieces]),
     )
@@ -185,18 +197,20 @@ def parse_cells(texts: Tabular, options: ReadOptions) -> Array:
         return pa.StringArray.from_buffers(n * d, offsets, data, bits)
 
     # Arrow takes all the cells or none, so it is spared those that are likely to be no numbers:
-    # the first row, the columns that end in text, and any cell that does not end in a digit.
+    # any that does not end in a digit, a header, and the columns that end in text.
     is_plain = _end_in_digit(np.frombuffer(offsets, np.int32, n * d + 1), data)
-    is_plain[::n] = False
-    last_row = _take(cells, np.arange(n - 1, n * d, n)).to_pylist()
-    is_plain.reshape(d, n)[np.isinf(parse_numbers(last_row, options.decimal))] = False
+    ends = _take(cells, np.r_[0 : n * d : n, n - 1 : n * d : n]).to_pylist()
+    starts_in_text, ends_in_text = np.isinf(parse_numbers(ends, options.decimal)).reshape(2, d)
+    is_plain[::n] &= ~starts_in_text
+    is_plain.reshape(d, n)[ends_in_text] = False
     try:
         parsed = select(is_plain).cast(pa.float64())
     except pa.ArrowInvalid:
         is_plain &= _match(select(is_plain), _PLAIN_NUMBER)
         parsed = select(is_plain).cast(pa.float64())
     numbers, rest = _view(parsed, np.float64).reshape(d, n).T.copy(), np.flatnonzero(~is_plain)
-    numbers.T.flat[rest] = _parse_rest(cells, rest, options)
+    if len(rest):
+        numbers.T.flat[rest] = _parse_rest(cells, rest, options)
     return mark_gaps(numbers, options.gap_marks, options.decimal)
 
 

@@ -103,8 +103,10 @@ def _open_text(path: Path | None, encoding: str) -> Iterator[IO[str]]:
 
 
 def _cut_blocks(stream: IO[str], skip: int) -> Iterator[Block]:
-    line, size = 1 + sum(1 for _ in islice(stream, skip)), _SHORTEST_BLOCK
-    while text := stream.read(size) + stream.readline():
+    line = 1 + sum(1 for _ in islice(stream, skip))
+    while first := stream.readline():
+        size = min(max(_BLOCK_LINES * len(first), _SHORTEST_BLOCK), _LONGEST_BLOCK)
+        text = "".join([first, stream.read(size), stream.readline()])
         if "\0" in text:
             line += text.count("\n", 0, text.index("\0"))
             raise UnicodeError(f"line {line} holds a NUL character")
@@ -116,4 +118,3 @@ def _cut_blocks(stream: IO[str], skip: int) -> Iterator[Block]:
         n_lines = int(np.count_nonzero(np.frombuffer(encoded, np.uint8) == ord("\n")))
         yield Block(line, n_lines, encoded)
         line += n_lines
-        size = min(max(_BLOCK_LINES * len(text) // n_lines, _SHORTEST_BLOCK), _LONGEST_BLOCK)

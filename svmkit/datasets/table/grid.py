@@ -10,8 +10,10 @@ from itertools import takewhile
 import numpy as np
 
 from svmkit.base.errors import DataError, Message
+from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array, Tabular
 from svmkit.base.wording import count_noun, quote_all
+from svmkit.data.given.features import row_blocks
 from svmkit.datasets.formats.cells import Cells
 from svmkit.datasets.formats.frames import FrameCells
 from svmkit.datasets.option_errors import OptionError, spell_options
@@ -63,9 +65,11 @@ class Grid:
             numbers = numbers[rows]
         places = [self.columns[name] for name in names]
         # Neighbouring columns, the usual case, are copied twice as fast as a slice.
-        if places and places == list(range(places[0], places[-1] + 1)):
-            return numbers[:, places[0] : places[-1] + 1].copy()
-        return numbers.take(places, axis=1)
+        are_neighbours = places and places == list(range(places[0], places[-1] + 1))
+        chosen = slice(places[0], places[-1] + 1) if are_neighbours else np.array(places, int)
+        block = np.empty((len(numbers), len(places)))
+        thread_map(lambda part: np.copyto(block[part], numbers[part, chosen]), row_blocks(block))
+        return block
 
     @cached_property
     def _is_finite(self) -> Array:

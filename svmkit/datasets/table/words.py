@@ -19,7 +19,7 @@ GAP_MARK = re.compile(r"na|NaT|(?i:\?+|n/a|n\.a\.?|<na>|null|#n/?a|#[\w/]+[!?])|
 def holds_words(grid: Grid, name: str) -> bool:
     """Whether words outnumber numbers. Decimal commas and marks such as ? are to be mended."""
     numbers = grid.numbers(name)
-    if not np.isinf(numbers).any():
+    if not (grid.list_imperfect([name]) and np.isinf(numbers).any()):
         return False
     values, codes = grid.factorize(name, np.isinf(numbers))
     n_words, n_numbers = 0, np.isfinite(numbers).sum()

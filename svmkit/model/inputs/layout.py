@@ -10,8 +10,10 @@ import numpy as np
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError, Message, Remedy
 from svmkit.base.memory import require_memory
+from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array
 from svmkit.base.wording import quote_all
+from svmkit.data.given.features import row_blocks
 from svmkit.model.inputs.spelling import find_codes, spell_category
 from svmkit.model.inputs.values import Factors
 
@@ -110,17 +112,15 @@ class TableLayout:
             "Drop the columns that have a great many different values.",
         )
         starts = dict(zip(self.inputs, accumulate(sizes, initial=0), strict=False))
-        X, unknown, rows = np.zeros((n, d)), {}, np.arange(n)
-        X[:, [starts[name] for name in self.numeric]] = numbers
+        unknown, ones = {}, []
         for name, categories in self.categories.items():
             values, codes = factors[name]
-            found = find_codes(categories, values)
-            positions = found[codes]
-            if -1 not in found.tolist():
-                X[:, starts[name] :][rows, positions] = 1.0
+            found = find_codes(categories, values).tolist()
+            # The feature that is 1 in each row. A row without one marks a spare column.
+            ones.append(np.array([d if k < 0 else starts[name] + k for k in found], int)[codes])
+            if -1 not in found:
                 continue
-            known, strays = np.flatnonzero(positions >= 0), np.flatnonzero(positions < 0)
-            X[known, starts[name] + positions[known]] = 1.0
+            strays = np.flatnonzero(ones[-1] == d)
             is_gap = values[codes[strays]] == GAP_CATEGORY
             if is_gap.any() and not allows_gaps:
                 raise DataError(
@@ -131,7 +131,9 @@ class TableLayout:
                 if not allows_unknown:
                     raise self._describe_unknown(name, values[codes[new[0]]], row(new[0]))
                 unknown[name] = new
-        return Encoded(X, unknown)
+        return Encoded(
+            _assemble(numbers, [starts[name] for name in self.numeric], ones, d), unknown
+        )
 
     def _describe_unknown(self, name: str, value: object, place: str) -> DataError:
         advice = "To score such rows as being in none of them, pass"
@@ -145,6 +147,20 @@ class TableLayout:
 
 
 Layout = SvmlightLayout | TableLayout
+
+
+def _assemble(numbers: Array, places: list[int], ones: list[Array], d: int) -> Array:
+    """Block by block, since each step writes across all the rows."""
+    X = np.empty((len(numbers), d))
+
+    def fill(rows: slice) -> None:
+        block = np.zeros((rows.stop - rows.start, d + 1))
+        block[:, places] = numbers[rows]
+        block[np.arange(len(block)), [each[rows] for each in ones]] = 1.0
+        X[rows] = block[:, :d]
+
+    thread_map(fill, row_blocks(X))
+    return X
 
 
 def check_unknown(unknown: object) -> None:
