@@ -1,10 +1,9 @@
 """What all the classes share: scikit-learn's checks, and the way to a certified model."""
 
 import warnings
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import signature
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,10 +16,11 @@ from sklearn.utils.validation import check_is_fitted
 from svmkit.backends.base import Backend
 from svmkit.base.errors import DataError, NotCertifiedError, ZeroWeightsWarning
 from svmkit.base.types import Array, Matrix, Targets
-from svmkit.estimators import SVMClassifier, SVMRegressor
 from svmkit.fitting.advice.zero_weights import zero_note
-from svmkit.fitting.api import fit
-from svmkit.model import FittedModel, Model
+from svmkit.fitting.driver import fit_series
+from svmkit.fitting.options import GivenData, Options
+from svmkit.fitting.rewrites.base import Inputs
+from svmkit.model import FittedModel
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.inputs import refuse_masks, restore_labels, spell_labels
 
@@ -36,6 +36,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
     verbose: int = False
     max_iter: int = -1
     backend: str | Backend = "auto"
+    time_limit: float | None = None
 
     _peer: ClassVar[type[BaseEstimator]]
 
@@ -45,17 +46,28 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         shared = own.keys() & signature(self._peer).parameters.keys()
         self._peer(**{name: own[name] for name in shared})._validate_params()
 
+    def _read_options(self) -> Options:
+        """The time limit starts now, and all the fits that `fit` makes share it."""
+        return Options.checked(
+            self.backend, tol=_LARGEST_GAP, time_limit=self.time_limit, progress=bool(self.verbose)
+        )
+
     def _fit_model(
-        self, formulation: Formulation, X: Matrix, y: Array, weight: Array
+        self, formulation: Formulation, X: Matrix, y: Array, weight: Array, options: Options
     ) -> FittedModel:
         """As in scikit-learn, a `tol` that cannot be reached is a warning."""
-        options = {"backend": self.backend, "progress": bool(self.verbose)}
         if self.tol < _LARGEST_GAP:
-            with suppress(NotCertifiedError):
-                return _fit_quietly(formulation, X, y, weight, tol=self.tol, **options)
+            tighter = replace(options, tol=float(self.tol))
+            try:
+                return _fit_quietly(formulation, X, y, weight, tighter)
+            except NotCertifiedError:
+                if options.deadline.passed:
+                    raise
         try:
-            model = _fit_quietly(formulation, X, y, weight, tol=_LARGEST_GAP, **options)
+            model = _fit_quietly(formulation, X, y, weight, options)
         except NotCertifiedError as error:
+            if options.deadline.passed:
+                raise
             model = self._accept_miss(error)
             warnings.warn(str(error.message.without_mentions()), ConvergenceWarning, stacklevel=2)
             return model
@@ -97,17 +109,19 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
 
 
 def _fit_quietly(
-    formulation: Formulation, X: Matrix, y: Array, weight: Array, **options: Any
+    formulation: Formulation, X: Matrix, y: Array, weight: Array, options: Options
 ) -> FittedModel:
     """scikit-learn does not warn of w = 0 where it finds that too. `advice` still explains it."""
+
+    def fit(targets: Array | None) -> FittedModel:
+        return fit_series(formulation, Inputs(GivenData(X, targets, weight)), options)[-1]
+
     with warnings.catch_warnings(action="ignore", category=ZeroWeightsWarning):
-        if formulation.task == "one-class":
-            return cast(Model, fit(formulation, X, sample_weight=weight, **options))
-        if formulation.task == "regression":
-            return cast(Model, SVMRegressor(formulation, **options).fit(X, y, weight).model_)
-        labels, classes = spell_labels(y, weight), np.unique(y[weight > 0])
+        if formulation.task != "classification":
+            return fit(y if formulation.task == "regression" else None)
+        classes = np.unique(y[weight > 0])
         try:
-            model = SVMClassifier(formulation, **options).fit(X, labels, weight).model_
+            model = fit(spell_labels(y, weight))
         except NotCertifiedError as error:
             if error.model is not None:
                 error.model = restore_labels(error.model, classes)

@@ -70,7 +70,13 @@ class _Classifier(UnmaskedScoreMixin, ClassifierMixin, KernelSVM):  # type: igno
         return self._fit(X, y, sample_weight, groups)
 
     def _solve(
-        self, formulation: Formulation, X: Matrix, y: Array, weight: Array, groups: Targets | None
+        self,
+        formulation: Formulation,
+        X: Matrix,
+        y: Array,
+        weight: Array,
+        groups: Targets | None,
+        options: Options,
     ) -> FittedModel:
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
@@ -79,9 +85,8 @@ class _Classifier(UnmaskedScoreMixin, ClassifierMixin, KernelSVM):  # type: igno
         # "balanced" counts the rows here, whatever their weights.
         self.class_weight_ = compute_class_weight(self.class_weight, classes=classes, y=y)
         weight = self._weigh_rows(weight, codes)
-        model = self._fit_model(formulation, X, y, weight)
+        model = self._fit_model(formulation, X, y, weight, options)
         if self._wants_probabilities():
-            options = Options.checked(self.backend, progress=bool(self.verbose))
             model = calibrate(
                 model, X, y, weight, groups, options, self.random_state, self._accept_miss
             )
@@ -209,9 +214,11 @@ class SVC(_Classifier):
             smaller one cannot be certified, the fit gives a `ConvergenceWarning`.
         verbose: Whether to show progress.
         backend: As in `svmkit.fit`.
+        time_limit: Seconds for all of `fit`, which then raises `NotCertifiedError`, or None for no
+            limit.
         shrinking: Has no effect.
         cache_size: Has no effect.
-        max_iter: Has no effect.
+        max_iter: Has no effect; use `time_limit`.
 
     Attributes:
         model_: The svmkit model, which has the `certificate` and can be saved.
@@ -273,6 +280,7 @@ class NuSVC(_Classifier):
         tol: As in `SVC`.
         verbose: As in `SVC`.
         backend: As in `SVC`.
+        time_limit: As in `SVC`.
         shrinking: As in `SVC`.
         cache_size: As in `SVC`.
         max_iter: As in `SVC`.

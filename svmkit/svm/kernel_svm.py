@@ -15,6 +15,7 @@ from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import Array, Features, Matrix, Targets
 from svmkit.data.given.features import as_features, check_container
 from svmkit.estimators import undoing_failed_fit
+from svmkit.fitting.options import Options
 from svmkit.kernels import RBF, Kernel, Polynomial, Precomputed, as_kernel
 from svmkit.kernels.geometry import choose_gamma
 from svmkit.kernels.low_rank import draws_landmarks
@@ -70,10 +71,12 @@ class KernelSVM(BaseSVM):
         self, X: Features, y: Targets, sample_weight: Targets | None, groups: Targets | None = None
     ) -> Self:
         self._check_parameters()
+        options = self._read_options()
         with undoing_failed_fit(self):
             rows, y = self._read_training_data(X, y)
             weight = read_weights(sample_weight, rows.shape[0])
-            model = self._solve(self._state(self._choose_kernel(rows)), rows, y, weight, groups)
+            formulation = self._state(self._choose_kernel(rows))
+            model = self._solve(formulation, rows, y, weight, groups, options)
         self._keep_model(model)
         self._keep_support(rows, y)
         self._X_fit = X if callable(self.kernel) else None
@@ -84,9 +87,15 @@ class KernelSVM(BaseSVM):
         return self
 
     def _solve(
-        self, formulation: Formulation, X: Matrix, y: Array, weight: Array, groups: Targets | None
+        self,
+        formulation: Formulation,
+        X: Matrix,
+        y: Array,
+        weight: Array,
+        groups: Targets | None,
+        options: Options,
     ) -> FittedModel:
-        return self._fit_model(formulation, X, y, weight)
+        return self._fit_model(formulation, X, y, weight, options)
 
     @property
     def _takes_matrix(self) -> bool:

@@ -18,6 +18,7 @@ from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
 from svmkit.data.given.features import check_container
 from svmkit.data.used_columns import UsedColumns, to_lazy_array
 from svmkit.estimators import undoing_failed_fit
+from svmkit.fitting.options import Options
 from svmkit.formulations import (
     EpsilonSVR,
     L1Norm,
@@ -80,8 +81,10 @@ class _LinearSVM(BaseSVM):
         rows, targets = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         return add_constant(rows, self.intercept_scaling) if self.fit_intercept else rows, targets
 
-    def _solve(self, formulation: Formulation, X: Matrix, y: Array, weight: Array) -> Model:
-        model = self._fit_model(formulation, X, y, weight)
+    def _solve(
+        self, formulation: Formulation, X: Matrix, y: Array, weight: Array, options: Options
+    ) -> Model:
+        model = self._fit_model(formulation, X, y, weight, options)
         assert isinstance(model, Model)
         return fold_constant(model, self.intercept_scaling) if self.fit_intercept else model
 
@@ -175,9 +178,10 @@ class LinearSVC(UnmaskedScoreMixin, ClassifierMixin, _LinearSVM):  # type: ignor
         tol: As in `SVC`.
         verbose: As in `SVC`.
         backend: As in `SVC`.
+        time_limit: As in `SVC`.
         dual: Has no effect, but is checked against the penalty and the loss as in scikit-learn.
         random_state: Has no effect.
-        max_iter: Has no effect.
+        max_iter: Has no effect; use `time_limit`.
 
     Attributes:
         model_: The svmkit model, which has the `certificate` and can be saved.
@@ -203,7 +207,7 @@ class LinearSVC(UnmaskedScoreMixin, ClassifierMixin, _LinearSVM):  # type: ignor
     def fit(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> Self:
         """Fit `model_` as `SVC.fit` does, to rows of shape (n, d) and labels of shape (n,)."""
         self._check_parameters()
-        formulation = self._state()
+        formulation, options = self._state(), self._read_options()
         with undoing_failed_fit(self):
             X, y = self._read_training_data(X, y)
             check_classification_targets(y)
@@ -218,9 +222,9 @@ class LinearSVC(UnmaskedScoreMixin, ClassifierMixin, _LinearSVM):  # type: ignor
             weighted = weight * factors[codes]
             model: FittedModel
             if present.sum() <= 2 or formulation.is_joint:
-                model = self._solve(formulation, X, y, weighted)
+                model = self._solve(formulation, X, y, weighted, options)
             else:
-                model = self._solve_each_class(formulation, X, y, weight, weighted)
+                model = self._solve_each_class(formulation, X, y, weight, weighted, options)
         self._keep_model(model)
         self.classes_ = np.array(model.classes)
         return self
@@ -235,14 +239,20 @@ class LinearSVC(UnmaskedScoreMixin, ClassifierMixin, _LinearSVM):  # type: ignor
         return Regularized(penalty, SquaredHinge(self.C), intercept=False)
 
     def _solve_each_class(
-        self, formulation: Formulation, X: Matrix, y: Array, weight: Array, weighted: Array
+        self,
+        formulation: Formulation,
+        X: Matrix,
+        y: Array,
+        weight: Array,
+        weighted: Array,
+        options: Options,
     ) -> FittedModel:
         """In LIBLINEAR a class has its factor only in its own problem, and not among the rest."""
         classes = np.unique(y[weighted > 0])
         if len(classes) < 2:
             raise DataError("class_weight must be positive for at least two of the classes.")
         parts = [
-            self._solve(formulation, X, y == label, np.where(y == label, weighted, weight))
+            self._solve(formulation, X, y == label, np.where(y == label, weighted, weight), options)
             for label in classes
         ]
         if len(classes) == 2:
@@ -304,6 +314,7 @@ class LinearSVR(UnmaskedScoreMixin, RegressorMixin, _LinearSVM):  # type: ignore
         tol: As in `SVC`.
         verbose: As in `SVC`.
         backend: As in `SVC`.
+        time_limit: As in `SVC`.
 
     Attributes:
         model_: The svmkit model, which has the `certificate` and can be saved.
@@ -324,10 +335,11 @@ class LinearSVR(UnmaskedScoreMixin, RegressorMixin, _LinearSVM):  # type: ignore
     def fit(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> Self:
         """Fit `model_` as `SVC.fit` does, to rows of shape (n, d) and targets of shape (n,)."""
         self._check_parameters()
-        formulation = self._state()
+        formulation, options = self._state(), self._read_options()
         with undoing_failed_fit(self):
             X, y = self._read_training_data(X, y)
-            self._keep_model(self._solve(formulation, X, y, read_weights(sample_weight, len(y))))
+            weight = read_weights(sample_weight, len(y))
+            self._keep_model(self._solve(formulation, X, y, weight, options))
         return self
 
     def _state(self) -> Formulation:

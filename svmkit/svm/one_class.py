@@ -32,6 +32,7 @@ class OneClassSVM(OutlierMixin, KernelSVM):  # type: ignore[misc]
         tol: As in `SVC`.
         verbose: As in `SVC`.
         backend: As in `SVC`.
+        time_limit: As in `SVC`.
         shrinking: As in `SVC`.
         cache_size: As in `SVC`.
         max_iter: As in `SVC`.

@@ -7,7 +7,9 @@ from typing import cast
 import numpy as np
 from sklearn.utils import check_random_state
 
+from svmkit.base.errors import NotCertifiedError
 from svmkit.base.types import Array, Matrix, Targets
+from svmkit.fitting.advice.refusal import stopping_at
 from svmkit.fitting.calibration.flat import FlatCalibrationWarning, describe_flat_slopes
 from svmkit.fitting.calibration.folds import AcceptMiss, Calibrator
 from svmkit.fitting.calibration.likelihood import fit_calibration
@@ -32,8 +34,15 @@ def calibrate(
     seed = 0 if random_state is None else check_random_state(random_state).randint(2**31)
     given = GivenData(X, spell_labels(y, weight), weight, groups=groups)
     calibrator = Calibrator.checked(formulation, given, takes_lone=True)
-    held_out = calibrator.score_held_out(model, options, seed, accept_miss)
-    calibration = fit_calibration(held_out._replace(weight=np.ones(len(held_out.y))))
+
+    def accept_in_time(error: NotCertifiedError) -> FittedModel:
+        if options.deadline.passed:
+            raise error
+        return accept_miss(error)
+
+    with stopping_at(options.deadline, "calibrating probabilities", model):
+        held_out = calibrator.score_held_out(model, options, seed, accept_in_time)
+        calibration = fit_calibration(held_out._replace(weight=np.ones(len(held_out.y))))
     calibrated = replace(model, calibration=calibration)
     if note := describe_flat_slopes(calibrated):
         warnings.warn(note, FlatCalibrationWarning, stacklevel=4)

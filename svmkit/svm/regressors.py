@@ -40,6 +40,7 @@ class SVR(_Regressor):
         tol: As in `SVC`.
         verbose: As in `SVC`.
         backend: As in `SVC`.
+        time_limit: As in `SVC`.
         shrinking: As in `SVC`.
         cache_size: As in `SVC`.
         max_iter: As in `SVC`.
@@ -77,6 +78,7 @@ class NuSVR(_Regressor):
         tol: As in `SVC`.
         verbose: As in `SVC`.
         backend: As in `SVC`.
+        time_limit: As in `SVC`.
         shrinking: As in `SVC`.
         cache_size: As in `SVC`.
         max_iter: As in `SVC`.

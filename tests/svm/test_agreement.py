@@ -60,14 +60,17 @@ def assert_agree(ours, theirs, X):
 
 
 @pytest.mark.parametrize("name", [name for name in svm.__all__ if name[0].isupper()])
-def test_the_signature_is_scikit_learns_with_a_backend(name):
+def test_the_signature_is_scikit_learns_with_a_backend_and_a_time_limit(name):
     def describe(kind):
         return {p.name: (p.kind, p.default) for p in inspect.signature(kind).parameters.values()}
 
-    backend = {"backend": (inspect.Parameter.KEYWORD_ONLY, "auto")}
+    added = {
+        "backend": (inspect.Parameter.KEYWORD_ONLY, "auto"),
+        "time_limit": (inspect.Parameter.KEYWORD_ONLY, None),
+    }
     # It stays here once scikit-learn has dropped it.
     kept = {"probability": (inspect.Parameter.KEYWORD_ONLY, False)} if name in VOTERS else {}
-    assert describe(getattr(svm, name)) == kept | describe(getattr(sklearn.svm, name)) | backend
+    assert describe(getattr(svm, name)) == kept | describe(getattr(sklearn.svm, name)) | added
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_matrix])
@@ -222,6 +225,7 @@ def test_a_tol_out_of_reach_warns_and_leaves_a_certified_model():
         (svm.LinearSVC("l1", "hinge"), "Unsupported set of arguments"),
         (svm.LinearSVR(dual=False), 'Use dual="auto"'),
         (svm.OneClassSVM(backend="none"), "backend"),
+        (svm.LinearSVC(time_limit=0), "time_limit"),
     ],
 )
 def test_refusals(estimator, message):

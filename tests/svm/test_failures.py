@@ -1,6 +1,8 @@
 """What the estimators do where a fit fails, or has nothing to learn."""
 
+import time
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -50,6 +52,32 @@ def test_a_failed_fit_leaves_the_estimator_as_it_was(kind):
     assert (estimator.predict(X) == before).all()
     with pytest.raises(ValueError, match="expecting 4 features"):
         estimator.predict(X[:, :2])
+
+
+@pytest.mark.parametrize("name", [name for name in svm.__all__ if name[0].isupper()])
+@pytest.mark.parametrize("tol", [1e-3, 1e-8])
+def test_a_time_limit_that_runs_out_is_an_error(name, tol):
+    estimator = getattr(svm, name)(tol=tol, time_limit=600).fit(X, Y)
+    assert estimator.model_.certificate.passed
+    with pytest.raises(svmkit.NotCertifiedError, match="time_limit of 1e-09 s ran out"):
+        estimator.set_params(time_limit=1e-9).fit(X, Y)
+
+
+@pytest.mark.parametrize("kind", [svm.SVC, svm.NuSVC])
+def test_the_fit_and_its_calibration_share_the_time_limit(kind, monkeypatch):
+    clock = SimpleNamespace(time=lambda: 0.0, monotonic=time.monotonic)
+    monkeypatch.setattr("svmkit.base.deadline.time", clock)
+    calibrate = svm.classifiers.calibrate
+
+    def calibrate_late(*arguments):
+        clock.time = lambda: 61.0
+        return calibrate(*arguments)
+
+    monkeypatch.setattr(svm.classifiers, "calibrate", calibrate_late)
+    with pytest.raises(svmkit.NotCertifiedError, match=r"[Cc]alibrating") as caught:
+        kind(probability=True, time_limit=60).fit(X, Y)
+    assert "time_limit of 60 s ran out" in str(caught.value)
+    assert caught.value.model.score(X, Y) > 0.9
 
 
 def test_l1_min_c_is_where_the_first_weight_appears():
