@@ -51,8 +51,8 @@ def _group_alike(items: Sequence[Any]) -> list[list[int]]:
             shape = id(item) if uses[id(item)] > 1 else (item.ndim, item.dtype)
         elif isinstance(item, tuple | dict):
             shape = len(item) if isinstance(item, tuple) else tuple(item)
-        kind: Hashable = (float if isinstance(item, float) else type(item), shape)
-        groups[kind].append(number)
+        kind: type = float if isinstance(item, float) else type(item)
+        groups[kind, shape].append(number)
     return list(groups.values())
 
 

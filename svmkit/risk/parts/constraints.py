@@ -205,7 +205,7 @@ class Polyhedron:
         self.constraints = constraints
         matrices = [sp.csr_array(constraint.matrix(d)) for constraint in constraints]
         self.sizes = [M.shape[0] for M in matrices]
-        self.A = sp.vstack(matrices, format="csr") if matrices else np.empty((0, d))
+        self.A: Matrix = sp.vstack(matrices, format="csr") if matrices else np.empty((0, d))
         lower, upper = [np.empty(0)], [np.empty(0)]
         for constraint, size in zip(constraints, self.sizes, strict=True):
             lb, ub = constraint.sides
