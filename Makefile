@@ -3,7 +3,7 @@ BIN := .venv/bin
 FLOORS := .venv-floors
 NEWEST := .venv-newest
 INSTALL_FLOORS := $(FLOORS)/bin/uv pip install --quiet --python $(FLOORS)
-TEST_TOOLS := uv hypothesis pytest pytest-xdist liblinear-official libsvm-official
+TEST_TOOLS := uv hypothesis pytest pytest-xdist liblinear-official libsvm-official skops
 BUILD_REQUIRES := import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
 # Many tests start a Python, which under PYTHONDONTWRITEBYTECODE would compile svmkit anew. The

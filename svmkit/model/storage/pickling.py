@@ -7,6 +7,7 @@ array than they hold. A column is made of plain containers, which joblib and sko
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import fields
+from enum import Enum
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -27,7 +28,8 @@ def pack(items: Sequence[Any], opened: tuple[type, ...]) -> Column:
     if all(item is first for item in items):
         if _is_vector(first):
             return "same vector", _shrink(first)
-        if type(first) not in opened:
+        content = first[0] if type(first) is tuple and first else first
+        if type(content) not in opened and not isinstance(content, Enum):
             return "same", first
     elif len(groups := _group_alike(items)) > 1:
         kinds = np.empty(len(items), np.min_scalar_type(len(groups)))
@@ -61,6 +63,9 @@ def _pack_alike(items: Sequence[Any], opened: tuple[type, ...]) -> Column:
     if kind in opened:
         names = [field.name for field in fields(first)]
         return "objects", kind, {n: pack([getattr(i, n) for i in items], opened) for n in names}
+    if isinstance(first, Enum):
+        # skops would store a member that is also a string as that string.
+        return "members", kind, pack([item.value for item in items], opened)
     if kind is dict:
         return "dicts", {key: pack([item[key] for item in items], opened) for key in first}
     if kind is tuple or (isinstance(first, tuple) and hasattr(first, "_make")):
@@ -92,6 +97,8 @@ def unpack(column: Column, count: int) -> list[Any]:
             for each, values in zip(objects, unpack(("dicts", columns), count), strict=True):
                 vars(each).update(values)
             return objects
+        case "members", kind, values:
+            return list(map(kind, unpack(values, count)))
         case "dicts", columns:
             rows = unpack(("tuples", tuple, columns.values()), count)
             return [dict(zip(columns, row, strict=True)) for row in rows]
