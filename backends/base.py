@@ -115,6 +115,10 @@ class Backend(ABC):
             What the solver said, unchecked.
         """
 
+    def import_library(self) -> None:
+        """Import what `run` needs. If that raises, `auto` does without the backend."""
+        return
+
     def options(self) -> Collection[str] | None:
         """The names of the solver's settings, or None if they cannot be listed."""
         return None
@@ -157,6 +161,16 @@ class Backend(ABC):
         arguments = [repr(solver) for solver in self.name.split(":")[1:]]
         arguments += [f"{key}={value!r}" for key, value in self.settings.items()]
         return f"{type(self).__name__}({', '.join(arguments)})"
+
+
+def explain_absence(backend: Backend) -> str | None:
+    """Why the backend's library cannot be imported, or None if it can."""
+    try:
+        backend.import_library()
+    # A compiled library that does not suit the system may raise either.
+    except (ImportError, OSError) as error:
+        return f"{backend.name} cannot be imported ({error}). Install it, or use another backend."
+    return None
 
 
 def attribute_names(settings: object) -> list[str]:

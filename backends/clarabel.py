@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection
 from functools import lru_cache
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
@@ -66,6 +67,9 @@ class Clarabel(Backend):
             "max_iter": 500,
         },
     )
+
+    def import_library(self) -> None:
+        import_module("clarabel")
 
     def options(self) -> Collection[str]:
         import clarabel

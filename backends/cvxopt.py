@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection
+from importlib import import_module
 
 import numpy as np
 import scipy.sparse as sp
@@ -55,6 +56,9 @@ class CVXOPT(Backend):
         # Near the limit of precision an iterate can leave the cone, and then no point comes back.
         {"abstol": 1e-5, "reltol": 1e-5, "feastol": 1e-5, "maxiters": 30},
     )
+
+    def import_library(self) -> None:
+        import_module("cvxopt.solvers")
 
     def options(self) -> Collection[str]:
         return [

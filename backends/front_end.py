@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Collection
+from importlib import import_module
 from typing import ClassVar
 
 from svmkit.backends.base import Backend, Result, Settings, attribute_names
@@ -66,6 +67,12 @@ class FrontEnd(Backend):
                 raise UnsupportedProblemError(f"{self.name} cannot run: {error}") from error
             raise
 
+    def import_library(self) -> None:
+        import_module(self.package)
+        # Any other solver was found when it was named.
+        if self.solver == self.default_solver:
+            import_module(self.solver)
+
     def options(self) -> Collection[str] | None:
         if self.solver == "piqp":
             import piqp
@@ -89,6 +96,8 @@ class FrontEnd(Backend):
     def _check_installed(self, solver: str) -> None:
         try:
             check_choice(f"{self.package} solver", solver, self.installed())
+        except (ImportError, OSError) as error:
+            raise DataError(f"{self.package} cannot be imported ({error}). Install it.") from error
         except DataError as error:
             raise DataError(
                 f"{error} Another solver that {self.package} supports can be named once its "

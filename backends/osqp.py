@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection
+from importlib import import_module
 
 import numpy as np
 import scipy.sparse as sp
@@ -66,6 +67,9 @@ class OSQP(Backend):
         _make_rung(1e-7, 40_000, 1e-12),
         _make_rung(1e-9, 200_000, 1e-14, adaptive_rho=False),
     )
+
+    def import_library(self) -> None:
+        import_module("osqp")
 
     def options(self) -> Collection[str]:
         import osqp

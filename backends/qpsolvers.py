@@ -3,8 +3,10 @@
 import time
 import warnings
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from importlib import import_module
 from types import ModuleType
 from typing import cast
 
@@ -43,13 +45,14 @@ _FILLED_SHARE = 0.25
 def _import_library() -> ModuleType:
     """Import qpsolvers, and undo its edit of cvxopt's global options."""
     with GLOBAL_STATE:
-        import cvxopt.solvers
-
-        before = dict(cvxopt.solvers.options)
+        options = {}
+        with suppress(ImportError):
+            options = import_module("cvxopt.solvers").options
+        before = dict(options)
         import qpsolvers
 
-        cvxopt.solvers.options.clear()
-        cvxopt.solvers.options.update(before)
+        options.clear()
+        options.update(before)
     library: ModuleType = qpsolvers
     return library
 
@@ -85,6 +88,10 @@ class QPSolvers(FrontEnd):
     @classmethod
     def installed(cls) -> list[str]:
         return list(_import_library().available_solvers)
+
+    def import_library(self) -> None:
+        _import_library()
+        super().import_library()
 
     @property
     def is_dense(self) -> bool:

@@ -6,6 +6,7 @@ other rows. An evaluator says by how much, and has a slower way in which they do
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from importlib.util import find_spec
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -121,7 +122,10 @@ class _KernelEvaluator:
         """The compiled loops serve once they are loaded, or once they would have repaid that."""
         values = n_rows * self.function.coefficients.shape[0]
         self._values_done += values
-        is_repaid = is_numba_loaded() or self._values_done > _VALUES_PER_LOADING
+        # An install that only predicts may lack Numba.
+        is_repaid = is_numba_loaded() or (
+            self._values_done > _VALUES_PER_LOADING and find_spec("numba") is not None
+        )
         return self._compiled_product if is_repaid and values >= _FEWEST_COMPILED else self._product
 
     @cached_property

@@ -23,7 +23,7 @@ from svmkit.risk.dual import DualForm, require_memory_for_dual
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.risk.program import Program
-from svmkit.solvers.conic.calling import Calling
+from svmkit.solvers.conic.calling import Calling, list_present_backends
 from svmkit.solvers.conic.residual_judge import as_solution, certify_residuals
 from svmkit.solvers.conic.unaided import call_unaided
 from svmkit.solvers.interface import Context, Found, RiskSolver, passes
@@ -116,7 +116,7 @@ def _call_once(
     *,
     is_bounded: bool,
 ) -> Found | None:
-    first = backend.order(problem)[0]
+    first = next(list_present_backends(backend, problem))
     calling = Calling(first, first.settings, backend.is_stoppable)
     if reason := calling.refuses(problem):
         raise UnsupportedProblemError(reason)

@@ -227,7 +227,10 @@ def order_for_fill(M: Matrix) -> Array:
 
     SuperLU's own ordering takes quadratic time on a full row. This is AMD, which comes with CVXOPT.
     """
-    from cvxopt import amd, matrix, spmatrix
+    try:
+        from cvxopt import amd, matrix, spmatrix
+    except ImportError:
+        return _order_long_rows_last(M)
 
     # CVXOPT takes quadratic time to read a long column, and this order leaves none in the triangle.
     by_length = np.argsort(np.diff(M.indptr), kind="stable")
@@ -238,6 +241,16 @@ def order_for_fill(M: Matrix) -> Array:
         return by_length
     pattern = spmatrix(1.0, matrix(rows[below]), matrix(columns[below]), M.shape)
     return np.asarray(by_length[np.ravel(amd.order(pattern))])
+
+
+def _order_long_rows_last(M: Matrix) -> Array:
+    """SuperLU's order of the other rows, which it gives only with the factors of some matrix."""
+    is_long = np.diff(M.indptr) > _LONG_ROW
+    if len(short := np.flatnonzero(~is_long)):
+        pattern = _with_values(M, np.ones(len(M.data)))[short][:, short]
+        dominant = pattern + (_LONG_ROW + 1) * sp.eye_array(len(short))
+        short = short[np.argsort(symmetric_lu(dominant).perm_c)]
+    return np.concatenate([short, np.flatnonzero(is_long)])
 
 
 def factor_symmetric(M: Matrix) -> Callable[[Array], Array]:

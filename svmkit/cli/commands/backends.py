@@ -15,6 +15,7 @@ def backends() -> None:
     for name in backend_names():
         try:
             backend = get_backend(name)
+            backend.import_library()
             solver = backend.solver if isinstance(backend, FrontEnd) else ""
             rows.append([name, backend.version, *_describe_kinds(backend), solver])
             if isinstance(backend, FrontEnd):

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmkit.backends.base import Backend, Result, Settings
+from svmkit.backends.base import Backend, Result, Settings, explain_absence
 from svmkit.base.candidate import Candidate
 from svmkit.base.deadline import Deadline, OutOfTime
-from svmkit.base.errors import SvmkitError
+from svmkit.base.errors import SvmkitError, UnsupportedProblemError
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.conic.cost import estimate_seconds
@@ -78,6 +78,23 @@ class Calling(ConicSolver):
             return Result(Status.LIMIT, "stopped by svmkit at the time limit")
         except ChildProcessError as error:
             return Result(Status.FAILED, str(error))
+
+
+def list_present_backends(given: Backend, problem: Problem) -> Iterator[Backend]:
+    """Those that act for `given` and can be imported, each only once it is asked for.
+
+    If the first is missing and no other can stand in for it, the error says so.
+    """
+    absence, is_served = None, False
+    for backend in given.order(problem):
+        if reason := explain_absence(backend):
+            absence = absence or reason
+        # Second-order cones have the bridge.
+        elif not absence or {*problem.kinds} - {"SOCP"} <= backend.kinds:
+            is_served = True
+            yield backend
+    if not is_served:
+        raise UnsupportedProblemError(absence)
 
 
 def call(backend: Backend, problem: Problem, settings: Settings, deadline: Deadline) -> Result:

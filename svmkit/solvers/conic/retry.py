@@ -18,7 +18,7 @@ from svmkit.conic.scaling.equilibration import Scaled, Units, scale
 from svmkit.conic.scaling.tall_cones import Shortened, shorten_cones
 from svmkit.conic.scaling.whitening import Whitened, whiten
 from svmkit.solvers.bridge import Bridge
-from svmkit.solvers.conic.calling import Calling
+from svmkit.solvers.conic.calling import Calling, list_present_backends
 from svmkit.solvers.interface import ConicSolver, Context, Found, Solver
 from svmkit.solvers.refinement import Refining
 
@@ -104,7 +104,7 @@ class Retry(Solver[Problem, ConicIterate, Found]):
 
 def list_able_backends(given: Backend, problem: Problem) -> Iterator[Backend]:
     """The backends that act for `given` and can take the problem. Raises if the first cannot."""
-    for position, backend in enumerate(given.order(problem)):
+    for position, backend in enumerate(list_present_backends(given, problem)):
         try:
             if reason := refusal(backend, problem):
                 raise UnsupportedProblemError(reason)
