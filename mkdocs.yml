@@ -77,6 +77,7 @@ nav:
       - Coming from scikit-learn: scikit-learn.md
       - Coming from LIBSVM: libsvm.md
       - Export a model: export.md
+      - Serve a model: serving.md
       - Kernels: kernels.md
       - Predictions and probabilities: predictions.md
       - Plots and paths: plots.md

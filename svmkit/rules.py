@@ -131,17 +131,17 @@ class NearestPlane(Rule):
     b: Array = field(default_factory=lambda: np.zeros(()))
 
     def score(self, f: Array, X: Matrix, kernel: Kernel | None) -> Array:
-        return np.asarray(-np.abs(f) / self._lengths)
+        return np.asarray(-np.abs(f) / self.lengths)
 
     def bound_error(self, error: Array, X: Matrix, kernel: Kernel | None) -> Array:
-        return np.asarray(error / self._lengths[self.w.any(axis=0)].min(initial=np.inf))
+        return np.asarray(error / self.lengths[self.w.any(axis=0)].min(initial=np.inf))
 
     def find_fault(self) -> str | None:
         return None if self.w.ndim == 2 else "w must have a column for each class"
 
     @property
-    def _lengths(self) -> Array:
-        """With wₖ = 0 there is no plane, and every row is very far from it."""
+    def lengths(self) -> Array:
+        """Each ‖wₖ‖. With wₖ = 0 there is no plane, and every row is very far from it."""
         return np.asarray(np.maximum(np.linalg.norm(self.w, axis=0), _SHORTEST_W))
 
 

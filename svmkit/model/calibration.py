@@ -14,7 +14,7 @@ from svmkit.model.scheme import OneVsOne, Scheme
 CalibrationMethod = Literal["sigmoid", "coupling", "softmax"]
 
 # As in LIBSVM. Pairs that are certain would leave a class with the probability 0.
-_LEAST_PAIR_PROBABILITY = 1e-7
+LEAST_PAIR_PROBABILITY = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ def _couple_pairs(z: Array) -> Array:
     """
     k = round((1 + np.sqrt(1 + 8 * z.shape[1])) / 2)
     first, second = OneVsOne(k).sides
-    wins = np.clip(expit(z), _LEAST_PAIR_PROBABILITY, 1 - _LEAST_PAIR_PROBABILITY)
+    wins = np.clip(expit(z), LEAST_PAIR_PROBABILITY, 1 - LEAST_PAIR_PROBABILITY)
     r = np.zeros((len(z), k, k))
     r[:, second, first], r[:, first, second] = wins, 1 - wins
     Q = -r * r.transpose(0, 2, 1)

@@ -284,19 +284,21 @@ class Predictor(CreditsSolver):
             shared,
         )
 
-    def export(self, path: FilePath, format: str = "libsvm") -> tuple[Path, ...]:
-        """Write a model file that LIBSVM or LIBLINEAR can predict with.
+    def export(self, path: FilePath, format: str | None = None) -> tuple[Path, ...]:
+        """Write a model file that an ONNX runtime, LIBSVM or LIBLINEAR can predict with.
 
         Args:
-            path: The file. A model that scales its features also writes `path` + ".range", for
-                svm-scale.
-            format: "libsvm" or "liblinear".
+            path: The file. For LIBSVM and LIBLINEAR, a model that scales its features also writes
+                `path` + ".range", for svm-scale.
+            format: "onnx", "libsvm" or "liblinear". None means "onnx" if `path` ends in .onnx, and
+                otherwise "libsvm".
 
         Returns:
             The files that were written.
 
         Raises:
             DataError: If the format cannot hold the model, as LIBLINEAR cannot hold a kernel.
+            ModuleNotFoundError: For "onnx", without the onnx package.
             OSError: If a file cannot be written.
         """
         return export_model(self, path, format)

@@ -6,12 +6,13 @@ from typing import Annotated
 
 from typer import Option
 
+from svmkit.base.errors import DataError
 from svmkit.cli import options
 from svmkit.cli.output import say
 from svmkit.cli.output_files import check_output
 from svmkit.model import Predictor
 from svmkit.model.export.contents import read_contents
-from svmkit.model.export.files import name_range_file
+from svmkit.model.export.files import choose_format, name_range_file
 from svmkit.model.export.libsvm import choose_first_index
 from svmkit.model.inputs.layout import SvmlightLayout, TableLayout
 from svmkit.model.loading import load
@@ -20,6 +21,7 @@ from svmkit.model.loading import load
 class Format(StrEnum):
     libsvm = "libsvm"
     liblinear = "liblinear"
+    onnx = "onnx"
 
 
 def export(
@@ -34,21 +36,32 @@ def export(
             callback=options.reserve_stdout,
         ),
     ],
-    format: Annotated[Format, Option(help="The program that will read it.")] = Format.libsvm,
+    format: Annotated[
+        Format | None,
+        Option(help="What will read it. By default onnx for FILE.onnx, and otherwise libsvm."),
+    ] = None,
     without_probabilities: Annotated[
         bool,
         Option("--without-probabilities", help="Leave them out, so that labels follow the scores."),
     ] = False,
     n_features: Annotated[
         int | None,
-        Option(metavar="N", min=1, help="For the range file, if new rows have further features."),
+        Option(
+            metavar="N",
+            min=1,
+            help="For the range file or the graph, if new rows have further features.",
+        ),
     ] = None,
 ) -> None:
-    """Write a LIBSVM or LIBLINEAR model file, and FILE.range if the model scales its features."""
+    """Write an ONNX graph, or a LIBSVM or LIBLINEAR model file with FILE.range for its scaling."""
     check_output(output, model_file)
     model, range_file = load(model_file), name_range_file(output)
     if without_probabilities:
         model = model.without_probabilities()
+    format = Format(choose_format(output, format))
+    if format is Format.onnx:
+        _export_graph(model.widened(n_features) if n_features else model, output)
+        return
     if model.schema.scaling:
         check_output(range_file, model_file)
     exported = model.widened(n_features) if n_features and model.schema.scaling else model
@@ -67,6 +80,27 @@ def export(
         say(note)
 
 
+def _export_graph(model: Predictor, output: Path) -> None:
+    try:
+        (written,) = model.export(output, "onnx")
+    except ModuleNotFoundError as error:
+        raise DataError(str(error)) from error
+    d = model.schema.n_features
+    say(f"Wrote {written}. Its input X takes rows of {d:,} float64 features, unscaled.")
+    for note in _describe_encoding(model):
+        say(note)
+
+
+def _describe_encoding(model: Predictor) -> list[str]:
+    layout = model.schema.layout
+    if not (isinstance(layout, TableLayout) and layout.categories):
+        return []
+    return [
+        "The file takes categories as 0/1 features. svmkit show --json lists all features in "
+        "their order."
+    ]
+
+
 def _list_differences(model: Predictor, format: Format) -> list[str]:
     """Where the other program's rows and labels are not those of the model's own data."""
     contents, layout, notes = read_contents(model), model.schema.layout, []
@@ -75,11 +109,7 @@ def _list_differences(model: Predictor, format: Format) -> list[str]:
         if any(number != label for number, label in pairs):
             meanings = ", ".join(f"{number} is {label!r}" for number, label in pairs)
             notes.append(f"The format's labels are whole numbers: {meanings}.")
-    if isinstance(layout, TableLayout) and layout.categories:
-        notes.append(
-            "The file takes categories as 0/1 features. svmkit show --json lists all features in "
-            "their order."
-        )
+    notes += _describe_encoding(model)
     if model.schema.imputation:
         notes.append("The file does not fill missing values, so new rows must be complete.")
     if model.calibration and model.labelling == "svmkit":

@@ -26,7 +26,7 @@ Kind = Literal["regression", "one-class", "binary", "ovo", "ovr", "joint"]
 _LARGEST_LABEL = 2**31 - 1
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,10}(\.0)?")
 # As for a model's own labels, a value below this share of its terms' sizes is the rounding of 0.
-_LIFT = 1e-12
+LIFT = 1e-12
 
 
 # Models import this package, so it describes them instead of importing them.
@@ -130,7 +130,7 @@ def _apply_rule(model: _Part) -> list[Function]:
         return [replace(function, coefficients=2 * function.coefficients, offset=offset)]
     raise DataError(
         f"This model scores a row by the rule {type(rule).__name__}, and LIBSVM and LIBLINEAR "
-        "only by a weighted sum of features or of kernel values. Neither format can hold it."
+        "only by a weighted sum of features or of kernel values."
     )
 
 
@@ -153,11 +153,11 @@ def _lift_boundary(function: Function, level: float) -> Function:
             size += float(abs(function.w) @ abs(function.centre))
     else:
         # Far from all landmarks the terms are tiny and still decide, so each is lifted by itself.
-        lifts = _LIFT * abs(function.coefficients)
+        lifts = LIFT * abs(function.coefficients)
         if isinstance(function.kernel, RBF):
             lifts *= function.kernel.magnify_rounding(function.landmarks, function.landmarks)
         function = replace(function, coefficients=function.coefficients + lifts)
-    return replace(function, offset=function.offset + max(_LIFT * size, TINY))
+    return replace(function, offset=function.offset + max(LIFT * size, TINY))
 
 
 def _remove_centre(function: Function, move: Callable[[Matrix, Array], Array]) -> Function:

@@ -1,4 +1,4 @@
-"""Writing a model in another program's format, with the range file of its scaling."""
+"""Writing a model in another program's format, with a range file where that has no scaling."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,19 +8,51 @@ import numpy as np
 
 from svmkit.base.atomic import FilePath, is_stream, open_atomically
 from svmkit.base.checks import check_choice
-from svmkit.base.errors import DataError
+from svmkit.base.errors import DataError, Message, Remedy
 from svmkit.model.export.contents import Exportable, join_numbers, read_contents
 from svmkit.model.export.liblinear import format_liblinear
 from svmkit.model.export.libsvm import format_libsvm
+from svmkit.model.export.onnx.model import build_graph
 from svmkit.model.inputs.scaler import Scaling
 
-FORMATS = {"libsvm": format_libsvm, "liblinear": format_liblinear}
+_TEXT_FORMATS = {"libsvm": format_libsvm, "liblinear": format_liblinear}
+FORMATS = (*_TEXT_FORMATS, "onnx")
+_USE_ONNX = Remedy(' ONNX can hold it: use format="onnx".', " ONNX can hold it: use --format onnx.")
 
 
-def export_model(model: Exportable, path: FilePath, format: str) -> tuple[Path, ...]:
-    """Write the model, and return the files written. A failure leaves both as they were."""
+def choose_format(path: FilePath, format: str | None) -> str:
+    """The one that is given, or else ONNX for a name that ends in .onnx, and LIBSVM for others."""
+    if format is None:
+        return "onnx" if Path(path).suffix.lower() == ".onnx" else "libsvm"
     check_choice("format", format, FORMATS)
-    lines = FORMATS[format](read_contents(model))
+    return format
+
+
+def export_model(model: Exportable, path: FilePath, format: str | None) -> tuple[Path, ...]:
+    """Write the model, and return the files written. A failure leaves them as they were."""
+    if (format := choose_format(path, format)) == "onnx":
+        content = build_graph(model).serialise()
+        with open_atomically(path) as stream:
+            stream.write(content)
+        return (Path(path).expanduser(),)
+    try:
+        lines = _TEXT_FORMATS[format](read_contents(model))
+    except DataError as error:
+        if not _suits_onnx(model):
+            raise
+        raise DataError(Message(error.message, _USE_ONNX)) from None
+    return _write_with_ranges(model, path, lines)
+
+
+def _suits_onnx(model: Exportable) -> bool:
+    try:
+        build_graph(model)
+    except DataError:
+        return False
+    return True
+
+
+def _write_with_ranges(model: Exportable, path: FilePath, lines: Iterable[str]) -> tuple[Path, ...]:
     model_file, range_file = Path(path).expanduser(), name_range_file(path)
     if (scaling := model.schema.scaling) is None:
         with open_atomically(path) as stream:

@@ -11,11 +11,12 @@ from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import stack
 from svmkit.base.types import Array, Matrix
 from svmkit.kernels import RBF, Kernel, Linear, Monomials, Multiple, Polynomial, Precomputed
+from svmkit.kernels.low_rank import Embedding
 from svmkit.model.calibration import Calibration
 from svmkit.model.export.by_class import ByClass, arrange_as_one_class, arrange_by_class
 from svmkit.model.export.contents import Contents, join_numbers
 from svmkit.model.export.polynomials import expand_monomials
-from svmkit.model.functions import KernelFunction, LinearFunction
+from svmkit.model.functions import KernelFunction, LinearFunction, expand_weights
 from svmkit.model.inputs.layout import SvmlightLayout
 from svmkit.model.inputs.loaded_rows import SerialLayout
 from svmkit.model.merging import merge_functions
@@ -83,8 +84,8 @@ def refuse_kernel_scores(contents: Contents) -> DataError:
     """The error for a kernel model with a score for each class."""
     scheme = "one-vs-rest" if contents.kind == "ovr" else "joint multiclass"
     finding = (
-        f"Neither format can hold a {scheme} model with a kernel: LIBSVM decides by the votes of "
-        "pairs of classes, and LIBLINEAR has no kernels. "
+        f"This is a {scheme} model with a kernel, but LIBSVM decides by the votes of pairs of "
+        "classes, and LIBLINEAR has no kernels. "
     )
     if contents.kind == "ovr":
         return DataError.with_remedy(
@@ -113,6 +114,10 @@ def _simplify_kernel(function: KernelFunction) -> KernelFunction:
     if isinstance(kernel, Multiple):
         coefficients = kernel.factor * function.coefficients
         return _simplify_kernel(replace(function, kernel=kernel.base, coefficients=coefficients))
+    if isinstance(kernel, Embedding):
+        w = kernel.embed(function.landmarks).T @ function.coefficients
+        offset, centre = function.offset, function.centre
+        return _simplify_kernel(expand_weights(kernel, w, offset, centre, is_ball=False))
     if isinstance(kernel, Monomials):
         return expand_monomials(function, kernel)
     # Refused here, since functions of other kernels may not merge.

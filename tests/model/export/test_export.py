@@ -18,7 +18,7 @@ from svmkit.cli import main
 from svmkit.formulations import SVDD, EpsilonSVR, L1SoftMargin, NuSoftMargin, OneClass, SoftMargin
 from svmkit.formulations.crammer_singer import CrammerSinger
 from svmkit.formulations.weston_watkins import WestonWatkins
-from svmkit.kernels import RBF, Polynomial
+from svmkit.kernels import RBF, Basis, Nystroem, Polynomial
 from svmkit.model import Scaling
 
 needs_programs = pytest.mark.skipif(
@@ -170,7 +170,7 @@ def test_labels_that_are_no_whole_numbers_become_positions(classes, numbers, for
         (SoftMargin(kernel="rbf"), "ovo", "liblinear", "no kernels"),
         (SoftMargin(kernel=lambda A, B: A @ B.T), "ovo", "libsvm", "does not have the kernel"),
         (SVDD(), "ovo", "libsvm", "rule Ball"),
-        (SoftMargin(), "ovo", "onnx", "Unknown format"),
+        (SoftMargin(), "ovo", "pmml", "Unknown format"),
     ],
 )
 def test_what_a_format_cannot_hold_leaves_the_folder_as_it_was(
@@ -182,6 +182,16 @@ def test_what_a_format_cannot_hold_leaves_the_folder_as_it_was(
     with pytest.raises(DataError, match=message):
         model.with_input(Scaling.fitted("range", X)).export(path, format)
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("kernel", [2 * Nystroem(RBF(0.3), 12), 0.5 * Basis(3 * RBF(0.3), 12)])
+def test_a_multiple_of_a_low_rank_kernel(kernel, classes, path):
+    X, y = blobs(classes)
+    model = fit(SoftMargin(kernel=kernel), X, y)
+    model.export(path)
+    values = model.evaluate_functions(X).reshape(len(X), -1) * (1 if classes == 2 else -1)
+    assert_allclose(np.reshape(predict_with("libsvm", path, X)[1], values.shape), values, atol=1e-9)
 
 
 def test_a_rule_is_never_exported_as_its_function(path):
