@@ -16,8 +16,12 @@ TableMode = Literal[
 ]
 TABLE_MODES = get_args(TableMode)
 """These fit nothing on the clock, so they have no objective to be judged by."""
+ServingMode = Literal["saved model", "ONNX graph", "SVC's model"]
+SERVING_MODES = get_args(ServingMode)
+"""Nor do these."""
 Mode = (
     TableMode
+    | ServingMode
     | Literal["fit", "raw", "fit and predict", "X @ w", "path", "separate fits", "cluster", "solve"]
 )
 
@@ -112,6 +116,8 @@ class Measurement:
     peak_bytes: float = nan
     extra_bytes: float = nan
     model_bytes: float = nan
+    file_bytes: float = nan
+    pickle_bytes: float = nan
     passes: float = nan
     client_bytes: float = nan
     cv_score: float = nan

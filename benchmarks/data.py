@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,7 +25,6 @@ from svmkit.model.inputs.scaler import Scaling
 ScalingRule = Literal["", "standardised", "in [-1, 1]", "over 255"]
 Classes = Literal["commonest", "halves", "all"]
 """Of more than two: one against the rest, the first half against the second, or each by itself."""
-_CLUSTER_ROWS = 25
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def generated(recipe: str, n: int, d: int, *, scaling: ScalingRule = "") -> Data
     kind = {"correlated": "well scaled", "stretched": "badly scaled"}.get(recipe, recipe)
     separable = recipe in ("separable", "wide", "sparse")
     task: Task = "regression" if recipe == "regression" else "classification"
-    classes: Classes = "all" if recipe == "clusters" else "commonest"
+    classes: Classes = "all" if recipe.startswith("clusters") else "commonest"
     name = _join_name(f"{recipe} {n:,} x {d:,}", scaling)
     return DataSet(name, kind, recipe, (n, d), "", scaling, separable, task=task, classes=classes)
 
@@ -263,9 +263,9 @@ def _regression(n: int, d: int) -> tuple[Any, Array]:
     return X, X @ rng.standard_normal(d) / np.sqrt(d) + 0.5 * rng.standard_normal(n)
 
 
-def _clusters(n: int, d: int) -> tuple[Any, Array]:
+def _clusters(n: int, d: int, class_size: int = 25) -> tuple[Any, Array]:
     """Many small classes, each normal round a normal centre."""
-    rng, y = np.random.default_rng(5), np.arange(n) // _CLUSTER_ROWS
+    rng, y = np.random.default_rng(5), np.arange(n) // class_size
     return rng.standard_normal((y[-1] + 1, d))[y] + rng.standard_normal((n, d)), y
 
 
@@ -274,7 +274,7 @@ _SCALERS: dict[ScalingRule, Callable[[Array], Array]] = {
     "in [-1, 1]": lambda X: minmax_scale(X, feature_range=(-1, 1)),
     "over 255": lambda X: X / 255,
 }
-_GENERATORS = {
+_GENERATORS: dict[str, Callable[[int, int], tuple[Any, Array]]] = {
     "correlated": _correlated,
     "separable": _separable,
     "stretched": _stretched,
@@ -284,4 +284,6 @@ _GENERATORS = {
     "sparse": _sparse,
     "regression": _regression,
     "clusters": _clusters,
+    "clusters of 5": partial(_clusters, class_size=5),
+    "clusters of 10": partial(_clusters, class_size=10),
 }

@@ -10,7 +10,14 @@ import numpy as np
 import pandas as pd
 
 from svmkit.base.types import Array
-from svmkit.benchmarks.cases import LOOSE_TOLERANCE, TABLE_MODES, TOLERANCE, Case, Measurement
+from svmkit.benchmarks.cases import (
+    LOOSE_TOLERANCE,
+    SERVING_MODES,
+    TABLE_MODES,
+    TOLERANCE,
+    Case,
+    Measurement,
+)
 from svmkit.benchmarks.objectives import WORKLOADS
 from svmkit.benchmarks.running.store import describe
 from svmkit.benchmarks.targets import Goal, Summary, Target
@@ -73,7 +80,8 @@ def _build_row(case: Case, m: Measurement, best: float) -> dict[str, Any]:
         **asdict(m),
         "time_limit": float(np.fmin(case.effort.time_limit, m.cut_seconds)),
         "gap": gap,
-        "passed": finished and (gap <= TOLERANCE or case.mode in ("X @ w", *TABLE_MODES)),
+        "passed": finished
+        and (gap <= TOLERANCE or case.mode in ("X @ w", *TABLE_MODES, *SERVING_MODES)),
         "passed_loosely": finished and gap <= LOOSE_TOLERANCE,
         "first_gap": first_gap,
         "verdict_true": float(verdict_true) if m.first_status and np.isfinite(best) else nan,

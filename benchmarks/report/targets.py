@@ -22,6 +22,8 @@ from svmkit.benchmarks.targets import Goal, Summary, Target
 _TONES = {"met": "good", "missed": "bad"}
 _WRITERS: dict[str, Callable[[float], str]] = {
     "peak_bytes": lambda size: format_number(size / 1e9, " GB"),
+    "file_bytes": lambda size: format_number(size / 1e6, " MB"),
+    "pickle_bytes": lambda size: format_number(size / 1e6, " MB"),
     "cv_score": "{:.4f}".format,
 }
 _COLUMNS = [

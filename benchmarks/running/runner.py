@@ -12,8 +12,8 @@ import psutil
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from svmkit.benchmarks.cases import TABLE_MODES, Case, Measurement
-from svmkit.benchmarks.running import cluster, cones, files, measure
+from svmkit.benchmarks.cases import SERVING_MODES, TABLE_MODES, Case, Measurement
+from svmkit.benchmarks.running import cluster, cones, files, measure, serving
 from svmkit.benchmarks.running.environment import (
     hide_avx512,
     list_avx512_features,
@@ -121,6 +121,8 @@ def _explain_absence(case: Case) -> str | None:
         what, package, extra = case.tool.name, peer.module.partition(".")[0], peer.extra
     elif case.mode == "cluster":
         what, package, extra = "The cluster", "distributed", "dask"
+    elif case.mode == "ONNX graph":
+        what, package, extra = "The graph", "onnxruntime" if find_spec("onnx") else "onnx", "bench"
     else:
         return None
     if find_spec(package):
@@ -131,6 +133,7 @@ def _explain_absence(case: Case) -> str | None:
 def _measure_case(case: Case, path: Path, seconds: float, memory_limit: float) -> Measurement:
     job = {"cluster": cluster.measure, "solve": cones.measure}.get(case.mode, measure.measure)
     job = files.measure if case.mode in TABLE_MODES else job
+    job = serving.measure if case.mode in SERVING_MODES else job
     cut = replace(case, effort=replace(case.effort, time_limit=seconds))
     result = run_isolated(
         partial(job, cut, path), memory_limit, None if case.avx512 else hide_avx512()

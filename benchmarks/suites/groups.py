@@ -14,7 +14,7 @@ from svmkit.benchmarks.data import DataSet, bundled, generated, public, worked
 from svmkit.benchmarks.objectives import STANDARD, WORKLOADS
 from svmkit.benchmarks.own_losses import OWN_LOSSES
 from svmkit.benchmarks.running.cones import PROBLEMS
-from svmkit.benchmarks.suites import files, shapes
+from svmkit.benchmarks.suites import files, serving, shapes
 from svmkit.benchmarks.targets import (
     ONCE,
     Goal,
@@ -222,6 +222,8 @@ GROUPS = {
     "classes": Group("100 classes of 25 rows", shapes.classes),
     "low-rank": Group("Nystroem on a million rows", shapes.low_rank),
     "files": Group("Reading tables, and predicting from them", files.files),
+    "size": Group("The size of a stored model", serving.size),
+    "onnx": Group("One row through an ONNX graph", serving.onnx),
     "tune": Group("Tuning", _tune),
 }
 SHAPES = ("text", "l1", "pixels", "rbf", "rbf-avx2", "grid", "classes", "tall", "worked")

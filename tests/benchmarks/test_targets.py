@@ -18,7 +18,7 @@ from svmkit.benchmarks.objectives import FOLDS, WORKLOADS, score
 from svmkit.benchmarks.plan import Choices, make_plan
 from svmkit.benchmarks.profiles import tiny
 from svmkit.benchmarks.report import targets as report
-from svmkit.benchmarks.running import files, measure, runner
+from svmkit.benchmarks.running import files, measure, runner, serving
 from svmkit.benchmarks.running.environment import hide_avx512, list_avx512_features
 from svmkit.benchmarks.running.isolation import run_isolated
 from svmkit.benchmarks.running.store import Store
@@ -258,3 +258,16 @@ def test_the_table_jobs_run_and_are_judged(tmp_path):
     table = str(tmp_path / "with text.csv")
     ours, theirs = svmkit.datasets.load(table, one_hot="text"), files._encode_with_pandas(table)
     np.testing.assert_allclose(np.sort(ours[0]), np.sort(theirs[0]))
+
+
+@pytest.mark.parametrize("group", ["size", "onnx"])
+def test_the_serving_jobs_run_and_are_judged(group, tmp_path):
+    data, path = generated("clusters of 10", 60, 200), tmp_path / "data"
+    measure.prepare(data, path, None)
+    goal = next(GROUPS[group].list_goals())
+    goal = goal.map_cases(lambda case: replace(case, data=data, effort=Effort(60, 2, 1.0)))
+    results = Results({case: serving.measure(case, path, lambda *_: None) for case in goal.cases})
+    ours, theirs = (results.rows[case][goal.metric] for case in goal.cases)
+    assert judge_goal(goal, results).value == (ours - goal.grace) / theirs > 0
+    if group == "size":
+        assert ours == (tmp_path / "m.svm").stat().st_size
