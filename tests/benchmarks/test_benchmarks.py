@@ -407,6 +407,7 @@ def test_the_full_report_has_every_target_whatever_happened(status, tmp_path):
     if status == "ok":
         made = replace(CERTIFIED, extra_bytes=2e6, data_bytes=8e6, peak_bytes=1e8)
         made = replace(made, model_bytes=1e6, cv_score=0.9, predict_seconds=1.0)
+        made = replace(made, file_bytes=1e6, pickle_bytes=1e6)
     results = Results(dict.fromkeys(plan.cases, made))
     publish(plan, results, "full", Store(tmp_path / "results.csv", "a", inf), quiet())
     summary = (tmp_path / "summary.md").read_text(encoding="utf-8")
