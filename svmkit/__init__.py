@@ -1,7 +1,12 @@
 """State an SVM once, solve it with any solver, and get a certified answer."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
+
+# Git on Windows writes a symbolic link as a file. The linked packages lie in the folder above.
+if os.path.isfile(os.path.join(__path__[0], "backends")):
+    __path__.append(os.path.dirname(__path__[0]))
 
 from svmkit import backends as backends
 from svmkit import formulations as formulations

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -133,3 +134,21 @@ def test_factors_stay_sparse_without_cvxopt(monkeypatch):
     found = order_for_fill(M)
     assert_array_equal(np.sort(found), np.arange(n))
     assert symmetric_lu(M[found][:, found], is_ordered=True).L.nnz < 3.1 * n
+
+
+def test_a_clone_without_symbolic_links_runs_from_its_root(tmp_path):
+    shutil.copytree(ROOT / "svmkit", tmp_path / "svmkit", symlinks=True)
+    for name in ("backends", "benchmarks", "formulations"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+        (tmp_path / "svmkit" / name).unlink()
+        (tmp_path / "svmkit" / name).write_text(f"../{name}")
+    code = """
+        import json, svmkit, svmkit.benchmarks
+
+        model = svmkit.fit(svmkit.formulations.SoftMargin(), [[0], [2]], [0, 1], "clarabel")
+        packages = (svmkit.backends, svmkit.benchmarks, svmkit.formulations)
+        print(json.dumps([model.w[0], *(package.__path__[0] for package in packages)]))
+    """
+    w, *folders = run_with({each.name for each in distributions()}, tmp_path, code)
+    assert w == pytest.approx(1)
+    assert {Path(folder).parent for folder in folders} == {tmp_path}
