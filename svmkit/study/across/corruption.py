@@ -9,7 +9,7 @@ import numpy as np
 from svmkit.base.checks import check_number
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features, Matrix, Targets
-from svmkit.data.given.labels import encode_labels
+from svmkit.data.given.labels import class_positions, encode_labels, label_list
 from svmkit.data.given.objects import OBJECT_COLUMNS
 from svmkit.data.given.targets import Task, as_given
 from svmkit.study.across.fingerprint import fingerprint, list_reachable
@@ -112,8 +112,19 @@ def corrupt_fold(
             )
         if new.y is None:
             raise DataError("y must hold 1 for inliers and -1 for outliers.")
+        if task == "classification":
+            _check_classes(new.y, encode_labels(rows.y)[0])
     except DataError as error:
         error.prepend(f"In what corrupt returned for fold {fold}: ")
         raise
     # Copies, since the function may fill the same arrays for the next fold.
     return CorruptedFold(None if fingerprint(new.X) == before else new.X.copy(), new.y.copy())
+
+
+def _check_classes(y: Array, classes: Array) -> None:
+    """A new class is a slip, such as -y for labels of 0 and 1: no held-out row could be of it."""
+    if (is_new := class_positions(classes, y) < 0).any():
+        raise DataError(
+            f"y has the label {label_list(y[is_new][:1])[0]!r}, which is no class of the data. "
+            f"corrupt gets the labels as they are, such as {label_list(classes[:2])}."
+        )

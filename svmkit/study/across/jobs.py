@@ -1,13 +1,13 @@
 """One method on one fold of one data set."""
 
 import time
-import warnings
 from dataclasses import dataclass
 
 from svmkit.base.types import Array
 from svmkit.study.across.corruption import CorruptedFold
 from svmkit.study.across.fingerprint import list_reachable
 from svmkit.study.across.generators import seeding_generators
+from svmkit.study.across.job_warnings import recording_warnings
 from svmkit.study.across.store import Outcome
 from svmkit.study.rows import StudyRows
 from svmkit.study.scoring import explain_error
@@ -31,9 +31,8 @@ class StudyJob:
     def __call__(self) -> Outcome:
         self.trial.warm_up()
         # The study sums them up.
-        with warnings.catch_warnings(record=True) as caught:
+        with recording_warnings() as said:
             result = self._fit()
-        said = {each.category: str(each.message).strip().split("\n")[0] for each in caught}
         # A search that lost a fit to time or memory might choose other parameters next time.
         statuses = {result.status, *result.search_statuses}
         was_hurried = NOT_CERTIFIED in statuses and self.trial.keywords.get("time_limit")

@@ -90,3 +90,9 @@ def test_rows_may_be_dropped_unless_other_data_is_tied_to_them():
     assert compare_datasets({"d": (X, Y)}, KNeighborsClassifier(), **options).scores.iloc[0, 0] == 7
     with pytest.raises(DataError, match="so must the rows if they have weights"):
         compare_datasets({"d": {"X": X, "y": Y, "side": {"z": Y}}}, SoftMargin(), **options)
+
+
+def test_a_label_that_is_no_class_of_the_data_is_refused():
+    data = {"d": (X, np.arange(N) % 2)}
+    with pytest.raises(DataError, match=r"label -1, which is no class .* such as \[0, 1\]"):
+        compare_datasets(data, SoftMargin(), cv=FOLDS, corrupt=lambda X, y, rng: (X, -y))

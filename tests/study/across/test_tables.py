@@ -2,12 +2,15 @@
 
 import csv
 import io
+import threading
 import warnings
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.svm import SVC
@@ -87,6 +90,27 @@ def test_each_kind_of_warning_is_given_once_also_from_the_store(tmp_path):
         assert str(edge.message).startswith(expected)
         assert "ConvergenceWarning in 3 of 9 jobs, such as hasty on two_blobs" in str(other.message)
         assert repr(study).count("edge") == repr(study).count("ConvergenceWarning") == 1
+
+
+def test_jobs_that_overlap_in_threads_keep_their_own_warnings():
+    together = threading.Barrier(2, timeout=20)
+
+    class Loud(DummyClassifier):
+        def fit(self, X, y):
+            together.wait()
+            if self.strategy == "prior":
+                warnings.warn("So loud.", RuntimeWarning, stacklevel=1)
+            together.wait()
+            return super().fit(X, y)
+
+    methods = {"a": Loud(), "b": Loud(), "c": Loud(), "quiet": Loud(strategy="uniform")}
+    with warnings.catch_warnings(record=True) as caught, joblib.parallel_config("threading"):
+        warnings.resetwarnings()
+        hook = warnings.showwarning
+        study = compare_datasets({"d": (X, Y)}, methods, cv=FOLDS[:1], n_jobs=2)
+        assert warnings.showwarning is hook
+    assert study.frame["warnings"].tolist() == ["RuntimeWarning: So loud."] * 3 + [""]
+    assert [str(each.message)[:30] for each in caught] == ["RuntimeWarning in 3 of 4 jobs,"]
 
 
 def test_the_plot_of_several_studies_has_each_methods_scores(study):
