@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from difflib import get_close_matches
 from enum import Enum
 from functools import partial
 from inspect import signature
@@ -15,7 +14,7 @@ from svmkit.base.checks import check_choice
 from svmkit.base.deadline import OutOfTime
 from svmkit.base.errors import DataError, Meaningless, SvmkitError
 from svmkit.base.types import Matrix
-from svmkit.data.given.side import Side
+from svmkit.data.given.side import Side, refuse_misspelt_side
 from svmkit.notation.invariance import Reflection, break_ties, find_variant_term
 from svmkit.notation.program import CvxpyDraft, CvxpyProgram
 from svmkit.risk.program import Examples, FoundParts, NotRecognised, Program, Programmed
@@ -27,9 +26,6 @@ if TYPE_CHECKING:
 
 GIVEN = ("X", "y", "w", "b")
 """The first arguments of every function, which svmkit supplies."""
-
-# Names this similar, by difflib's ratio, differ by a slip of the keys or by a plural.
-_SIMILAR_NAMES = 0.7
 
 
 class _Open(Enum):
@@ -152,7 +148,8 @@ class CvxpyFormulation(Programmed):
                     raise DataError(f"{key} is given twice: as a parameter, and in the side data.")
                 arguments[key] = examples.require_side(key, "The function").copy()
             else:
-                self._refuse_if_misspelt(key, [each for each in examples.side if each not in taken])
+                if (unused := sorted(set(examples.side) - set(taken))) and not self._is_set(key):
+                    refuse_misspelt_side("the function", key, unused)
                 arguments[key] = getattr(self, key)
         if "sample_weight" not in taken and (examples.weight != 1).any():
             raise DataError(
@@ -164,17 +161,6 @@ class CvxpyFormulation(Programmed):
     def _is_set(self, key: str) -> bool:
         default = signature(type(self).function).parameters[key].default
         return (value := getattr(self, key)) is not FROM_SIDE and not _are_equal(value, default)
-
-    def _refuse_if_misspelt(self, key: str, unused: list[str]) -> None:
-        """Side data may be meant for another formulation, but hardly under almost this name."""
-        for name in unused:
-            is_alike = get_close_matches(name.lower(), [key.lower()], cutoff=_SIMILAR_NAMES)
-            if is_alike and not self._is_set(key):
-                raise DataError(
-                    f"The side data has {name!r}, which the function does not take, and its "
-                    f"argument {key!r} would keep its default. Call it {key!r} if it is meant for "
-                    "that argument, and otherwise give it a name that differs more."
-                )
 
     def __reduce__(self) -> tuple[Callable[..., object], tuple[object, ...]]:
         """Pickle finds a class by its name, which without the decorator is still the function's."""

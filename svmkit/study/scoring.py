@@ -14,6 +14,7 @@ from svmkit.base.errors import DataError, Message, Remedy, SvmkitError
 from svmkit.base.types import Array, Matrix
 from svmkit.data.dask.collections import is_distributed
 from svmkit.data.given.labels import class_positions, label_list
+from svmkit.data.given.side import refuse_misspelt_side
 from svmkit.data.given.targets import Task
 from svmkit.study.baselines import BaselineModel
 from svmkit.study.methods import name_choices
@@ -87,8 +88,12 @@ class Scorer:
     @property
     def reads_only_decisions(self) -> bool:
         """Whether it asks a model for nothing but labels or decision values on the rows given."""
-        is_function = callable(self.scoring) and not hasattr(self.scoring, "_response_method")
-        return not (is_function or self.needs_probabilities)
+        return not (self.is_own_function or self.needs_probabilities)
+
+    @property
+    def is_own_function(self) -> bool:
+        """Whether it is a user's function, and none of scikit-learn's scorers."""
+        return callable(self.scoring) and not hasattr(self.scoring, "_response_method")
 
     def name_for(self, task: Task) -> str:
         if callable(self.scoring):
@@ -146,12 +151,14 @@ class Scorer:
             return float(model.score(rows.X, rows.y, rows.weight))
         scorer = _choose_scorer(self.scoring, model.classes)
         names = (each.name for each in self.side_arguments)
-        # Copies, since the next model is scored on the same rows.
-        keywords = {name: rows.side[name].copy() for name in names if name in rows.side}
+        X, y, keywords = rows.X, rows.y, {key: rows.side[key] for key in names if key in rows.side}
         if rows.weight is not None:
             keywords["sample_weight"] = rows.weight
+        if self.is_own_function:
+            # It may change what it gets, and the next score is taken on the same rows.
+            X, y, keywords = X.copy(), y.copy(), {key: keywords[key].copy() for key in keywords}
         try:
-            return float(scorer(_Estimator(model), rows.X, rows.y, **keywords))
+            return float(scorer(_Estimator(model), X, y, **keywords))
         except (AttributeError, TypeError, ValueError) as error:
             if isinstance(model, BaselineModel):
                 # What one estimator lacks, such as probabilities, must not cost the others' rows.
@@ -213,15 +220,17 @@ class Scorers:
 
     def check_side(self, rows: StudyRows, *, is_test: bool = False) -> None:
         """Refuse, before any fit, rows that lack the side data of a scorer."""
+        unused = [key for key in rows.side if key not in self.side_names]
         for name, scorer in self.named.items():
-            for each in scorer.side_arguments:
-                if each.default is each.empty and each.name not in rows.side:
+            for each in (each for each in scorer.side_arguments if each.name not in rows.side):
+                if each.default is each.empty:
                     side = f"{{{each.name!r}: values}}"
                     raise DataError.with_remedy(
                         f"The scorer {name} takes the side data {each.name!r}, but has none. ",
                         f"Pass test=(X, y, {side})." if is_test else f"Give {side} as side.",
                         f"Pass --side {each.name}=COLUMN.",
                     )
+                refuse_misspelt_side(f"the scorer {name}", each.name, unused)
 
     def __call__(self, model: Scored, rows: StudyRows) -> Scores:
         values, has_crashed = list(self.unscored), False

@@ -102,6 +102,10 @@ def test_a_scorer_gets_the_held_out_rows_of_its_side_data():
         ({"cv": 2}, "is_aligned takes the side data 'number'"),
         ({"test": (X, Y), "side": ROWS}, r"Pass test=\(X, y, \{'number'"),
         ({"test": (X[:5], Y[:5], ROWS)}, "test data: X has 5 rows"),
+        (
+            {"cv": 2, "scoring": lambda model, X, y, numbers=None: 0, "side": ROWS},
+            "'numbers' would keep its default",
+        ),
         ({"cv": 2, "scoring": []}, "scoring is empty"),
         ({"cv": 2, "scoring": {"f1", "recall"}}, "not a set"),
         ({"cv": 2, "scoring": ["f1", ["recall"]]}, "Unknown scoring"),
@@ -112,3 +116,13 @@ def test_a_scoring_that_cannot_work_is_refused_before_any_fit(monkeypatch, optio
     with pytest.raises(svmkit.DataError, match=message):
         svmkit.compare(X, Y, SoftMargin(), "clarabel", **{"scoring": is_aligned} | options)
     assert not fits
+
+
+def test_a_scorer_that_changes_its_rows_spoils_no_other_score():
+    def spoil(model, X, y, sample_weight):
+        X[:], y[:], sample_weight[::2] = 0, 1, 0
+        return 0.0
+
+    run = partial(svmkit.tune, SoftMargin(), X, Y, GRID, cv=2, sample_weight=np.arange(1, 61))
+    spoilt = run(scoring=[spoil, "accuracy"]).frame["cv_mean_accuracy"]
+    np.testing.assert_allclose(spoilt, run().frame["cv_mean"])

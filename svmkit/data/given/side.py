@@ -1,6 +1,7 @@
 """Side data: further values for each training row, which a formulation takes by name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 from typing import TypeAlias
 
 import numpy as np
@@ -17,6 +18,8 @@ from svmkit.data.given.pairing import check_same_order, sum_index
 SideLike: TypeAlias = Mapping[str, object] | None
 """As the caller gives it: for each name, anything with one entry for each row on its first axis."""
 Side: TypeAlias = Mapping[str, Matrix]
+# Names this similar, by difflib's ratio, differ by a slip of the keys or by a plural.
+_SIMILAR_NAMES = 0.7
 
 
 def as_side(side: SideLike, X: Features, n: int) -> Side:
@@ -32,6 +35,17 @@ def as_side(side: SideLike, X: Features, n: int) -> Side:
 
 def take_side(side: Side, rows: Array) -> Side:
     return {name: values[rows] for name, values in side.items()}
+
+
+def refuse_misspelt_side(taker: str, argument: str, unused: Iterable[str]) -> None:
+    """Side data may be meant for another taker, but hardly under almost this argument's name."""
+    for name in unused:
+        if get_close_matches(name.lower(), [argument.lower()], cutoff=_SIMILAR_NAMES):
+            raise DataError(
+                f"The side data has {name!r}, which {taker} does not take, and its argument "
+                f"{argument!r} would keep its default. Call it {argument!r} if it is meant for "
+                "that argument, and otherwise give it a name that differs more."
+            )
 
 
 def as_side_features(name: str, values: Matrix) -> Matrix:
