@@ -70,9 +70,16 @@ def read_test(
 
 
 def read_test_side(
-    source: str, training: Data, formulation: Formulation, reading: dict[str, object]
+    source: str,
+    training: Data,
+    formulation: Formulation,
+    reading: dict[str, object],
+    scored: Sequence[str],
 ) -> Side:
-    """The side data of the rows that `read_test` gives. Only a training file is read with it."""
+    """The side data of the rows that `read_test` gives, if the scorers take any."""
+    if not training.side.keys() & scored:
+        return {}
+    # Only a training file is read with its side data.
     options = {name: reading[name] for name in reading if name not in ("weight", "groups")}
     rows = read(source, training, formulation=formulation, **options | {"label": None})
     label = getattr(training.layout, "label", None)

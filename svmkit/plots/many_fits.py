@@ -24,8 +24,8 @@ Level = TypeVar("Level")
 _SCORES = {
     "accuracy": "training accuracy",
     "r2": "training R²",
-    "cv_mean": "cross-validation ± std",
-    "test_score": "test",
+    "cv_mean": "cv {} ± std",
+    "test_score": "test {}",
 }
 # Each panel's columns of the frame: the whole fit's figure, and the solver's own.
 _PANELS = {"seconds": ("time", "solver_time"), "gap": ("gap", "solver_gap")}
@@ -53,7 +53,7 @@ class _Study(Protocol):
     def table(self, what: str | None = None) -> DataFrame: ...
 
 
-def comparison(frame: DataFrame, ax: Axes | None = None) -> Axes:
+def comparison(frame: DataFrame, ax: Axes | None = None, *, scoring: str = "score") -> Axes:
     """Draw a comparison: a line for each fit, with its scores, time and gap, or why it failed.
 
     The time and the gap have a panel each, which also shows the solver's own part.
@@ -61,6 +61,7 @@ def comparison(frame: DataFrame, ax: Axes | None = None) -> Axes:
     Args:
         frame: The table `result.frame` of what `compare` returned, or some of its rows.
         ax: The matplotlib axes whose place the three panels share. None makes a new figure.
+        scoring: The name of the held-out score, for the legend.
 
     Returns:
         The axes of the scores.
@@ -97,7 +98,7 @@ def comparison(frame: DataFrame, ax: Axes | None = None) -> Axes:
             read_column(name), height, xerr=spread, fmt="osD"[k % 3], color=get_colour(k)
         )
         marks[0].set_markersize(5)
-        entries.append((marks, _SCORES[name]))
+        entries.append((marks, _SCORES[name].format(scoring)))
     panels, formulations = canvas.divide_axes(ax, 3), [str(name) for name in frame["formulation"]]
     for panel, (label, columns) in zip(panels[1:], _PANELS.items(), strict=True):
         _draw_work(panel, label, *map(read_column, columns))

@@ -127,7 +127,7 @@ class Comparison(Reported):
         """Draw the comparison, on `ax` or in a new figure. See `svmkit.plots.comparison`."""
         from svmkit.plots import comparison
 
-        return comparison(self.frame, ax=ax)
+        return comparison(self.frame, ax=ax, scoring=self.scoring)
 
     def to_latex(self, path: FilePath | None = None) -> str:
         """The table of solvers as LaTeX for booktabs, which is also written to `path` if given."""

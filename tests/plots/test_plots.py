@@ -195,6 +195,12 @@ def test_a_comparison_shows_scores_and_failures():
     assert len(plots.comparison(frame, plt.figure().add_axes((0, 0, 1, 1))).figure.axes) == 3
 
 
+def test_a_comparisons_legend_tells_its_scores_apart():
+    result = svmkit.compare(X, y, "soft-margin", "clarabel", test=(X, y), scoring="f1")
+    texts = [text.get_text() for text in result.plot().get_legend().get_texts()]
+    assert texts == ["training accuracy", "test f1"]
+
+
 def test_labels_stay_text():
     odd = [r"$\nosuchcommand$", "_hidden"]
     table, labels = pd.DataFrame(X, columns=odd), np.array(odd)[y]

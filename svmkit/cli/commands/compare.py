@@ -209,9 +209,8 @@ def compare(
     if (cv is not None or tune or grid) and data.y is None:
         raise DataError("--cv needs labels to score against. Name their column with --label.")
     if test is not None:
-        held_out = read_test(test, data, formulations, reading, stderr=as_json)
-        if data.side.keys() & scorers.side_names:
-            held_out = (*held_out, read_test_side(test, data, formulations[0], reading))
+        X, y = read_test(test, data, formulations, reading, stderr=as_json)
+        held_out = X, y, read_test_side(test, data, formulations[0], reading, scorers.side_names)
     with saying_warnings():
         result = run(
             data.X,

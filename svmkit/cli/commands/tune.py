@@ -1,8 +1,9 @@
 """`svmkit tune`."""
 
+import math
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -12,13 +13,18 @@ from svmkit.cli.grids import Grid, parse_grid
 from svmkit.cli.output import measure_width, say, saying_warnings, show
 from svmkit.cli.output_files import check_outputs, check_picture, report_saving, save_picture
 from svmkit.cli.quality import describe_quality
-from svmkit.cli.training import get_imputation, read_test, read_training
+from svmkit.cli.training import get_imputation, read_test, read_test_side, read_training
 from svmkit.risk.formulation import task_of
 from svmkit.study.names.formulations import (
     find_formulation_file,
     name_formulation,
     parse_formulation,
 )
+
+if TYPE_CHECKING:
+    from svmkit.model import FittedModel
+    from svmkit.study.rows import StudyRows
+    from svmkit.study.scoring import Scorers
 
 
 @options.reads_data()
@@ -54,6 +60,7 @@ def tune(
     reading: dict[str, object],
 ) -> None:
     """Cross-validate a grid of parameters, and fit the best. Without --grid, one is chosen."""
+    from svmkit.study.rows import StudyRows
     from svmkit.study.scoring import Scorers
     from svmkit.study.tables import write_csv
     from svmkit.study.tuning.api import tune as run
@@ -64,11 +71,15 @@ def tune(
     check_outputs([output, table, plot], source, test, *files)
     if plot is not None:
         check_picture(plot)
-    scored = Scorers.of(scoring or None, task_of(problem)).side_names
-    data = read_training(source, [problem], reading, scored=scored)
+    scorers = Scorers.of(scoring or None, task_of(problem))
+    data = read_training(source, [problem], reading, scored=scorers.side_names)
     if data.y is None:
         raise DataError("tune needs labels to score against. Name their column with --label.")
-    held_out = None if test is None else read_test(test, data, [problem], reading)
+    held_out = None
+    if test is not None:
+        X, y = read_test(test, data, [problem], reading)
+        side = read_test_side(test, data, problem, reading, scorers.side_names)
+        held_out = StudyRows(X, y, side=side)
     with saying_warnings():
         # The report says so.
         warnings.simplefilter("ignore", GridEdgeWarning)
@@ -104,5 +115,19 @@ def tune(
     show(f"\n{result.to_text(measure_width(piped=80))}\n")
     say(f"Fitted {name_formulation(result.best)} on all rows, and certified it.")
     if held_out is not None:
-        say(f"{describe_quality(result.model, *held_out) or 'No score'} on {test}.")
+        say(f"{describe_quality(result.model, held_out.X, held_out.y) or 'No score'} on {test}.")
+        if scoring:
+            say(_describe_scores(scorers, result.model, held_out))
     report_saving(output)
+
+
+def _describe_scores(scorers: "Scorers", model: "FittedModel", rows: "StudyRows") -> str:
+    from svmkit.study.trials import filter_trial_warnings
+
+    with filter_trial_warnings():
+        values, note, _ = scorers(model, rows)
+    scores = ", ".join(
+        f"{name} {'n/a' if math.isnan(value) else f'{value:#.4g}'}"
+        for name, value in zip(scorers.names, values, strict=True)
+    )
+    return f"Test scores: {scores}. {note.for_command_line()}".rstrip()

@@ -56,7 +56,9 @@ def test_a_users_scorer_gets_the_side_data_of_folds_and_of_the_test_file(run):
     assert "No formulation takes" not in printed.out
     row = pd.read_csv("t.csv").loc[0]
     assert row[["backend", "cv_mean", "test_score", "cv_mean_f1"]].tolist() == ["osqp", 28.5, 15, 1]
-    assert "with a mean total of 28.5000" in run("tune", options, "--grid C=1,2").out
+    out = run("tune", options, "--grid C=1,2 --test test.csv").out
+    assert "with a mean total of 28.5000" in out
+    assert "Test scores: total 15.00, f1 1.000.\n" in out
 
 
 @pytest.mark.parametrize(
