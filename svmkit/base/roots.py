@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 
-from scipy.optimize import brentq
+import scipy
 
 # Each value is a solve, so Brent's method gets few, and its last point will do.
 _MOST_ITERATIONS = 30
@@ -26,7 +26,9 @@ def rising_root(
     while value(here) and (there := min(max(here + step, low), high)) != here:
         if value(there) * value(here) < 0:
             return float(
-                brentq(value, here, there, xtol=xtol, maxiter=_MOST_ITERATIONS, disp=False)
+                scipy.optimize.brentq(
+                    value, here, there, xtol=xtol, maxiter=_MOST_ITERATIONS, disp=False
+                )
             )
         slope = max((value(there) - value(here)) / (there - here), _LEAST_SLOPE)
         reach = min(_OVERSHOOT * abs(value(there)) / slope, _LARGEST_GROWTH * abs(step) + 1)

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import EPS, Array
@@ -90,7 +90,7 @@ class PowerCone(CurvedCone):
         sign, height = np.sign(c), np.maximum(np.abs(c), _SMALLEST)
         widest = np.full(len(c), _LARGEST_LOG_RATIO)
         log_ratio = find_roots(_measure_overshoot, -widest, widest, a, b, height, alpha)
-        r, m = height * expit(log_ratio), height * expit(-log_ratio)
+        r, m = height * scipy.special.expit(log_ratio), height * scipy.special.expit(-log_ratio)
         (u, x), (w, y) = _factor(alpha * m * r, a), _factor((1 - alpha) * m * r, b)
         split.projection[curved] = np.column_stack([u, w, sign * m])
         if with_jacobian:
@@ -118,7 +118,7 @@ def _measure_overshoot(
     log_ratio: Array, a: Array, b: Array, height: Array, alpha: Array
 ) -> tuple[Array, Array]:
     """log(r / (x^α · y^(1-α))), and its slope."""
-    r_share, m_share = expit(log_ratio), expit(-log_ratio)
+    r_share, m_share = scipy.special.expit(log_ratio), scipy.special.expit(-log_ratio)
     product = height * height * r_share * m_share
     (u, x), (w, y) = _factor(alpha * product, a), _factor((1 - alpha) * product, b)
     value = alpha * np.log(height * r_share / x) + (1 - alpha) * np.log(height * r_share / y)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+import scipy
 
 from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import as_dense, max_abs
@@ -50,12 +50,12 @@ class Monomials(FeatureMap):
     def __call__(self, X: Matrix, landmarks: Matrix) -> Array:
         exponents = as_dense(landmarks)
         rest = self.degree - exponents.sum(axis=1)
-        log_multinomial = gammaln(self.degree + 1) - gammaln(rest + 1)
-        log_multinomial -= gammaln(exponents + 1).sum(axis=1)
+        log_multinomial = scipy.special.gammaln(self.degree + 1) - scipy.special.gammaln(rest + 1)
+        log_multinomial -= scipy.special.gammaln(exponents + 1).sum(axis=1)
         used = np.flatnonzero(exponents.any(axis=0))
         columns = np.ascontiguousarray(as_dense(X[:, used]).T * math.sqrt(self.gamma))
         with np.errstate(over="ignore", invalid="ignore"):
-            constants = np.exp((log_multinomial + xlogy(rest, self.coef0)) / 2)
+            constants = np.exp((log_multinomial + scipy.special.xlogy(rest, self.coef0)) / 2)
             values = np.repeat(constants[:, None], X.shape[0], axis=1)
             for column, own in zip(columns, exponents.T[used], strict=True):
                 for exponent in np.unique(own[own > 0]):

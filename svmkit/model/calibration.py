@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, softmax
+import scipy
 
 from svmkit.base.types import EPS, Array
 from svmkit.model.decisions import Decision, decide_by_largest
@@ -34,8 +34,10 @@ class Calibration:
         """One row of probabilities for each row of values."""
         z = values.reshape(len(values), -1) * self.slopes + self.intercepts
         if self.method == "sigmoid":
-            return np.asarray(expit(np.hstack([-z, z])))
-        return np.asarray(softmax(z, axis=1) if self.method == "softmax" else _couple_pairs(z))
+            return np.asarray(scipy.special.expit(np.hstack([-z, z])))
+        return np.asarray(
+            scipy.special.softmax(z, axis=1) if self.method == "softmax" else _couple_pairs(z)
+        )
 
     def decide(self, estimate: Estimate) -> Decision:
         """A `Decider` whose scores are the probabilities."""
@@ -63,7 +65,7 @@ def _couple_pairs(z: Array) -> Array:
     """
     k = round((1 + np.sqrt(1 + 8 * z.shape[1])) / 2)
     first, second = OneVsOne(k).sides
-    wins = np.clip(expit(z), LEAST_PAIR_PROBABILITY, 1 - LEAST_PAIR_PROBABILITY)
+    wins = np.clip(scipy.special.expit(z), LEAST_PAIR_PROBABILITY, 1 - LEAST_PAIR_PROBABILITY)
     r = np.zeros((len(z), k, k))
     r[:, second, first], r[:, first, second] = wins, 1 - wins
     Q = -r * r.transpose(0, 2, 1)

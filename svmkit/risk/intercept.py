@@ -1,7 +1,7 @@
 """The best intercept for given scores: a convex problem in one variable, solved exactly."""
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from svmkit.base.types import EPS, Array
 from svmkit.risk.parts.ramps import Ramp
@@ -52,7 +52,7 @@ def _find_root(ramps: tuple[Ramp, ...], r: Array, sign: Array, weight: Array, ti
         near, far = far, 2 * far
     if not np.sign(derivative(near)) * derivative(far) < 0:
         return far
-    return float(brentq(derivative, near, far, xtol=EPS, disp=False))
+    return float(scipy.optimize.brentq(derivative, near, far, xtol=EPS, disp=False))
 
 
 def _trace_derivative(

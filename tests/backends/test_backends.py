@@ -43,7 +43,8 @@ def test_an_unknown_option_lists_the_valid_ones(kind):
 def test_importing_svmkit_loads_nothing_heavy():
     out, _ = run_python("import sys, svmkit; print(*sys.modules)")
     solvers = {"clarabel", "cvxopt", "cvxpy", "highspy", "osqp", "piqp", "qpsolvers", "scs"}
-    assert not set(out.split()) & (solvers | {"dask", "matplotlib", "pandas", "sklearn"})
+    others = {"dask", "matplotlib", "numba", "pandas", "scipy.optimize", "sklearn"}
+    assert not set(out.split()) & (solvers | others)
 
 
 @each_backend

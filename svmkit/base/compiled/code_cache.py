@@ -17,6 +17,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import CompileResultCacheImpl, NullCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from svmkit.base.atomic import open_atomically
@@ -36,7 +37,6 @@ class CodeCache(NullCache):  # type: ignore[misc]
         self._sources = _digest_sources(Path(function.__code__.co_filename))
 
     def load_overload(self, signature: object, context: Any) -> object:
-        context.refresh()
         try:
             content = self._locate(signature, context.codegen()).read_bytes()
         except OSError:
@@ -44,6 +44,8 @@ class CodeCache(NullCache):  # type: ignore[misc]
         checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
         if checksum != self._sum(code):
             return None
+        # Numba's own cache loads its whole compiler here, which takes longer than importing it.
+        rtsys.initialize(context)
         return self._format.rebuild(context, pickle.loads(code))
 
     def save_overload(self, signature: object, result: Any) -> None:

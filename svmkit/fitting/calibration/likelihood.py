@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
+import scipy
 
 from svmkit.base.deadline import check_deadline
 from svmkit.base.types import Array
@@ -77,7 +77,7 @@ def _fit_softmax(scores: Array, y: Array, weight: Array) -> tuple[Array, Array]:
 
     def measure_loss(point: Array) -> tuple[float, Array]:
         check_deadline()
-        logs = log_softmax(point[0] * centred + point[1:], axis=1)
+        logs = scipy.special.log_softmax(point[0] * centred + point[1:], axis=1)
         miss = np.exp(logs) - targets
         gradient = np.append(share @ (miss * centred).sum(axis=1), share @ miss)
         return -share @ (targets * logs).sum(axis=1), gradient

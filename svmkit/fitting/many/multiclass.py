@@ -77,6 +77,8 @@ def _fit_alone(
     start: FittedModel | None,
 ) -> tuple[dict[Split, Model], list[NotCertifiedError]]:
     """The model of each of these splits, and the errors of those that are not certified."""
+    if not splits:
+        return {}, []
     dataset, labels, n_fits = problems.dataset, problems.labels, len(problems.splits)
     quiet = replace(options, progress=Progress(), sums_rows=has_row_sums(formulation, problems))
     # One class against the rest has the same rows as any other.
@@ -121,7 +123,7 @@ def _count_threaded(
     dataset = problems.dataset
     if not (has_parts(formulation) or may_have_parts(formulation)) or formulation.has_kernel:
         return 0
-    if not (splits and isinstance(dataset, LocalDataset)):
+    if not isinstance(dataset, LocalDataset):
         return 0
     largest = max(splits, key=lambda split: sum(split.weigh(problems.totals)))
     workspace = alike or Workspace(problems.take_rows(largest))

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
-from scipy.special import entr, expit
 
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.builder import ProblemBuilder
@@ -29,7 +29,7 @@ class Softplus(Ramp):
         return cls(cap, softness=4 / cap, offset=1.0)
 
     def slope(self, u: Array) -> Array:
-        return np.asarray(self.cap * expit(u))
+        return np.asarray(self.cap * scipy.special.expit(u))
 
     def curvature(self, u: Array) -> Array:
         tail = np.exp(-np.abs(u))
@@ -42,7 +42,9 @@ class Softplus(Ramp):
     def price(self, a: Array) -> Array:
         """Minus the entropy of p = a / cap. A tiny p would be lost in 1 - p, hence `log1p`."""
         p = np.clip(a / self.cap, 0.0, 1.0)
-        return np.asarray(self.cap * ((1 - p) * np.log1p(-np.where(p < 1, p, 0.0)) - entr(p)))
+        return np.asarray(
+            self.cap * ((1 - p) * np.log1p(-np.where(p < 1, p, 0.0)) - scipy.special.entr(p))
+        )
 
     def add_slacks(self, builder: ProblemBuilder, k: int, weight: Array) -> list[str]:
         """The loss t of a slack v has exp(v - t) ≤ p and exp(-t) ≤ 1 - p, for some p."""

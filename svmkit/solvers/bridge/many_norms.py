@@ -15,9 +15,9 @@ grows. The QPs are infeasible or unbounded only if the problem has no optimum.
 from dataclasses import replace
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
 from numpy.linalg import norm
-from scipy.optimize import brentq
 
 from svmkit.base.types import Array
 from svmkit.conic.blocks import Block, RowBlocks
@@ -105,7 +105,7 @@ class _Penalty:
 
         if not differentiate(0.0) < 0 < differentiate(1.0):
             return 1.0
-        return float(brentq(differentiate, 0.0, 1.0, disp=False))
+        return float(scipy.optimize.brentq(differentiate, 0.0, 1.0, disp=False))
 
 
 class _TangentQP:

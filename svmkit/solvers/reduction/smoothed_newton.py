@@ -6,7 +6,7 @@ from functools import cache
 from typing import Generic
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from svmkit.base.types import Array
 from svmkit.conic.checks.residuals import ROUNDING
@@ -157,4 +157,6 @@ class Newton(Generic[P]):
             if low < _SHORTEST_LOG_STEP:
                 return 0.0
             high, low = low, 2 * low
-        return float(np.exp(brentq(slope, low, high, xtol=_LOG_STEP_TOL, disp=False)))
+        return float(
+            np.exp(scipy.optimize.brentq(slope, low, high, xtol=_LOG_STEP_TOL, disp=False))
+        )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from svmkit.base.types import EPS, TINY, Array
 
@@ -54,4 +54,6 @@ def search_line(
             return 1.0
         low, high = high, 8 * high
         at_high = differentiate(high)
-    return float(brentq(differentiate, low, high, xtol=TINY, rtol=_SHARP, disp=False))
+    return float(
+        scipy.optimize.brentq(differentiate, low, high, xtol=TINY, rtol=_SHARP, disp=False)
+    )

@@ -55,6 +55,11 @@ def test_with_a_read_only_source_it_compiles_once_and_says_so(run, tmp_path):
     assert not second.stderr
 
 
+def test_cached_code_runs_without_loading_the_compiler(run):
+    program = "import loops, sys; print(loops.double(2), 'numba.np.arraymath' in sys.modules)"
+    assert [run(program).stdout for _ in range(2)] == ["4 True\n", "4 False\n"]
+
+
 def test_with_nowhere_to_write_it_compiles_unless_that_is_optional_and_time_is_short(run, tmp_path):
     (blocked := tmp_path / "__pycache__").touch()
     result = run(IN_A_HURRY, HOME=str(blocked), XDG_CACHE_HOME=str(blocked))
