@@ -12,6 +12,7 @@ from svmkit.datasets.formats.lines import Line
 
 # Such as '3 inch' or "3 inch", in which a backslash escapes the next character.
 _QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*" """.strip())
+_QUOTED_OR_COMMENT = re.compile(rf"({_QUOTED.pattern})|(?:^|\s+)%.*")
 _ESCAPED_LETTER = re.compile(r"&#(\d+);")
 
 
@@ -41,9 +42,10 @@ def read_arff(lines: Iterable[Line]) -> Tabular:
         raise DataError("The file begins like an ARFF file, but has no @data line.") from error
     # SciPy lets through whatever the parsing of a value raises.
     except Exception as error:
+        # It wraps what is raised while it reads the header.
+        if isinstance(error.__cause__, DataError):
+            raise error.__cause__ from None
         raise DataError(f"Line {feed.line} cannot be read as ARFF: {error!s:.200}.") from error
-    if "relational" in attributes.types():
-        raise _refuse_variant("has a relational attribute")
     columns = {}
     for name, kind in zip(attributes.names(), attributes.types(), strict=True):
         column = rows[name][1:]
@@ -56,8 +58,8 @@ def read_arff(lines: Iterable[Line]) -> Tabular:
 class _Feed:
     """Hands lines to the reader in the one spelling that it reads reliably.
 
-    It takes only ASCII, guesses the quotes from the first row, ignores a row's surplus values, and
-    does not say where an error arose.
+    It takes only ASCII, guesses the quotes from the first row, ignores a row's surplus values,
+    knows no comment at the end of a line, and does not say where an error arose.
     """
 
     def __init__(self, lines: Iterable[Line]) -> None:
@@ -78,26 +80,43 @@ class _Feed:
         width, is_data = 0, False
         for self.line, given in lines:
             text = given.strip().encode("ascii", "xmlcharrefreplace").decode()
-            if text.startswith("%"):
+            if not (text := _QUOTED_OR_COMMENT.sub(r"\1", text) if "%" in text else text):
                 continue
             if is_data:
-                yield self._check_row(_tighten(text, ",\t"), width)
+                yield self._tidy_row(text, width)
                 continue
-            yield _tighten(text, ",")
+            yield _tidy_declaration(text)
             width += text.lower().startswith("@attribute")
             if is_data := text.lower().startswith("@data"):
                 # This row settles the guess, and is dropped afterwards.
                 yield ",".join(["'?'"] * width)
 
-    def _check_row(self, text: str, width: int) -> str:
+    def _tidy_row(self, text: str, width: int) -> str:
+        """As in Weka, spaces may stand for the commas, and a comma may end the row."""
         if text.startswith("{"):
             raise _refuse_variant("is sparse")
-        if (n := _QUOTED.sub("", text).count(",") + 1) != width:
+        text = _tighten(text, ",\t").rstrip(",")
+        if width > 1 and _count_values(text) == 1:
+            text = _tighten(text, " ")
+        if (n := _count_values(text)) != width:
+            if text.endswith("}"):
+                raise _refuse_variant(f"gives the row on line {self.line} a weight")
             raise DataError(
                 f"Line {self.line} has {count_noun(n, 'value')}, but the file declares "
                 f"{count_noun(width, 'attribute')}. Mend the line."
             )
         return text
+
+
+def _tidy_declaration(text: str) -> str:
+    if re.fullmatch(r"@attribute\s.*\srelational", text, re.IGNORECASE):
+        raise _refuse_variant("has a relational attribute")
+    # The list of categories may follow the name at once.
+    return re.sub(r"^(\S+\s+(?:'[^']*'|[^'\s{]+))\{", r"\1 {", _tighten(text, ","))
+
+
+def _count_values(row: str) -> int:
+    return (_QUOTED.sub("", row) if "'" in row else row).count(",") + 1
 
 
 def _tighten(text: str, separators: str) -> str:
@@ -125,6 +144,6 @@ def _as_category(column: Array) -> Tabular:
 
 def _refuse_variant(finding: str) -> DataError:
     return DataError(
-        f"This ARFF file {finding}, and svmkit reads only dense ones with numeric, nominal and "
-        "date attributes. Save it as CSV, as Weka can."
+        f"This ARFF file {finding}, and svmkit reads only dense, unweighted rows of numeric, "
+        "nominal and date attributes. Save it as CSV, as Weka can."
     )

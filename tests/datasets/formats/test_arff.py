@@ -31,8 +31,12 @@ def write(text):
         "\ufeff" + (HEAD + ROWS).replace("\n", "\r\n"),
         "% licence\n" * 300 + HEAD + ROWS,
         HEAD + ROWS.replace("1.5,1,", "1.5\t1\t"),
+        HEAD + "1.5 1  tea\n? 3 'café au lait'\n4 1 \"builder's, strong\"\n",
+        (HEAD + ROWS).replace("\n", " % it's 'a', {note}\n"),
+        HEAD + ROWS.replace("\n", ",\n"),
+        HEAD.replace("shop {", "shop{").replace("kind {", "'kind'{") + ROWS,
     ],
-    ids=["plain", "windows", "long comment", "tabs"],
+    ids=["plain", "windows", "long comment", "tabs", "spaces", "notes", "commas", "tight"],
 )
 def test_declared_categories_are_categories(text):
     data = read(write(text), **OPTIONS)
@@ -47,6 +51,11 @@ def test_a_compressed_file_matches_a_csv_file():
     assert read("new.csv", read("t.arff.gz", **OPTIONS)).X.tolist() == [[7, 0, 1]]
 
 
+def test_a_percent_sign_in_a_value_starts_no_comment():
+    text = "@relation r\n@attribute x real\n@attribute y {5%,'9 % fat'}\n@data\n1,5%\n2,'9 % fat'\n"
+    assert read(write(text)).y.tolist() == ["5%", "9 % fat"]
+
+
 def test_a_header_that_starts_with_a_percent_sign_is_no_comment():
     assert read(write("% fat,y\n1,p\n2,q\n")).layout.inputs == ("% fat",)
 
@@ -57,7 +66,12 @@ def test_a_header_that_starts_with_a_percent_sign_is_no_comment():
         (HEAD + "1,1,tea\n2,3,tea\n", "'shop' holds categories"),
         (HEAD + "{0 1.5, 2 tea}\n", "ARFF file is sparse"),
         (HEAD.replace("numeric", "string") + ROWS, "has a string attribute"),
-        (HEAD + "1,1,tea\n1,1,tea,{5}\n", "Line 9 has 4 values, but the file declares 3"),
+        (
+            HEAD.replace("numeric", "relational\n@attribute a real\n@end"),
+            "^t.arff: This ARFF file has a relational",
+        ),
+        (HEAD + "1,1,tea\n1,1,tea,{5}\n", "row on line 9 a weight"),
+        (HEAD + "1,1,tea\n1,1,tea,5\n", "Line 9 has 4 values, but the file declares 3"),
         (HEAD + "1,1\n", "Line 8 has 2 values"),
         (HEAD + "1,1,milk\n", "Line 8 cannot be read as ARFF: milk"),
         (HEAD.replace("@data\n", ""), "no @data line"),
