@@ -17,21 +17,32 @@ from svmkit.datasets.options import ReadOptions
 
 Shape = tuple[int, ...]
 _NUMERIC = ("double", "single", "int", "uint", "logical", "sparse")
+# How Octave's own formats begin. The first, which is text, is its default.
+_OCTAVE = (b"# Created by Octave", b"Octave-1-")
 
 
 def is_matlab(path: Path) -> bool:
     """By its first bytes too, since text files are also named .mat."""
     if path.suffix.lower() != ".mat" or not path.is_file():
         return False
+    start = _read_start(path)
+    return start.startswith((b"MATLAB ", *_OCTAVE)) or b"\0" in start
+
+
+def _read_start(path: Path) -> bytes:
     with path.open("rb") as stream:
-        start = stream.read(128)
-    return start.startswith(b"MATLAB ") or b"\0" in start
+        return stream.read(128)
 
 
 def read_matlab(path: Path, options: ReadOptions) -> tuple[Matrix, Array | None]:
     """The matrix, and the labels if they are a variable of their own."""
     from scipy.io import loadmat, whosmat
 
+    if _read_start(path).startswith(_OCTAVE):
+        raise DataError(
+            "This file is in Octave's own format, which svmkit cannot read. Save it again with the "
+            "option '-v7'."
+        )
     with _naming_faults():
         variables = {name: (shape, kind) for name, shape, kind in whosmat(path)}
     matrix = _choose_matrix(variables, options)

@@ -23,10 +23,17 @@ from svmkit.model.inputs.spelling import spell_time
 # A small file can unpack to gigabytes. A sheet within these limits takes about a minute to read.
 _MOST_UNPACKED_BYTES, _MOST_CELLS = 500 * 10**6, 20 * 10**6
 _TOO_LARGE = "Save the sheet as CSV, which has no limit and is far faster to read."
+_OTHER_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers")
+# How a zip archive begins, and how the compound file of Excel 97 does.
+_CONTAINERS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 
 def is_workbook(path: Path) -> bool:
-    return path.suffix.lower() in (".xlsx", ".xlsm")
+    """Of a kind that cannot be read, too. Text files are also named .xls, so its bytes decide."""
+    if (suffix := path.suffix.lower()) not in _OTHER_SUFFIXES or not path.is_file():
+        return suffix in (".xlsx", ".xlsm")
+    with path.open("rb") as stream:
+        return stream.read(4) in _CONTAINERS
 
 
 def read_workbook(path: Path, options: ReadOptions, most_rows: int | None) -> Iterator[Cells]:
@@ -55,6 +62,10 @@ def _count_filled(record: Record) -> int:
 def _read_sheet(path: Path, options: ReadOptions) -> list[Record]:
     from openpyxl import load_workbook
 
+    if path.suffix.lower() in _OTHER_SUFFIXES:
+        raise DataError(
+            f"svmkit cannot read a workbook of the kind {path.suffix}. Save it as .xlsx or as CSV."
+        )
     try:
         with ZipFile(path) as archive:
             # `zipfile` reads no more of a member than the size that it declares.

@@ -1,6 +1,7 @@
 """Writing and reading the document of a model file."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -52,14 +53,16 @@ def open_document(path: FilePath) -> Iterator[Document]:
 
 
 def _refuse_foreign_model(path: FilePath, start: bytes) -> None:
-    for first_word, library, program in (
-        (b"svm_type", "LIBSVM", "svm-predict"),
-        (b"solver_type", "LIBLINEAR", "predict"),
+    for pattern, kind, program in (
+        (b"svm_type", "a LIBSVM model", "LIBSVM's svm-predict"),
+        (b"solver_type", "a LIBLINEAR model", "LIBLINEAR's predict"),
+        # Its version and the name of its producer are the first fields of a Protocol Buffer.
+        (b"\x08.\x12\x06svmkit", "an ONNX graph", "an ONNX runtime"),
     ):
-        if start.startswith(first_word):
+        if re.match(pattern, start, re.DOTALL):
             raise DataError(
-                f"{path} is a {library} model, which svmkit can write but not read. Predict with "
-                f"{library}'s {program}, or fit the model with svmkit."
+                f"{path} is {kind}, which svmkit can write but not read. Predict with {program}, "
+                "or give a model that svmkit has fitted and saved."
             )
 
 

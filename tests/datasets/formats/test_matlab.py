@@ -76,5 +76,8 @@ def test_version_7_3_damage_and_text_are_told_apart():
     Path("t.mat").write_bytes(Path(write(X=X, y=Y)).read_bytes()[:150])
     with pytest.raises(DataError, match="cannot be read as a MATLAB file"):
         read("t.mat")
+    Path("t.mat").write_text("# Created by Octave 8.4.0, Mon\n# name: C\n# type: scalar\n2\n")
+    with pytest.raises(DataError, match=r"Octave's own format.*-v7"):
+        read("t.mat")
     Path("t.mat").write_text("1.5,0\n2.5,1\n")
     assert read("t.mat").y.tolist() == [0, 1]

@@ -97,3 +97,13 @@ def test_a_file_that_is_no_workbook_is_named():
         read("t.xlsx")
     with pytest.raises(DataError, match="No visible sheet"):
         read(write())
+
+
+def test_a_workbook_of_another_kind_is_named_and_text_by_that_name_is_read():
+    Path(write(data=ROWS)).rename("t.ods")
+    Path("t.xls").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(500))
+    for name in ("t.ods", "t.xls"):
+        with pytest.raises(DataError, match=rf"of the kind \{name[1:]}\. Save it as \.xlsx"):
+            read(name)
+    Path("t.xls").write_text("a\ty\n1.5\tp\n2\tq\n")
+    assert read("t.xls").X.tolist() == [[1.5], [2]]

@@ -315,3 +315,9 @@ def test_without_the_package_the_error_says_how_to_get_it(path, monkeypatch, cap
     assert call(["export", str(saved), "-o", str(path)])
     assert "pip install onnx" in capsys.readouterr().err
     assert not path.exists()
+
+
+def test_a_graph_that_is_given_to_predict_is_named(path, capsys):
+    fit_with().export(path)
+    assert call(["predict", str(path), "iris"])
+    assert "is an ONNX graph" in capsys.readouterr().err
