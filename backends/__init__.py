@@ -8,7 +8,6 @@ from svmkit.backends.clarabel import Clarabel as Clarabel
 from svmkit.backends.coordinate import Coordinate as Coordinate
 from svmkit.backends.cvxopt import CVXOPT as CVXOPT
 from svmkit.backends.cvxpy import CVXPY as CVXPY
-from svmkit.backends.method import Answer as Answer
 from svmkit.backends.method import Method as Method
 from svmkit.backends.method_backend import MethodBackend as MethodBackend
 from svmkit.backends.osqp import OSQP as OSQP
@@ -17,4 +16,5 @@ from svmkit.backends.registry import backend_names as backend_names
 from svmkit.backends.registry import builtin_names as builtin_names
 from svmkit.backends.registry import get_backend as get_backend
 from svmkit.base.deadline import Deadline as Deadline
+from svmkit.risk.answer import Answer as Answer
 from svmkit.risk.traits import Trait as Trait

@@ -72,13 +72,11 @@ class Dual(Composed):
         risk = self.compose(1, totals)
         kernel = (as_kernel(self.kernel) or Linear()).adapt_to(rows.X, rows.weight)
         form = DualForm(risk, with_sphere_targets(kernel, rows) if risk.margin.encloses else rows)
-        size = len(form.row)
         require_memory_for_dual(form, "fit solves it in blocks.")
         gram = Gram(kernel, rows.X, kernel.landmarks(rows.X, np.arange(len(rows))), self.intercept)
         # A matrix that needs no centring is kept as given, so that "balance" has b as multiplier.
         try:
-            K = convex_block(replace(gram, is_balanced=False)[form.row]).matrix
+            K = convex_block(replace(gram, is_balanced=False)[form.row])
         except DataError:
-            K = convex_block(gram[form.row]).matrix
-        zeros = np.zeros(size)
-        return risk.as_stated(form.block(np.arange(size), K, zeros, zeros))
+            K = convex_block(gram[form.row])
+        return risk.as_stated(form.build(K))

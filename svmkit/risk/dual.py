@@ -52,22 +52,17 @@ class DualForm:
         """Whether a row beyond its kink has its multiplier at a finite cap, as under the hinge."""
         return bool(np.isfinite(self.cap).all() and not self.softness.any())
 
-    def block(self, index: Array, K: Array, a: Array, scores: Array, ridge: float = 1.0) -> Problem:
-        """The problem in the variables `index`, the others staying at `a`, with K / ridge for K.
-
-        K is the kernel matrix of those variables' rows, and `scores` is Kβ on the same rows.
-        """
-        direction, own = self.direction[index], a[index]
-        Q = K * direction
-        Q *= -direction[:, None] / ridge
+    def build(self, K: Array) -> Problem:
+        """The whole problem. K is the kernel matrix of the variables' rows."""
+        Q = K * self.direction
+        Q *= -self.direction[:, None]
+        Q.flat[:: len(Q) + 1] -= self.softness
         builder = ProblemBuilder("max")
-        builder.variable("alpha", len(index), lb=0.0, ub=self.cap[index])
-        builder.linear_cost("alpha", self.gain[index] - direction * scores / ridge - Q @ own)
-        Q.flat[:: len(index) + 1] -= self.softness[index]
+        builder.variable("alpha", len(Q), lb=0.0, ub=self.cap)
+        builder.linear_cost("alpha", self.gain)
         builder.quadratic_cost("alpha", Q, trusted=True)
         for name, (row, total) in self.equalities.items():
-            whole = len(index) == len(a)
-            builder.equal(name, {"alpha": row[index][None]}, total if whole else row[index] @ own)
+            builder.equal(name, {"alpha": row[None]}, total)
         return builder.build()
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmkit.backends.method import Answer, Method, ScoredAnswer
+from svmkit.backends.method import Method
 from svmkit.base.compiled.compiling import NotCompiled, compile_seconds, optional_compiling
 from svmkit.base.errors import DataError
 from svmkit.conic.solution import Attempt
+from svmkit.risk.answer import Answer, ScoredAnswer
 from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.certificate.kernel import certify_dual, certify_multipliers, drift_matters
 from svmkit.risk.iterate import RiskIterate

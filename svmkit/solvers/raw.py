@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
 from svmkit.backends.base import Backend
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.memory import require_memory
@@ -67,9 +65,7 @@ class DualOnce(RiskSolver):
     ) -> Iterator[RiskCandidate | None]:
         form = DualForm(problem.risk, problem.rows)
         require_memory_for_dual(form, _REMEDY)
-        zeros = np.zeros(len(form.row))
-        K = convex_block(problem.gram[form.row]).matrix
-        conic = form.block(np.arange(len(zeros)), K, zeros, zeros)
+        conic = form.build(convex_block(problem.gram[form.row]))
 
         def judge(iterate: ConicIterate) -> RiskCandidate:
             return certify_multipliers(problem, iterate.x.reshape(-1, problem.data.n))

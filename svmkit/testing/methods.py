@@ -13,12 +13,13 @@ import scipy.sparse as sp
 
 from svmkit import formulations as F
 from svmkit.backends.base import Backend
-from svmkit.backends.method import Answer, Method, ScoredAnswer
+from svmkit.backends.method import Method
 from svmkit.base.deadline import Deadline
 from svmkit.conic.solution import Status
 from svmkit.data.dataset import local_dataset
 from svmkit.fitting.workspace import Workspace
 from svmkit.kernels import RBF, Polynomial
+from svmkit.risk.answer import Answer, ScoredAnswer
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.by_method import certify_answer

@@ -1,4 +1,4 @@
-"""A part of the dual whose matrix is in memory, solved by pairwise steps and Newton steps.
+"""A block of the dual, solved by pairwise steps and Newton steps.
 
 Pairwise steps soon find which variables lie between their bounds, and then crawl if the matrix is
 badly conditioned. A Newton step settles those variables at once. Each kind runs until it has cost
@@ -6,23 +6,21 @@ about what the other does, so neither can waste more than a share of the time.
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from svmkit.backends.coordinate.kernel.block_loops import (
     add_matrix_rows,
+    choose_anchors,
     reduce_matrix,
     step_and_pin,
     take_steps,
 )
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import EPS, Array
+from svmkit.dual.blocks import Block
 
-VIOLATION_SHARE = 1e-3
-"""The violation that is aimed at, in units of the margin, as a share of the tolerance. It leaves
-the free rows so near the margin that the model counts them as on it, and usually is the optimum."""
 # Costs, in the time that a pairwise step takes for one variable: of a step besides its variables,
 # of a Newton step's calls, and of that step for each square and cube of its size.
 _STEP_COST, _CALL_COST, _SQUARE_COST, _CUBE_COST = 60.0, 6e4, 3.0, 0.015
@@ -37,19 +35,9 @@ _MOST_TURNS = 60
 
 
 @dataclass(eq=False)
-class DualBlock:
-    """max c·x - ½xᵀQx over low ≤ x ≤ high, at a point x where `gradient` is c - Qx.
+class DualBlock(Block):
+    """A block that moves its own x and gradient."""
 
-    Group g is the variables from ends[g] to ends[g + 1]. If `is_tied`, each keeps its sum.
-    """
-
-    Q: Array
-    x: Array
-    gradient: Array
-    low: Array
-    high: Array
-    ends: Array
-    is_tied: bool
     steps: int = 0
     damping: float = _LEAST_SHIFT
 
@@ -72,38 +60,38 @@ class DualBlock:
 
     def _take_steps(self, goal: float, most: int) -> float:
         count, violation = take_steps(
-            self.Q, self.x, self.gradient, self.low, self.high, self.ends, self.is_tied, goal, most
+            self.Q, self.x, self.gradient, self.low, self.high, self.ends, self.n_tied, goal, most
         )
         self.steps += count
         return violation
 
-    def _find_free(self) -> Array:
-        return ((self.x > self.low) & (self.x < self.high)).nonzero()[0]
+    def _choose_anchors(self) -> tuple[Array, Array]:
+        return choose_anchors(self.x, self.low, self.high, self.ends, self.n_tied)
 
     def _newton_cost(self) -> float:
-        free = len(self._find_free())
+        free = len(self._choose_anchors()[0])
         if free > _MOST_NEWTON_VARIABLES:
             return np.inf
         return _CALL_COST + free * len(self.x) / 2 + _SQUARE_COST * free**2 + _CUBE_COST * free**3
 
     def _settle_free_variables(self, deadline: Deadline) -> None:
         """Go to the best point over the free variables, with those that reach a bound held."""
-        free = self._find_free()
-        if len(free) > _MOST_NEWTON_VARIABLES:
-            return
-        while not (self._take_newton_step(free) or deadline.passed):
-            free = self._find_free()
+        while not (self._take_newton_step(*self._choose_anchors()) or deadline.passed):
+            continue
 
-    def _take_newton_step(self, free: Array) -> bool:
+    def _take_newton_step(self, index: Array, anchor: Array) -> bool:
         """Says whether there is no more to do. If not, some variables have been pinned."""
-        index, anchor = self._choose_anchors(free)
-        if not len(index) or (R := self._factor(index, anchor)) is None:
+        if (
+            not 0 < len(index) <= _MOST_NEWTON_VARIABLES
+            or (R := self._factor(index, anchor)) is None
+        ):
             return True
-        reduced = self.gradient[index] - (self.gradient[anchor] if self.is_tied else 0.0)
+        reduced = self.gradient[index] - np.where(anchor < 0, 0.0, self.gradient[anchor])
         # Pinned variables still take up room in the factor, so it is made anew when they are many.
         most_pins = int(min(len(index) / 2 + 30, 20 * _LONGEST_CALL / len(index) ** 2))
         x, gradient = self.x.copy(), self.gradient.copy()
         _, is_done = step_and_pin(R, reduced, x, self.low, self.high, index, anchor, most_pins)
+        free = (x != self.x).nonzero()[0]
         change = x[free] - self.x[free]
         add_matrix_rows(gradient, self.Q, free, -change)
         self.steps += 1
@@ -112,18 +100,6 @@ class DualBlock:
             return True
         self.x, self.gradient = x, gradient
         return is_done
-
-    def _choose_anchors(self, free: Array) -> tuple[Array, Array]:
-        """In each group, the variable with most room answers the moves of all the others."""
-        if not self.is_tied:
-            return free, np.full(len(free), -1)
-        room = np.minimum(self.x - self.low, self.high - self.x)[free]
-        anchor = np.empty_like(free)
-        for first, last in pairwise(free.searchsorted(self.ends)):
-            if first < last:
-                anchor[first:last] = free[first + room[first:last].argmax()]
-        moves = anchor != free
-        return free[moves], anchor[moves]
 
     def _factor(self, index: Array, anchor: Array) -> Array | None:
         while self.damping <= _MOST_SHIFT:

@@ -56,14 +56,14 @@ def take_steps(
     low: Array,
     high: Array,
     ends: Array,
-    is_tied: bool,
+    n_tied: int,
     goal: float,
     most: int,
 ) -> tuple[int, float]:
     """Up to `most` steps, until the violation is at most `goal`. Gives their count, and that.
 
-    Group g is the variables from ends[g] to ends[g + 1]. If `is_tied`, each group keeps its sum, so
-    a step raises one variable and lowers another. Otherwise it moves one.
+    Group g is the variables from ends[g] to ends[g + 1]. The first `n_tied` groups keep their sums,
+    so a step there raises one variable and lowers another. In any other group it moves one.
     """
     size = len(x)
     no_rise, no_fall, diagonal = np.empty(size), np.empty(size), np.empty(size)
@@ -74,21 +74,22 @@ def take_steps(
 
     count = 0
     while True:
-        violation, i, j, first, last = 0.0, 0, 0, 0, 0
+        violation, i, j, chosen = 0.0, 0, 0, 0
         for group in range(len(ends) - 1):
-            p, q = ends[group], ends[group + 1]
-            up, down = _find_extremes(p, q, gradient, no_rise, no_fall)
+            up, down = _find_extremes(ends[group], ends[group + 1], gradient, no_rise, no_fall)
             rise, fall = gradient[up] - no_rise[up], -gradient[down] - no_fall[down]
-            own = rise + fall if is_tied else max(rise, fall)
+            own = rise + fall if group < n_tied else max(rise, fall)
             if own > violation:
-                violation, first, last = own, p, q
-                i, j = (up if is_tied or rise >= fall else down), down
+                violation, chosen = own, group
+                i, j = (up if group < n_tied or rise >= fall else down), down
         if violation <= goal or count == most:
             return count, violation
         count += 1
 
-        if is_tied:
-            partner = _find_partner(first, last, i, Q, gradient, no_fall, diagonal)
+        if chosen < n_tied:
+            partner = _find_partner(
+                ends[chosen], ends[chosen + 1], i, Q, gradient, no_fall, diagonal
+            )
             # Gains that underflow show no partner, and the maximal violating pair always has one.
             j = partner if gradient[i] - gradient[partner] - no_fall[partner] > 0 else j
             curvature = abs(diagonal[i] + diagonal[j] - 2 * Q[i, j])
@@ -110,10 +111,33 @@ def take_steps(
 
 
 @compiled
+def choose_anchors(
+    x: Array, low: Array, high: Array, ends: Array, n_tied: int
+) -> tuple[Array, Array]:
+    """The free variables, each with the one that answers its moves; -1 if it is not tied.
+
+    That anchor is the variable of its group with most room, and is not listed itself.
+    """
+    index, anchor, count = np.empty(len(x), np.intp), np.empty(len(x), np.intp), 0
+    for group in range(len(ends) - 1):
+        own, most_room = -1, 0.0
+        for k in range(ends[group], ends[group + 1] if group < n_tied else 0):
+            room = min(x[k] - low[k], high[k] - x[k])
+            if room > most_room:
+                own, most_room = k, room
+        for k in range(ends[group], ends[group + 1]):
+            if low[k] < x[k] < high[k] and k != own:
+                index[count], anchor[count], count = k, own, count + 1
+    return index[:count], anchor[:count]
+
+
+@compiled
 def reduce_matrix(Q: Array, index: Array, anchor: Array, damping: float) -> Array:
     """The upper triangle of Q for moves of index[k] that anchor[k] answers; -1 is no anchor."""
     size = len(index)
     H, crossed = np.empty((size, size)), np.empty(size)
+    # The variables with an anchor come first.
+    n_anchored = np.count_nonzero(anchor >= 0)
     for k in range(size):
         row, own = Q[index[k]], anchor[k]
         if own < 0:
@@ -122,10 +146,12 @@ def reduce_matrix(Q: Array, index: Array, anchor: Array, damping: float) -> Arra
             H[k, k] += damping * abs(row[index[k]])
             continue
         if k == 0 or own != anchor[k - 1]:
-            for m in range(k, size):
+            for m in range(k, n_anchored):
                 crossed[m] = Q[own, index[m]] - Q[own, anchor[m]]
-        for m in range(k, size):
+        for m in range(k, n_anchored):
             H[k, m] = row[index[m]] - row[anchor[m]] - crossed[m]
+        for m in range(n_anchored, size):
+            H[k, m] = row[index[m]] - Q[own, index[m]]
         H[k, k] += damping * (abs(row[index[k]]) + abs(Q[own, own]) + abs(row[own]))
     return H
 
@@ -191,8 +217,9 @@ def step_and_pin(
 ) -> tuple[int, bool]:
     """Newton steps on x[index], pinning each variable that reaches a bound on the way.
 
-    RᵀR is `reduce_matrix`, and z the reduced gradient; both are used up. It ends early if an anchor
-    reaches a bound. Gives the number of pins, and whether it reached the best point of the rest.
+    RᵀR is `reduce_matrix`, and z the reduced gradient; both are used up. It ends early if the
+    anchor of several variables reaches a bound. Gives the number of pins, and whether it reached
+    the best point of the rest.
     """
     size = len(index)
     is_pinned, step = np.zeros(size, np.bool_), np.zeros(size)
@@ -231,9 +258,14 @@ def step_and_pin(
         if blocking < 0:
             return pins, True
         if blocking >= size:
-            x[anchor[blocking - size]] = bound
-            return pins + 1, False
-        x[index[blocking]] = bound
+            v = anchor[blocking - size]
+            x[v], movers = bound, np.nonzero((anchor == v) & ~is_pinned)[0]
+            if len(movers) != 1:
+                return pins + 1, False
+            # The only variable that it answered cannot move without it.
+            blocking = movers[0]
+        else:
+            x[index[blocking]] = bound
         _drop_variable(R, z, is_pinned, blocking)
     return most_pins, False
 
@@ -241,7 +273,7 @@ def step_and_pin(
 @compiled
 def step_through_batch(
     K: Array,
-    is_tied: bool,
+    n_tied: int,
     goal: float,
     steps_per_row: int,
     members: Array,
@@ -259,6 +291,6 @@ def step_through_batch(
         size = ends[1] = sizes[p]
         rows, x, gradient = members[p][:size], beta[p][:size], y[p][:size].copy()
         Q, most = gather(K, rows, rows), steps_per_row * size
-        steps[p] = take_steps(Q, x, gradient, low[p], high[p], ends, is_tied, goal, most)[0]
+        steps[p] = take_steps(Q, x, gradient, low[p], high[p], ends, n_tied, goal, most)[0]
         for k in range(size):
             _add_multiple(scores[p][:size], x[k], Q[k])

@@ -7,9 +7,9 @@ problems can be solved side by side.
 
 import numpy as np
 
-from svmkit.backends.coordinate.kernel.ascent_loops import choose_block
 from svmkit.backends.coordinate.kernel.block import DualBlock
 from svmkit.backends.coordinate.kernel.block_loops import add_matrix_rows, gather
+from svmkit.backends.coordinate.kernel.growing_loops import choose_block
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import EPS, Array
 from svmkit.kernels.matrix.gram import Gram
@@ -72,7 +72,9 @@ def solve_growing(
             Q = gather(kept.values, kept.slot[index], index)
             target = _VIOLATION_LEFT * worst if len(new) or worst > _VIOLATION_LEFT else 0.0
         ends = np.array([0, len(index)])
-        block = DualBlock(Q, beta[index], gradient[index], low[index], high[index], ends, is_tied)
+        block = DualBlock(
+            Q, beta[index], gradient[index], low[index], high[index], ends, int(is_tied)
+        )
         block.solve(max(target, goal / 2, noise / 2), np.inf, deadline)
         kept.add_rows(gradient, index, beta[index] - block.x)
         beta[index], steps = block.x, steps + block.steps

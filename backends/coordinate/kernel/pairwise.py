@@ -1,11 +1,14 @@
 """The method for kernels, as the planner sees it."""
 
 from collections.abc import Iterator
+from functools import partial
 
-from svmkit.backends.method import Answer, Method
-from svmkit.backends.together import Batch, BatchAnswer, MatrixSolver
+from svmkit.backends.method import Method
+from svmkit.backends.together import Batch, BatchAnswer, MatrixSolver, reuse
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import Array
+from svmkit.dual.risk_run import RiskRun
+from svmkit.risk.answer import Answer
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.risk.traits import OF_A_QP_DUAL
@@ -22,9 +25,17 @@ class Pairwise(Method):
     def run(
         self, problem: RiskProblem, tol: float, deadline: Deadline, start: RiskIterate | None
     ) -> Iterator[Answer]:
-        from svmkit.backends.coordinate.kernel.pairwise_run import PairwiseRun
+        from svmkit.backends.coordinate.kernel.kernel_rows import open_rows
+        from svmkit.backends.coordinate.kernel.pairwise_blocks import BLOCK_SHARE, PairwiseBlocks
 
-        yield from PairwiseRun(problem, tol, deadline, self.cache_bytes).answers(start)
+        make = partial(open_rows, problem.gram, (1 - BLOCK_SHARE) * self.cache_bytes)
+        if problem.kernel is None or problem.numbers is None:
+            K = make()
+        else:
+            # Fits of each class against the rest have the same rows, and so the same matrix.
+            K = reuse(problem.numbers.tobytes(), make, lambda rows: not rows.is_full)
+        solver = PairwiseBlocks(problem.data.n, self.cache_bytes, deadline)
+        yield from RiskRun(problem, K, solver, deadline).answers(tol, start)
 
     def run_batch(self, batch: Batch, tol: float, deadline: Deadline) -> BatchAnswer:
         from svmkit.backends.coordinate.kernel.pairwise_batch import solve_batch

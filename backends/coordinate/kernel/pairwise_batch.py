@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 
-from svmkit.backends.coordinate.kernel.block import VIOLATION_SHARE, DualBlock
+from svmkit.backends.coordinate.kernel.block import DualBlock
 from svmkit.backends.coordinate.kernel.block_loops import gather, step_through_batch
 from svmkit.backends.coordinate.kernel.growing_block import solve_growing
 from svmkit.backends.together import Batch, BatchAnswer, UnstoredMatrix
@@ -12,6 +12,7 @@ from svmkit.base.deadline import Deadline
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import EPS, Array
+from svmkit.dual.convergence import VIOLATION_SHARE
 from svmkit.kernels.matrix.gram import Gram
 
 # A gradient is not known to better than so many roundings.
@@ -74,7 +75,7 @@ def _solve_on_matrix(
 
     def solve_run(run: slice) -> None:
         arrays = (each[run] for each in (members, sizes, y, low, high, beta, scores, steps))
-        step_through_batch(K, batch.intercept, goal, _STEPS_PER_ROW, *arrays)
+        step_through_batch(K, int(batch.intercept), goal, _STEPS_PER_ROW, *arrays)
 
     length = max(_ENTRIES_PER_CALL // y.shape[1] ** 2, 1)
     thread_map(solve_run, [slice(p, p + length) for p in range(0, len(y), length)])
@@ -84,7 +85,7 @@ def _solve_on_matrix(
         own, ends = (p, slice(sizes[p])), np.array([0, sizes[p]])
         Q, gradient = gather(K, members[own], members[own]), y[own] - scores[own]
         block = DualBlock(
-            Q, beta[own], gradient, low[own], high[own], ends, batch.intercept, steps[p]
+            Q, beta[own], gradient, low[own], high[own], ends, int(batch.intercept), steps[p]
         )
         noise = 4 * EPS * float(np.abs(beta[own]) @ Q.diagonal())
         block.solve(max(goal, noise), np.inf, deadline)

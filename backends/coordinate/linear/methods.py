@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 from svmkit.backends.coordinate.linear.rounds import CoordinateDescent, descend
 from svmkit.backends.coordinate.linear.row_order import copy_by_row
-from svmkit.backends.method import Answer, Method
+from svmkit.backends.method import Method
 from svmkit.base.deadline import Deadline
 from svmkit.conic.solution import Status
+from svmkit.risk.answer import Answer
 from svmkit.risk.certificate import certify
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem, leave_in_place

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from typing import Protocol
 
-from svmkit.backends.method import Answer
 from svmkit.base.deadline import Deadline
 from svmkit.base.types import Array
 from svmkit.conic.solution import Status
+from svmkit.risk.answer import Answer
 
 # When the certificate finds a larger gap than a descent did, its target falls by this factor.
 _TARGET_FALL = 4.0

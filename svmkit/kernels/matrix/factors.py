@@ -53,13 +53,6 @@ class Factor(NamedTuple):
     """Whether all that is left out is noise coarser than float64's, far below all that is kept."""
 
 
-class ConvexBlock(NamedTuple):
-    """A semidefinite `matrix` that is Kᵢⱼ - shiftᵢ - shiftⱼ, to rounding."""
-
-    matrix: Array
-    shift: Array
-
-
 def full_factor(gram: Gram) -> Factor:
     """From the eigenvalues that are more than rounding. Raises if the matrix is indefinite."""
     return _factor(gram.matrix(), gram.is_centred)
@@ -131,27 +124,25 @@ def ends_sharply(L: Array) -> bool:
     return bool(singular[-1] >= _SHARP_END * singular[0])
 
 
-def convex_block(gram: Gram) -> ConvexBlock:
-    """The matrix as a solver can take it. Raises if it is indefinite."""
+def convex_block(gram: Gram) -> Array:
+    """The matrix as a solver can take it, which may be centred. Raises if it is indefinite."""
     K = gram.matrix()
     if gram.kernel.always_semidefinite:
-        return ConvexBlock(K, np.zeros(len(K)))
-    block = _shift_block(K, gram.is_centred)
-    if is_semidefinite(block.matrix):
-        return block
+        return K
+    if is_semidefinite(shifted := _shift_block(K, gram.is_centred)):
+        return shifted
     L = _factor(K, gram.is_centred).L
-    shift = centring_shift(K, row_sizes(K.diagonal(), K)) if gram.is_centred else block.shift
-    return ConvexBlock(L @ L.T, shift)
+    return np.asarray(L @ L.T)
 
 
-def _shift_block(K: Array, is_centred: bool) -> ConvexBlock:
+def _shift_block(K: Array, is_centred: bool) -> Array:
     K = symmetrise(K)
     if not is_centred:
-        return ConvexBlock(K, np.zeros(len(K)))
+        return K
     shift = centring_shift(K, row_sizes(K.diagonal(), K))
     # A centred matrix is singular, and a small constant in every entry mends that.
     shift -= np.median(np.abs(K.diagonal() - 2 * shift)) / len(K)
-    return ConvexBlock(K - shift - shift[:, None], shift)
+    return np.asarray(K - shift - shift[:, None])
 
 
 class Spectrum:
@@ -198,7 +189,7 @@ class Spectrum:
         gram = self.gram
         if gram.kernel.always_semidefinite or len(gram) > _MOST_CHOLESKY_ROWS:
             return False
-        return not is_semidefinite(_shift_block(gram.matrix(), gram.is_centred).matrix)
+        return not is_semidefinite(_shift_block(gram.matrix(), gram.is_centred))
 
 
 def _precompute(gram: Gram) -> Gram:

@@ -72,6 +72,8 @@ class Verdict:
     """A candidate as the rule finds it. A model is assembled from nothing else."""
 
     candidate: RiskCandidate
+    solved: RiskCandidate
+    """As the solver left it, with a bound that allows for no rounding in the function."""
     constant_term: Conflicts | FarTargets | None = None
     """What swamps the objective, if the gap had to be taken without it."""
 
@@ -83,11 +85,11 @@ class Verdict:
 def judge(problem: RiskProblem, found: RiskCandidate, tol: float) -> Verdict:
     """The candidate is accepted if the verdict's error is at most `tol`."""
     with np.errstate(all="ignore"):
-        found = evaluate_as_returned(problem, found, tol)
+        solved, found = found, evaluate_as_returned(problem, found, tol)
         found = _prefer_zero(problem, found, tol)
         term, net_gap = _find_constant_term(problem, found, tol)
     evidence = replace(found.evidence, net_gap=net_gap)
-    return Verdict(replace(found, evidence=evidence), term)
+    return Verdict(replace(found, evidence=evidence), solved, term)
 
 
 def _prefer_zero(problem: RiskProblem, found: RiskCandidate, tol: float) -> RiskCandidate:

@@ -65,7 +65,7 @@ class AdjustedRisk(Adjusted[RiskCandidate, Verdict]):
             return revised
         if self.clearance is not None:
             return None
-        clearance = Clearance.for_miss(self._net, verdict.candidate, self._aim(tol))
+        clearance = Clearance.for_miss(self._net, verdict.solved, self._aim(tol))
         return None if clearance is None else replace(self, clearance=clearance)
 
     def _revise_constant_terms(self, verdict: Verdict, tol: float) -> Self | None:

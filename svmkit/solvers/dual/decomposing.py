@@ -1,8 +1,4 @@
-"""The solver of the dual.
-
-The certificate is checked on all rows after each epoch. A penalty other than ½‖w‖² is matched by a
-search over λ in λ‖w‖²/2.
-"""
+"""The dual of a penalty plus a loss, on a solver library."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,24 +8,18 @@ import numpy as np
 
 from svmkit.backends.base import Backend
 from svmkit.base.deadline import OutOfTime
-from svmkit.risk.certificate import RiskCandidate, certify
-from svmkit.risk.certificate.kernel import certify_dual, drift_matters, is_hopeless
-from svmkit.risk.dual import search_ridge
+from svmkit.conic.solution import Status
+from svmkit.dual.risk_run import RiskRun
+from svmkit.risk.answer import Answer
+from svmkit.risk.certificate import RiskCandidate
+from svmkit.risk.certificate.kernel import certify_multipliers
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.risk.traits import OF_A_QP_DUAL, find_refusal
-from svmkit.solvers.dual.blocks import EXACT_VIOLATION, BackendFailed, BlockAscent
-from svmkit.solvers.dual.first_point import start_from, start_from_nothing
-from svmkit.solvers.dual.state import DualState
+from svmkit.solvers.dual.blocks import BackendBlocks, BackendFailed, ConvexRows
 from svmkit.solvers.hard_margin.dual_separability import raise_if_inseparable
-from svmkit.solvers.interface import Context, RiskSolver, better, passes
+from svmkit.solvers.interface import Context, RiskSolver, passes
 from svmkit.solvers.step import OTHERWISE, Step, When, example_qp
-
-# Once certified, so many more epochs are spent on reaching the optimum itself.
-_EXTRA_EPOCHS = 2
-_MOST_FAILED_BLOCKS = 2
-# A gap above this, beside rounding that is already too large, will not come down.
-_FAR_FROM_CERTIFIED = 1e-3
 
 
 @dataclass(frozen=True)
@@ -62,84 +52,31 @@ class Decomposing(RiskSolver):
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
     ) -> Iterator[RiskCandidate | None]:
-        run = _Run(self, problem, context)
-        with suppress(OutOfTime):
-            with suppress(BackendFailed):
-                run.ascend(start)
-            if run.best is None:
-                run.state.unshrink()
-                run.examine()
-        if not passes(run.best, context.tol):
-            run.test_separability()
-        yield run.best
+        size, is_tested = problem.data.n * len(problem.risk.ramps), not problem.risk.must_separate
+
+        def test_separability() -> None:
+            """At the first sign of trouble a hard form is tested: its dual may be unbounded."""
+            nonlocal is_tested
+            if not (is_tested or context.deadline.passed):
+                is_tested, suspicion = True, np.abs(run.ascent.x) + run.ascent.measure().steepest
+                raise_if_inseparable(problem, self.tester, context, suspicion)
+
+        def report(gap: float) -> None:
+            context.progress.update(f"Solving the dual: gap {gap:.0e}")
+
+        blocks = BackendBlocks(self.backend, context, size, self.most_whole, test_separability)
+        run = RiskRun(problem, ConvexRows(problem.gram), blocks, context.deadline, report)
+        for answer in _list_answers(run, context.tol, None if blocks.is_whole else start):
+            # A backend keeps the equalities only roughly, so the running scores are not trusted.
+            with np.errstate(all="ignore"):
+                found = blocks.credit(certify_multipliers(problem, answer.a, answer.ridge))
+            if not passes(found, context.tol):
+                test_separability()
+            yield found
 
 
-class _Run:
-    """One solve: the state of the dual, and the best candidate that it has given."""
-
-    def __init__(self, solver: Decomposing, problem: RiskProblem, context: Context) -> None:
-        self.solver, self.problem, self.context = solver, problem, context
-        self.state = DualState(problem.risk, problem.rows, problem.gram, context.refine)
-        self.ascent = BlockAscent(
-            self.state, solver.backend, context, solver.most_whole, self.test_separability
-        )
-        self.route = ("dual",) if self.ascent.is_whole else ("dual", "decomposed")
-        self.best: RiskCandidate | None = None
-        self._is_tested = not problem.risk.must_separate
-        self._extra_epochs = _EXTRA_EPOCHS if context.refine else 0
-
-    def ascend(self, start: RiskIterate | None) -> None:
-        if start is None or self.ascent.is_whole:
-            start_from_nothing(self.ascent)
-        else:
-            start_from(self.ascent, self.problem, start)
-        if not self.examine():
-            search_ridge(self.problem.risk.penalty, self._solve_at, self.state.ridge)
-
-    def _solve_at(self, ridge: float) -> float | None:
-        """βᵀKβ at the optimum for this λ, or None once `examine` says to stop."""
-        state = self.state
-        state.ridge = ridge
-        if any(self.examine() for _ in self.ascent.epochs(EXACT_VIOLATION)):
-            return None
-        return float(state.beta @ state.scores)
-
-    def examine(self) -> bool:
-        """Certify the present multipliers, and say whether to stop."""
-        context, ascent = self.context, self.ascent
-        self.state.repair()
-        with np.errstate(all="ignore"):
-            found = self._certify()
-        found = replace(
-            found,
-            backend=ascent.solved_by,
-            route=tuple(dict.fromkeys([*self.route, *ascent.route])),
-            solver_gap=ascent.solver_gap,
-        )
-        context.progress.update(f"Solving the dual: gap {found.error:.0e}")
-        self.best = better(self.best, found)
-        self._extra_epochs -= passes(self.best, context.tol)
-        is_done = passes(found, min(EXACT_VIOLATION, context.tol)) or self._extra_epochs < 0
-        is_stuck = ascent.failures > _MOST_FAILED_BLOCKS or (
-            found.error > _FAR_FROM_CERTIFIED and is_hopeless(self.problem, found, context.tol)
-        )
-        return is_done or is_stuck or context.deadline.passed
-
-    def _certify(self) -> RiskCandidate:
-        problem, state = self.problem, self.state
-        if problem.kernel is None:
-            w = state.beta @ problem.rows.X / state.ridge
-            return certify(problem, w, state.multipliers, np.empty(0))
-        if drift_matters(beta := state.beta, state.scores, state.drift, self.context.tol):
-            state.refresh()
-        return certify_dual(
-            problem, state.multipliers, beta, state.scores, state.ridge, state.drift
-        )
-
-    def test_separability(self) -> None:
-        """At the first sign of trouble a hard form is tested, since its dual may be unbounded."""
-        if not (self._is_tested or self.context.deadline.passed):
-            self._is_tested = True
-            suspicion = self.state.a.copy()
-            suspicion[self.state.active] += self.state.violations()
-            raise_if_inseparable(self.problem, self.solver.tester, self.context, suspicion)
+def _list_answers(run: RiskRun, tol: float, start: RiskIterate | None) -> Iterator[Answer]:
+    with suppress(BackendFailed, OutOfTime):
+        yield from run.answers(tol, start)
+        return
+    yield run.answer(Status.FAILED)
