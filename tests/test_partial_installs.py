@@ -75,6 +75,8 @@ def test_numpy_scipy_and_threadpoolctl_suffice_to_load_and_predict(tmp_path):
             own = [many, model.predict(X.tolist()), model.decision_function(sp.csr_array(X))]
             own += [model.predict_proba(X)] if model.calibration else []
             found[name] = [values.tolist() for values in own]
+        model = svmkit.load("table.svm")
+        found["dicts"] = model.predict([dict(zip(model.schema.columns, x)) for x in X]).tolist()
         print(json.dumps(found))
     """
     found = run_with(LIGHT, tmp_path, code, *models)
@@ -83,6 +85,7 @@ def test_numpy_scipy_and_threadpoolctl_suffice_to_load_and_predict(tmp_path):
         assert_allclose(scores, model.decision_function(X), atol=1e-9)
         compare = assert_allclose if name == "regression" else assert_array_equal
         compare(labels, [model.predict(X)] * 2)
+    assert_array_equal(found["dicts"], models["table"].predict(X))
     assert_allclose(found["rbf"][3], models["rbf"].predict_proba(X))
 
 

@@ -12,12 +12,12 @@ from svmkit.base.errors import DataError, Message, Remedy
 from svmkit.model.export.contents import Exportable, join_numbers, read_contents
 from svmkit.model.export.liblinear import format_liblinear
 from svmkit.model.export.libsvm import format_libsvm
+from svmkit.model.export.onnx.graph import Graph
 from svmkit.model.export.onnx.model import build_graph
 from svmkit.model.inputs.scaler import Scaling
 
 _TEXT_FORMATS = {"libsvm": format_libsvm, "liblinear": format_liblinear}
 FORMATS = (*_TEXT_FORMATS, "onnx")
-_USE_ONNX = Remedy(' ONNX can hold it: use format="onnx".', " ONNX can hold it: use --format onnx.")
 
 
 def choose_format(path: FilePath, format: str | None) -> str:
@@ -30,23 +30,30 @@ def choose_format(path: FilePath, format: str | None) -> str:
 
 def export_model(model: Exportable, path: FilePath, format: str | None) -> tuple[Path, ...]:
     """Write the model, and return the files written. A failure leaves them as they were."""
-    if (format := choose_format(path, format)) == "onnx":
-        content = build_graph(model).serialise()
-        with open_atomically(path) as stream:
-            stream.write(content)
-        return (Path(path).expanduser(),)
+    format = choose_format(path, format)
     try:
-        lines = _TEXT_FORMATS[format](read_contents(model))
+        content = _translate(model, format)
     except DataError as error:
-        if not _suits_onnx(model):
+        if not (others := [name for name in FORMATS if name != format and _suits(model, name)]):
             raise
-        raise DataError(Message(error.message, _USE_ONNX)) from None
-    return _write_with_ranges(model, path, lines)
+        keywords, flags = (" or ".join(map(form.format, others)) for form in ('"{}"', "{}"))
+        remedy = Remedy(f"format={keywords}.", f"--format {flags}.")
+        raise DataError(Message(error.message, " It can be exported with ", remedy)) from None
+    if not isinstance(content, Graph):
+        return _write_with_ranges(model, path, content)
+    serialised = content.serialise()
+    with open_atomically(path) as stream:
+        stream.write(serialised)
+    return (Path(path).expanduser(),)
 
 
-def _suits_onnx(model: Exportable) -> bool:
+def _translate(model: Exportable, format: str) -> Graph | Iterator[str]:
+    return build_graph(model) if format == "onnx" else _TEXT_FORMATS[format](read_contents(model))
+
+
+def _suits(model: Exportable, format: str) -> bool:
     try:
-        build_graph(model)
+        _translate(model, format)
     except DataError:
         return False
     return True

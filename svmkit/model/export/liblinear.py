@@ -61,11 +61,9 @@ def _check_kind(contents: Contents) -> None:
     if contents.kind in ("ovr", "joint"):
         raise refuse_kernel_scores(contents)
     if not contents.is_linear:
-        raise DataError.with_remedy(
-            "LIBLINEAR has no kernels. ", 'Use format="libsvm".', "Use --format libsvm."
-        )
+        raise DataError("LIBLINEAR has no kernels.")
     raise DataError.with_remedy(
         "LIBLINEAR has a score for each class, and this model one for each pair of classes. ",
-        'Use format="libsvm", or fit with multiclass="ovr".',
-        "Use --format libsvm, or fit with --multiclass ovr.",
+        'Fit with multiclass="ovr".',
+        "Fit with --multiclass ovr.",
     )

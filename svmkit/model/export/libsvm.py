@@ -72,10 +72,10 @@ def _find_serials(rows: Array, contents: Contents) -> Array:
 def _check_kind(contents: Contents) -> None:
     if contents.kind in _TYPES:
         return
-    finding = "LIBSVM decides by the votes of pairs of classes, and this model by a score for each"
     if contents.is_linear:
-        raise DataError.with_remedy(
-            f"{finding} class. ", 'Use format="liblinear".', "Use --format liblinear."
+        raise DataError(
+            "LIBSVM decides by the votes of pairs of classes, and this model by a score for each "
+            "class."
         )
     raise refuse_kernel_scores(contents)
 

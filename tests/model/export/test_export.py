@@ -279,7 +279,7 @@ def test_the_command_says_what_the_labels_mean_and_spares_its_input(path, capsys
     model = fit(SoftMargin(), X, np.array(["a", "b\x1b[2J", "c"])[y], multiclass="ovr")
     model.save(saved)
     run("export", saved, "-o", path, status=1)
-    assert "Use --format liblinear." in capsys.readouterr().err
+    assert "exported with --format liblinear or onnx." in capsys.readouterr().err
     run("export", saved, "-o", path, "--format", "liblinear")
     assert r"0 is 'a', 1 is 'b\x1b[2J', 2 is 'c'" in capsys.readouterr().out
     model.with_input(Scaling.fitted("range", X)).save(saved)

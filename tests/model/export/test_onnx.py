@@ -85,8 +85,14 @@ def assert_agrees(model, X, path, rows=None):
 @pytest.mark.parametrize("k", [2, 3])
 @pytest.mark.parametrize("name", KERNELS)
 def test_each_kernel(name, k, path):
-    X, y = draw(k)
+    # With classes of one size the narrow kernel has b = 0, and far rows lie on the boundary.
+    X, y = (np.delete(values, [1, 2, 5], axis=0) for values in draw(k))
     assert_agrees(fit(F.SoftMargin(kernel=KERNELS[name]), X, y), np.vstack([NEW, X + 1e-3]), path)
+
+
+def test_each_pair_casts_a_vote_however_small_its_value(path):
+    model = fit(F.SoftMargin(intercept=False), [[1, 0], [0, 1], [-1, -1]], [0, 1, 2])
+    assert_agrees(model, np.array([[0, 1e-305], [-1e-305, -1e-305], [0, 0]]), path)
 
 
 @pytest.mark.parametrize("coef0", [0.0, 1.0])
@@ -261,6 +267,16 @@ def test_a_table_goes_from_the_command_line_to_a_graph(tmp_path, path, capsys):
     assert_agrees(model, encoded.to_numpy(float), path, frame)
 
 
+@pytest.mark.parametrize(("value", "impute"), [(np.nan, None), (np.inf, None), (-np.inf, "mean")])
+@pytest.mark.parametrize("kernel", [None, "rbf"])
+def test_a_row_that_the_model_refuses_gets_no_label(kernel, value, impute, path):
+    fit(F.SoftMargin(kernel=kernel), *draw(3), impute=impute).export(path)
+    X = NEW.copy()
+    X[7, 1] = value
+    with pytest.raises(Exception, match="X has a missing or infinite value"):
+        run(path, X)
+
+
 class Shifted(K.RBF):
     def __call__(self, X, landmarks):
         return super().__call__(X, landmarks) + 1
@@ -301,12 +317,18 @@ def test_what_a_graph_cannot_hold_leaves_the_folder_as_it_was(make, message, pat
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
 
 
-def test_another_format_names_onnx_only_where_that_would_do(path):
-    with pytest.raises(DataError, match='format="onnx"'):
-        fit_with("laplacian").export(path, "libsvm")
+def test_a_refusal_names_only_the_formats_that_would_do(path):
+    for model, format, others in [
+        (fit_with("laplacian"), "libsvm", '"onnx"'),
+        (fit_with("laplacian"), "liblinear", '"onnx"'),
+        (fit_with("rbf"), "liblinear", '"libsvm" or "onnx"'),
+        (fit_with(labels=list(map(Decimal, range(3)))), "onnx", '"libsvm"'),
+    ]:
+        with pytest.raises(DataError, match=rf"\. It can be exported with format={others}\.$"):
+            model.export(path, format)
     with pytest.raises(DataError, match="does not have the kernel") as caught:
         fit_with(lambda A, B: A @ B.T).export(path, "libsvm")
-    assert "ONNX" not in str(caught.value)
+    assert "format=" not in str(caught.value)
 
 
 def test_without_the_package_the_error_says_how_to_get_it(path, monkeypatch, capsys):
@@ -317,7 +339,11 @@ def test_without_the_package_the_error_says_how_to_get_it(path, monkeypatch, cap
     assert not path.exists()
 
 
-def test_a_graph_that_is_given_to_predict_is_named(path, capsys):
-    fit_with().export(path)
+@pytest.mark.parametrize(
+    ("format", "kind"),
+    [("onnx", "an ONNX graph"), ("libsvm", "a LIBSVM model"), ("liblinear", "a LIBLINEAR model")],
+)
+def test_an_exported_file_that_is_given_to_predict_is_named(format, kind, path, capsys):
+    fit(F.SoftMargin(), *draw(2)).export(path, format)
     assert call(["predict", str(path), "iris"])
-    assert "is an ONNX graph" in capsys.readouterr().err
+    assert f"is {kind}, which" in capsys.readouterr().err

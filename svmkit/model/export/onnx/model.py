@@ -6,7 +6,7 @@ import numpy as np
 
 from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import max_abs
-from svmkit.base.types import EPS, TINY, Array
+from svmkit.base.types import EPS, Array
 from svmkit.kernels import RBF
 from svmkit.model.calibration import LEAST_PAIR_PROBABILITY, Calibration
 from svmkit.model.export.contents import LIFT, Exportable
@@ -22,7 +22,10 @@ from svmkit.rules import Ball, Rule
 def build_graph(model: Exportable) -> Graph:
     """Raise a `DataError` if no graph can hold the model."""
     graph, classes = Graph(model.schema.n_features), model.classes
-    values = _add_values(model, _prepare_rows(model.schema, graph))
+    X = graph.X
+    if (imputation := model.schema.imputation) is not None:
+        X = X.apply("IsNaN").apply("Where", imputation.values, X)
+    values = _add_values(model, _prepare_rows(model.schema, X)) + _check_finite(X)
     if model.schema.columns:
         graph.metadata["features"] = json.dumps(model.schema.columns)
     if classes is None:
@@ -60,11 +63,19 @@ def _convert_labels(classes: Array) -> Array:
     )
 
 
-def _prepare_rows(schema: Schema, graph: Graph) -> Value:
-    """As `Schema.prepare` does, but without its checks."""
-    X = graph.X
-    if schema.imputation is not None:
-        X = X.apply("IsNaN").apply("Where", schema.imputation.values, X)
+def _check_finite(X: Value) -> Value:
+    """A column of zeros, or the run fails. Otherwise a row with a NaN would get some label.
+
+    ONNX has no assertion, but an index out of range is an error, which names its node.
+    """
+    total = X.sum()
+    index = (total - total).apply("IsNaN").apply("Where", *np.array([[1], [0]], np.int64))
+    return X.graph.add_node("Gather", np.zeros(1), index, name="X has a missing or infinite value")
+
+
+def _prepare_rows(schema: Schema, X: Value) -> Value:
+    """As `Schema.prepare` does with imputed rows."""
+    graph = X.graph
     if schema.scaling is not None:
         graph.check_room(2 * schema.n_features)
         scaling = schema.scaling.on_all_columns()
@@ -99,14 +110,13 @@ def _decide(model: Exportable, values: Value, k: int) -> tuple[Value, Value]:
         return values, is_second.take(0).apply("Where", np.ones(1, np.int64), np.zeros(1, np.int64))
     if not isinstance(scheme := model.scheme, OneVsOne):
         return values, _find_largest(values)
-    own = _list_own_values(scheme, values)
-    confidence = own.sum(keep=False)
+    confidence = _sum_own_values(scheme, values)
     # A value of 0 is a vote for the first class of its pair, but for `SVC`'s label for the second.
-    is_first = np.triu(np.ones((k, k - 1), bool))
-    scores = _count_votes(own, is_first) + confidence / ((abs(confidence) + 1.0) * 3.0)
-    return scores, _find_largest(
-        _count_votes(own, ~is_first) if model.labelling == "svc" else scores
-    )
+    votes = _count_votes(scheme, values.apply("Greater", 0.0))
+    scores = votes + confidence / ((abs(confidence) + 1.0) * 3.0)
+    if model.labelling == "svc":
+        return scores, _find_largest(_count_votes(scheme, values.apply("GreaterOrEqual", 0.0)))
+    return scores, _find_largest(scores)
 
 
 def _bound_rounding(function: Function, rule: Rule | None, level: float) -> float:
@@ -132,16 +142,16 @@ def _place_pairs(scheme: OneVsOne) -> Array:
     return places
 
 
-def _list_own_values(scheme: OneVsOne, values: Value) -> Value:
-    """For each row and class, its values against the other classes: positive where it wins."""
+def _sum_own_values(scheme: OneVsOne, values: Value) -> Value:
+    """For each class, those of the pairs in which it is second, less those in which it is first."""
     k, places = scheme.n_classes, _place_pairs(scheme)
     signs = 1.0 - 2 * np.triu(np.ones((k, k - 1)))
-    return values.take(places[places >= 0].reshape(k, k - 1)) * signs
+    return (values.take(places[places >= 0].reshape(k, k - 1)) * signs).sum(keep=False)
 
 
-def _count_votes(own: Value, wins_ties: Array) -> Value:
-    least = np.where(wins_ties, 0.0, TINY)
-    return own.apply("GreaterOrEqual", least).as_numbers().sum(keep=False)
+def _count_votes(scheme: OneVsOne, second_wins: Value) -> Value:
+    pairs_as_first = np.arange(scheme.n_classes, dtype=float)[::-1]
+    return _sum_own_values(scheme, second_wins.as_numbers()) + pairs_as_first
 
 
 def _add_probabilities(calibration: Calibration, values: Value, k: int) -> Value:
