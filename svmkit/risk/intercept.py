@@ -21,8 +21,8 @@ def find_best_interval(
     An end that would be infinite is replaced by the outermost kink.
     """
     sign = sign if isinstance(sign, np.ndarray) else np.full(len(r), sign)
-    if ramps[0].is_hard:
-        return _find_feasible_interval(ramps[0], r, sign, tilt)
+    if any(ramp.is_hard for ramp in ramps):
+        return _find_feasible_interval(ramps, r, sign, weight, tilt)
     if not all(ramp.is_quadratic for ramp in ramps):
         b = _find_root(ramps, r, sign, weight, tilt)
         return b, b
@@ -97,12 +97,19 @@ def _orient(ramp: Ramp, r: Array, sign: Array) -> tuple[Array, Array]:
     return rising, -rising * ramp.excess(r)
 
 
-def _find_feasible_interval(ramp: Ramp, r: Array, sign: Array, tilt: float) -> tuple[float, float]:
-    """A hard ramp: as far as allowed against the tilt, or midway between the nearest rows."""
-    rising, kink = _orient(ramp, r, sign)
-    below, above = kink[rising < 0], kink[rising > 0]
-    ends = [below.max()] if len(below) else []
-    if len(above):
-        ends.append(above.min())
+def _find_feasible_interval(
+    ramps: tuple[Ramp, ...], r: Array, sign: Array, weight: Array, tilt: float
+) -> tuple[float, float]:
+    """The best b that the hard ramps allow. If they allow none, midway between the worst rows.
+
+    With no other ramps it is as far as allowed against the tilt, or midway.
+    """
+    oriented = [_orient(ramp, r, sign) for ramp in ramps if ramp.is_hard]
+    low = max(float(kink[rising < 0].max(initial=-np.inf)) for rising, kink in oriented)
+    high = min(float(kink[rising > 0].min(initial=np.inf)) for rising, kink in oriented)
+    if low < high and (soft := tuple(ramp for ramp in ramps if not ramp.is_hard)):
+        first, last = np.clip(find_best_interval(soft, r, sign, weight, tilt), low, high)
+        return float(first), float(last)
+    ends = [end for end in (low, high) if not np.isinf(end)] or [np.nan]
     b = float(ends[0] if tilt > 0 else ends[-1] if tilt < 0 else np.mean(ends))
     return b, b

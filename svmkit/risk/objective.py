@@ -116,16 +116,31 @@ class Risk(Parts):
     @property
     def has_firm_ball(self) -> bool:
         """Whether w lies in a ball whose size matters. A separating w can be rescaled to fit."""
-        return self.penalty.radius < np.inf and not self.must_separate
+        return self.penalty.radius < np.inf and not self.is_hard_margin
 
     @property
     def fills_ball(self) -> bool:
         """Whether w lies in a ball and must separate, so that the best w is as long as allowed."""
-        return self.penalty.radius < np.inf and self.must_separate
+        return self.penalty.radius < np.inf and self.is_hard_margin
+
+    @cached_property
+    def has_hard_ramp(self) -> bool:
+        return any(ramp.is_hard for ramp in self.ramps)
+
+    @cached_property
+    def least_margin(self) -> float:
+        """The least y f(x) that the hard ramps allow at the level 1."""
+        floors = (1 - ramp.offset for ramp in self.ramps if ramp.is_hard and ramp.sign > 0)
+        return -np.inf if self.loss.task == "regression" else max(floors, default=-np.inf)
 
     @cached_property
     def must_separate(self) -> bool:
-        return any(ramp.is_hard for ramp in self.ramps)
+        return self.least_margin > 0
+
+    @cached_property
+    def is_hard_margin(self) -> bool:
+        """Whether the loss is only the constraint that y f(x) reaches the level."""
+        return self.least_margin == 1 and len(self.ramps) == 1
 
     @cached_property
     def is_smooth(self) -> bool:

@@ -78,7 +78,7 @@ def list_traits(problem: RiskProblem) -> list[Trait]:
         Trait.KINK: any(not (ramp.softness or ramp.is_hard) for ramp in risk.ramps),
         Trait.PARABOLA: any(ramp.is_quadratic for ramp in soft),
         Trait.CURVE: not risk.is_quadratic,
-        Trait.HARD: risk.must_separate,
+        Trait.HARD: risk.has_hard_ramp,
         Trait.SEVERAL_RAMPS: len(risk.ramps) > 1,
         Trait.TARGETS: not problem.data.signed,
         Trait.INTERCEPT: risk.intercept,

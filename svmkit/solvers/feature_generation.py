@@ -44,7 +44,7 @@ class FeatureGeneration(RiskSolver):
         risk = problem.risk
         if risk.penalty.pressure(np.zeros(risk.n_features)) is None:
             return "The penalty holds no weight at 0."
-        if len(risk.constraints) or risk.margin.variable or risk.must_separate:
+        if len(risk.constraints) or risk.margin.variable or risk.has_hard_ramp:
             return "The problem may have no optimum on a part of its features and rows."
         return None
 

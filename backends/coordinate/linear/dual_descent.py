@@ -45,7 +45,7 @@ class DualDescent:
         self.order_of_gap = 2 if risk.is_smooth else 1
         """The gap falls as this power of an error in the multipliers."""
         self.can_stretch = risk.must_separate or (
-            state.problem.data.signed and not risk.margin.reward
+            state.problem.data.signed and not (risk.margin.reward or risk.has_hard_ramp)
         )
 
     @property

@@ -171,7 +171,7 @@ class LinearPlanner:
     def _list_direct(self, problem: RiskProblem, action: str) -> list[RiskSolver]:
         remedy = "Use fewer rows or features." if self.reduce else 'Use reduce="auto".'
         solver: RiskSolver = Whole(self.backend, remedy, action)
-        if problem.risk.must_separate:
+        if problem.risk.has_hard_ramp:
             solver = Separating(solver)
         if (normalising := Normalising(solver)).refuses(problem):
             return [solver]

@@ -54,7 +54,7 @@ def restore_dual_feasibility(risk: Risk, rows: Rows, a: Array) -> Array:
     totals = [a[group].sum() for group in groups]
     target = risk.margin.reward / len(groups) or min(totals)
     for group, total in zip(groups, totals, strict=True):
-        if total > target or (total > 0 and risk.must_separate):
+        if total > target or (total > 0 and risk.is_hard_margin):
             a[group] *= target / total
         elif total < target:
             room = np.where(group, np.minimum(cap - a, target), 0.0)

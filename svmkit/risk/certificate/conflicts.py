@@ -152,7 +152,7 @@ def find_swamping_conflicts(
 ) -> Conflicts | None:
     """The conflicts, if their floor is nearly all of the `objective` that `iterate` reaches."""
     risk, data, swamping = problem.risk, problem.data, _SWAMPED_SHARE * objective
-    if risk.must_separate or risk.margin.variable:
+    if risk.has_hard_ramp or risk.margin.variable:
         # The loss of equal rows then has no fixed floor.
         return None
     # A floor is at most the loss at f = 0, and that spares fits on many rows a pass.

@@ -49,7 +49,7 @@ def with_best_intercept(risk: Risk, rows: Rows, w: Array, spread: Array) -> Prim
     ends = _find_best_ends(risk, rows, scores, risk.margin.level(w))
     b, level = ((first + second) / 2 for first, second in zip(*ends, strict=True))
     r = rows.residual_of(scores, b, level)
-    if risk.must_separate and risk.margin.reward:
+    if risk.is_hard_margin and risk.margin.reward:
         level, r = level - r.max(), r - r.max()
     point = Point(w, b, level)
     loss, violation = risk.at(level).cost(r, rows.weight)
@@ -122,7 +122,8 @@ def recover_primal(risk: Risk, rows: Rows, w: Array, spread: Array, zero: Primal
     best = with_best_intercept(risk, rows, clear_noise(risk, w, spread), spread)
     stretched = _stretch(risk, rows, best, spread) or best
     allowed = stretched.violation <= max(best.violation, NOISE_IN_W)
-    if allowed and (stretched.objective <= best.objective or stretched.violation < best.violation):
+    is_needed = risk.must_separate and stretched.violation < best.violation
+    if allowed and (is_needed or stretched.objective <= best.objective):
         best = stretched
     return prefer_zero(best, zero)
 
@@ -157,7 +158,8 @@ def find_primal_at_zero(risk: Risk, rows: Rows, spread: Array) -> Primal | None:
         totals = np.array([rows.weight @ (rows.y < 0), rows.weight @ (rows.y > 0)])
         y = np.array([-1.0, 1.0])[totals > 0]
         rows = Rows(np.empty((len(y), 0)), y, totals[totals > 0])
-    return with_best_intercept(risk, rows, np.zeros(risk.n_features), spread)
+    zero = with_best_intercept(risk, rows, np.zeros(risk.n_features), spread)
+    return None if risk.has_hard_ramp and zero.violation else zero
 
 
 def _clip(risk: Risk, w: Array, spread: Array) -> Array:
@@ -165,11 +167,12 @@ def _clip(risk: Risk, w: Array, spread: Array) -> Array:
 
 
 def _stretch(risk: Risk, rows: Rows, primal: Primal, spread: Array) -> Primal | None:
-    """If w separates the rows: w scaled until the least margin is just above 1."""
+    """If w separates the rows: w scaled until the least margin is just above 1, or as required."""
     w = primal.point.w
     if not rows.signed or risk.margin.reward or not risk.is_quadratic:
         return None
-    least = 1 - primal.largest_residual
+    wanted = risk.least_margin if risk.must_separate else 1.0
+    least = (1 - primal.largest_residual) / wanted
     if not least > 0:
         return None
     is_free = not (primal.violation or len(risk.constraints))
@@ -177,12 +180,14 @@ def _stretch(risk: Risk, rows: Rows, primal: Primal, spread: Array) -> Primal | 
         # The penalty alone would cost more than the loss does now.
         return None
     # Enough room that the same rows, summed in another order, still clear the margin.
-    room = min(8 * EPS * (1 + (np.abs(w) @ spread + abs(primal.point.b)) / least), _MOST_ROOM)
+    room = min(
+        8 * EPS * (1 + (np.abs(w) @ spread + abs(primal.point.b)) / least) / wanted, _MOST_ROOM
+    )
     for _ in range(_MOST_STRETCHES):
         result = with_best_intercept(
             risk, rows, _clip(risk, w * ((1 + room) / least), spread), spread
         )
-        short = result.largest_residual
+        short = (result.largest_residual - (1 - wanted)) / wanted
         if not 0 < short < _SLIGHT or len(risk.constraints):
             break
         room += 2 * short

@@ -45,7 +45,7 @@ def evaluate_as_returned(problem: RiskProblem, found: RiskCandidate, tol: float)
     if not claimed or is_negligible(error * _bound_slope(problem, found), claimed, tol):
         return found
     loss = _measure_loss(problem, found.iterate, error)
-    may_differ = risk.must_separate or not is_negligible(loss.rise, claimed, tol)
+    may_differ = risk.has_hard_ramp or not is_negligible(loss.rise, claimed, tol)
     if found.iterate.expansion is not None and may_differ:
         found = _score_afresh(problem, found, found.iterate.expansion)
         loss = _measure_loss(problem, found.iterate, _estimate_score_error(problem, found.iterate))
@@ -86,11 +86,13 @@ def _estimate_score_error(problem: RiskProblem, iterate: RiskIterate) -> float:
 def _bound_slope(problem: RiskProblem, found: RiskCandidate) -> float:
     """The most that the objective can rise for a unit of error in every score, without a pass."""
     risk, gap = problem.risk, found.evidence
-    if risk.must_separate:
-        return FEASIBILITY * abs(gap.primal.objective) / (abs(gap.primal.point.level) or 1.0)
+    hard = FEASIBILITY * abs(gap.primal.objective) / (abs(gap.primal.point.level) or 1.0)
     # A loss with no cap is a parabola, whose slopes are the multipliers.
     weight = float(problem.totals.sum())
-    return sum(ramp.cap * weight if ramp.cap < np.inf else gap.bound.mass for ramp in risk.ramps)
+    return sum(
+        hard if ramp.is_hard else ramp.cap * weight if ramp.cap < np.inf else gap.bound.mass
+        for ramp in risk.ramps
+    )
 
 
 def _measure_loss(problem: RiskProblem, iterate: RiskIterate, error: float) -> _Loss:

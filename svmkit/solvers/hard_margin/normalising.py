@@ -26,7 +26,7 @@ class Normalising(RiskSolver):
 
     def refuses(self, problem: RiskProblem) -> str | None:
         risk = problem.risk
-        if not (risk.must_separate and risk.penalty == SquaredL2Norm()):
+        if not (risk.is_hard_margin and risk.penalty == SquaredL2Norm()):
             return "The problem is not the hard margin."
         return None if risk.constraints.is_homogeneous else "The constraints do not scale with w."
 

@@ -9,15 +9,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmkit.base.errors import Mention, Message, NotSeparableError, Remedy
+from svmkit.base.errors import DataError, Mention, Message, NotSeparableError, Remedy
 from svmkit.base.linalg.matrices import distinct_rows
 from svmkit.base.types import Array
+from svmkit.data.given.targets import Task
 from svmkit.data.rows import Point, Rows
 from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.iterate import RiskIterate
-from svmkit.risk.losses import Hinge
+from svmkit.risk.losses import Hinge, Loss
 from svmkit.risk.objective import Risk
 from svmkit.risk.parts.constraints import Polyhedron
+from svmkit.risk.parts.ramps import Ramp
 from svmkit.risk.penalties import NoPenalty
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context, RiskSolver, RiskWrapper, best_of, passes
@@ -44,7 +46,9 @@ class Separating(RiskWrapper):
         risk = problem.risk
         candidates = self.inner.solve(problem, context, start)
         yield next(candidates, None)
-        w = find_separator(problem, self.inner, context)
+        w = find_separator(problem, self.inner, context) if risk.must_separate else None
+        if not (risk.is_hard_margin or risk.margin.variable):
+            _raise_if_infeasible(problem, self.inner, context)
         if w is not None and not risk.margin.reward and not context.deadline.passed:
             # A separating w shows the size of the optimum, which was unknown until now.
             candidates = self.inner.solve(problem, context, RiskIterate(Point(w, 0.0, 1.0)))
@@ -57,16 +61,11 @@ class Separating(RiskWrapper):
 
 def find_separator(problem: RiskProblem, solver: RiskSolver, context: Context) -> Array | None:
     """An allowed w that separates the rows, or None if undecided. Raises if there is none."""
-    risk, rows = problem.risk, replace(problem.rows, weight=np.ones(problem.data.n))
+    risk, rows = problem.risk, problem.rows
 
     def least_slack(constraints: Polyhedron, intercept: bool) -> RiskCandidate | None:
-        if context.deadline.passed:
-            return None
         slack_lp = Risk(NoPenalty(), Hinge(1.0), constraints=constraints, intercept=intercept)
-        posed = replace(problem.on_rows(rows), risk=slack_lp, allowed_w=None)
-        # The proof is svmkit's own, so it is refined whatever the fit asks for.
-        found = best_of(solver.solve(posed, replace(context, refine=True)), _ANY_POSITIVE_BOUND)
-        return found if passes(found, _ANY_POSITIVE_BOUND) else None
+        return _solve_slack_lp(problem, slack_lp, solver, context)
 
     if (weights := find_clash(rows)) is not None:
         raise _blame_hulls(rows, weights)
@@ -79,9 +78,47 @@ def find_separator(problem: RiskProblem, solver: RiskSolver, context: Context) -
         # With a free level any positive margin will do, so only the sides at 0 surely bind.
         binding = risk.constraints.homogeneous_part() if risk.margin.reward else risk.constraints
         found = least_slack(binding, risk.intercept)
-        if found and found.evidence.bound.value > _NO_SLACK:
+        # A smaller margin may be within the constraints where that of 1 is not.
+        if found and found.evidence.bound.value > _NO_SLACK and risk.least_margin >= 1:
             raise _blame_constraints(risk)
     return found.iterate.point.w if found and found.evidence.primal.objective < _NO_SLACK else None
+
+
+@dataclass(frozen=True)
+class _Violation(Loss):
+    """How far a row is from meeting the hard ramps of another loss."""
+
+    loss: Loss
+
+    @property
+    def task(self) -> Task:  # type: ignore[override]
+        return self.loss.task
+
+    def ramps(self) -> tuple[Ramp, ...]:
+        return tuple(replace(ramp, cap=1.0) for ramp in self.loss.ramps() if ramp.is_hard)
+
+
+def _raise_if_infeasible(problem: RiskProblem, solver: RiskSolver, context: Context) -> None:
+    slack_lp = replace(problem.risk, penalty=NoPenalty(), loss=_Violation(problem.risk.loss))
+    found = _solve_slack_lp(problem, slack_lp, solver, context)
+    if found and (bound := found.evidence.bound).value > _NO_SLACK + bound.rounding_error:
+        raise DataError(
+            "The problem is infeasible: no allowed w and b keep every row within the loss's hard "
+            f"limits. Together the rows pass them by at least {bound.value:.3g}. Widen those "
+            "limits, or give the loss a finite slope beyond them."
+        )
+
+
+def _solve_slack_lp(
+    problem: RiskProblem, slack_lp: Risk, solver: RiskSolver, context: Context
+) -> RiskCandidate | None:
+    if context.deadline.passed:
+        return None
+    rows = replace(problem.rows, weight=np.ones(problem.data.n))
+    posed = replace(problem.on_rows(rows), risk=slack_lp, allowed_w=None)
+    # The proof is svmkit's own, so it is refined whatever the fit asks for.
+    found = best_of(solver.solve(posed, replace(context, refine=True)), _ANY_POSITIVE_BOUND)
+    return found if passes(found, _ANY_POSITIVE_BOUND) else None
 
 
 def find_clash(rows: Rows) -> Array | None:

@@ -46,7 +46,7 @@ class BandReduction(RiskSolver):
 
     def refuses(self, problem: RiskProblem) -> str | None:
         if not takes_ramps(problem.risk):
-            return "The loss is neither all straight pieces nor all hard constraints."
+            return "The loss is neither all straight pieces nor a hard margin."
         return None
 
     def describe(self, problem: RiskProblem) -> Step:
@@ -107,8 +107,9 @@ class BandReduction(RiskSolver):
 
 
 def takes_ramps(risk: Risk) -> bool:
-    kinds = {(bool(ramp.softness), ramp.is_hard) for ramp in risk.ramps}
-    return kinds in ({(False, False)}, {(False, True)})
+    if risk.has_hard_ramp:
+        return risk.must_separate and len(risk.ramps) == 1
+    return not any(ramp.softness for ramp in risk.ramps)
 
 
 def _cut_first_band(risk: Risk, data: ChunkedData, guess: Guess[Point]) -> Band:
