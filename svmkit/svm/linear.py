@@ -1,5 +1,7 @@
 """`LinearSVC` and `LinearSVR`. They and their models follow changes to the coefficients."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -12,7 +14,7 @@ from sklearn.utils import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from svmkit.base.errors import DataError
+from svmkit.base.errors import DataError, NotCertifiedError
 from svmkit.base.linalg.matrices import are_equal
 from svmkit.base.types import Array, ClassWeight, Features, Matrix, Targets
 from svmkit.data.given.features import check_container
@@ -54,6 +56,15 @@ _DUALS = {
 }
 
 
+@contextmanager
+def _withholding_model() -> Iterator[None]:
+    """The best model of one class is of no use without the others."""
+    try:
+        yield
+    except NotCertifiedError as error:
+        raise NotCertifiedError(error.message.without_mentions(), None, error.solver_work) from None
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class _LinearSVM(BaseSVM):
     C: float = 1.0
@@ -87,6 +98,17 @@ class _LinearSVM(BaseSVM):
         model = self._fit_model(formulation, X, y, weight, options)
         assert isinstance(model, Model)
         return fold_constant(model, self.intercept_scaling) if self.fit_intercept else model
+
+    def _fit_model(
+        self, formulation: Formulation, X: Matrix, y: Array, weight: Array, options: Options
+    ) -> FittedModel:
+        """An error's best model takes the caller's rows, which have no constant feature."""
+        try:
+            return super()._fit_model(formulation, X, y, weight, options)
+        except NotCertifiedError as error:
+            if error.model is not None and self.fit_intercept:
+                error.model = fold_constant(error.model, self.intercept_scaling)
+            raise
 
     def _keep_model(self, model: FittedModel) -> None:
         super()._keep_model(model)
@@ -238,6 +260,7 @@ class LinearSVC(UnmaskedScoreMixin, ClassifierMixin, _LinearSVM):  # type: ignor
         penalty = L1Norm() if self.penalty == "l1" else SquaredL2Norm()
         return Regularized(penalty, SquaredHinge(self.C), intercept=False)
 
+    @_withholding_model()
     def _solve_each_class(
         self,
         formulation: Formulation,

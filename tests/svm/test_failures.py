@@ -80,6 +80,24 @@ def test_the_fit_and_its_calibration_share_the_time_limit(kind, monkeypatch):
     assert caught.value.model.score(X, Y) > 0.9
 
 
+def test_the_best_model_of_a_linear_class_takes_the_callers_rows_and_labels():
+    class Stalling(svmkit.backends.Clarabel):
+        """Its first point is its last, since the time then runs out."""
+
+        def run(self, problem, settings, deadline):
+            result = super().run(problem, {**settings, "max_iter": 1}, deadline)
+            deadline._end = 0.0
+            return result
+
+    estimator = svm.LinearSVC(loss="hinge", backend=Stalling(), time_limit=60)
+    with pytest.raises(svmkit.NotCertifiedError, match=r"this error's \.model") as caught:
+        estimator.fit(X[50:], Y[50:])
+    assert {*caught.value.model.predict(X)} <= {1, 2}
+    with pytest.raises(svmkit.NotCertifiedError, match=r"raise it\.$") as caught:
+        estimator.set_params(class_weight={0: 2}).fit(X, Y)
+    assert caught.value.model is None
+
+
 def test_l1_min_c_is_where_the_first_weight_appears():
     rows, y = X[50:], Y[50:]
     least = svm.l1_min_c(rows, y)
