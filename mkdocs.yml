@@ -81,6 +81,7 @@ nav:
       - Kernels: kernels.md
       - Predictions and probabilities: predictions.md
       - Plots and paths: plots.md
+      - Beyond one convex problem: nonconvex.md
       - General convex problems: problems.md
       - Extend svmkit: extending.md
       - Run the benchmarks: running-benchmarks.md

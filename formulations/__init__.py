@@ -37,6 +37,12 @@ from svmkit.risk.losses import Pinball as Pinball
 from svmkit.risk.losses import Quantile as Quantile
 from svmkit.risk.losses import SquaredError as SquaredError
 from svmkit.risk.losses import SquaredHinge as SquaredHinge
+from svmkit.risk.nonconvex_losses import Concave as Concave
+from svmkit.risk.nonconvex_losses import Rescaled as Rescaled
+from svmkit.risk.nonconvex_losses import Smooth as Smooth
+from svmkit.risk.nonconvex_losses import Truncated as Truncated
+from svmkit.risk.nonconvex_penalties import MCP as MCP
+from svmkit.risk.nonconvex_penalties import SCAD as SCAD
 from svmkit.risk.objective import Parts as Parts
 from svmkit.risk.parts.constraints import Bounds as Bounds
 from svmkit.risk.parts.constraints import Constraint as Constraint

@@ -14,7 +14,7 @@ from svmkit.datasets.data import Data
 from svmkit.datasets.loading import read
 from svmkit.kernels.supplied import takes_only_objects
 from svmkit.model.inputs.layout import TableLayout
-from svmkit.risk.formulation import Formulation, has_parts, task_of
+from svmkit.risk.formulation import Formulation, is_stated_by_parts, task_of
 from svmkit.risk.program import list_side_names
 
 
@@ -38,7 +38,12 @@ def read_training(
         raise DataError(f"This kernel takes a table with a column of strings, unlike {source}.")
     report_reading(source, data, classes=task_of(first) == "classification", stderr=stderr)
     check_targets(source, data, task_of(first))
-    taken = {name for each in formulations if not has_parts(each) for name in list_side_names(each)}
+    taken = {
+        name
+        for each in formulations
+        if not is_stated_by_parts(each)
+        for name in list_side_names(each)
+    }
     if unused := [name for name in data.side if name not in {*taken, *scored}]:
         say(f"No formulation takes the side data {quote_all(unused)}.", stderr=stderr)
     return data

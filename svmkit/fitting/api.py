@@ -94,7 +94,8 @@ def fit(
             None, a NaN is an error.
         layout: `data.layout`, if X came from `svmkit.datasets.read`. The model then takes tables
             with their original columns, such as categories, and one-hot columns stay unscaled.
-        start: A model with the same features and classes to start from. It changes only the time.
+        start: A model with the same features and classes to start from. It changes only the time,
+            unless the problem is not convex.
         reduce: Whether the solver sees only the rows near the margin, while svmkit checks the
             answer on all rows. "auto" does so where that pays.
         multiclass: With more than two classes, "ovo" fits each pair of classes, and "ovr" each

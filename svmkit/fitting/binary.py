@@ -11,15 +11,17 @@ from svmkit.base.solver_work import join_work, mark_rescue
 from svmkit.fitting.advice.refusal import note_causes, raise_unless_certified
 from svmkit.fitting.assembly import assemble
 from svmkit.fitting.options import Options
+from svmkit.fitting.outer.of_parts import MajorisedParts
 from svmkit.fitting.planner import choose_solver
 from svmkit.fitting.planner.low_rank import streams_features
 from svmkit.fitting.planner.plan import Part, describe_start, raise_if_refused
 from svmkit.fitting.programs.fit import fit_program, plan_program
 from svmkit.fitting.programs.recognition import Recognition, recognise
 from svmkit.fitting.starts import Unusable, translate_start
+from svmkit.fitting.way import Way
 from svmkit.fitting.workspace import Workspace
 from svmkit.model.single import Model
-from svmkit.risk.formulation import Composed, Formulation, has_parts
+from svmkit.risk.formulation import Composed, Formulation, has_parts, is_stated_by_parts
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.risk.program import NotRecognised
@@ -73,10 +75,11 @@ def _choose_way(
     options: Options,
     start: Model | Unusable | None,
     n_fits: int,
-) -> "_ByParts | _AsProgram | _Recognised":
-    """Each way has `fit`, and `describe`, which also says why it cannot use the start."""
+) -> Way:
     if has_parts(formulation):
         return _ByParts(formulation, workspace, options, start, n_fits)
+    if is_stated_by_parts(formulation):
+        return MajorisedParts(formulation, workspace, options, start, n_fits)
     program = _AsProgram(formulation, workspace, options)
     if options.raw:
         return program

@@ -21,7 +21,13 @@ from svmkit.fitting.rewrites.chain import RewriteChain
 from svmkit.fitting.starts import start_for
 from svmkit.fitting.workspace import Workspace
 from svmkit.model.multiclass import FittedModel
-from svmkit.risk.formulation import Formulation, adapt_to_labels, is_joint, task_of
+from svmkit.risk.formulation import (
+    Formulation,
+    adapt_to_labels,
+    is_joint,
+    seeks_stationary,
+    task_of,
+)
 
 FitStep = Callable[[Formulation], FittedModel]
 """An ordinary certified fit that starts from the one before. Its model takes the caller's rows."""
@@ -67,6 +73,8 @@ def fit_series(
 
         def fit_translated(formulation: Formulation) -> FittedModel:
             nonlocal start
+            # Where a start decides the answer, the fit before must not.
+            start = inputs.start if seeks_stationary(formulation) else start
             if workspace is None:
                 start = fit_multiclass(formulation, inputs.dataset, options, start)
             else:

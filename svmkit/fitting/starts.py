@@ -86,14 +86,19 @@ def start_for(start: FittedModel | None, key: Hashable = None) -> Model | Unusab
     return start.models.get(key) or Unusable("it was fitted with the other multiclass scheme")
 
 
-def translate_start(model: Model, problem: RiskProblem) -> RiskIterate | Unusable:
-    """The model in the variables of `problem`, which are centred and may be on another scale."""
+def translate_start(
+    model: Model, problem: RiskProblem, *, insists: bool = False
+) -> RiskIterate | Unusable:
+    """The model in the variables of `problem`, which are centred and may be on another scale.
+
+    If the caller `insists`, a start is not dropped for being a poor one.
+    """
     if problem.embedded is not None:
         if isinstance(model.function, LinearFunction) or has_precomputed_kernel(model.function):
             return Unusable("it has no kernel on these features")
         model = _project(model, problem.embedded)
     function, risk = model.function, problem.risk
-    if obstacle := _find_obstacle(model, problem):
+    if obstacle := _find_obstacle(model, problem, insists):
         return Unusable(obstacle)
     if (scale := _find_scale(model, problem)) is None:
         return Unusable(_NO_LEVEL)
@@ -113,7 +118,7 @@ def translate_start(model: Model, problem: RiskProblem) -> RiskIterate | Unusabl
         w, offset = np.array([scale * _find_length(model)]), scale * model.b
     if risk.has_firm_ball:
         w = project_onto_ball(risk, w)
-    if risk.constraints.violation(w, _BROKEN * np.abs(w).max() * np.ones(len(w))):
+    if not insists and risk.constraints.violation(w, _BROKEN * np.abs(w).max() * np.ones(len(w))):
         return Unusable("it breaks this problem's constraints")
     if is_one_class:
         point = Point(w, 0.0, -offset)
@@ -137,10 +142,10 @@ def _project(model: Model, embedded: Embedded) -> Model:
     return replace(model, function=LinearFunction(w, b), schema=Schema(kernel.rank))
 
 
-def _find_obstacle(model: Model, problem: RiskProblem) -> str | None:
+def _find_obstacle(model: Model, problem: RiskProblem, insists: bool) -> str | None:
     """Why the start would cost more than it saves."""
     function, data = model.function, problem.data
-    if model.margin == np.inf:
+    if model.margin == np.inf and not insists:
         return "it has w = 0"
     if isinstance(function, LinearFunction) != (problem.kernel is None):
         return "only one of the two has a kernel"
@@ -152,6 +157,8 @@ def _find_obstacle(model: Model, problem: RiskProblem) -> str | None:
         return "a precomputed kernel matrix and features cannot stand for each other"
     if model.schema.n_features != data.d:
         return "its kernel matrix is for other rows"
+    if insists:
+        return "it decides by another rule" if model.rule is not None else None
     is_support = model.rows.is_support
     has_nu = problem.risk.margin.reward and not problem.risk.must_separate
     if has_nu and isinstance(is_support, np.ndarray) and len(is_support):

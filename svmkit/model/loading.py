@@ -28,7 +28,7 @@ from svmkit.model.storage import document as keys
 from svmkit.model.storage.file import open_document
 from svmkit.model.storage.records import CERTIFICATE_KEYS
 from svmkit.model.storage.statement import FormulationStub, rebuild_formulation, rebuild_kernel
-from svmkit.risk.certificate.certificate import Certificate
+from svmkit.risk.certificate.certificate import Basis, Certificate
 from svmkit.risk.formulation import Formulation, Tradeoff
 from svmkit.rules import RULES, Rule
 
@@ -182,6 +182,7 @@ def _rebuild_binary(
         certificate=Certificate(
             **{key: float(figures[key]) for key in CERTIFICATE_KEYS},
             residual=None if figures.get("residual") is None else float(figures["residual"]),
+            basis=record.get("basis"),
         ),
         margin=None if record["margin"] is None else float(record["margin"]),
         b_interval=None if ends is None else (float(low), float(high)),
@@ -197,7 +198,9 @@ def _rebuild_binary(
         measured_solver_gap=record["solver_gap"],
         rule=None if record["rule"] is None else _rebuild_rule(record["rule"]),
         named_values={str(name): np.asarray(value) for name, value in record["values"]},
+        history=tuple(map(float, record.get("history", ()))),
     )
+    _require(model.certificate.basis in (None, *get_args(Basis)), "basis")
     _require(model.rule is not None or not np.ndim(model.function.offset), "offset")
     model.check_rule()
     return model

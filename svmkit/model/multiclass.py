@@ -79,6 +79,13 @@ class MulticlassModel(Predictor):
         return sum(model.objective for model in self.parts)
 
     @property
+    def history(self) -> tuple[float, ...]:
+        """The sum of the binary models' histories. One that has ended keeps its last objective."""
+        steps = range(max(len(model.history) for model in self.parts))
+        histories = [model.history or (model.objective,) for model in self.parts]
+        return tuple(sum(each[min(k, len(each) - 1)] for each in histories) for k in steps)
+
+    @property
     def margin(self) -> float | None:
         """The narrowest of the binary models' margins, or None if one of them is unknown."""
         known = [model.margin for model in self.parts if model.margin is not None]

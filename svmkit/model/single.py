@@ -97,6 +97,7 @@ class Model(Predictor):
         measured_solver_gap: What `solver_gap` shows.
         rule: How f becomes scores, as one of `svmkit.rules`; None if f is the score.
         named_values: What `values` shows, besides the function's own w and b.
+        history: If the problem is not convex, its objective after each step. Otherwise empty.
 
     Examples:
         >>> import svmkit
@@ -124,6 +125,7 @@ class Model(Predictor):
     measured_solver_gap: float | None = None
     rule: Rule | None = None
     named_values: Mapping[str, Array] = field(default_factory=dict)
+    history: tuple[float, ...] = ()
 
     @property
     def parts(self) -> tuple["Model", ...]:
@@ -287,6 +289,8 @@ class Model(Predictor):
             "solver_gap": self.measured_solver_gap,
             "rule": None if self.rule is None else record_rule(self.rule),
             "values": record_values(self.named_values),
+            "basis": self.certificate.basis,
+            "history": self.history,
         }
 
     def _decide(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:

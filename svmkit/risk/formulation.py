@@ -56,6 +56,9 @@ class Formulation(ABC):
     is_joint: ClassVar[bool] = False
     """Whether one problem takes all the classes, so that they are not split into pairs."""
 
+    seeks_stationary: ClassVar[bool] = False
+    """Whether it is not convex, so that a fit finds a stationary point, which its start decides."""
+
     @property
     def task(self) -> Task:
         """What it learns: "classification", "regression" or "one-class"."""
@@ -176,6 +179,8 @@ class Composed(Configured):
         super().__post_init__()
         object.__setattr__(self, "constraints", as_constraints(self.constraints))
         parts = self.parts(np.ones(2))
+        if not parts.is_convex:
+            object.__setattr__(self, "seeks_stationary", True)
         if self.kernel is None or fixes_features(self.kernel):
             return
         if self.constraints:
@@ -194,13 +199,17 @@ class Composed(Configured):
     def ignores_empty_columns(self) -> bool:
         if self.constraints:
             return False
-        penalty = self.parts(np.ones(2)).penalty
+        penalty = self.parts(np.ones(2)).make_convex().penalty
         terms = penalty.split()
         return penalty.ridge(1.0) is not None or (terms is not None and not np.ndim(terms.l1))
 
     def compose(self, d: int, totals: Array) -> Risk:
         """Join the parts to the constraints, for d features and the `totals` of `parts`."""
         parts = self.parts(totals)
+        if not parts.is_convex:
+            raise UnsupportedProblemError(
+                f"{self!r} is not convex, so no one conic problem states it. Call fit."
+            )
         constraints = Polyhedron(as_constraints(self.constraints), d)
         return Risk(**vars(parts), constraints=constraints, intercept=self.intercept)
 
@@ -232,6 +241,15 @@ def task_of(formulation: object) -> Task:
 
 
 def has_parts(formulation: object) -> TypeGuard[Composed]:
+    """Whether it is one convex problem that parts describe."""
+    return is_stated_by_parts(formulation) and not formulation.seeks_stationary
+
+
+def seeks_stationary(formulation: object) -> bool:
+    return bool(getattr(formulation, "seeks_stationary", False))
+
+
+def is_stated_by_parts(formulation: object) -> TypeGuard[Composed]:
     """Whether parts describe the problem, which they do not if a subclass rewrote `build`."""
     if not isinstance(formulation, Composed):
         return False
@@ -245,7 +263,7 @@ def ignores_empty_columns(formulation: object) -> bool:
         return False
     names = {"build", "state", "ignores_empty_columns"}
     owner = next(kind for kind in type(formulation).__mro__ if names & set(vars(kind)))
-    if not (has_parts(formulation) or "ignores_empty_columns" in vars(owner)):
+    if not (is_stated_by_parts(formulation) or "ignores_empty_columns" in vars(owner)):
         return False
     kernel = as_kernel(getattr(formulation, "kernel", None))
     return formulation.ignores_empty_columns and (kernel is None or kernel.ignores_empty_columns)

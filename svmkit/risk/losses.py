@@ -44,6 +44,9 @@ class Loss(ABC):
     task: ClassVar[Task] = "classification"
     """What it is for: "classification" or "regression"."""
 
+    is_convex: ClassVar[bool] = True
+    """False for the losses that a fit reaches through convex ones, such as `Truncated`."""
+
     @abstractmethod
     def ramps(self) -> tuple[Ramp, ...]:
         """Give the terms whose sum is the loss."""

@@ -22,7 +22,19 @@ from svmkit.risk.losses import Loss
 from svmkit.risk.parts.constraints import Polyhedron
 from svmkit.risk.parts.margins import UnitMargin
 from svmkit.risk.parts.ramps import Ramp, name_block
-from svmkit.risk.penalties import Penalty, SquaredL2Norm
+from svmkit.risk.penalties import L1Norm, Penalty, SquaredL2Norm
+
+
+@dataclass(frozen=True)
+class _OfRamps(Loss):
+    source: Loss
+
+    @property
+    def task(self) -> Task:  # type: ignore[override]
+        return self.source.task
+
+    def ramps(self) -> tuple[Ramp, ...]:
+        return self.source.ramps()
 
 
 @dataclass(frozen=True)
@@ -68,11 +80,24 @@ class Parts:
                 f"{name}.ramps() must return a tuple of Ramp objects, at least one with a positive "
                 f"cap, not {ramps!r}."
             )
+        if not self.is_convex and self.margin != UnitMargin():
+            raise DataError("A penalty or a loss that is not convex needs the margin fixed at 1.")
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether the penalty and the loss both are."""
+        return self.penalty.is_convex and self.loss.is_convex
+
+    def make_convex(self) -> "Parts":
+        """Convex parts of the kind that each step of a fit has: the loss is then its ramps."""
+        penalty = self.penalty if self.penalty.is_convex else L1Norm()
+        return replace(self, penalty=penalty, loss=_OfRamps(self.loss))
 
     @property
     def has_plain_dual(self) -> bool:
         """Whether the penalty is ½‖w‖² itself and, but for constraints on w, the dual is one QP."""
         is_plain = self.penalty == SquaredL2Norm() and not self.margin.depends_on_w
+        is_plain &= self.is_convex
         return is_plain and all(ramp.is_quadratic for ramp in self.loss.ramps() if ramp.cap)
 
 

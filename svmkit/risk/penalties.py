@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -46,6 +46,9 @@ class Penalty(ABC):
         >>> svmkit.fit(Regularized(Doubled(), Hinge(C=0.5)), [[0], [2]], [0, 1]).w.round(3)
         array([0.5])
     """
+
+    is_convex: ClassVar[bool] = True
+    """False for the penalties that a fit reaches through convex ones, such as `SCAD`."""
 
     @abstractmethod
     def value(self, w: Array) -> float:
@@ -97,6 +100,10 @@ class Penalty(ABC):
         pressure = np.full(len(v), np.inf)
         np.divide(np.abs(v), terms.l1, out=pressure, where=terms.l1 > 0)
         return pressure
+
+    def majorise(self, w: Array) -> "Penalty":
+        """A convex penalty that, up to a constant, lies above Ω and touches it at w."""
+        return self
 
     def restrict(self, features: Array) -> "Penalty":
         """Ω of the weights of these features, while all others are 0."""

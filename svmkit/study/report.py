@@ -9,13 +9,15 @@ from svmkit.base.solver_work import RESCUED
 from svmkit.base.wording import count_noun
 from svmkit.study.display import Section, Table, format_number
 from svmkit.study.scoring import name_columns
-from svmkit.study.trials import FITTED, OPTIMAL
+from svmkit.study.trials import FITTED, OPTIMAL, STATIONARY
 
 # A row of the frame, whose values differ in type.
 Row = dict[str, Any]
 
 # Further apart than the slack in two certificates explains.
 _DISTINCT_DEGREES = 1.0
+# Steps that each gain about the tolerance add up to many times as much, on the way to one point.
+_SAME_STATIONARY = 20.0
 _RESIDUAL_MARK = "*"
 _DISTANCE_NOTE = (
     "The distance is that of the objective from the best certified optimum, as a share of it. The "
@@ -61,8 +63,8 @@ def write_report(
         sections.append(_DISTANCE_NOTE)
     if (frame["rests_on"] == "residuals").any():
         sections.append(f"{_RESIDUAL_MARK} The worst residual, and not a duality gap.")
-    sections += [_tabulate_models(frame, agreement), *_tabulate_scores(frame, scores)]
-    sections += [*_note_ties(frame, agreement), *_gather_notes(frame)]
+    sections += [_tabulate_models(frame, agreement, tol), *_tabulate_scores(frame, scores)]
+    sections += [*_note_ties(frame, agreement, tol), *_gather_notes(frame)]
     counts = frame["status"].replace(OPTIMAL, "certified").value_counts(sort=False)
     tally = ", ".join(f"{number} {status}" for status, number in counts.items())
     return [*filter(None, sections), f"{count_noun(len(frame), 'fit')}: {tally}."]
@@ -153,10 +155,10 @@ def _describe_routes(fits: pd.DataFrame) -> str:
 
 
 def _select_fitted(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame[frame["status"].isin([OPTIMAL, RESCUED, FITTED])]
+    return frame[frame["status"].isin([OPTIMAL, STATIONARY, RESCUED, FITTED])]
 
 
-def _tabulate_models(frame: pd.DataFrame, agreement: pd.DataFrame) -> Table | None:
+def _tabulate_models(frame: pd.DataFrame, agreement: pd.DataFrame, tol: float) -> Table | None:
     """A line for each formulation, with the figures of its first model."""
     fitted = _select_fitted(frame).drop_duplicates("formulation")
     columns = [c for c in ("margin", "n_support", "accuracy", "r2") if c in frame]
@@ -169,7 +171,7 @@ def _tabulate_models(frame: pd.DataFrame, agreement: pd.DataFrame) -> Table | No
     if not agreement["backends"].max() > 1:
         rows = [[name, *cells] for name, cells in models.items()]
         return Table(title, header, align, rows) if rows else None
-    verdicts = {name: _give_verdict(row) for name, row in agreement.to_dict("index").items()}
+    verdicts = {name: _give_verdict(row, tol) for name, row in agreement.to_dict("index").items()}
     rows = [
         [name, *models.get(name, [""] * len(columns)), verdicts.get(name, "")]
         for name in frame["formulation"].unique()
@@ -177,10 +179,17 @@ def _tabulate_models(frame: pd.DataFrame, agreement: pd.DataFrame) -> Table | No
     return Table(title, [*header, "backends"], align + "<", rows)
 
 
-def _give_verdict(row: Row) -> str:
+def _lie_apart(row: Row, tol: float) -> bool:
+    """Whether the backends stopped at different stationary points."""
+    return bool(row.get("stationary") and row["spread"] > _SAME_STATIONARY * tol)
+
+
+def _give_verdict(row: Row, tol: float) -> str:
     answered = row["certified"] + row["not_separable"]
     if not row["agree"]:
         return "DISAGREE" if answered else "no answer"
+    if _lie_apart(row, tol):
+        return "different stationary points"
     count = f"all {answered}" if 2 < answered == row["backends"] else answered
     verdict = "one answer" if answered == 1 else f"{count} agree"
     if row["not_separable"]:
@@ -188,14 +197,21 @@ def _give_verdict(row: Row) -> str:
     return f"{verdict} to {row['spread']:.0e}" if row["spread"] > 0 else verdict
 
 
-def _note_ties(frame: pd.DataFrame, agreement: pd.DataFrame) -> list[str]:
+def _note_ties(frame: pd.DataFrame, agreement: pd.DataFrame, tol: float) -> Iterator[str]:
     first = _select_fitted(frame).groupby("formulation")["backend"].first()
-    return [
-        f"{name}: w is not unique. The backends' hyperplanes lie up to {row['angle']:.2g} degrees "
-        f"apart, and the model shown is that of {first[name]}."
-        for name, row in agreement.to_dict("index").items()
-        if row["agree"] and row["angle"] > _DISTINCT_DEGREES
-    ]
+    for name, row in agreement.to_dict("index").items():
+        if _lie_apart(row, tol):
+            finding = (
+                "The backends reached different stationary points, as they may where a problem is "
+                f"not convex. Their objectives lie up to {row['spread']:.0e}"
+            )
+        elif row["agree"] and row["angle"] > _DISTINCT_DEGREES:
+            finding = (
+                f"w is not unique. The backends' hyperplanes lie up to {row['angle']:.2g} degrees"
+            )
+        else:
+            continue
+        yield f"{name}: {finding} apart, and the model shown is that of {first[name]}."
 
 
 def _tabulate_scores(frame: pd.DataFrame, scores: Sequence[str]) -> Iterator[Table]:

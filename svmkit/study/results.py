@@ -22,7 +22,7 @@ from svmkit.study.baselines import BASELINE_BACKEND, BaselineModel
 from svmkit.study.display import Reported, Section
 from svmkit.study.report import tabulate_solvers, write_report
 from svmkit.study.tables import write_csv, write_latex, write_markdown
-from svmkit.study.trials import NOT_SEPARABLE, OPTIMAL
+from svmkit.study.trials import NOT_SEPARABLE, OPTIMAL, STATIONARY
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -75,7 +75,8 @@ class Comparison(Reported):
         backends' hyperplanes. `agree` holds if at least one backend reached a verdict, all that did
         reached the same, and the spread is within what their certificates allow. A fit is `rescued`
         if the solver's point was so far off that the answer is svmkit's own. Such a fit is counted,
-        and has no part in the rest.
+        and has no part in the rest. If some fits are `stationary`, a further column counts them.
+        Backends may reach different stationary points, which is no disagreement.
         """
         rows = {}
         solved = self.frame[self.frame["backend"] != BASELINE_BACKEND]
@@ -83,22 +84,25 @@ class Comparison(Reported):
             # A proof of "not separable" can be rescued too.
             is_svmkits = (group["status"] == NOT_SEPARABLE) & (group["solver_gap"] > RESCUE_GAP)
             status = group["status"].mask(is_svmkits, RESCUED)
-            solvers = group["backend"][status == OPTIMAL]
+            solvers = group["backend"][status.isin([OPTIMAL, STATIONARY])]
             models = [self.models[name, backend] for backend in solvers]
             objectives = np.array([model.objective for model in models])
             spread = np.ptp(objectives) / (np.abs(objectives).max() or 1.0) if models else math.nan
             angles = [measure_angle(*pair) for pair in combinations(models, 2)]
-            verdicts = set(status) & {OPTIMAL, NOT_SEPARABLE}
+            verdicts = set(status) & {OPTIMAL, STATIONARY, NOT_SEPARABLE}
             rows[name] = {
                 "backends": len(group),
                 "certified": len(models),
+                "stationary": int((status == STATIONARY).sum()),
                 "rescued": int((status == RESCUED).sum()),
                 "not_separable": int((status == NOT_SEPARABLE).sum()),
                 "spread": spread,
                 "angle": max(angles, default=math.nan),
-                "agree": len(verdicts) == 1 and not spread > 2 * self.tol,
+                "agree": len(verdicts) == 1
+                and (STATIONARY in verdicts or not spread > 2 * self.tol),
             }
         columns = ["backends", "certified", "rescued", "not_separable", "spread", "angle", "agree"]
+        columns += ["stationary"] * any(row["stationary"] for row in rows.values())
         return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis(
             "formulation"
         )

@@ -45,6 +45,9 @@ from svmkit.study.rows import StudyRows
 from svmkit.study.scoring import Scorers, join_notes
 
 OPTIMAL, NOT_SEPARABLE, NOT_CERTIFIED = "optimal", "not separable", "not certified"
+STATIONARY = "stationary"
+"""The status of a model whose problem is not convex. Another model may be better."""
+
 FAILED, TOO_LARGE = "failed", "too large"
 FITTED = "fitted"
 """The status of a scikit-learn estimator, whose model has no certificate."""
@@ -53,7 +56,14 @@ NO_NOTE, _NO_WORK = Message(), SolverWork()
 _RESCUE_NOTE = (
     f"The solver's own gap was above {RESCUE_GAP:g}, so it was svmkit that found the optimum."
 )
-_RESIDUALS_NOTE = "There is no duality bound, so the gap is the worst residual."
+_EVIDENCE_NOTES = {
+    "residuals": "There is no duality bound, so the gap is the worst residual.",
+    "stationarity": (
+        "It is not convex, so there is no bound on its optimum. The gap is what one more convex "
+        "step could gain."
+    ),
+    "solver's bound": "It has integers, so the bound in the gap is the solver's word.",
+}
 STATUSES: dict[type[SvmkitError], str] = {
     NotSeparableError: NOT_SEPARABLE,
     NotCertifiedError: NOT_CERTIFIED,
@@ -267,11 +277,12 @@ class Trial:
         if self.probability:
             model, flatness = self._calibrate(formulation, model, train)
             note = join_notes(note, flatness)
-        if model.certificate.rests_on == "residuals":
-            note = join_notes(note, _RESIDUALS_NOTE)
+        note = join_notes(note, _EVIDENCE_NOTES.get(model.certificate.rests_on, ""))
         if RESCUED in model.route:
             said = "; ".join(model.solver_work.verdicts)
             status, note = RESCUED, join_notes(note, _RESCUE_NOTE, said and f'It said "{said}".')
+        if model.certificate.rests_on == "stationarity":
+            status = STATIONARY
         count = None if (support := model.support) is None else count_rows(support)
         return _with_figures(TrialResult(status, seconds, model, note=note, n_support=count), model)
 

@@ -249,7 +249,7 @@ def _refuse_in_study(flags: list[str], n_backends: int) -> None:
 def _report(
     result: "Comparison", tables: list[TableFile], plot: Path | None, *, as_json: bool
 ) -> None:
-    from svmkit.study.trials import NOT_SEPARABLE, OPTIMAL
+    from svmkit.study.trials import NOT_SEPARABLE, OPTIMAL, STATIONARY
 
     result.frame["note"] = [note.for_command_line() for note in result.notes]
     for table in tables:
@@ -263,5 +263,6 @@ def _report(
     frame = result.frame
     # Raw, a solver's miss is one of the findings that were asked for.
     has_run = frame["objective"].notna() | frame["iterations"].notna()
-    if not (frame["status"].isin([OPTIMAL, RESCUED, NOT_SEPARABLE]) | (result.raw & has_run)).any():
+    has_answer = frame["status"].isin([OPTIMAL, STATIONARY, RESCUED, NOT_SEPARABLE])
+    if not (has_answer | (result.raw & has_run)).any():
         raise SvmkitError("No fit succeeded; each row's note says why.")

@@ -68,9 +68,10 @@ def fit(
 
 def _summarise(name: str, model: FittedModel, data: Data) -> str:
     route = f" ({', '.join(model.route)})" if model.route else ""
+    verdict = "Stationary" if model.certificate.rests_on == "stationarity" else "Certified"
     lines = [
         f"Fitted {name} with {model.backend}{route}.",
-        f"Certified: objective {model.objective:.10g}, {_describe_evidence(model)}.",
+        f"{verdict}: objective {model.objective:.10g}, {_describe_evidence(model)}.",
     ]
     figures = [] if model.margin is None else [f"Margin {model.margin:.4g}"]
     if model.support is not None:
@@ -88,4 +89,7 @@ def _summarise(name: str, model: FittedModel, data: Data) -> str:
 def _describe_evidence(model: FittedModel) -> str:
     if any(part.certificate.rests_on == "residuals" for part in model.parts):
         return f"worst residual {model.certificate.gap:.1e}; there is no duality bound"
-    return f"gap {model.certificate.gap:.1e}"
+    gap, rests_on = f"{model.certificate.gap:.1e}", model.certificate.rests_on
+    if rests_on == "stationarity":
+        return f"which one more step would improve by at most {gap}; another model may be better"
+    return f"gap {gap}" + " to the solver's own bound" * (rests_on == "solver's bound")

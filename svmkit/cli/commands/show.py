@@ -101,9 +101,11 @@ def _describe_certificate(certificate: CertificateSummary, is_sum: bool) -> str:
     objective, worst = ("Total objective", "worst ") if is_sum else ("Objective", "")
     if certificate["rests_on"] == "residuals":
         evidence = f"no duality bound, {worst}residual {spell(certificate['residual'], '.1e')}"
+    elif certificate["rests_on"] == "stationarity":
+        evidence = f"no bound, stationary to {spell(certificate['residual'], '.1e')}"
     else:
         bound, gap = spell(certificate["bound"], ".10g"), spell(certificate["gap"], ".1e")
-        evidence = f"duality bound {bound}, {worst}gap {gap}"
+        evidence = f"{certificate['rests_on']} {bound}, {worst}gap {gap}"
     return (
         f"Certificate: {verdict} at a tolerance of {certificate['tol']:g}. "
         f"{objective} {spell(certificate['objective'], '.10g')}, {evidence}."

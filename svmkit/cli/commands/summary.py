@@ -15,6 +15,8 @@ from svmkit.model.scheme import REST
 
 Label = str | int | float | bool
 
+_WEAKEST_FIRST = ("stationarity", "residuals", "solver's bound", "duality bound")
+
 
 class ProblemSummary(TypedDict):
     formulation: str
@@ -128,10 +130,11 @@ def _summarise_columns(schema: Schema) -> ColumnSummary:
 
 def _summarise_certificates(parts: Sequence[Certificate]) -> CertificateSummary:
     """The sums of the objectives and bounds, and the worst errors. The sum needs every bound."""
-    residuals = [part.gap for part in parts if part.rests_on == "residuals"]
+    residuals = [part.gap for part in parts if part.residual is not None]
+    kinds = {part.rests_on for part in parts}
     return {
         "passed": all(part.passed for part in parts),
-        "rests_on": "residuals" if residuals else "duality bound",
+        "rests_on": next(kind for kind in _WEAKEST_FIRST if kind in kinds),
         "objective": _keep_finite(sum(part.objective for part in parts)),
         "bound": None if residuals else _keep_finite(sum(part.bound for part in parts)),
         "gap": None if residuals else _keep_finite(max(part.gap for part in parts)),

@@ -86,6 +86,8 @@ def _describe_shortfall(model: Model | None, backend: Backend, tol: float) -> st
     if model is None:
         return f"{backend.name} gave no usable point"
     best, certificate = f"the best model from {backend.name}", model.certificate
+    if certificate.rests_on == "stationarity":
+        return f"{best} was not shown to be stationary"
     if certificate.gap > tol:
         return f"{best} has a gap of {certificate.gap:.1e}, above tol = {tol:g}"
     return f"{best} violates a constraint by {certificate.primal_residual:.1e}"

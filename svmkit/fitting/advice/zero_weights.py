@@ -37,6 +37,7 @@ def zero_note(model: FittedModel, *, named: bool = False) -> str:
     of = f" of {model.formulation!r}" if named else ""
     where = f" for {flat}" if model.scheme else ""
     advice = parts[flat[0]].advice
-    return f"The optimum{of}{where} is w = 0, so every row gets the same score" + (
+    point = "stationary point" if model.certificate.rests_on == "stationarity" else "optimum"
+    return f"The {point}{of}{where} is w = 0, so every row gets the same score" + (
         f": {advice}" if advice else "."
     )

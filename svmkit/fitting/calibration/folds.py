@@ -46,7 +46,7 @@ from svmkit.model.calibration import choose_method
 from svmkit.model.functions import KernelFunction
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.model.scheme import OneVsOne
-from svmkit.risk.formulation import Formulation, check_formulation, has_parts, task_of
+from svmkit.risk.formulation import Formulation, check_formulation, is_stated_by_parts, task_of
 from svmkit.risk.parameters import with_parameters
 
 FOLDS = 5
@@ -173,7 +173,7 @@ class Calibrator:
         accept_miss: AcceptMiss | None,
     ) -> FittedModel:
         y, weight = self.y[rows], self.weight[rows]
-        if has_parts(formulation):
+        if is_stated_by_parts(formulation):
             # With each class at its full weight, C means what it does for the whole, and a ν
             # that the whole allows is allowed here.
             present = self.weight > 0

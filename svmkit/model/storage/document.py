@@ -13,6 +13,7 @@ from svmkit.data.given.targets import Task
 from svmkit.model.calibration import CalibrationMethod
 from svmkit.model.decisions import Labelling
 from svmkit.model.scheme import SchemeName
+from svmkit.risk.certificate.certificate import Basis
 
 Scalar: TypeAlias = str | int | float | bool | None
 Json: TypeAlias = "Scalar | Sequence[Json] | Mapping[str, Json]"
@@ -130,6 +131,8 @@ class BinaryRecord(TypedDict):
     solver_gap: float | None
     rule: RuleRecord | None
     values: Sequence[tuple[str, Array]]
+    basis: Basis | None
+    history: Sequence[float]
 
 
 class Document(TypedDict):

@@ -8,6 +8,8 @@ import numpy as np
 
 from svmkit.base.types import EPS, Array
 
+Basis = Literal["stationarity", "solver's bound"]
+
 FEASIBILITY = 1e3
 """Violations are held to a tolerance this much tighter than the gap's, since an infeasible point
 can undercut the optimum by its violation times a multiplier."""
@@ -36,7 +38,9 @@ class Certificate:
         net_gap: The gap without a large term of the objective that no model near the optimum can
             change, such as the loss of a far outlier. It is 0 if there is no such term.
         residual: Without a bound, the worst relative miss of the conditions for an optimum. With
-            one it is None.
+            one it is None. For a stationary point, it is the share by which the convex problem
+            built at the model could still improve on it.
+        basis: "stationarity" or "solver's bound", if that is what it `rests_on`; otherwise None.
 
     Examples:
         >>> import svmkit
@@ -53,16 +57,22 @@ class Certificate:
     tol: float = 1e-6
     net_gap: float = 0.0
     residual: float | None = None
+    basis: Basis | None = None
 
     def __post_init__(self) -> None:
         # NumPy's scalars print with their type, and make `passed` something that JSON refuses.
         for name, figure in vars(self).items():
-            object.__setattr__(self, name, None if figure is None else float(figure))
+            if figure is not None and name != "basis":
+                object.__setattr__(self, name, float(figure))
 
     @property
-    def rests_on(self) -> Literal["duality bound", "residuals"]:
-        """The kind of evidence: a "duality bound", which is a proof, or only "residuals"."""
-        return "duality bound" if self.residual is None else "residuals"
+    def rests_on(self) -> Literal["duality bound", "residuals"] | Basis:
+        """The kind of evidence. Only a "duality bound" is svmkit's own proof of an optimum.
+
+        The others are "residuals", "stationarity" where the problem is not convex, and a "solver's
+        bound" where it has integers.
+        """
+        return self.basis or ("duality bound" if self.residual is None else "residuals")
 
     @property
     def gap(self) -> float:
@@ -87,7 +97,9 @@ class Certificate:
     def __repr__(self) -> str:
         verdict = "passed" if self.passed else "not passed"
         if self.residual is None:
-            evidence = f"bound={self.bound:.10g}, gap={self.gap:.1e}"
+            evidence = f"{self.basis or 'bound'}={self.bound:.10g}, gap={self.gap:.1e}"
+        elif self.basis == "stationarity":
+            evidence = f"no bound, stationarity={self.gap:.1e}"
         else:
             evidence = f"no duality bound, residuals={self.gap:.1e}"
         return f"Certificate({verdict}, objective={self.objective:.10g}, {evidence})"

@@ -244,6 +244,7 @@ def _find_optima(
         *((name, result) for (name, _), result in results.items() if name in references),
     ]
     certified = [(name, result) for name, result in fits if result.model is not None]
+    certified = [pair for pair in certified if pair[1].rests_on != "stationarity"]
     certified.sort(key=lambda pair: -pair[1].gap)
     return {(name, result.chosen): result.objective for name, result in certified}
 

@@ -157,7 +157,7 @@ def _spell(formulation: Formulation) -> str:
         name, of_parts = _REGULARIZED, dict[str, object]()
         for role in ("penalty", "loss"):
             part = values.pop(role)
-            of_parts |= spell_part(role, part, _find_changes(part))
+            of_parts |= spell_part(role, part, _find_changes)
         values = of_parts | values
     constraints = cast(tuple[object, ...], values.pop("constraints", ()))
     for constraint in constraints:

@@ -23,31 +23,43 @@ _LONGEST_RANGE = 10**7
 def list_parts(base: type) -> dict[str, type]:
     """svmkit's parts of one kind by name: `HuberHinge` is huber-hinge."""
     return {
-        "-".join(re.findall("[A-Z][^A-Z]*", kind.__name__)).lower(): kind
+        re.sub("(?<=[^A-Z])(?=[A-Z])", "-", kind.__name__).lower(): kind
         for kind in vars(svmkit.formulations).values()
         if isinstance(kind, type) and issubclass(kind, base) and kind is not base
+        # No text gives a function.
+        if "slope" not in {field.name for field in fields(kind)}
     }
 
 
 def take_parts(values: dict[str, object]) -> dict[str, object]:
     """Remove the settings of the penalty and the loss from `values`, and make those parts."""
-    parts = {}
-    for role, (base, default) in _ROLES.items():
-        name, kinds = str(values.pop(role, default)).lower(), list_parts(base)
-        check_choice(role, name, sorted(kinds))
-        own = [key for key in values if key.startswith(f"{role}.")]
-        settings = {key.partition(".")[2]: values.pop(key) for key in own}
-        parts[role] = _make_part(role, name, kinds[name], settings)
-    return parts
+    return {role: _take_part(role, values) for role in _ROLES}
 
 
-def spell_part(role: str, part: object, changes: dict[str, object]) -> dict[str, object]:
-    """The settings from which `take_parts` makes this part, whose `changes` are not defaults."""
+def _take_part(role: str, values: dict[str, object]) -> object:
+    base, default = _ROLES[role]
+    name, kinds = str(values.pop(role, default)).lower(), list_parts(base)
+    check_choice(role, name, sorted(kinds))
+    own = [key for key in values if key.startswith(f"{role}.")]
+    settings = {key.partition(".")[2]: values.pop(key) for key in own}
+    if role in {field.name for field in fields(kinds[name])}:
+        # A loss around another, whose settings begin with loss.loss.
+        settings[role] = _take_part(role, settings)
+    return _make_part(role, name, kinds[name], settings)
+
+
+def spell_part(
+    role: str, part: object, find_changes: Callable[[object], dict[str, object]]
+) -> dict[str, object]:
+    """The settings from which `take_parts` makes this part. Defaults are no changes."""
     base, default = _ROLES[role]
     name = next((name for name, kind in list_parts(base).items() if kind is type(part)), None)
     if name is None:
         raise TypeError("a user's own part has no short text")
     settings: dict[str, object] = {} if name == default else {role: name}
+    changes = find_changes(part)
+    if role in changes:
+        changes = spell_part(role, changes.pop(role), find_changes) | changes
     for key, value in changes.items():
         if isinstance(value, tuple | list):
             value = "/".join(map(_spell_entry, value))

@@ -20,7 +20,7 @@ from svmkit.formulations import GammaSoftMargin
 from svmkit.kernels import RBF, Kernel, Linear, OnColumns
 from svmkit.kernels.base import Wrapper
 from svmkit.model.scheme import SCHEMES
-from svmkit.risk.formulation import Formulation, has_parts
+from svmkit.risk.formulation import Formulation, is_stated_by_parts
 from svmkit.study.tuning.grid import Grid, is_number, make_cell, read_parameters
 
 # Powers of 4. At the low end nearly every row is a support vector, and at the high end the margin
@@ -59,11 +59,16 @@ def make_default_grid(
         name = path.removeprefix("primal.")
         if not is_number(value):
             continue
-        if name in ("C", "loss.C") or (name == "gamma" and isinstance(primal, GammaSoftMargin)):
+        if name in ("C", "loss.C", "loss.loss.C") or (
+            name == "gamma" and isinstance(primal, GammaSoftMargin)
+        ):
             axes[path] = _list_loss_weights(formulation, dataset, are_objects)
         elif name == "nu":
             axes[path] = _list_nus(dataset, multiclass)
-        elif name in ("epsilon", "loss.epsilon") and dataset.task == "regression":
+        elif (
+            name in ("epsilon", "loss.epsilon", "loss.loss.epsilon")
+            and dataset.task == "regression"
+        ):
             axes[path] = _spread_about(_measure_target_spread(dataset), _EPSILONS)
     if not axes:
         axes = _vary_first_parameter(formulation, parameters)
@@ -131,7 +136,7 @@ def _list_loss_weights(
     # The data set of objects holds only their numbers, which show no spread.
     variance = 1.0 if is_rbf or are_objects else _measure_variance(kernel or Linear(), dataset)
     penalty_degree, loss_degree = 2, 1
-    if has_parts(formulation):
+    if is_stated_by_parts(formulation):
         parts = formulation.parts(dataset.totals)
         ridge = parts.penalty.ridge
         penalty_degree = 2 if ridge(1.0) and ridge(1.0) == ridge(2.0) else 1

@@ -21,7 +21,7 @@ from svmkit.kernels.low_rank import draws_landmarks
 from svmkit.kernels.matrix.distances import Distances
 from svmkit.model import FittedModel
 from svmkit.model.inputs.preparation import Preparation
-from svmkit.risk.formulation import Formulation, has_parts
+from svmkit.risk.formulation import Formulation, has_parts, seeks_stationary
 from svmkit.risk.program import may_have_parts
 from svmkit.study.rows import StudyRows
 from svmkit.study.trials import NO_NOTE, OPTIMAL, Trial, filter_trial_warnings
@@ -139,7 +139,7 @@ class _PreparedFold:
                 continue
             keywords = self.trial.keywords | Keywords(time_limit=self._time_limit)
             trial = replace(self.trial, formulation=formulation, keywords=keywords)
-            result = trial.fit(self.train, start)
+            result = trial.fit(self.train, None if seeks_stationary(formulation) else start)
             length = 0.0
             if isinstance(result.model, FittedModel):
                 start, length = result.model.without_scaling(), _measure_length(result.model)

@@ -1,0 +1,1 @@
+"""Fits that are a loop round convex fits: majorisation, best subsets and kernel weights."""

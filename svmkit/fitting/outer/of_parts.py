@@ -1,0 +1,258 @@
+"""Majorisation of a penalty plus a loss, either of which is not convex."""
+
+import math
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from svmkit.base.errors import DataError
+from svmkit.base.types import TINY, Array
+from svmkit.data.chunks import Chunk, LocalData
+from svmkit.fitting.options import Options
+from svmkit.fitting.outer.convex_fits import ConvexFits
+from svmkit.fitting.outer.leaps import MEMORY, Footprint, Leaps
+from svmkit.fitting.outer.majorisation import (
+    STEP_SHARE,
+    Majorants,
+    Stepped,
+    describe_majorisation,
+    majorise,
+)
+from svmkit.fitting.outer.tangents import NoMajorantError, Sums, Tangent
+from svmkit.fitting.programs.recognition import FromParts
+from svmkit.fitting.starts import Unusable, translate_start
+from svmkit.fitting.workspace import Workspace
+from svmkit.model.single import Model
+from svmkit.risk.certificate.acceptance import Verdict
+from svmkit.risk.formulation import Composed
+from svmkit.risk.iterate import PerRow, RiskIterate, Stored
+from svmkit.risk.nonconvex_losses import NonConvexLoss
+from svmkit.risk.objective import Parts
+from svmkit.risk.problem import RiskProblem
+from svmkit.solvers.interface import Context
+from svmkit.solvers.step import Step
+
+# A leap may reach another stationary point than plain steps do. So with fewer rows than this, where
+# steps are cheap, it waits for so many of those.
+_FEWEST_LEAPING_ROWS, _PLAIN_STEPS = 2000, 30
+
+
+@dataclass(frozen=True)
+class MajorisedParts:
+    formulation: Composed
+    workspace: Workspace
+    options: Options
+    start: Model | Unusable | None
+    n_fits: int
+
+    def describe(self) -> tuple[Step, str | None]:
+        fits = self._prepare(self._parts)
+        problem = fits.state()
+        first = Tangent(self._parts, np.zeros(problem.risk.n_features), None).apply(problem)
+        self._translate_start(problem)
+        return describe_majorisation(fits.describe(first)), None
+
+    def fit(self, context: Context) -> Model | None:
+        parts = self._parts
+        if isinstance(loss := parts.loss, NonConvexLoss):
+            loss.check()
+            if (tighter := loss.tighten()) is not loss:
+                with suppress(NoMajorantError):
+                    return self._fit(replace(parts, loss=tighter), context)
+        return self._fit(parts, context)
+
+    @property
+    def _parts(self) -> Parts:
+        return self.formulation.parts(self.workspace.training_set.totals)
+
+    def _fit(self, parts: Parts, context: Context) -> Model | None:
+        with context.deadline.enforced():
+            fits = self._prepare(parts)
+            problem = fits.state()
+            majorants = _OfParts(parts, fits, problem, context, self._translate_start(problem))
+            model = majorise(majorants, context)
+        return model and replace(model, formulation=self.formulation)
+
+    def _prepare(self, parts: Parts) -> ConvexFits:
+        stated = self.formulation
+        convex = FromParts(
+            parts.make_convex(),
+            kernel=stated.kernel,
+            intercept=stated.intercept,
+            constraints=stated.constraints,
+        )
+        return ConvexFits(convex, self.workspace, self.options, self.n_fits)
+
+    def _translate_start(self, problem: RiskProblem) -> RiskIterate | None:
+        start = self.start
+        found = translate_start(start, problem, insists=True) if isinstance(start, Model) else start
+        if isinstance(found, Unusable):
+            raise DataError(
+                f"The start decides where a fit that is not convex ends, and this one cannot be "
+                f"used: {found.reason}."
+            )
+        return found
+
+
+@dataclass(frozen=True)
+class _Visited:
+    """The answer to the `problem` of a `tangent`."""
+
+    tangent: Tangent
+    problem: RiskProblem
+    verdict: Verdict
+    residuals: PerRow
+    sums: Sums
+    objective: float
+    expected: float
+    """An estimate of how far it is from stationary."""
+
+    @property
+    def iterate(self) -> RiskIterate:
+        return self.verdict.candidate.iterate
+
+
+class _OfParts(Majorants[_Visited]):
+    def __init__(
+        self,
+        parts: Parts,
+        fits: ConvexFits,
+        problem: RiskProblem,
+        context: Context,
+        start: RiskIterate | None,
+    ) -> None:
+        self.parts, self.fits, self.problem = parts, fits, problem
+        self.context, self.start, self.count = context, start, 0
+        self.trail: deque[Footprint] = deque(maxlen=MEMORY)
+        loss = parts.loss if isinstance(parts.loss, NonConvexLoss) else None
+        self.moves_targets = loss is not None and loss.moves_targets
+        leaps = loss and Leaps(problem, parts.penalty, loss)
+        self.leaps = leaps if leaps and leaps.are_possible else None
+
+    @property
+    def sign(self) -> float:
+        return self.problem.risk.stated_factor
+
+    def begin(self) -> _Visited | None:
+        if self.start is not None:
+            return self._solve(self._touch(self.start), None)
+        origin = np.zeros(self.problem.risk.n_features)
+        residuals = _at_origin if self.moves_targets else None
+        return self._solve(Tangent(self.parts, origin, residuals), None)
+
+    def step(self, point: _Visited) -> Stepped[_Visited] | None:
+        tangent = Tangent(self.parts, point.iterate.point.w, point.residuals)
+        if self._repeats(tangent, point) and point.verdict.error <= self.context.tol:
+            return Stepped(point, point.verdict.error, is_certified=True)
+        if (found := self._solve(tangent, point)) is None:
+            return None
+        penalty = found.problem.risk.penalty.value(tangent.w)
+        at_point = penalty + self._add_up(tangent, point.residuals).convex_loss
+        # The step's error also covers any constant that it had to set aside.
+        reached = found.verdict.candidate.evidence.primal.objective
+        residual = max(at_point - reached, 0.0) / (at_point + TINY) + found.verdict.error
+        if self.moves_targets:
+            residual = max(residual, found.expected)
+        return Stepped(found, residual, found.verdict.error <= self.context.tol)
+
+    def leap(self, point: _Visited) -> _Visited | None:
+        if self.leaps is None:
+            return None
+        self.count += 1
+        self.trail.append(self._trace(point))
+        is_due = self.count > (1 if self.problem.data.n >= _FEWEST_LEAPING_ROWS else _PLAIN_STEPS)
+        if not is_due or point.expected <= self.context.tol:
+            return None
+        w, r = self.leaps.extend(self.trail)
+        w = w if self.problem.kernel is None else np.linalg.norm(w, keepdims=True)
+        found = self._solve(Tangent(self.parts, w, Stored(r)), point)
+        return found if found and found.verdict.error <= self.context.tol else None
+
+    def assemble(self, point: _Visited) -> Model:
+        problem, verdict = point.problem, point.verdict
+        if self.moves_targets:
+            # The rows are classes again, and their multipliers have the signs of classes.
+            assert point.iterate.alpha is not None
+            alpha = _Signed(point.iterate.alpha, point.tangent.aim)
+            found = replace(verdict.candidate, iterate=replace(point.iterate, alpha=alpha))
+            problem = replace(self.problem, risk=problem.risk)
+            verdict = replace(verdict, candidate=found)
+        elif problem.risk.loss is not self.problem.risk.loss:
+            # No row had any weight.
+            problem = self.problem
+        return self.fits.assemble(problem, verdict, self.context)
+
+    def _solve(self, tangent: Tangent, last: _Visited | None) -> _Visited | None:
+        problem, start = tangent.apply(self.problem), last.iterate if last else self.start
+        tol = STEP_SHARE * self.context.tol
+        if (verdict := self.fits.solve(problem, self.context, tol, start)) is None:
+            return None
+        iterate, residuals = verdict.candidate.iterate, self._hold(verdict.candidate.iterate)
+        sums, w = self._add_up(tangent, residuals), iterate.point.w
+        penalty, convex = self.parts.penalty, problem.risk.penalty
+        rise = convex.value(w) - convex.value(tangent.w)
+        slack = sums.slack + rise - (penalty.value(w) - penalty.value(tangent.w))
+        objective = penalty.value(w) + sums.loss
+        gain = math.inf if last is None else last.objective - objective
+        expected = min(slack, gain) / (convex.value(w) + sums.convex_loss + TINY)
+        if self.moves_targets:
+            expected = math.sqrt(sums.moved / (sums.gradient + TINY))
+        return _Visited(tangent, problem, verdict, residuals, sums, objective, expected)
+
+    def _repeats(self, tangent: Tangent, point: _Visited) -> bool:
+        """Whether the tangent is the one that gave the point, whose certificate then serves."""
+        if self.moves_targets or not all(self.problem.data.map(_agree, tangent, point.tangent)):
+            return False
+        return self.parts.penalty.majorise(tangent.w) == point.problem.risk.penalty
+
+    def _add_up(self, tangent: Tangent, residuals: PerRow) -> Sums:
+        return Sums(*np.sum(self.problem.data.map(_add_up, tangent, residuals), axis=0).tolist())
+
+    def _touch(self, iterate: RiskIterate) -> Tangent:
+        return Tangent(self.parts, iterate.point.w, self._hold(iterate))
+
+    def _hold(self, iterate: RiskIterate) -> PerRow:
+        """Its residuals. Rows that are not in memory get a function that holds only w and b."""
+        data = self.problem.data
+        if data.is_local:
+            return Stored(data.column(iterate.residuals))
+        return RiskIterate(iterate.point).residuals
+
+    def _trace(self, point: _Visited) -> Footprint:
+        data, (w, b, _), alpha = point.problem.data, point.iterate.point, point.iterate.alpha
+        assert isinstance(data, LocalData)
+        assert alpha is not None
+        f = self.problem.data.column(partial(_restore_f, residuals=point.residuals))
+        if self.problem.kernel is not None:
+            w = data.column(alpha) * data.source.sign / (self.parts.penalty.ridge(w[0]) or 1.0)
+        return Footprint(f, w, b)
+
+
+@dataclass(frozen=True)
+class _Signed:
+    """The multipliers of a fit to these `targets`, with the signs that classes give them."""
+
+    alpha: PerRow
+    targets: PerRow
+
+    def __call__(self, chunk: Chunk) -> Array:
+        return np.asarray(chunk.y * self.alpha(replace(chunk, y=self.targets(chunk), signed=False)))
+
+
+def _at_origin(chunk: Chunk) -> Array:
+    return np.ones(len(chunk.y))
+
+
+def _restore_f(chunk: Chunk, residuals: PerRow) -> Array:
+    return chunk.y * (1 - residuals(chunk)) if chunk.signed else chunk.y - residuals(chunk)
+
+
+def _agree(chunk: Chunk, first: Tangent, second: Tangent) -> bool:
+    return np.array_equal(first.weigh(chunk), second.weigh(chunk))
+
+
+def _add_up(chunk: Chunk, tangent: Tangent, residuals: PerRow) -> Sums:
+    return tangent.add_up(chunk, residuals)
