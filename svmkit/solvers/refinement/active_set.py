@@ -41,6 +41,8 @@ class _Stage(NamedTuple):
     cone_penalty: float
     """A cone's σ, relative to its own multiplier. It must end low, because the projection
     subtracts terms that many times the result."""
+    damping: float = 1e-4
+    """The share of the gradient that damps a Newton step."""
 
 
 class _Factors(NamedTuple):
@@ -63,8 +65,9 @@ _STAGES = (
 )
 _STIFF_STAGE, _SOFT_STAGE = _Stage(1e9, 1e-12, 1e5), _Stage(1e9, 1e-12, 3.0)
 # For `balance_multipliers`, whose projections lose no digits. A stage may stop just short of
-# rounding, and the next goes on.
-_GENTLE_STAGES = [_Stage(penalty, 1e-14, 1.0) for penalty in (1.0, 1.0, 100.0, 0.01)]
+# rounding, and the next goes on. More damping would hide the curvature of a row whose multiplier
+# is nearly 0, and such a row would take many steps.
+_GENTLE_STAGES = [_Stage(penalty, 1e-14, 1.0, 1e-8) for penalty in (1.0, 1.0, 100.0, 0.01)]
 # A stiff stage leaves rounding in stationarity, so its point must be this much better to be kept.
 _STIFF_HANDICAP = 10.0
 # A stage is slow if it leaves more than this share of the error.
@@ -88,8 +91,8 @@ _COMPARABLE = 1e-8
 _ENOUGH, _SHARE_OF_PROXIMAL = 1e-10, 1e-3
 # A shorter step was cut by a change of the active set, and says nothing of convergence.
 _FULL_STEP = 0.3
-# Damping is this share of the gradient, up to a limit that it takes outright after a stall.
-_DAMPING_SHARE, _STALL_DAMPING = 1e-4, 1e-3
+# The limit on the damping, which it takes outright after a stall.
+_STALL_DAMPING = 1e-3
 # In a scaled problem, entries below this are noise, and typical multipliers are at least this.
 _SCALED_NOISE, _LEAST_DUAL_UNIT = 1e-9, 1e-6
 # A violated cone is expected to gain a multiplier of this share of σ times its violation.
@@ -259,7 +262,7 @@ class _Refinement:
             may_reuse = reuses_factors and not is_damped and error < _WORTH_REUSING * previous
             self.steps, previous = self.steps + 1, error
 
-            damping = self._choose_damping(gradient, proximal, is_damped)
+            damping = self._choose_damping(gradient, stage, is_damped)
             on_inequalities = z[self.problem.n_equalities : self.problem.n_linear]
             active = np.concatenate([on_inequalities, z[self.m :]]) > 0
             if not (may_reuse and self.factors and self.factors.suit(stage, active)):
@@ -288,10 +291,11 @@ class _Refinement:
         diagonal = damping + self._sum_by_variable(weights[self.m :])
         return self.system.factor(diagonal, weights[: self.m], jacobians)
 
-    def _choose_damping(self, gradient: Array, proximal: float, is_damped: bool) -> float:
+    def _choose_damping(self, gradient: Array, stage: _Stage, is_damped: bool) -> float:
         if is_damped:
             return _STALL_DAMPING * self.dual_unit
-        return max(min(_DAMPING_SHARE * max_abs(gradient), _STALL_DAMPING), proximal)
+        damping = min(stage.damping * max_abs(gradient), _STALL_DAMPING)
+        return max(damping, stage.proximal * self.dual_unit)
 
     def _choose_penalties(self, stage: _Stage, excess: Array) -> Array:
         penalty = stage.penalty * self.dual_unit

@@ -93,6 +93,14 @@ def test_rows_whose_features_are_all_faint_do_not_stall_power_cones(factorisatio
     assert len(factorisations) <= 3
 
 
+def test_a_bound_on_a_flat_optimum_takes_few_factorisations(factorisations):
+    """With two classes only the difference of their weights is fixed."""
+    rows, y = svmkit.datasets.correlated(500, 10, seed=5)
+    model = svmkit.fit(gallery.make_formulation("gallery Multinomial"), rows, y)
+    assert model.certificate.rests_on == "duality bound"
+    assert len(factorisations) <= 4
+
+
 def test_a_large_dense_cone_is_refined_on_two_factorisations(factorisations):
     rows = np.random.default_rng(1).normal(size=(400, 10))
     formulation = gallery.make_formulation("gallery MinimaxProbability rbf")
