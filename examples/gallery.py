@@ -234,6 +234,40 @@ def DataDescription(X, y, w, b, nu=0.2):
     return problem, rules.Ball(w, cp.sqrt(squared_radius))
 
 
+@svmkit.from_cvxpy(local=True)
+def RampLoss(X, y, w, b, C=1.0, cap=2.0):
+    """The hinge levels off, so that a wrong label costs little. It is not convex.
+
+    Collobert, Sinz, Weston and Bottou, "Trading convexity for scalability", ICML 2006.
+    """
+    loss = cp.sum(cp.minimum(hinge(X, y, w, b), cap))
+    return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * loss))
+
+
+@svmkit.from_cvxpy(points="unlabelled", local=True)
+def Transductive(X, y, w, b, unlabelled=None, C=1.0, C_unlabelled=0.5):
+    """Unlabelled rows should lie outside the margin, on either side. It is not convex.
+
+    Their mean score is held to the mean label, or they might all go to one side. Collobert, Sinz,
+    Weston and Bottou, "Large scale transductive SVMs", JMLR 7, 2006.
+    """
+    f = unlabelled @ w + b
+    loss = C * cp.sum(hinge(X, y, w, b)) + C_unlabelled * cp.sum(cp.pos(1 - cp.abs(f)))
+    return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + loss), [cp.mean(f) == y.mean()])
+
+
+@svmkit.from_cvxpy(local=True)
+def MultipleInstance(X, y, w, b, bag, C=1.0):
+    """Rows have the label of their `side["bag"]`, which is positive if any of its rows is.
+
+    A bag scores as its best row does, which is not convex. Andrews, Tsochantaridis and Hofmann,
+    "Support vector machines for multiple-instance learning", NIPS 2002.
+    """
+    f, bags = X @ w + b, [np.flatnonzero(bag == each) for each in np.unique(bag)]
+    margins = cp.hstack([y[rows[0]] * cp.max(f[rows]) for rows in bags])
+    return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum(cp.pos(1 - margins))))
+
+
 if __name__ == "__main__":
     X, y = svmkit.datasets.load("breast_cancer")
     plain = [GroupLasso(), FusedLasso(), Wasserstein(), Pinball(), MinimaxProbability(), PowerDWD()]

@@ -103,7 +103,9 @@ def solve_plainly(name):
 
 
 def test_the_gallery_is_all_tested():
-    assert {name for name, item in vars(gallery).items() if hasattr(item, "build")} == {*VARIANTS}
+    kinds = {name: item for name, item in vars(gallery).items() if hasattr(item, "build")}
+    # Those that are not convex are tested with the loop that fits them.
+    assert {name for name, kind in kinds.items() if not kind.seeks_stationary} == {*VARIANTS}
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

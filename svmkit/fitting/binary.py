@@ -11,6 +11,7 @@ from svmkit.base.solver_work import join_work, mark_rescue
 from svmkit.fitting.advice.refusal import note_causes, raise_unless_certified
 from svmkit.fitting.assembly import assemble
 from svmkit.fitting.options import Options
+from svmkit.fitting.outer.of_notation import MajorisedNotation
 from svmkit.fitting.outer.of_parts import MajorisedParts
 from svmkit.fitting.planner import choose_solver
 from svmkit.fitting.planner.low_rank import streams_features
@@ -24,7 +25,7 @@ from svmkit.model.single import Model
 from svmkit.risk.formulation import Composed, Formulation, has_parts, is_stated_by_parts
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
-from svmkit.risk.program import NotRecognised
+from svmkit.risk.program import NotRecognised, Programmed
 from svmkit.solvers.adjusting import AdjustedRisk, solve_until_accepted
 from svmkit.solvers.interface import Context, RiskSolver
 from svmkit.solvers.step import Step
@@ -80,6 +81,12 @@ def _choose_way(
         return _ByParts(formulation, workspace, options, start, n_fits)
     if is_stated_by_parts(formulation):
         return MajorisedParts(formulation, workspace, options, start, n_fits)
+    if isinstance(formulation, Programmed) and formulation.seeks_stationary:
+
+        def choose_for_step(step: Formulation, last: Model | None) -> Way:
+            return _choose_way(step, workspace, options, last, n_fits)
+
+        return MajorisedNotation(formulation, workspace, start, choose_for_step)
     program = _AsProgram(formulation, workspace, options)
     if options.raw:
         return program

@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias, get_args, overload
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
 from svmkit.notation.formulation import FROM_SIDE, GIVEN, CvxpyFormulation
+from svmkit.notation.local import LocalFormulation
 
 Function: TypeAlias = Callable[..., object]
 Maker: TypeAlias = Callable[..., CvxpyFormulation]
@@ -18,17 +19,22 @@ NotationTask = Literal["classification", "regression", "one-class", "multiclass"
 
 @overload
 def from_cvxpy(
-    function: Function, *, task: NotationTask = ..., points: Iterable[str] | str = ...
+    function: Function,
+    *,
+    task: NotationTask = ...,
+    points: Iterable[str] | str = ...,
+    local: bool = ...,
 ) -> Maker: ...
 @overload
 def from_cvxpy(
-    *, task: NotationTask = ..., points: Iterable[str] | str = ...
+    *, task: NotationTask = ..., points: Iterable[str] | str = ..., local: bool = ...
 ) -> Callable[[Function], Maker]: ...
 def from_cvxpy(
     function: Function | None = None,
     *,
     task: NotationTask = "classification",
     points: Iterable[str] | str = (),
+    local: bool = False,
 ) -> Maker | Callable[[Function], Maker]:
     """Turn a function that states an SVM in cvxpy into a formulation. Use it as a decorator.
 
@@ -48,6 +54,8 @@ def from_cvxpy(
             unlabelled ones. They are imputed and mapped to a kernel's features, as X is. The
             formulation then takes `raw_points`, which a fit with `scale` needs: True if the points
             are to be scaled as X is, and False if they are scaled already.
+        local: Whether the objective may break cvxpy's rules of convexity. The model is then a
+            stationary point, which need not be the optimum. The constraints must be convex.
 
     Returns:
         A class of formulations. Call it with the parameters, and pass the result to `fit`.
@@ -67,27 +75,30 @@ def from_cvxpy(
         array([0.5])
     """
     check_choice("task", task, get_args(NotationTask))
+    check_choice("local", local, (True, False))
     if function is None:
-        return partial(from_cvxpy, task=task, points=points)
+        return partial(from_cvxpy, task=task, points=points, local=local)
     if not callable(function):
         raise DataError(f"from_cvxpy takes a function, not {function!r:.80}. Pass task by name.")
-    return _make_class(function, task, (points,) if isinstance(points, str) else tuple(points))
+    names = (points,) if isinstance(points, str) else tuple(points)
+    return _make_class(function, task, names, local)
 
 
 @lru_cache
 def _make_class(
-    function: Function, task: NotationTask, points: tuple[str, ...]
+    function: Function, task: NotationTask, points: tuple[str, ...], local: bool = False
 ) -> type[CvxpyFormulation]:
     """Cached, so that a formulation equals its own copy from a pickle."""
     name = getattr(function, "__name__", type(function).__name__)
-    parameters = _list_parameters(function, name)
+    base = LocalFormulation if local else CvxpyFormulation
+    parameters = _list_parameters(function, name, base)
     for each in points:
         check_choice(f"parameter of {name} in points", each, [p.name for p in parameters])
     members = {
         "function": staticmethod(function),
         "task": "classification" if task == "multiclass" else task,
         "is_joint": task == "multiclass",
-        "remake": staticmethod(partial(_make_class, function, task, points)),
+        "remake": staticmethod(partial(_make_class, function, task, points, local)),
         "point_names": points,
         "side_names": tuple(each.name for each in parameters),
         "__doc__": function.__doc__ or name,
@@ -98,7 +109,7 @@ def _make_class(
     kind = make_dataclass(
         name,
         own,
-        bases=(CvxpyFormulation,),
+        bases=(base,),
         namespace=members,
         frozen=True,
         eq=False,
@@ -112,7 +123,7 @@ def _make_class(
     return kind
 
 
-def _list_parameters(function: Function, name: str) -> list[Parameter]:
+def _list_parameters(function: Function, name: str, base: type) -> list[Parameter]:
     """The arguments that the formulation holds."""
     arguments = list(signature(function).parameters.values())
     given, others = arguments[: len(GIVEN)], arguments[len(GIVEN) :]
@@ -132,7 +143,7 @@ def _list_parameters(function: Function, name: str) -> list[Parameter]:
     for each in others:
         if each.kind not in (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY):
             raise DataError(f"{name} must name each of its parameters, which {each} does not.")
-        is_taken = each.name != "intercept" and hasattr(CvxpyFormulation, each.name)
+        is_taken = each.name != "intercept" and hasattr(base, each.name)
         if is_taken or "__" in each.name:
             raise DataError(
                 f"{name} cannot have a parameter named {each.name!r}, which means something else "

@@ -1,7 +1,8 @@
 """A user's cvxpy problem as a program: translated, and read back in the user's own variables."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
+from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -32,13 +33,17 @@ class CvxpyDraft(NamedTuple):
     b: "cp.Expression"
     rule: Rule
     has_default_rule: bool
+    watched: Mapping[str, "cp.Expression"] = MappingProxyType({})
+    """Expressions whose values are read with those of the named variables."""
 
     def uses(self, variable: "cp.Expression") -> bool:
         return any(variable is each for each in self.problem.variables())
 
     def read_named_values(self) -> dict[str, Array]:
         named = filter(_is_named, self.problem.variables())
-        return {each.name(): np.array(as_dense(each.value)) for each in named}
+        terms = {**{each.name(): each for each in named}, **self.watched}
+        with np.errstate(all="ignore"):
+            return {name: np.array(as_dense(each.value)) for name, each in terms.items()}
 
     def list_added_variables(self) -> "list[cp.Variable]":
         """Those that the function made itself."""

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # A constant with more entries is quoted by its shape, and a term is cut at this many characters.
 _MOST_QUOTED_ENTRIES, _LONGEST_QUOTE = 3, 160
+_LOCAL = " If it is not, svmkit.from_cvxpy(local=True) fits a stationary point of such an SVM."
 
 
 def check_problem(problem: "cp.Problem") -> None:
@@ -43,7 +44,7 @@ def check_problem(problem: "cp.Problem") -> None:
     if not problem.is_dcp() and any(_holds_nan(each.value) for each in problem.constants()):
         raise DataError("The problem's constants hold NaN.")
     if not problem.objective.is_dcp():
-        raise _explain_curvature("The objective", problem.objective)
+        raise _explain_curvature("The objective", problem.objective, _LOCAL)
     for position, constraint in enumerate(problem.constraints):
         if not constraint.is_dcp():
             raise _explain_curvature(f"Constraint {position}", constraint)
@@ -65,16 +66,17 @@ def _holds_nan(value: Matrix) -> bool:
     return bool(np.isnan(value.data if sp.issparse(value) else value).any())
 
 
-def _explain_curvature(where: str, part: "cp.Minimize | cp.Maximize | cp.Constraint") -> DataError:
+def _explain_curvature(
+    where: str, part: "cp.Minimize | cp.Maximize | cp.Constraint", remedy: str = ""
+) -> DataError:
     if broken := [argument for argument in part.args if not argument.is_dcp()]:
         finding = f"{quote(_find_innermost(broken[0]))} is neither convex nor concave"
     else:
         sides = [f"{quote(side)} is {side.curvature.lower()}" for side in part.args]
         finding = f"{' and '.join(sides)}, which {type(part).__name__} does not allow"
     return DataError(
-        f"{where} is not convex by cvxpy's rules (DCP): {finding}. svmkit solves only convex "
-        "problems. If this one is convex, write it with cvxpy's atoms, such as sum_squares(w) "
-        "for w @ w."
+        f"{where} is not convex by cvxpy's rules (DCP): {finding}. If it is convex, write it "
+        f"with cvxpy's atoms, such as sum_squares(w) for w @ w.{remedy}"
     )
 
 

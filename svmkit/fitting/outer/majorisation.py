@@ -12,6 +12,7 @@ from dataclasses import replace
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from svmkit.base.deadline import OutOfTime
+from svmkit.base.errors import DataError
 from svmkit.model.single import Model
 from svmkit.risk.certificate.certificate import Certificate
 from svmkit.solvers.interface import Context
@@ -103,6 +104,12 @@ def majorise(majorants: Majorants[P], context: Context) -> Model | None:
         tradeoff=None,
         b_interval=None,
         advice=model.advice and _ZERO_ADVICE,
+    )
+
+
+def refuse_start(reason: str) -> DataError:
+    return DataError(
+        f"The start decides where a fit that is not convex ends, and cannot be used: {reason}."
     )
 
 

@@ -8,7 +8,6 @@ from functools import partial
 
 import numpy as np
 
-from svmkit.base.errors import DataError
 from svmkit.base.types import TINY, Array
 from svmkit.data.chunks import Chunk, LocalData
 from svmkit.fitting.options import Options
@@ -20,6 +19,7 @@ from svmkit.fitting.outer.majorisation import (
     Stepped,
     describe_majorisation,
     majorise,
+    refuse_start,
 )
 from svmkit.fitting.outer.tangents import NoMajorantError, Sums, Tangent
 from svmkit.fitting.programs.recognition import FromParts
@@ -90,10 +90,7 @@ class MajorisedParts:
         start = self.start
         found = translate_start(start, problem, insists=True) if isinstance(start, Model) else start
         if isinstance(found, Unusable):
-            raise DataError(
-                f"The start decides where a fit that is not convex ends, and this one cannot be "
-                f"used: {found.reason}."
-            )
+            raise refuse_start(found.reason)
         return found
 
 
