@@ -7,9 +7,11 @@ from svmkit.backends.base import Backend, Result, Settings
 from svmkit.backends.clarabel import Clarabel
 from svmkit.backends.coordinate import Coordinate
 from svmkit.backends.cvxopt import CVXOPT
+from svmkit.backends.cvxpy import CVXPY
 from svmkit.backends.method import Method
 from svmkit.backends.qpsolvers import QPSolvers
 from svmkit.base.deadline import Deadline
+from svmkit.base.errors import UnsupportedProblemError
 from svmkit.conic.problem import Problem
 
 
@@ -18,6 +20,7 @@ class Auto(Backend):
 
     Cone programs go to Clarabel first, and LPs and QPs go to PIQP (through qpsolvers) first. The
     other of the two follows, then CVXOPT. A fit may first use a method of `Coordinate`.
+    With integers, an LP goes to HiGHS and any other problem to SCIP, both through cvxpy.
 
     Args:
         **settings: It takes none. To give settings, name a solver.
@@ -44,8 +47,20 @@ class Auto(Backend):
         return [replace(method, has_fallback=True) for method in Coordinate().list_methods()]
 
     def order(self, problem: Problem) -> list[Backend]:
+        if problem.integer is not None:
+            return [_choose_for_integers(problem)]
         first = [Clarabel(), QPSolvers()]
         return [*(first if problem.cone_batches else reversed(first)), CVXOPT()]
 
     def run(self, problem: Problem, settings: Settings, deadline: Deadline) -> Result:
         return self.order(problem)[0].run(problem, settings, deadline)
+
+
+def _choose_for_integers(problem: Problem) -> Backend:
+    solver = "highs" if problem.kind == "LP" else "scip"
+    if solver not in CVXPY.installed():
+        raise UnsupportedProblemError(
+            f"This {problem.kind} has integers, so it needs {solver.upper()}, which is not "
+            "installed. svmkit's extra [scip] installs SCIP. Or name another, as in cvxpy:gurobi."
+        )
+    return CVXPY(solver)

@@ -1,7 +1,8 @@
 """What a backend is: a solver's capabilities, a ladder of settings and a translation."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, ClassVar
@@ -34,6 +35,7 @@ class Result:
             of the bounds follow from these.
         solve_time: The seconds inside the solver. The rest of the call counts as translation.
         iterations: The solver's own count, or None if it reports none.
+        bound: From `Backend.search`, a value of ½xᵀPx + qᵀx that no point can beat.
 
     Examples:
         >>> import svmkit
@@ -49,6 +51,7 @@ class Result:
     z: Array | None = None
     solve_time: float = 0.0
     iterations: int | None = None
+    bound: float = -math.inf
 
 
 class Backend(ABC):
@@ -87,6 +90,9 @@ class Backend(ABC):
     With "QP" but no "SOCP", svmkit solves a problem with second-order cones as a series of QPs.
     It does so for no other cone.
     """
+    integer_kinds: frozenset[str] = frozenset()
+    """The kinds of problem that `search` takes with integers. Most backends take none."""
+
     methods: ClassVar[tuple[type[Method], ...]] = ()
     """Its own methods that work on an SVM's rows, with no `Problem`. Most backends have none."""
     ladder: tuple[Settings, ...] = ({},)
@@ -114,6 +120,21 @@ class Backend(ABC):
         Returns:
             What the solver said, unchecked.
         """
+
+    def search(
+        self, problem: Problem, deadline: Deadline, report: Callable[[float], None]
+    ) -> Result:
+        """Like `run`, for a problem with integers and with the backend's own `settings`.
+
+        Args:
+            problem: What to minimise, of the `integer_kinds`.
+            deadline: Its `remaining` seconds are the solver's time limit.
+            report: It may be called with the solver's relative gap so far.
+
+        Returns:
+            What the solver said, with its `bound`. No multipliers are needed.
+        """
+        raise NotImplementedError
 
     def import_library(self) -> None:
         """Import what `run` needs. If that raises, `auto` does without the backend."""

@@ -1,16 +1,27 @@
 """CVXPY, with any solver that it has installed."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import nullcontext
+from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from svmkit.backends.base import GLOBAL_STATE, Result
+from svmkit.backends.cvxpy_integers import BOUNDS, SCIP_LIMITS, SETTINGS, call_scip
 from svmkit.backends.front_end import FrontEnd, forward_interrupt
+from svmkit.base.deadline import Deadline
 from svmkit.conic.formats.cvxpy_size import CvxpySize
-from svmkit.conic.formats.to_cvxpy import CONES, Stated, state_bounds, state_cost, state_rows
+from svmkit.conic.formats.to_cvxpy import (
+    CONES,
+    Stated,
+    state_bounds,
+    state_cost,
+    state_rows,
+    state_variable,
+)
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Status
 
@@ -61,6 +72,7 @@ class CVXPY(FrontEnd):
         super().__init__(solver, **settings)
         if solver is not None:
             self.kinds = _find_kinds(self.solver.upper())
+            self.integer_kinds = _find_integer_kinds(self.solver.upper())
 
     @classmethod
     def installed(cls) -> list[str]:
@@ -75,7 +87,20 @@ class CVXPY(FrontEnd):
     def options(self) -> Collection[str] | None:
         return _PASSED_ON.get(self.solver) or super().options()
 
-    def call_library(self, problem: Problem, options: dict[str, object]) -> Result:
+    def search(
+        self, problem: Problem, deadline: Deadline, report: Callable[[float], None]
+    ) -> Result:
+        settings = {**deepcopy(SETTINGS.get(self.solver, {})), **self.settings}
+        return self._call_within(
+            deadline, settings, partial(self.call_library, problem, report=report)
+        )
+
+    def call_library(
+        self,
+        problem: Problem,
+        options: dict[str, object],
+        report: Callable[[float], None] | None = None,
+    ) -> Result:
         verbose = options.pop("verbose", False)
         if self.solver == "osqp":
             # OSQP's own default. cvxpy turns polishing on, which prints when no row is active.
@@ -91,24 +116,35 @@ class CVXPY(FrontEnd):
         # Its routes to cvxopt and GLPK edit global options; OSQP and SCS swap a signal handler.
         with nullcontext() if self.solver == "clarabel" else GLOBAL_STATE:
             start = time.perf_counter()
-            raw = chain.solve_via_data(model, data, False, verbose, options)
+            if report and self.solver == "scip":
+                raw = call_scip(data, bool(verbose), options, report)
+            else:
+                raw = chain.solve_via_data(model, data, False, verbose, options)
             seconds = time.perf_counter() - start
         forward_interrupt(raw.get("info") if isinstance(raw, dict) else getattr(raw, "info", ""))
 
         # Problem.solve would do the same, and warn of what the status already says.
         answer = chain.invert(raw, inverse)
         status = STATUSES.get(answer.status, Status.FAILED)
+        if self.solver == "scip" and raw["scip_status"] in SCIP_LIMITS:
+            status = Status.LIMIT
         # Gurobi counts in floats.
         count = answer.attr.get("num_iters")
         iterations = None if count is None else int(count)
         if x.id not in answer.primal_vars:
             return Result(status, answer.status, solve_time=seconds, iterations=iterations)
+        point = np.ravel(answer.primal_vars[x.id])
+        if problem.integer is not None:
+            # Of any other solver, only the word "optimal" is known.
+            bound = answer.opt_val if status == Status.OPTIMAL else -np.inf
+            if read_bound := BOUNDS.get(self.solver):
+                bound = read_bound(answer.attr["solver_specific_stats"])
+            return Result(status, answer.status, point, None, seconds, iterations, float(bound))
         # The routes to mixed-integer solvers, such as GLPK_MI, bring back no multipliers.
         z = np.empty(len(problem.b)) if answer.dual_vars else None
         if z is not None:
             for index, constraint, read_dual in rows:
                 z[index] = read_dual(answer.dual_vars[constraint.id])
-        point = np.ravel(answer.primal_vars[x.id])
         return Result(status, answer.status, point, z, seconds, iterations)
 
 
@@ -116,7 +152,7 @@ def _translate(problem: Problem, solver: str) -> tuple[Any, Any, list[Stated]]:
     """The cvxpy problem, its variable, and the constraints that stand for the rows of A."""
     import cvxpy as cp
 
-    x = cp.Variable(problem.n_variables)
+    x = state_variable(problem, slice(None))
     cost = state_cost(problem, x, factored=not _takes_quadratic_cost(solver, problem))
     rows = list(state_rows(problem, x))
     constraints = [each.constraint for each in rows] + state_bounds(problem, x)
@@ -136,7 +172,23 @@ def _find_kinds(solver: str) -> frozenset[str]:
     from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
 
     taken = SOLVER_MAP_CONIC[solver].SUPPORTED_CONSTRAINTS if solver in SOLVER_MAP_CONIC else ()
-    names = {constraint.__name__ for constraint in taken}
-    cones = {kind for kind, notation in CONES.items() if names.intersection(notation.classes)}
+    cones = _find_cones(taken)
     takes_qp = solver in SOLVER_MAP_QP or "SOCP" in cones
     return frozenset({"LP", "QP", *cones} if takes_qp else {"LP"})
+
+
+def _find_integer_kinds(solver: str) -> frozenset[str]:
+    from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
+
+    conic, quadratic = SOLVER_MAP_CONIC.get(solver), SOLVER_MAP_QP.get(solver)
+    kinds = {"LP", "QP"} if quadratic is not None and quadratic.MIP_CAPABLE else set()
+    if conic is not None and conic.MIP_CAPABLE:
+        taken = getattr(conic, "MI_SUPPORTED_CONSTRAINTS", conic.SUPPORTED_CONSTRAINTS)
+        cones = _find_cones(taken)
+        kinds |= {"LP", *cones, *["QP"] * ("SOCP" in cones)}
+    return frozenset(kinds)
+
+
+def _find_cones(constraints: Iterable[type]) -> set[str]:
+    names = {constraint.__name__ for constraint in constraints}
+    return {kind for kind, notation in CONES.items() if names.intersection(notation.classes)}

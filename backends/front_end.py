@@ -1,7 +1,8 @@
 """What cvxpy and qpsolvers share: each stands in front of other solvers."""
 
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 from importlib import import_module
 from typing import ClassVar
 
@@ -56,11 +57,16 @@ class FrontEnd(Backend):
         return False
 
     def run(self, problem: Problem, settings: Settings, deadline: Deadline) -> Result:
+        return self._call_within(deadline, settings, partial(self.call_library, problem))
+
+    def _call_within(
+        self, deadline: Deadline, settings: Settings, call: Callable[[dict[str, object]], Result]
+    ) -> Result:
         options = dict(settings)
         if deadline.remaining and self.solver in TIME_LIMITS:
             options.setdefault(TIME_LIMITS[self.solver], deadline.remaining)
         try:
-            return self.call_library(problem, options)
+            return call(options)
         except Exception as error:
             # No retry cures a licence. Each vendor has its own exception, so only the words tell.
             if any(word in str(error).lower() for word in ("license", "licence")):

@@ -71,7 +71,9 @@ LADDERS: dict[str, tuple[Settings, ...]] = {
 }
 TIME_LIMITS = {
     "clarabel": "time_limit",
+    "gurobi": "TimeLimit",
     "highs": "time_limit",
     "osqp": "time_limit",
+    "scip": "limits/time",
     "scs": "time_limit_secs",
 }

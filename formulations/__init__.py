@@ -25,6 +25,7 @@ from svmkit.formulations.svm_plus import SVMPlus as SVMPlus
 from svmkit.formulations.twin_svm import TwinSVM as TwinSVM
 from svmkit.formulations.uncertain_soft_margin import UncertainSoftMargin as UncertainSoftMargin
 from svmkit.formulations.weston_watkins import WestonWatkins as WestonWatkins
+from svmkit.formulations.zero_one import ZeroOne as ZeroOne
 from svmkit.risk.formulation import Composed as Composed
 from svmkit.risk.formulation import Formulation as Formulation
 from svmkit.risk.losses import EpsilonInsensitive as EpsilonInsensitive

@@ -210,3 +210,9 @@ def run_python(code, *arguments, cwd=None, path=None):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout, done.stderr
+
+
+def convex_classes():
+    """The named formulations without integers, which every solver takes."""
+    classes = svmkit.formulations.formulation_classes().items()
+    return {name: kind for name, kind in classes if name not in ("best-subset", "zero-one")}

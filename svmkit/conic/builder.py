@@ -76,6 +76,7 @@ class ProblemBuilder:
         """Turns a cost to be minimised into one in the problem's sense."""
         self._variables: dict[str, Block] = {}
         self._bounds: list[tuple[Array, Array]] = []
+        self._integers: list[Array] = []
         self._cost: dict[str, Array] = {}
         self._constant = 0.0
         self._unchecked: list[Matrix] = []
@@ -84,7 +85,13 @@ class ProblemBuilder:
         self._width = 0
 
     def variable(
-        self, name: str, size: int = 1, *, lb: ArrayLike = -np.inf, ub: ArrayLike = np.inf
+        self,
+        name: str,
+        size: int = 1,
+        *,
+        lb: ArrayLike = -np.inf,
+        ub: ArrayLike = np.inf,
+        integer: ArrayLike = False,
     ) -> str:
         """Add a block of variables.
 
@@ -93,6 +100,7 @@ class ProblemBuilder:
             size: How many variables it holds.
             lb: One lower bound, or one for each variable.
             ub: One upper bound, or one for each variable.
+            integer: Whether they must be whole numbers: one flag, or one for each variable.
 
         Returns:
             The name, so that the call can stand where a name is wanted.
@@ -101,6 +109,10 @@ class ProblemBuilder:
         lower, upper = as_vector("lb", lb, size), as_vector("ub", ub, size)
         if not ((lower < np.inf) & (upper > -np.inf)).all():
             raise DataError(f"The bounds of {name!r} hold NaN, lb = inf or ub = -inf.")
+        if integer is not False:
+            if np.asarray(integer).dtype != bool:
+                raise DataError(f"integer takes True or False, not {integer!r:.80}.")
+            self._integers += [self._width + np.flatnonzero(as_vector("integer", integer, size))]
         self._variables[name] = Block(name, "variable", self._width, size)
         self._width += size
         self._bounds.append((lower, upper))
@@ -319,8 +331,11 @@ class ProblemBuilder:
         lb, ub = (np.concatenate(side) for side in zip(*self._bounds, strict=True))
         P = sum_quadratics(self._quadratics, self._unchecked, self._width)
         variables = tuple(self._variables.values())
+        integer = None
+        if any(map(len, self._integers)):
+            integer = np.isin(np.arange(self._width), np.concatenate(self._integers))
         return Problem(
-            P, q, A, b, lb, ub, variables, RowBlocks(blocks), self._constant, self._sense
+            P, q, A, b, lb, ub, variables, RowBlocks(blocks), self._constant, self._sense, integer
         )
 
     def _claim(self, name: str) -> None:

@@ -57,6 +57,8 @@ class Problem:
         constant: The constant of the objective.
         sense: "min", or "max" if P, q and the constant hold the negative of an objective that is to
             be maximised.
+        integer: Of shape (n,), True for each variable that must be a whole number; or None if no
+            variable must.
 
     Examples:
         >>> import svmkit
@@ -76,6 +78,7 @@ class Problem:
     constraints: RowBlocks
     constant: float = 0.0
     sense: Sense = "min"
+    integer: Array | None = None
 
     def __post_init__(self) -> None:
         for M in (self.P, self.q, self.A, self.b, self.lb, self.ub):
@@ -93,6 +96,7 @@ class Problem:
         lb: ArrayLike | None = None,
         ub: ArrayLike | None = None,
         constant: float = 0.0,
+        integer: ArrayLike = False,
     ) -> "Problem":
         """State min ½xᵀPx + qᵀx + constant s.t. Gx ≤ h, Ax = b and lb ≤ x ≤ ub.
 
@@ -106,6 +110,7 @@ class Problem:
             lb: One lower bound, one for each variable, or None.
             ub: One upper bound, one for each variable, or None.
             constant: What is added to the objective.
+            integer: Whether the variables must be whole numbers: one flag, or one for each.
 
         Returns:
             The problem, whose blocks are named "x", "inequalities" and "equalities".
@@ -119,7 +124,7 @@ class Problem:
         n, builder = len(cost), ProblemBuilder()
         lb = as_floats("lb", -np.inf if lb is None else lb, infinite=True)
         ub = as_floats("ub", np.inf if ub is None else ub, infinite=True)
-        builder.variable("x", n, lb=lb, ub=ub)
+        builder.variable("x", n, lb=lb, ub=ub, integer=integer)
         builder.linear_cost("x", cost, constant=float(as_floats("constant", constant)))
         if P is not None:
             builder.quadratic_cost("x", as_matrix("P", P, n, n))
@@ -146,7 +151,7 @@ class Problem:
                 order, and cvxpy adds others.
 
         Raises:
-            DataError: If the problem is not convex or has integers.
+            DataError: If the problem is not convex.
 
         Examples:
             >>> import svmkit
@@ -175,6 +180,11 @@ class Problem:
     def n_variables(self) -> int:
         """The number of variables."""
         return len(self.q)
+
+    @property
+    def n_integers(self) -> int:
+        """The number of variables that must be whole numbers."""
+        return 0 if self.integer is None else int(self.integer.sum())
 
     @cached_property
     def curvature(self) -> Array:
@@ -303,9 +313,10 @@ class Problem:
             bounded = block.kind == "variable" and (
                 np.isfinite(self.lb[block.span]).any() or np.isfinite(self.ub[block.span]).any()
             )
-            lines.append(
-                f"  {block.kind:<10} {block.name} [{block.size}]" + " bounded" * bool(bounded)
-            )
+            is_whole = block.kind == "variable" and self.integer is not None
+            marks = " bounded" * bool(bounded)
+            marks += " integer" * bool(is_whole and np.asarray(self.integer)[block.span].any())
+            lines.append(f"  {block.kind:<10} {block.name} [{block.size}]{marks}")
         return "\n".join(lines)
 
 

@@ -17,7 +17,8 @@ from svmkit.conic.problem import Problem
 class Status(StrEnum):
     """How a solve ended. Each member equals its name in lower case.
 
-    From a solver, it is a claim. On a `Solution`, the first three have been verified.
+    From a solver, it is a claim. On a `Solution`, the first three have been verified. With
+    integers, that is as far as the solver's word on its bound, or on there being no optimum, holds.
 
     Attributes:
         OPTIMAL: The point is optimal to the tolerance.
@@ -88,6 +89,8 @@ class Solution:
         attempts: Each call of the solver, with its settings and what the solver itself said.
         ray: The proof, if the problem is infeasible or unbounded; otherwise None.
         solver_gap: How far the solver's own point was from optimal, before svmkit improved it.
+        bound: With integers, the value that the solver says no point can beat; otherwise None.
+        note: With integers, why the status is not optimal, as far as that was found.
 
     Examples:
         >>> import svmkit
@@ -106,6 +109,8 @@ class Solution:
     attempts: tuple[Attempt, ...] = field(default=(), repr=False)
     ray: FarkasRay | DescentRay | None = field(default=None, repr=False)
     solver_gap: float | None = field(default=None, repr=False)
+    bound: float | None = field(default=None, repr=False)
+    note: str = field(default="", repr=False)
 
     @property
     def objective(self) -> float | None:

@@ -44,9 +44,6 @@ FAULTS = {
     "Constraint 1 is not convex.*is convex, which Inequality": lambda X, y, w, b, loss: subject_to(
         loss, w <= 5, cp.norm(w) >= 1
     ),
-    "'chosen' is boolean": lambda X, y, w, b, loss: subject_to(
-        loss, cp.abs(w) <= cp.Variable(3, boolean=True, name="chosen")
-    ),
     "never uses w": lambda X, y, w, b, loss: cp.sum(hinge(X, y, cp.Variable(3), b)),
     "Two variables are named 'b'": lambda X, y, w, b, loss: cp.sum(
         hinge(X, y, w, cp.Variable(name="b"))

@@ -50,5 +50,6 @@ def _describe_kinds(backend: Backend) -> list[str]:
 
 def _describe_solver(backend: FrontEnd) -> list[str]:
     traits = {"dense": backend.is_dense, "ridge": backend.needs_definite}
+    traits["integers"] = bool(backend.integer_kinds)
     notes = ", ".join(word for word, holds in traits.items() if holds)
     return [backend.name, *_describe_kinds(backend), notes]

@@ -181,6 +181,8 @@ def _format_items(
         yield from _format_item(f"{name}CONES", f"{len(table)} {sum(map(len, table))}", lines)
     yield from _format_item("OBJSENSE", problem.sense.upper())
     yield from _format_item("VAR", f"{len(cost)} 1", [f"F {len(cost)}"])
+    if problem.integer is not None:
+        yield from _format_item("INT", problem.n_integers, problem.integer.nonzero()[0].tolist())
     if matrices.orders:
         yield from _format_item("PSDCON", len(matrices.orders), matrices.orders)
     if rows.runs:

@@ -18,28 +18,16 @@ _LOCAL = " If it is not, svmkit.from_cvxpy(local=True) fits a stationary point o
 
 
 def check_problem(problem: "cp.Problem") -> None:
-    """Refuse anything but a continuous problem that cvxpy's rules show to be convex."""
+    """Refuse anything but a problem that, apart from integers, is convex by cvxpy's rules."""
     import cvxpy as cp
 
     if not isinstance(problem, cp.Problem):
         raise DataError(f"This is no cvxpy.Problem, but a {type(problem).__name__}.")
     if not problem.variables():
         raise DataError("A problem needs at least one variable.")
-    for variable in problem.variables():
-        if kinds := [kind for kind in ("boolean", "integer") if variable.attributes[kind]]:
-            raise DataError(
-                f"The variable {variable.name()!r} is {kinds[0]}, and svmkit solves only convex "
-                "problems, without integers. Relax it to a range of real numbers."
-            )
     for parameter in problem.parameters():
         if parameter.value is None:
             raise DataError(f"The cvxpy parameter {parameter.name()!r} has no value.")
-    for position, constraint in enumerate(problem.constraints):
-        if isinstance(constraint, cp.constraints.FiniteSet):
-            raise DataError(
-                f"Constraint {position} allows a finite set of values, and svmkit solves only "
-                "convex problems, without integers."
-            )
     # NaN has no sign, so the rules of convexity would blame the term that it multiplies.
     if not problem.is_dcp() and any(_holds_nan(each.value) for each in problem.constants()):
         raise DataError("The problem's constants hold NaN.")
@@ -48,6 +36,14 @@ def check_problem(problem: "cp.Problem") -> None:
     for position, constraint in enumerate(problem.constraints):
         if not constraint.is_dcp():
             raise _explain_curvature(f"Constraint {position}", constraint)
+
+
+def has_integers(problem: "cp.Problem") -> bool:
+    """cvxpy states a finite set of values through integers too."""
+    import cvxpy as cp
+
+    has_set = any(isinstance(each, cp.constraints.FiniteSet) for each in problem.constraints)
+    return has_set or bool(problem.is_mixed_integer())
 
 
 def quote(term: "cp.Expression | cp.Constraint") -> str:

@@ -22,7 +22,7 @@ from svmkit.base.types import Array, Matrix
 from svmkit.conic.blocks import Block, Kind, RowBlocks, pack_blocks
 from svmkit.conic.cones import Cone
 from svmkit.conic.exponential import ExponentialCone
-from svmkit.conic.formats.cvxpy_checks import check_problem
+from svmkit.conic.formats.cvxpy_checks import check_problem, has_integers
 from svmkit.conic.formats.cvxpy_size import CvxpySize
 from svmkit.conic.power import PowerCone
 from svmkit.conic.problem import Problem
@@ -109,7 +109,7 @@ class Translation:
 
 
 class _AsTranslated(NamedTuple):
-    """The problem as cvxpy gives it, without bounds, and cvxpy's way back."""
+    """The problem as cvxpy gives it, with no bounds but those of booleans, and cvxpy's way back."""
 
     problem: Problem
     chain: "SolvingChain"
@@ -117,7 +117,7 @@ class _AsTranslated(NamedTuple):
 
 
 def translate(source: "cp.Problem") -> Translation:
-    """Raises `DataError` for a problem that is not convex, has integers, or holds NaN."""
+    """Raises `DataError` for a problem that is not convex, or holds NaN."""
     import cvxpy as cp
 
     from svmkit.conic.formats.cvxpy_lifting import lift_products, map_arguments, put_back
@@ -133,7 +133,9 @@ def translate(source: "cp.Problem") -> Translation:
     if products:
         blocks, first = {each.name: each for each in problem.constraints}, len(source.constraints)
         factors = [blocks[f"constraint {first + k}"] for k in range(len(products))]
+        integer = problem.integer
         problem, rows, columns = put_back(problem, products, factors)
+        problem = replace(problem, integer=None if integer is None else integer[columns])
     problem, kept, limits = _split_off_limits(problem)
     costs = np.r_[problem.q, problem.P.data]
     for what, values in (
@@ -178,7 +180,7 @@ def _ask_cvxpy(source: "cp.Problem", size: CvxpySize) -> _AsTranslated:
             canon_backend=size.choose_canon_backend(),
             solver_opts={},
         )
-        data, chain, inverse = ask(cp.CLARABEL)
+        data, chain, inverse = ask(_make_target() if has_integers(source) else cp.CLARABEL)
         if data["dims"].pnd:
             data, chain, inverse = ask(_make_target())
     except (ValueError, cp.SolverError) as error:
@@ -187,6 +189,10 @@ def _ask_cvxpy(source: "cp.Problem", size: CvxpySize) -> _AsTranslated:
     stuffed = data.pop("param_prob")
     variables = _name_variables(source, stuffed.variables)
     blocks = _name_rows(source, stuffed.constraints, data["dims"])
+    is_boolean, is_integer = (
+        np.isin(np.arange(len(data["c"])), np.ravel(positions))
+        for positions in (stuffed.x.boolean_idx, stuffed.x.integer_idx)
+    )
     del stuffed
 
     A, q = sp.csr_array(data.pop("A")), data["c"]
@@ -197,25 +203,30 @@ def _ask_cvxpy(source: "cp.Problem", size: CvxpySize) -> _AsTranslated:
         q + 0.0,
         A,
         data["b"],
-        np.full(len(q), -np.inf),
-        np.full(len(q), np.inf),
+        np.where(is_boolean, 0.0, -np.inf),
+        np.where(is_boolean, 1.0, np.inf),
         variables,
         RowBlocks(blocks),
         float(inverse[-1][cp.settings.OFFSET]),
         "max" if isinstance(source.objective, cp.Maximize) else "min",
+        is_whole if (is_whole := is_boolean | is_integer).any() else None,
     )
     return _AsTranslated(problem, chain, inverse)
 
 
 @cache
 def _make_target() -> "ConicSolver":
-    """Clarabel's interface without its n-dimensional power cone, which cvxpy then rewrites."""
+    """Clarabel's interface with integers, and without the power cone of n dimensions.
+
+    cvxpy then rewrites that cone.
+    """
     import cvxpy as cp
     from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
 
     taken = [kind for kind in CLARABEL.SUPPORTED_CONSTRAINTS if kind is not cp.PowConeND]
     members = {
         "SUPPORTED_CONSTRAINTS": taken,
+        "MIP_CAPABLE": True,
         "name": lambda _: "SVMKIT",
         "__reduce__": lambda _: (_make_target, ()),
     }

@@ -2,6 +2,7 @@
 
 Three common extensions appear, each only where it is needed: OBJSENSE for a maximum, the negated
 constant as the objective's right-hand side, and QUADOBJ for one triangle of the P in ½xᵀPx.
+Integers stand between markers.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.errors import UnsupportedProblemError
+from svmkit.base.types import Array
 from svmkit.conic.blocks import Block
 from svmkit.conic.formats.listing import label_blocks, list_nonzeros, zip_numbers
 from svmkit.conic.problem import Problem
@@ -66,11 +68,22 @@ def _format_columns(problem: Problem, rows: list[str], columns: list[str]) -> It
     entries, counts = zip_numbers(of_row, values), np.bincount(of_column, minlength=len(columns))
     # Adding 0 turns -0.0 into 0.0.
     costs = problem.sign * problem.q + 0.0
-    for column, (cost, count) in zip(columns, zip_numbers(costs, counts), strict=True):
+    figures = zip_numbers(costs, counts, _mark_integers(problem))
+    for column, (cost, count, is_whole) in zip(columns, figures, strict=True):
+        yield from [_format_marker("INTORG")] * is_whole
         # Even a cost of 0 is written, since a column exists only if it has a line here.
         yield _format_card(column, _OBJECTIVE, cost)
         for i, value in islice(entries, count):
             yield _format_card(column, rows[i], value)
+        yield from [_format_marker("INTEND")] * is_whole
+
+
+def _mark_integers(problem: Problem) -> Array:
+    return np.zeros(problem.n_variables, bool) if problem.integer is None else problem.integer
+
+
+def _format_marker(word: str) -> str:
+    return _format_card("MARKER", "'MARKER'", f"{'':15}'{word}'")
 
 
 def _format_sides(problem: Problem, rows: list[str]) -> Iterator[str]:
@@ -83,9 +96,13 @@ def _format_sides(problem: Problem, rows: list[str]) -> Iterator[str]:
 
 def _format_bounds(problem: Problem, columns: list[str]) -> Iterator[str]:
     yield "BOUNDS"
-    for column, (lower, upper) in zip(columns, zip_numbers(problem.lb, problem.ub), strict=True):
+    figures = zip_numbers(problem.lb, problem.ub, _mark_integers(problem))
+    for column, (lower, upper, is_whole) in zip(columns, figures, strict=True):
         for code, value in _list_bounds(lower, upper):
             yield _format_card("bound", column, value, code)
+        # Some readers take an integer without an upper bound to be 0 or 1.
+        if is_whole and lower > -np.inf and upper == np.inf:
+            yield _format_card("bound", column, "", "PL")
 
 
 def _list_bounds(lower: float, upper: float) -> Iterator[tuple[str, float | str]]:

@@ -28,11 +28,23 @@ class Stated(NamedTuple):
 def as_cvxpy_problem(problem: Problem) -> "cp.Problem":
     import cvxpy as cp
 
-    x = cp.hstack([cp.Variable(b.size, name=str(b.name)) for b in problem.variables if b.size])
+    blocks = (block for block in problem.variables if block.size)
+    x = cp.hstack([state_variable(problem, block.span, str(block.name)) for block in blocks])
     cost = state_cost(problem, x) + problem.constant
     constraints = [each.constraint for each in state_rows(problem, x)] + state_bounds(problem, x)
     objective = cp.Minimize(cost) if problem.sense == "min" else cp.Maximize(-cost)
     return cp.Problem(objective, constraints)
+
+
+def state_variable(problem: Problem, span: slice, name: str | None = None) -> "cp.Variable":
+    """A run of the variables, with its integers."""
+    import cvxpy as cp
+
+    size = len(problem.q[span])
+    if problem.integer is None or not (is_whole := problem.integer[span]).any():
+        return cp.Variable(size, name=name)
+    places = [(j,) for j in np.flatnonzero(is_whole).tolist()]
+    return cp.Variable(size, name=name, integer=len(places) == size or places)
 
 
 def state_cost(problem: Problem, x: "cp.Expression", *, factored: bool = True) -> "cp.Expression":

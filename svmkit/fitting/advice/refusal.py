@@ -63,7 +63,7 @@ def _explain(model: Model | None, options: Options, context: Context) -> list[st
     if not options.refine:
         advice = "svmkit may finish its point."
         return [*found, Remedy(f"With refine=True, {advice}", f"Without --no-refine, {advice}")]
-    if options.backend.name != "auto":
+    if options.backend.name != "auto" and not (model and model.certificate.basis):
         return [
             *found,
             "Another solver may do better:",

@@ -11,6 +11,7 @@ from svmkit.data.dataset import TrainingSet
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.program import choose_program_solver
 from svmkit.fitting.programs.function import realise
+from svmkit.fitting.programs.integers import fit_with_integers, plan_integers
 from svmkit.fitting.programs.no_optimum import explain_no_optimum
 from svmkit.fitting.programs.stating import StatedProgram, state_program
 from svmkit.fitting.workspace import Workspace
@@ -29,6 +30,8 @@ from svmkit.solvers.step import Step
 
 def plan_program(formulation: Formulation, workspace: Workspace, options: Options) -> Step:
     stated = state_program(formulation, workspace, options)
+    if stated.program.problem.integer is not None:
+        return plan_integers(stated, options)
     solver = choose_program_solver(stated.program, options)
     return replace(stated.step, branches=(solver.describe(stated.program),))
 
@@ -36,10 +39,23 @@ def plan_program(formulation: Formulation, workspace: Workspace, options: Option
 def fit_program(
     formulation: Formulation, workspace: Workspace, options: Options, context: Context
 ) -> Model | None:
-    training_set = workspace.training_set
     with context.deadline.enforced():
         context.progress.update("Stating the problem")
         stated = state_program(formulation, workspace, options)
+    fit_convex = partial(_fit_stated, formulation, workspace.training_set)
+    if stated.program.problem.integer is not None:
+        return fit_with_integers(stated, options, context, fit_convex)
+    return fit_convex(stated, options, context)
+
+
+def _fit_stated(
+    formulation: Formulation,
+    training_set: TrainingSet,
+    stated: StatedProgram,
+    options: Options,
+    context: Context,
+) -> Model | None:
+    with context.deadline.enforced():
         adjusted = AdjustedProgram(
             stated.program,
             partial(choose_program_solver, options=options),

@@ -1,7 +1,7 @@
 """A formulation's program, on features that are centred or that stand for its kernel."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from svmkit.backends.base import GLOBAL_STATE
 from svmkit.base.errors import DataError, UnsupportedProblemError
 from svmkit.base.types import EPS, Array, Matrix
+from svmkit.conic.problem import Problem
 from svmkit.data.chunks import LocalData
 from svmkit.data.given.features import subtract_centre
 from svmkit.data.statistics import column_statistics
@@ -42,13 +43,20 @@ class StatedProgram:
     step: Step
     centre: Array | None = None
     features: KernelFeatures | None = None
+    change: Callable[[Problem], Problem] | None = None
+    """What was done to the problem after it was stated, such as fixing its integers."""
+
+    def with_change(self, change: Callable[[Problem], Problem]) -> "StatedProgram":
+        program = replace(self.program, problem=change(self.program.problem))
+        return replace(self, program=program, change=change)
 
     def restate(self, X: Matrix, points: Mapping[str, Array]) -> Program:
         """The program on other features of the same shape. It serves to judge, not to be read."""
         assert isinstance(self.formulation, Programmed)
         formulation, side = self.formulation.with_points(points, self.examples.side)
         with GLOBAL_STATE:
-            return formulation.state(self.examples._replace(X=X, side=side))
+            program = formulation.state(self.examples._replace(X=X, side=side))
+        return replace(program, problem=self.change(program.problem)) if self.change else program
 
 
 def state_program(

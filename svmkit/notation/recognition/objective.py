@@ -16,6 +16,7 @@ from cvxpy.atoms.quad_form import QuadForm
 
 from svmkit.base.errors import DataError
 from svmkit.base.types import EPS, Array
+from svmkit.conic.formats.cvxpy_checks import has_integers
 from svmkit.conic.formats.cvxpy_squares import expand_squared_norms
 from svmkit.data.given.targets import Task
 from svmkit.data.rows import row_residuals
@@ -53,6 +54,8 @@ def find_parts(draft: CvxpyDraft, examples: Examples, task: Task) -> FoundParts:
     check_variables(draft)
     if not draft.problem.is_dcp():
         raise NotRecognised("it is not convex by cvxpy's rules")
+    if has_integers(draft.problem):
+        raise NotRecognised("it has integers")
     slacks, conditions = sort_constraints(draft)
     reader = LineReader(draft, examples, slacks)
     sign = -1.0 if isinstance(draft.problem.objective, cp.Maximize) else 1.0

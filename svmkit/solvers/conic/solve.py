@@ -33,6 +33,7 @@ from svmkit.conic.scaling.far_limits import (
 )
 from svmkit.conic.scaling.units import guess_plausible_units, without_noisy_sides
 from svmkit.conic.solution import Solution, Status
+from svmkit.solvers.conic.integers import solve_with_integers
 from svmkit.solvers.conic.ray_search import find_direction, find_ray
 from svmkit.solvers.conic.residual_judge import as_solution, search_in_units
 from svmkit.solvers.conic.retry import list_able_backends
@@ -56,7 +57,8 @@ def solve(
     """Solve a general convex problem, and check the answer.
 
     The status is optimal, infeasible or unbounded only if svmkit verified it. A solver's failure
-    raises no error, so look at the status.
+    raises no error, so look at the status. With integers, optimal means that the point meets the
+    solver's own `bound`.
 
     Args:
         problem: The problem, from `Problem.qp`, `Problem.from_cvxpy` or a `ProblemBuilder`.
@@ -84,6 +86,8 @@ def solve(
     check_number("tol", tol, high=1.0)
     with single_blas_thread(), reporting_exhausted_memory("The solve"):
         context = Context(tol, Deadline(time_limit))
+        if problem.integer is not None:
+            return solve_with_integers(problem, get_backend(backend), context, solve_to_verdict)
         solution = solve_to_verdict(problem, get_backend(backend), context, tries_as_given=True)
     if solution.status != Status.OPTIMAL:
         return solution

@@ -22,12 +22,11 @@ from svmkit.formulations import (
     SoftMargin,
     SquaredHinge,
     UncertainSoftMargin,
-    formulation_classes,
 )
 from svmkit.risk.formulation import has_parts
 from svmkit.risk.losses import Separation
 from svmkit.risk.program import list_side_names
-from tests.support import blobs
+from tests.support import blobs, convex_classes
 
 
 class Case(NamedTuple):
@@ -157,7 +156,7 @@ VARIANTS = {
     "uncertain-box": UncertainSoftMargin(shape="box"),
     "bounded-elastic-net": Regularized(ElasticNet(), SquaredHinge(), Bounds(-0.2, 0.3)),
 }
-FORMULATIONS = {name: kind() for name, kind in formulation_classes().items()} | VARIANTS
+FORMULATIONS = {name: kind() for name, kind in convex_classes().items()} | VARIANTS
 FAMILIES = {
     **{name: partial(emit_problem, formulation) for name, formulation in FORMULATIONS.items()},
     **{f"random-{kind}": partial(plant_problem, kind) for kind in ("LP", "QP", "SOCP", *PLANTERS)},

@@ -25,12 +25,11 @@ from svmkit.formulations import (
     SoftMargin,
     SquaredHinge,
     UncertainSoftMargin,
-    formulation_classes,
 )
 from svmkit.risk.program import list_side_names
 from tests.conic.formats.cbf_reader import read_cbf, solve_cbf
 from tests.conic.formats.test_square_root import chain
-from tests.support import assert_near, blobs_for, close, each, seeds
+from tests.support import assert_near, blobs_for, close, convex_classes, each, seeds
 
 INF = np.inf
 each_suffix = pytest.mark.parametrize("suffix", [".mps", ".cbf"])
@@ -83,7 +82,7 @@ def assert_same_optimum(problem, folder, expected=None):
 
 @each(
     [
-        *(kind() for kind in formulation_classes().values()),
+        *(kind() for kind in convex_classes().values()),
         Dual(SoftMargin()),
         Dual(HardMargin()),
         Dual(SoftMargin(kernel="rbf")),

@@ -18,10 +18,9 @@ import scipy.sparse as sp
 import svmkit
 from svmkit import DataError, TooLargeError
 from svmkit.fitting import planner
-from svmkit.formulations import formulation_classes
 from svmkit.kernels import RBF, Nystroem, Polynomial
 from svmkit.risk.program import Programmed, list_side_names
-from tests.support import fit
+from tests.support import convex_classes, fit
 
 N = 36
 
@@ -148,9 +147,9 @@ def lower(monkeypatch, threshold, value):
 
 
 @pytest.mark.parametrize("series", SERIES)
-@pytest.mark.parametrize("name", formulation_classes())
+@pytest.mark.parametrize("name", convex_classes())
 def test_it_reaches_the_same_optimum_at_every_size(name, series, monkeypatch):
-    (kernel, *shape, steps), formulation = SERIES[series], formulation_classes()[name]()
+    (kernel, *shape, steps), formulation = SERIES[series], convex_classes()[name]()
     if kernel and read_kernel_support(name) == "no":
         with pytest.raises(DataError, match="A kernel has no meaning"):
             replace(formulation, kernel=kernel)
