@@ -4,6 +4,7 @@ Importing a named formulation's class here enrols it. `Formulation` explains the
 """
 
 from svmkit.conic.builder import ProblemBuilder as ProblemBuilder
+from svmkit.formulations.best_subset import BestSubset as BestSubset
 from svmkit.formulations.crammer_singer import CrammerSinger as CrammerSinger
 from svmkit.formulations.dual import Dual as Dual
 from svmkit.formulations.dwd import DWD as DWD

@@ -13,6 +13,7 @@ from svmkit.fitting.assembly import assemble
 from svmkit.fitting.options import Options
 from svmkit.fitting.outer.of_notation import MajorisedNotation
 from svmkit.fitting.outer.of_parts import MajorisedParts
+from svmkit.fitting.outer.subsets import ChoosesFeatures, OnBestSubset
 from svmkit.fitting.planner import choose_solver
 from svmkit.fitting.planner.low_rank import streams_features
 from svmkit.fitting.planner.plan import Part, describe_start, raise_if_refused
@@ -90,6 +91,8 @@ def _choose_way(
     program = _AsProgram(formulation, workspace, options)
     if options.raw:
         return program
+    if isinstance(formulation, ChoosesFeatures):
+        return OnBestSubset(formulation, workspace, options, n_fits)
     try:
         found = recognise(formulation, workspace.training_set)
     except NotRecognised as error:

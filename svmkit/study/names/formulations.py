@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from functools import partial
 from inspect import signature
 from pathlib import Path
@@ -60,7 +60,13 @@ def _make_named(text: str) -> Formulation:
             f"put {_DUAL} in front, as in {_DUAL}soft-margin. For your own, write my_file.py:Name."
         )
     kind = classes[name.lower()]
-    return kind(**_read_arguments(name.lower(), settings, _list_defaults(kind)))
+    defaults = _list_defaults(kind)
+    arguments = _read_arguments(name.lower(), settings, defaults)
+    for key in (
+        key for key, value in defaults.items() if value is MISSING and key not in arguments
+    ):
+        raise DataError(f"{name} needs {key}, as in {name}:{key}=3.")
+    return kind(**arguments)
 
 
 def _load_from_file(path: Path, text: str) -> Formulation:

@@ -1,0 +1,1 @@
+"""The C-SVM on the best k columns, by branch and bound."""
