@@ -11,6 +11,8 @@ from svmkit.base.solver_work import join_work, mark_rescue
 from svmkit.fitting.advice.refusal import note_causes, raise_unless_certified
 from svmkit.fitting.assembly import assemble
 from svmkit.fitting.options import Options
+from svmkit.fitting.outer.convex_fits import ConvexFits
+from svmkit.fitting.outer.kernel_weights import OnLearnedKernel
 from svmkit.fitting.outer.of_notation import MajorisedNotation
 from svmkit.fitting.outer.of_parts import MajorisedParts
 from svmkit.fitting.outer.subsets import ChoosesFeatures, OnBestSubset
@@ -23,7 +25,13 @@ from svmkit.fitting.starts import Unusable, translate_start
 from svmkit.fitting.way import Way
 from svmkit.fitting.workspace import Workspace
 from svmkit.model.single import Model
-from svmkit.risk.formulation import Composed, Formulation, has_parts, is_stated_by_parts
+from svmkit.risk.formulation import (
+    Composed,
+    Formulation,
+    has_parts,
+    is_stated_by_parts,
+    learns_kernel,
+)
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.risk.program import NotRecognised, Programmed
@@ -81,6 +89,8 @@ def _choose_way(
     if has_parts(formulation):
         return _ByParts(formulation, workspace, options, start, n_fits)
     if is_stated_by_parts(formulation):
+        if learns_kernel(formulation):
+            return OnLearnedKernel(ConvexFits(formulation, workspace, options, n_fits))
         return MajorisedParts(formulation, workspace, options, start, n_fits)
     if isinstance(formulation, Programmed) and formulation.seeks_stationary:
 

@@ -17,6 +17,7 @@ from svmkit.kernels.dot_product import Polynomial as Polynomial
 from svmkit.kernels.histograms import ChiSquared as ChiSquared
 from svmkit.kernels.histograms import HistogramIntersection as HistogramIntersection
 from svmkit.kernels.laplacian import Laplacian as Laplacian
+from svmkit.kernels.learned_sum import LearnedSum as LearnedSum
 from svmkit.kernels.low_rank import Basis as Basis
 from svmkit.kernels.low_rank import Nystroem as Nystroem
 from svmkit.kernels.monomials import Monomials as Monomials

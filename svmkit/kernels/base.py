@@ -111,6 +111,15 @@ class Kernel(ABC):
         """Whether it can be called on two lists of objects."""
         return False
 
+    @property
+    def unknown_weights(self) -> tuple[int, float] | None:
+        """If a fit learns the weights of its terms: their number, and the p of their norm."""
+        return None
+
+    def with_weights(self, weights: Array) -> "Kernel":
+        """The kernel that has these values for its `unknown_weights`."""
+        return self
+
     def resolves(self, ratio: float) -> bool:
         """Whether a feature still shows in k beside one that is `ratio` times larger."""
         return ratio <= LARGEST_RATIO
@@ -200,7 +209,7 @@ class Kernel(ABC):
 
 
 @dataclass(frozen=True)
-class _Combination(Kernel):
+class Combination(Kernel):
     """A kernel made of the kernels in some of its fields, with what holds if it holds of all."""
 
     _part_names: ClassVar[tuple[str, ...]] = ("left", "right")
@@ -223,6 +232,10 @@ class _Combination(Kernel):
                 raise DataError(
                     f"A precomputed kernel cannot be part of {type(self).__name__}. Combine the "
                     "matrices, and pass the result as X."
+                )
+            if part.unknown_weights:
+                raise DataError(
+                    f"LearnedSum cannot be part of {type(self).__name__}. Put it outermost."
                 )
         if not (self.takes_rows or self.takes_objects):
             raise DataError(f"No X suits {self!r}: one part takes rows, and the other objects.")
@@ -272,7 +285,7 @@ class _Combination(Kernel):
         return sum(part.value_cost(X) for part in self._parts)
 
 
-class Wrapper(_Combination):
+class Wrapper(Combination):
     """A kernel that works on the rows which it hands to one other, its `base`."""
 
     _part_names = ("base",)
@@ -285,7 +298,7 @@ class Wrapper(_Combination):
         super().__post_init__()
 
 
-class _WeightedSum(_Combination):
+class _WeightedSum(Combination):
     """Each part makes its own products, in its own fast way."""
 
     @property
@@ -390,7 +403,7 @@ class Multiple(_WeightedSum):
 
 
 @dataclass(frozen=True)
-class Product(_Combination):
+class Product(Combination):
     """The product of two kernels, value by value, which `left * right` makes.
 
     Args:

@@ -38,6 +38,13 @@ class OnObjects(Kernel):
     def always_semidefinite(self) -> bool:
         return self.kernel.always_semidefinite
 
+    @property
+    def unknown_weights(self) -> tuple[int, float] | None:
+        return self.kernel.unknown_weights
+
+    def with_weights(self, weights: Array) -> Kernel:
+        return OnObjects(self.kernel.with_weights(weights), self.objects)
+
     def resolves(self, ratio: float) -> bool:
         # The size of an object's number means nothing.
         return True

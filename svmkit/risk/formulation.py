@@ -123,6 +123,14 @@ class Configured(Formulation):
         use_python_numbers(self)
         object.__setattr__(self, "kernel", as_kernel(self.kernel))
         check_choice("intercept", self.intercept, (True, False))
+        if learns_kernel(self) and not self._may_learn_kernel():
+            raise Meaningless(
+                f"LearnedSum has no meaning for {type(self).__name__} as given. It needs the "
+                "penalty ½‖w‖² and a convex loss whose dual is a QP, as SoftMargin has."
+            )
+
+    def _may_learn_kernel(self) -> bool:
+        return False
 
     def __repr__(self) -> str:
         values = {f.name: _show(getattr(self, f.name)) for f in fields(self)}
@@ -195,6 +203,12 @@ class Composed(Configured):
                 "or kernel=Basis(...), whose features take any penalty."
             )
 
+    def _may_learn_kernel(self) -> bool:
+        parts = self.parts(np.ones(2))
+        # A row's multiplier must show which ramp it belongs to.
+        signs = [ramp.sign for ramp in parts.loss.ramps() if ramp.cap]
+        return parts.has_plain_dual and not parts.margin.encloses and len({*signs}) == len(signs)
+
     @property
     def ignores_empty_columns(self) -> bool:
         if self.constraints:
@@ -241,8 +255,14 @@ def task_of(formulation: object) -> Task:
 
 
 def has_parts(formulation: object) -> TypeGuard[Composed]:
-    """Whether it is one convex problem that parts describe."""
-    return is_stated_by_parts(formulation) and not formulation.seeks_stationary
+    """Whether it is one convex problem that parts describe, with a kernel that is given."""
+    if not is_stated_by_parts(formulation):
+        return False
+    return not (formulation.seeks_stationary or learns_kernel(formulation))
+
+
+def learns_kernel(formulation: Configured) -> bool:
+    return getattr(formulation.kernel, "unknown_weights", None) is not None
 
 
 def seeks_stationary(formulation: object) -> bool:
