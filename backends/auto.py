@@ -1,7 +1,6 @@
 """The default backend: a fixed order of others."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from svmkit.backends.base import Backend, Result, Settings
 from svmkit.backends.clarabel import Clarabel
@@ -44,7 +43,7 @@ class Auto(Backend):
         return ()
 
     def list_methods(self) -> list[Method]:
-        return [replace(method, has_fallback=True) for method in Coordinate().list_methods()]
+        return [kind(Coordinate.name, {}, has_fallback=True) for kind in Coordinate.methods]
 
     def order(self, problem: Problem) -> list[Backend]:
         if problem.integer is not None:

@@ -81,7 +81,7 @@ class Method(ABC):
         """
 
     def run_batch(self, batch: Batch, tol: float, deadline: Deadline) -> BatchAnswer:
-        """Solve many small C-SVMs in one call. The certificate rests on the answer's scores."""
+        """Solve many small problems in one call. The certificate rests on the answer's scores."""
         raise NotImplementedError
 
     def open_matrix(self, K: Array) -> MatrixSolver:

@@ -10,6 +10,7 @@ from svmkit.base.deadline import Deadline
 from svmkit.base.types import Array
 from svmkit.kernels.matrix.gram import Gram
 from svmkit.risk.dual import DualForm
+from svmkit.risk.stacked_duals import StackedDuals
 
 T = TypeVar("T")
 
@@ -29,24 +30,27 @@ class UnstoredMatrix:
 
 @dataclass(frozen=True)
 class Batch:
-    """Problem p is min ½‖w‖² + Σ cap[p] · max(0, 1 - y[p] f(x)), on the rows `members[p]` of K.
+    """Problem p is `duals[p]` on the rows `members[p]` of K, from the multipliers `start[p]`.
 
-    It has `sizes[p]` rows. Beyond those, the arrays are filled up with rows whose cap is 0.
+    It has `sizes[p]` rows. Beyond those, the arrays are filled up with rows whose cap is 0. A start
+    need not meet the equalities. On an `UnstoredMatrix`, a method that moves multipliers gets
+    C-SVMs, and one that moves weights gets smooth losses on all the rows of x·z.
     """
 
     K: Array | UnstoredMatrix
     members: Array
     sizes: Array
-    y: Array
-    cap: Array
-    intercept: bool
+    duals: StackedDuals
+    start: Array | None
+    most_work: float
+    """A problem may be given up after the work of reading so many entries of a stored K."""
 
 
 @dataclass(frozen=True)
 class BatchAnswer:
-    """For each problem: β, which is y times the multipliers, Kβ, and the count of iterations."""
+    """For each problem: the multipliers, Kβ on all its rows, and the count of iterations."""
 
-    beta: Array
+    a: Array
     scores: Array
     iterations: Array
 

@@ -62,6 +62,12 @@ def as_program(monkeypatch):
     monkeypatch.setattr("svmkit.notation.formulation.CvxpyFormulation.finds_parts", False)
 
 
+@pytest.fixture
+def unbatched(monkeypatch):
+    """Small problems take the routes that they otherwise take only after a miss in a batch."""
+    monkeypatch.setattr("svmkit.backends.coordinate.kernel.pairwise.Pairwise.takes_batches", False)
+
+
 @pytest.fixture(params=["recognised if it can be", "as a program"])
 def both_ways(request):
     if request.param == "as a program":

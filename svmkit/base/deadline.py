@@ -42,6 +42,8 @@ class Deadline:
         # The wall clock, since a deadline travels to worker processes.
         self._end = math.inf if time_limit is None else time.time() + float(time_limit)
         self._grace_end: float | None = None
+        self.skipped_compiling = False
+        """Whether a quicker route was passed over, since to compile it would take too long."""
 
     @property
     def passed(self) -> bool:
@@ -88,6 +90,11 @@ _enforced: ContextVar[Deadline | None] = ContextVar("deadline", default=None)
 def check_deadline() -> float | None:
     """`Deadline.patience` of the deadline that is being enforced; None if there is none."""
     return (_enforced.get() or Deadline()).patience()
+
+
+def note_skipped_compiling() -> None:
+    """On the deadline that is being enforced."""
+    (_enforced.get() or Deadline()).skipped_compiling = True
 
 
 class CancelScope:

@@ -10,6 +10,7 @@ from svmkit.base.types import Array, Matrix
 from svmkit.data.centred_view import CentredView
 from svmkit.data.chunks import Chunk, ChunkedData, LocalData
 from svmkit.data.given.features import subtract_centre
+from svmkit.data.rows import Rows
 from svmkit.data.sampling import draw_numbers, draw_sample
 
 _SAMPLED_ROWS = 256
@@ -24,6 +25,8 @@ _SORTED_ENTRIES = 2**18
 _NEAR_ZERO = 3.0
 # Only a column that is mostly filled can lie far from 0, and centring it fills in little.
 _MOSTLY_FILLED = 0.9
+# Rows surround the origin if at most this share of them is on one side of it.
+_MOST_ON_ONE_SIDE = 0.75
 # An upper quartile of distances this many times the lower one is made of outliers.
 _OUTLYING_QUARTILE = 100.0
 
@@ -68,7 +71,7 @@ def column_statistics(data: ChunkedData, totals: Array, *, centre: bool) -> Colu
     middle[np.abs(middle) <= _NEAR_ZERO * spread] = 0.0
     if not (varies := spread > 0).all():
         spread[~varies] = np.exp(np.log(spread[varies]).mean()) if varies.any() else 1.0
-    y_centre, y_spread = (0.0, 1.0) if data.signed else _locate_targets(y, centre)
+    y_centre, y_spread = (0.0, 1.0) if data.signed else locate_targets(y, centre)
     return ColumnStatistics(
         spread,
         y_spread,
@@ -76,6 +79,18 @@ def column_statistics(data: ChunkedData, totals: Array, *, centre: bool) -> Colu
         y_centre,
         float(totals.sum() / data.n),
     )
+
+
+def surrounds_origin(rows: Rows) -> bool:
+    """Whether a quick look shows that a kernel matrix of these rows loses no digits uncentred.
+
+    Rows that lie together far from the origin all have a positive product with their sum.
+    """
+    X = rows.X
+    if sp.issparse(X) or X.size > _MOST_WHOLE_ENTRIES or X.dtype != float or not rows.weight.all():
+        return False
+    share = np.count_nonzero(X @ (rows.weight @ X) > 0) / len(X)
+    return bool(1 - _MOST_ON_ONE_SIDE <= share <= _MOST_ON_ONE_SIDE)
 
 
 def _sample_would_miss(data: LocalData) -> bool:
@@ -117,13 +132,14 @@ def _locate_sparse(X: Matrix, centre: bool) -> tuple[Array, Array]:
     return middle, sums / np.maximum(counts, 1)
 
 
-def _locate_targets(y: Array, centre: bool) -> tuple[float, float]:
-    (middle,), (spread,) = _locate(y[:, None], centre)
-    if not spread:
-        return float(middle), 1.0
-    distances = np.abs(y[y != middle] - middle)
-    lower_quartile = np.quantile(distances, 0.25, method="lower")
-    return float(middle), float(min(spread, _OUTLYING_QUARTILE * lower_quartile))
+def locate_targets(y: Array, centre: bool) -> tuple[float, float]:
+    """Their median if they are to be centred, and their typical distance from there."""
+    middle = float(np.sort(y)[len(y) // 2]) if centre else 0.0
+    distances = np.sort(np.abs(y[y != middle] - middle))
+    if not (n := len(distances)):
+        return middle, 1.0
+    lower_quartile, upper_quartile = distances[(n - 1) // 4], distances[n - 1 - n // 4]
+    return middle, float(min(upper_quartile, _OUTLYING_QUARTILE * lower_quartile))
 
 
 def _spread_of_unseen(data: ChunkedData, columns: Array, middle: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Protocol, Unpack, runtime_checkable
+from typing import Any, Protocol, TypeGuard, Unpack
 
 from svmkit.backends.base import Backend
 from svmkit.base.checks import check_choice
@@ -20,7 +20,6 @@ from svmkit.model.multiclass import FittedModel
 from svmkit.risk.formulation import Formulation
 
 
-@runtime_checkable
 class Searching(Protocol):
     """A formulation that stands for the best of several, as `Tuned` does.
 
@@ -36,6 +35,11 @@ class Searching(Protocol):
         self, given: GivenData, preparation: Preparation, options: Options
     ) -> tuple[Formulation, Preparation, str]:
         """Without solving: a formulation that it might settle on, and what its search does."""
+
+
+def _searches(formulation: object) -> TypeGuard[Searching]:
+    """`isinstance` with a protocol would take a twentieth of a small fit's time."""
+    return hasattr(formulation, "settle") and hasattr(formulation, "outline")
 
 
 def fit(
@@ -144,7 +148,7 @@ def fit(
     given = GivenData(X, y, sample_weight, class_weight, side, groups)
     check_choice("probability", probability, (True, False))
     preparation = read_preparation(scale, impute, unscaled, layout)
-    if isinstance(formulation, Searching):
+    if _searches(formulation):
         formulation, preparation = formulation.settle(given, preparation, options)
     calibrator = Calibrator.checked(formulation, given, preparation) if probability else None
     model = fit_series(formulation, Inputs(given, start, preparation, layout), options)[-1]
@@ -208,7 +212,7 @@ def plan(
     given = GivenData(X, y, sample_weight, class_weight, side, groups)
     preparation = read_preparation(scale, impute, unscaled, layout)
     search = ""
-    if isinstance(formulation, Searching):
+    if _searches(formulation):
         formulation, preparation, search = formulation.outline(given, preparation, options)
     if probability:
         Calibrator.checked(formulation, given, preparation)

@@ -5,6 +5,7 @@ import numpy as np
 from svmkit.base.types import TINY, Array
 from svmkit.data.chunks import Chunk
 from svmkit.data.dataset import TrainingSet
+from svmkit.data.rows import Point
 from svmkit.fitting.advice.zero_weights import zero_advice
 from svmkit.model.functions import Function, KernelFunction, LinearFunction, expand_weights
 from svmkit.model.inputs.schema import Schema
@@ -13,7 +14,7 @@ from svmkit.risk.certificate import RiskCandidate
 from svmkit.risk.certificate.acceptance import Verdict
 from svmkit.risk.formulation import Composed, Tradeoff
 from svmkit.risk.iterate import RiskIterate
-from svmkit.risk.objective import Risk
+from svmkit.risk.objective import Parts, Risk
 from svmkit.risk.problem import RiskProblem
 from svmkit.rules import Ball
 from svmkit.solvers.interface import Context
@@ -115,21 +116,25 @@ def _row_values(
     return alpha, slack, is_support
 
 
+def is_c_svm(parts: Parts) -> bool:
+    """Whether, under a penalty that rises with ‖w‖₂, its optimum is that of a C-SVM for some C."""
+    (ramp, *others), margin = parts.ramps, parts.margin
+    is_hinge = not (others or ramp.softness or ramp.offset) and ramp.sign > 0
+    has_plain_margin = not (margin.depends_on_w or margin.moves_kinks)
+    shift = margin.decision(Point(np.empty(0), 0.0, 1.0))[1]
+    is_classifier = parts.loss.task == "classification" and not shift
+    return is_hinge and is_classifier and has_plain_margin and parts.penalty.radius == np.inf
+
+
 def _tradeoff(found: RiskCandidate, total_weight: float) -> Tradeoff | None:
     """Where the model lies among the C-SVMs, if it is one of them."""
     risk, bound, point = found.evidence.risk, found.evidence.bound, found.iterate.point
-    ramp, *other_ramps = risk.ramps
     length = float(np.linalg.norm(point.w))
     ridge = risk.penalty.ridge(length)
-    is_hinge = not (other_ramps or ramp.softness or ramp.offset) and ramp.sign > 0
-    is_classifier = risk.loss.task == "classification" and not risk.margin.decision(point)[1]
-    has_plain_margin = not (risk.margin.depends_on_w or risk.margin.moves_kinks)
-    has_plain_margin &= risk.penalty.radius == np.inf
+    ramp = risk.ramps[0]
     # A hard margin is the C-SVM for every C that its multipliers do not reach.
     cap = bound.largest_rate if ramp.is_hard else ramp.cap
-    if not (is_hinge and is_classifier and has_plain_margin):
-        return None
-    if not (ridge and length and cap and point.level > 0):
+    if not (is_c_svm(risk) and ridge and length and cap and point.level > 0):
         return None
     nu = bound.mass / (cap * total_weight)
     return Tradeoff(cap / (ridge * point.level), length / point.level, nu)

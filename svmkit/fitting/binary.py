@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from svmkit.base.deadline import OutOfTime
 from svmkit.base.errors import DataError, NotSeparableError, TooLargeError, UnsupportedProblemError
 from svmkit.base.parallel.blas import single_blas_thread
+from svmkit.base.records import vary
 from svmkit.base.solver_work import join_work, mark_rescue
 from svmkit.fitting.advice.refusal import note_causes, raise_unless_certified
 from svmkit.fitting.assembly import assemble
+from svmkit.fitting.batch.single import fit_in_batch
 from svmkit.fitting.options import Options
 from svmkit.fitting.outer.convex_fits import ConvexFits
 from svmkit.fitting.outer.kernel_weights import OnLearnedKernel
@@ -17,6 +19,7 @@ from svmkit.fitting.outer.of_notation import MajorisedNotation
 from svmkit.fitting.outer.of_parts import MajorisedParts
 from svmkit.fitting.outer.subsets import ChoosesFeatures, OnBestSubset
 from svmkit.fitting.planner import choose_solver
+from svmkit.fitting.planner.batches import Batching, choose_single_batch
 from svmkit.fitting.planner.low_rank import streams_features
 from svmkit.fitting.planner.plan import Part, describe_start, raise_if_refused
 from svmkit.fitting.programs.fit import fit_program, plan_program
@@ -62,7 +65,8 @@ def fit_binary(
         error.work = replace(work, gap=context.attempts[-1].error if context.attempts else None)
         raise
     model = raise_unless_certified(model, options, context)
-    return replace(model, route=mark_rescue(model.route, model.solver_gap))
+    route = mark_rescue(model.route, model.measured_solver_gap)
+    return model if route == model.route else replace(model, route=route)
 
 
 def plan_binary(
@@ -90,8 +94,8 @@ def _choose_way(
         return _ByParts(formulation, workspace, options, start, n_fits)
     if is_stated_by_parts(formulation):
         if learns_kernel(formulation):
-            return OnLearnedKernel(ConvexFits(formulation, workspace, options, n_fits))
-        return MajorisedParts(formulation, workspace, options, start, n_fits)
+            return OnLearnedKernel(ConvexFits(formulation, workspace, options))
+        return MajorisedParts(formulation, workspace, options, start)
     if isinstance(formulation, Programmed) and formulation.seeks_stationary:
 
         def choose_for_step(step: Formulation, last: Model | None) -> Way:
@@ -102,7 +106,7 @@ def _choose_way(
     if options.raw:
         return program
     if isinstance(formulation, ChoosesFeatures):
-        return OnBestSubset(formulation, workspace, options, n_fits)
+        return OnBestSubset(formulation, workspace, options)
     try:
         found = recognise(formulation, workspace.training_set)
     except NotRecognised as error:
@@ -121,11 +125,18 @@ class _ByParts:
 
     def describe(self) -> tuple[Step, str | None]:
         problem, solver, iterate = self._prepare()
-        return solver.describe(problem), iterate.reason if isinstance(iterate, Unusable) else None
+        step = solver.describe(problem)
+        if batching := self._choose_batch():
+            return batching.precede(step), "so small a problem is solved sooner without"
+        return step, iterate.reason if isinstance(iterate, Unusable) else None
 
     def fit(self, context: Context) -> Model | None:
         raw = self.options.raw
         with context.deadline.enforced():
+            if batching := self._choose_batch():
+                options = vary(self.options, tol=context.tol)
+                if model := fit_in_batch(self.formulation, self.workspace, batching, options):
+                    return model
             problem, solver, iterate = self._prepare()
             first = None if isinstance(iterate, Unusable) else iterate
             adjusted = AdjustedRisk(solver, problem, first)
@@ -142,13 +153,18 @@ class _ByParts:
         note_causes(problem, verdict, context)
         return assemble(self.formulation, self.workspace.training_set, problem, verdict, context)
 
+    def _choose_batch(self) -> Batching | None:
+        """Each of many problems has had its turn in a batch with the others."""
+        if self.n_fits > 1:
+            return None
+        given, has_start = self.workspace.training_set, isinstance(self.start, Model)
+        return choose_single_batch(self.formulation, given, self.options, has_start=has_start)
+
     def _prepare(self) -> tuple[RiskProblem, RiskSolver, RiskIterate | Unusable | None]:
         formulation, workspace, options = self.formulation, self.workspace, self.options
         holds = not streams_features(formulation, workspace.training_set, options)
         problem = workspace.state_problem(formulation, centre=not options.raw, holds_features=holds)
-        solver = choose_solver(
-            problem, options, workspace.bands, as_dual=formulation.solves_dual, n_fits=self.n_fits
-        )
+        solver = choose_solver(problem, options, workspace.bands, as_dual=formulation.solves_dual)
         if not isinstance(start := self.start, Model):
             return problem, solver, start
         if start.rule is not None and not has_parts(start.formulation):

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeGuard, cast
 
 from svmkit.base.errors import DataError, ZeroWeightsWarning
 from svmkit.base.memory import reporting_exhausted_memory
@@ -33,7 +33,6 @@ FitStep = Callable[[Formulation], FittedModel]
 """An ordinary certified fit that starts from the one before. Its model takes the caller's rows."""
 
 
-@runtime_checkable
 class Series(Protocol):
     """A path, or a `Formulation` that is solved by a series of fits on the same data.
 
@@ -105,8 +104,12 @@ def plan_series(stated: Formulation | Series, inputs: Inputs, options: Options) 
         return Plan(formulation, options.backend, (part,), closing=describe_help(options))
 
 
+def is_series(stated: object) -> TypeGuard[Series]:
+    return hasattr(stated, "list_steps") and hasattr(stated, "fit_steps")
+
+
 def _as_series(stated: Formulation | Series) -> Series:
-    return stated if isinstance(stated, Series) else InTurn([stated])
+    return stated if is_series(stated) else InTurn([cast(Formulation, stated)])
 
 
 def _take_whole(formulation: Formulation, dataset: Dataset) -> Workspace | None:

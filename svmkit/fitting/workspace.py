@@ -12,8 +12,8 @@ from svmkit.data.chunks import ChunkedData, LocalData
 from svmkit.data.dataset import TrainingSet
 from svmkit.data.given.features import subtract_centre
 from svmkit.data.sampling import draw_distinct_rows
-from svmkit.data.statistics import ColumnStatistics, column_statistics
-from svmkit.kernels import Kernel, as_kernel
+from svmkit.data.statistics import ColumnStatistics, column_statistics, surrounds_origin
+from svmkit.kernels import Kernel, Linear, as_kernel
 from svmkit.kernels.low_rank import Embedding, LowRank, draws_landmarks
 from svmkit.risk.embedded import Embedded
 from svmkit.risk.formulation import Composed, Configured
@@ -54,7 +54,7 @@ class FixedKernel:
         )
         kernel = stated.adapt_to(data.source.X, data.source.weight)
         statistics = column_statistics(data, training_set.totals, centre=True)
-        if not kernel.shift_invariant:
+        if not kernel.shift_invariant or surrounds_origin(data.source):
             statistics = replace(statistics, centre=None)
         if not formulation.intercept:
             statistics = replace(statistics, y_centre=0.0)
@@ -104,6 +104,24 @@ class Workspace:
         spread = np.maximum(problem.statistics.spread, features.least_spread)
         statistics = replace(problem.statistics, spread=spread)
         return replace(problem, statistics=statistics, embedded=features.embedded)
+
+    def fix_matrix(self, formulation: Composed) -> tuple[Kernel, Array | None]:
+        """All that a matrix of kernel values needs: k, which may be x·z, and the rows' centre."""
+        data, totals = self.training_set.data, self.training_set.totals
+        assert isinstance(data, LocalData)
+        kernel: Kernel
+        if not formulation.has_kernel:
+            kernel, may_move = Linear(), formulation.intercept
+        elif fixed := self.shared_kernel:
+            return fixed.kernel, fixed.statistics.centre
+        else:
+            stated = as_kernel(formulation.kernel)
+            assert stated is not None
+            kernel = stated.adapt_to(data.source.X, data.source.weight)
+            may_move = kernel.shift_invariant
+        if not may_move or surrounds_origin(data.source):
+            return kernel, None
+        return kernel, column_statistics(data, totals, centre=True).centre
 
     def _embed(self, formulation: Composed, stated: LowRank) -> "_Features":
         """Those of the fit before, if it had the same kernel."""

@@ -86,5 +86,8 @@ def choose_gamma(gamma: float | str, X: Matrix, weight: Array) -> float:
         counts = np.diff(X.indptr)
         total = np.repeat(share, counts) @ (X.data - mean) ** 2 + share @ (d - counts) * mean**2
     else:
-        total = share @ squared_lengths(X - mean)
+        total = share @ squared_lengths(X) - d * mean**2 if X.dtype == np.float64 else -1.0
+        if not total >= d * mean**2:
+            # The subtraction has lost digits.
+            total = share @ squared_lengths(X - mean)
     return float(1 / total) if total > 0 else 1.0

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from svmkit.base.compiled.compiling import compiled, compiled_in_any_order
+from svmkit.base.compiled.compiling import compiled, compiled_in_any_order, compiled_inner
 from svmkit.base.types import Array
 
 # log 2 in two parts. The first ends in 21 zero bits, so that its multiples here are exact.
@@ -20,7 +20,7 @@ _ROUNDER = 1.5 * 2.0**52
 _SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 
 
-@compiled
+@compiled_inner
 def _exp(x: float) -> float:
     """eˣ = 2ᵏ eʳ, for |x| ≤ 700."""
     shifted = x * _LOG2_E + _ROUNDER

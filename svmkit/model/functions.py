@@ -172,7 +172,7 @@ def expand_weights(
 
 
 def _unwrap(offset: float | Array) -> float | Array:
-    return np.asarray(offset) if np.ndim(offset) else float(offset)
+    return np.asarray(offset) if getattr(offset, "ndim", 0) else float(offset)
 
 
 def pad_columns(M: Matrix, d: int) -> Matrix:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -119,10 +120,21 @@ class OneVsOne(Scheme):
     @cached_property
     def sides(self) -> Array:
         """The first class of every pair in one row, and the second in another."""
-        return np.array(np.triu_indices(self.n_classes, 1))
+        classes = np.arange(self.n_classes)
+        return np.array((classes[:, None] < classes).nonzero())
 
     def list_splits(self) -> list[Split]:
-        return list(map(Split, *self.sides.tolist()))
+        return list(map(Split._make, combinations(range(self.n_classes), 2)))
+
+    def number_pairs(self) -> Array:
+        """A table of the number of the pair of any two classes, with -1 for a class and itself."""
+        (first, second), table = self.sides, np.full((self.n_classes, self.n_classes), -1)
+        table[first, second] = table[second, first] = np.arange(self.n_splits)
+        return table
+
+    def find_most_uneven(self, totals: Sequence[float]) -> Split:
+        lightest, heaviest = totals.index(min(totals)), totals.index(max(totals))
+        return Split(*sorted((lightest, heaviest))) if lightest != heaviest else Split(0, 1)
 
     def decide(self, estimate: Estimate) -> Decision:
         values, error = estimate.transpose()

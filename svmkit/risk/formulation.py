@@ -225,7 +225,8 @@ class Composed(Configured):
                 f"{self!r} is not convex, so no one conic problem states it. Call fit."
             )
         constraints = Polyhedron(as_constraints(self.constraints), d)
-        return Risk(**vars(parts), constraints=constraints, intercept=self.intercept)
+        given = {each.name: getattr(parts, each.name) for each in fields(Parts)}
+        return Risk(**given, constraints=constraints, intercept=self.intercept)
 
     def build(self, X: Features, y: Targets = None, sample_weight: Targets = None) -> Problem:
         if self.has_kernel:

@@ -93,12 +93,16 @@ class Parts:
         penalty = self.penalty if self.penalty.is_convex else L1Norm()
         return replace(self, penalty=penalty, loss=_OfRamps(self.loss))
 
+    @cached_property
+    def ramps(self) -> tuple[Ramp, ...]:
+        """Those of the loss that can cost anything."""
+        return tuple(ramp for ramp in self.loss.ramps() if ramp.cap)
+
     @property
     def has_plain_dual(self) -> bool:
         """Whether the penalty is ½‖w‖² itself and, but for constraints on w, the dual is one QP."""
         is_plain = self.penalty == SquaredL2Norm() and not self.margin.depends_on_w
-        is_plain &= self.is_convex
-        return is_plain and all(ramp.is_quadratic for ramp in self.loss.ramps() if ramp.cap)
+        return is_plain and self.is_convex and all(ramp.is_quadratic for ramp in self.ramps)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import cache
 from inspect import signature
 from typing import Any, ClassVar
 
@@ -10,12 +11,12 @@ import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags, check_array, compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from svmkit.backends.base import Backend
 from svmkit.base.errors import DataError, NotCertifiedError, ZeroWeightsWarning
-from svmkit.base.types import Array, Matrix, Targets
+from svmkit.base.types import Array, ClassWeight, Matrix, Targets
 from svmkit.fitting.advice.zero_weights import zero_note
 from svmkit.fitting.driver import fit_series
 from svmkit.fitting.options import GivenData, Options
@@ -42,9 +43,9 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
 
     def _check_parameters(self) -> None:
         """Refuse what scikit-learn's class refuses, with the same error."""
-        own = self.get_params(deep=False)
-        shared = own.keys() & signature(self._peer).parameters.keys()
-        self._peer(**{name: own[name] for name in shared})._validate_params()
+        kinds: tuple[Any, Any] = type(self), self._peer
+        shared = {name: getattr(self, name) for name in _list_shared_names(*kinds)}
+        self._peer(**shared)._validate_params()
 
     def _read_options(self) -> Options:
         """The time limit starts now, and all the fits that `fit` makes share it."""
@@ -108,6 +109,12 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+@cache
+def _list_shared_names(kind: type[BaseEstimator], peer: type[BaseEstimator]) -> set[str]:
+    """Reading a signature takes a tenth of a small fit's time."""
+    return set(kind._get_param_names()) & signature(peer).parameters.keys()
+
+
 def _fit_quietly(
     formulation: Formulation, X: Matrix, y: Array, weight: Array, options: Options
 ) -> FittedModel:
@@ -121,7 +128,7 @@ def _fit_quietly(
             return fit(y if formulation.task == "regression" else None)
         classes = np.unique(y[weight > 0])
         try:
-            model = fit(spell_labels(y, weight))
+            model = fit(spell_labels(y, weight) if len(classes) > 2 else y)
         except NotCertifiedError as error:
             if error.model is not None:
                 error.model = restore_labels(error.model, classes)
@@ -153,9 +160,18 @@ def read_weights(sample_weight: Targets | None, n: int) -> Array:
     return np.asarray(np.maximum(weight, 0.0))
 
 
+def weigh_labels(class_weight: ClassWeight, classes: Array, y: Array, **weights: Array) -> Array:
+    """scikit-learn's `compute_class_weight`, whose checks would slow a small fit without any."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    return np.asarray(compute_class_weight(class_weight, classes=classes, y=y, **weights))
+
+
 def count_iterations(model: FittedModel) -> Array:
     """The backend's own for each problem. scikit-learn's contract asks for at least 1."""
-    return np.array([part.solver_work.iterations or 1 for part in model.parts], np.int32)
+    return np.array(
+        [sum(a.iterations or 0 for a in part.attempts) or 1 for part in model.parts], np.int32
+    )
 
 
 def as_sparse(M: Matrix) -> Matrix:

@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
-import scipy.sparse as sp
 import sklearn.svm
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
@@ -22,10 +20,10 @@ from svmkit.formulations import HardMargin, NuSoftMargin, SoftMargin
 from svmkit.kernels import Kernel
 from svmkit.model import FittedModel, Model
 from svmkit.model.decisions import Labelling
-from svmkit.model.export.by_class import ByClass, arrange_by_class
+from svmkit.model.export.by_class import ByClass, arrange_entries
 from svmkit.model.scheme import OneVsOne
 from svmkit.risk.formulation import Formulation
-from svmkit.svm.base import count_iterations, warn_of_zero_weights
+from svmkit.svm.base import count_iterations, warn_of_zero_weights, weigh_labels
 from svmkit.svm.inputs import UnmaskedScoreMixin
 from svmkit.svm.kernel_svm import KernelSVM, read_multipliers
 from svmkit.svm.probabilities import calibrate
@@ -83,7 +81,7 @@ class _Classifier(UnmaskedScoreMixin, ClassifierMixin, KernelSVM):  # type: igno
         if len(classes) < 2:
             raise DataError("The number of classes has to be greater than one; got 1 class.")
         # "balanced" counts the rows here, whatever their weights.
-        self.class_weight_ = compute_class_weight(self.class_weight, classes=classes, y=y)
+        self.class_weight_ = weigh_labels(self.class_weight, classes, y)
         weight = self._weigh_rows(weight, codes)
         model = self._fit_model(formulation, X, y, weight, options)
         if self._wants_probabilities():
@@ -105,16 +103,10 @@ class _Classifier(UnmaskedScoreMixin, ClassifierMixin, KernelSVM):  # type: igno
 
     def _arrange_support(self, y: Array) -> ByClass:
         """LIBSVM's coefficient is α for a pair's first class, and -α for its second."""
-        entries = []
+        rows, alpha, pairs = read_multipliers(self._model)
         firsts = self.classes_[OneVsOne(len(self.classes_)).sides[0]]
-        for pair, (first, part) in enumerate(zip(firsts, self.model_.parts, strict=True)):
-            rows, alpha = read_multipliers(part)
-            entries.append(
-                (np.where(y[rows] == first, alpha, -alpha), rows, np.full_like(rows, pair))
-            )
-        values, rows, pairs = map(np.concatenate, zip(*entries, strict=True))
-        coefficients = sp.coo_array((values, (rows, pairs)), shape=(len(y), len(entries)))
-        vectors = arrange_by_class(coefficients, len(self.classes_))
+        values = np.where(y[rows] == firsts[pairs], alpha, -alpha)
+        vectors = arrange_entries(rows, pairs, values, len(self.classes_))
         return vectors._replace(coefficients=-self._sign * vectors.coefficients)
 
     @property

@@ -30,30 +30,39 @@ def add_constant(X: Matrix, value: float) -> Matrix:
     return np.hstack([X, column])
 
 
-def fold_constant(model: Model, value: float) -> Model:
+def fold_constant(model: FittedModel, value: float) -> FittedModel:
     """The model for rows without that column. Its certificate is still that of the problem."""
-    function, used = model.function, model.schema.used
-    assert isinstance(function, LinearFunction)
+    # The formulation alone would say that there is no intercept.
+    description, used = (
+        f"{model.formulation!r} with a constant feature of {value:g}",
+        model.schema.used,
+    )
+    stub = FormulationStub(description, model.task)
+    schema = Schema(model.schema.n_features - 1, used=used and UsedColumns(used.numbers[:-1]))
     # The constant is the last column, and so the last of those in use.
     place = -1 if used is None else -2
-    w, b = np.delete(function.w, place, axis=0), value * function.w[place]
-    margin = None
-    if model.margin is not None:
-        length = np.linalg.norm(w)
-        margin = float(model.margin * np.linalg.norm(function.w) / length) if length else np.inf
-    # The formulation alone would say that there is no intercept.
-    description = f"{model.formulation!r} with a constant feature of {value:g}"
-    return replace(
-        model,
-        formulation=FormulationStub(description, model.task),
-        schema=Schema(model.schema.n_features - 1, used=used and UsedColumns(used.numbers[:-1])),
-        function=LinearFunction(w, b if b.ndim else float(b)),
-        rule=model.rule and Linear(w, b),
-        margin=margin,
-        b_interval=None,
-        tradeoff=None,
-        named_values={k: v for k, v in model.named_values.items() if k not in ("w", "b")},
-    )
+    others = np.delete(np.arange(model.schema.width), place)
+
+    def fold(part: Model) -> Model:
+        function, margin = part.function, part.margin
+        assert isinstance(function, LinearFunction)
+        w, b = function.w[others], value * function.w[place]
+        if margin is not None:
+            length = np.linalg.norm(w)
+            margin = float(margin * np.linalg.norm(function.w) / length) if length else np.inf
+        return replace(
+            part,
+            formulation=stub,
+            schema=schema,
+            function=LinearFunction(w, b if b.ndim else float(b)),
+            rule=part.rule and Linear(w, b),
+            margin=margin,
+            b_interval=None,
+            tradeoff=None,
+            named_values={k: v for k, v in part.named_values.items() if k not in ("w", "b")},
+        )
+
+    return replace(model.map_parts(fold), formulation=stub, schema=schema)
 
 
 def read_coefficients(model: FittedModel) -> tuple[Matrix, Array]:

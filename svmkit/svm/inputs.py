@@ -31,7 +31,10 @@ def spell_labels(y: Array, weight: Array) -> Array:
 
 
 def restore_labels(model: FittedModel, classes: Array) -> FittedModel:
-    """The model of all classes, or of their pairs, with the caller's classes in their own type."""
+    """The model of all classes, or of their splits, with the caller's classes in their own type."""
+    assert model.classes is not None
+    if model.classes.dtype == classes.dtype and (model.classes == classes).all():
+        return model
     if model.scheme is None:
         return replace(model, classes=classes)
     parts = (

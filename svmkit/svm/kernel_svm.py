@@ -19,12 +19,12 @@ from svmkit.fitting.options import Options
 from svmkit.kernels import RBF, Kernel, Polynomial, Precomputed, as_kernel
 from svmkit.kernels.geometry import choose_gamma
 from svmkit.kernels.low_rank import draws_landmarks
-from svmkit.model import FittedModel, Model
-from svmkit.model.export.by_class import ByClass, arrange_as_one_class
+from svmkit.model import FittedModel
+from svmkit.model.export.by_class import ByClass
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, read_weights
 from svmkit.svm.inputs import refuse_masks
-from svmkit.svm.support_vectors import find_support_vectors
+from svmkit.svm.support_vectors import keep_support_vectors
 
 # A kernel matrix keeps its precision, which says how far from semidefinite rounding can take it.
 _MATRIX_TYPES = (np.float64, np.float32)
@@ -157,10 +157,10 @@ class KernelSVM(BaseSVM):
         self.n_support_ = vectors.counts.astype(np.int32)
         self._sparse = sp.issparse(X)
         rows = np.empty((0, 0)) if self._takes_matrix else X[self.support_]
-        self._support_vectors = find_support_vectors(self._model, rows)
+        self._support_vectors = keep_support_vectors(self._model, rows)
         self.__dict__.pop("support_vectors_", None)
         self.dual_coef_ = as_sparse(vectors.coefficients) if self._sparse else vectors.coefficients
-        self.intercept_ = self._sign * np.atleast_1d(self.model_.b) + 0.0
+        self.intercept_ = self._sign * np.atleast_1d(self._model.b) + 0.0
 
     @cached_property
     def support_vectors_(self) -> Matrix:
@@ -172,11 +172,13 @@ class KernelSVM(BaseSVM):
     def __getstate__(self) -> dict[str, object]:
         state = dict(super().__getstate__())
         state.pop("support_vectors_", None)
+        if "_support_vectors" in state:
+            state["_support_vectors"] = self._support_vectors.compress(self._model)
         return state
 
     def _arrange_support(self, y: Array) -> ByClass:
-        rows, alpha = read_multipliers(self.model_)
-        return arrange_as_one_class(sp.coo_array((alpha, (rows, 0 * rows)), shape=(len(y), 1)))
+        rows, alpha, _ = read_multipliers(self._model)
+        return ByClass(rows, np.array([len(rows)]), alpha[None])
 
     @property
     def _sign(self) -> float:
@@ -210,14 +212,18 @@ class KernelSVM(BaseSVM):
         return tags
 
 
-def read_multipliers(model: Model) -> tuple[Array, Array]:
-    """The support vectors and their α, without the noise that a solver leaves on other rows."""
-    rows, alpha = model.support, model.alpha
-    assert rows is not None
-    assert alpha is not None
-    sizes = np.abs(alpha[rows])
-    rows = rows[sizes > _ZERO_MULTIPLIER * sizes.max(initial=0.0)]
-    return rows, alpha[rows]
+def read_multipliers(model: FittedModel) -> tuple[Array, Array, Array]:
+    """Each part's support vectors, their α and its number, without a solver's noise on others."""
+    parts = [part.rows for part in model.parts]
+    alpha = np.concatenate([rows.alpha for rows in parts])
+    sizes = np.abs(alpha) * np.concatenate([rows.is_support for rows in parts])
+    counts = np.array([len(rows.alpha) for rows in parts])  # type: ignore[arg-type]
+    owner = np.arange(len(parts)).repeat(counts)
+    largest = np.maximum.reduceat(sizes, counts.cumsum() - counts)
+    kept = (sizes > _ZERO_MULTIPLIER * largest[owner]).nonzero()[0]
+    if parts[0].index is None:
+        return kept, alpha[kept], owner[kept]
+    return np.concatenate([rows.index for rows in parts])[kept], alpha[kept], owner[kept]
 
 
 def _check_matrix(K: Matrix) -> Array:

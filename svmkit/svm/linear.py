@@ -10,7 +10,6 @@ import numpy as np
 import scipy.sparse as sp
 import sklearn.svm
 from sklearn.base import ClassifierMixin, RegressorMixin, is_regressor
-from sklearn.utils import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -36,7 +35,7 @@ from svmkit.model.multiclass import join_parts
 from svmkit.model.scheme import OneVsRest
 from svmkit.model.single import RowValues
 from svmkit.risk.formulation import Formulation
-from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, read_weights
+from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, read_weights, weigh_labels
 from svmkit.svm.coefficients import (
     add_constant,
     fold_constant,
@@ -94,9 +93,8 @@ class _LinearSVM(BaseSVM):
 
     def _solve(
         self, formulation: Formulation, X: Matrix, y: Array, weight: Array, options: Options
-    ) -> Model:
-        model = self._fit_model(formulation, X, y, weight, options)
-        assert isinstance(model, Model)
+    ) -> FittedModel:
+        model = self._fit_model(formulation, X, y, weight, replace(options, multiclass="ovr"))
         return fold_constant(model, self.intercept_scaling) if self.fit_intercept else model
 
     def _fit_model(
@@ -238,12 +236,11 @@ class LinearSVC(UnmaskedScoreMixin, ClassifierMixin, _LinearSVM):  # type: ignor
             present = np.bincount(codes, weight) > 0
             kept = present[codes]
             factors = np.ones(len(classes))
-            factors[present] = compute_class_weight(
-                self.class_weight, classes=classes[present], y=y[kept], sample_weight=weight[kept]
+            factors[present] = weigh_labels(
+                self.class_weight, classes[present], y[kept], sample_weight=weight[kept]
             )
             weighted = weight * factors[codes]
-            model: FittedModel
-            if present.sum() <= 2 or formulation.is_joint:
+            if present.sum() <= 2 or formulation.is_joint or (factors == 1).all():
                 model = self._solve(formulation, X, y, weighted, options)
             else:
                 model = self._solve_each_class(formulation, X, y, weight, weighted, options)
@@ -275,8 +272,8 @@ class LinearSVC(UnmaskedScoreMixin, ClassifierMixin, _LinearSVM):  # type: ignor
         if len(classes) < 2:
             raise DataError("class_weight must be positive for at least two of the classes.")
         parts = [
-            self._solve(formulation, X, y == label, np.where(y == label, weighted, weight), options)
-            for label in classes
+            self._solve(formulation, X, own, np.where(own, weighted, weight), options).parts[0]
+            for own in (y == label for label in classes)
         ]
         if len(classes) == 2:
             return _subtract_models(*parts, classes=classes)

@@ -81,11 +81,12 @@ def test_multipliers_of_another_shape_are_named():
 
 def test_beside_a_conic_solver_it_leads_where_svmkits_own_method_would():
     backend = type("Both", (Clarabel,), {"methods": (PairwiseFrankWolfe,)})()
-    small, large = (
-        svmkit.plan(F.SoftMargin(kernel="rbf"), *blobs(n), backend).routes for n in (40, 700)
+    own, dual = (
+        svmkit.plan(formulation, *blobs(), backend).routes
+        for formulation in (F.SoftMargin(kernel="rbf"), F.Dual(F.SoftMargin(kernel="rbf")))
     )
-    assert ("frank-wolfe",) not in small
-    assert large[0] == ("frank-wolfe",)
+    assert own[0] == ("frank-wolfe",)
+    assert ("frank-wolfe",) not in dual
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from svmkit.model import Scaling
 from tests.formulations.test_user_defined import HandBuilt
 from tests.support import FIVE, HARD, assert_proof, blobs, blobs_for, close, each, fit, seeds
 
+pytestmark = pytest.mark.usefixtures("unbatched")
 KERNEL = RBF(0.5)
 SMOOTH = F.Regularized(F.SquaredL2Norm(), F.SquaredHinge())
 LINEAR = [*FIVE, F.L1SoftMargin(), F.NuSoftMargin(0.7), SMOOTH]
@@ -189,7 +190,7 @@ def test_a_start_must_be_a_model():
             F.SoftMargin(kernel=KERNEL),
             500,
             F.SoftMargin(kernel=KERNEL),
-            "Otherwise the start is unused",
+            "begins from the start. After a miss",
         ),
         (F.SoftMargin(constraints=F.Bounds(lb=5)), 500, F.SoftMargin(), "unused: it breaks"),
         (F.NuSoftMargin(0.99), 500, F.SoftMargin(), "unused: its share of support vectors"),

@@ -153,9 +153,11 @@ def test_no_further_batch_of_pairs_is_assembled(runs_out_in, monkeypatch):
     assert len(calls) == 1
 
 
-def test_calibration_takes_no_further_step_and_hands_back_the_model(runs_out_in):
-    calls = runs_out_in(likelihood, "log_softmax")
-    error = fit_out_of_time(SoftMargin(), *make_classes(), probability=True)
+@pytest.mark.parametrize("scheme", ["ovo", "ovr"])
+def test_calibration_takes_no_further_step_and_hands_back_the_model(scheme, runs_out_in):
+    calls = runs_out_in(likelihood, "check_deadline")
+    options = {"probability": True, "multiclass": scheme}
+    error = fit_out_of_time(SoftMargin(kernel="rbf"), *make_classes(), **options)
     assert len(calls) == 1
     assert error.model.certificate.passed
 

@@ -134,6 +134,7 @@ def test_the_built_problem_has_the_models_objective(formulation):
 
 
 @each(FOUR)
+@pytest.mark.usefixtures("unbatched")
 def test_many_rows_give_one_optimum_however_they_are_stored(formulation):
     X, y, _ = noisy_plane(formulation.task, n=4000)
     X[:, 0] += 20
@@ -146,6 +147,7 @@ def test_many_rows_give_one_optimum_however_they_are_stored(formulation):
 
 
 @each([*FOUR, NuSVR(nu=0.3, kernel="rbf"), SVDD(0.23, kernel="rbf")])
+@pytest.mark.usefixtures("unbatched")
 def test_a_start_is_used_and_leaves_the_optimum_as_it_is(formulation):
     X, y, _ = noisy_plane(formulation.task, n=700)
     X += 20
@@ -157,6 +159,7 @@ def test_a_start_is_used_and_leaves_the_optimum_as_it_is(formulation):
     assert fit(formulation, X, y, start=start).objective == close(fit(formulation, X, y).objective)
 
 
+@pytest.mark.usefixtures("unbatched")
 def test_a_ball_is_no_start_for_a_plane():
     X = noisy_plane("one-class", n=500)[0] + 5
     assert "is a ball" in repr(svmkit.plan(OneClass(), X, start=fit(SVDD(), X)))

@@ -34,6 +34,7 @@ def test_their_inner_product_is_the_kernel(degree, coef0, store):
     "form", [SoftMargin, GammaSoftMargin, NuSoftMargin, EpsilonSVR, OneClass], ids=repr
 )
 @pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.usefixtures("unbatched")
 def test_the_model_is_that_of_the_kernel_matrix(form, backend, intercept):
     random, kernel = np.random.default_rng(0), Polynomial(2, 0.5, 1.0)
     X, weight = random.normal(size=(60, 2)), np.arange(60) % 4

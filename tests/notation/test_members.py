@@ -174,8 +174,8 @@ class TestSide:
         search.fit(X, y, first=X[:, :1])
         assert table.frame.cv_mean.notna().all()
         assert all(seen)
-        # A fit of three classes may read one pair beforehand, to see whether threads suit it.
-        assert len(seen) in (4 * 3 + 5, 4 * 4 + 5)
+        # A fit of three classes may read two pairs beforehand, to see whether a batch suits it.
+        assert 4 * 3 + 5 <= len(seen) <= 4 * 5 + 5
 
     def test_a_path_takes_it(self):
         path = svmkit.regularization_path(Costly(), X, y, values=[0.1, 1], side=self.side)

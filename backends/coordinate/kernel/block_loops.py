@@ -5,24 +5,45 @@ a value is packed with its position into a key: an integer that sorts as the val
 unsigned where the test for a negative one would keep a loop from vectorising.
 """
 
+from functools import partial
+
 import numpy as np
 
-from svmkit.base.compiled.compiling import compiled, compiled_in_any_order
-from svmkit.base.types import Array
+from svmkit.base.compiled.compiling import compiled, compiled_inner
+from svmkit.base.compiled.lapack import factor_in_place
+from svmkit.base.types import EPS, Array
 
 MOST_VARIABLES = 2**14
 """A key keeps so many positions in its lowest bits, which leaves the value eleven digits."""
 _POSITION = MOST_VARIABLES - 1
 _MAGNITUDE, _LEAST_KEY = 2**63 - 1, -(2**63)
+# Costs, in the time that a pairwise step takes for one variable: of a step besides its variables,
+# and of a Newton step besides its size, and for each square and cube of that.
+_STEP_COST, _NEWTON_COST, _SQUARE_COST, _CUBE_COST = 60.0, 1000.0, 3.0, 0.015
+LEAST_SHIFT = 16 * EPS
+"""The share of the diagonal that is added to it. It grows while Cholesky's method fails."""
+_MOST_SHIFT, _SHIFT_GROWTH = 1e-3, 30.0
+# Pinning may cost so much in one Newton step, which is about a second.
+_MOST_PINNING_COST = 1e9
 
 
 @compiled
+def estimate_step_cost(size: int) -> float:
+    return size + _STEP_COST
+
+
+@compiled
+def estimate_newton_cost(free: int, size: int) -> float:
+    return _NEWTON_COST + free * (size / 2 + free * (_SQUARE_COST + _CUBE_COST * free))
+
+
+@compiled_inner
 def _key(value: float, position: int) -> int:
     bits = np.float64(value).view(np.int64)
     return int((bits ^ ((bits >> 63) & _MAGNITUDE)) & ~_POSITION | np.int64(position))
 
 
-@compiled
+@compiled_inner
 def _find_extremes(
     first: int, last: int, gradient: Array, no_rise: Array, no_fall: Array
 ) -> tuple[int, int]:
@@ -34,7 +55,7 @@ def _find_extremes(
     return rising & _POSITION, falling & _POSITION
 
 
-@compiled
+@compiled_inner
 def _find_partner(
     first: int, last: int, i: int, Q: Array, gradient: Array, no_fall: Array, diagonal: Array
 ) -> int:
@@ -48,6 +69,16 @@ def _find_partner(
     return best & _POSITION
 
 
+@compiled_inner
+def fill_row(Q: Array, i: int, K: Array, rows: Array, diagonal: Array, is_filled: Array) -> None:
+    """See to it that Q has its row i, from K on these `rows` and its own `diagonal`."""
+    if not is_filled[i]:
+        source, target = K[rows[i]], Q[i]
+        for k in range(len(target)):
+            target[k] = source[np.uint64(rows[k])]
+        target[i], is_filled[i] = diagonal[i], 1
+
+
 @compiled
 def take_steps(
     Q: Array,
@@ -59,18 +90,22 @@ def take_steps(
     n_tied: int,
     goal: float,
     most: int,
+    K: Array,
+    rows: Array,
+    diagonal: Array,
+    is_filled: Array,
 ) -> tuple[int, float]:
     """Up to `most` steps, until the violation is at most `goal`. Gives their count, and that.
 
     Group g is the variables from ends[g] to ends[g + 1]. The first `n_tied` groups keep their sums,
     so a step there raises one variable and lowers another. In any other group it moves one.
+    The last four arguments are those of `fill_row`.
     """
     size = len(x)
-    no_rise, no_fall, diagonal = np.empty(size), np.empty(size), np.empty(size)
+    no_rise, no_fall = np.empty(size), np.empty(size)
     for k in range(size):
         no_rise[k] = 0.0 if x[k] < high[k] else np.inf
         no_fall[k] = 0.0 if x[k] > low[k] else np.inf
-        diagonal[k] = Q[k, k]
 
     count = 0
     while True:
@@ -86,12 +121,14 @@ def take_steps(
             return count, violation
         count += 1
 
+        fill_row(Q, i, K, rows, diagonal, is_filled)
         if chosen < n_tied:
             partner = _find_partner(
                 ends[chosen], ends[chosen + 1], i, Q, gradient, no_fall, diagonal
             )
             # Gains that underflow show no partner, and the maximal violating pair always has one.
             j = partner if gradient[i] - gradient[partner] - no_fall[partner] > 0 else j
+            fill_row(Q, j, K, rows, diagonal, is_filled)
             curvature = abs(diagonal[i] + diagonal[j] - 2 * Q[i, j])
             room_i, room_j = high[i] - x[i], x[j] - low[j]
             step = other = min((gradient[i] - gradient[j]) / curvature, room_i, room_j)
@@ -131,13 +168,15 @@ def choose_anchors(
     return index[:count], anchor[:count]
 
 
-@compiled
-def reduce_matrix(Q: Array, index: Array, anchor: Array, damping: float) -> Array:
+@compiled_inner
+def _reduce_matrix(Q: Array, index: Array, anchor: Array, damping: float) -> Array:
     """The upper triangle of Q for moves of index[k] that anchor[k] answers; -1 is no anchor."""
     size = len(index)
     H, crossed = np.empty((size, size)), np.empty(size)
     # The variables with an anchor come first.
-    n_anchored = np.count_nonzero(anchor >= 0)
+    n_anchored = 0
+    while n_anchored < size and anchor[n_anchored] >= 0:
+        n_anchored += 1
     for k in range(size):
         row, own = Q[index[k]], anchor[k]
         if own < 0:
@@ -156,7 +195,7 @@ def reduce_matrix(Q: Array, index: Array, anchor: Array, damping: float) -> Arra
     return H
 
 
-@compiled_in_any_order
+@partial(compiled_inner, in_any_order=True)
 def _multiply_vectors(u: Array, v: Array) -> float:
     total = 0.0
     for k in range(len(u)):
@@ -164,7 +203,7 @@ def _multiply_vectors(u: Array, v: Array) -> float:
     return total
 
 
-@compiled
+@compiled_inner
 def _add_multiple(total: Array, factor: float, row: Array) -> None:
     for k in range(len(total)):
         total[k] += factor * row[k]
@@ -188,7 +227,7 @@ def gather(M: Array, rows: Array, columns: Array) -> Array:
     return part
 
 
-@compiled
+@compiled_inner
 def _drop_variable(R: Array, z: Array, is_pinned: Array, k: int) -> None:
     """Make R the factor without variable k, by rotating its row into those below."""
     is_pinned[k] = True
@@ -204,8 +243,8 @@ def _drop_variable(R: Array, z: Array, is_pinned: Array, k: int) -> None:
         z[i], z[k] = cosine * z[i] + sine * z[k], cosine * z[k] - sine * z[i]
 
 
-@compiled
-def step_and_pin(
+@compiled_inner
+def _step_and_pin(
     R: Array,
     z: Array,
     x: Array,
@@ -214,20 +253,20 @@ def step_and_pin(
     index: Array,
     anchor: Array,
     most_pins: int,
-) -> tuple[int, bool]:
+) -> bool:
     """Newton steps on x[index], pinning each variable that reaches a bound on the way.
 
-    RᵀR is `reduce_matrix`, and z the reduced gradient; both are used up. It ends early if the
-    anchor of several variables reaches a bound. Gives the number of pins, and whether it reached
-    the best point of the rest.
+    RᵀR is `_reduce_matrix`, and z the reduced gradient; both are used up. It ends early if the
+    anchor of several variables reaches a bound. Says whether it reached the best point of the rest.
     """
     size = len(index)
-    is_pinned, step = np.zeros(size, np.bool_), np.zeros(size)
+    is_pinned, step = np.empty(size, np.intp), np.empty(size)
     for k in range(size):
+        is_pinned[k] = False
         z[k] /= R[k, k]
         _add_multiple(z[k + 1 :], -z[k], R[k][k + 1 :])
 
-    for pins in range(most_pins):
+    for _ in range(most_pins):
         length, blocking, bound, answer = 1.0, -1, 0.0, 0.0
         for k in range(size - 1, -1, -1):
             step[k] = 0.0
@@ -256,41 +295,63 @@ def step_and_pin(
                 x[v] = min(max(x[v] + length * answer, low[v]), high[v])
                 answer = 0.0
         if blocking < 0:
-            return pins, True
+            return True
         if blocking >= size:
             v = anchor[blocking - size]
-            x[v], movers = bound, np.nonzero((anchor == v) & ~is_pinned)[0]
-            if len(movers) != 1:
-                return pins + 1, False
-            # The only variable that it answered cannot move without it.
-            blocking = movers[0]
+            x[v], n_movers = bound, 0
+            for k in range(size):
+                if anchor[k] == v and not is_pinned[k]:
+                    # If this is the only variable that it answered, that cannot move without it.
+                    blocking, n_movers = k, n_movers + 1
+            if n_movers != 1:
+                return False
         else:
             x[index[blocking]] = bound
         _drop_variable(R, z, is_pinned, blocking)
-    return most_pins, False
+    return False
 
 
 @compiled
-def step_through_batch(
-    K: Array,
-    n_tied: int,
-    goal: float,
-    steps_per_row: int,
-    members: Array,
-    sizes: Array,
-    y: Array,
+def take_newton_step(
+    Q: Array,
+    x: Array,
+    gradient: Array,
     low: Array,
     high: Array,
-    beta: Array,
-    scores: Array,
-    steps: Array,
-) -> None:
-    """`take_steps` from 0 on each problem of a `Batch`. It fills in the last three arrays."""
-    ends = np.zeros(2, np.intp)
-    for p in range(len(sizes)):
-        size = ends[1] = sizes[p]
-        rows, x, gradient = members[p][:size], beta[p][:size], y[p][:size].copy()
-        Q, most = gather(K, rows, rows), steps_per_row * size
-        steps[p] = take_steps(Q, x, gradient, low[p], high[p], ends, n_tied, goal, most)[0]
-        for k in range(size):
-            _add_multiple(scores[p][:size], x[k], Q[k])
+    index: Array,
+    anchor: Array,
+    damping: float,
+) -> tuple[bool, float]:
+    """Towards the best point over the variables of `choose_anchors`. It moves x and the gradient.
+
+    Says whether there is no more to do, and gives the damping that the matrix needed. If there is
+    more, some variables have been pinned.
+    """
+    size = len(index)
+    while size and damping <= _MOST_SHIFT:
+        R = _reduce_matrix(Q, index, anchor, damping)
+        if factor_in_place(R):
+            break
+        damping *= _SHIFT_GROWTH
+    else:
+        return True, damping
+    z, moved, slopes = np.empty(size), np.empty(len(x)), np.empty(len(x))
+    for k in range(size):
+        z[k] = gradient[index[k]] - (0.0 if anchor[k] < 0 else gradient[anchor[k]])
+    for k in range(len(x)):
+        moved[k], slopes[k] = x[k], gradient[k]
+    # Pinned variables still take up room in the factor, so it is made anew when they are many.
+    most_pins = int(min(size / 2 + 30, _MOST_PINNING_COST / (size * size)))
+    is_done = _step_and_pin(R, z, moved, low, high, index, anchor, most_pins)
+    for k in range(len(x)):
+        if moved[k] != x[k]:
+            _add_multiple(slopes, x[k] - moved[k], Q[k])
+    gain = 0.0
+    for k in range(len(x)):
+        gain += (moved[k] - x[k]) * (gradient[k] + slopes[k])
+    if not gain >= 0:
+        # Rounding has spoilt the step: the objective would fall.
+        return True, damping
+    for k in range(len(x)):
+        x[k], gradient[k] = moved[k], slopes[k]
+    return is_done, damping

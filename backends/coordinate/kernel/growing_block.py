@@ -27,7 +27,7 @@ _MOST_SHARE = 0.5
 _MOST_ROUNDS = 100
 
 
-class _KeptRows:
+class KeptRows:
     """Row i of the matrix lies in `values[slot[i]]`. Its slot is -1 until it is computed."""
 
     def __init__(self, gram: Gram, capacity: int) -> None:
@@ -51,12 +51,28 @@ class _KeptRows:
         add_matrix_rows(total, self.values, self.slot[rows[used]], factors[used])
 
 
+def _begin(kept: KeptRows, start: Array) -> Array:
+    """The start, with its rows kept and its heavier side made lighter; or 0 if there is no room."""
+    new = np.flatnonzero((start != 0) & (kept.slot < 0))
+    if not start.any() or kept.count + len(new) > len(kept.values):
+        return np.zeros(len(start))
+    kept.keep(new)
+    if not kept.gram.is_balanced:
+        return start
+    side = np.sign(excess := start.sum())
+    own = np.maximum(side * start, 0.0)
+    taken = np.clip(abs(excess) - (own.cumsum() - own), 0.0, own)
+    return np.asarray(start - side * taken)
+
+
 def solve_growing(
-    gram: Gram, y: Array, low: Array, high: Array, goal: float, capacity: int, deadline: Deadline
+    kept: KeptRows, y: Array, low: Array, high: Array, start: Array, goal: float, deadline: Deadline
 ) -> tuple[Array, Array, int]:
-    """β, Kβ and the count of steps. It ends short of `goal` if it needs over `capacity` rows."""
-    n, is_tied, kept = len(y), gram.is_balanced, _KeptRows(gram, capacity)
-    beta, gradient, steps, noise = np.zeros(n), y.copy(), 0, 0.0
+    """β, Kβ and the count of steps. It ends short of `goal` if it needs more rows than fit."""
+    gram, capacity = kept.gram, len(kept.values)
+    n, is_tied, steps, noise = len(y), gram.is_balanced, 0, 0.0
+    beta, gradient = _begin(kept, start), y.copy()
+    kept.add_rows(gradient, np.arange(n), -beta)
     for _ in range(_MOST_ROUNDS):
         sizes = (
             min(max(int(_NEW_ROWS_SHARE * kept.count), _FEWEST_NEW_ROWS), _MOST_NEW_ROWS),

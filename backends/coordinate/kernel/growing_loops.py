@@ -6,12 +6,12 @@ block's steps do, and would hold the GIL.
 
 import numpy as np
 
-from svmkit.base.compiled.compiling import compiled
+from svmkit.base.compiled.compiling import compiled, compiled_inner
 from svmkit.base.types import Array
 from svmkit.dual.violations import SAFE
 
 
-@compiled
+@compiled_inner
 def _measure_violations(
     gradient: Array, x: Array, low: Array, high: Array, is_tied: bool
 ) -> tuple[float, Array, Array]:
@@ -32,7 +32,7 @@ def _measure_violations(
     return max(top - bottom, 0.0), rise, fall
 
 
-@compiled
+@compiled_inner
 def _pick_worst(violation: Array, least: float, is_open: Array, most: int, chosen: Array) -> None:
     """Mark as `chosen` up to `most` of the open variables, if their violation exceeds `least`."""
     values, places = np.full(most, least), np.full(most, -1)

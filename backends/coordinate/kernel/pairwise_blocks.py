@@ -20,6 +20,9 @@ _NEW_SHARE, _FEWEST_NEW, _MOST_NEW = 0.1, 256, 2048
 _FIRST_KEPT = 1000
 # The partners of tied variables can make a block up to this many times as large as was asked.
 _MOST_GROWTH = 3
+# On so few rows, a block that is solved to this violation ends with a Newton step. That takes
+# little time, and leaves the rows of the margin on it to rounding.
+_MOST_POLISHED_ROWS, _LAST_VIOLATION = 600, 1e-7
 
 
 class PairwiseBlocks(BlockSolver):
@@ -32,6 +35,7 @@ class PairwiseBlocks(BlockSolver):
         widest = int(math.sqrt(BLOCK_SHARE * cache_bytes / _BYTES_PER_ENTRY))
         self.widest, self.deadline = min(widest, MOST_VARIABLES // _MOST_GROWTH), deadline
         self.n_new = int(min(max(_NEW_SHARE * n_rows, _FEWEST_NEW), _MOST_NEW, self.widest / 2))
+        self.is_small = n_rows <= _MOST_POLISHED_ROWS
         self.n_kept = min(_FIRST_KEPT, self.widest - self.n_new)
 
     def solve(self, block: Block, aim: Aim) -> Array:
@@ -40,6 +44,8 @@ class PairwiseBlocks(BlockSolver):
         gradient = block.gradient - aim.levels
         moving = DualBlock(block.Q, block.x.copy(), gradient, low, high, block.ends, block.n_tied)
         moving.solve(aim.violation, aim.largest, self.deadline)
+        if self.is_small and aim.violation <= _LAST_VIOLATION * aim.unit:
+            moving.settle_free_variables(self.deadline)
         self.steps += moving.steps
         return moving.x
 

@@ -37,7 +37,8 @@ _OVERSHOT = 1.8
 _FLATTENING = 0.5
 
 _loop = compiled_without_allocating
-_inner = partial(_loop, inline=True)
+_inner = partial(_loop, is_inner=True)
+_inlined = partial(_inner, inline=True)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -57,7 +58,7 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
-@_inner
+@_inlined
 def _fetch_entries(X: Packed, first: int) -> None:
     """These may run past the row or the array, since a prefetch reads nothing and cannot fail."""
     for p in range(0, _FETCHED_ENTRIES, _ENTRIES_PER_LINE):
@@ -67,7 +68,7 @@ def _fetch_entries(X: Packed, first: int) -> None:
             _prefetch(X.columns, first + p)
 
 
-@_inner
+@_inlined
 def _fetch(X: Packed, i: int) -> None:
     """In one or two runs of fixed length. The end of a loop over the row would be mispredicted."""
     first, last = int(np.int64(X.starts[i])), int(np.int64(X.starts[i + 1]))
@@ -76,18 +77,18 @@ def _fetch(X: Packed, i: int) -> None:
         _fetch_entries(X, first + _FETCHED_ENTRIES)
 
 
-@_inner
+@_inlined
 def _cost(X: Packed, i: int) -> int:
     return int(X.starts[i + 1] - X.starts[i]) + VISIT
 
 
-@_inner
+@_inlined
 def _read_in_place(X: Packed, i: int, j: int) -> float:
     place = np.uint64(i) * X.row_step + np.uint64(j) * X.column_step
     return float(X.values[place] - X.centre[j])
 
 
-@_loop
+@_inner
 def _dot_in_place(X: Packed, i: int, v: Array) -> float:
     total = 0.0
     for j in range(len(X.centre)):
@@ -95,13 +96,13 @@ def _dot_in_place(X: Packed, i: int, v: Array) -> float:
     return total
 
 
-@_loop
+@_inner
 def _add_in_place(X: Packed, i: int, factor: float, v: Array) -> None:
     for j in range(len(X.centre)):
         v[j] += factor * _read_in_place(X, i, j)
 
 
-@_inner
+@_inlined
 def _dot_sparse(X: Packed, first: np.uint64, last: np.uint64, v: Array) -> float:
     """In two sums, and as a `while` loop, which the compiler leaves without vector instructions.
 
@@ -117,7 +118,7 @@ def _dot_sparse(X: Packed, first: np.uint64, last: np.uint64, v: Array) -> float
     return even + odd
 
 
-@_inner
+@_inlined
 def _dot(X: Packed, i: int, v: Array) -> float:
     first, last, total = X.starts[i], X.starts[i + 1], 0.0
     if len(X.columns):
@@ -130,7 +131,7 @@ def _dot(X: Packed, i: int, v: Array) -> float:
     return total
 
 
-@_inner
+@_inlined
 def _add(X: Packed, i: int, factor: float, v: Array) -> None:
     first, last = X.starts[i], X.starts[i + 1]
     if len(X.columns):
@@ -143,7 +144,7 @@ def _add(X: Packed, i: int, factor: float, v: Array) -> None:
             v[j] += factor * X.values[first + j]
 
 
-@_loop
+@_inner
 def _shuffle(items: Array, seed: Array) -> None:
     """By a linear congruential generator, whose state `seed[0]` belongs to one fit alone."""
     state = seed[0]
@@ -215,7 +216,7 @@ class Box(NamedTuple):
     upper: Array
 
 
-@_inner
+@_inlined
 def _add_entry(box: Box, j: int, step: float) -> float:
     v, old = box.v[j] + step, box.w[j]
     w = min(max(v, box.lower[j]), box.upper[j])
@@ -223,7 +224,7 @@ def _add_entry(box: Box, j: int, step: float) -> float:
     return float((w - old) * ((v - w) + (v - old)))
 
 
-@_loop
+@_inner
 def _add_in_box(X: Packed, i: int, factor: float, box: Box) -> float:
     """As `_add`. Returns the curvature that the step met, which is ‖x‖² if nothing is clipped."""
     first, last, total = X.starts[i], X.starts[i + 1], 0.0
@@ -274,7 +275,7 @@ class Dual(NamedTuple):
     seed: Array
 
 
-@_inner
+@_inlined
 def _gradient(X: Packed, dual: Dual, k: int) -> float:
     """Of the augmented dual objective, which is maximised."""
     i, w = dual.row[k], dual.box.w
@@ -288,7 +289,7 @@ def _gradient(X: Packed, dual: Dual, k: int) -> float:
     return float(dual.gain[k] - cost)
 
 
-@_inner
+@_inlined
 def _move(X: Packed, dual: Dual, k: int, value: float) -> float:
     """In a box, it returns the curvature of ½‖w‖²'s conjugate that the step met."""
     step, direction, met = value - dual.a[k], dual.direction[k], 0.0
@@ -306,7 +307,7 @@ def _move(X: Packed, dual: Dual, k: int, value: float) -> float:
     return met
 
 
-@_inner
+@_inlined
 def _step_in_box(X: Packed, dual: Dual, k: int, value: float, stiffness: float) -> None:
     """Move there, unless that is too far, and keep the curvature for the next step."""
     a, assumed = dual.a[k], dual.curvature[k]
@@ -329,7 +330,7 @@ def move_multipliers(X: Packed, dual: Dual, index: Array, values: Array) -> None
             _move(X, dual, index[place], values[place])
 
 
-@_loop
+@_inner
 def _sweep(
     X: Packed, dual: Dual, order: Array, gains: Array, held: float, reach: float
 ) -> tuple[int, float, float, int]:
@@ -369,7 +370,7 @@ def _sweep(
     return kept, gap, np.sqrt(squares / max(moved, 1)), work // 2
 
 
-@_loop
+@_inner
 def _sweep_unsettled(X: Packed, dual: Dual, order: Array, gains: Array, budget: int) -> int:
     """Sweep the few unsettled multipliers, such as those of nearly equal rows, while others rest.
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from svmkit.backends.coordinate.linear.rounds import CoordinateDescent, descend
 from svmkit.backends.coordinate.linear.row_order import copy_by_row
 from svmkit.backends.method import Method
+from svmkit.backends.together import Batch, BatchAnswer
 from svmkit.base.deadline import Deadline
 from svmkit.conic.solution import Status
 from svmkit.risk.answer import Answer
@@ -70,6 +71,7 @@ class OnWeights(_Descending):
     name = "primal descent"
     action = "Minimise a quadratic model of the loss by one weight at a time, and repeat"
     moves = "weights"
+    takes_batches = True
     takes = frozenset(
         {
             Trait.OTHER_PENALTY,
@@ -87,6 +89,11 @@ class OnWeights(_Descending):
         from svmkit.backends.coordinate.linear.primal_descent import PrimalDescent
 
         return PrimalDescent(problem, start)
+
+    def run_batch(self, batch: Batch, tol: float, deadline: Deadline) -> BatchAnswer:
+        from svmkit.backends.coordinate.linear.newton_batch import solve_batch
+
+        return solve_batch(batch)
 
 
 def _start_at(problem: RiskProblem, answer: Answer) -> RiskIterate:

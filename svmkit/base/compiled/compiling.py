@@ -4,6 +4,7 @@ A module that uses `compiled` imports Numba, which takes longer than a small fit
 such a module at its top, except another of its kind.
 """
 
+import math
 import sys
 import threading
 import time
@@ -13,7 +14,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, ParamSpec, TypeVar, cast
 
-from svmkit.base.deadline import check_deadline
+from svmkit.base.deadline import check_deadline, note_skipped_compiling
 from svmkit.base.parallel.forking import hold_during_fork
 
 P = ParamSpec("P")
@@ -32,7 +33,8 @@ class NotCompiled(Exception):
     """A function was not compiled, since there was little time and another way to the answer."""
 
 
-_is_optional: ContextVar[bool] = ContextVar("compiling is optional", default=False)
+# None where compiling is not optional, and otherwise a time limit besides the enforced one.
+_limit: ContextVar[float | None] = ContextVar("limit on optional compiling", default=None)
 
 
 class _Clock(threading.local):
@@ -72,20 +74,27 @@ def compiled_in_any_order(function: Callable[P, T]) -> Callable[P, T]:
     return _compile(function, fastmath=_ANY_ORDER)
 
 
+def compiled_inner(function: Callable[P, T], *, in_any_order: bool = False) -> Callable[P, T]:
+    """For a function that only compiled ones call. It has no entry from Python to compile."""
+    fastmath = _ANY_ORDER if in_any_order else _FUSED
+    return _compile(function, fastmath=fastmath, no_cpython_wrapper=True)
+
+
 def is_numba_loaded() -> bool:
     """Whether this process has already paid for it."""
     return bool(_numba.cache_info().currsize)
 
 
 def compiled_without_allocating(
-    function: Callable[P, T], *, inline: bool = False
+    function: Callable[P, T], *, is_inner: bool = False, inline: bool = False
 ) -> Callable[P, T]:
     """As `compiled_in_any_order`, for a function that makes no array.
 
     Numba then counts no references to arrays, which at each call takes longer than a short row
     does. Its option for that is undocumented, but a fit on text takes 3 to 7 times as long without.
     """
-    return _compile(function, fastmath=_ANY_ORDER, _nrt=False, forceinline=inline)
+    options = {"_nrt": False, "forceinline": inline, "no_cpython_wrapper": is_inner}
+    return _compile(function, fastmath=_ANY_ORDER, **options)
 
 
 def compile_seconds() -> float:
@@ -94,19 +103,34 @@ def compile_seconds() -> float:
 
 
 @contextmanager
-def optional_compiling(is_optional: bool) -> Iterator[None]:
-    """If so, a function that is not in the cache raises `NotCompiled` under a short deadline."""
-    token = _is_optional.set(is_optional)
+def optional_compiling(is_optional: bool, time_limit: float | None = None) -> Iterator[None]:
+    """If so, a function that is not in the cache raises `NotCompiled` when time is short.
+
+    It is short if the enforced deadline is near, or if `time_limit` is small. A Numba that cannot
+    be imported counts likewise.
+    """
+    token = _limit.set((time_limit or math.inf) if is_optional else None)
     try:
         yield
+    except ImportError as error:
+        if is_optional:
+            raise NotCompiled from error
+        raise
     finally:
-        _is_optional.reset(token)
+        _limit.reset(token)
 
 
 def _compile(function: Callable[P, T], **options: object) -> Callable[P, T]:
     # Division by 0 gives infinity, as in NumPy. A test for it would keep loops from vectorising.
-    dispatcher = _numba().njit(nogil=True, error_model="numpy", **options)(function)
-    if not _numba().config.DISABLE_JIT:
+    jit = _numba().njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    dispatcher = jit(function)
+    if _numba().config.DISABLE_JIT:
+        return function
+    # A caller would otherwise have it compiled anew for each constant that it passes, such as 0.
+    resolve, unliteral = dispatcher.get_call_template, _numba().types.unliteral
+    dispatcher.get_call_template = lambda given, named: resolve([*map(unliteral, given)], named)
+    # An inner function is cached within each of its callers.
+    if not options.get("no_cpython_wrapper"):
         from svmkit.base.compiled.code_cache import CodeCache
 
         # With no folder to write to, or no source to read, each process compiles for itself.
@@ -149,8 +173,11 @@ def _numba() -> Any:
 
 def _check_time() -> None:
     """Compiling gives way to the deadline between functions, so each try adds to the cache."""
-    left = check_deadline() if _clock.is_outermost else None
-    if left is not None and left < _WORTH_COMPILING_SECONDS and _is_optional.get():
+    if not _clock.is_outermost:
+        return
+    left, limit = check_deadline() or math.inf, _limit.get()
+    if limit is not None and min(left, limit) < _WORTH_COMPILING_SECONDS:
+        note_skipped_compiling()
         raise NotCompiled
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -133,13 +134,21 @@ def max_abs(values: Array) -> float:
     return float(np.maximum.reduce(np.abs(values), None, initial=0.0))
 
 
+def _draw_direction(d: int) -> Array:
+    return np.random.default_rng(0).random(d) + 1
+
+
+# Seeding a generator takes longer than the keys of a small matrix do.
+_keep_direction = lru_cache(maxsize=4)(_draw_direction)
+
+
 def row_keys(M: Matrix) -> Array:
     """A random projection, which is the same for equal rows and seldom for others."""
     if sp.issparse(M) and M.shape[1] > _BLOCK_ENTRIES + M.nnz:
         # Most columns are empty, and need no part in the direction.
         used, indices = np.unique(M.indices, return_inverse=True)
         M = sp.csr_array((M.data, indices, M.indptr), (M.shape[0], len(used)))
-    direction = np.random.default_rng(0).random(M.shape[1]) + 1
+    direction = (_draw_direction if M.shape[1] > _BLOCK_ENTRIES else _keep_direction)(M.shape[1])
     if sp.issparse(M):
         return np.asarray(M @ direction)
     # On contiguous rows, einsum sums each in the same order; BLAS does not.
@@ -200,7 +209,8 @@ def distinct_rows(M: Matrix, tag: Array | None = None) -> tuple[Array, Array]:
     """
     n, key = M.shape[0], row_keys(M)
     # Sorting the keys themselves is ten times as quick as finding their order.
-    if np.diff(np.sort(key)).all():
+    ordered = np.sort(key)
+    if (ordered[1:] != ordered[:-1]).all():
         return np.arange(n), np.arange(n)
     order = np.argsort(key, kind="stable") if tag is None else np.lexsort((key, tag))
     repeats = np.zeros(n, bool)

@@ -53,8 +53,7 @@ def _explain(model: Model | None, options: Options, context: Context) -> list[st
     """What was found to stand in the way, and what to try."""
     causes = dict.fromkeys(context.causes)
     if context.deadline.passed:
-        ran_out = f"of {context.deadline.time_limit:g} s ran out; raise it."
-        return [Remedy(f"The time_limit {ran_out}", f"The --time-limit {ran_out}"), *causes]
+        return [_describe_time(context.deadline), *causes]
     found = [*_quote_solver(context.attempts, options.backend), *causes]
     if model and not options.refine and (model.solver_gap or np.inf) <= context.tol:
         found.append(_explain_strictness(model))
@@ -117,6 +116,14 @@ def stopping_at(deadline: Deadline, stage: str, model: FittedModel | None = None
         if deadline.time_limit is None:
             # The caller has stopped waiting.
             raise
-        ran_out = f"of {deadline.time_limit:g} s ran out while {stage}; raise it."
-        remedy = Remedy(f"The time_limit {ran_out}", f"The --time-limit {ran_out}")
-        raise NotCertifiedError(Message(remedy), model) from None
+        raise NotCertifiedError(Message(_describe_time(deadline, stage)), model) from None
+
+
+def _describe_time(deadline: Deadline, stage: str = "") -> Remedy:
+    ran_out = f"of {deadline.time_limit:g} s ran out{stage and f' while {stage}'}; raise it."
+    if deadline.skipped_compiling:
+        ran_out += (
+            " svmkit's own solver, which is quicker, is not compiled yet. Run the same fit once"
+            " with no limit, which compiles it for good."
+        )
+    return Remedy(f"The time_limit {ran_out}", f"The --time-limit {ran_out}")

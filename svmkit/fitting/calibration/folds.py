@@ -22,7 +22,7 @@ from svmkit.base.progress import Progress
 from svmkit.base.types import Array, Matrix
 from svmkit.base.wording import name_classes
 from svmkit.data.dask.collections import is_distributed
-from svmkit.data.dataset import local_dataset
+from svmkit.data.dataset import LocalDataset, local_dataset
 from svmkit.data.given.features import as_features
 from svmkit.data.given.labels import label_list
 from svmkit.data.given.objects import as_objects
@@ -35,7 +35,9 @@ from svmkit.fitting.calibration.flat import (
     describe_lost_classes,
 )
 from svmkit.fitting.calibration.likelihood import HeldOut, fit_calibration
-from svmkit.fitting.driver import fit_series
+from svmkit.fitting.driver import fit_series, is_series
+from svmkit.fitting.many.batches import BatchFitter
+from svmkit.fitting.many.problems import BinaryProblems
 from svmkit.fitting.options import GivenData, Options
 from svmkit.fitting.rewrites.base import Inputs, with_kernel
 from svmkit.fitting.rewrites.objects import reads_objects
@@ -46,7 +48,13 @@ from svmkit.model.calibration import choose_method
 from svmkit.model.functions import KernelFunction
 from svmkit.model.inputs.preparation import Preparation
 from svmkit.model.scheme import OneVsOne
-from svmkit.risk.formulation import Formulation, check_formulation, is_stated_by_parts, task_of
+from svmkit.risk.formulation import (
+    Formulation,
+    check_formulation,
+    has_parts,
+    is_stated_by_parts,
+    task_of,
+)
 from svmkit.risk.parameters import with_parameters
 
 FOLDS = 5
@@ -145,14 +153,18 @@ class Calibrator:
         rows = np.flatnonzero(self.weight > 0)
         k = len(self.classes)
         method = choose_method(model.scheme, k)
-        scores = np.zeros(len(rows) if method == "sigmoid" else (len(rows), k))
         formulation, quiet = _fix_kernel(model), replace(options, progress=Progress())
         folds = _make_folds(self.y[rows], self.groups[rows], seed)
         with closing(options.progress):
+            options.progress.update(f"Calibrating on {len(folds)} folds")
+            scores = self._score_in_batches(model, formulation, rows, folds, quiet)[rows]
+            scores = scores[:, 0] if method == "sigmoid" else scores
             for number, (train, held) in enumerate(folds, 1):
+                if not np.isnan(scores[held]).any():
+                    continue
                 options.progress.update(f"Calibrating on fold {number} of {len(folds)}")
                 try:
-                    fitted = self._fit(formulation, rows[train], quiet, accept_miss)
+                    fitted = self._fit(formulation, model, rows[train], quiet, accept_miss)
                 except SvmkitError as error:
                     error.prepend(f"Calibrating probabilities, on fold {number}: ")
                     if isinstance(error, NotCertifiedError):
@@ -165,25 +177,67 @@ class Calibrator:
                     scores[held] = fitted.evaluate_functions(X)
         return HeldOut(method, scores, self.y[rows], self.weight[rows])
 
+    def _score_in_batches(
+        self,
+        model: FittedModel,
+        formulation: Formulation,
+        rows: Array,
+        folds: list[tuple[Array, Array]],
+        options: Options,
+    ) -> Array:
+        """A row of scores for each of all the rows, with NaN where a fold has yet to be fitted."""
+        n, k, scheme = len(self.y), len(self.classes), model.scheme
+        scores = np.full((n, k if k > 2 else 1), np.nan)
+        if not (self._shares_rows(model) and self.preparation.is_empty):
+            return scores
+        totals = np.bincount(self.y[rows], self.weight[rows])
+        d = self.X.shape[1]
+        data = LocalDataset(
+            "classification", d, None, self.classes, totals, self.X, self.y, self.weight
+        )
+        options = replace(options, multiclass=scheme.name if scheme else "ovo")
+        with single_blas_thread():
+            problems = BinaryProblems(data, options.multiclass)
+            batches = BatchFitter.of(formulation, problems, options)
+            if not (batches and batches.takes_all):
+                return scores
+            weights, held_in = np.zeros((len(folds), n)), np.full(n, -1)
+            for fold, (train, held) in enumerate(folds):
+                weights[fold, rows[train]], held_in[rows[held]] = self._weigh(rows[train]), fold
+            is_pairs = isinstance(scheme, OneVsOne)
+            for own, splits, values in batches.score_folds(model.parts, weights, held_in):
+                column = problems.sides[splits].sum(axis=1) - self.y[own] if is_pairs else splits
+                scores[own, column] = values
+        if is_pairs:
+            scores[rows, self.y[rows]] = 0.0
+        return scores
+
+    def _shares_rows(self, model: FittedModel) -> bool:
+        """Whether the model is one convex fit, to rows of the same features as a fold's."""
+        is_convex = has_parts(model.formulation) and not is_series(model.formulation)
+        return is_convex and not (self.is_gram or model.schema.takes_objects)
+
+    def _weigh(self, rows: Array) -> Array:
+        """With each class at its full weight, C and the limit on ν are those of the whole."""
+        y, weight, present = self.y[rows], self.weight[rows], self.weight > 0
+        totals = np.bincount(self.y[present], self.weight[present])
+        return np.asarray(weight * (totals / np.bincount(y, weight))[y])
+
     def _fit(
         self,
         formulation: Formulation,
+        whole: FittedModel,
         rows: Array,
         options: Options,
         accept_miss: AcceptMiss | None,
     ) -> FittedModel:
-        y, weight = self.y[rows], self.weight[rows]
-        if is_stated_by_parts(formulation):
-            # With each class at its full weight, C means what it does for the whole, and a ν
-            # that the whole allows is allowed here.
-            present = self.weight > 0
-            totals = np.bincount(self.y[present], self.weight[present])
-            weight = weight * (totals / np.bincount(y, weight))[y]
+        y, start = self.y[rows], whole if self._shares_rows(whole) else None
+        weight = self._weigh(rows) if is_stated_by_parts(formulation) else self.weight[rows]
         X, side = self._take(rows, rows), take_side(self.side, rows)
         given = GivenData(X, self.classes[y], weight, side=side)
         with warnings.catch_warnings(action="ignore", category=ZeroWeightsWarning):
             try:
-                (model,) = fit_series(formulation, Inputs(given, None, self.preparation), options)
+                (model,) = fit_series(formulation, Inputs(given, start, self.preparation), options)
             except NotCertifiedError as error:
                 if accept_miss is None:
                     raise
@@ -272,10 +326,7 @@ def _fix_kernel(model: FittedModel) -> Formulation:
 
 def _score_own_pairs(model: FittedModel, X: Matrix, y: Array, k: int) -> Array:
     """For each row and class, the value of the function between that class and the row's own."""
-    first, second = OneVsOne(k).sides
-    pair = np.zeros((k, k), dtype=np.intp)
-    pair[first, second] = pair[second, first] = np.arange(len(first))
-    scores = np.empty((len(y), k))
+    pair, scores = OneVsOne(k).number_pairs(), np.empty((len(y), k))
     for own in np.unique(y):
         members = np.flatnonzero(y == own)
         scores[members] = model.evaluate_functions(X[members])[:, pair[own]]

@@ -1,233 +1,222 @@
-"""Small pairs of classes, fitted many at a time.
+"""The small binary problems of many classes, in batches: their models, or the scores of folds."""
 
-Stating, planning and certifying one problem takes about a millisecond, and solving a pair of 50
-rows takes a fiftieth of that. Those steps also hold the GIL, so threads cannot share them. Here
-each is done once for a whole batch of pairs. A pair that is not plainly optimal is fitted alone.
-"""
-
-import time
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import combinations, combinations_with_replacement, product, takewhile
+from itertools import compress, takewhile
+from typing import NamedTuple
 
 import numpy as np
 
-from svmkit.backends.together import Batch, BatchAnswer, UnstoredMatrix
-from svmkit.base.compiled.compiling import NotCompiled, compile_seconds, optional_compiling
-from svmkit.base.deadline import OutOfTime
-from svmkit.base.linalg.matrices import count_entries, distinct_rows
-from svmkit.base.types import Array, Matrix
-from svmkit.conic.solution import Attempt, Status
+from svmkit.base.linalg.matrices import count_entries
+from svmkit.base.types import Array
 from svmkit.data.dataset import LocalDataset
-from svmkit.data.given.features import subtract_centre
-from svmkit.fitting.many.pair_parts import PairParts
+from svmkit.fitting.batch.assembly import Assembler, Pool, read_decisions
+from svmkit.fitting.batch.solving import BatchSolver, Problems, Solved
+from svmkit.fitting.many.pair_parts import PairParts, find_pair_parts
 from svmkit.fitting.many.problems import BinaryProblems
 from svmkit.fitting.many.row_sums import prefers_rows
 from svmkit.fitting.options import Options
-from svmkit.fitting.planner.pairs import MOST_STORED_ROWS, Batching
-from svmkit.fitting.workspace import FixedKernel
-from svmkit.kernels import Linear
-from svmkit.kernels.matrix.gram import Gram
-from svmkit.model.functions import Function, KernelFunction, LinearFunction, RowSum
+from svmkit.fitting.planner.batches import Batching, choose_batching, pick_batch_method
 from svmkit.model.inputs.schema import Schema
-from svmkit.model.scheme import Split
-from svmkit.model.single import SUPPORT_TOLERANCE, Model, RowValues
-from svmkit.risk.certificate import Certificate
-from svmkit.risk.certificate.acceptance import is_plainly_optimal
-from svmkit.risk.certificate.batch import MeasuredBatch, measure_batch
-from svmkit.risk.formulation import Tradeoff
+from svmkit.model.scheme import REST, Split
+from svmkit.model.single import Model
+from svmkit.risk.formulation import Formulation, has_parts
+from svmkit.risk.objective import Parts
+from svmkit.risk.program import may_have_parts
+from svmkit.risk.stacked_duals import classify_parts
 
 # A batch is the pairs between two groups of classes. A group's rows, and its classes, are at most
 # so many, which keeps the kernel matrix and the batch's arrays to some megabytes.
 _MOST_GROUP_ROWS, _MOST_GROUP_CLASSES = 600, 32
-# The matrix of larger classes is not stored, and their groups may have so many rows.
+# A group may have so many rows if it needs no matrix of its own.
 _MOST_UNSTORED_GROUP_ROWS = 6000
 
 
-@dataclass(frozen=True)
-class _Solved:
-    """A batch without its kernel matrix. `numbers` has the caller's number of each member."""
+class _Listed(NamedTuple):
+    """A batch's problems, with their numbers among all the splits."""
 
-    pairs: list[Split]
-    C: Array
     numbers: Array
-    sizes: Array
-    cap: Array
-    answer: BatchAnswer
-    measured: MeasuredBatch
-    seconds: float
-    compiling: float
+    problems: Problems
+    is_stored: bool
 
 
 class BatchFitter:
-    """`fixed` is None without a kernel."""
-
     def __init__(
-        self,
-        problems: BinaryProblems,
-        fixed: FixedKernel | None,
-        batching: Batching,
-        pairs: PairParts,
-        options: Options,
+        self, problems: BinaryProblems, batching: Batching, pairs: PairParts, options: Options
     ) -> None:
-        formulation, dataset, self.pairs = pairs.formulation, problems.dataset, pairs
-        assert isinstance(dataset, LocalDataset)
-        self.formulation, self.dataset, self.options = formulation, dataset, options
-        self.batching, self.kernel = batching, fixed.kernel if fixed else Linear()
-        self.centre = fixed.statistics.centre if fixed else problems.find_centre(formulation)
-        self.n_pairs, self.keeps_rows = len(problems.splits), False
-        self.counts = np.bincount(dataset.y[dataset.y >= 0])
-        self.schema = Schema(dataset.n_features, dataset.columns)
+        assert isinstance(problems.dataset, LocalDataset)
+        self.problems, self.dataset, self.options = problems, problems.dataset, options
+        self.batching, self.pairs = batching, pairs
+        self.counts = np.bincount(self.dataset.y + 1)[1:]
+        self._fitting: dict[int, tuple[Parts | None, bool]] = {}
+
+    @staticmethod
+    def of(
+        formulation: Formulation, problems: BinaryProblems, options: Options
+    ) -> "BatchFitter | None":
+        """None if the planner puts none of these problems in a batch."""
+        dataset = problems.dataset
+        if not (has_parts(formulation) or may_have_parts(formulation)):
+            return None
+        if not isinstance(dataset, LocalDataset):
+            return None
+        method = pick_batch_method(formulation, dataset.X, options)
+        if not (method and (pairs := find_pair_parts(formulation, problems))):
+            return None
+        batching = choose_batching(method, pairs.formulation, pairs.example, dataset, options)
+        return BatchFitter(problems, batching, pairs, options) if batching else None
+
+    def takes(self, split: Split) -> bool:
+        is_small = self.counts[list(split)].max() <= self.batching.most_rows
+        return bool(is_small and self._is_of_its_kind(self.pairs.expect(split)[0]))
+
+    @property
+    def takes_all(self) -> bool:
+        """Whether no class is too large."""
+        return bool(self.counts.max() <= self.batching.most_rows)
 
     def fit(self) -> dict[Split, Model]:
-        """The models of the pairs that are certified in time."""
-        options, batches = self.options, list[_Solved]()
-        with (
-            suppress(OutOfTime, NotCompiled),
-            options.deadline.enforced(),
-            optional_compiling(self.batching.method.has_fallback),
-        ):
-            for pairs in self._list_batches():
-                if options.deadline.passed:
-                    break
-                if solved := self._solve(pairs):
-                    batches.append(solved)
-                options.progress.update(f"Solved {len(batches)} batches of pairs of classes")
-        # All the models read their support vectors from one array.
-        is_used = np.zeros(len(self.dataset.y), bool)
-        for solved in batches:
-            is_used[solved.numbers[solved.answer.beta != 0]] = True
-        pool = subtract_centre(self.dataset.X[np.flatnonzero(is_used)], self.centre)
-        first, group = distinct_rows(pool)
-        pool = pool if len(first) == len(group) else pool[first]
-        places = np.zeros(len(is_used), np.intp)
-        places[is_used] = group
-        n_terms = sum(int(np.count_nonzero(solved.answer.beta)) for solved in batches)
-        self.keeps_rows = prefers_rows(count_entries(pool), n_terms, self.n_pairs, pool)
+        """The models of the splits that are certified in time."""
+        options, solver, batches = self.options, self._make_solver(), list[tuple[Array, Solved]]()
+        with solver.until_stopped():
+            for numbers, problems, is_stored in self._list_batches():
+                batches.append((numbers, solver.solve(problems, is_stored)))
+                options.progress.update(f"Solved {len(batches)} batches of binary problems")
+        pool = Pool.of(solver, [solved for _, solved in batches])
+        n_terms = sum(int(np.count_nonzero(solved.measured.beta)) for _, solved in batches)
+        keeps_rows = self.problems.multiclass == "ovo" and prefers_rows(
+            count_entries(pool.rows), n_terms, len(self.problems.splits), pool.rows
+        )
+        schema = Schema(self.dataset.n_features, self.dataset.columns)
+        assembler = Assembler(solver, schema, pool, keeps_rows)
         # A model that lacks some pairs is of no use, and many pairs take seconds to assemble.
-        models = (item for solved in batches for item in self._assemble(solved, pool, places))
-        return dict(takewhile(lambda _: not options.deadline.passed, models))
+        in_time = takewhile(lambda _: not options.deadline.passed, batches)
+        return dict(item for batch in in_time for item in self._assemble(assembler, *batch))
 
-    def _list_batches(self) -> Iterator[list[Split]]:
-        # Classes of like size go together, since all pairs of a batch are filled up to the largest.
-        groups: list[list[int]] = [[]]
-        for k in sorted(self.batching.classes, key=lambda k: (self.counts[k], k)):
-            size, is_stored = len(groups[-1]) + 1, self._is_stored([k])
-            most_rows = _MOST_GROUP_ROWS if is_stored else _MOST_UNSTORED_GROUP_ROWS
-            is_unlike = size > 1 and is_stored != self._is_stored(groups[-1])
-            if is_unlike or size * self.counts[k] > most_rows or size > _MOST_GROUP_CLASSES:
-                groups.append([])
-            groups[-1].append(k)
-        for first, second in combinations_with_replacement(groups, 2):
-            pairs = combinations(first, 2) if first is second else product(first, second)
-            yield [Split(*sorted(pair)) for pair in pairs]
+    def score_folds(
+        self, parts: tuple[Model, ...], weights: Array, held_in: Array
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """For each batch: rows, splits, and the value of each row under its fold of that split.
 
-    def _is_stored(self, classes: Array | list[int]) -> bool:
-        return bool(self.counts[classes].max() <= MOST_STORED_ROWS)
+        Each fold is fitted with its row of `weights`, which keeps the total of every class, and
+        begins from `parts`. `held_in` has each row's fold. A fit that is not certified is left out.
+        """
+        solver, n_folds = self._make_solver(), len(weights)
+        for numbers, whole, is_stored in self._list_batches():
+            is_real = np.arange(whole.y.shape[1]) < whole.sizes[:, None]
+            alpha = np.zeros(whole.y.shape)
+            alpha[is_real] = np.concatenate([parts[k].rows.alpha for k in numbers.tolist()])
+            weight = weights[:, whole.numbers].swapaxes(0, 1) * is_real[:, None]
+            # A multiplier at its cap stays there.
+            start = weight * (alpha / np.where(whole.weight > 0, whole.weight, 1.0))[:, None]
+            folds = Problems(
+                [each for each in whole.parts for _ in weights],
+                whole.numbers.repeat(n_folds, axis=0),
+                whole.sizes.repeat(n_folds),
+                whole.y.repeat(n_folds, axis=0),
+                weight.reshape(-1, weight.shape[2]),
+            )
+            solved = None
+            with solver.until_stopped():
+                solved = solver.solve(folds, is_stored, start.reshape(folds.y.shape))
+            if solved is None:
+                return
+            factor, offset, _ = read_decisions(solved)
+            split, place = (is_real & (held_in[whole.numbers] >= 0)).nonzero()
+            rows = whole.numbers[split, place]
+            fit = n_folds * split + held_in[rows]
+            values = factor[fit] * solved.answer.scores[fit, place] + offset[fit]
+            is_kept = solved.is_certified[fit]
+            yield rows[is_kept], numbers[split[is_kept]], values[is_kept]
 
-    def _solve(self, pairs: list[Split]) -> _Solved | None:
-        dataset, method = self.dataset, self.batching.method
-        expected = {pair: own for pair in pairs if (own := self.pairs.expect(pair))[0] > 0}
-        if not (pairs := list(expected)):
-            return None
-        C, sides = np.array([own[0] for own in expected.values()]), np.array(pairs)
-        numbers = np.flatnonzero(np.isin(dataset.y, sides))
-        X, labels = subtract_centre(dataset.X[numbers], self.centre), dataset.y[numbers]
-        members, sizes = _list_members(labels, sides)
-        is_real = np.arange(members.shape[1]) < sizes[:, None]
-        y = np.where(labels[members] == sides[:, 1:], 1.0, -1.0)
-        weight = dataset.weight[numbers][members] * is_real
-        for given, (_, other) in zip(weight, expected.values(), strict=True):
+    def _make_solver(self) -> BatchSolver:
+        formulation = self.pairs.formulation
+        kernel, centre = self.problems.fix_matrix(formulation)
+        return BatchSolver(formulation, self.dataset.X, kernel, centre, self.batching, self.options)
+
+    def _is_of_its_kind(self, parts: Parts | None) -> bool:
+        # The parts are kept too, or others could come to have their id.
+        if id(parts) not in self._fitting:
+            own = self.pairs.formulation
+            kind = parts and classify_parts(parts, own.task, intercept=own.intercept)
+            self._fitting[id(parts)] = parts, kind == self.batching.kind
+        return self._fitting[id(parts)][1]
+
+    def _list_batches(self) -> Iterator[_Listed]:
+        splits, sides = self.problems.splits, self.problems.sides
+        for numbers in self._group_splits():
+            if self.options.deadline.passed:
+                return
+            expected = [self.pairs.expect(splits[k]) for k in numbers.tolist()]
+            if not all(fits := [self._is_of_its_kind(parts) for parts, _ in expected]):
+                numbers, expected = numbers[fits], list(compress(expected, fits))
+            if expected:
+                is_stored = self.counts[sides[numbers]].max() <= self.batching.most_stored
+                yield _Listed(numbers, self._state(sides[numbers], expected), bool(is_stored))
+
+    def _group_splits(self) -> Iterator[Array]:
+        """Classes of like size go together, since all pairs of a batch are filled up alike."""
+        sides, counts, batching = self.problems.sides, self.counts.tolist(), self.batching
+        if sides[0, 0] == REST or len(sides) == 1:
+            yield from np.array_split(np.arange(len(sides)), 1 + len(sides) // _MOST_GROUP_CLASSES)
+            return
+        group_of, group, size, was_stored = np.full(len(counts), -1), 0, 0, True
+        for k in sorted(range(len(counts)), key=counts.__getitem__):
+            if counts[k] > batching.most_rows:
+                break
+            is_stored, size = counts[k] <= batching.most_stored, size + 1
+            needs_matrix = is_stored and not batching.stores_all
+            most_rows = _MOST_GROUP_ROWS if needs_matrix else _MOST_UNSTORED_GROUP_ROWS
+            if (
+                is_stored != was_stored
+                or size * counts[k] > most_rows
+                or size > _MOST_GROUP_CLASSES
+            ):
+                group, size = group + 1, 1
+            group_of[k], was_stored = group, is_stored
+        first, second = np.sort(group_of[sides], axis=1).T
+        numbers = (first >= 0).nonzero()[0]
+        keys = (first * (group + 1) + second)[numbers]
+        order = keys.argsort(kind="stable")
+        yield from np.split(numbers[order], 1 + np.diff(keys[order]).nonzero()[0])
+
+    def _state(self, sides: Array, expected: list[tuple[Parts | None, Array | None]]) -> Problems:
+        """The rows of each split are in order, and filled up with one that the batch has."""
+        dataset = self.dataset
+        if sides[0, 0] == REST or len(self.problems.splits) == 1:
+            numbers = np.tile(np.arange(len(dataset.y)), (len(sides), 1))
+            sizes, is_real = np.full(len(sides), len(dataset.y)), dataset.y >= 0
+        else:
+            is_used = np.zeros(len(self.counts) + 1, bool)
+            is_used[sides] = True
+            used = is_used[dataset.y].nonzero()[0]
+            labels, sizes = dataset.y[used], self.counts[sides].sum(axis=1)
+            is_real = np.arange(sizes.max()) < sizes[:, None]
+            numbers = np.full(is_real.shape, used[0])
+            numbers[is_real] = used[
+                ((labels == sides[:, :1]) | (labels == sides[:, 1:])).nonzero()[1]
+            ]
+        y = np.where(dataset.y[numbers] == sides[:, 1:], 1.0, -1.0) * is_real
+        weight = dataset.weight[numbers] * is_real
+        for given, (_, other) in zip(weight, expected, strict=True):
             if other is not None:
                 given[given > 0] = other
-        cap = C[:, None] * weight
-
-        began, compiled_before = time.perf_counter(), compile_seconds()
-        gram = Gram(self.kernel.compile(), X, X, self.formulation.intercept)
-        K = gram.block(slice(None), slice(None)) if self._is_stored(sides) else UnstoredMatrix(gram)
-        batch = Batch(K, members, sizes, y, cap, gram.is_balanced)
-        answer = method.run_batch(batch, self.options.tol, self.options.deadline)
-        compiling = compile_seconds() - compiled_before
-        seconds = time.perf_counter() - began - compiling
-        _share_among_equal_rows(batch, answer.beta, distinct_rows(X, labels)[1])
-        with np.errstate(all="ignore"):
-            measured = measure_batch(
-                y, cap, answer.beta, answer.scores, K.diagonal()[members], intercept=batch.intercept
-            )
-        return _Solved(pairs, C, numbers[members], sizes, cap, answer, measured, seconds, compiling)
+        return Problems([parts for parts, _ in expected if parts], numbers, sizes, y, weight)
 
     def _assemble(
-        self, solved: _Solved, pool: Matrix, places: Array
+        self, assembler: Assembler, numbers: Array, solved: Solved
     ) -> Iterator[tuple[Split, Model]]:
-        """What `assembly.py` gives for a C-SVM. The batch's time is divided among its pairs."""
-        measured, beta, method = solved.measured, solved.answer.beta, self.batching.method
-        assert self.dataset.classes is not None
-        classes, count = self.dataset.classes[np.array(solved.pairs)], len(solved.pairs)
-        alpha, slack = np.abs(beta), np.maximum(measured.residuals, 0.0)
-        is_support = (measured.residuals >= -SUPPORT_TOLERANCE) & (solved.cap > 0)
-        numbers, places, n = solved.numbers, places[solved.numbers], len(self.dataset.y)
-        figures = measured.figures
-        table = np.column_stack(
-            [
-                figures.objective,
-                figures.bound,
-                np.sqrt(2 * np.abs(figures.penalty)),
-                measured.b_low,
-                measured.b_high,
-                solved.C,
-                alpha.sum(axis=1) / solved.cap.sum(axis=1),
-            ]
-        ).tolist()
-        sizes, iterations = solved.sizes.tolist(), solved.answer.iterations.tolist()
-        times = solved.compiling / count, solved.seconds / count
-        for p in np.flatnonzero(is_plainly_optimal(figures, self.options.tol)).tolist():
-            (objective, bound, length, b_low, b_high, C, nu), own = table[p], (p, slice(sizes[p]))
-            used, offset = beta[p].nonzero()[0], (b_low + b_high) / 2
-            function = self._function(pool, places[p][used], beta[p][used], offset)
-            shift = function.b - offset if isinstance(function, LinearFunction) else 0.0
-            certificate = Certificate(objective, bound, tol=self.options.tol)
-            gap = certificate.gap
-            verdict = method.backend, method.settings, Status.OPTIMAL, "converged"
-            model = Model(
-                formulation=self.formulation,
-                schema=self.schema,
-                classes=classes[p],
-                function=function,
-                certificate=certificate,
-                margin=1 / length,
-                b_interval=(b_low + shift, b_high + shift),
-                backend=method.backend,
-                route=(method.name,),
-                rows=RowValues(alpha[own], slack[own], is_support[own], numbers[own], n),
-                tradeoff=Tradeoff(C, length, nu),
-                attempts=(Attempt(*verdict, *times, objective, gap, None, iterations[p]),),
-                measured_solver_gap=gap,
+        splits, classes, sides = self.problems.splits, self.dataset.classes, self.problems.sides
+        assert classes is not None
+        if sides[0, 0] == REST:
+            own, index, n = [splits[0].take_classes(classes)] * len(numbers), None, 0
+        else:
+            own, index, n = (
+                list(classes[sides[numbers]]),
+                solved.problems.numbers,
+                len(self.dataset.y),
             )
-            if confirmed := self.pairs.confirm(solved.pairs[p], model, solved.answer.scores[own]):
-                yield solved.pairs[p], confirmed
-
-    def _function(self, pool: Matrix, support: Array, beta: Array, offset: float) -> Function:
-        if self.formulation.has_kernel:
-            return KernelFunction(self.kernel, pool, beta, offset, self.centre, support)
-        rows = RowSum(pool, beta, support)
-        return LinearFunction(rows if self.keeps_rows else rows.add_up(), offset, self.centre)
-
-
-def _list_members(labels: Array, sides: Array) -> tuple[Array, Array]:
-    """The rows of each pair of labels in order, filled up with row 0, and how many they are."""
-    is_member = (labels == sides[:, :1]) | (labels == sides[:, 1:])
-    sizes = is_member.sum(axis=1)
-    members = np.zeros((len(sides), sizes.max()), np.intp)
-    members[np.arange(sizes.max()) < sizes[:, None]] = is_member.nonzero()[1]
-    return members, sizes
-
-
-def _share_among_equal_rows(batch: Batch, beta: Array, group: Array) -> None:
-    """Equal rows have multipliers in proportion to their weights, as if they had been merged."""
-    if group.max() + 1 == len(group):
-        return
-    key = (len(group) * np.arange(len(beta))[:, None] + group[batch.members]).ravel()
-    total, cap = (np.bincount(key, each.ravel())[key] for each in (beta, batch.cap))
-    rate = np.clip(total / np.where(cap > 0, cap, 1.0), -1.0, 1.0)
-    beta[:] = rate.reshape(beta.shape) * batch.cap
+        listed = numbers.tolist()
+        for p, model in assembler.assemble(solved, own, index, n):
+            split = splits[listed[p]]
+            if confirmed := self.pairs.confirm(split, model, solved.answer.scores[p]):
+                yield split, confirmed

@@ -14,12 +14,10 @@ from svmkit.data.dataset import Dataset, LocalDataset
 from svmkit.fitting.advice.refusal import stopping_at
 from svmkit.fitting.binary import fit_binary, plan_binary
 from svmkit.fitting.many.batches import BatchFitter
-from svmkit.fitting.many.pair_parts import PairParts, find_pair_parts
 from svmkit.fitting.many.problems import BinaryProblems
 from svmkit.fitting.many.row_sums import express_by_rows, has_row_sums
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.descent import count_fits_in_memory
-from svmkit.fitting.planner.pairs import Batching, choose_batching
 from svmkit.fitting.planner.plan import Plan, describe_help
 from svmkit.fitting.planner.structured import descends_side_by_side
 from svmkit.fitting.programs.recognition import recognise
@@ -35,6 +33,8 @@ from svmkit.risk.program import NotRecognised, may_have_parts
 
 # Progress is shown after so many fits on threads.
 _THREADED_FITS = 64
+# To list more takes so long that it has to heed the deadline.
+_MOST_QUICK_SPLITS = 100_000
 
 
 def fit_multiclass(
@@ -43,10 +43,10 @@ def fit_multiclass(
     assert dataset.classes is not None
     with stopping_at(options.deadline, "splitting the classes"):
         problems = _list_problems(formulation, dataset, options)
-        kernel = problems.fix_kernel(formulation)
-        batched = _find_batched(formulation, problems, options)
-    fitted = BatchFitter(problems, kernel, *batched, options).fit() if batched else {}
-    left = [split for split in problems.splits if split not in fitted]
+        batches = BatchFitter.of(formulation, problems, options)
+        fitted = batches.fit() if batches else {}
+        left = [split for split in problems.splits if split not in fitted]
+        kernel = problems.fix_kernel(formulation) if left else None
     with sharing_work():
         alone, misses = _fit_alone(formulation, problems, kernel, left, options, start)
     parts = list(map((fitted | alone).__getitem__, problems.splits))
@@ -58,14 +58,6 @@ def fit_multiclass(
     if misses:
         raise NotCertifiedError(misses[0].message, model, model.solver_work)
     return model
-
-
-def _find_batched(
-    formulation: Formulation, problems: BinaryProblems, options: Options
-) -> tuple[Batching, PairParts] | None:
-    batching = choose_batching(formulation, problems.dataset, options)
-    pairs = batching and find_pair_parts(formulation, problems, batching)
-    return (batching, pairs) if batching and pairs else None
 
 
 def _fit_alone(
@@ -146,22 +138,23 @@ def plan_multiclass(
     problems, parts = _list_problems(formulation, dataset, options), []
     labels, n_fits = problems.labels, len(problems.splits)
     kernel = problems.fix_kernel(formulation)
-    batching, pairs = _find_batched(formulation, problems, options) or (None, None)
+    batches = BatchFitter.of(formulation, problems, options)
     for split in problems.splits:
         workspace = Workspace(problems.take_rows(split), kernel)
         own_start = start_for(start, split.get_key(labels))
         part = plan_binary(formulation, workspace, options, own_start, n_fits)
-        if batching and pairs and {*split} <= batching.classes and pairs.expect(split)[0] > 0:
-            part = replace(part, step=pairs.precede(batching, part.step))
+        if batches and batches.takes(split):
+            part = replace(part, step=batches.pairs.precede(batches.batching, part.step))
         parts.append(replace(part, name=split.describe(labels)))
     return Plan(
         formulation, options.backend, tuple(parts), options.multiclass, describe_help(options)
     )
 
 
-@abandonable
 def _list_problems(formulation: Formulation, dataset: Dataset, options: Options) -> BinaryProblems:
     problems = BinaryProblems(dataset, options.multiclass)
+    if problems.scheme.n_splits > _MOST_QUICK_SPLITS:
+        abandonable(lambda: problems.sides)()
     problems.check_limits(formulation)
     return problems
 

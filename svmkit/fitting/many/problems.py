@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from svmkit.base.errors import DataError
 from svmkit.base.types import Array
 from svmkit.data.dataset import Dataset, TrainingSet
 from svmkit.data.given.labels import label_list
-from svmkit.data.statistics import column_statistics
-from svmkit.fitting.workspace import FixedKernel
+from svmkit.fitting.workspace import FixedKernel, Workspace
+from svmkit.kernels import Kernel
 from svmkit.model.scheme import SCHEMES, Scheme, SchemeName, Split
 from svmkit.risk.formulation import Composed, Configured, Formulation, has_parts
 
@@ -34,6 +35,11 @@ class BinaryProblems:
     def splits(self) -> list[Split]:
         """In the order of a multiclass model's parts."""
         return self.scheme.list_splits() if self._is_split else [_UNSPLIT]
+
+    @cached_property
+    def sides(self) -> Array:
+        """The splits as an array, with a row for each."""
+        return np.fromiter(chain.from_iterable(self.splits), np.intp).reshape(-1, 2)
 
     @cached_property
     def labels(self) -> list[Hashable]:
@@ -62,10 +68,9 @@ class BinaryProblems:
             return FixedKernel.on(self.all_rows, formulation)
         return None
 
-    def find_centre(self, formulation: Composed) -> Array | None:
-        """One centre for the linear functions of all problems."""
-        rows = self.all_rows
-        return column_statistics(rows.data, rows.totals, centre=formulation.intercept).centre
+    def fix_matrix(self, formulation: Composed) -> tuple[Kernel, Array | None]:
+        """One kernel and one centre for the functions of all problems."""
+        return Workspace(self.all_rows).fix_matrix(formulation)
 
     def check_limits(self, formulation: Formulation) -> None:
         """A limit on a parameter, such as that on ν, is tightest where the sides differ most."""

@@ -58,7 +58,7 @@ def express_by_rows(
     if not prefers_rows(n_entries, uses.sum(), len(parts), X):
         return functions
     # Functions that are sums already have this centre too.
-    centre = problems.find_centre(formulation)
+    centre = problems.fix_matrix(formulation)[1]
     pool = subtract_centre(X[used], centre)
     reach = _measure_reach(X, centre)
     for k, (split, (numbers, alpha)) in enumerate(zip(problems.splits, terms, strict=True)):

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit.backends.method import Method
+from svmkit.base.compiled.compiling import NotCompiled, optional_compiling
 from svmkit.base.deadline import Deadline, check_deadline
 from svmkit.base.errors import SvmkitError
 from svmkit.base.parallel.blas import single_blas_thread
@@ -112,7 +113,11 @@ class Sweep:
             for chain, kernel, own in zip(chains, kernels, results, strict=True):
                 check_deadline()
                 wanted = [k for k, swept in enumerate(own) if swept is not None]
-                found = shared.solve([chain[k] for k in wanted], kernel)
+                found: list[Swept | None] = [None] * len(wanted)
+                # Under a short limit on each fit, what is not compiled yet is left to `fit`.
+                limit = self.make_deadline().time_limit
+                with suppress(NotCompiled), optional_compiling(self.method.has_fallback, limit):
+                    found = shared.solve([chain[k] for k in wanted], kernel)
                 for k, part in zip(wanted, found, strict=True):
                     own[k] = _join(own[k], column, part)
 

@@ -20,12 +20,9 @@ from svmkit.solvers.step import Step
 
 @dataclass(frozen=True)
 class ConvexFits:
-    """`n_fits` counts the binary fits like this one that make up the model."""
-
     formulation: Composed
     workspace: Workspace
     options: Options
-    n_fits: int
 
     def state(self) -> RiskProblem:
         """With the centres and the kernel's settings that all its variants share."""
@@ -36,7 +33,7 @@ class ConvexFits:
     def choose(self, problem: RiskProblem) -> RiskSolver:
         as_dual = self.formulation.solves_dual
         bands = self.workspace.bands
-        return choose_solver(problem, self.options, bands, as_dual=as_dual, n_fits=self.n_fits)
+        return choose_solver(problem, self.options, bands, as_dual=as_dual)
 
     def describe(self, problem: RiskProblem) -> Step:
         return self.choose(problem).describe(problem)

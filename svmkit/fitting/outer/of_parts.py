@@ -46,7 +46,6 @@ class MajorisedParts:
     workspace: Workspace
     options: Options
     start: Model | Unusable | None
-    n_fits: int
 
     def describe(self) -> tuple[Step, str | None]:
         fits = self._prepare(self._parts)
@@ -84,7 +83,7 @@ class MajorisedParts:
             intercept=stated.intercept,
             constraints=stated.constraints,
         )
-        return ConvexFits(convex, self.workspace, self.options, self.n_fits)
+        return ConvexFits(convex, self.workspace, self.options)
 
     def _translate_start(self, problem: RiskProblem) -> RiskIterate | None:
         start = self.start

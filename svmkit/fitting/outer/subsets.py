@@ -45,7 +45,6 @@ class OnBestSubset:
     formulation: ChoosesFeatures
     workspace: Workspace
     options: Options
-    n_fits: int
 
     def describe(self) -> tuple[Step, str | None]:
         fits, problem, rows, k = self._prepare()
@@ -87,7 +86,7 @@ class OnBestSubset:
             f"{name} on {data.n:,} rows of {data.d:,} features",
             "Use fewer features, or L1SoftMargin.",
         )
-        fits = ConvexFits(self.formulation.on_subset, self.workspace, self.options, self.n_fits)
+        fits = ConvexFits(self.formulation.on_subset, self.workspace, self.options)
         problem = fits.state()
         assert isinstance(problem.data, LocalData)
         X = np.ascontiguousarray(as_dense(subtract_centre(problem.data.X, problem.data.centre)))

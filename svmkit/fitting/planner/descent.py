@@ -22,7 +22,7 @@ from svmkit.solvers.interface import RiskSolver
 from svmkit.solvers.kernel.merge_rows import Gathering
 
 FEWEST_CELLS = 50_000
-"""With fewer rows times features, a conic solver is done before Numba has been imported."""
+"""With fewer rows times features, the other routes take milliseconds, and end near rounding."""
 FEWEST_SPARSE_FEATURES, FEWEST_DENSE_FEATURES = 250, 500
 """With fewer, the d x d matrices of row reduction cost less than the passes of a descent."""
 MOST_PAIRWISE_ROWS = 2000
@@ -44,13 +44,17 @@ MOST_COPIED_BYTES = 100e6
 def descent_route(backend: Backend, problem: RiskProblem, is_wide: bool) -> Route | None:
     """`is_wide` says that row reduction is not the route to fall back on."""
     n, d = problem.data.n, problem.data.d
-    fewest = FEWEST_SPARSE_FEATURES if problem.data.is_sparse else FEWEST_DENSE_FEATURES
+    assert isinstance(problem.data, LocalData)
+    fewest, is_worth = (
+        _count_fewest_features(problem.data.X),
+        is_wide_enough(backend, problem.data.X),
+    )
     if not backend.kinds:
-        is_small = n <= MOST_PAIRWISE_ROWS and d < FEWEST_SPARSE_FEATURES
+        is_small = n <= MOST_PAIRWISE_ROWS and not is_worth
         if is_small and solve_on_kernel_values(backend, problem):
             return None
         passes, reason = math.inf, f"{backend.name} takes no conic problem"
-    elif d >= fewest and n * d >= FEWEST_CELLS and (is_wide or _is_read_in_place(problem)):
+    elif is_worth and (is_wide or _is_read_in_place(problem)):
         passes = MOST_WIDE_PASSES if is_wide else MOST_TALL_PASSES
         reason = f"there are at least {fewest} features. It gets {passes:,} passes"
     else:
@@ -63,6 +67,18 @@ def descent_route(backend: Backend, problem: RiskProblem, is_wide: bool) -> Rout
     if (method := _pick_descent(backend, problem, variables, passes)) is None:
         return None
     return Route(Gathering(Route(run_method(method), holds=_may_be_solvable)), reason)
+
+
+def is_wide_enough(backend: Backend, X: Matrix) -> bool:
+    """Whether a descent on these rows beats the backend's other ways."""
+    n, d = X.shape
+    if not backend.kinds:
+        return bool(d >= FEWEST_SPARSE_FEATURES)
+    return bool(d >= _count_fewest_features(X) and n * d >= FEWEST_CELLS)
+
+
+def _count_fewest_features(X: Matrix) -> int:
+    return FEWEST_SPARSE_FEATURES if sp.issparse(X) else FEWEST_DENSE_FEATURES
 
 
 def count_fits_in_memory(X: Matrix, n: int) -> float:

@@ -31,8 +31,6 @@ MOST_LOW_RANK = 200
 """Pivoted Cholesky stops after this many columns. A lower rank makes the dual degenerate."""
 MOST_FACTORED_ROWS = 3000
 """The eigenvalues of a kernel matrix of this size take a few seconds."""
-MOST_SHARED_MULTIPLIERS = 5000
-"""Fits with this many multipliers in all take a conic solver as long as Numba takes to load."""
 FEWEST_RANK_FIRST_ROWS = 10_000
 """With fewer, pairwise steps beat a factor even if a strictly definite kernel has a low rank."""
 ROWS_PER_MONOMIAL = 50
@@ -41,11 +39,8 @@ MOST_WRITTEN_ENTRIES = 10**8
 """Beyond this, those features would take more memory than a cache of kernel values."""
 
 
-def kernel_routes(
-    planner: LinearPlanner, problem: RiskProblem, as_dual: bool, n_fits: int = 1
-) -> list[Route]:
-    """`n_fits` counts the binary fits like this one that make up the model."""
-    routes = _routes_on_matrix(planner, problem, as_dual, n_fits)
+def kernel_routes(planner: LinearPlanner, problem: RiskProblem, as_dual: bool) -> list[Route]:
+    routes = _routes_on_matrix(planner, problem, as_dual)
     assert problem.kernel is not None
     features, n = problem.kernel.feature_map(), problem.data.n
     # A sphere needs k(x, x) of new rows, which only the kernel gives.
@@ -60,11 +55,9 @@ def kernel_routes(
     return [*routes, after_a_miss(explicit)]
 
 
-def _routes_on_matrix(
-    planner: LinearPlanner, problem: RiskProblem, as_dual: bool, n_fits: int
-) -> list[Route]:
+def _routes_on_matrix(planner: LinearPlanner, problem: RiskProblem, as_dual: bool) -> list[Route]:
     conic = _conic_routes(planner, problem, as_dual)
-    reason = _why_by_method(planner, problem, n_fits)
+    reason = _why_by_method(planner, problem, as_dual)
     if not reason or (solver := solve_on_kernel_values(planner.backend, problem)) is None:
         return conic
     assert problem.kernel is not None
@@ -75,15 +68,14 @@ def _routes_on_matrix(
     return lead_with(Route(solver, reason), conic)
 
 
-def _why_by_method(planner: LinearPlanner, problem: RiskProblem, n_fits: int) -> str | None:
-    """Why a method that reads only some kernel values is expected to win, or None if it is not."""
-    multipliers = problem.data.n * len(problem.risk.ramps)
+def _why_by_method(planner: LinearPlanner, problem: RiskProblem, as_dual: bool) -> str | None:
+    """Why a method that reads only some kernel values comes first, or None if it does not."""
     if not planner.backend.kinds:
         return "with a kernel, w exists only as a sum over the rows"
-    if multipliers > MOST_WHOLE_DUAL:
+    if not as_dual:
+        return "with a kernel, that is quickest"
+    if problem.data.n * len(problem.risk.ramps) > MOST_WHOLE_DUAL:
         return f"with a kernel and more than {MOST_WHOLE_DUAL} multipliers, that is quickest"
-    if n_fits * multipliers > MOST_SHARED_MULTIPLIERS:
-        return f"the binary fits have more than {MOST_SHARED_MULTIPLIERS:,} multipliers in all"
     return None
 
 

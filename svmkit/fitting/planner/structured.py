@@ -19,23 +19,15 @@ from svmkit.solvers.reduction import BandCache
 
 
 def choose_solver(
-    problem: RiskProblem,
-    options: Options,
-    bands: BandCache,
-    *,
-    as_dual: bool = False,
-    n_fits: int = 1,
+    problem: RiskProblem, options: Options, bands: BandCache, *, as_dual: bool = False
 ) -> RiskSolver:
-    """The routes for a problem, as one solver. `as_dual` says that the user asked for its dual.
-
-    `n_fits` counts the binary fits like this one that make up the model.
-    """
-    solver = _choose_routes(problem, options, bands, as_dual, n_fits)
+    """The routes for a problem, as one solver. `as_dual` says that the user asked for its dual."""
+    solver = _choose_routes(problem, options, bands, as_dual)
     return solver if problem.embedded is None else OnLandmarks(solver, problem.embedded.name)
 
 
 def _choose_routes(
-    problem: RiskProblem, options: Options, bands: BandCache, as_dual: bool, n_fits: int
+    problem: RiskProblem, options: Options, bands: BandCache, as_dual: bool
 ) -> RiskSolver:
     backend, risk = options.backend, problem.risk
     if options.raw and backend.kinds:
@@ -44,7 +36,7 @@ def _choose_routes(
     if problem.kernel is None:
         routes, actions = planner.routes(problem, as_dual), ["Centre and scale the data"]
     else:
-        routes = kernel_routes(planner, problem, as_dual, n_fits)
+        routes = kernel_routes(planner, problem, as_dual)
         actions = ["Merge equal rows, and check the kernel"]
     seeks_allowed_w = not (risk.constraints.holds_zero or options.raw)
     if seeks_allowed_w:

@@ -3,7 +3,6 @@
 from svmkit.backends.method import Method
 from svmkit.base.types import Matrix
 from svmkit.fitting.options import Options
-from svmkit.fitting.planner.kernel import MOST_SHARED_MULTIPLIERS
 from svmkit.kernels import Kernel
 from svmkit.kernels.geometry import is_very_sparse
 from svmkit.risk.penalties import SquaredL2Norm
@@ -24,12 +23,6 @@ def choose_sweep_method(options: Options) -> Method | None:
     if options.raw or options.reduce is True:
         return None
     return next((each for each in options.backend.list_methods() if each.takes_matrix), None)
-
-
-def offers_sweep(options: Options, n_multipliers: int) -> bool:
-    """Whether the backend has a method for it, which pays for so many multipliers in all."""
-    pays = n_multipliers > MOST_SHARED_MULTIPLIERS or not options.backend.kinds
-    return pays and choose_sweep_method(options) is not None
 
 
 def suits_sweep(problem: RiskProblem, n_held_out: int, method: Method) -> bool:

@@ -27,13 +27,18 @@ def arrange_by_class(coefficients: Matrix, n_classes: int) -> ByClass:
     under the second. Either gives the same function.
     """
     entries = _list_entries(coefficients)
-    first, second = OneVsOne(n_classes).sides[:, entries.col]
-    own = np.where(entries.data > 0, first, second)
+    return arrange_entries(entries.row, entries.col, entries.data, n_classes)
+
+
+def arrange_entries(rows: Array, pairs: Array, values: Array, n_classes: int) -> ByClass:
+    """From the coefficients that are not 0, each given once."""
+    first, second = OneVsOne(n_classes).sides[:, pairs]
+    own = np.where(values > 0, first, second)
     other = first + second - own
-    n = max(entries.shape[0], 1)
-    keys, columns = np.unique(own * n + entries.row, return_inverse=True)
+    n = int(rows.max(initial=0)) + 1
+    keys, columns = np.unique(own * n + rows, return_inverse=True)
     arranged = np.zeros((n_classes - 1, len(keys)))
-    arranged[other - (other > own), columns] = entries.data
+    arranged[other - (other > own), columns] = values
     return ByClass(keys % n, np.bincount(keys // n, minlength=n_classes), arranged)
 
 

@@ -14,7 +14,7 @@ from svmkit.base.progress import show_progress
 from svmkit.base.types import Array
 from svmkit.data.dataset import local_dataset
 from svmkit.fitting.options import Keywords, Options
-from svmkit.fitting.planner.sweep import offers_sweep, pays_to_share_distances
+from svmkit.fitting.planner.sweep import choose_sweep_method, pays_to_share_distances
 from svmkit.fitting.rewrites.objects import reads_objects
 from svmkit.kernels.matrix.distances import Distances
 from svmkit.risk.formulation import Formulation, has_parts, task_of
@@ -114,7 +114,7 @@ def run_search(
     needs_probabilities = trial.scorers.needs_probabilities
     trial.scorers.check_side(rows)
     trial = replace(trial, keywords=keywords, probability=needs_probabilities)
-    may_sweep, distances = _plan_sharing(trial, cells, rows, len(folds))
+    may_sweep, distances = _plan_sharing(trial, cells, rows)
     chains, workers = list_chains(cells), effective_n_jobs(n_jobs)
     wanted = 1 if workers == 1 else math.ceil(_JOBS_PER_WORKER * workers / len(folds))
     per_fold, deadline = min(wanted, len(chains)), deadline or Deadline()
@@ -134,7 +134,7 @@ def run_search(
 
 
 def _plan_sharing(
-    trial: Trial, cells: Sequence[Cell], rows: StudyRows, n_folds: int
+    trial: Trial, cells: Sequence[Cell], rows: StudyRows
 ) -> tuple[bool, Distances | None]:
     """Whether to sweep, and the distances between all rows if the folds are to share them."""
     options = Options.checked(trial.backend, **trial.keywords)
@@ -145,7 +145,7 @@ def _plan_sharing(
         or reads_objects(formulations, rows.X)
     ):
         return False, None
-    if not offers_sweep(options, len(cells) * n_folds * rows.X.shape[0]):
+    if choose_sweep_method(options) is None:
         return False, None
     swept = (each for each in formulations if has_parts(each) or may_have_parts(each))
     kernels = [getattr(each, "kernel", None) for each in swept]

@@ -60,6 +60,34 @@ def test_cached_code_runs_without_loading_the_compiler(run):
     assert [run(program).stdout for _ in range(2)] == ["4 True\n", "4 False\n"]
 
 
+COLD_FIT = """
+import svmkit
+from svmkit.base import deadline
+from svmkit.formulations import SoftMargin
+from svmkit.solvers.whole import Whole
+
+X, y = svmkit.datasets.two_blobs()
+print(svmkit.fit(SoftMargin(), X, y, time_limit=5).backend)
+
+def run_out(solver, problem, context, start=None):
+    context.deadline._end = 0
+    raise deadline.OutOfTime
+
+Whole.solve = run_out
+try:
+    svmkit.fit(SoftMargin(), X, y, time_limit=5)
+except svmkit.NotCertifiedError as error:
+    print(error)
+"""
+
+
+def test_a_short_limit_compiles_nothing_and_its_error_says_how_to(run, tmp_path):
+    backend, error = run(COLD_FIT, NUMBA_CACHE_DIR=str(tmp_path / "cold")).stdout.splitlines()
+    assert backend.startswith("qpsolvers")
+    assert "is not compiled yet. Run the same fit once with no limit" in error
+    assert not list((tmp_path / "cold").rglob("*.nbc"))
+
+
 def test_with_nowhere_to_write_it_compiles_unless_that_is_optional_and_time_is_short(run, tmp_path):
     (blocked := tmp_path / "__pycache__").touch()
     result = run(IN_A_HURRY, HOME=str(blocked), XDG_CACHE_HOME=str(blocked))

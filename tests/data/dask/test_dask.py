@@ -143,6 +143,7 @@ def tasks_run(client):
     return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
 
+@pytest.mark.usefixtures("unbatched")
 def test_multiclass_spreads_through_joblib(client):
     X, t = sample(300)
     y = np.digitize(t, [-0.6, 0.6])

@@ -40,7 +40,10 @@ def read(model, X):
         squared_length = weights @ weights
     else:
         Z, beta = np.longdouble(function.landmarks), np.longdouble(function.coefficients)
-        K = np.exp(-function.kernel.gamma * ((Z[:, None] - Z) ** 2).sum(axis=2))
+        if isinstance(kernel := function.kernel, Polynomial):
+            K = (kernel.gamma * Z @ Z.T + kernel.coef0) ** kernel.degree
+        else:
+            K = np.exp(-kernel.gamma * ((Z[:, None] - Z) ** 2).sum(axis=2))
         squared_length = beta @ K @ beta
     assert model.certificate.passed
     return Outcome(model.decision_function(X), float(squared_length), model.objective, model.route)
@@ -126,6 +129,18 @@ def in_a_batch(case, kernel, formulate=state):
     return read(model.models[-1.0, 1.0], case.X)
 
 
+def against_the_rest(case, kernel):
+    """The negative rows are two classes, so that the positive ones face them both."""
+    y = np.where(case.y > 0, 1, -1 - np.arange(len(case.y)) // 2 % 2)
+    options = {"sample_weight": case.weight, "multiclass": "ovr"}
+    try:
+        model = svmkit.fit(state(case, kernel), case.X, y, **options)
+    except svmkit.NotCertifiedError as error:
+        # Half a class against the rest is a harder problem. `read` checks the one that counts.
+        model = error.model
+    return read(model.parts[-1], case.X)
+
+
 def in_a_sweep(case, kernel, formulate=state):
     """The training rows are held out too. What the sweep hands back is fitted, as `tune` does."""
     dataset = local_dataset(case.task, case.X, case.y, case.weight, None)
@@ -173,7 +188,11 @@ class Path:
 
 
 IN_BLOCKS = (("svmkit.fitting.planner.route.MOST_WHOLE_DUAL", 20),)
-UNSTORED = (("svmkit.fitting.many.batches.MOST_STORED_ROWS", 2),)
+UNSTORED = (
+    ("svmkit.fitting.planner.batches.MOST_STORED_ROWS", 2),
+    ("svmkit.fitting.planner.batches.MOST_SHARED_ROWS", 2),
+)
+ALONE = (("svmkit.backends.coordinate.kernel.pairwise.Pairwise.takes_batches", False),)
 STREAMED = (("svmkit.fitting.planner.low_rank.MOST_HELD_FEATURES", 0),)
 AS_PROGRAM = (("svmkit.notation.formulation.CvxpyFormulation.finds_parts", False),)
 LABELS = ("classification",)
@@ -189,22 +208,28 @@ def as_built(case, kernel):
 
 PATHS = {
     "whole": Path(by_fit("clarabel"), linear, "refined"),
-    "sparse rows": Path(on_sparse_rows, linear, "refined"),
+    "sparse rows": Path(on_sparse_rows, linear, "refined", ALONE),
     "reduced": Path(by_fit(reduce=True), linear, "reduced"),
     "dask": Path(on_dask, linear, "reduced"),
     "linear dual": Path(by_fit(formulate=as_dual), linear, "dual"),
-    "descent": Path(on_wide_rows, linear, "dual descent"),
+    "descent": Path(on_wide_rows, linear, "dual descent", ALONE),
     "bounded descent": Path(within_bounds, linear, "dual descent"),
     "constrained descent": Path(under_equalities, linear, "dual descent"),
-    "linear pairwise": Path(by_fit("coordinate"), linear, "pairwise"),
+    "linear pairwise": Path(by_fit("coordinate"), linear, "pairwise", ALONE),
     "kernel dual": Path(by_fit("clarabel"), rbf, "dual"),
     "decomposed": Path(by_fit("clarabel"), rbf, "decomposed", IN_BLOCKS),
-    "pairwise": Path(by_fit("coordinate"), rbf, "pairwise"),
-    "monomials": Path(by_fit(), quadratic, "monomials"),
+    "pairwise": Path(by_fit("coordinate"), rbf, "pairwise", ALONE),
+    "monomials": Path(by_fit(), quadratic, "monomials", ALONE),
+    "small": Path(by_fit(), rbf, "pairwise"),
+    "small linear": Path(by_fit(), linear, "pairwise"),
+    "small sparse": Path(on_sparse_rows, linear, "pairwise"),
+    "small wide": Path(on_wide_rows, linear, "pairwise"),
+    "small quadratic": Path(by_fit(), quadratic, "pairwise"),
     "path": Path(along_a_path, rbf, "pairwise"),
     "batch": Path(in_a_batch, rbf, "pairwise", tasks=LABELS),
     "linear batch": Path(in_a_batch, linear, "pairwise", tasks=LABELS),
     "unstored batch": Path(in_a_batch, rbf, "pairwise", UNSTORED, LABELS),
+    "batch against the rest": Path(against_the_rest, rbf, "pairwise", tasks=LABELS),
     "sweep": Path(in_a_sweep, rbf, "swept"),
     "linear sweep": Path(in_a_sweep, linear, "swept"),
     "as built": Path(by_fit(formulate=as_built), linear, "as built"),

@@ -1,4 +1,4 @@
-"""Small pairs of classes that are fitted together give the models that they give alone."""
+"""Small problems that are fitted in a batch give the models that they give alone."""
 
 from dataclasses import replace
 
@@ -7,10 +7,14 @@ import pytest
 import scipy.sparse as sp
 
 import svmkit
+from svmkit import formulations as F
 from svmkit.backends import Coordinate
 from svmkit.backends.coordinate.kernel.pairwise import Pairwise
+from svmkit.fitting import binary
+from svmkit.fitting.calibration.folds import Calibrator
 from svmkit.formulations import NuSoftMargin, SoftMargin
 from svmkit.kernels import RBF, Polynomial
+from tests.support import each
 
 SIZES = [1, 7, 12, 12, 30]
 
@@ -22,16 +26,18 @@ def make_classes(sizes=SIZES, d=6):
 
 
 def assert_same_models(model, expected, X):
-    assert list(model.models) == list(expected.models)
-    for own, other in zip(model.models.values(), expected.models.values(), strict=True):
+    assert list(model.keyed_parts) == list(expected.keyed_parts)
+    for own, other in zip(model.parts, expected.parts, strict=True):
         assert own.objective == pytest.approx(other.objective, rel=1e-7)
-        assert own.certificate.bound <= other.objective * (1 + 1e-12)
+        assert own.certificate.bound <= other.objective + 1e-12 * abs(other.objective)
         assert own.decision_function(X) == pytest.approx(other.decision_function(X), abs=1e-5)
         assert own.alpha == pytest.approx(other.alpha, rel=1e-5, abs=1e-5)
         assert own.slack == pytest.approx(other.slack, abs=1e-5)
         assert own.b_interval == pytest.approx(other.b_interval, abs=1e-5)
         assert own.margin == pytest.approx(other.margin, rel=1e-5)
-        assert tuple(own.tradeoff) == pytest.approx(tuple(other.tradeoff), rel=1e-5)
+        assert own.tradeoff == (other.tradeoff and pytest.approx(other.tradeoff, rel=1e-5))
+        for name in {"epsilon"} & other.values.keys():
+            assert own.values[name] == pytest.approx(other.values[name], abs=1e-6)
         assert np.array_equal(own.support, other.support)
         assert np.array_equal(own.classes, other.classes)
 
@@ -83,6 +89,108 @@ def test_pairs_that_compute_their_own_rows_give_the_models_of_single_fits(formul
     )
 
 
+def ridge(loss, **options):
+    return F.Regularized(F.SquaredL2Norm(), loss, **options)
+
+
+@pytest.fixture
+def only_in_batches(monkeypatch):
+    """Called once the expected model has been fitted."""
+    return lambda: monkeypatch.setattr(
+        binary, "choose_solver", lambda *_, **__: pytest.fail("Alone.")
+    )
+
+
+def draw(formulation, n_classes, n):
+    """Off centre, with uneven weights of which some are 0.
+
+    With a kernel some rows are equal. Without one, their multipliers would not be unique.
+    """
+    task = formulation.task
+    X, y = make_classes([n // n_classes + k for k in range(n_classes)], d=4)
+    random = np.random.default_rng(2)
+    y = {"classification": y, "regression": 1e3 + X[:, 0] + random.normal(size=len(y))}.get(task)
+    weight = random.uniform(0.5, 2, len(X))
+    X[: 6 * formulation.has_kernel], weight[10:13] = X[6], 0
+    if y is not None:
+        y[:3] = y[6]
+    return X, y, weight
+
+
+CLASSIFIERS = [
+    SoftMargin(),
+    SoftMargin(1e-3, kernel="rbf"),
+    SoftMargin(kernel="rbf", intercept=False),
+    NuSoftMargin(0.4, kernel="rbf"),
+    ridge(F.SquaredHinge()),
+    ridge(F.SquaredHinge(), intercept=False),
+    ridge(F.SquaredHinge(), kernel="rbf"),
+    ridge(F.Pinball(tau=0.3), kernel="rbf"),
+    F.LeastSquares(),
+]
+OTHERS = [
+    F.EpsilonSVR(),
+    F.EpsilonSVR(kernel="rbf"),
+    F.EpsilonSVR(0.01, 0.0, kernel=Polynomial(2, 0.1, 1.0)),
+    F.NuSVR(kernel="rbf"),
+    F.OneClass(0.3, kernel="rbf"),
+    F.OneClass(0.3),
+    ridge(F.Huber()),
+]
+
+
+@each([*CLASSIFIERS, *OTHERS])
+@pytest.mark.parametrize("n", [60, 220])
+def test_one_small_problem_is_a_batch_and_ends_near_rounding(formulation, n, only_in_batches):
+    X, y, weight = draw(formulation, 2, n)
+    expected = svmkit.fit(formulation, X, y, "clarabel", sample_weight=weight)
+    routes = svmkit.plan(formulation, X, y, sample_weight=weight).routes
+    only_in_batches()
+    model = svmkit.fit(formulation, X, y, sample_weight=weight)
+    assert_same_models(model, expected, X)
+    assert model.route == routes[0]
+    assert model.certificate.gap < 1e-11
+
+
+@each(CLASSIFIERS)
+@pytest.mark.parametrize(("scheme", "n"), [("ovo", 60), ("ovr", 60), ("ovr", 220)])
+def test_each_scheme_is_batched(formulation, scheme, n, only_in_batches):
+    X, y, weight = draw(formulation, 3, n)
+    options = {"sample_weight": weight, "multiclass": scheme}
+    expected = svmkit.fit(formulation, X, y, "clarabel", **options)
+    only_in_batches()
+    assert_same_models(svmkit.fit(formulation, X, y, **options), expected, X)
+
+
+@each([SoftMargin(), SoftMargin(kernel="rbf"), NuSoftMargin(0.4, kernel="rbf"), CLASSIFIERS[4]])
+@pytest.mark.parametrize(("scheme", "k"), [("ovo", 2), ("ovo", 4), ("ovr", 3)])
+def test_folds_in_a_batch_give_the_calibration_of_single_fits(formulation, scheme, k, monkeypatch):
+    X, y, weight = draw(formulation, k, 80)
+    options = {"sample_weight": weight, "multiclass": scheme, "probability": True}
+    expected = svmkit.fit(formulation, X, y, "clarabel", **options).calibration
+    monkeypatch.setattr(Calibrator, "_fit", lambda *_: pytest.fail("A fold was fitted alone."))
+    found = svmkit.fit(formulation, X, y, **options).calibration
+    assert found.slopes == pytest.approx(expected.slopes, rel=1e-6)
+    assert found.intercepts == pytest.approx(expected.intercepts, abs=1e-6)
+
+
+def test_folds_that_compute_their_own_rows_give_that_calibration_too(monkeypatch):
+    X, y, weight = draw(formulation := SoftMargin(kernel="rbf"), 3, 150)
+    expected = svmkit.fit(formulation, X, y, sample_weight=weight, probability=True).calibration
+    for name in ("MOST_SHARED_ROWS", "MOST_STORED_ROWS"):
+        monkeypatch.setattr(f"svmkit.fitting.planner.batches.{name}", 2)
+    monkeypatch.setattr(Calibrator, "_fit", lambda *_: pytest.fail("A fold was fitted alone."))
+    found = svmkit.fit(formulation, X, y, sample_weight=weight, probability=True).calibration
+    assert found.slopes == pytest.approx(expected.slopes, rel=1e-6)
+
+
+def test_a_small_fit_that_the_kernel_matrix_blurs_is_made_again_on_the_features():
+    X, y = make_classes([40, 40])
+    model = svmkit.fit(SoftMargin(), X * [1, 1, 1, 1, 1e-2, 3e3], y)
+    assert model.route == ("refined",)
+    assert model.certificate.gap < 1e-12
+
+
 def test_a_pair_with_no_room_for_its_rows_is_still_certified():
     (X, y), formulation = make_classes([210, 220, 230]), SoftMargin(kernel=RBF(3.0))
     model = svmkit.fit(formulation, X, y, Coordinate(cache_size=1))
@@ -103,7 +211,7 @@ def test_large_classes_are_fitted_alone_beside_the_batches():
     assert model.certificate.passed
     assert len(model.models) == 45
     assert all(part.route in plan.routes for part in model.models.values())
-    assert "together with the other small pairs" in " ".join(str(plan).split())
+    assert "both classes have at most 1,500 rows" in " ".join(str(plan).split())
 
 
 @pytest.mark.parametrize("factor", [0.0, 0.9, 1.1, np.nan])
@@ -111,7 +219,7 @@ def test_a_wrong_answer_is_not_certified_and_its_pair_is_fitted_alone(factor):
     class Wrong(Pairwise):
         def run_batch(self, batch, tol, deadline):
             answer = super().run_batch(batch, tol, deadline)
-            return replace(answer, beta=factor * answer.beta, scores=factor * answer.scores)
+            return replace(answer, a=factor * answer.a, scores=factor * answer.scores)
 
     class Backend(Coordinate):
         methods = (Wrong,)

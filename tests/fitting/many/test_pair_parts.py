@@ -1,4 +1,4 @@
-"""A C-SVM in cvxpy notation takes the batches, and a pair that is no such SVM does not."""
+"""A problem in cvxpy notation takes the batches, and a pair with other parts does not."""
 
 import cvxpy as cp
 import numpy as np
@@ -33,7 +33,7 @@ CHARGES = {
     ),
     "other C": (differs_on_one_size(lambda xi, s: 1.000001 * s @ xi), 2),
     "other loss": (differs_on_one_size(lambda xi, s: s @ xi**2), 2),
-    "squares": (lambda xi, s, y: s @ xi**2, 10),
+    "squares": (lambda xi, s, y: s @ xi**2, 0),
 }
 
 

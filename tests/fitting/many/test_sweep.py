@@ -164,7 +164,6 @@ def test_one_matrix_of_distances_serves_all_folds_gammas_and_pairs(monkeypatch):
 
 
 def test_a_named_backend_makes_every_fit(monkeypatch):
-    monkeypatch.setattr("svmkit.fitting.planner.sweep.MOST_SHARED_MULTIPLIERS", 0)
     fits = count_calls(monkeypatch, OnMatrix, "solve")
     assert search(*draw()[:2], backend="clarabel").model.backend == "clarabel"
     assert not fits
@@ -204,11 +203,6 @@ def test_memory_stays_bounded_where_the_matrix_does_not_fit():
     assert peak < 8 * (n / 2) ** 2
 
 
-@pytest.fixture
-def _always_sweep(monkeypatch):
-    monkeypatch.setattr("svmkit.fitting.planner.sweep.MOST_SHARED_MULTIPLIERS", 0)
-
-
 def score_by_fit(formulation, X, y, fold, scorer):
     train, held_out = fold
     with warnings.catch_warnings():
@@ -217,7 +211,6 @@ def score_by_fit(formulation, X, y, fold, scorer):
     return scorer(model, X[held_out], y[held_out])
 
 
-@pytest.mark.usefixtures("_always_sweep")
 @pytest.mark.parametrize("far", [-1e13, 1e9])
 def test_a_far_target_leaves_each_cell_the_score_of_fit(far):
     rng, fold = np.random.default_rng(0), (np.arange(300), np.arange(300, 400))
@@ -235,7 +228,6 @@ def test_a_far_target_leaves_each_cell_the_score_of_fit(far):
 
 
 @pytest.mark.filterwarnings("ignore::svmkit.ZeroWeightsWarning")
-@pytest.mark.usefixtures("_always_sweep")
 @pytest.mark.parametrize("kernel", [None, RBF(1e-4), RBF(0.3)], ids=str)
 def test_where_w_is_all_but_zero_each_cell_ranks_rows_as_fit_does(kernel):
     rng, fold = np.random.default_rng(0), (np.arange(200), np.arange(200, 300))

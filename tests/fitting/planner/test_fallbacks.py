@@ -7,11 +7,13 @@ import svmkit
 from svmkit import formulations as F
 from svmkit.backends import Clarabel
 from svmkit.kernels import Polynomial
+from svmkit.solvers.by_method import ByMethod
 from svmkit.solvers.dual import Decomposing
 from svmkit.solvers.reduction import ProximalNewton
 from svmkit.solvers.whole import Whole
 from tests.support import TOL, blobs, close, fit
 
+pytestmark = pytest.mark.usefixtures("unbatched")
 QUADRATIC = Polynomial(2, 0.5, 1.0)
 
 
@@ -52,6 +54,7 @@ def test_a_factor_that_misses_falls_back_on_the_dual(monkeypatch):
     (X, y), formulation = blobs(120, 2), F.SoftMargin(kernel=QUADRATIC)
     expected = fit(formulation, X, y).objective
     without(monkeypatch, Whole)
+    without(monkeypatch, ByMethod)
     model = fit(formulation, X, y)
     assert (model.route[0], model.objective) == ("dual", close(expected))
 

@@ -33,7 +33,15 @@ REDUCTION = {
     "solvers.refinement.refining._MANY_CONES_TO_ASK": 0,
     "solvers.refinement.refining._MANY_CONES": 0,
 }
+BATCHES = "fitting.planner.batches"
+UNBATCHED = {
+    f"{BATCHES}.{name}": 0
+    for name in ("MOST_BATCHED_VARIABLES", "MOST_LOW_RANK_ROWS", "MOST_NEWTON_ROWS")
+}
 TALL = [
+    {f"{BATCHES}.FEWEST_NEWTON_ROWS": 0, f"{BATCHES}.MOST_REFITTED_VARIABLES": 0},
+    {f"{BATCHES}.MOST_NEWTON_WORK": 0, f"{BATCHES}.MOST_LOW_RANK_WORK": 1},
+    UNBATCHED,
     REDUCTION,
     SAMPLING,
     {"solvers.reduction.continuation._FEWEST_NARROWED": 10},
@@ -41,6 +49,7 @@ TALL = [
     {"data.chunks._MOST_COPIED_ENTRIES": 0, "data.chunks._MOST_GATHERED_ENTRIES": 0},
 ]
 SPARSE = [
+    UNBATCHED,
     REDUCTION,
     {"data.statistics._MOST_SAMPLED_SPARSE": 20, "data.statistics._MOST_WHOLE_ENTRIES": 0},
     {
@@ -50,6 +59,7 @@ SPARSE = [
     {"data.used_columns._FEWEST_COLUMNS": 2},
 ]
 WIDE = [
+    UNBATCHED | {f"{BATCHES}.MOST_WIDE_ROWS": 0, f"{BATCHES}.MOST_WIDE_ENTRIES": 0},
     {
         "fitting.planner.linear.FEWEST_WIDE_FEATURES": 2,
         "solvers.feature_generation._FEWEST_JOINING": 4,
@@ -69,6 +79,8 @@ WIDE = [
 ]
 FACTORED_ROWS = "fitting.planner.kernel.MOST_FACTORED_ROWS"
 HIGH_RANK = [
+    {f"{BATCHES}.MOST_BATCHED_WORK": 1},
+    UNBATCHED,
     {"fitting.planner.kernel.MOST_LOW_RANK": 8} | REDUCTION,
     {
         "fitting.planner.program.FEWEST_TRIANGULAR_COLUMNS": 10,
@@ -81,6 +93,7 @@ HIGH_RANK = [
     {FACTORED_ROWS: 20, "fitting.planner.kernel.FEWEST_RANK_FIRST_ROWS": 20},
 ]
 LOW_RANK = [
+    UNBATCHED,
     REDUCTION | SAMPLING | {"fitting.planner.route.MOST_WHOLE_DUAL": 10},
     {"fitting.planner.kernel.MOST_LOW_RANK": 14, FACTORED_ROWS: 20},
     {"fitting.planner.kernel.MOST_WRITTEN_ENTRIES": 0},
@@ -97,9 +110,9 @@ UNCHECKED = [
     {"kernels.matrix.factors._MOST_LANCZOS_ROWS": 20},
 ]
 MANY_CLASSES = [
-    SAMPLING | {"fitting.planner.kernel.MOST_SHARED_MULTIPLIERS": 10},
-    {"fitting.planner.pairs.MOST_STORED_ROWS": 5},
-    {"fitting.planner.pairs.MOST_BATCHED_ROWS": 5},
+    SAMPLING | {f"{BATCHES}.MOST_SHARED_ROWS": 10},
+    {f"{BATCHES}.MOST_STORED_ROWS": 5},
+    {f"{BATCHES}.MOST_BATCHED_ROWS": 5},
 ]
 
 

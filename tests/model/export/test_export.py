@@ -289,6 +289,7 @@ def test_the_command_says_what_the_labels_mean_and_spares_its_input(path, capsys
 
 @pytest.mark.parametrize("sizes", [[1, 1, 1], [1e-3, 1e-3, 1e-3], [1e3, 1e3, 1e3], [1, 30, 0.03]])
 @pytest.mark.parametrize(("degree", "coef0"), [(1, 2.0), (2, 0.0), (3, 0.5), (4, 0.0)])
+@pytest.mark.usefixtures("unbatched")
 def test_a_model_of_monomials_keeps_its_values_at_any_size(degree, coef0, sizes, path):
     X, y = blobs(2)
     X = X * sizes

@@ -96,6 +96,7 @@ def test_each_pair_casts_a_vote_however_small_its_value(path):
 
 
 @pytest.mark.parametrize("coef0", [0.0, 1.0])
+@pytest.mark.usefixtures("unbatched")
 def test_the_weights_of_monomials(coef0, path):
     X, y = draw(2, n=600)
     model = fit(F.SoftMargin(kernel=K.Polynomial(3, 0.3, coef0)), X - 6, y)
@@ -175,7 +176,9 @@ def test_one_class_keeps_the_rows_on_its_boundary(kernel, path):
 def test_the_labels_of_svc_on_discrete_rows_with_ties(k, break_ties, kernel, path):
     random = np.random.default_rng(3)
     X, y = random.integers(3, size=(60, 3)).astype(float), random.integers(k, size=60)
-    estimator = svm.SVC(kernel=kernel, break_ties=break_ties, probability=True).fit(X, y)
+    # Only a refined w is so exact that the rows on a boundary lie well within rounding of it.
+    options = {"backend": "qpsolvers"} if kernel == "linear" else {}
+    estimator = svm.SVC(kernel=kernel, break_ties=break_ties, probability=True, **options).fit(X, y)
     grid = np.indices((5, 5, 5)).reshape(3, -1).T / 2
     estimator.model_.export(path)
     found = run(path, grid)

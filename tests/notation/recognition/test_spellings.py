@@ -495,6 +495,6 @@ def test_a_grid_is_swept_and_has_the_scores_of_single_fits(cost, is_swept, monke
     monkeypatch.setattr(driver, "fit_binary", lambda *given: fits.append(1) or fit_binary(*given))
     swept = svmkit.tune(Costly(kernel="rbf"), X, y, grid, **options)
     assert len(fits) == (1 if is_swept else 25)
-    monkeypatch.setattr(search, "offers_sweep", lambda *given: False)
+    monkeypatch.setattr(search, "choose_sweep_method", lambda *given: None)
     alone = svmkit.tune(Costly(kernel="rbf"), X, y, grid, **options)
     assert_near(swept.fold_scores.to_numpy(), alone.fold_scores.to_numpy())

@@ -6,7 +6,6 @@
 from functools import cache
 
 import numpy as np
-import pytest
 from hypothesis import given
 
 import svmkit
@@ -22,6 +21,7 @@ from svmkit.risk.certificate.kernel import certify_dual, certify_expansion
 from svmkit.risk.certificate.on_matrix import MatrixProblem
 from svmkit.risk.certificate.smooth_loss import certify_by_slopes
 from svmkit.risk.program import BuiltProgram
+from svmkit.risk.stacked_duals import classify_parts, stack_duals
 from svmkit.solvers.adjusting.steep_loss import Clearance
 from svmkit.solvers.interface import Context
 from svmkit.solvers.programs.judge import ProgramJudge
@@ -95,17 +95,23 @@ def test_on_a_stored_matrix(formulation, seed, size):
         assert not is_plainly_optimal(measured.figures, TOL)
 
 
-@pytest.mark.parametrize("intercept", [True, False])
+def suits_a_batch(formulation):
+    parts = formulation.parts(np.ones(2))
+    return classify_parts(parts, formulation.task, intercept=formulation.intercept)
+
+
+@each([F.SoftMargin(3.0, kernel=KERNEL, intercept=False), *filter(suits_a_batch, WITH_RIDGE)])
 @any_draw
-def test_in_a_batch(intercept, seed, size):
+def test_in_a_batch(formulation, seed, size):
     """The first problem has feasible multipliers, and the second has any."""
-    problem, best = state(F.SoftMargin(3.0, kernel=KERNEL, intercept=intercept))
-    a = draw_multipliers(problem, seed, size)
-    beta = Y * np.vstack([restore_dual_feasibility(problem.risk, problem.rows, a), a])
-    y, cap, diagonal = (np.tile(each, (2, 1)) for each in (Y, 3 * WEIGHT, np.ones(len(Y))))
-    figures = measure_batch(
-        y, cap, beta, beta @ KERNEL(X, X), diagonal, intercept=intercept
-    ).figures
+    problem, best = state(formulation)
+    risk, rows, a = problem.risk, problem.rows, draw_multipliers(problem, seed, size)
+    a = np.array([restore_dual_feasibility(risk, rows, a), a])
+    y, weight = (np.tile(each, (2, 1)) for each in (rows.y, rows.weight))
+    duals = stack_duals([risk] * 2, y, weight, signed=rows.signed, intercept=risk.intercept)
+    K = problem.gram.matrix()
+    scores, diagonal = (duals.direction * a).sum(axis=1) @ K, np.tile(K.diagonal(), (2, 1))
+    figures = measure_batch(duals, a, scores, diagonal).figures
     assert np.isfinite(figures.bound[0])
     for objective, bound in zip(figures.objective, figures.bound, strict=True):
         assert_brackets(objective, bound, best)

@@ -51,7 +51,8 @@ def find_leaks(monkeypatch, method, **options):
 
     spy(Trial, "fit_fold", lambda trial, rows, train, held_out: inside.append(set(held_out)))
     spy(Scaling, "fitted", lambda kind, rows, weights: note_rows("scaler", weights))
-    spy(Workspace, "state_problem", lambda own, _: note_rows("fit", _read_weights(own)))
+    for name in ("state_problem", "fix_matrix"):
+        spy(Workspace, name, lambda own, _: note_rows("fit", _read_weights(own)))
     table = compare(X, Y, [method], cv=FOLDS, sample_weight=weight, **options)
     assert table.frame["cv_mean"].notna().all()
     leaks = set().union(*seen["fit"], *seen["scaler"])

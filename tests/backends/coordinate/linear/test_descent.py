@@ -14,6 +14,7 @@ from svmkit.base.deadline import Deadline
 from svmkit.conic.solution import Status
 from tests.support import TOL, assert_proof, blobs, close, each, fit
 
+pytestmark = pytest.mark.usefixtures("unbatched")
 DUAL, PRIMAL = ("dual descent",), ("primal descent",)
 SQUARED = F.Regularized(F.SquaredL2Norm(), F.SquaredHinge())
 LASSO = F.Regularized(F.L1Norm(), F.SquaredHinge(5.0))

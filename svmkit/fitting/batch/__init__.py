@@ -1,0 +1,1 @@
+"""Small problems, stated, solved, certified and assembled many at a time."""
