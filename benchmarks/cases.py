@@ -22,7 +22,17 @@ SERVING_MODES = get_args(ServingMode)
 Mode = (
     TableMode
     | ServingMode
-    | Literal["fit", "raw", "fit and predict", "X @ w", "path", "separate fits", "cluster", "solve"]
+    | Literal[
+        "fit",
+        "raw",
+        "fit and predict",
+        "X @ w",
+        "path",
+        "separate fits",
+        "each kernel",
+        "cluster",
+        "solve",
+    ]
 )
 
 

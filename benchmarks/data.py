@@ -34,7 +34,8 @@ class DataSet:
     `separable` is None where nobody knows. `digest` stands for a file's contents, and `absent`
     is the reason that the set cannot be had. `reading` has the options of
     `svmkit.datasets.read`, and `task` says what y is for. `head` keeps only the first rows.
-    `scale` is the user's, as in `fit`, and follows the recipe's own `scaling`.
+    `scale` is the user's, as in `fit`, and follows the recipe's own `scaling`. `flipped` is the
+    share of the labels that are given the wrong sign.
     """
 
     name: str
@@ -51,6 +52,10 @@ class DataSet:
     classes: Classes = "commonest"
     head: int | None = None
     scale: str | None = None
+    flipped: float = 0.0
+
+    def with_flips(self, share: float) -> "DataSet":
+        return replace(self, name=f"{self.name}, {share:.0%} flipped", flipped=share)
 
     def scaled(self, kind: str | None) -> "DataSet":
         return replace(self, name=f"{self.name}, {kind} scale", scale=kind) if kind else self
@@ -192,7 +197,7 @@ def make(data: DataSet) -> tuple[Any, Array]:
     if data.task == "regression":
         return X, y.astype(np.float64)
     if data.classes == "commonest":
-        return X, _as_signs(np.atleast_1d(y))
+        return X, _flip(_as_signs(np.atleast_1d(y)), data.flipped)
     labels, codes = np.unique(y, return_inverse=True)
     return X, codes if data.classes == "all" else _as_signs(codes >= len(labels) / 2)
 
@@ -245,7 +250,18 @@ def _stretched(n: int, d: int) -> tuple[Any, Array]:
 def _overlapping(n: int, d: int) -> tuple[Any, Array]:
     """A quarter of the labels flipped, so that most rows end inside the margin."""
     X, y = _correlated(n, d)
-    return X, _as_signs(y) * np.where(np.random.default_rng(1).random(n) < 0.25, -1.0, 1.0)
+    return X, _flip(_as_signs(y), 0.25)
+
+
+def _flip(signs: Array, share: float) -> Array:
+    return np.where(np.random.default_rng(1).random(len(signs)) < share, -signs, signs)
+
+
+def _ten_relevant(n: int, d: int) -> tuple[Any, Array]:
+    """Standard normal features. The label is the sign of the first ten's sum plus such noise."""
+    rng = np.random.default_rng(6)
+    X = rng.standard_normal((n, d))
+    return X, X[:, :10].sum(axis=1) + rng.standard_normal(n) > 0
 
 
 def _sparse(n: int, d: int) -> tuple[Any, Array]:
@@ -282,6 +298,7 @@ _GENERATORS: dict[str, Callable[[int, int], tuple[Any, Array]]] = {
     # With more features than rows, any labels are separable.
     "wide": _correlated,
     "sparse": _sparse,
+    "ten relevant": _ten_relevant,
     "regression": _regression,
     "clusters": _clusters,
     "clusters of 5": partial(_clusters, class_size=5),

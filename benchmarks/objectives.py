@@ -22,13 +22,16 @@ from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array
 from svmkit.benchmarks import gallery, notation
 from svmkit.benchmarks.own_losses import OWN_LOSSES, OwnLoss
-from svmkit.kernels import RBF, Nystroem
+from svmkit.kernels import RBF, LearnedSum, Nystroem
 from svmkit.risk.formulation import is_joint, task_of
 from svmkit.study.names.formulations import parse_formulation
 
 C, GAMMA, EPSILON, NU = 1.0, 0.4, 0.1, 0.5
 RANK = 500
 """Of the Nystroem kernel."""
+LEARNED_SUM = "learned-sum"
+"""The C-SVM on ten RBF kernels. It is scored by the objective that svmkit certified."""
+
 PATH = tuple(np.logspace(-2, 2, 20).tolist())
 """The values of C on the regularisation path."""
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
@@ -175,6 +178,25 @@ def _list_own_losses() -> Iterator[tuple[str, Workload]]:
             yield f"{prefix}{name}-rbf-grid", replace(curved, grid=_GRID)
 
 
+def _list_bounded_losses() -> Iterator[tuple[str, Workload]]:
+    """Those that level off, with their function of the hinge. Linear, and with the RBF kernel."""
+    curves: dict[str, tuple[f.Loss, Callable[[Array], Array]]] = {
+        "ramp": (f.Truncated(f.Hinge(C), at=2), lambda h: np.minimum(h, 2)),
+        "rescaled": (f.Rescaled(f.Hinge(C), eta=1), lambda h: 1 - np.exp(-h)),
+    }
+    for name, (loss, curve) in curves.items():
+        linear, objective = f.Regularized(f.SquaredL2Norm(), loss), partial(_level_off, curve)
+        curved = replace(linear, kernel=RBF("scale"))
+        yield name, Workload(linear, "not convex", objective)
+        yield f"{name}-rbf", Workload(curved, "not convex", objective, gamma="scale")
+
+
+def _level_off(
+    curve: Callable[[Array], Array], w: Array, scores: Array, y: Array, s: Weight
+) -> float:
+    return float(w @ w / 2 + C * (s * curve(np.maximum(1 - y * scores, 0))).sum())
+
+
 CELLS = {
     f"rbf C=2^{i} gamma=2^{j}": make_c_svm(2.0**i, 2.0**j)
     for i, j in product(_C_POWERS, _GAMMA_POWERS)
@@ -219,6 +241,7 @@ WORKLOADS = {
     "rbf-grid": replace(make_c_svm(gamma="scale"), grid=_GRID),
     "small-rbf-grid": replace(make_c_svm(gamma="scale"), grid={"C": [1.0, 4.0], "gamma": [0.5]}),
     **dict(_list_own_losses()),
+    **dict(_list_bounded_losses()),
     **CELLS,
 }
 STANDARD = ("hard-margin", "max-t", "slack-lp", "gamma-soft-margin", "soft-margin")
@@ -226,6 +249,8 @@ STANDARD = ("hard-margin", "max-t", "slack-lp", "gamma-soft-margin", "soft-margi
 
 def find_formulation(name: str) -> f.Formulation:
     """One of the suite's, or else the user's own, from its text."""
+    if name == LEARNED_SUM:
+        return f.SoftMargin(C, kernel=LearnedSum([RBF(2.0**j) for j in range(-10, 0)]))
     if gallery.is_in_gallery(name):
         return gallery.make_formulation(name)
     return WORKLOADS[name].formulation if name in WORKLOADS else parse_formulation(name)

@@ -63,7 +63,12 @@ class Results:
 
 
 def _identify_problem(case: Case, m: Measurement) -> Any:
-    return case.data, case.formulation, case.mode in ("path", "separate fits"), m.chosen
+    return (
+        case.data,
+        case.formulation,
+        case.mode in ("path", "separate fits", "each kernel"),
+        m.chosen,
+    )
 
 
 def _build_row(case: Case, m: Measurement, best: float) -> dict[str, Any]:

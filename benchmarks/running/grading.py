@@ -28,7 +28,7 @@ from svmkit.benchmarks.tools.peers import PEERS
 from svmkit.data.given.features import subtract_centre
 from svmkit.formulations import Composed, RobustDiscrimination
 from svmkit.model import FittedModel, Predictor
-from svmkit.risk.formulation import has_parts
+from svmkit.risk.formulation import has_parts, seeks_stationary
 from svmkit.risk.program import list_side_names
 
 
@@ -49,10 +49,13 @@ def grade(
             workload = make_c_svm(**fitted.best_params_)
             result = replace(result, cv_score=fitted.best_score_, chosen=repr(workload.formulation))
         return replace(result, objective=score(workload, X, y, *point, extras.weight))
-    if case.mode in ("path", "separate fits"):
+    if case.mode in ("path", "separate fits", "each kernel"):
         if result.status != "ok":
             return result
-        objective = score_path(X, y, [(model.w, model.b) for model in fitted])
+        if case.mode == "each kernel":
+            objective = sum(model.objective for model in fitted)
+        else:
+            objective = score_path(X, y, [(model.w, model.b) for model in fitted])
         worst = max(model.certificate.error for model in fitted)
         return replace(result, objective=objective, certified_error=worst)
     if case.formulation in WORKLOADS and WORKLOADS[case.formulation].grid:
@@ -164,6 +167,8 @@ def with_work(result: Measurement, source: FittedModel | svmkit.NotCertifiedErro
 
 def _solves_as_built(formulation: object) -> bool:
     """Kernel and dual problems reach the solver in blocks, so its first call is on no whole one."""
+    if seeks_stationary(formulation):
+        return False
     if not isinstance(formulation, Composed):
         return True
     return not (formulation.has_kernel or formulation.solves_dual)

@@ -147,6 +147,9 @@ def _make_fitter(case: Case) -> Fitter:
         return lambda X, y, _: [
             svmkit.fit(replace(formulation, C=C), X, y, **options) for C in PATH
         ]
+    if case.mode == "each kernel":
+        alone = [replace(formulation, kernel=kernel) for kernel in formulation.kernel.kernels]
+        return lambda X, y, _: [svmkit.fit(each, X, y, **options) for each in alone]
     return lambda X, y, extras: svmkit.fit(
         formulation, X, pass_labels(case, y), **options, **extras.keywords
     )

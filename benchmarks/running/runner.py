@@ -119,6 +119,8 @@ def _explain_absence(case: Case) -> str | None:
     if case.tool.is_peer:
         peer = PEERS[case.tool.name]
         what, package, extra = case.tool.name, peer.module.partition(".")[0], peer.extra
+    elif case.tool.name == "cvxpy:scip":
+        what, package, extra = "SCIP", "pyscipopt", "scip"
     elif case.mode == "cluster":
         what, package, extra = "The cluster", "distributed", "dask"
     elif case.mode == "ONNX graph":

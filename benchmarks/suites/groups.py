@@ -14,7 +14,7 @@ from svmkit.benchmarks.data import DataSet, bundled, generated, public, worked
 from svmkit.benchmarks.objectives import STANDARD, WORKLOADS
 from svmkit.benchmarks.own_losses import OWN_LOSSES
 from svmkit.benchmarks.running.cones import PROBLEMS
-from svmkit.benchmarks.suites import files, serving, shapes
+from svmkit.benchmarks.suites import files, nonconvex, serving, shapes
 from svmkit.benchmarks.targets import (
     ONCE,
     Goal,
@@ -212,6 +212,7 @@ GROUPS = {
     "recognised": Group("A penalty plus a loss in cvxpy notation", _recognised),
     "gallery": Group("The gallery on 500 rows", _gallery),
     "catalogue": Group("The catalogue's baselines", _catalogue),
+    "nonconvex": Group("Beyond one convex problem", nonconvex.nonconvex),
     "text": Group("Text and other sparse data", shapes.text),
     "l1": Group("L1 penalties on wide data", shapes.l1),
     "bounds": Group("Bounds on wide data", shapes.bounds),

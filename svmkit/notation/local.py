@@ -82,7 +82,7 @@ def _watch(problem: "cp.Problem") -> dict[str, "cp.Expression"]:
 def _assign(draft: CvxpyDraft, values: Mapping[str, Array]) -> None:
     """Any other variable is 0, unless the function gave it a value."""
     for variable in draft.problem.variables():
-        if np.shape(given := values.get(variable.name())) == variable.shape and given is not None:
+        if (given := values.get(variable.name())) is not None and np.shape(given) == variable.shape:
             variable.save_value(np.asarray(given))
         elif variable.value is None:
             variable.save_value(np.zeros(variable.shape))

@@ -117,7 +117,7 @@ class _OfConvexLoss(NonConvexLoss):
         ramps = [
             each if each.softness else each.smoothed(width) for each in self.ramps() if each.cap
         ]
-        inner = sum(ramp.value(r) for ramp in ramps) / self._cost
+        inner = np.asarray(sum(ramp.value(r) for ramp in ramps) / self._cost)
         slope = sum(ramp.sign * ramp.slope(ramp.excess(r)) for ramp in ramps)
         return self._cost * self._transform(inner), slope * self._differentiate(inner)
 

@@ -163,7 +163,7 @@ class _OfParts(Majorants[_Visited]):
         if not is_due or point.expected <= self.context.tol:
             return None
         w, r = self.leaps.extend(self.trail)
-        w = w if self.problem.kernel is None else np.linalg.norm(w, keepdims=True)
+        w = w if self.problem.kernel is None else np.array([np.linalg.norm(w)])
         found = self._solve(Tangent(self.parts, w, Stored(r)), point)
         return found if found and found.verdict.error <= self.context.tol else None
 

@@ -77,7 +77,9 @@ class Tangent:
             return Sums(total, total, 0.0, 0.0, 0.0)
         value = loss.measure(r)
         if self.residuals is None:
-            return Sums(weight @ value, weight @ loss.add_ramps(r), np.inf, np.inf, 1.0)
+            return Sums(
+                float(weight @ value), float(weight @ loss.add_ramps(r)), np.inf, np.inf, 1.0
+            )
         touching = self.residuals(chunk)[present]
         (factor, shift), before = loss.majorise(touching), loss.measure(touching)
         convex, convex_before = (factor * loss.add_ramps(each - shift) for each in (r, touching))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import MISSING, fields, is_dataclass
+from inspect import signature
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def list_parts(base: type) -> dict[str, type]:
         for kind in vars(svmkit.formulations).values()
         if isinstance(kind, type) and issubclass(kind, base) and kind is not base
         # No text gives a function.
-        if "slope" not in {field.name for field in fields(kind)}
+        if "slope" not in signature(kind).parameters
     }
 
 
@@ -42,7 +43,7 @@ def _take_part(role: str, values: dict[str, object]) -> object:
     check_choice(role, name, sorted(kinds))
     own = [key for key in values if key.startswith(f"{role}.")]
     settings = {key.partition(".")[2]: values.pop(key) for key in own}
-    if role in {field.name for field in fields(kinds[name])}:
+    if role in signature(kinds[name]).parameters:
         # A loss around another, whose settings begin with loss.loss.
         settings[role] = _take_part(role, settings)
     return _make_part(role, name, kinds[name], settings)
