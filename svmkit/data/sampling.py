@@ -50,6 +50,7 @@ def _find_weight_per_draw(data: ChunkedData, totals: Array, size: int) -> Array:
     # By the square root, a small class gets more than its share of the sample.
     shares = np.sqrt(totals / totals.sum())
     weight_per_draw = totals / np.maximum(size * shares / shares.sum(), 1.0)
+    weight_per_draw[totals == 0] = np.inf
     if data.signed and len(totals) == 1:
         # One-class data has no row with y = -1.
         weight_per_draw = np.r_[np.inf, weight_per_draw]

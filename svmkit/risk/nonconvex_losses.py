@@ -71,7 +71,7 @@ class NonConvexLoss(Loss):
 
 
 @dataclass(frozen=True)
-class _OfConvexLoss(NonConvexLoss):
+class OfConvexLoss(NonConvexLoss):
     """C φ(ℓ) for a rising, concave φ. Its tangent at ℓ weighs the row by φ'(ℓ)."""
 
     loss: Loss = field(default=Hinge())
@@ -113,10 +113,14 @@ class _OfConvexLoss(NonConvexLoss):
         least = _NEGLIGIBLE_FACTOR * self._differentiate(np.zeros(1))
         return Majorant(factor=np.where(factor > least, factor, 0.0))
 
-    def smooth(self, r: Array, width: float) -> tuple[Array, Array]:
-        ramps = [
-            each if each.softness else each.smoothed(width) for each in self.ramps() if each.cap
+    def round_off(self, width: float) -> list[Ramp]:
+        """Its ramps, with each kink rounded over this width."""
+        return [
+            ramp if ramp.softness else ramp.smoothed(width) for ramp in self.ramps() if ramp.cap
         ]
+
+    def smooth(self, r: Array, width: float) -> tuple[Array, Array]:
+        ramps = self.round_off(width)
         inner = np.asarray(sum(ramp.value(r) for ramp in ramps) / self._cost)
         slope = sum(ramp.sign * ramp.slope(ramp.excess(r)) for ramp in ramps)
         return self._cost * self._transform(inner), slope * self._differentiate(inner)
@@ -130,7 +134,7 @@ class _OfConvexLoss(NonConvexLoss):
 
 
 @dataclass(frozen=True)
-class Truncated(_OfConvexLoss):
+class Truncated(OfConvexLoss):
     """A loss that stops rising, so that no outlier costs much: C min(ℓ, at). It is not convex.
 
     Here ℓ is the inner loss at C = 1, and C is the inner loss's. On the hinge this is the ramp
@@ -166,7 +170,7 @@ class Truncated(_OfConvexLoss):
 
 
 @dataclass(frozen=True)
-class Rescaled(_OfConvexLoss):
+class Rescaled(OfConvexLoss):
     """A loss that levels off smoothly: C (1 - exp(-ηℓ)) / η. It is not convex.
 
     Here ℓ is the inner loss at C = 1, and C is the inner loss's.
@@ -200,7 +204,7 @@ class Rescaled(_OfConvexLoss):
 
 
 @dataclass(frozen=True)
-class Concave(_OfConvexLoss):
+class Concave(OfConvexLoss):
     """C φ(ℓ), for a rising and concave φ of your own. It is not convex.
 
     Here ℓ is the inner loss at C = 1, and C is the inner loss's.

@@ -21,6 +21,7 @@ from svmkit.fitting.outer.majorisation import (
     majorise,
     refuse_start,
 )
+from svmkit.fitting.outer.smoothed_leap import SmoothedLeap
 from svmkit.fitting.outer.tangents import NoMajorantError, Sums, Tangent
 from svmkit.fitting.programs.recognition import FromParts
 from svmkit.fitting.starts import Unusable, translate_start
@@ -29,7 +30,7 @@ from svmkit.model.single import Model
 from svmkit.risk.certificate.acceptance import Verdict
 from svmkit.risk.formulation import Composed
 from svmkit.risk.iterate import PerRow, RiskIterate, Stored
-from svmkit.risk.nonconvex_losses import NonConvexLoss
+from svmkit.risk.nonconvex_losses import NonConvexLoss, OfConvexLoss
 from svmkit.risk.objective import Parts
 from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context
@@ -38,6 +39,8 @@ from svmkit.solvers.step import Step
 # A leap may reach another stationary point than plain steps do. So with fewer rows than this, where
 # steps are cheap, it waits for so many of those.
 _FEWEST_LEAPING_ROWS, _PLAIN_STEPS = 2000, 30
+# A multiplier within this share of its cap is at its cap.
+_AT_CAP = 1e-12
 
 
 @dataclass(frozen=True)
@@ -134,16 +137,16 @@ class _OfParts(Majorants[_Visited]):
 
     def begin(self) -> _Visited | None:
         if self.start is not None:
-            return self._solve(self._touch(self.start), None)
+            return self._solve(self._touch(self.start), None, self.start)
         origin = np.zeros(self.problem.risk.n_features)
         residuals = _at_origin if self.moves_targets else None
-        return self._solve(Tangent(self.parts, origin, residuals), None)
+        return self._solve(Tangent(self.parts, origin, residuals), None, None)
 
     def step(self, point: _Visited) -> Stepped[_Visited] | None:
         tangent = Tangent(self.parts, point.iterate.point.w, point.residuals)
         if self._repeats(tangent, point) and point.verdict.error <= self.context.tol:
             return Stepped(point, point.verdict.error, is_certified=True)
-        if (found := self._solve(tangent, point)) is None:
+        if (found := self._solve(tangent, point, point.iterate)) is None:
             return None
         penalty = found.problem.risk.penalty.value(tangent.w)
         at_point = penalty + self._add_up(tangent, point.residuals).convex_loss
@@ -159,13 +162,25 @@ class _OfParts(Majorants[_Visited]):
             return None
         self.count += 1
         self.trail.append(self._trace(point))
-        is_due = self.count > (1 if self.problem.data.n >= _FEWEST_LEAPING_ROWS else _PLAIN_STEPS)
-        if not is_due or point.expected <= self.context.tol:
+        is_large = self.problem.data.n >= _FEWEST_LEAPING_ROWS
+        if point.expected <= self.context.tol:
             return None
-        w, r = self.leaps.extend(self.trail)
-        w = w if self.problem.kernel is None else np.array([np.linalg.norm(w)])
-        found = self._solve(Tangent(self.parts, w, Stored(r)), point)
+        if is_large and self.count == 1 and (long := self._find_long_leap()):
+            start = RiskIterate(long.run(point.iterate.point))
+            tangent = self._touch(start)
+        elif self.count > (1 if is_large else _PLAIN_STEPS):
+            (w, r), start = self.leaps.extend(self.trail), point.iterate
+            w = w if self.problem.kernel is None else np.array([np.linalg.norm(w)])
+            tangent = Tangent(self.parts, w, Stored(r))
+        else:
+            return None
+        found = self._solve(tangent, point, start)
         return found if found and found.verdict.error <= self.context.tol else None
+
+    def _find_long_leap(self) -> SmoothedLeap | None:
+        loss = self.parts.loss
+        leap = SmoothedLeap(self.problem, loss) if isinstance(loss, OfConvexLoss) else None
+        return leap if leap and leap.suits else None
 
     def assemble(self, point: _Visited) -> Model:
         problem, verdict = point.problem, point.verdict
@@ -177,13 +192,18 @@ class _OfParts(Majorants[_Visited]):
             problem = replace(self.problem, risk=problem.risk)
             verdict = replace(verdict, candidate=found)
         elif problem.risk.loss is not self.problem.risk.loss:
-            # No row had any weight.
+            # A class had no weight.
             problem = self.problem
         return self.fits.assemble(problem, verdict, self.context)
 
-    def _solve(self, tangent: Tangent, last: _Visited | None) -> _Visited | None:
-        problem, start = tangent.apply(self.problem), last.iterate if last else self.start
-        tol = STEP_SHARE * self.context.tol
+    def _solve(
+        self, tangent: Tangent, last: _Visited | None, start: RiskIterate | None
+    ) -> _Visited | None:
+        problem, tol = tangent.apply(self.problem), STEP_SHARE * self.context.tol
+        if last and start and start.alpha and problem.kernel and not self.moves_targets:
+            start = replace(
+                start, alpha=Stored(_follow_weights(start.alpha, last.problem, problem))
+            )
         if (verdict := self.fits.solve(problem, self.context, tol, start)) is None:
             return None
         iterate, residuals = verdict.candidate.iterate, self._hold(verdict.candidate.iterate)
@@ -252,3 +272,21 @@ def _agree(chunk: Chunk, first: Tangent, second: Tangent) -> bool:
 
 def _add_up(chunk: Chunk, tangent: Tangent, residuals: PerRow) -> Sums:
     return tangent.add_up(chunk, residuals)
+
+
+def _follow_weights(alpha: PerRow, before: RiskProblem, after: RiskProblem) -> Array:
+    """Multipliers that keep their share of each row's cap.
+
+    The free ones restore the balance. A solver would scale all, and so take each off its cap.
+    """
+    assert isinstance(before.data, LocalData)
+    assert isinstance(after.data, LocalData)
+    rows, risk, weight = after.data.source, after.risk, before.data.source.weight
+    moved = before.data.column(alpha) * rows.weight / np.where(weight > 0, weight, 1.0)
+    a, cap = risk.split_alpha(moved), risk.caps(rows)
+    direction, is_free = risk.directions(rows), (a > 0) & (a < (1 - _AT_CAP) * cap)
+    excess = float((a * direction).sum()) * risk.intercept
+    room = np.where(is_free, np.where(direction * excess > 0, a, np.minimum(cap - a, a.max())), 0.0)
+    if room.sum() > abs(excess):
+        a -= direction * excess * room / room.sum()
+    return risk.alpha(a)

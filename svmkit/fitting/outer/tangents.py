@@ -1,7 +1,7 @@
 """The convex problem that touches a penalty plus a loss at one point, and how it compares."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from svmkit.risk.problem import RiskProblem
 
 # A user's function may lose this share of its size to rounding.
 _ROUNDING = 1e4 * EPS
+# A loss that never reaches 0, as the logistic one, is lost in rounding at this margin.
+_FAR_LEVEL = 40.0
 
 
 class NoMajorantError(DataError):
@@ -57,13 +59,19 @@ class Tangent:
             return problem
         if self.loss.moves_targets:
             return _with_targets(problem, self.aim)
-        if any(problem.data.map(self._weighs_any)):
+        is_left = np.any(problem.data.map(self._find_weighed), axis=0)
+        risk = problem.risk
+        if is_left.all() or (
+            is_left.any() and not (risk.intercept and risk.constraints.holds_zero)
+        ):
             return problem.with_weights(self.weigh)
-        if not problem.risk.constraints.holds_zero:
+        if not risk.constraints.holds_zero:
             raise DataError(f"Every row is beyond the point at which {self.loss!r} levels off.")
-        # Only the penalty is left, and a fit to targets of 0 has the same optimum.
-        risk = replace(problem.risk, loss=SquaredError())
-        return _with_targets(replace(problem, risk=risk), _aim_at_zero)
+        # With a class left out, a constant has no loss. A fit to it as the target has that optimum.
+        level = 1.0 if not self.loss.add_ramps(np.zeros(1)).any() else _FAR_LEVEL
+        constant = level * (float(is_left[-1]) - float(is_left[0]))
+        problem = replace(problem, risk=replace(risk, loss=SquaredError()))
+        return _with_targets(problem, partial(_aim_at, constant))
 
     def weigh(self, chunk: Chunk) -> Array:
         return chunk.weight * self._majorise(chunk).factor
@@ -90,8 +98,9 @@ class Tangent:
         terms = value, convex, slack, (r - touching) ** 2, (touching - shift) ** 2
         return Sums(*(float(weight @ term) for term in terms))
 
-    def _weighs_any(self, chunk: Chunk) -> bool:
-        return bool(self.weigh(chunk).any())
+    def _find_weighed(self, chunk: Chunk) -> list[bool]:
+        """For each class, or for all rows, whether any has weight."""
+        return [bool(group.any()) for group in replace(chunk, weight=self.weigh(chunk)).groups()]
 
     def _majorise(self, chunk: Chunk) -> Majorant:
         if self.loss is None or self.residuals is None:
@@ -108,5 +117,5 @@ def _with_targets(problem: RiskProblem, targets: PerRow) -> RiskProblem:
     return replace(problem, data=data, totals=problem.totals.sum(keepdims=True))
 
 
-def _aim_at_zero(chunk: Chunk) -> Array:
-    return np.zeros(len(chunk.y))
+def _aim_at(constant: float, chunk: Chunk) -> Array:
+    return np.full(len(chunk.y), constant)

@@ -20,6 +20,7 @@ from svmkit.formulations import (
     EpsilonInsensitive,
     Hinge,
     L1Norm,
+    Logistic,
     Regularized,
     Rescaled,
     Smooth,
@@ -29,7 +30,7 @@ from svmkit.formulations import (
     Truncated,
 )
 from svmkit.kernels import RBF, Nystroem
-from tests.support import BACKENDS, TOL, assert_near, close, noisy_plane, standardised
+from tests.support import AGREE, BACKENDS, TOL, assert_near, close, fit, noisy_plane, standardised
 
 X, Y, WEIGHT = noisy_plane("classification", n=90, d=5, seed=1)
 Y = np.where(np.arange(90) % 9 == 0, -Y, Y)
@@ -113,6 +114,33 @@ def test_the_convex_problem_at_the_model_does_not_improve_on_it(name, leaps, mon
     h = hinge(X, y, model.w, model.b)
     at_model = model.w @ model.w / 2 + C * (weight * slope(h)) @ h
     assert solve_hinge(X, y, weight * slope(h))[0] == close(at_model, 1.1 * TOL)
+
+
+@pytest.mark.parametrize("name", LOSSES)
+@pytest.mark.parametrize("kind", ["plain", "far and dependent", "sparse without b"])
+def test_on_many_rows_one_long_leap_takes_the_place_of_many_steps(name, kind):
+    X, y, weight = noisy_plane("classification", n=2500, d=4, seed=2)
+    if kind == "far and dependent":
+        X = np.column_stack([X, X[:, 0]]) * [1e3, 1, 1e-2, 1, 1e3] + 1e6
+    (loss, _, slope), intercept = LOSSES[name], kind != "sparse without b"
+    X = X if intercept else sp.csr_array(X * (np.abs(X) > 0.3))
+    model = svmkit.fit(Regularized(RIDGE, loss, intercept=intercept), X, y, sample_weight=weight)
+    assert_stationary(model)
+    assert len(model.history) <= 6
+    h = np.maximum(1 - y * model.decision_function(X), 0)
+    step = svmkit.fit(SoftMargin(C, intercept=intercept), X, y, sample_weight=weight * slope(h))
+    assert step.objective == close(model.w @ model.w / 2 + C * (weight * slope(h)) @ h, AGREE)
+
+
+@pytest.mark.parametrize("inner", [Hinge(0.001), SquaredHinge(0.001), Logistic(0.001)])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_class_may_be_left_out_of_many_rows_too(inner, intercept):
+    X, y = noisy_plane("classification", n=1500, d=3)[0] + 5, np.arange(1500) % 50 == 0
+    model = fit(Regularized(RIDGE, Truncated(inner, 1.5), intercept=intercept), X, y)
+    assert_stationary(model)
+    assert not model.predict(X).any()
+    if intercept:
+        assert model.objective == close(30 * 0.001 * 1.5)
 
 
 @pytest.mark.parametrize("backend", [*BACKENDS, "coordinate"])
@@ -235,7 +263,7 @@ def test_steps_that_are_too_short_do_not_pass_for_stationary(monkeypatch):
 def test_a_smooth_loss_that_is_convex_reaches_the_optimum():
     softplus = Smooth(lambda r: np.logaddexp(0, r - 1), lambda r: expit(r - 1), 0.25, C)
     for penalty, kernel in ((L1Norm(), None), (RIDGE, "rbf")):
-        logistic = Regularized(penalty, svmkit.formulations.Logistic(C), kernel=kernel)
+        logistic = Regularized(penalty, Logistic(C), kernel=kernel)
         model = svmkit.fit(replace(logistic, loss=softplus), X, Y)
         assert model.objective == close(svmkit.fit(logistic, X, Y).objective)
 
