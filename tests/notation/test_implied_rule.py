@@ -253,6 +253,27 @@ def test_each_class_has_its_own_factor(factors):
     assert_same_scores(svmkit.fit(Scaled(), X, y), svmkit.fit(Joint(), X, y))
 
 
+@pytest.mark.parametrize("form", ["plain", "shuffled", "differences"])
+def test_all_classes_are_stated_once_if_their_rows_come_in_order(form):
+    stated, factors = [], np.array([1, -2, 3])
+
+    @svmkit.from_cvxpy(task="multiclass")
+    def Counted(X, y, w, b):
+        stated.append(len(y))
+        order = np.roll(np.arange(len(y)), form == "shuffled")
+        X, y, b = X[order], y[order], cp.multiply(factors, b)
+        if form != "differences":
+            return Joint.function(X, y, w, b)
+        f, own = X @ w + cp.outer(np.ones(len(y)), b), np.eye(3)[y]
+        gaps = f - cp.outer(cp.sum(cp.multiply(own, f), axis=1), np.ones(3))
+        loss = cp.sum(cp.max(gaps + 1 - own, axis=1))
+        return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + loss), [cp.sum(b) == 0])
+
+    y = np.digitize(TARGETS, np.quantile(TARGETS, [0.3, 0.6]))
+    assert_same_scores(svmkit.fit(Counted(), X, y), svmkit.fit(Joint(), X, y))
+    assert stated.count(len(y)) == (1 if form == "plain" else 2)
+
+
 @pytest.mark.parametrize(("task", "factor"), [("classification", -1.0), ("regression", -2.0)])
 def test_build_follows_the_same_rule(task, factor):
     y = LABELS if task == "classification" else TARGETS

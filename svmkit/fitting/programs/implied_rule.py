@@ -112,9 +112,9 @@ def with_implied_rule(formulation: Programmed, program: Program, examples: Examp
     intercept, size = np.zeros((count, problem.n_variables)), 1.0
     if not problem.has_variable("b"):
         size = _check_without_b(formulation, program, builder, examples)
-    elif count == 1 and (scores := ScoreRows.read_off(problem, examples.X)):
-        intercept[0] = weigh_b(scores)
-        size = scores.measure_size(examples.X, examples.y) if task == "regression" else 1.0
+    elif columns := _read_off_columns(problem, examples.X, count):
+        intercept[:] = [weigh_b(scores, k) for k, scores in enumerate(columns)]
+        size = columns[0].measure_size(examples.X, examples.y) if task == "regression" else 1.0
     else:
         shifted = builder.shift()
         name, rivals = type(formulation).__name__, program.list_rivals_of_b()
@@ -135,6 +135,12 @@ def with_implied_rule(formulation: Programmed, program: Program, examples: Examp
     targets = examples.y / size if task == "regression" else None
     constant = 0.0 if task == "one-class" else program.find_score_constant(examples.X, targets)
     return program.with_rule(ImpliedRule(builder, examples, task, intercept, size, constant))
+
+
+def _read_off_columns(problem: Problem, X: Matrix, count: int) -> list[ScoreRows]:
+    """The score rows of every column of w, or of none."""
+    found = [scores for k in range(count) if (scores := ScoreRows.read_off(problem, X, k))]
+    return found if len(found) == count else []
 
 
 def _check_without_b(

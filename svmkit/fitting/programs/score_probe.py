@@ -98,26 +98,34 @@ class ScoreRows:
         return ScoreRows(problem, n, np.flatnonzero(factor), factor[factor != 0], carriers, coupled)
 
     @staticmethod
-    def read_off(problem: Problem, X: Matrix) -> "ScoreRows | None":
-        """Those that hold b, if they are the rows of X in order. That spares the second build."""
-        n, is_w, column = X.shape[0], mark_block(problem, "w"), problem.A @ mark_block(problem, "b")
-        if not len(index := np.flatnonzero(column)) or len(index) % n:
+    def read_off(problem: Problem, X: Matrix, column: int = 0) -> "ScoreRows | None":
+        """Those that hold the b of a column of w, if they are the rows of X in order.
+
+        That spares the second build.
+        """
+        n, is_w, probe = X.shape[0], mark_block(problem, "w"), _draw_probe(X)
+        of_b = problem.A @ mark_block(problem, "b", column)
+        products, index = _multiply_w(problem, probe, column), np.flatnonzero(of_b)
+        if len(index) % n:
+            # A constraint on b alone, such as Σb = 0, holds no score.
+            index = index[products[index] != 0]
+        if not len(index) or len(index) % n:
             return None
-        probe = _draw_probe(X)
-        due, seen = X @ probe, _multiply_w(problem, probe)[index] / column[index]
+        due, seen = X @ probe, products[index] / of_b[index]
         if not due[largest := np.argmax(np.abs(due))] or not seen[largest]:
             return None
         ratio = seen[largest] / due[largest]
-        factor = column[index] * (1.0 if abs(ratio - 1) <= SAME else ratio)
+        factor = of_b[index] * (1.0 if abs(ratio - 1) <= SAME else ratio)
         scores = ScoreRows(problem, n, index, factor, is_w, np.zeros_like(is_w))
-        return scores if scores.runs_over(X) else None
+        return scores if scores.runs_over(X, column) else None
 
-    def runs_over(self, X: Matrix) -> bool:
+    def runs_over(self, X: Matrix, column: int = 0) -> bool:
         """Whether they hold w times each row of X in order, once or several times over."""
         if not len(self.index) or len(self.index) % self.n:
             return False
         probe = _draw_probe(X)
-        seen = (_multiply_w(self.problem, probe)[self.index] / self.factor).reshape(-1, self.n)
+        products = _multiply_w(self.problem, probe, column)
+        seen = (products[self.index] / self.factor).reshape(-1, self.n)
         return bool((np.abs(seen - X @ probe) <= SAME * (abs(X) @ probe)).all())
 
     def measure_size(self, X: Matrix, y: Array) -> float:
@@ -184,9 +192,9 @@ def _draw_probe(X: Matrix) -> Array:
     return np.asarray(np.random.default_rng(0).random(X.shape[1]))
 
 
-def _multiply_w(problem: Problem, w: Array) -> Array:
+def _multiply_w(problem: Problem, w: Array, column: int) -> Array:
     x = np.zeros(problem.n_variables)
-    x[problem.variable("w").span] = w
+    x[problem.variable("w").span].reshape(-1, len(w))[column] = w
     return np.asarray(problem.A @ x)
 
 
