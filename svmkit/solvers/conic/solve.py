@@ -232,7 +232,11 @@ class _Search:
                 best = better(best, found)
                 if passes(best, context.tol) or context.deadline.passed:
                     break
-                if not is_diagnosed and (context.attempts[-1].status != Status.OPTIMAL or count):
+                verdict = context.attempts[-1].status
+                # A solver often stops just short of its own tolerance, and a ray is dear to seek.
+                if not count and verdict == Status.INACCURATE and best and suffices(best):
+                    break
+                if not is_diagnosed and (verdict != Status.OPTIMAL or count):
                     is_diagnosed = True
                     if ray := find_ray(
                         problem, units, self.likely_units, backend, context.deadline

@@ -191,3 +191,21 @@ def test_an_interpolation_that_rounding_spoils_is_refused_without_tightening(mon
     monkeypatch.setattr(adjusting, "_choose_width", lambda *_: pytest.fail("It was tightened."))
     with pytest.raises(svmkit.NotCertifiedError, match="a sum of kernel values"):
         svmkit.fit(Interpolating(kernel=RBF(0.005)), X, TARGETS)
+
+
+def test_no_ray_is_sought_for_an_answer_that_is_certified(monkeypatch):
+    class Modest(svmkit.backends.Clarabel):
+        def run(self, problem, settings, deadline):
+            found = super().run(problem, settings, deadline)
+            return replace(found, status=svmkit.Status.INACCURATE)
+
+    @svmkit.from_cvxpy(task="multiclass")
+    def Softmax(X, y, w, b):
+        f = X @ w + cp.outer(np.ones(len(y)), b)
+        loss = cp.sum(cp.log_sum_exp(f, axis=1) - f[np.arange(len(y)), y])
+        return cp.Problem(cp.Minimize(cp.sum(cp.abs(w)) + loss), [cp.sum(b) == 0])
+
+    monkeypatch.setattr("svmkit.solvers.conic.solve.find_ray", lambda *_: pytest.fail("sought"))
+    random, y = np.random.default_rng(1), np.arange(500) % 3
+    X = random.normal(size=(500, 5)) + random.normal(size=(3, 5))[y]
+    assert svmkit.fit(Softmax(), X, y, Modest()).certificate.passed
