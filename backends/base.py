@@ -13,6 +13,7 @@ from svmkit.base.deadline import Deadline
 from svmkit.base.linalg.matrices import count_entries
 from svmkit.base.parallel.forking import make_fork_safe_lock
 from svmkit.base.types import Array
+from svmkit.conic.cost import estimate_seconds
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Status
 
@@ -149,6 +150,10 @@ class Backend(ABC):
         return 300.0 * (
             count_entries(problem.A) + count_entries(problem.P) / 4 + problem.n_variables
         )
+
+    def seconds(self, problem: Problem) -> float:
+        """A rough estimate of a call's time, by which it may go to a child process."""
+        return estimate_seconds(problem)
 
     def order(self, problem: Problem) -> list["Backend"]:
         """The backends that act for this one, in turn. Only `auto` names others."""

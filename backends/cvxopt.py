@@ -1,7 +1,8 @@
 """CVXOPT: interior-point methods for cone programs."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 from importlib import import_module
 
 import numpy as np
@@ -9,7 +10,7 @@ import scipy.sparse as sp
 
 from svmkit.backends.base import Backend, Result, Settings
 from svmkit.backends.cvxopt_kkt import make_sparse_kkt
-from svmkit.base.deadline import Deadline
+from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.types import Matrix
 from svmkit.conic.problem import Problem
 from svmkit.conic.semidefinite import SemidefiniteCone
@@ -27,6 +28,10 @@ _LARGEST_DENSE = 1200
 _LARGEST_BLOCK_SHARE = 0.25
 # For each entry of a cone's dense block, with the copies that scaling and factoring make.
 _BYTES_PER_CONE_ENTRY = 100.0
+# To scale a sparse G, each of its some 20 iterations passes over a column for each entry in it.
+_PER_PAIR_IN_A_COLUMN = 8e-9
+# With this share of entries, a tall G takes about as much memory dense, and is spared that cost.
+_DENSE_COLUMN_SHARE = 0.25
 
 
 class CVXOPT(Backend):
@@ -80,8 +85,14 @@ class CVXOPT(Backend):
             entries += 0 if _suits_sparse_kkt(problem) else height * problem.n_variables // 4
         return super().memory(problem) + _BYTES_PER_CONE_ENTRY * entries
 
+    def seconds(self, problem: Problem) -> float:
+        is_spared = problem.cone_batches or _is_tall_and_filled(problem)
+        in_column = np.bincount(problem.A.indices).astype(np.float64)
+        pairs = 0.0 if is_spared else float(in_column @ in_column)
+        return super().seconds(problem) + _PER_PAIR_IN_A_COLUMN * pairs
+
     def run(self, problem: Problem, settings: Settings, deadline: Deadline) -> Result:
-        import cvxopt
+        import cvxopt.misc
         import cvxopt.solvers
 
         equalities = problem.n_equalities
@@ -102,27 +113,27 @@ class CVXOPT(Backend):
             others = sp.eye_array(len(h) - sum(cone.size for cone in semidefinite))
             unpacking = sp.block_diag([others, *(c.unpacking for c in semidefinite)], format="csr")
             G, h = unpacking @ G, unpacking @ h
-        data = (
-            cvxopt.matrix(problem.q),
-            _convert(G),
-            cvxopt.matrix(h),
-            dims,
-            _convert(A),
-            cvxopt.matrix(b),
-        )
+        rows = _convert(G.toarray() if _is_tall_and_filled(problem) else G)
+        data = [cvxopt.matrix(problem.q), rows, cvxopt.matrix(h), dims]
+        data += [equations := _convert(A), cvxopt.matrix(b)]
+        P = _convert(problem.P) if problem.curvature.any() else None
         options = {"show_progress": False, **settings}
         kktsolver = options.pop("kktsolver", None)
-        is_dense = kktsolver == "ldl" or problem.cone_batches
-        if is_dense and "kktsolver" not in self.settings and _suits_sparse_kkt(problem):
-            kktsolver = make_sparse_kkt(problem.P, A, G)
-            options = {"refinement": 2, **options}
-        keywords = {"kktsolver": kktsolver, "options": options}
+        if "kktsolver" not in self.settings and _suits_sparse_kkt(problem):
+            if kktsolver == "ldl" or problem.cone_batches:
+                kktsolver = _watch(deadline, make_sparse_kkt(problem.P, A, G))
+                options = {"refinement": 2, **options}
+            elif kktsolver is None:
+                default = cvxopt.misc.kkt_chol2(rows, dims, equations)
+                kktsolver = _watch(deadline, partial(default, H=P))
 
+        solve = cvxopt.solvers.conelp if P is None else partial(cvxopt.solvers.coneqp, P)
         start = time.perf_counter()
-        if problem.curvature.any():
-            answer = cvxopt.solvers.coneqp(_convert(problem.P), *data, **keywords)
-        else:
-            answer = cvxopt.solvers.conelp(*data, **keywords)
+        try:
+            answer = solve(*data, kktsolver=kktsolver, options=options)
+        except OutOfTime:
+            native = "stopped by svmkit at the time limit"
+            return Result(Status.LIMIT, native, solve_time=time.perf_counter() - start)
         seconds, native = time.perf_counter() - start, answer["status"]
         status, iterations = STATUSES.get(native, Status.FAILED), answer["iterations"]
         if answer["x"] is None or answer["z"] is None:
@@ -132,6 +143,22 @@ class CVXOPT(Backend):
             z = z @ unpacking
         z = np.concatenate([y, z[1 + len(limits) :]])
         return Result(status, native, x, z, seconds, iterations)
+
+
+def _watch(deadline: Deadline, factor: Callable[[object], object]) -> Callable[[object], object]:
+    """CVXOPT has no time limit, but it calls its linear solver in each iteration."""
+
+    def factor_in_time(scaling: object) -> object:
+        deadline.check()
+        return factor(scaling)
+
+    return factor_in_time
+
+
+def _is_tall_and_filled(problem: Problem) -> bool:
+    (m, n), entries = problem.A.shape, problem.A.nnz
+    is_tall = m - problem.n_equalities > max(n, _LARGEST_DENSE)
+    return is_tall and not problem.cone_batches and entries > _DENSE_COLUMN_SHARE * m * n
 
 
 def _list_semidefinite(problem: Problem) -> list[SemidefiniteCone]:

@@ -2,11 +2,12 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import svmkit
-from svmkit.backends import CVXOPT, CVXPY, OSQP, Clarabel, QPSolvers
+from svmkit.backends import CVXOPT, CVXPY, OSQP, Clarabel, Deadline, QPSolvers
 from svmkit.formulations import SoftMargin
 from tests.support import (
     BACKENDS,
@@ -93,3 +94,37 @@ def test_fits_from_several_threads_match_serial_ones(capfd):
     for first, second in zip(serial, threaded, strict=True):
         assert_array_equal([*first.w, first.b], [*second.w, second.b])
     assert capfd.readouterr() == ("", "")
+
+
+def state_tall(n, form):
+    """A few variables in n rows, which have a slack each unless the form is "filled"."""
+    builder, G = svmkit.ProblemBuilder(), np.random.default_rng(0).normal(size=(n, 4))
+    builder.quadratic_cost(builder.variable("w", 4), 1.0)
+    builder.linear_cost("w", np.ones(4))
+    if form == "filled":
+        builder.at_most("rows", {"w": G}, np.ones(n))
+    else:
+        builder.linear_cost(builder.variable("slack", n, lb=0), np.ones(n))
+        builder.at_most("rows", {"w": G, "slack": -1.0}, np.ones(n))
+    return builder.build()
+
+
+def test_cvxopt_expects_long_sparse_columns_to_be_slow():
+    sparse, filled = state_tall(20_000, "slacks"), state_tall(20_000, "filled")
+    assert CVXOPT().seconds(sparse) > 10 > 1 > Clarabel().seconds(sparse)
+    assert CVXOPT().seconds(filled) == Clarabel().seconds(filled)
+
+
+@pytest.mark.parametrize("form", ["filled", "slacks"])
+@pytest.mark.parametrize("n", [500, 1300])
+def test_cvxopt_solves_tall_problems(n, form):
+    problem = state_tall(n, form)
+    found = CVXOPT().run(problem, CVXOPT.ladder[0], Deadline())
+    assert found.status == svmkit.Status.OPTIMAL
+    assert found.x == pytest.approx(svmkit.solve(problem, "clarabel").x, abs=1e-4)
+
+
+@pytest.mark.parametrize("rung", CVXOPT.ladder)
+def test_cvxopt_stops_between_iterations(rung):
+    found = CVXOPT().run(state_tall(1300, "slacks"), rung, Deadline(1e-9))
+    assert (found.status, found.x) == (svmkit.Status.LIMIT, None)

@@ -12,7 +12,6 @@ from svmkit.base.deadline import Deadline, OutOfTime
 from svmkit.base.errors import SvmkitError, UnsupportedProblemError
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.base.parallel.child_process import call_stoppably
-from svmkit.conic.cost import estimate_seconds
 from svmkit.conic.iterate import ConicCandidate, ConicIterate, ResidualCheck
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Attempt, Status
@@ -70,10 +69,9 @@ class Calling(ConicSolver):
     def _run(self, problem: Problem, deadline: Deadline) -> Result:
         if not self.is_stoppable:
             return call(self.backend, problem, self.settings, deadline)
+        seconds = self.backend.seconds(problem)
         try:
-            return call_stoppably(
-                estimate_seconds(problem), call, self.backend, problem, self.settings, deadline
-            )
+            return call_stoppably(seconds, call, self.backend, problem, self.settings, deadline)
         except OutOfTime:
             return Result(Status.LIMIT, "stopped by svmkit at the time limit")
         except ChildProcessError as error:
