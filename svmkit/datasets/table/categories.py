@@ -8,7 +8,7 @@ from svmkit.datasets.option_errors import OptionError, spell_options
 from svmkit.datasets.options import ReadOptions
 from svmkit.datasets.table.grid import Grid
 from svmkit.datasets.table.ids import FEWEST_REPEATED_IDS, is_id_name, recur_like_ids
-from svmkit.datasets.table.words import holds_words
+from svmkit.datasets.table.words import find_measurement, holds_words
 
 _ALL_TEXT = "text"
 # In fewer rows, every row may well have a category of its own.
@@ -26,7 +26,7 @@ def split_one_hot(grid: Grid, options: ReadOptions) -> tuple[set[str], bool]:
 def find_text_columns(
     grid: Grid, inputs: Sequence[str], named: set[str], used: set[str]
 ) -> set[str]:
-    """The inputs that hold categories. One that looks like an id must have been asked for."""
+    """The inputs that hold categories. Ids and measurements must have been asked for."""
     found = [
         name
         for name in inputs
@@ -34,6 +34,8 @@ def find_text_columns(
     ]
     asked = used | (named - {grid.lookup(_ALL_TEXT)})
     for name in found:
+        if name not in asked and not grid.is_category(name):
+            _refuse_measurements(grid, name)
         given = np.flatnonzero(~np.isnan(grid.numbers(name)))
         if name not in asked and _looks_like_id(
             name, len(texts := grid.list_texts(name, given)), len(given)
@@ -48,6 +50,17 @@ def find_text_columns(
                 ".",
             )
     return set(found)
+
+
+def _refuse_measurements(grid: Grid, name: str) -> None:
+    if example := find_measurement(grid, name):
+        raise OptionError(
+            f"Column {name!r} holds numbers with a unit, such as {example[:40]!r}, and as "
+            "categories they would lose their order. Remove the unit, or if they are categories, "
+            "pass ",
+            spell_options(one_hot=f"{_ALL_TEXT},{name}"),
+            ".",
+        )
 
 
 def _looks_like_id(name: str, distinct: int, n: int) -> bool:

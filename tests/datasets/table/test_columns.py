@@ -265,3 +265,41 @@ def test_a_class_may_be_spelt_like_a_missing_value(word, kind):
     frame.loc[3, "zone"] = None
     assert read(save(frame), one_hot=label, drop_missing=True).rows.tolist() == [1, 2, 3, 5, 6]
     assert read("t", model).labelled.tolist() == [0, 1, 2, 4, 5]
+
+
+def write_amounts(cells, source):
+    frame = pd.DataFrame({"size": cells * 3, "y": ["a", "b", "a"] * len(cells)})
+    frame.to_csv("amounts.csv", index=False)
+    return frame if source == "frame" else "amounts.csv"
+
+
+@pytest.mark.parametrize("source", ["file", "frame"])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["36.2 mm", "40 mm", "38.5"],
+        ["12%", "7 %", "30%", "5", "unknown"],
+        [f"${k},200.50" for k in range(1, 12)],
+        [f"{k}.5°C" for k in range(-3, 8)],
+    ],
+)
+def test_measurements_with_a_unit_are_categories_only_by_name(cells, source):
+    table = write_amounts(cells, source)
+    with pytest.raises(DataError, match=r"'size' holds numbers with a unit.*text,size"):
+        load(table, one_hot="text")
+    assert load(table, one_hot="text,size")[0].shape[1] == len(cells)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["36 months", "60 months"],
+        ["1st", "2nd", "3rd"],
+        [f"{k} mg" for k in range(1, 11)],
+        [f"{k}{seat}" for k in range(1, 6) for seat in "ABC"],
+        [f"A{k}" for k in range(12)],
+        [f"{k}-{k + 4}" for k in range(0, 60, 5)],
+    ],
+)
+def test_levels_and_codes_with_digits_are_text(cells):
+    assert load(write_amounts(cells, "file"), one_hot="text")[0].shape[1] == len(cells)
