@@ -14,6 +14,8 @@ from svmkit.datasets.formats.lines import Line
 _QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*" """.strip())
 _QUOTED_OR_COMMENT = re.compile(rf"({_QUOTED.pattern})|(?:^|\s+)%.*")
 _ESCAPED_LETTER = re.compile(r"&#(\d+);")
+_NAMED = r"\S+\s+(?:'[^']*'|[^'\s{]+)"
+_DEFAULT_DATE = "'yyyy-MM-ddTHH:mm:ss'"
 
 
 def is_arff(sample: Iterable[Line]) -> bool:
@@ -111,8 +113,12 @@ class _Feed:
 def _tidy_declaration(text: str) -> str:
     if re.fullmatch(r"@attribute\s.*\srelational", text, re.IGNORECASE):
         raise _refuse_variant("has a relational attribute")
+    text = _tighten(text, ",")
+    if date := re.fullmatch(rf"({_NAMED})\s+date(?:\s+(.*))?", text, re.IGNORECASE):
+        # SciPy has no default format, and takes Java's quotes round a letter for part of the date.
+        return f"{date[1]} date {(date[2] or _DEFAULT_DATE).replace('&#39;', '')}"
     # The list of categories may follow the name at once.
-    return re.sub(r"^(\S+\s+(?:'[^']*'|[^'\s{]+))\{", r"\1 {", _tighten(text, ","))
+    return re.sub(rf"^({_NAMED})\{{", r"\1 {", text)
 
 
 def _count_values(row: str) -> int:

@@ -83,6 +83,14 @@ def _choose_matrix(variables: dict[str, tuple[Shape, str]], options: ReadOptions
         for name, (shape, kind) in variables.items()
         if kind.startswith(_NUMERIC) and len(shape) == 2 and min(shape) and name[0] != "_"
     }
+    has_matrix = options.matrix in numeric or any(min(shape) > 1 for shape in numeric.values())
+    for name, (shape, kind) in variables.items():
+        is_meant = name == options.matrix or not has_matrix
+        if is_meant and kind.startswith(_NUMERIC) and len(shape) > 2:
+            raise DataError(
+                f"{name!r} has {len(shape)} dimensions. Reshape it to a matrix with a row for each "
+                "sample, and save that."
+            )
     if not numeric:
         raise DataError(
             "The file has no matrix of numbers. Save one as a variable of its own, outside any "

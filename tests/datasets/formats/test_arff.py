@@ -81,3 +81,20 @@ def test_a_header_that_starts_with_a_percent_sign_is_no_comment():
 def test_what_cannot_be_read_is_named(text, message):
     with pytest.raises(DataError, match=message):
         read(write(text))
+
+
+@pytest.mark.parametrize(
+    ("kind", "time"),
+    [
+        ("date", "T10:30:00"),
+        ("DATE \"yyyy-MM-dd'T'HH:mm:ss\"", "T10:30:00"),
+        ("date 'yyyy-MM-dd HH:mm'", " 10:30"),
+    ],
+    ids=["default", "quoted letter", "space"],
+)
+def test_dates_are_read_as_weka_declares_them(kind, time):
+    head = f"@relation r\n@attribute 'up date' {kind}\n@attribute date {{a,b}}\n@data\n"
+    rows = f"'2024-01-31{time}',a\n'2024-02-01{time}',b\n" * 2
+    data = read(write(head + rows), one_hot="text")
+    days = [value[:16].replace("T", " ") for value in data.layout.categories["up date"]]
+    assert days == ["2024-01-31 10:30", "2024-02-01 10:30"]

@@ -81,3 +81,14 @@ def test_version_7_3_damage_and_text_are_told_apart():
         read("t.mat")
     Path("t.mat").write_text("1.5,0\n2.5,1\n")
     assert read("t.mat").y.tolist() == [0, 1]
+
+
+def test_a_stack_of_images_is_named_unless_a_matrix_is_there_too():
+    images = np.ones((3, 4, 4))
+    for file, matrix in (
+        (write(images=images, y=Y), None),
+        (write("u.mat", images=images, X=X), "images"),
+    ):
+        with pytest.raises(DataError, match="'images' has 3 dimensions"):
+            read(file, matrix=matrix)
+    assert read(write(images=images, X=X, y=Y)).X.tolist() == X.tolist()
