@@ -280,6 +280,16 @@ def test_a_row_that_the_model_refuses_gets_no_label(kernel, value, impute, path)
         run(path, X)
 
 
+@pytest.mark.parametrize("name", ["chi2", "intersection", "columns", "low rank in a sum"])
+def test_a_negative_count_gets_no_label(name, path):
+    model, X = fit(F.SoftMargin(kernel=KERNELS[name]), *draw(3)), NEW.copy()
+    model.export(path)
+    X[7, 1] = -1
+    for predict in (model.predict, lambda X: run(path, X)):
+        with pytest.raises(Exception, match="takes no negative features"):
+            predict(X)
+
+
 class Shifted(K.RBF):
     def __call__(self, X, landmarks):
         return super().__call__(X, landmarks) + 1

@@ -98,6 +98,14 @@ class Value:
         """True as 1, and false as 0."""
         return self.apply("Where", 1.0, 0.0)
 
+    def fail_if(self, finding: str) -> "Value":
+        """Zeros in place of these truth values, or the run fails if one is true.
+
+        ONNX has no assertion, but an index out of range is an error, which names its node.
+        """
+        index = self.apply("Where", *np.array([[1], [0]], np.int64))
+        return self.graph.add_node("Gather", np.zeros(1), index, name=f"{finding} ({index.name})")
+
     def split(self, widths: Array) -> list["Value"]:
         inputs = [self.name, self.graph.add_constant(np.asarray(widths, np.int64))]
         parts = [self.graph.new_value() for _ in widths]

@@ -64,6 +64,9 @@ def check_kernel(kernel: Kernel) -> None:
 
 
 def _add_plain_kernel(kernel: Kernel, X: Value, Z: Matrix) -> Value:
+    if isinstance(kernel, ChiSquared | HistogramIntersection):
+        is_negative = X.apply("ReduceMin", axes=[1]).apply("Less", 0.0)
+        X += is_negative.fail_if(f"the {kernel.name} kernel takes no negative features")
     match kernel:
         case RBF(gamma):
             return _add_rbf_exponent(float(gamma), X, Z).apply("Exp")

@@ -64,13 +64,9 @@ def _convert_labels(classes: Array) -> Array:
 
 
 def _check_finite(X: Value) -> Value:
-    """A column of zeros, or the run fails. Otherwise a row with a NaN would get some label.
-
-    ONNX has no assertion, but an index out of range is an error, which names its node.
-    """
+    """A column of zeros, or the run fails. Otherwise a row with a NaN would get some label."""
     total = X.sum()
-    index = (total - total).apply("IsNaN").apply("Where", *np.array([[1], [0]], np.int64))
-    return X.graph.add_node("Gather", np.zeros(1), index, name="X has a missing or infinite value")
+    return (total - total).apply("IsNaN").fail_if("X has a missing or infinite value")
 
 
 def _prepare_rows(schema: Schema, X: Value) -> Value:
