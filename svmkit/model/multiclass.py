@@ -144,7 +144,12 @@ class MulticlassModel(Predictor):
         return join_work(model.solver_work for model in self.parts)
 
     def for_prediction(self) -> Self:
-        return self.map_parts(Model.for_prediction)
+        # With many small classes, these figures of each pair would outweigh its coefficients.
+        return self.map_parts(
+            lambda part: replace(
+                part.for_prediction(), b_interval=None, tradeoff=None, measured_solver_gap=None
+            )
+        )
 
     @property
     def ignores_further_features(self) -> bool:

@@ -373,4 +373,8 @@ class Predictor(CreditsSolver):
 
     @abstractmethod
     def for_prediction(self) -> Self:
-        """The same model without its values for the training rows, small enough to send around."""
+        """The same model without its values for the training rows, small enough to send around.
+
+        The binary models within a model of many classes keep their certificates and margins, but
+        not `b_interval`, `solver_gap` or what `equivalent` needs.
+        """

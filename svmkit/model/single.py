@@ -232,8 +232,8 @@ class Model(Predictor):
             raise DataError("This model has w = 0, and no single parameter corresponds to that.")
         if self.tradeoff is None or not isinstance(self.formulation, Composed):
             raise DataError(
-                f"{self.formulation!r} has no equivalent: "
-                "it is not a hinge loss with a penalty on ‖w‖₂."
+                f"This model of {self.formulation!r} has no equivalent: either it is not a hinge "
+                "loss with a penalty on ‖w‖₂, or it is a part of a model from for_prediction."
             )
         own = self.formulation
         return kind.matching(

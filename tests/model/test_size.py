@@ -95,6 +95,19 @@ def test_it_is_about_as_small_as_scikit_learns(name, kernel, path):
         assert size <= most + 20_000
 
 
+@pytest.mark.parametrize(("kernel", "rows"), [("rbf", 2), ("rbf", 3), ("linear", 2)])
+def test_many_classes_of_a_few_rows_are_small_too(kernel, rows, path):
+    X, y = draw_clusters(70 * rows, 10, 70)
+    whole = svmkit.fit(F.SoftMargin(kernel=kernel), X, y)
+    (model := whole.for_prediction()).save(path)
+    most = 1.5 * len(pickle.dumps(sklearn.svm.SVC(kernel=kernel).fit(X, y))) + 20_000
+    assert max(path.stat().st_size, len(pickle.dumps(model))) <= most
+    loaded = svmkit.load(path)
+    assert (loaded.certificate, loaded.margin) == (whole.certificate, whole.margin)
+    with pytest.raises(svmkit.DataError, match="for_prediction"):
+        loaded.parts[0].equivalent(F.NuSoftMargin)
+
+
 @each_case
 def test_a_copy_is_the_same_model(name, kernel, path):
     model, X = fit_svc(name, kernel).model_, DATA[name][0]
