@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from svmkit.base.types import TINY, Array
 from svmkit.data.chunks import LocalData
@@ -53,6 +52,8 @@ class Leaps:
 
     def extend(self, trail: Sequence[Footprint]) -> tuple[Array, Array]:
         """w and the residuals at a low point in the span of the trail, from its last point."""
+        from scipy.optimize import minimize
+
         problem = self.problem
         assert isinstance(problem.data, LocalData)
         rows, unit = problem.data.source, problem.statistics.y_spread
