@@ -19,8 +19,12 @@ TABLE_MODES = get_args(TableMode)
 ServingMode = Literal["saved model", "ONNX graph", "SVC's model"]
 SERVING_MODES = get_args(ServingMode)
 """Nor do these."""
+EstimatorMode = Literal["estimator", "script"]
+ESTIMATOR_MODES = get_args(EstimatorMode)
+"""These time a class of `svmkit.svm`, which the case's formulation names, or a whole script."""
 Mode = (
     TableMode
+    | EstimatorMode
     | ServingMode
     | Literal[
         "fit",

@@ -239,6 +239,9 @@ WORKLOADS = {
     ),
     "linear-grid": replace(make_c_svm(), grid={"C": PATH}),
     "rbf-grid": replace(make_c_svm(gamma="scale"), grid=_GRID),
+    "six-cell-grid": replace(
+        make_c_svm(gamma="scale"), grid={"C": [0.1, 1.0, 10.0], "gamma": [0.01, 0.1]}
+    ),
     "small-rbf-grid": replace(make_c_svm(gamma="scale"), grid={"C": [1.0, 4.0], "gamma": [0.5]}),
     **dict(_list_own_losses()),
     **dict(_list_bounded_losses()),

@@ -11,6 +11,7 @@ import pandas as pd
 
 from svmkit.base.types import Array
 from svmkit.benchmarks.cases import (
+    ESTIMATOR_MODES,
     LOOSE_TOLERANCE,
     SERVING_MODES,
     TABLE_MODES,
@@ -86,7 +87,10 @@ def _build_row(case: Case, m: Measurement, best: float) -> dict[str, Any]:
         "time_limit": float(np.fmin(case.effort.time_limit, m.cut_seconds)),
         "gap": gap,
         "passed": finished
-        and (gap <= TOLERANCE or case.mode in ("X @ w", *TABLE_MODES, *SERVING_MODES)),
+        and (
+            gap <= TOLERANCE
+            or case.mode in ("X @ w", *TABLE_MODES, *SERVING_MODES, *ESTIMATOR_MODES)
+        ),
         "passed_loosely": finished and gap <= LOOSE_TOLERANCE,
         "first_gap": first_gap,
         "verdict_true": float(verdict_true) if m.first_status and np.isfinite(best) else nan,

@@ -61,6 +61,9 @@ class Job(NamedTuple):
 
 JOBS = (
     Job("Five standard SVMs, 200 rows", ("worked",)),
+    Job("RBF, small data", ("small",), ("rbf", "rbf-svr")),
+    Job("Tuning, small data", ("small",), ("six-cell-grid",)),
+    Job("svmkit.svm, small data", ("drop-in",)),
     Job("Linear, small data", ("peers",)),
     Job("Linear, text and sparse, hinge", ("text",), ("soft-margin",)),
     Job("Linear, text and sparse, squared hinge", ("text",), ("squared-hinge",)),
@@ -134,7 +137,7 @@ def list_races(plan: Plan, results: Results) -> dict[Job, list[Race]]:
 
 
 def _identify_problem(case: Case) -> object:
-    return case.data, case.formulation, case.avx512
+    return case.data, case.formulation, case.avx512, case.mode == "script"
 
 
 def _list_targets(job: Job, plan: Plan) -> Iterator[Target]:
@@ -144,7 +147,11 @@ def _list_targets(job: Job, plan: Plan) -> Iterator[Target]:
         targets += [Target("", "speed-up", None, case) for case in plan.suites.get(name, [])]
         for target in targets:
             is_wanted = not job.formulations or target.subject.formulation in job.formulations
-            if is_wanted and target.subject.tool.name == DEFAULT.name:
+            if (
+                is_wanted
+                and target.subject.mode != "script"
+                and target.subject.tool.name == DEFAULT.name
+            ):
                 yield target
 
 

@@ -1,13 +1,8 @@
 """Jobs on a table, which svmkit and pandas each do in a process of their own."""
 
-import os
-import subprocess
-import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import joblib
 import numpy as np
@@ -17,6 +12,7 @@ import svmkit
 from svmkit.base.types import Array
 from svmkit.benchmarks.cases import Case, Measurement, Mode
 from svmkit.benchmarks.running.isolation import Allow
+from svmkit.benchmarks.running.timing import run_python, time_calls
 from svmkit.formulations import LeastSquares
 
 NUMBERS, WITH_TEXT = "numbers", "with text"
@@ -38,17 +34,11 @@ pd.DataFrame(columns).to_csv(sys.argv[2], index_label="row")
 
 def measure(case: Case, path: Path, allow: Allow) -> Measurement:
     """The median time after a warm-up."""
-    allow("warming up", case.effort.time_limit)
+    allow("starting", case.effort.time_limit)
     X, y, _ = joblib.load(path)
     job = _make_job(case.mode, _make_table(X, y, case.formulation), path, case.formulation)
-    job()
-    runs: list[float] = []
-    allow("running", case.effort.time_limit + case.effort.budget)
-    while len(runs) < case.effort.repeats and sum(runs) < case.effort.budget:
-        start = time.perf_counter()
-        job()
-        runs.append(time.perf_counter() - start)
-    return Measurement("ok", rows=len(X), features=X.shape[1], runs=len(runs), seconds=median(runs))
+    allow("running", 2 * case.effort.time_limit + case.effort.budget)
+    return time_calls(case, Measurement("ok", rows=len(X), features=X.shape[1]), job)
 
 
 def _make_table(X: Array, y: Array, kind: str) -> pd.DataFrame:
@@ -70,12 +60,12 @@ def _make_job(mode: Mode, frame: pd.DataFrame, path: Path, kind: str) -> Callabl
     if mode == "pandas reads":
         return partial(_encode_with_pandas if kind == WITH_TEXT else pd.read_csv, table)
     if mode == "pandas reads and writes":
-        return partial(_run_python, path, "-c", _PANDAS_SCRIPT, table, output)
+        return partial(run_python, path, "-c", _PANDAS_SCRIPT, table, output)
     data = svmkit.datasets.read(frame[:_TRAINING_ROWS], one_hot="text")
     model = svmkit.fit(LeastSquares(), data.X, data.y, layout=data.layout)
     if mode == "predict file":
         model.save(saved)
-        return partial(_run_python, path, "-m", "svmkit", "predict", saved, table, "-o", output)
+        return partial(run_python, path, "-m", "svmkit", "predict", saved, table, "-o", output)
     return partial(model.predict, data.X[:1] if mode == "array row" else frame.iloc[:1, :-1])
 
 
@@ -83,10 +73,3 @@ def _encode_with_pandas(table: str) -> tuple[Array, Array]:
     frame = pd.read_csv(table)
     y = frame.pop("y").to_numpy()
     return pd.get_dummies(frame).to_numpy(dtype=np.float64), y
-
-
-def _run_python(path: Path, *arguments: str) -> None:
-    """A command's time includes its start, from cached bytecode as an installed package has."""
-    cache = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(path.with_name("bytecode"))}
-    command = [sys.executable, *arguments]
-    subprocess.run(command, check=True, capture_output=True, env=os.environ | cache)

@@ -12,8 +12,8 @@ import psutil
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from svmkit.benchmarks.cases import SERVING_MODES, TABLE_MODES, Case, Measurement
-from svmkit.benchmarks.running import cluster, cones, files, measure, serving
+from svmkit.benchmarks.cases import ESTIMATOR_MODES, SERVING_MODES, TABLE_MODES, Case, Measurement
+from svmkit.benchmarks.running import cluster, cones, estimators, files, measure, serving
 from svmkit.benchmarks.running.environment import (
     hide_avx512,
     list_avx512_features,
@@ -135,6 +135,7 @@ def _explain_absence(case: Case) -> str | None:
 def _measure_case(case: Case, path: Path, seconds: float, memory_limit: float) -> Measurement:
     job = {"cluster": cluster.measure, "solve": cones.measure}.get(case.mode, measure.measure)
     job = files.measure if case.mode in TABLE_MODES else job
+    job = estimators.measure if case.mode in ESTIMATOR_MODES else job
     job = serving.measure if case.mode in SERVING_MODES else job
     cut = replace(case, effort=replace(case.effort, time_limit=seconds))
     result = run_isolated(

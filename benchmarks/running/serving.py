@@ -1,12 +1,9 @@
 """What a fitted model costs to ship and to serve, beside scikit-learn's SVC or SVR."""
 
 import pickle
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import joblib
 
@@ -14,6 +11,7 @@ import svmkit
 from svmkit.benchmarks.cases import Case, Measurement
 from svmkit.benchmarks.objectives import WORKLOADS
 from svmkit.benchmarks.running.isolation import Allow
+from svmkit.benchmarks.running.timing import time_calls
 from svmkit.benchmarks.tools.peers import PEERS
 
 
@@ -26,7 +24,7 @@ def measure(case: Case, path: Path, allow: Allow) -> Measurement:
         peer = PEERS["SVC"].fit(case.formulation, X, y)
         size = len(pickle.dumps(peer))
         result = replace(result, file_bytes=size, pickle_bytes=size)
-        return _time_calls(case, result, partial(peer.predict, X[:1]))
+        return time_calls(case, result, partial(peer.predict, X[:1]))
 
     model = svmkit.fit(WORKLOADS[case.formulation].formulation, X, y, progress=False)
     if case.mode == "saved model":
@@ -39,15 +37,4 @@ def measure(case: Case, path: Path, allow: Allow) -> Measurement:
 
     (graph,) = model.export(path.with_name("m.onnx"))
     session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
-    return _time_calls(case, result, partial(session.run, None, {"X": X[:1]}))
-
-
-def _time_calls(case: Case, result: Measurement, call: Callable[[], object]) -> Measurement:
-    """The median after a warm-up."""
-    call()
-    runs: list[float] = []
-    while len(runs) < case.effort.repeats and sum(runs) < case.effort.budget:
-        start = time.perf_counter()
-        call()
-        runs.append(time.perf_counter() - start)
-    return replace(result, runs=len(runs), seconds=median(runs))
+    return time_calls(case, result, partial(session.run, None, {"X": X[:1]}))

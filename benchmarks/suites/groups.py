@@ -14,7 +14,7 @@ from svmkit.benchmarks.data import DataSet, bundled, generated, public, worked
 from svmkit.benchmarks.objectives import STANDARD, WORKLOADS
 from svmkit.benchmarks.own_losses import OWN_LOSSES
 from svmkit.benchmarks.running.cones import PROBLEMS
-from svmkit.benchmarks.suites import files, nonconvex, serving, shapes
+from svmkit.benchmarks.suites import files, nonconvex, serving, shapes, small
 from svmkit.benchmarks.targets import (
     ONCE,
     Goal,
@@ -200,6 +200,8 @@ class Group(NamedTuple):
 
 GROUPS = {
     "worked": Group("The 200-point worked examples", _worked),
+    "small": Group("Small fits, searches and scripts", small.fits),
+    "drop-in": Group("scikit-learn's classes on small data", small.estimators),
     "large": Group("Large data", _large),
     "tall": Group("A million rows", shapes.tall),
     "backends": Group("Every formulation on every backend", _backends),

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 from svmkit.benchmarks.cases import Case, Effort
-from svmkit.benchmarks.data import DataSet, bundled, generated, public
+from svmkit.benchmarks.data import DataSet, generated, public
+from svmkit.benchmarks.suites.small import list_small_sets
 from svmkit.benchmarks.targets import Goal, Summary, Target, default_fit
 
 _EFFORT = Effort(time_limit=60, repeats=500, budget=0.5)
@@ -40,15 +42,5 @@ def _by_svc(case: Case) -> Case:
 
 
 def _list_small_jobs() -> list[tuple[DataSet, str]]:
-    names = ("iris", "wine", "breast_cancer", "digits")
-    files = ("libsvm/heart_scale", "csv/sonar.csv", "csv/ionosphere.csv", "npz/prostate_ge.npz")
-    sets = [
-        *(bundled(name, "real", scaling="standardised") for name in names),
-        *(public(file, "real", scaling="standardised") for file in files),
-        generated("clusters of 5", 100, 20, scaling="standardised"),
-    ]
-    diabetes = replace(bundled("diabetes", "real", scaling="standardised"), task="regression")
-    jobs = [
-        (replace(data, classes="all"), name) for data in sets for name in ("rbf", "soft-margin")
-    ]
-    return [*jobs, (diabetes, "rbf-svr")]
+    *sets, diabetes = list_small_sets().values()
+    return [*product(sets, ("rbf", "soft-margin")), (diabetes, "rbf-svr")]
