@@ -30,7 +30,9 @@ def check_number(
     name: str, value: object, low: float = 0.0, high: float = math.inf, *, closed: bool = False
 ) -> None:
     """Require a finite number in (low, high], or in [low, high] if `closed`."""
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    # The first two kinds are the usual ones, and far quicker to test for than the third.
+    is_real = isinstance(value, (float, int, Real)) and not isinstance(value, bool)
+    number = float(value) if is_real else math.nan  # type: ignore[arg-type]
     if not (math.isfinite(number) and low <= number <= high and (closed or number != low)):
         span = f"{'[' if closed else '('}{low:g}, {high:g}{')' if high == math.inf else ']'}"
         raise DataError(f"{name} must be a finite number in {span}, not {value!r}.")

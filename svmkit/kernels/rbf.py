@@ -174,7 +174,8 @@ class _CompiledRBF(RBF):
         from svmkit.kernels.tile_loops import finish_matrix
 
         gamma = float(self.gamma)
-        left, right = gamma * squared_lengths(X), gamma * squared_lengths(landmarks)
+        left = gamma * squared_lengths(X)
+        right = left if landmarks is X else gamma * squared_lengths(landmarks)
         if sp.issparse(X) or sp.issparse(landmarks):
             out[:] = products(X, landmarks)
         else:

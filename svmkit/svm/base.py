@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from inspect import signature
 from typing import Any, ClassVar
 
@@ -45,7 +45,8 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         """Refuse what scikit-learn's class refuses, with the same error."""
         kinds: tuple[Any, Any] = type(self), self._peer
         shared = {name: getattr(self, name) for name in _list_shared_names(*kinds)}
-        self._peer(**shared)._validate_params()
+        is_plain = all(isinstance(value, float | int | str | None) for value in shared.values())
+        (_check_plain_values if is_plain else _check_values)(kinds[1], **shared)
 
     def _read_options(self) -> Options:
         """The time limit starts now, and all the fits that `fit` makes share it."""
@@ -113,6 +114,14 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
 def _list_shared_names(kind: type[BaseEstimator], peer: type[BaseEstimator]) -> set[str]:
     """Reading a signature takes a tenth of a small fit's time."""
     return set(kind._get_param_names()) & signature(peer).parameters.keys()
+
+
+def _check_values(peer: type[BaseEstimator], **values: object) -> None:
+    peer(**values)._validate_params()
+
+
+# That takes a tenth of a small fit's time too, and the folds of a search have the same values.
+_check_plain_values = lru_cache(maxsize=256, typed=True)(_check_values)
 
 
 def _fit_quietly(

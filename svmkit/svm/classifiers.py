@@ -9,7 +9,6 @@ import sklearn.svm
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from svmkit.base.checks import check_choice
@@ -24,7 +23,7 @@ from svmkit.model.export.by_class import ByClass, arrange_entries
 from svmkit.model.scheme import OneVsOne
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import count_iterations, warn_of_zero_weights, weigh_labels
-from svmkit.svm.inputs import UnmaskedScoreMixin
+from svmkit.svm.inputs import UnmaskedScoreMixin, read_classes
 from svmkit.svm.kernel_svm import KernelSVM, read_multipliers
 from svmkit.svm.probabilities import calibrate
 
@@ -76,8 +75,7 @@ class _Classifier(UnmaskedScoreMixin, ClassifierMixin, KernelSVM):  # type: igno
         groups: Targets | None,
         options: Options,
     ) -> FittedModel:
-        check_classification_targets(y)
-        classes, codes = np.unique(y, return_inverse=True)
+        classes, codes = read_classes(y)
         if len(classes) < 2:
             raise DataError("The number of classes has to be greater than one; got 1 class.")
         # "balanced" counts the rows here, whatever their weights.

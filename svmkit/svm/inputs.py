@@ -8,13 +8,52 @@ values that it hides.
 from dataclasses import replace
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
 
 from svmkit.base.checks import RowError
 from svmkit.base.errors import DataError
-from svmkit.base.types import Array, Features, Targets
+from svmkit.base.linalg.matrices import max_abs
+from svmkit.base.types import Array, Features, Matrix, Targets
 from svmkit.data.given.classes import check_classes
+from svmkit.data.given.features import check_container
+from svmkit.data.given.labels import encode_labels
 from svmkit.model import FittedModel
 from svmkit.model.multiclass import join_parts
+
+
+def read_training_rows(
+    estimator: BaseEstimator, X: Features, y: Targets, dtype: object = np.float64
+) -> tuple[Matrix, Array]:
+    """scikit-learn's `validate_data`, which on plain arrays takes as long as a small fit does."""
+    if type(X) is np.ndarray and type(y) is np.ndarray and _are_plain(X, y):
+        vars(estimator).pop("feature_names_in_", None)
+        estimator.n_features_in_ = X.shape[1]
+        return X, y
+    check_container(X)
+    rows, targets = validate_data(estimator, X, y, accept_sparse="csr", dtype=dtype)
+    return rows, targets
+
+
+def _are_plain(X: Array, y: Array) -> bool:
+    if not (X.dtype == np.float64 and X.ndim == 2 and X.size and y.shape == X.shape[:1]):
+        return False
+    is_finite = y.dtype.kind in "biuU" or (y.dtype.kind == "f" and np.isfinite(y).all())
+    with np.errstate(all="ignore"):
+        return bool(is_finite and np.isfinite(X.sum()))
+
+
+def read_classes(y: Array) -> tuple[Array, Array]:
+    """The classes and each row's position among them, after scikit-learn's check of y if needed."""
+    if y.dtype.kind in "biufU":
+        classes, codes = encode_labels(y)
+        are_whole = y.dtype.kind != "f" or (max_abs(classes) < 2**53 and not (classes % 1).any())
+        # scikit-learn warns if most rows are a class of their own.
+        if are_whole and 2 * len(classes) <= len(y):
+            return classes, codes
+    check_classification_targets(y)
+    return np.unique(y, return_inverse=True)
 
 
 def spell_labels(y: Array, weight: Array) -> Array:

@@ -23,7 +23,7 @@ from svmkit.model import FittedModel
 from svmkit.model.export.by_class import ByClass
 from svmkit.risk.formulation import Formulation
 from svmkit.svm.base import BaseSVM, as_sparse, count_iterations, read_weights
-from svmkit.svm.inputs import refuse_masks
+from svmkit.svm.inputs import read_training_rows, refuse_masks
 from svmkit.svm.support_vectors import keep_support_vectors
 
 # A kernel matrix keeps its precision, which says how far from semidefinite rounding can take it.
@@ -117,10 +117,7 @@ class KernelSVM(BaseSVM):
             return _check_matrix(self.kernel(X, X)), column_or_1d(y, warn=True)
         if self._takes_matrix and sp.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported. Pass X.toarray().")
-        check_container(X)
-        dtype = _MATRIX_TYPES if self._takes_matrix else np.float64
-        rows, targets = validate_data(self, X, y, accept_sparse="csr", dtype=dtype)
-        return rows, targets
+        return read_training_rows(self, X, y, _MATRIX_TYPES if self._takes_matrix else np.float64)
 
     def _read_rows(self, X: Features) -> Matrix:
         check_is_fitted(self)

@@ -10,7 +10,6 @@ import numpy as np
 import scipy.sparse as sp
 import sklearn.svm
 from sklearn.base import ClassifierMixin, RegressorMixin, is_regressor
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmkit.base.errors import DataError, NotCertifiedError
@@ -42,7 +41,7 @@ from svmkit.svm.coefficients import (
     read_coefficients,
     replace_coefficients,
 )
-from svmkit.svm.inputs import UnmaskedScoreMixin, refuse_masks
+from svmkit.svm.inputs import UnmaskedScoreMixin, read_classes, read_training_rows, refuse_masks
 from svmkit.svm.losses import SquaredEpsilonInsensitive
 
 # The values of `dual` for which LIBLINEAR has a solver, by penalty and loss.
@@ -86,9 +85,8 @@ class _LinearSVM(BaseSVM):
 
     def _read_training_data(self, X: Features, y: Targets) -> tuple[Matrix, Array]:
         """X gains a constant feature, whose weight is the intercept and is penalised."""
-        check_container(X)
         refuse_masks(X=X, y=y)
-        rows, targets = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+        rows, targets = read_training_rows(self, X, y)
         return add_constant(rows, self.intercept_scaling) if self.fit_intercept else rows, targets
 
     def _solve(
@@ -230,9 +228,8 @@ class LinearSVC(UnmaskedScoreMixin, ClassifierMixin, _LinearSVM):  # type: ignor
         formulation, options = self._state(), self._read_options()
         with undoing_failed_fit(self):
             X, y = self._read_training_data(X, y)
-            check_classification_targets(y)
+            classes, codes = read_classes(y)
             weight = read_weights(sample_weight, len(y))
-            classes, codes = np.unique(y, return_inverse=True)
             present = np.bincount(codes, weight) > 0
             kept = present[codes]
             factors = np.ones(len(classes))

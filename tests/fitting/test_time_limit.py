@@ -140,9 +140,10 @@ def test_a_search_begins_no_further_fold(backend, runs_out_in):
     assert len(calls) == 1
 
 
-def test_a_sweep_computes_no_further_matrix(runs_out_in):
-    calls = runs_out_in(sweep._SharedRows, "_compute_matrices")
-    fit_out_of_time(svmkit.Tuned(SoftMargin(kernel="rbf")), *make_classes(), "coordinate")
+@pytest.mark.parametrize(("k", "name"), [(2, "_compute_matrices"), (3, "compute_for_batches")])
+def test_a_sweep_computes_no_further_matrix(k, name, runs_out_in):
+    calls = runs_out_in(sweep._SharedRows, name)
+    fit_out_of_time(svmkit.Tuned(SoftMargin(kernel="rbf")), *make_classes(k=k), "coordinate")
     assert len(calls) == 1
 
 

@@ -5,6 +5,7 @@ from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone, is_outlier_detector
 from sklearn.datasets import load_iris, make_classification
@@ -146,3 +147,21 @@ def test_a_low_rank_kernel_is_sent_to_a_formulation(kind):
         ValueError, match=r"cannot take Nystroem\. Give that kernel to a formulation"
     ):
         kind(kernel=svmkit.kernels.Nystroem()).fit([[0.0], [1.0]], [0, 1])
+
+
+@pytest.mark.parametrize("kind", [svm.SVC, svm.LinearSVC])
+def test_plain_arrays_skip_scikit_learns_checks_only_where_those_would_pass(kind):
+    X, y = np.arange(60.0).reshape(30, 2), np.arange(30) // 15
+    estimator = kind().fit(pd.DataFrame(X, columns=["a", "b"]), y).fit(X[:, :1], y)
+    assert (estimator.n_features_in_, hasattr(estimator, "feature_names_in_")) == (1, False)
+    for rows, labels, words in (
+        (np.where(X == 3, np.nan, X), y, "Input X contains NaN"),
+        (X, np.where(y, np.inf, 0), "Input y contains infinity"),
+        (X, y + 0.5, "Unknown label type: continuous"),
+        (X, y[1:], "inconsistent numbers of samples"),
+    ):
+        with pytest.raises(ValueError, match=words):
+            kind().fit(rows, labels)
+    kind(C=1).fit(X, y)
+    with pytest.raises(ValueError, match="'C' parameter"):
+        kind(C=0).fit(X, y)

@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from svmkit.backends.method import Method
 from svmkit.backends.together import Batch, BatchAnswer, UnstoredMatrix
@@ -30,6 +31,9 @@ from svmkit.risk.certificate.batch import MeasuredBatch, measure_batch
 from svmkit.risk.formulation import Composed
 from svmkit.risk.objective import Parts
 from svmkit.risk.stacked_duals import StackedDuals, stack_duals
+
+# Wide rows mostly differ within so many of their columns.
+_SCREENED_COLUMNS = 64
 
 
 class Problems(NamedTuple):
@@ -87,10 +91,17 @@ class BatchSolver:
     def take_rows(self, numbers: Array | slice) -> Matrix:
         return subtract_centre(self.X[numbers], self.centre)
 
+    def compare_with(self, others: Matrix) -> Array:
+        """The kernel's values from other rows to all of its own."""
+        return self.kernel(subtract_centre(others, self.centre), self.take_rows(slice(None)))
+
     @cached_property
     def twins(self) -> Array | None:
         """For each row, the first that equals it. None if all the rows differ."""
-        first, group = distinct_rows(self.X)
+        X, step = self.X, self.X.shape[1] // _SCREENED_COLUMNS
+        if step > 1 and not sp.issparse(X) and len(distinct_rows(X[:, ::step])[0]) == len(X):
+            return None
+        first, group = distinct_rows(X)
         return first[group] if len(first) < len(group) else None
 
     def solve(self, problems: Problems, is_stored: bool, start: Array | None = None) -> Solved:
@@ -107,7 +118,9 @@ class BatchSolver:
         seconds = time.perf_counter() - began - compiling
         with np.errstate(all="ignore"):
             if self.twins is not None and not duals.is_soft:
-                _share_among_equal_rows(answer.a, duals, self.twins[numbers])
+                has_twin = (np.bincount(self.twins) > 1)[twins := self.twins[numbers]]
+                if answer.a.any(where=has_twin[:, None]):
+                    _share_among_equal_rows(answer.a, duals, twins)
             diagonal = K.diagonal()[members]
             measured = measure_batch(duals, answer.a, answer.scores, diagonal, y_centre)
             is_certified = is_plainly_optimal(figures := measured.figures, self.options.tol)
@@ -121,15 +134,16 @@ class BatchSolver:
     def _open_matrix(self, numbers: Array, is_stored: bool) -> tuple[Array | UnstoredMatrix, Array]:
         """A matrix that covers these rows, and their places in it."""
         if is_stored and self.batching.stores_all:
-            return self._whole, numbers
+            return self.whole, numbers
         is_used = np.zeros(self.X.shape[0], bool)
         is_used[numbers] = True
         gram, members = self._make_gram(np.flatnonzero(is_used)), (is_used.cumsum() - 1)[numbers]
-        return gram.block(slice(None), slice(None)) if is_stored else UnstoredMatrix(gram), members
+        return gram.compute_whole() if is_stored else UnstoredMatrix(gram), members
 
     @cached_property
-    def _whole(self) -> Array:
-        return self._make_gram(slice(None)).block(slice(None), slice(None))
+    def whole(self) -> Array:
+        """The matrix of all the rows. A caller who has it may set it."""
+        return self._make_gram(slice(None)).compute_whole()
 
     def _make_gram(self, numbers: Array | slice) -> Gram:
         X = self.take_rows(numbers)

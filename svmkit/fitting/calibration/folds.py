@@ -289,26 +289,25 @@ def _make_folds(y: Array, groups: Array, seed: int) -> list[tuple[Array, Array]]
     strata = np.full(groups.max() + 1, len(counts))
     np.minimum.at(strata, members, rarity[classes])
     fold_of = _deal(strata, seed)
-    for own in np.split(members, np.cumsum(counts)[:-1]):
-        if len(own) > 1 and not np.ptp(fold_of[own]):
-            fold_of[own[0]] = fold_of.max() + 1
+    for end, count in zip(counts.cumsum().tolist(), counts.tolist(), strict=True):
+        if count > 1 and len({*fold_of[members[end - count : end]].tolist()}) == 1:
+            fold_of[members[end - count]] = fold_of.max() + 1
     is_lone = counts[y] == 1
     held_out = (fold_of[groups] == fold for fold in np.unique(fold_of))
     return [(np.flatnonzero(~held | is_lone), np.flatnonzero(held)) for held in held_out]
 
 
 def _deal(strata: Array, seed: int) -> Array:
-    """A fold for each entry, with each stratum spread evenly over the folds."""
-    from sklearn.model_selection import StratifiedKFold
+    """A fold for each entry, with each stratum spread evenly over the folds.
 
-    fold_of = np.zeros(len(strata), dtype=np.intp)
-    if (count := min(FOLDS, np.bincount(strata).max())) > 1:
-        splitter = StratifiedKFold(count, shuffle=True, random_state=seed)
-        with warnings.catch_warnings():
-            # A small class is not in every held-out part, and has been named already.
-            warnings.filterwarnings("ignore", "The least populated class")
-            for fold, (_, held) in enumerate(splitter.split(strata, strata)):
-                fold_of[held] = fold
+    They are those of a shuffled `StratifiedKFold`, which takes most of a second to import.
+    """
+    fold_of, sizes = np.zeros(len(strata), dtype=np.intp), np.bincount(strata)
+    count, random, dealt = min(FOLDS, sizes.max()), np.random.RandomState(seed), 0
+    for stratum in dict.fromkeys(strata.tolist()):
+        folds = np.sort(np.arange(dealt, dealt + sizes[stratum]) % count)
+        random.shuffle(folds)
+        fold_of[strata == stratum], dealt = folds, dealt + len(folds)
     return fold_of
 
 

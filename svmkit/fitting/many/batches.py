@@ -1,12 +1,12 @@
 """The small binary problems of many classes, in batches: their models, or the scores of folds."""
 
-from collections.abc import Iterator
-from itertools import compress, takewhile
+from collections.abc import Iterable, Iterator
+from itertools import chain, compress, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
-from svmkit.base.linalg.matrices import count_entries
+from svmkit.base.linalg.matrices import count_entries, max_abs
 from svmkit.base.types import Array
 from svmkit.data.dataset import LocalDataset
 from svmkit.fitting.batch.assembly import Assembler, Pool, read_decisions
@@ -74,9 +74,14 @@ class BatchFitter:
         """Whether no class is too large."""
         return bool(self.counts.max() <= self.batching.most_rows)
 
+    @property
+    def stores_all(self) -> bool:
+        """Whether every problem is solved on one stored matrix."""
+        return self.batching.stores_all and bool(self.counts.max() <= self.batching.most_stored)
+
     def fit(self) -> dict[Split, Model]:
         """The models of the splits that are certified in time."""
-        options, solver, batches = self.options, self._make_solver(), list[tuple[Array, Solved]]()
+        options, solver, batches = self.options, self.make_solver(), list[tuple[Array, Solved]]()
         with solver.until_stopped():
             for numbers, problems, is_stored in self._list_batches():
                 batches.append((numbers, solver.solve(problems, is_stored)))
@@ -90,7 +95,7 @@ class BatchFitter:
         assembler = Assembler(solver, schema, pool, keeps_rows)
         # A model that lacks some pairs is of no use, and many pairs take seconds to assemble.
         in_time = takewhile(lambda _: not options.deadline.passed, batches)
-        return dict(item for batch in in_time for item in self._assemble(assembler, *batch))
+        return dict(chain.from_iterable(self._assemble(assembler, *batch) for batch in in_time))
 
     def score_folds(
         self, parts: tuple[Model, ...], weights: Array, held_in: Array
@@ -100,7 +105,7 @@ class BatchFitter:
         Each fold is fitted with its row of `weights`, which keeps the total of every class, and
         begins from `parts`. `held_in` has each row's fold. A fit that is not certified is left out.
         """
-        solver, n_folds = self._make_solver(), len(weights)
+        solver, n_folds = self.make_solver(), len(weights)
         for numbers, whole, is_stored in self._list_batches():
             is_real = np.arange(whole.y.shape[1]) < whole.sizes[:, None]
             alpha = np.zeros(whole.y.shape)
@@ -128,7 +133,33 @@ class BatchFitter:
             is_kept = solved.is_certified[fit]
             yield rows[is_kept], numbers[split[is_kept]], values[is_kept]
 
-    def _make_solver(self) -> BatchSolver:
+    def score_rows(
+        self, solver: BatchSolver, K: Array, starts: dict[bytes, Array]
+    ) -> tuple[Array, float, float] | None:
+        """The value of each split on other rows, the worst gap and the largest ‖w‖.
+
+        K is `solver.compare_with` those rows. Each batch begins from its entry in `starts`, and
+        leaves its own there. Gives None unless every problem is certified.
+        """
+        values, gap, length, count = np.empty((len(K), len(self.problems.splits))), 0.0, 0.0, 0
+        with solver.until_stopped():
+            for numbers, problems, is_stored in self._list_batches():
+                solved = solver.solve(problems, is_stored, starts.get(key := numbers.tobytes()))
+                if not solved.is_certified.all():
+                    return None
+                (factor, offset, _), (beta, *_, figures) = read_decisions(solved), solved.measured
+                coefficients, is_used = np.zeros((K.shape[1], len(numbers))), beta != 0
+                coefficients[problems.numbers[is_used], is_used.nonzero()[0]] = beta[is_used]
+                values[:, numbers], starts[key] = (
+                    factor * (K @ coefficients) + offset,
+                    problems.y * beta,
+                )
+                gap = max(gap, max_abs(1 - np.divide(figures.bound, figures.objective)))
+                length = max(length, max_abs(factor * np.sqrt(2 * figures.penalty)))
+                count += len(numbers)
+        return (values, gap, length) if count == values.shape[1] else None
+
+    def make_solver(self) -> BatchSolver:
         formulation = self.pairs.formulation
         kernel, centre = self.problems.fix_matrix(formulation)
         return BatchSolver(formulation, self.dataset.X, kernel, centre, self.batching, self.options)
@@ -158,6 +189,9 @@ class BatchFitter:
         sides, counts, batching = self.problems.sides, self.counts.tolist(), self.batching
         if sides[0, 0] == REST or len(sides) == 1:
             yield from np.array_split(np.arange(len(sides)), 1 + len(sides) // _MOST_GROUP_CLASSES)
+            return
+        if self.stores_all and len(counts) <= _MOST_GROUP_CLASSES:
+            yield np.arange(len(sides))
             return
         group_of, group, size, was_stored = np.full(len(counts), -1), 0, 0, True
         for k in sorted(range(len(counts)), key=counts.__getitem__):
@@ -204,7 +238,7 @@ class BatchFitter:
 
     def _assemble(
         self, assembler: Assembler, numbers: Array, solved: Solved
-    ) -> Iterator[tuple[Split, Model]]:
+    ) -> Iterable[tuple[Split, Model]]:
         splits, classes, sides = self.problems.splits, self.dataset.classes, self.problems.sides
         assert classes is not None
         if sides[0, 0] == REST:
@@ -215,8 +249,6 @@ class BatchFitter:
                 solved.problems.numbers,
                 len(self.dataset.y),
             )
-        listed = numbers.tolist()
-        for p, model in assembler.assemble(solved, own, index, n):
-            split = splits[listed[p]]
-            if confirmed := self.pairs.confirm(split, model, solved.answer.scores[p]):
-                yield split, confirmed
+        listed = [splits[k] for k in numbers.tolist()]
+        models = assembler.assemble(solved, own, index, n)
+        return self.pairs.confirm(listed, models, solved.answer.scores)

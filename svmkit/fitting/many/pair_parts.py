@@ -1,5 +1,6 @@
 """The parts of each binary problem of many classes, as a batch needs to know."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Protocol
@@ -32,8 +33,10 @@ class PairParts(Protocol):
     def precede(self, batching: Batching, alone: Step) -> Step:
         """The plan of a pair in a batch."""
 
-    def confirm(self, pair: Split, model: Model, scores: Array) -> Model | None:
-        """From its parts' model and w·x, the formulation's model, unless that is not certified."""
+    def confirm(
+        self, pairs: list[Split], models: Iterable[tuple[int, Model]], scores: Array
+    ) -> Iterable[tuple[Split, Model]]:
+        """From numbered models of the parts, and their w·x, the formulation's certified models."""
 
 
 def find_pair_parts(formulation: Formulation, problems: BinaryProblems) -> PairParts | None:
@@ -70,8 +73,10 @@ class _Composed(PairParts):
     def precede(self, batching: Batching, alone: Step) -> Step:
         return batching.precede(alone)
 
-    def confirm(self, pair: Split, model: Model, scores: Array) -> Model | None:
-        return model
+    def confirm(
+        self, pairs: list[Split], models: Iterable[tuple[int, Model]], scores: Array
+    ) -> Iterable[tuple[Split, Model]]:
+        return [(pairs[p], model) for p, model in models]
 
 
 @dataclass(eq=False)
@@ -105,7 +110,13 @@ class _Recognised:
         """It is recognised first, as it is when alone."""
         return replace(alone, branches=tuple(map(batching.precede, alone.branches)))
 
-    def confirm(self, pair: Split, model: Model, scores: Array) -> Model | None:
+    def confirm(
+        self, pairs: list[Split], models: Iterable[tuple[int, Model]], scores: Array
+    ) -> Iterable[tuple[Split, Model]]:
+        found = ((pairs[p], self._confirm(pairs[p], model, scores[p])) for p, model in models)
+        return ((pair, model) for pair, model in found if model)
+
+    def _confirm(self, pair: Split, model: Model, scores: Array) -> Model | None:
         expected, dataset = self._guesses.get(pair, self.found), self.problems.dataset
         assert isinstance(dataset, LocalDataset)
         is_present = dataset.weight[np.isin(dataset.y, pair)] > 0

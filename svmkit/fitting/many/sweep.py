@@ -24,12 +24,14 @@ from svmkit.base.types import Array, Matrix
 from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import LocalDataset, TrainingSet
 from svmkit.data.given.features import subtract_centre
+from svmkit.fitting.batch.solving import BatchSolver
+from svmkit.fitting.many.batches import BatchFitter
 from svmkit.fitting.many.problems import BinaryProblems
 from svmkit.fitting.options import Options
 from svmkit.fitting.planner.sweep import choose_sweep_method, pays_to_keep_distances, suits_sweep
 from svmkit.fitting.programs.recognition import Recognition, recognise
 from svmkit.fitting.workspace import FixedKernel, Workspace
-from svmkit.kernels import RBF
+from svmkit.kernels import RBF, Kernel
 from svmkit.kernels.matrix.distances import Distances
 from svmkit.risk.certificate import Certificate
 from svmkit.risk.certificate.acceptance import is_plainly_optimal, mark_suspects
@@ -91,6 +93,7 @@ class Sweep:
         """
         problems = BinaryProblems(self.dataset, self.options.multiclass)
         shape = self.held_out.shape[0], len(problems.splits)
+        everything = _SharedRows(self, problems.all_rows)
         count = max(_MOST_VALUES // (math.prod(shape) * max(map(len, chains), default=1)), 1)
         for first in range(0, len(chains), count):
             batch = chains[first : first + count]
@@ -98,8 +101,39 @@ class Sweep:
                 [Swept(np.empty(shape)) for _ in chain] for chain in batch
             ]
             with single_blas_thread(), np.errstate(all="ignore"):
-                self._fill_results(batch, results, problems)
-            yield from results
+                ready = [self._sweep_in_batches(chain, problems, everything) for chain in batch]
+                left = [k for k, own in enumerate(ready) if own is None]
+                self._fill_results([batch[k] for k in left], [results[k] for k in left], problems)
+            yield from (own or other for own, other in zip(ready, results, strict=True))
+
+    def _sweep_in_batches(
+        self, chain: Sequence[Formulation], problems: BinaryProblems, rows: "_SharedRows"
+    ) -> list[Swept | None] | None:
+        """The small problems of many classes are solved together. None if they are not all."""
+        if len(problems.splits) == 1 or not all(map(has_parts, chain)):
+            return None
+        results: list[Swept | None] = []
+        solver, starts = None, dict[bytes, Array]()
+        for formulation in chain:
+            check_deadline()
+            options = replace(self.options, deadline=self.make_deadline())
+            try:
+                problems.check_limits(formulation)
+            except SvmkitError:
+                results.append(None)
+                continue
+            batches = BatchFitter.of(formulation, problems, options)
+            if not (batches and batches.stores_all):
+                return None
+            if solver is None:
+                solver = batches.make_solver()
+                solver.whole, held_out_K = rows.compute_for_batches(solver)
+            # It keeps its matrix.
+            solver.options = options
+            if (found := batches.score_rows(solver, held_out_K, starts)) is None:
+                return None
+            results.append(Swept(*found))
+        return results
 
     def _fill_results(
         self,
@@ -107,6 +141,8 @@ class Sweep:
         results: list[list[Swept | None]],
         problems: BinaryProblems,
     ) -> None:
+        if not chains:
+            return
         kernels = [problems.fix_kernel(chain[0]) for chain in chains]
         for column, split in enumerate(problems.splits):
             shared = _SharedRows(self, problems.take_rows(split))
@@ -166,7 +202,6 @@ class _SharedRows:
 
     sweep: Sweep
     training_set: TrainingSet
-    _memory: list[Array] = field(default_factory=list)
     _duals: dict[Hashable, _Stated | None] = field(default_factory=dict)
     _recognised: dict[Hashable, Recognition | None] = field(default_factory=dict)
     _suspects: dict[Hashable, Array] = field(default_factory=dict)
@@ -258,21 +293,38 @@ class _SharedRows:
     @abandonable
     def _compute_matrices(self, problem: RiskProblem) -> list[Array]:
         """The kernel's values among the rows, and from the held-out rows to them."""
-        gram, held_out = problem.gram, self.sweep.held_out
-        kernel = gram.kernel
-        # The chains reuse these arrays, since allocating them takes longer than filling them.
-        if not self._memory:
-            self._memory = [np.empty((m, len(gram))) for m in (len(gram), held_out.shape[0])]
-        is_kept = pays_to_keep_distances(kernel, gram.X)
-        if is_kept and all(each.serves(kernel) for each in self._distances):
-            assert isinstance(kernel, RBF)
-            for out, distances in zip(self._memory, self._distances, strict=True):
-                distances.fill(out, kernel)
-        else:
-            sides = gram.X, subtract_centre(held_out, problem.statistics.centre)
-            for out, X in zip(self._memory, sides, strict=True):
-                kernel.compile().fill(out, X, gram.landmarks)
+        gram = problem.gram
+        if both := self._fill_from_distances(gram.kernel):
+            return both
+        sides = gram.X, subtract_centre(self.sweep.held_out, problem.statistics.centre)
+        for out, X in zip(self._memory, sides, strict=True):
+            gram.kernel.compile().fill(out, X, gram.landmarks)
         return self._memory
+
+    @abandonable
+    def compute_for_batches(self, solver: BatchSolver) -> list[Array]:
+        """Those two matrices on all the rows, also on any of weight 0."""
+        if self.sweep.dataset.weight.all() and (both := self._fill_from_distances(solver.kernel)):
+            return both
+        return [solver.whole, solver.compare_with(self.sweep.held_out)]
+
+    def _fill_from_distances(self, kernel: Kernel) -> list[Array] | None:
+        """Those two matrices, if the kernel is one for which the distances are kept."""
+        is_kept = pays_to_keep_distances(kernel, self.sweep.dataset.X)
+        if not (is_kept and all(each.serves(kernel) for each in self._distances)):
+            return None
+        assert isinstance(kernel, RBF)
+        for out, distances in zip(self._memory, self._distances, strict=True):
+            distances.fill(out, kernel)
+        return self._memory
+
+    @cached_property
+    def _memory(self) -> list[Array]:
+        """The chains reuse these arrays, since allocating them takes longer than filling them."""
+        data = self.training_set.data
+        assert isinstance(data, LocalData)
+        n = np.count_nonzero(data.source.weight)
+        return [np.empty((m, n)) for m in (n, self.sweep.held_out.shape[0])]
 
     @cached_property
     def _distances(self) -> tuple[Distances, Distances]:

@@ -52,7 +52,7 @@ class Leaps:
 
     def extend(self, trail: Sequence[Footprint]) -> tuple[Array, Array]:
         """w and the residuals at a low point in the span of the trail, from its last point."""
-        from scipy.optimize import minimize
+        import scipy
 
         problem = self.problem
         assert isinstance(problem.data, LocalData)
@@ -76,7 +76,11 @@ class Leaps:
         if not len(mixing):
             return place(np.empty(0))
         origin = np.zeros(len(mixing))
-        return place(minimize(evaluate, origin, jac=True, method="L-BFGS-B", options=_OPTIONS).x)
+        return place(
+            scipy.optimize.minimize(
+                evaluate, origin, jac=True, method="L-BFGS-B", options=_OPTIONS
+            ).x
+        )
 
     def _list_directions(self, trail: Sequence[Footprint]) -> tuple[Array, Array]:
         """Their f and w: the last point, the moves that led to it, and the intercept."""

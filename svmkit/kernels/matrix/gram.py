@@ -16,6 +16,8 @@ from svmkit.kernels.matrix.definiteness import row_sizes
 _ROWS_FOR_SIZE = 100
 # A block with more columns is computed in parts, which bounds the kernel's own arrays.
 _WIDEST_TILE = 2 * PART_LANDMARKS
+# In multiplications: what a value costs besides its product, and what is done before threads wake.
+_COST_OF_A_VALUE, _MOST_UNSHARED_WORK = 30, 3e7
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,14 @@ class Gram:
                 K[span, part] = tile
 
         thread_map(fill, cut_tasks(m, n))
+        return K
+
+    def compute_whole(self) -> Array:
+        """K. A small one is made in one piece, which spares the threads and half the products."""
+        n = len(self)
+        if n * n * (self.X.shape[1] + _COST_OF_A_VALUE) > _MOST_UNSHARED_WORK:
+            return self.block(slice(None), slice(None))
+        self.kernel.fill(K := np.empty((n, n)), self.X, self.landmarks)
         return K
 
     @property

@@ -13,12 +13,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import StratifiedKFold
 
 import svmkit
 from svmkit import DataError, fit
 from svmkit.base.errors import SmallClassWarning
 from svmkit.estimators import SVMClassifier
 from svmkit.fitting.calibration import folds as calibration
+from svmkit.fitting.calibration.folds import _make_folds
 from svmkit.fitting.calibration.likelihood import HeldOut, fit_calibration
 from svmkit.fitting.rewrites.preparing import Preparing
 from svmkit.formulations import Dual, EpsilonSVR, NuSoftMargin, SoftMargin
@@ -241,3 +243,26 @@ def test_compare_calibrates_for_a_scorer_of_probabilities(scoring, k, measure):
     result = svmkit.compare(X, y, SoftMargin(), "auto", scoring=scoring, test=(new, labels))
     (model,) = result.models.values()
     assert result.frame["test_score"][0] == pytest.approx(measure(labels, model.predict_proba(new)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_folds_are_those_of_stratified_k_fold(seed):
+    y = np.random.default_rng(seed).permutation(np.repeat([3, 0, 2, 1], [5, 9, 13, 31]))
+    expected = StratifiedKFold(5, shuffle=True, random_state=seed).split(y, y)
+    for own, other in zip(_make_folds(y, np.arange(len(y)), seed), expected, strict=True):
+        assert np.array_equal(own[1], other[1])
+
+
+@pytest.mark.parametrize("apart", [-2.0, 0.0, 1.0, 50.0, 1e6])
+def test_each_pairs_sigmoid_is_the_softmax_of_its_two_classes(apart):
+    """Classes of very unlike size and weight, from reversed to far apart."""
+    random, y = np.random.default_rng(0), np.repeat([0, 1, 2], [2, 9, 400])
+    scores = apart * np.sign(y[:, None] - np.arange(3)) + random.standard_t(2, (len(y), 3))
+    weight = random.uniform(0.1, 3, len(y))
+    found = fit_calibration(HeldOut("coupling", scores, y, weight))
+    for pair, (i, j) in enumerate([(0, 1), (0, 2), (1, 2)]):
+        rows = np.flatnonzero((y == i) | (y == j))
+        values = scores[rows, i + j - y[rows]]
+        halves = HeldOut("softmax", np.outer(values, [-0.5, 0.5]), 1 * (y[rows] == j), weight[rows])
+        own = expit(found.slopes[pair] * values + found.intercepts[pair])
+        assert own == pytest.approx(fit_calibration(halves)(halves.scores)[:, 1], abs=1e-5)

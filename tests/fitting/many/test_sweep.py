@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from sklearn.metrics import roc_auc_score
 
 import svmkit
+from svmkit import formulations as F
 from svmkit.backends.coordinate import Coordinate
 from svmkit.backends.coordinate.kernel.on_matrix import OnMatrix
 from svmkit.data.dataset import local_dataset
@@ -31,6 +32,7 @@ from svmkit.formulations import (
 from svmkit.kernels import RBF, Polynomial
 from svmkit.kernels.matrix.distances import Distances
 from svmkit.study.tuning.held_out import HeldOutModel
+from tests.fitting.many.test_batches import make_classes
 from tests.support import TOL
 
 pytestmark = pytest.mark.filterwarnings("ignore::svmkit.GridEdgeWarning")
@@ -154,6 +156,7 @@ def count_calls(monkeypatch, owner, name):
     return calls
 
 
+@pytest.mark.usefixtures("unbatched")
 def test_one_matrix_of_distances_serves_all_folds_gammas_and_pairs(monkeypatch):
     X, y, weight = draw(d=40, n_classes=3)
     expected = search(X, y, sample_weight=weight, backend="clarabel").fold_scores
@@ -161,6 +164,15 @@ def test_one_matrix_of_distances_serves_all_folds_gammas_and_pairs(monkeypatch):
     fits = count_calls(monkeypatch, OnMatrix, "solve")
     assert np.allclose(search(X, y, sample_weight=weight).fold_scores, expected)
     assert (len(tables), len(fits)) == (1, 4 * 2 * 3)
+
+
+def test_batches_read_those_distances_too(monkeypatch):
+    X, y = make_classes([12] * 4, d=40)
+    expected = search(X, y, backend="clarabel").fold_scores
+    fills = count_calls(monkeypatch, Distances, "fill")
+    monkeypatch.setattr(OnMatrix, "solve", lambda *_: pytest.fail("A pair was swept alone."))
+    assert np.allclose(search(X, y).fold_scores, expected)
+    assert fills
 
 
 def test_a_named_backend_makes_every_fit(monkeypatch):
@@ -241,3 +253,22 @@ def test_where_w_is_all_but_zero_each_cell_ranks_rows_as_fit_does(kernel):
     fits = [SoftMargin(C, kernel=kernel) for C in values]
     expected = [score_by_fit(each, X, y, fold, scorer) for each in fits]
     assert np.ravel(tuned.fold_scores) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("scheme", ["ovo", "ovr"])
+@pytest.mark.parametrize("make", [F.SoftMargin, lambda C, **kept: F.NuSoftMargin(C / 40, **kept)])
+@pytest.mark.parametrize("kernel", [None, RBF(0.2)], ids=repr)
+def test_many_classes_are_swept_in_batches_to_the_values_of_fit(kernel, make, scheme, monkeypatch):
+    X, y = make_classes([9, 12, 15, 15])
+    X, weight = X + 8 * np.eye(6)[y], np.arange(len(y)) % 5
+    chain, fits = (
+        [make(C, kernel=kernel) for C in (4, 6, 12)],
+        count_calls(monkeypatch, OnMatrix, "solve"),
+    )
+    dataset = local_dataset("classification", X, y, weight, None)
+    (found,) = Sweep(dataset, X + 0.1, Options.checked("auto", multiclass=scheme)).run([chain])
+    assert not fits
+    for formulation, swept in zip(chain, found, strict=True):
+        model = svmkit.fit(formulation, X, y, "clarabel", sample_weight=weight, multiclass=scheme)
+        assert swept.values == pytest.approx(model.evaluate_functions(X + 0.1), abs=1e-6)
+        assert swept.length == pytest.approx(1 / model.margin)
