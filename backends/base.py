@@ -20,6 +20,8 @@ from svmkit.conic.solution import Status
 Settings = Mapping[str, Any]
 """A solver's options, as a mapping from their names to their values."""
 
+Report = Callable[[float], None]
+
 GLOBAL_STATE = make_fork_safe_lock()
 """Held by solver calls that edit something process-wide: a signal handler, or global options."""
 
@@ -94,6 +96,9 @@ class Backend(ABC):
     integer_kinds: frozenset[str] = frozenset()
     """The kinds of problem that `search` takes with integers. Most backends take none."""
 
+    integer_ladder: tuple[Settings, ...] = ({},)
+    """Like `ladder`, for `search`. A further rung is tried only after a narrow miss."""
+
     methods: ClassVar[tuple[type[Method], ...]] = ()
     """Its own methods that work on an SVM's rows, with no `Problem`. Most backends have none."""
     ladder: tuple[Settings, ...] = ({},)
@@ -123,14 +128,15 @@ class Backend(ABC):
         """
 
     def search(
-        self, problem: Problem, deadline: Deadline, report: Callable[[float], None]
+        self, problem: Problem, settings: Settings, deadline: Deadline, report: Report | None
     ) -> Result:
-        """Like `run`, for a problem with integers and with the backend's own `settings`.
+        """Like `run`, for a problem with integers.
 
         Args:
             problem: What to minimise, of the `integer_kinds`.
+            settings: The solver's options for this call.
             deadline: Its `remaining` seconds are the solver's time limit.
-            report: It may be called with the solver's relative gap so far.
+            report: If given, it may be called with the solver's relative gap so far.
 
         Returns:
             What the solver said, with its `bound`. No multipliers are needed.

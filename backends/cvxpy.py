@@ -1,18 +1,20 @@
 """CVXPY, with any solver that it has installed."""
 
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from contextlib import nullcontext
 from copy import deepcopy
 from functools import partial
+from math import inf
 from typing import Any
 
 import numpy as np
 
-from svmkit.backends.base import GLOBAL_STATE, Result
-from svmkit.backends.cvxpy_integers import BOUNDS, SCIP_LIMITS, SETTINGS, call_scip
+from svmkit.backends.base import GLOBAL_STATE, Report, Result, Settings
+from svmkit.backends.cvxpy_integers import BOUNDS, LADDERS, SCIP_LIMITS, call_scip
 from svmkit.backends.front_end import FrontEnd, forward_interrupt
 from svmkit.base.deadline import Deadline
+from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.conic.formats.cvxpy_size import CvxpySize
 from svmkit.conic.formats.to_cvxpy import (
     CONES,
@@ -35,6 +37,9 @@ STATUSES = {
     "unbounded_inaccurate": Status.UNBOUNDED,
     "user_limit": Status.LIMIT,
 }
+# Seconds. A time limit below the second ends a search about as soon as a user would.
+_SHORT_SEARCH, _LONG_SEARCH = 1.0, 10.0
+
 # cvxpy hands these solvers only some settings, and drops any other without a word.
 _PASSED_ON = {
     "daqp": (
@@ -73,6 +78,7 @@ class CVXPY(FrontEnd):
         if solver is not None:
             self.kinds = _find_kinds(self.solver.upper())
             self.integer_kinds = _find_integer_kinds(self.solver.upper())
+            self.integer_ladder = LADDERS.get(self.solver, ({},))
 
     @classmethod
     def installed(cls) -> list[str]:
@@ -88,18 +94,26 @@ class CVXPY(FrontEnd):
         return _PASSED_ON.get(self.solver) or super().options()
 
     def search(
-        self, problem: Problem, deadline: Deadline, report: Callable[[float], None]
+        self, problem: Problem, settings: Settings, deadline: Deadline, report: Report | None
     ) -> Result:
-        settings = {**deepcopy(SETTINGS.get(self.solver, {})), **self.settings}
-        return self._call_within(
-            deadline, settings, partial(self.call_library, problem, report=report)
-        )
+        def call(deadline: Deadline) -> Result:
+            # cvxpy takes entries out of nested settings.
+            run = partial(self.call_library, problem, report=report)
+            return self._call_within(deadline, deepcopy(settings), run)
+
+        if self.solver != "highs" or report is None or (deadline.remaining or inf) < _LONG_SEARCH:
+            return call(deadline)
+        # HiGHS is deaf to Ctrl-C, so a search that is long begins again in a child process.
+        if (result := call(Deadline(_SHORT_SEARCH))).status != Status.LIMIT:
+            return result
+        with Deadline().enforced():
+            return call_stoppably(inf, self.search, problem, settings, deadline, None)
 
     def call_library(
         self,
         problem: Problem,
         options: dict[str, object],
-        report: Callable[[float], None] | None = None,
+        report: Report | None = None,
     ) -> Result:
         verbose = options.pop("verbose", False)
         if self.solver == "osqp":

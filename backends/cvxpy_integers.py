@@ -5,12 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 # Most solvers stop at a gap of 1e-4, and take a value within 1e-6 or so of a whole number for one.
-SETTINGS: dict[str, dict[str, object]] = {
-    "highs": {"mip_rel_gap": 1e-9, "mip_abs_gap": 0.0, "mip_feasibility_tolerance": 1e-9},
-    "scip": {"numerics/feastol": 1e-8},
-    "gurobi": {"MIPGap": 1e-9, "MIPGapAbs": 0.0, "IntFeasTol": 1e-9, "FeasibilityTol": 1e-9},
-    "cplex": {"cplex_params": {"mip.tolerances.mipgap": 1e-9, "mip.tolerances.absmipgap": 0.0}},
-    "mosek": {"mosek_params": {"MSK_DPAR_MIO_TOL_REL_GAP": 1e-9}},
+LADDERS: dict[str, tuple[dict[str, object], ...]] = {
+    "highs": ({"mip_rel_gap": 1e-9, "mip_abs_gap": 0.0, "mip_feasibility_tolerance": 1e-9},),
+    # Below 1e-7, SCIP's LP solver prints a complaint at each node that gives it trouble.
+    "scip": ({"numerics/feastol": 1e-7}, {"numerics/feastol": 1e-9}),
+    "gurobi": ({"MIPGap": 1e-9, "MIPGapAbs": 0.0, "IntFeasTol": 1e-9, "FeasibilityTol": 1e-9},),
+    "cplex": ({"cplex_params": {"mip.tolerances.mipgap": 1e-9, "mip.tolerances.absmipgap": 0.0}},),
+    "mosek": ({"mosek_params": {"MSK_DPAR_MIO_TOL_REL_GAP": 1e-9}},),
 }
 
 # From the extra statistics of cvxpy's answer, for the solvers whose bound it passes on.

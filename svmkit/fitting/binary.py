@@ -9,18 +9,15 @@ from svmkit.base.errors import DataError, NotSeparableError, TooLargeError, Unsu
 from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.base.records import vary
 from svmkit.base.solver_work import join_work, mark_rescue
-from svmkit.fitting.advice.refusal import note_causes, raise_unless_certified
-from svmkit.fitting.assembly import assemble
+from svmkit.fitting.advice.refusal import raise_unless_certified
 from svmkit.fitting.batch.single import fit_in_batch
+from svmkit.fitting.convex_fits import ConvexFits
 from svmkit.fitting.options import Options
-from svmkit.fitting.outer.convex_fits import ConvexFits
 from svmkit.fitting.outer.kernel_weights import OnLearnedKernel
 from svmkit.fitting.outer.of_notation import MajorisedNotation
 from svmkit.fitting.outer.of_parts import MajorisedParts
 from svmkit.fitting.outer.subsets import ChoosesFeatures, OnBestSubset
-from svmkit.fitting.planner import choose_solver
 from svmkit.fitting.planner.batches import Batching, choose_single_batch
-from svmkit.fitting.planner.low_rank import streams_features
 from svmkit.fitting.planner.plan import Part, describe_start, raise_if_refused
 from svmkit.fitting.programs.fit import fit_program, plan_program
 from svmkit.fitting.programs.recognition import Recognition, recognise
@@ -38,8 +35,7 @@ from svmkit.risk.formulation import (
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.risk.program import NotRecognised, Programmed
-from svmkit.solvers.adjusting import AdjustedRisk, solve_until_accepted
-from svmkit.solvers.interface import Context, RiskSolver
+from svmkit.solvers.interface import Context
 from svmkit.solvers.step import Step
 
 
@@ -124,34 +120,32 @@ class _ByParts:
     n_fits: int
 
     def describe(self) -> tuple[Step, str | None]:
-        problem, solver, iterate = self._prepare()
-        step = solver.describe(problem)
+        problem, iterate = self._prepare()
+        step = self._fits.describe(problem)
         if batching := self._choose_batch():
             return batching.precede(step), "so small a problem is solved sooner without"
         return step, iterate.reason if isinstance(iterate, Unusable) else None
 
     def fit(self, context: Context) -> Model | None:
-        raw = self.options.raw
         with context.deadline.enforced():
             if batching := self._choose_batch():
                 options = vary(self.options, tol=context.tol)
                 if model := fit_in_batch(self.formulation, self.workspace, batching, options):
                     return model
-            problem, solver, iterate = self._prepare()
-            first = None if isinstance(iterate, Unusable) else iterate
-            adjusted = AdjustedRisk(solver, problem, first)
-            adjusted = adjusted if raw else adjusted.in_advance(context.tol)
+            problem, iterate = self._prepare()
             try:
-                verdict = solve_until_accepted(adjusted, context, may_revise=not raw)
+                first = None if isinstance(iterate, Unusable) else iterate
+                verdict = self._fits.solve(problem, context, context.tol, first)
             except NotSeparableError as error:
                 if problem.embedded is not None:
                     # It lies in the kernel's feature space, where no row of the caller's does.
                     error.point = None
                 raise error.move_point(problem.statistics.centre) from None
-        if verdict is None:
-            return None
-        note_causes(problem, verdict, context)
-        return assemble(self.formulation, self.workspace.training_set, problem, verdict, context)
+        return None if verdict is None else self._fits.assemble(problem, verdict, context)
+
+    @property
+    def _fits(self) -> ConvexFits:
+        return ConvexFits(self.formulation, self.workspace, self.options)
 
     def _choose_batch(self) -> Batching | None:
         """Each of many problems has had its turn in a batch with the others."""
@@ -160,17 +154,14 @@ class _ByParts:
         given, has_start = self.workspace.training_set, isinstance(self.start, Model)
         return choose_single_batch(self.formulation, given, self.options, has_start=has_start)
 
-    def _prepare(self) -> tuple[RiskProblem, RiskSolver, RiskIterate | Unusable | None]:
-        formulation, workspace, options = self.formulation, self.workspace, self.options
-        holds = not streams_features(formulation, workspace.training_set, options)
-        problem = workspace.state_problem(formulation, centre=not options.raw, holds_features=holds)
-        solver = choose_solver(problem, options, workspace.bands, as_dual=formulation.solves_dual)
+    def _prepare(self) -> tuple[RiskProblem, RiskIterate | Unusable | None]:
+        problem = self._fits.state()
         if not isinstance(start := self.start, Model):
-            return problem, solver, start
+            return problem, start
         if start.rule is not None and not has_parts(start.formulation):
-            return problem, solver, Unusable("it decides by another rule")
-        takes_start = solver.describe(problem).takes_start
-        return problem, solver, translate_start(start, problem) if takes_start else None
+            return problem, Unusable("it decides by another rule")
+        takes_start = self._fits.describe(problem).takes_start
+        return problem, translate_start(start, problem) if takes_start else None
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from svmkit.base.types import TINY, Array
 from svmkit.conic.problem import Problem
 from svmkit.data.chunks import LocalData
 from svmkit.data.rows import Rows
-from svmkit.fitting.outer.convex_fits import ConvexFits
+from svmkit.fitting.convex_fits import ConvexFits
 from svmkit.kernels import Kernel
 from svmkit.model.single import Model
 from svmkit.risk.certificate.acceptance import Verdict

@@ -10,8 +10,8 @@ import numpy as np
 
 from svmkit.base.types import TINY, Array
 from svmkit.data.chunks import Chunk, LocalData
+from svmkit.fitting.convex_fits import ConvexFits
 from svmkit.fitting.options import Options
-from svmkit.fitting.outer.convex_fits import ConvexFits
 from svmkit.fitting.outer.leaps import MEMORY, Footprint, Leaps
 from svmkit.fitting.outer.majorisation import (
     STEP_SHARE,

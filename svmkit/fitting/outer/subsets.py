@@ -13,8 +13,8 @@ from svmkit.base.types import Array
 from svmkit.data.chunks import LocalData
 from svmkit.data.given.features import subtract_centre
 from svmkit.data.rows import Rows
+from svmkit.fitting.convex_fits import ConvexFits
 from svmkit.fitting.options import Options
-from svmkit.fitting.outer.convex_fits import ConvexFits
 from svmkit.fitting.workspace import Workspace
 from svmkit.model.single import Model
 from svmkit.risk.certificate.acceptance import Verdict

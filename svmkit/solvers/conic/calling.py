@@ -1,8 +1,9 @@
 """One guarded call of a backend: the solver at the bottom of every other."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -97,8 +98,12 @@ def list_present_backends(given: Backend, problem: Problem) -> Iterator[Backend]
 
 def call(backend: Backend, problem: Problem, settings: Settings, deadline: Deadline) -> Result:
     """`backend.run`, with a solver's exception turned into a failed result."""
+    return guard(partial(backend.run, problem, settings, deadline))
+
+
+def guard(call_solver: Callable[[], Result]) -> Result:
     try:
-        return backend.run(problem, settings, deadline)
+        return call_solver()
     except (SvmkitError, MemoryError):
         raise
     except BaseException as error:

@@ -8,17 +8,19 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from svmkit.backends.auto import Auto
-from svmkit.backends.base import Backend, Result
+from svmkit.backends.base import Backend, Result, Settings
 from svmkit.base.deadline import Deadline
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.conic.integers import find_big_m, fix_integers, relax
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Attempt, Solution, Status
+from svmkit.solvers.conic.calling import guard
 from svmkit.solvers.interface import Context
 
 ROUTE = "integers"
@@ -28,6 +30,8 @@ NO_OBJECTIVE = 1e-9
 
 # After a search that used up the time, the convex problem that checks it still gets these seconds.
 _CHECK_SECONDS = 2.0
+# A miss of the bound by less than this share may come from the solver's tolerances alone.
+_NARROW_MISS = 1e-3
 
 
 def choose_searcher(backend: Backend, problem: Problem) -> Backend:
@@ -59,7 +63,24 @@ def solve_with_integers(
 ) -> Solution:
     """Its x is the best point with the solver's integers, and its z belongs to that problem."""
     searcher = choose_searcher(backend, problem)
-    result = _search(searcher, problem, context)
+    for rung in searcher.integer_ladder:
+        result = _search(searcher, {**rung, **searcher.settings}, problem, context)
+        answer = _check(problem, result, searcher, context, solve_convex)
+        objective, bound = answer.objective or 0.0, answer.bound or 0.0
+        if answer.status != Status.INACCURATE or not abs(objective - bound) < _NARROW_MISS * abs(
+            objective
+        ):
+            break
+    return answer
+
+
+def _check(
+    problem: Problem,
+    result: Result,
+    searcher: Backend,
+    context: Context,
+    solve_convex: Callable[[Problem, Backend, Context], Solution],
+) -> Solution:
     answer = Solution(problem, result.status, backend=searcher.name, route=(ROUTE,))
     # The check's own calls are not the solver's work.
     checking = replace(extend(context), attempts=[])
@@ -102,7 +123,7 @@ def _measure_cost(problem: Problem) -> float:
     return max(max_abs(problem.q), max_abs(problem.curvature)) or 1.0
 
 
-def _search(searcher: Backend, problem: Problem, context: Context) -> Result:
+def _search(searcher: Backend, settings: Settings, problem: Problem, context: Context) -> Result:
     """Solvers' tolerances are absolute, so small costs are scaled up."""
     unit, began = min(_measure_cost(problem), 1.0), time.perf_counter()
     searching = f"{searcher.name} is searching over {problem.n_integers:,} integers"
@@ -112,12 +133,10 @@ def _search(searcher: Backend, problem: Problem, context: Context) -> Result:
 
     report(math.inf)
     scaled = replace(problem, P=problem.P / unit, q=problem.q / unit)
-    result = searcher.search(scaled, context.deadline, report)
+    result = guard(partial(searcher.search, scaled, settings, context.deadline, report))
     translation = max(time.perf_counter() - began - result.solve_time, 0.0)
     times = translation, result.solve_time
-    context.attempts.append(
-        Attempt(searcher.name, searcher.settings, result.status, result.native, *times)
-    )
+    context.attempts.append(Attempt(searcher.name, settings, result.status, result.native, *times))
     has_point = result.x is not None and np.shape(result.x) == problem.q.shape
     x = result.x if has_point and np.isfinite(np.asarray(result.x)).all() else None
     return replace(result, x=x, bound=unit * result.bound)

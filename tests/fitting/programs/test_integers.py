@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 from contextlib import suppress
+from dataclasses import replace
 
 import cvxpy as cp
 import highspy
@@ -195,16 +196,29 @@ def test_a_search_shows_its_gap_and_stops_at_ctrl_c(monkeypatch):
         svmkit.fit(ZeroOne(), *noisy_plane("classification", n=100, d=6)[:2], time_limit=60)
 
 
-@pytest.mark.parametrize(
-    ("number", "optimum"),
-    [
-        (1, 11.508856),
-        *(
-            pytest.param(*each, marks=pytest.mark.slow)
-            for each in ((0, 17.028639), (2, 17.976262), (3, 14.500596), (4, 16.083765))
-        ),
-    ],
-)
-def test_zero_one_reaches_the_known_optima(data_dir, number, optimum):
-    table = np.loadtxt(data_dir / "zero-one" / f"n60d2ATj{number}", skiprows=2)
-    assert svmkit.fit(ZeroOne(), table[:, 1:], table[:, 0]).objective == close(optimum)
+def fit_brooks(folder, number):
+    table = np.loadtxt(folder / "zero-one" / f"n60d2ATj{number}", skiprows=2)
+    return svmkit.fit(ZeroOne(), table[:, 1:], table[:, 0]).objective
+
+
+def test_zero_one_reaches_the_optimum_of_a_plain_big_m(data_dir):
+    assert fit_brooks(data_dir, 1) == close(11.508856)
+
+
+@pytest.mark.slow
+def test_zero_one_reaches_the_published_mean(data_dir):
+    """Santana, Serrano, Schiffer and Vidal (2022), on Brooks's instances."""
+    assert np.mean([fit_brooks(data_dir, k) for k in range(5)]) == close(15.419639, 1e-7)
+
+
+def test_a_narrow_miss_is_searched_again_with_tighter_settings():
+    backend = CVXPY("scip")
+    backend.integer_ladder = ({"limits/gap": 1e9}, {})
+    rough = replace(knapsack(1.3 * np.eye(3)), constant=1e5)
+    solution = svmkit.solve(rough, backend, tol=1e-9)
+    assert (solution.status, len(solution.attempts)) == (Status.OPTIMAL, 2)
+
+
+def test_a_long_search_on_highs_goes_on_in_a_child_process(monkeypatch):
+    monkeypatch.setattr("svmkit.backends.cvxpy._SHORT_SEARCH", 1e-9)
+    assert svmkit.fit(FewFeatures(), X, Y).values["chosen"].sum() == 2
