@@ -8,7 +8,10 @@ from typing import Any, ClassVar, Literal
 
 from svmkit.backends.together import Batch, BatchAnswer, MatrixSolver
 from svmkit.base.deadline import Deadline
-from svmkit.base.types import Array
+from svmkit.base.types import Array, Matrix
+from svmkit.dual.ascent import Ascent
+from svmkit.dual.problem import DualProblem
+from svmkit.kernels.matrix.gram import Gram
 from svmkit.risk.answer import Answer
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
@@ -55,6 +58,8 @@ class Method(ABC):
     """Whether it defines `run_batch`."""
     takes_matrix: ClassVar[bool] = False
     """Whether it defines `open_matrix`."""
+    takes_dual: ClassVar[bool] = False
+    """Whether it defines `open_dual`."""
 
     @property
     def cache_bytes(self) -> float:
@@ -86,4 +91,8 @@ class Method(ABC):
 
     def open_matrix(self, K: Array) -> MatrixSolver:
         """A solver for a series of problems on this kernel matrix, as the cells of a grid are."""
+        raise NotImplementedError
+
+    def open_dual(self, dual: DualProblem, gram: Gram, sums: Matrix, deadline: Deadline) -> Ascent:
+        """The ascent on a program's dual, whose matrix is `gram` with these `sums` of its rows."""
         raise NotImplementedError

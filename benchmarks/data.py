@@ -23,8 +23,9 @@ from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.scaler import Scaling
 
 ScalingRule = Literal["", "standardised", "in [-1, 1]", "over 255"]
-Classes = Literal["commonest", "halves", "all"]
-"""Of more than two: one against the rest, the first half against the second, or each by itself."""
+Classes = Literal["commonest", "halves", "all", "sextiles"]
+"""Of more than two: one against the rest, the first half against the second, each by itself, or
+numbers cut into six classes of about equal size."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def public(
     name = _join_name(
         Path(file).name.split(".")[0],
         f"{head:,} rows" if head else "",
-        {"halves": "two classes", "all": "all classes"}.get(classes, ""),
+        {"halves": "two classes", "all": "all classes", "sextiles": "six classes"}.get(classes, ""),
         scaling,
     )
     recipe = "arrays" if file.endswith(".npz") else "load"
@@ -198,6 +199,8 @@ def make(data: DataSet) -> tuple[Any, Array]:
         return X, y.astype(np.float64)
     if data.classes == "commonest":
         return X, _flip(_as_signs(np.atleast_1d(y)), data.flipped)
+    if data.classes == "sextiles":
+        return X, np.digitize(y, np.quantile(y, np.arange(1, 6) / 6), right=True)
     labels, codes = np.unique(y, return_inverse=True)
     return X, codes if data.classes == "all" else _as_signs(codes >= len(labels) / 2)
 

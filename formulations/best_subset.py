@@ -7,7 +7,7 @@ import numpy as np
 
 from svmkit.base.checks import check_whole_number
 from svmkit.base.errors import DataError, Meaningless
-from svmkit.base.types import Array
+from svmkit.base.types import Array, Matrix
 from svmkit.data.rows import Rows
 from svmkit.formulations.soft_margin import SoftMargin
 from svmkit.risk.losses import check_loss_weight
@@ -79,8 +79,8 @@ class BestSubset(Programmed):
             builder.at_most(side, {"w": sign, chosen: -big_m}, np.zeros(d))
         builder.at_most("count", {chosen: np.ones((1, d))}, self.count_chosen(d))
 
-        def read(values: dict[str, Array]) -> Reading:
+        def read(X: Matrix, values: dict[str, Array]) -> Reading:
             w, b = values["w"] * np.rint(values[chosen]), values["b"][0]
             return Reading(Linear(w, np.asarray(b)), {}, 1 - y * (X @ w + b), level=1.0)
 
-        return BuiltProgram(risk.build(Rows(X, y, weight), builder), read)
+        return BuiltProgram(risk.build(Rows(X, y, weight), builder), X, read)

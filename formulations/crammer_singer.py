@@ -40,7 +40,7 @@ class CrammerSinger(Programmed):
 
     C: float = 1.0
     name = "crammer-singer"
-    is_joint = absorbs_shift = ignores_empty_columns = True
+    is_joint = absorbs_shift = sees_only_scores = ignores_empty_columns = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -56,4 +56,4 @@ class CrammerSinger(Programmed):
         builder.at_least("margin", terms, np.ones(len(scores.rows)))
         if self.intercept:
             builder.equal("balance", {"b": np.ones((1, scores.count))}, 0.0)
-        return BuiltProgram(builder.build(), scores.read_largest)
+        return BuiltProgram(builder.build(), examples.X, scores.read_largest)

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from svmkit.base.errors import Meaningless
 from svmkit.base.linalg.matrices import scale_matrix
 from svmkit.base.parallel.threads import abandonable
-from svmkit.base.types import Array, Label, Targets
+from svmkit.base.types import Array, Label, Matrix, Targets
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.data.given.ranks import as_order, find_category_order, rank_classes
 from svmkit.risk.intercept import find_best_interval
@@ -57,7 +57,7 @@ class Ordinal(Programmed):
     C: float = 1.0
     order: Sequence[Label] | None = None
     name = "ordinal"
-    is_joint = absorbs_shift = ignores_empty_columns = True
+    is_joint = absorbs_shift = sees_only_scores = ignores_empty_columns = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -87,7 +87,7 @@ class Ordinal(Programmed):
         }
         builder.at_least("margin", terms, np.ones(len(rows)))
 
-        def read(values: dict[str, Array]) -> Reading:
+        def read(X: Matrix, values: dict[str, Array]) -> Reading:
             # Where a range of thresholds is optimal its middle is taken, so that backends agree.
             f, ramps = X @ values["w"], Hinge(self.C).ramps()
             ends = [find_best_interval(ramps, 1 - sign * f, sign, weight) for sign in signs.T]
@@ -98,4 +98,4 @@ class Ordinal(Programmed):
             rule = Thresholds(values["w"], thresholds, ranks)
             return Reading(rule, values, short.max(axis=1), level=1.0)
 
-        return BuiltProgram(builder.build(), read)
+        return BuiltProgram(builder.build(), examples.X, read)

@@ -7,7 +7,7 @@ import numpy as np
 from svmkit.base.checks import check_number
 from svmkit.base.linalg.matrices import scale_matrix
 from svmkit.base.parallel.threads import abandonable
-from svmkit.base.types import Array
+from svmkit.base.types import Array, Matrix
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.data.given.side import as_side_features
 from svmkit.risk.losses import check_loss_weight
@@ -49,7 +49,7 @@ class SVMPlus(Programmed):
     C: float = 1.0
     gamma: float = 1.0
     name = "svm-plus"
-    absorbs_shift = ignores_empty_columns = True
+    absorbs_shift = sees_only_scores = ignores_empty_columns = True
     side_names = ("privileged",)
 
     def __post_init__(self) -> None:
@@ -71,8 +71,8 @@ class SVMPlus(Programmed):
         builder.at_least("margin", {"w": scale_matrix(X, y), "b": y, **slack}, np.ones(len(y)))
         builder.at_least("slack", slack, np.zeros(len(y)))
 
-        def read(values: dict[str, Array]) -> Reading:
+        def read(X: Matrix, values: dict[str, Array]) -> Reading:
             w, b, c = values["w"], values["b"].reshape(()), values["c"].reshape(())
             return Reading(Linear(w, b), values | {"b": b, "c": c}, 1 - y * (X @ w + b), level=1.0)
 
-        return BuiltProgram(builder.build(), read)
+        return BuiltProgram(builder.build(), examples.X, read)

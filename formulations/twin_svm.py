@@ -6,7 +6,7 @@ import numpy as np
 
 from svmkit.base.checks import check_number
 from svmkit.base.parallel.threads import abandonable
-from svmkit.base.types import Array
+from svmkit.base.types import Array, Matrix
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.risk.joint_scores import JointScores
 from svmkit.risk.losses import check_loss_weight
@@ -45,7 +45,7 @@ class TwinSVM(Programmed):
     C: float = 1.0
     ridge: float = 1e-3
     name = "twin"
-    is_joint = absorbs_shift = ignores_empty_columns = True
+    is_joint = absorbs_shift = sees_only_scores = ignores_empty_columns = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -65,10 +65,10 @@ class TwinSVM(Programmed):
         others = scores.select(scores.rows, scores.rivals)
         builder.at_most("margin", others | {"slack": -1.0}, -np.ones(len(costs)))
 
-        def read(values: dict[str, Array]) -> Reading:
+        def read(X: Matrix, values: dict[str, Array]) -> Reading:
             rule = NearestPlane(scores.shape_weights(values), values["b"])
-            f = (scores.X @ rule.w + rule.b)[scores.rows, scores.rivals]
+            f = (X @ rule.w + rule.b)[scores.rows, scores.rivals]
             shortfall = 1 + f.reshape(n, -1).max(axis=1)
             return Reading(rule, values | {"w": rule.w}, shortfall, level=1.0)
 
-        return BuiltProgram(builder.build(), read)
+        return BuiltProgram(builder.build(), examples.X, read)

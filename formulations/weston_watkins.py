@@ -39,7 +39,7 @@ class WestonWatkins(Programmed):
 
     C: float = 1.0
     name = "weston-watkins"
-    is_joint = absorbs_shift = ignores_empty_columns = True
+    is_joint = absorbs_shift = sees_only_scores = ignores_empty_columns = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,4 +55,4 @@ class WestonWatkins(Programmed):
         builder.at_least("margin", scores.select_leads() | {"slack": 1.0}, np.ones(len(costs)))
         if self.intercept:
             builder.equal("balance", {"b": np.ones((1, scores.count))}, 0.0)
-        return BuiltProgram(builder.build(), scores.read_largest)
+        return BuiltProgram(builder.build(), examples.X, scores.read_largest)

@@ -6,7 +6,7 @@ import numpy as np
 
 from svmkit.base.errors import TooLargeError
 from svmkit.base.linalg.matrices import as_dense, scale_matrix
-from svmkit.base.types import Array
+from svmkit.base.types import Array, Matrix
 from svmkit.conic.builder import ProblemBuilder
 from svmkit.risk.losses import check_loss_weight
 from svmkit.risk.program import (
@@ -77,7 +77,7 @@ class ZeroOne(Programmed):
             "margin", {"w": scale_matrix(X, y), "b": y, errors: big_m}, np.ones(len(y))
         )
 
-        def read(values: dict[str, Array]) -> Reading:
+        def read(X: Matrix, values: dict[str, Array]) -> Reading:
             w, b, z = values["w"], values["b"][0], np.rint(values[errors])
             margins = y * (X @ w + b)
             least = margins[z == 0].min(initial=np.inf)
@@ -85,7 +85,7 @@ class ZeroOne(Programmed):
             rule = Linear(factor * w, np.asarray(factor * b))
             return Reading(rule, {errors: z}, 1 - factor * margins, level=1.0)
 
-        return _CountingErrors(builder.build(), read)
+        return _CountingErrors(builder.build(), X, read)
 
 
 class _CountingErrors(BuiltProgram):

@@ -73,7 +73,7 @@ JOBS = (
     Job("L1 penalty, wide data", ("l1",)),
     Job("Least squares", ("catalogue",), ("least-squares",)),
     Job("Logistic regression", ("catalogue",), ("logistic",)),
-    Job("Crammer-Singer", ("catalogue",)),
+    Job("Crammer-Singer", ("dual",)),
     Job("RBF, large data", ("rbf", "kernel")),
     Job("RBF, each cell of LIBSVM's grid", ("grid",)),
     Job("RBF, 100 classes", ("classes",)),

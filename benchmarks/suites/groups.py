@@ -34,7 +34,7 @@ _SHORT = Effort(time_limit=15, repeats=5, budget=1.0)
 _NOTATION_EFFORT = Effort(time_limit=200, repeats=3, budget=2.0, patience=30)
 # What reading a problem in cvxpy notation may add to its fit.
 _RECOGNITION_SECONDS = 0.3
-_LETTER_EFFORT = Effort(time_limit=60, repeats=3, budget=2.0, patience=20)
+_JOINT_EFFORT = Effort(time_limit=60, repeats=3, budget=2.0, patience=20)
 
 
 def _worked() -> Iterator[Goal]:
@@ -149,11 +149,24 @@ def _gallery() -> Iterator[Goal]:
         yield replace(target, label="time less 50 ms, over plain-cvxpy's", grace=0.05)
 
 
-def _catalogue() -> Iterator[Goal]:
+def _general_dual() -> Iterator[Goal]:
+    magic = public("csv/magic04.data.gz", "real", scaling="standardised")
+    abalone = public("csv/abalone.csv", "real", scaling="standardised", classes="sextiles")
+    names = ("Fair", "Universum", "RankedPairs", "GroupIntercepts")
+    for data, name in [
+        *((magic, f"gallery {name} rbf") for name in names),
+        (replace(abalone, reading=(("one_hot", "text"),)), "ordinal:kernel=rbf"),
+        (public("libsvm/satimage.scale.gz", "real", classes="all"), "crammer-singer:kernel=rbf"),
+    ]:
+        subject, plain = (default_fit(data, each, _SHORT) for each in (name, "rbf"))
+        yield Target("time over SoftMargin's", "cost", 6, subject, (plain,))
     letter = public("npz/letter.npz", "real", scaling="standardised", classes="all")
-    for name in ("crammer-singer", "crammer-singer:intercept=False"):
-        yield cost(default_fit(letter, name, _LETTER_EFFORT), 3, "LinearSVC")
+    for data in (letter, shapes.large_text("reuters_r52", "all")):
+        for name in ("crammer-singer", "crammer-singer:intercept=False"):
+            yield cost(default_fit(data, name, _JOINT_EFFORT), 1, "LinearSVC")
 
+
+def _catalogue() -> Iterator[Goal]:
     table = generated("correlated", 100_000, 50, scaling="standardised")
     yield replace(cost(default_fit(table, "least-squares"), 2, "Ridge"), same_accuracy=True)
     logistic = default_fit(table, "logistic")
@@ -213,6 +226,7 @@ GROUPS = {
     "notation": Group("SVMs in cvxpy notation", _notation),
     "recognised": Group("A penalty plus a loss in cvxpy notation", _recognised),
     "gallery": Group("The gallery on 500 rows", _gallery),
+    "dual": Group("Programs through their dual", _general_dual),
     "catalogue": Group("The catalogue's baselines", _catalogue),
     "nonconvex": Group("Beyond one convex problem", nonconvex.nonconvex),
     "text": Group("Text and other sparse data", shapes.text),

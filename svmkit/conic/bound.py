@@ -45,8 +45,12 @@ class Bounding:
         is_rounding = np.abs(r) <= ROUNDING * self._measure_column_terms(x, z)
         forgiven = np.where(is_rounding, -np.abs(r * x), -np.inf)
         least = np.fmax(np.fmax(at_bound, on_parabola), forgiven)
-        bound = float(lagrangian + least.sum() + problem.constant)
+        bound = float(lagrangian + self.sum_least_changes(x, r, least) + problem.constant)
         return bound if np.isfinite(bound) else -np.inf
+
+    def sum_least_changes(self, x: Array, r: Array, least: Array) -> float:
+        """The least value of rᵀd + ½dᵀPd, from the `least` that each variable can give."""
+        return float(least.sum())
 
     def measure_violation(self, x: Array) -> float:
         """The largest miss of a row or a cone, relative to its terms."""
@@ -146,9 +150,16 @@ class Bounding:
         return self._find_loosening(self.is_slack)
 
     @cached_property
+    def is_weight(self) -> Array:
+        is_weight = np.zeros(self.problem.n_variables, bool)
+        if self.problem.has_variable("w"):
+            is_weight[self.problem.variable("w").span] = True
+        return is_weight
+
+    @cached_property
     def is_slack(self) -> Array:
         """Whether each variable does nothing but loosen inequalities."""
-        is_slack = np.ones(self.problem.n_variables, bool)
+        is_slack = ~self.is_weight
         is_slack[self.problem.A.indices[~self._loosens]] = False
         return is_slack
 
@@ -163,9 +174,7 @@ class Bounding:
     def _find_loosening(self, is_allowed: Array) -> tuple[Array, Array, Array]:
         """For each row that such variables can loosen, the cheapest: its row, column and size."""
         problem, A = self.problem, self.problem.A
-        may_rise = is_allowed & np.isinf(problem.ub)
-        if problem.has_variable("w"):
-            may_rise[problem.variable("w").span] = False
+        may_rise = is_allowed & np.isinf(problem.ub) & ~self.is_weight
         entries = np.flatnonzero(may_rise[A.indices] & self._loosens)
         prices = problem.q[A.indices[entries]] / -A.data[entries]
         entries = entries[np.argsort(prices, kind="stable")]

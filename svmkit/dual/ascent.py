@@ -56,6 +56,14 @@ class Ascent:
         return self.dual.unit or max_abs(self.levels) or max_abs(self.scores) / self.ridge or 1.0
 
     @property
+    def score_size(self) -> float:
+        """The most that w and the features add to the gradient."""
+        size, features = max_abs(self.scores) / self.ridge, self.dual.features
+        if features is None:
+            return size
+        return size + max_abs(features.matrix @ (self.x @ features.matrix + features.offset))
+
+    @property
     def noise(self) -> float:
         """The rounding in an entry of the gradient."""
         squares = (self._by_column(self.beta) ** 2 @ self.K.sizes).max(initial=0.0)
@@ -142,16 +150,16 @@ class Ascent:
             if len(active) <= _NEARLY_ALL * (n_kept + solver.n_new):
                 is_last = len(active) == len(self.x) or violations.worst < _EPOCH_SHARE * self.unit
                 aim = max(0.0 if is_last else _EPOCH_SHARE * target, goal / 2)
-                self._solve_block(active, followed, aim, _MOST_RENEWALS)
+                self.solve_block(active, followed, aim, _MOST_RENEWALS)
                 return
             is_far = violations.worst >= _FAR_VIOLATION * self.unit
             chosen = choose_block(self.dual, violations, n_kept, solver.n_new, self._random, is_far)
-            self._solve_block(chosen, followed, max(target / 2, _EPOCH_SHARE * violations.worst), 1)
+            self.solve_block(chosen, followed, max(target / 2, _EPOCH_SHARE * violations.worst), 1)
             violations = self.measure(active)
             if violations.worst <= target or self.deadline.passed or self.has_diverged:
                 return
 
-    def _solve_block(self, index: Array, followed: Array, violation: float, renewals: int) -> None:
+    def solve_block(self, index: Array, followed: Array, violation: float, renewals: int) -> None:
         """Solve for these variables, and update the scores of the rows `followed`."""
         index, block = self._state_block(index)
         aim, miss = self._aim(index, violation), np.inf

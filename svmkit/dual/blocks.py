@@ -42,6 +42,8 @@ class BlockSolver(Protocol):
     """A block takes in so many violators."""
     n_kept: int
     """It keeps at most so many free variables."""
+    most_held: int
+    """It never keeps more than so many."""
     most_finished: int = 0
     """Near the optimum, all the active variables go to `finish` if they are at most so many."""
     stiffness: float

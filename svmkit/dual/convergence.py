@@ -25,8 +25,8 @@ _SAFE_GAP, _EXTRA_EPOCHS = 0.5, 2
 _TIGHTENING, _MOST_ANSWERS = 1e-3, 3
 # After so many epochs in a row that do not halve the violation, blocks widen, or the ascent ends.
 _SLOW_EPOCHS, _MOST_SLOW_EPOCHS = 2, 25
-# A shared equality is stuck if an epoch leaves this share of its miss, and of the worst violation.
-_STUCK = 0.25
+# A shared equality is stuck if an epoch leaves these shares of its miss and of the worst violation.
+_STUCK, _LEADING = 0.25, 0.9
 
 
 def converge(ascent: Ascent, tol: float, report: Callable[[float], None] | None = None) -> Status:
@@ -63,7 +63,9 @@ def converge(ascent: Ascent, tol: float, report: Callable[[float], None] | None 
         if slow_epochs > _SLOW_EPOCHS:
             solver.widen()
         if coupling := ascent.coupling:
-            coupling.stiffen(coupling.misses > _STUCK * np.maximum(misses, violations.worst))
+            coupling.stiffen(
+                coupling.misses > np.maximum(_STUCK * misses, _LEADING * violations.worst)
+            )
             misses = coupling.misses
         x, scores = ascent.x.copy(), ascent.scores.copy()
         try:

@@ -69,6 +69,13 @@ class Coupling:
     def renew_prices(self) -> None:
         self.price[self.shared] = self.values[self.shared]
 
+    def renew_from(self, values: Array) -> float:
+        """Renew the prices at these `values`, which follow. Gives the largest miss before that."""
+        change = (values - self.price)[self.shared]
+        self.price[self.shared] = values[self.shared]
+        values[self.shared] += change
+        return max_abs(change * self._reach[self.shared])
+
     def stiffen(self, is_stuck: Array) -> None:
         """Raise the weights of these equalities, and leave `values` as they are."""
         values, weight = self.values, self.weight[self.shared]

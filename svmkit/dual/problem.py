@@ -9,16 +9,26 @@ ridge. Each equality stands for a variable of the primal that has none, such as 
 largest of several losses, and its multiplier is that variable's value.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
+from svmkit.base.linalg.matrices import row_of_entries
+from svmkit.base.memory import require_memory
 from svmkit.base.types import Array, Matrix
+from svmkit.risk.scores import NoDual
 
 # A share of a group's deficit below this is the rounding of the sums over all groups.
 _FILL_ROUNDING = 1e-9
+# A variable has at most so many terms in a column of w. More become a sum, which takes as much
+# memory and time as a column of w does, so there are at most so many.
+_MOST_TERMS, _MOST_SUMS = 16, 256
+# Its place and its factor, and the arrays that a pass over them makes.
+_BYTES_PER_TERM = 40.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +71,41 @@ class Terms:
     @cached_property
     def is_scaled(self) -> bool:
         return bool((self.factor != 1).any())
+
+
+def pack_terms(S: Matrix, offset: Array) -> tuple[Terms, Matrix]:
+    """The terms of β = x @ S + offset, where `offset` has a row for each column of w.
+
+    A variable that reads many rows, as a limit on a mean score does, gets a further row of K in
+    their place. The coefficients of those rows are returned too.
+    """
+    (n_columns, n), owner = offset.shape, row_of_entries(S)
+    (column, row), factor, sums = (
+        np.divmod(S.indices.astype(np.intp), n),
+        S.data,
+        sp.csr_array((0, n)),
+    )
+    if len(long := np.flatnonzero(np.diff(S.indptr)[owner] > _MOST_TERMS)):
+        keys, key, counts = np.unique(
+            owner[long] * n_columns + column[long], return_inverse=True, return_counts=True
+        )
+        is_sum = counts > _MOST_TERMS
+        if (count := int(is_sum.sum())) > min(_MOST_SUMS, n / 2):
+            raise NoDual("too many of its constraints or losses each read many rows")
+        long, number = long[is_sum[key]], (is_sum.cumsum() - 1)[key[is_sum[key]]]
+        sums = sp.csr_array((factor[long], (number, row[long])), (count, n))
+        added = *np.divmod(keys[is_sum], n_columns), n + np.arange(count), np.ones(count)
+        pairs = zip((owner, column, row, factor), added, strict=True)
+        parts = [np.append(np.delete(old, long), new) for old, new in pairs]
+        owner, column, row, factor = (part[np.argsort(parts[0], kind="stable")] for part in parts)
+    counts, n_rows = np.bincount(owner, minlength=S.shape[0]), n + sums.shape[0]
+    shape = max(counts.max(), 1), S.shape[0]
+    require_memory(_BYTES_PER_TERM * math.prod(shape), "The dual", "Use less data.")
+    place, factors = np.zeros(shape, np.intp), np.zeros(shape)
+    slot = np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
+    place[slot, owner], factors[slot, owner] = column * n_rows + row, factor
+    at_zero = np.pad(offset, [(0, 0), (0, n_rows - n)]).ravel() if offset.any() else 0.0
+    return Terms(place, factors, n_rows, n_columns, at_zero), sums
 
 
 class Affine(NamedTuple):

@@ -45,6 +45,10 @@ class ComputedRows(KernelRows):
         return np.atleast_2d(gram.kernel.apply(X, gram.landmarks[rows], coefficients).T)
 
 
+def add_sums(K: KernelRows, sums: Matrix) -> KernelRows:
+    return WithSums(K, sums) if sums.shape[0] else K
+
+
 class WithSums(KernelRows):
     """K with further rows, each a sum of many others in feature space, as a mean of scores is.
 

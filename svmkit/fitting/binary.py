@@ -175,7 +175,8 @@ class _AsProgram:
     def describe(self) -> tuple[Step, str | None]:
         step = plan_program(self.formulation, self.workspace, self.options)
         if self.obstacle:
-            step = replace(step, reason=f"it is not a penalty plus a loss: {self.obstacle}")
+            reasons = f"it is not a penalty plus a loss: {self.obstacle}", step.reason
+            step = replace(step, reason=". And ".join(filter(None, reasons)))
         return step, None
 
     def fit(self, context: Context) -> Model | None:

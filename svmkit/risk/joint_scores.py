@@ -54,12 +54,12 @@ class JointScores:
 
     def shape_weights(self, values: dict[str, Array]) -> Array:
         """w with a column for each class."""
-        return values["w"].reshape(self.count, self.d).T
+        return values["w"].reshape(self.count, -1).T
 
-    def read_largest(self, values: dict[str, Array]) -> Reading:
+    def read_largest(self, X: Matrix, values: dict[str, Array]) -> Reading:
         """The model that picks the largest fₖ, whose own class should lead by 1."""
         rule = Linear(self.shape_weights(values), values["b"])
-        f = self.X @ rule.w + rule.b
+        f = X @ rule.w + rule.b
         lead = f[self.rows, self.own[self.rows]] - f[self.rows, self.rivals]
         shortfall = 1 - lead.reshape(len(f), -1).min(axis=1)
         return Reading(rule, values | {"w": rule.w}, shortfall, level=1.0)

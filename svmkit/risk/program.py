@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from inspect import signature
 from typing import ClassVar, NamedTuple, Self, TypeGuard
@@ -22,6 +22,7 @@ from svmkit.risk.formulation import Configured, Formulation
 from svmkit.risk.objective import Parts
 from svmkit.risk.parameters import with_parameters
 from svmkit.risk.parts.constraints import Constraint
+from svmkit.risk.scores import ScoredBounding, Scores
 from svmkit.rules import Rule
 
 
@@ -108,13 +109,19 @@ class Program(ABC):
     """A conic problem, with the meaning of its variables."""
 
     problem: Problem
+    scores: Scores | None = field(default=None, kw_only=True)
+    """Where the problem has its weights, if it holds them only through their scores."""
 
     @cached_property
     def bounding(self) -> Bounding:
-        return Bounding(self.problem)
+        return ScoredBounding(self.problem, self.scores) if self.scores else Bounding(self.problem)
 
     @abstractmethod
     def read(self, x: Array, z: Array) -> Reading: ...
+
+    def read_on(self, X: Matrix, values: dict[str, Array]) -> Reading:
+        """From its blocks' values on other features, if its formulation `sees_only_scores`."""
+        raise NotImplementedError
 
     def evaluate(self, x: Array) -> float:
         """The objective at x, as the formulation states it."""
@@ -155,12 +162,17 @@ class Program(ABC):
 
 @dataclass(frozen=True, eq=False)
 class BuiltProgram(Program):
-    """A program from a `ProblemBuilder`. `reader` is given the values of its blocks, by name."""
+    """A program from a `ProblemBuilder`. `reader` is given X, and the blocks' values by name."""
 
-    reader: Callable[[dict[str, Array]], Reading]
+    X: Matrix
+    reader: Callable[[Matrix, dict[str, Array]], Reading]
 
     def read(self, x: Array, z: Array) -> Reading:
-        return self.reader({block.name: x[block.span].copy() for block in self.problem.variables})
+        blocks = self.problem.variables
+        return self.reader(self.X, {block.name: x[block.span].copy() for block in blocks})
+
+    def read_on(self, X: Matrix, values: dict[str, Array]) -> Reading:
+        return self.reader(X, values)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -169,6 +181,9 @@ class Programmed(Configured):
 
     absorbs_shift: ClassVar[bool] = False
     """Whether a shift of the features changes only the intercepts, so that X may be centred."""
+
+    sees_only_scores: ClassVar[bool] = False
+    """Whether X is sure to enter only by its products with the block "w", column after column."""
 
     side_names: ClassVar[tuple[str, ...]] = ()
     """The names of the side data that it takes."""

@@ -1,30 +1,29 @@
 """A structured problem handed to one of a backend's own methods: run it, and certify it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from svmkit.backends.method import Method
 from svmkit.base.compiled.compiling import NotCompiled, compile_seconds, optional_compiling
 from svmkit.base.errors import DataError
-from svmkit.conic.solution import Attempt
+from svmkit.conic.solution import Attempt, Status
 from svmkit.risk.answer import Answer, ScoredAnswer
 from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.certificate.kernel import certify_dual, certify_multipliers, drift_matters
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem, leave_in_place
-from svmkit.solvers.interface import Context, RiskSolver
+from svmkit.solvers.interface import Context, Found, RiskSolver
 from svmkit.solvers.step import Step
 
 
 @dataclass(frozen=True)
 class ByMethod(RiskSolver):
-    """A run is one attempt, however many answers it gives. Compiling counts as translation.
-
-    svmkit does nothing to an answer, so the certified gap is also the solver's own.
-    """
+    """svmkit does nothing to an answer, so the certified gap is also the solver's own."""
 
     method: Method
 
@@ -38,31 +37,55 @@ class ByMethod(RiskSolver):
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None
     ) -> Iterator[RiskCandidate | None]:
-        method, place = self.method, None
         context.progress.update(f"Solving on {problem.data.n:,} rows")
-        answers = method.run(problem, context.tol, context.deadline, start)
-        for answer, solving, compiling in _timed(answers, method.has_fallback):
-            with np.errstate(all="ignore"):
-                found = _certify_preferred(problem, answer, context)
-            attempt = Attempt(
-                method.backend,
-                method.settings,
-                answer.status,
-                answer.native,
-                compiling,
-                solving,
-                found.evidence.stated_objective,
-                found.error,
-                iterations=answer.iterations,
-            )
-            place = len(context.attempts) if place is None else place
-            context.attempts[place : place + 1] = [attempt]
-            context.progress.update(f"Solving on {problem.data.n:,} rows: gap {found.error:.0e}")
-            gap = found.evidence.gap
-            yield replace(found, backend=method.backend, route=(method.name,), solver_gap=gap)
+        answers = self.method.run(problem, context.tol, context.deadline, start)
+        certify = partial(_certify_preferred, problem, context=context)
+        return record_attempt(self.method, answers, certify, context)
 
 
-def _timed(answers: Iterator[Answer], has_fallback: bool) -> Iterator[tuple[Answer, float, float]]:
+class Claim(Protocol):
+    """What a method says of its answer."""
+
+    @property
+    def status(self) -> Status: ...
+
+    @property
+    def native(self) -> str: ...
+
+    @property
+    def iterations(self) -> int: ...
+
+
+A = TypeVar("A", bound=Claim)
+
+
+def record_attempt(
+    method: Method, answers: Iterator[A], certify: Callable[[A], Found], context: Context
+) -> Iterator[Found]:
+    """The certified answers of one run, which is one attempt. Compiling counts as translation."""
+    place = None
+    for answer, solving, compiling in _timed(answers, method.has_fallback):
+        with np.errstate(all="ignore"):
+            found = certify(answer)
+        attempt = Attempt(
+            method.backend,
+            method.settings,
+            answer.status,
+            answer.native,
+            compiling,
+            solving,
+            found.evidence.stated_objective,
+            found.error,
+            iterations=answer.iterations,
+        )
+        place = len(context.attempts) if place is None else place
+        context.attempts[place : place + 1] = [attempt]
+        context.progress.update(f"Solving: gap {found.error:.0e}")
+        gap = found.evidence.gap
+        yield replace(found, backend=method.backend, route=(method.name,), solver_gap=gap)
+
+
+def _timed(answers: Iterator[A], has_fallback: bool) -> Iterator[tuple[A, float, float]]:
     """Each answer, with the seconds that solving and compiling have taken so far."""
     total = compiling = 0.0
     while True:

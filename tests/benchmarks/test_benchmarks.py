@@ -414,5 +414,5 @@ def test_the_full_report_has_every_target_whatever_happened(status, tmp_path):
     verdicts = re.findall(r"\| \**(met|missed|reported)\** \|$", summary, re.MULTILINE)
     # A cell of the grid has a row of its own only if it is missed.
     hidden = 3 * len(CELLS) if status == "ok" else 0
-    assert len(verdicts) + hidden == len(plan.goals) == 600
+    assert len(verdicts) + hidden == len(plan.goals) == 612
     assert ("met" in verdicts) == (status == "ok")

@@ -276,8 +276,8 @@ def _step_and_pin(
                 limit = high[v] if step[k] > 0 else low[v]
                 if step[k] != 0 and (limit - x[v]) / step[k] < length:
                     length, blocking, bound = (limit - x[v]) / step[k], k, limit
-            answer -= step[k]
             v = anchor[k]
+            answer -= step[k] * (v >= 0)
             if v >= 0 and (k == 0 or v != anchor[k - 1]):
                 limit = high[v] if answer > 0 else low[v]
                 if answer != 0 and (limit - x[v]) / answer < length:

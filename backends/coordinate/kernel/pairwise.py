@@ -6,8 +6,12 @@ from functools import partial
 from svmkit.backends.method import Method
 from svmkit.backends.together import Batch, BatchAnswer, MatrixSolver, reuse
 from svmkit.base.deadline import Deadline
-from svmkit.base.types import Array
+from svmkit.base.types import Array, Matrix
+from svmkit.dual.ascent import Ascent
+from svmkit.dual.problem import DualProblem
 from svmkit.dual.risk_run import RiskRun
+from svmkit.dual.rows import add_sums
+from svmkit.kernels.matrix.gram import Gram
 from svmkit.risk.answer import Answer
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
@@ -20,7 +24,7 @@ class Pairwise(Method):
     name = "pairwise"
     action = "Move the rows' multipliers in pairs, and finish with Newton steps"
     takes = OF_A_QP_DUAL
-    takes_start = takes_batches = takes_matrix = True
+    takes_start = takes_batches = takes_matrix = takes_dual = True
 
     def run(
         self, problem: RiskProblem, tol: float, deadline: Deadline, start: RiskIterate | None
@@ -46,3 +50,10 @@ class Pairwise(Method):
         from svmkit.backends.coordinate.kernel.on_matrix import OnMatrix
 
         return OnMatrix(K)
+
+    def open_dual(self, dual: DualProblem, gram: Gram, sums: Matrix, deadline: Deadline) -> Ascent:
+        from svmkit.backends.coordinate.kernel.kernel_rows import open_rows
+        from svmkit.backends.coordinate.kernel.pairwise_blocks import BLOCK_SHARE, PairwiseBlocks
+
+        K = add_sums(open_rows(gram, (1 - BLOCK_SHARE) * self.cache_bytes), sums)
+        return Ascent(dual, K, PairwiseBlocks(len(gram), self.cache_bytes, deadline), deadline)

@@ -36,7 +36,8 @@ class PairwiseBlocks(BlockSolver):
         self.widest, self.deadline = min(widest, MOST_VARIABLES // _MOST_GROWTH), deadline
         self.n_new = int(min(max(_NEW_SHARE * n_rows, _FEWEST_NEW), _MOST_NEW, self.widest / 2))
         self.is_small = n_rows <= _MOST_POLISHED_ROWS
-        self.n_kept = min(_FIRST_KEPT, self.widest - self.n_new)
+        self.most_held = self.widest - self.n_new
+        self.n_kept = min(_FIRST_KEPT, self.most_held)
 
     def solve(self, block: Block, aim: Aim) -> Array:
         low, high = np.maximum(block.low, -aim.largest), np.minimum(block.high, aim.largest)
@@ -50,4 +51,4 @@ class PairwiseBlocks(BlockSolver):
         return moving.x
 
     def widen(self) -> None:
-        self.n_kept = min(2 * self.n_kept, self.widest - self.n_new)
+        self.n_kept = min(2 * self.n_kept, self.most_held)

@@ -9,7 +9,11 @@ from svmkit.backends.coordinate.linear.row_order import copy_by_row
 from svmkit.backends.method import Method
 from svmkit.backends.together import Batch, BatchAnswer
 from svmkit.base.deadline import Deadline
+from svmkit.base.types import Matrix
 from svmkit.conic.solution import Status
+from svmkit.dual.ascent import Ascent
+from svmkit.dual.problem import DualProblem
+from svmkit.kernels.matrix.gram import Gram
 from svmkit.risk.answer import Answer
 from svmkit.risk.certificate import certify
 from svmkit.risk.iterate import RiskIterate
@@ -48,6 +52,15 @@ class OnMultipliers(_Descending):
         Trait.CONSTRAINTS,
         Trait.COUPLED_CONSTRAINTS,
     }
+    takes_dual = True
+
+    def open_dual(self, dual: DualProblem, gram: Gram, sums: Matrix, deadline: Deadline) -> Ascent:
+        from svmkit.backends.coordinate.kernel.pairwise_blocks import PairwiseBlocks
+        from svmkit.backends.coordinate.linear.sweeping import SweepingAscent
+
+        assert not sums.shape[0]
+        blocks = PairwiseBlocks(0, self.cache_bytes, deadline)
+        return SweepingAscent(dual, gram, blocks, deadline)
 
     def refuses(self, problem: RiskProblem) -> str | None:
         if {Trait.NORM_PENALTY, Trait.FREE_LEVEL} <= {*list_traits(problem)}:

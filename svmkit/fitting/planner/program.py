@@ -5,12 +5,14 @@ import math
 import numpy as np
 import scipy.linalg
 
+from svmkit.backends.method import Method
 from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.base.types import Array
 from svmkit.conic.cost import has_expensive_cones
 from svmkit.conic.problem import Problem
 from svmkit.fitting.options import Options, Reduce
-from svmkit.fitting.planner.kernel import MOST_LOW_RANK, factor_whole
+from svmkit.fitting.planner.descent import FEWEST_CELLS
+from svmkit.fitting.planner.kernel import MOST_FACTORED_ROWS, MOST_LOW_RANK, factor_whole
 from svmkit.fitting.planner.linear import (
     FEWEST_REDUCED_ROWS,
     FEWEST_WIDE_FEATURES,
@@ -18,9 +20,15 @@ from svmkit.fitting.planner.linear import (
     MOST_RETRIED_ENTRIES,
     ROWS_PER_FEATURE,
 )
+from svmkit.fitting.planner.route import MOST_WHOLE_DUAL
+from svmkit.kernels import Linear
 from svmkit.kernels.matrix.factors import Spectrum
-from svmkit.risk.program import Program
+from svmkit.risk.program import Examples, Program, Programmed
+from svmkit.risk.scores import NoDual
+from svmkit.risk.traits import Trait
 from svmkit.solvers.combinators import Branch, FirstOf
+from svmkit.solvers.dual.of_program import dualise
+from svmkit.solvers.dual.program_ascent import ProgramByBlocks, ProgramByMethod
 from svmkit.solvers.programs.judge import ProgramSolver
 from svmkit.solvers.programs.whole import WholeProgram
 from svmkit.solvers.raw import ProgramOnce
@@ -28,6 +36,10 @@ from svmkit.solvers.reduction.groups import GroupReduction, Structure, find_stru
 from svmkit.solvers.reduction.groups.frame import needs_backend
 from svmkit.solvers.step import AFTER_A_MISS
 
+MOST_UNLIFTED_ROWS = 150
+"""On so few, a factor of the kernel matrix is about as quick as the dual, and ends at rounding."""
+FEWEST_DUAL_WEIGHTS = 250
+"""With fewer, the matrices of row reduction cost less than the sweeps of the dual."""
 LARGEST_FRAME_SHARE = 0.05
 """Every step of the guess solves the frame, so it may have this share of the slacks' entries."""
 FEWEST_CONSTRAINED_ENTRIES = 15_000
@@ -41,12 +53,77 @@ _WHOLE_SHARE = 0.1
 _QR_SECONDS = 2e-10
 
 
+def why_lift_kernel(spectrum: Spectrum, options: Options) -> str | None:
+    """Why the dual is the route of a program with this kernel matrix, or None if it is not."""
+    if not options.backend.kinds:
+        return f"{options.backend.name} takes no conic problem"
+    n = len(spectrum.gram)
+    is_forced = options.reduce is True and n <= MOST_FACTORED_ROWS
+    if options.raw or is_forced or n <= MOST_UNLIFTED_ROWS:
+        return None
+    if spectrum.low_rank_factor(MOST_LOW_RANK) is not None:
+        return None
+    return f"the kernel matrix has more than {MOST_UNLIFTED_ROWS} rows, and no low rank"
+
+
+def why_lift_rows(formulation: Programmed, examples: Examples, options: Options) -> str | None:
+    """Why the dual is the route without a kernel, where the problem would copy X many times."""
+    if not formulation.sees_only_scores:
+        return None
+    count = len(examples.classes) if formulation.is_joint and examples.classes is not None else 1
+    n, d = examples.X.shape
+    return _why_dual(n * count, d * count, options)
+
+
+def _why_dual(n_rows: int, n_weights: int, options: Options) -> str | None:
+    if not options.backend.kinds:
+        return f"{options.backend.name} takes no conic problem"
+    if options.raw or options.reduce is True or n_rows * n_weights < FEWEST_CELLS:
+        return None
+    fewest = FEWEST_DUAL_WEIGHTS if _pick_method(options, False) else MOST_REDUCED_FEATURES
+    return f"there are at least {fewest:,} weights" if n_weights >= fewest else None
+
+
 def choose_program_solver(program: Program, options: Options) -> ProgramSolver:
+    """Raises `NoDual` if nothing but the dual could solve it, and it has none."""
+    problem = program.problem
+    if program.scores is not None:
+        return _solve_dual(program, options)
+    conic = _choose_conic(problem, options)
+    n_weights = problem.variable("w").size if problem.has_variable("w") else 0
+    if not (reason := _why_dual(problem.n_linear, n_weights, options)):
+        return conic
+    try:
+        if not (n_weights and problem.curvature[problem.variable("w").span].all()):
+            raise NoDual("it has no cost in ‖w‖²")
+        dual = Branch(_solve_dual(program, options), reason)
+    except NoDual:
+        return conic
+    return FirstOf((dual, *[Branch(conic, when=AFTER_A_MISS)] * bool(options.backend.kinds)))
+
+
+def _solve_dual(program: Program, options: Options) -> ProgramSolver:
+    scores = program.scores
+    has_kernel = scores is not None and scores.gram.kernel != Linear()
+    method = _pick_method(options, has_kernel)
+    # Sweeps keep the sums of small groups only.
+    posed = dualise(program.problem, scores, ties_frame=has_kernel or method is None)
+    if method is None:
+        return ProgramByBlocks(options.backend, posed, MOST_WHOLE_DUAL)
+    return ProgramByMethod(method, posed)
+
+
+def _pick_method(options: Options, has_kernel: bool) -> Method | None:
+    methods = (each for each in options.backend.list_methods() if each.takes_dual)
+    return next((each for each in methods if (Trait.KERNEL in each.takes) == has_kernel), None)
+
+
+def _choose_conic(problem: Problem, options: Options) -> ProgramSolver:
     if options.raw:
         return ProgramOnce(options.backend)
     # Refinement moves to the edge of each cone, where a function such as xᵀS⁻¹x is unstable.
-    whole = WholeProgram(options.backend, options.refine and bool(program.problem.cone_batches))
-    if isinstance(structure := _find_structure(program.problem, options.reduce), str):
+    whole = WholeProgram(options.backend, options.refine and bool(problem.cone_batches))
+    if isinstance(structure := _find_structure(problem, options.reduce), str):
         return Branch(whole, structure)
     groups = structure.groups
     reason = f"{len(groups.q):,} slacks or constraints depend on only {groups.d:,} variables"

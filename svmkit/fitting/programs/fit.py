@@ -1,51 +1,86 @@
 """Fitting a formulation that states a conic problem by itself: state it, solve it, read a model."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from svmkit.base.deadline import OutOfTime
+from svmkit.base.errors import TooLargeError, UnsupportedProblemError
 from svmkit.base.linalg.matrices import max_abs
 from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import TrainingSet
 from svmkit.fitting.options import Options
-from svmkit.fitting.planner.program import choose_program_solver
 from svmkit.fitting.programs.function import realise
 from svmkit.fitting.programs.integers import fit_with_integers, plan_integers
 from svmkit.fitting.programs.no_optimum import explain_no_optimum
-from svmkit.fitting.programs.stating import StatedProgram, state_program
+from svmkit.fitting.programs.stating import StatedProgram, list_statements
 from svmkit.fitting.workspace import Workspace
 from svmkit.model.functions import Function
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.single import SUPPORT_TOLERANCE, Model, RowValues
 from svmkit.risk.formulation import Formulation
 from svmkit.risk.program import Examples, Reading
+from svmkit.risk.scores import NoDual
 from svmkit.rules import Linear
 from svmkit.solvers.adjusting import AdjustedProgram, solve_until_accepted
 from svmkit.solvers.adjusting.program import ProgramVerdict, Realised
 from svmkit.solvers.interface import Context
 from svmkit.solvers.programs.whole import NoOptimumError
-from svmkit.solvers.step import Step
+from svmkit.solvers.step import AFTER_A_MISS, Step
 
 
 def plan_program(formulation: Formulation, workspace: Workspace, options: Options) -> Step:
-    stated = state_program(formulation, workspace, options)
-    if stated.program.problem.integer is not None:
+    statements = _while_possible(list_statements(formulation, workspace, options))
+    first, *others = (_describe(stated, options) for stated in statements)
+    if not others:
+        return first
+    fallbacks = (replace(step, when=AFTER_A_MISS) for step in others)
+    return Step("", "Fit it as a program", branches=(first, *fallbacks))
+
+
+def _describe(stated: StatedProgram, options: Options) -> Step:
+    if (program := stated.program).problem.integer is not None:
         return plan_integers(stated, options)
-    solver = choose_program_solver(stated.program, options)
-    return replace(stated.step, branches=(solver.describe(stated.program),))
+    solver = stated.choose_solver(program, options)
+    return replace(stated.step, branches=(solver.describe(program),))
 
 
 def fit_program(
     formulation: Formulation, workspace: Workspace, options: Options, context: Context
 ) -> Model | None:
-    with context.deadline.enforced():
-        context.progress.update("Stating the problem")
-        stated = state_program(formulation, workspace, options)
-    fit_convex = partial(_fit_stated, formulation, workspace.training_set)
-    if stated.program.problem.integer is not None:
-        return fit_with_integers(stated, options, context, fit_convex)
-    return fit_convex(stated, options, context)
+    """On each statement in turn, until one is certified."""
+    statements = _while_possible(list_statements(formulation, workspace, options))
+    fit_convex, best = partial(_fit_stated, formulation, workspace.training_set), None
+    context.progress.update("Stating the problem")
+    with suppress(OutOfTime):
+        while not ((best and best.certificate.passed) or context.deadline.passed):
+            with context.deadline.enforced():
+                if (stated := next(statements, None)) is None:
+                    break
+            if stated.program.problem.integer is not None:
+                return fit_with_integers(stated, options, context, fit_convex)
+            try:
+                model = fit_convex(stated, options, context)
+            except NoDual as error:
+                context.causes.append(f"svmkit cannot solve this problem's dual: {error}.")
+                continue
+            except (TooLargeError, UnsupportedProblemError):
+                if best is None:
+                    raise
+                break
+            if model and not (best and best.certificate.error <= model.certificate.error):
+                best = model
+    return best
+
+
+def _while_possible(statements: Iterator[StatedProgram]) -> Iterator[StatedProgram]:
+    """A later way that turns out too large is passed over."""
+    yield next(statements)
+    with suppress(TooLargeError):
+        yield from statements
 
 
 def _fit_stated(
@@ -55,18 +90,15 @@ def _fit_stated(
     options: Options,
     context: Context,
 ) -> Model | None:
-    with context.deadline.enforced():
-        adjusted = AdjustedProgram(
-            stated.program,
-            partial(choose_program_solver, options=options),
-            partial(realise, stated, context.tol),
-        )
-        try:
+    choose = partial(stated.choose_solver, options=options)
+    adjusted = AdjustedProgram(stated.program, choose, partial(realise, stated, context.tol))
+    try:
+        with context.deadline.enforced():
             verdict = solve_until_accepted(adjusted, context, may_revise=not options.raw)
-        except NoOptimumError as error:
-            raise explain_no_optimum(
-                formulation, stated.program, error.ray, stated.examples, training_set, options
-            ) from None
+    except NoOptimumError as error:
+        raise explain_no_optimum(
+            formulation, stated.program, error.ray, stated.examples, training_set, options
+        ) from None
     if verdict is None or verdict.realised.function is None:
         return None
     if verdict.is_lost_by_function:
@@ -76,7 +108,7 @@ def _fit_stated(
 
 def _describe_loss(realised: Realised[Function | None], stated: StatedProgram) -> str:
     """Why a point that met the tolerance gives a function that does not."""
-    if stated.features is None:
+    if stated.kernel is None:
         return (
             "The solver's w meets tol, but the rounding of its scores could spoil the objective. "
             "Centre the features and targets, or lower the weight of the loss."

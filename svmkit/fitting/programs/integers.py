@@ -56,7 +56,7 @@ def fit_with_integers(
         # This names the constraints that contradict each other.
         return fit_convex(stated.with_change(relax), aided, checking)
     if found.x is None and found.status.is_verdict:
-        raise DataError(f"{type(stated.formulation).__name__} has no optimum: {found.note}")
+        raise DataError(f"The problem has no optimum: {found.note}")
     context.causes.extend(filter(None, [found.note]))
     if (x := found.x) is None or found.bound is None:
         return None

@@ -1,14 +1,16 @@
 """A kernel as features for a program: L with K = LLᵀ, and the way back from weights on L."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from svmkit.base.errors import UnsupportedProblemError
+from svmkit.base.errors import DataError, UnsupportedProblemError
 from svmkit.base.linalg.matrices import as_dense, max_abs, stack
 from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.base.types import Array, Matrix
@@ -18,12 +20,13 @@ from svmkit.fitting.planner.program import factor_kernel
 from svmkit.fitting.rewrites.points import read_points
 from svmkit.fitting.workspace import FixedKernel
 from svmkit.kernels.low_rank import Embedding
-from svmkit.kernels.matrix.factors import Spectrum, find_coefficients
+from svmkit.kernels.matrix.factors import BEYOND_FLOAT64, Spectrum, find_coefficients
 from svmkit.kernels.matrix.gram import Gram, measure_score_error
 from svmkit.kernels.on_objects import OnObjects
 from svmkit.kernels.supplied import has_precomputed_kernel
 from svmkit.model.functions import KernelFunction, expand_weights
 from svmkit.risk.embedded import embed_rows
+from svmkit.risk.scores import NoDual
 
 # A sum over few rows will do if it gives the solver's scores to this share of their range.
 _SAME_SCORES = 1e-10
@@ -40,13 +43,11 @@ class Expanded(NamedTuple):
 
 
 @dataclass(frozen=True)
-class KernelFeatures:
-    """`L` has a row for each row of `gram`: the n training rows, and then each set of points."""
+class KernelInputs:
+    """`gram` has the training rows less `centre`, and then each set of points in its `spans`."""
 
     gram: Gram
     centre: Array | None
-    L: Array
-    n: int
     spans: Mapping[str, slice]
 
     @staticmethod
@@ -57,7 +58,7 @@ class KernelFeatures:
         points: Mapping[str, Matrix],
         *,
         may_centre: bool,
-    ) -> "KernelFeatures":
+    ) -> "KernelInputs":
         """`numbers` are those of the rows X among the caller's.
 
         If the features may be centred, the matrix need be semidefinite only after that.
@@ -81,24 +82,35 @@ class KernelFeatures:
             spans[name] = slice(start, start + blocks[-1].shape[0])
         rows = subtract_centre(stack(blocks), centre)
         gram = Gram(kernel, rows, kernel.landmarks(rows, numbers), is_balanced=may_centre)
-        L = (
-            embed_rows(kernel, rows)
-            if isinstance(kernel, Embedding)
-            else factor_kernel(Spectrum(gram))
-        )
-        return KernelFeatures(gram, centre, L, X.shape[0], spans)
+        return KernelInputs(gram, centre, spans)
 
     @property
-    def X(self) -> Array:
-        return self.L[: self.n]
+    def is_embedding(self) -> bool:
+        """Whether the kernel has a few features of its own."""
+        return isinstance(self.gram.kernel, Embedding)
 
-    @property
-    def points(self) -> dict[str, Array]:
-        return {name: self.L[span] for name, span in self.spans.items()}
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        return Spectrum(self.gram)
 
-    def expand(self, w: Array, offset: float | Array, *, is_ball: bool = False) -> Expanded:
+    def find_features(self) -> Array:
+        """L, with a row for each row of `gram`."""
+        if isinstance(kernel := self.gram.kernel, Embedding):
+            return embed_rows(kernel, self.gram.X)
+        return factor_kernel(self.spectrum)
+
+    def find_semidefinite(self) -> tuple[Gram, float]:
+        """The matrix without centring, as the dual reads it, and its deficit."""
+        gram = replace(self.gram, is_balanced=False)
+        with suppress(DataError):
+            deficit = (Spectrum(gram) if self.gram.is_centred else self.spectrum).deficit
+            if deficit <= BEYOND_FLOAT64:
+                return gram, deficit
+        raise NoDual("the kernel matrix is not semidefinite to float64's rounding")
+
+    def expand(self, L: Array, w: Array, offset: float | Array, *, is_ball: bool) -> Expanded:
         """w·φ(x) + offset as a sum over rows, which rounding lets give it only roughly."""
-        L, gram = self.L, self.gram
+        gram = self.gram
         if isinstance(gram.kernel, Embedding):
             function = expand_weights(gram.kernel, w, offset, self.centre, is_ball=is_ball)
             kernel, landmarks, beta = function.kernel, function.landmarks, function.coefficients

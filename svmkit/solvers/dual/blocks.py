@@ -22,6 +22,7 @@ from svmkit.solvers.conic.residual_judge import ResidualJudge, certify_residuals
 from svmkit.solvers.conic.retry import Retry
 from svmkit.solvers.interface import Context, Found, better, passes
 from svmkit.solvers.refinement import refine
+from svmkit.solvers.step import OTHERWISE, Step, When, example_qp
 
 # A block of the first size takes a backend about as long as its kernel rows take. It doubles when
 # progress is slow.
@@ -50,6 +51,17 @@ class ConvexRows(ComputedRows):
         return convex_block(self.gram[index])
 
 
+def describe_blocks(size: int, most_whole: int) -> Step:
+    """For a dual of at most `size` variables."""
+    branches = [Step("", "Solve it in one piece", example=example_qp)]
+    if size > most_whole:
+        action = "Solve it for a few hundred multipliers at a time"
+        when = When(f"more than {most_whole} multipliers are left")
+        blocks = Step("decomposed", action, when=when, example=example_qp, uses_start=True)
+        branches = [blocks, replace(branches[0], when=OTHERWISE)]
+    return Step("dual", "Solve for the rows' multipliers", branches=tuple(branches))
+
+
 class BackendBlocks(BlockSolver):
     """For a dual of `size` variables, which is one block if they are at most `most_whole`.
 
@@ -59,6 +71,7 @@ class BackendBlocks(BlockSolver):
     is_direct = True
     # An interior-point method does not mind this, and each renewal of the prices costs a call.
     stiffness = 100.0
+    most_held = _LARGEST_SIZE // 2
 
     def __init__(
         self,
@@ -116,7 +129,7 @@ class BackendBlocks(BlockSolver):
 
     def widen(self) -> None:
         self.on_trouble()
-        self.n_new = self.n_kept = max(min(2 * self.n_new, _LARGEST_SIZE // 2), self.n_new)
+        self.n_new = self.n_kept = max(min(2 * self.n_new, self.most_held), self.n_new)
 
     def _call(self, problem: Problem, units: Array) -> Array:
         judge, best = ResidualJudge(problem, {"alpha": units}, keeps_hints=False), None

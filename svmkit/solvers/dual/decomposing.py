@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,10 +16,10 @@ from svmkit.risk.certificate.kernel import certify_multipliers
 from svmkit.risk.iterate import RiskIterate
 from svmkit.risk.problem import RiskProblem
 from svmkit.risk.traits import OF_A_QP_DUAL, find_refusal
-from svmkit.solvers.dual.blocks import BackendBlocks, BackendFailed, ConvexRows
+from svmkit.solvers.dual.blocks import BackendBlocks, BackendFailed, ConvexRows, describe_blocks
 from svmkit.solvers.hard_margin.dual_separability import raise_if_inseparable
 from svmkit.solvers.interface import Context, RiskSolver, passes
-from svmkit.solvers.step import OTHERWISE, Step, When, example_qp
+from svmkit.solvers.step import Step
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,7 @@ class Decomposing(RiskSolver):
         return problem.data.n * len(problem.risk.ramps) > self.most_whole
 
     def describe(self, problem: RiskProblem) -> Step:
-        branches = [Step("", "Solve it in one piece", example=example_qp)]
-        if self.may_need_blocks(problem):
-            action = "Solve it for a few hundred multipliers at a time"
-            when = When(f"more than {self.most_whole} multipliers are left")
-            blocks = Step("decomposed", action, when=when, example=example_qp, uses_start=True)
-            branches = [blocks, replace(branches[0], when=OTHERWISE)]
-        return Step("dual", "Solve for the rows' multipliers", branches=tuple(branches))
+        return describe_blocks(problem.data.n * len(problem.risk.ramps), self.most_whole)
 
     def solve(
         self, problem: RiskProblem, context: Context, start: RiskIterate | None = None

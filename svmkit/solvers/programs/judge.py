@@ -16,7 +16,7 @@ from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.scaling.units import guess_typical_units
 from svmkit.risk.certificate import Certificate
-from svmkit.risk.certificate.certificate import FEASIBILITY, LIKELY_ROUNDING
+from svmkit.risk.certificate.certificate import FEASIBILITY, LIKELY_ROUNDING, measure_distance
 from svmkit.risk.certificate.primal import NOISE_IN_W
 from svmkit.risk.program import Program
 from svmkit.solvers.conic.residual_judge import scale_for_point
@@ -104,7 +104,7 @@ class ProgramJudge:
         # Each layer of a search asks about the same point, and judging it takes factorisations.
         if (key := hashlib.sha256(np.concatenate(iterate).tobytes()).digest()) not in self._judged:
             self._judged[key] = self.certify(iterate, self.find_bound(self.problem, iterate))
-        candidate = with_net_gap(self._judged[key], found.net_gap)
+        candidate = with_net_gap(self._judged[key], _measure_net_gap(self._judged[key], found))
         if candidate.error > self.context.tol:
             raised = iterate._replace(x=self.bounding.raise_slacks(iterate.x))
             by_residuals = Candidate(
@@ -208,6 +208,15 @@ class ProgramJudge:
         may_be_cleared[span] = not keeps_w
         is_noise = (effect > 0) & (effect <= NOISE_IN_W * max(max_abs(effect[span]), float(side)))
         return np.clip(np.where(may_be_cleared & is_noise, 0.0, x), problem.lb, problem.ub)
+
+
+def _measure_net_gap(judged: ProgramCandidate, found: NetSolution) -> float:
+    """A solver's own gap means something only if its other residuals are as small."""
+    if found.swamp is None:
+        return found.net_gap
+    own = judged.evidence.certificate
+    by_bound = float(measure_distance(own.objective, own.bound)) / found.swamp.rest
+    return max(found.net_gap, min(by_bound, found.error))
 
 
 def with_net_gap(candidate: ProgramCandidate, net_gap: float) -> ProgramCandidate:

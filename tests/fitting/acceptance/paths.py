@@ -195,6 +195,16 @@ UNSTORED = (
 ALONE = (("svmkit.backends.coordinate.kernel.pairwise.Pairwise.takes_batches", False),)
 STREAMED = (("svmkit.fitting.planner.low_rank.MOST_HELD_FEATURES", 0),)
 AS_PROGRAM = (("svmkit.notation.formulation.CvxpyFormulation.finds_parts", False),)
+LIFTED = (
+    *AS_PROGRAM,
+    ("svmkit.fitting.planner.program.MOST_UNLIFTED_ROWS", 0),
+    ("svmkit.fitting.planner.program.MOST_LOW_RANK", 1),
+)
+SWEPT = (
+    *AS_PROGRAM,
+    ("svmkit.fitting.planner.program.FEWEST_CELLS", 0),
+    ("svmkit.fitting.planner.program.FEWEST_DUAL_WEIGHTS", 0),
+)
 LABELS = ("classification",)
 
 
@@ -236,6 +246,9 @@ PATHS = {
     "cvxpy": Path(by_fit(formulate=in_cvxpy), linear, "refined", AS_PROGRAM),
     "cvxpy reduced": Path(by_fit(formulate=in_cvxpy, reduce=True), linear, "reduced", AS_PROGRAM),
     "cvxpy kernel": Path(by_fit(formulate=in_cvxpy), rbf, "factored", AS_PROGRAM),
+    "lifted": Path(by_fit(formulate=in_cvxpy), rbf, "lifted", LIFTED),
+    "lifted on a library": Path(by_fit("clarabel", in_cvxpy), rbf, "lifted", LIFTED),
+    "cvxpy descent": Path(by_fit(formulate=in_cvxpy), linear, "dual descent", SWEPT),
     "recognised": Path(by_fit(formulate=in_cvxpy), linear, "recognised"),
     "recognised kernel": Path(by_fit(formulate=in_cvxpy), rbf, "recognised"),
     "recognised batch": Path(

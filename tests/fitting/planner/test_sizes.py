@@ -66,6 +66,7 @@ WIDE = [
     },
     {"fitting.planner.route.MOST_WHOLE_DUAL": 10, "solvers.dual.blocks._FIRST_SIZE": 24},
     {"fitting.planner.descent.FEWEST_DENSE_FEATURES": 2, "fitting.planner.descent.FEWEST_CELLS": 0},
+    {"fitting.planner.program.FEWEST_DUAL_WEIGHTS": 2},
     {
         "risk.certificate.unpenalised._MOST_FEATURES": 2,
         "solvers.refinement.kkt._MOST_DENSE_COLUMNS": 2,
@@ -89,6 +90,7 @@ HIGH_RANK = [
     },
     SAMPLING,
     {"fitting.planner.route.MOST_WHOLE_DUAL": 10},
+    {"fitting.planner.program.MOST_UNLIFTED_ROWS": 10},
     {"backends.coordinate.kernel.kernel_rows._MOST_WHOLE_ROWS": 10},
     {FACTORED_ROWS: 20, "fitting.planner.kernel.FEWEST_RANK_FIRST_ROWS": 20},
 ]
@@ -104,6 +106,7 @@ LANDMARKS = [
     {"risk.embedded._MOST_CHUNK_ENTRIES": 100},
 ]
 UNCHECKED = [
+    {"fitting.planner.program.MOST_UNLIFTED_ROWS": 10},
     SAMPLING
     | {"base.linalg.convexity._MOST_DENSE_ROWS": 10, "fitting.planner.route.MOST_WHOLE_DUAL": 10},
     {"kernels.matrix.factors._MOST_CHOLESKY_ROWS": 20, "kernels.matrix.factors._ROWS_PER_TASK": 10},

@@ -56,8 +56,9 @@ def test_a_kernel_takes_one_call_and_about_as_many_factorisations(name, factoris
     assert model.objective == pytest.approx(expected, rel=1e-5, abs=1e-6)
 
 
-def test_a_degenerate_loss_is_refined_no_longer_than_it_was_solved(factorisations):
-    model = svmkit.fit(Huberised(kernel=RBF(0.1)), X, SIGNS)
+def test_a_degenerate_loss_is_refined_no_longer_than_it_was_solved(factorisations, monkeypatch):
+    monkeypatch.setattr("svmkit.fitting.planner.program.MOST_UNLIFTED_ROWS", len(X))
+    model = svmkit.fit(Huberised(kernel=RBF(0.1)), X, SIGNS, "qpsolvers")
     (attempt,) = model.attempts
     assert 0 < len(factorisations) <= attempt.iterations + 4
     assert all(len(system.border) and not system.is_dense for system in factorisations)

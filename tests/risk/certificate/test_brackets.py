@@ -146,7 +146,7 @@ def test_through_the_clearing_of_kinks(formulation, seed, size):
 @any_draw
 def test_of_a_program(formulation, seed, size):
     conic, random = formulation.build(X, Y, WEIGHT), np.random.default_rng(seed)
-    judge_of_program = ProgramJudge(BuiltProgram(conic, dict), Context())
+    judge_of_program = ProgramJudge(BuiltProgram(conic, None, dict), Context())
     z = np.minimum(size * random.random(len(conic.b)), conic.q[conic.q > 0].min())
     iterate = ConicIterate(size * random.normal(size=conic.n_variables), z)
     bound = judge_of_program.find_bound(conic, iterate)

@@ -18,8 +18,7 @@ from svmkit.solvers.reduction.groups.presolve import (
     INEQUALITY,
     System,
     WayBack,
-    flatten_maxima,
-    substitute_definitions,
+    presolve,
 )
 from svmkit.solvers.reduction.groups.terms import Groups
 
@@ -43,7 +42,7 @@ class Structure:
     """For each piece its row, or -1, and then the factor that turned the row into the piece."""
     _piece_factors: Array
     _slack_entries: tuple[Array, Array, Array]
-    _ways_back: tuple[tuple[WayBack, int], ...]
+    _back: WayBack
 
     def restore(self, x: Array, z: Array, a: Array) -> ConicIterate:
         """The original problem's iterate, from the frame's and the pieces' multipliers."""
@@ -51,28 +50,23 @@ class Structure:
         whole_x, whole_z = np.zeros(len(system.q)), np.zeros(len(system.b))
         whole_x[self._variables], whole_z[self._frame_rows] = x, z
         whole_z[self._piece_rows[is_row]] = (a * self._piece_factors)[is_row]
-        iterate = ConicIterate(system.lower_to_rows(whole_x, *self._slack_entries), whole_z)
-        for back, n_rows in reversed(self._ways_back):
-            iterate = back(ConicIterate(iterate.x, iterate.z[:n_rows]))
-        return iterate
+        return self._back(
+            ConicIterate(system.lower_to_rows(whole_x, *self._slack_entries), whole_z)
+        )
 
 
 @abandonable
 def find_structure(problem: Problem) -> Structure:
     """Whatever is not recognised stays in the frame, which may then be the whole problem."""
-    system = System.of(problem, _find_local_blocks(problem))
-    was_local, ways_back = system.is_local, [(lambda iterate: iterate, len(problem.b))]
-    while step := substitute_definitions(system) or flatten_maxima(system):
-        check_deadline()
-        system = step[0]
-        ways_back.append((step[1], len(system.b)))
+    given = System.of(problem, _find_local_blocks(problem))
+    system, back = presolve(given)
     is_slack, curvature = _find_slacks(system), system.P.diagonal()
     with np.errstate(divide="ignore", invalid="ignore"):
         # A slack would rather rise to the bottom of its parabola than lie below it.
         bottom = np.where(curvature > 0, -system.q / curvature, -np.inf)
     system = system.with_floors_as_rows(is_slack, np.maximum(system.lb, bottom))
-    in_frame = ~is_slack & (system.is_local | ~was_local)
-    return _take_apart(problem, system, is_slack, in_frame, tuple(ways_back))
+    in_frame = ~is_slack & (system.is_local | ~given.is_local)
+    return _take_apart(problem, system, is_slack, in_frame, back)
 
 
 def _find_local_blocks(problem: Problem) -> list[bool]:
@@ -107,7 +101,7 @@ def _take_apart(
     system: System,
     is_slack: Array,
     in_frame: Array,
-    ways_back: tuple[tuple[WayBack, int], ...],
+    back: WayBack,
 ) -> Structure:
     """The slacks' rows and the large blocks of other inequalities become groups."""
     entries = system.local_entries
@@ -146,7 +140,7 @@ def _take_apart(
     frame = _make_frame(problem, system, variables, frame_rows)
     slack_entries = rows, slacks, values
     return Structure(
-        frame, groups, system, variables, frame_rows, piece_rows, factors, slack_entries, ways_back
+        frame, groups, system, variables, frame_rows, piece_rows, factors, slack_entries, back
     )
 
 

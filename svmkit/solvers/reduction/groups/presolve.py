@@ -82,12 +82,13 @@ class System:
         fails = np.bincount(self.variable_block, ~(qualifies & self.is_local)) > 0
         return np.asarray(~fails[self.variable_block])
 
-    def with_floors_as_rows(self, variables: Array, floors: Array) -> "System":
-        """Further inequalities, x ≥ floor, for those of the masked variables that have a floor."""
+    def with_floors_as_rows(self, variables: Array, floors: Array, sign: float = 1.0) -> "System":
+        """Further inequalities, sign · x ≥ floor, for those masked variables that have a floor."""
         index = np.flatnonzero(variables & (floors > -np.inf))
         if not (count := len(index)):
             return self
-        rows = sp.csr_array((-np.ones(count), index, np.arange(count + 1)), (count, len(self.q)))
+        entries = np.full(count, -sign), index, np.arange(count + 1)
+        rows = sp.csr_array(entries, (count, len(self.q)))
         return replace(
             self,
             A=sp.vstack([self.A, rows], format="csr"),
@@ -104,6 +105,22 @@ class System:
         np.maximum.at(least, columns, (self.b - self.A @ x)[rows] / values)
         x[columns] = least[columns]
         return x
+
+
+def presolve(system: System) -> tuple[System, WayBack]:
+    """All that can be eliminated. The way back ignores the multipliers of rows added since."""
+    ways_back: list[tuple[WayBack, int]] = [(lambda iterate: iterate, len(system.b))]
+    while step := substitute_definitions(system) or flatten_maxima(system):
+        check_deadline()
+        system = step[0]
+        ways_back.append((step[1], len(system.b)))
+
+    def back(iterate: ConicIterate) -> ConicIterate:
+        for undo, n_rows in reversed(ways_back):
+            iterate = undo(ConicIterate(iterate.x, iterate.z[:n_rows]))
+        return iterate
+
+    return system, back
 
 
 def substitute_definitions(system: System) -> tuple[System, WayBack] | None:
