@@ -79,7 +79,8 @@ class _Postsolve:
         alpha = self._on_all_rows(iterate.alpha, self.share)
         if (expansion := iterate.expansion) is not None:
             known = Stored(self._on_all_rows(expansion.scores, 1.0))
-            expansion = replace(expansion, scores=_AllScores(self.problem, expansion, known))
+            scores = _AllScores(self.problem, expansion, known, self.data.source.weight)
+            expansion = replace(expansion, scores=scores)
         return replace(iterate, a=None, alpha=Stored(alpha), expansion=expansion)
 
     def _on_all_rows(self, values: PerRow, factor: Array | float) -> Array:
@@ -94,11 +95,14 @@ class _AllScores:
     problem: RiskProblem
     expansion: Expansion
     known: PerRow
+    weight: Array
 
     def __call__(self, chunk: Chunk) -> Array:
         kernel = self.problem.kernel_of(self.expansion)
         assert kernel is not None
-        scores, absent = self.known(chunk).copy(), np.flatnonzero(chunk.weight == 0)
+        # Not the chunk's weights, since a caller may read the same rows under others.
+        weight = Stored(self.weight)(chunk)
+        scores, absent = self.known(chunk).copy(), np.flatnonzero(weight == 0)
         scores[absent] = kernel.apply(
             chunk.take(absent).X, self.expansion.landmarks, self.expansion.coefficients
         )
