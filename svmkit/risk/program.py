@@ -194,6 +194,13 @@ class Programmed(Configured):
     raw_points: ClassVar[bool | None] = None
     """Whether the points are in the units of X before scaling; None if the caller has not said."""
 
+    def __init_subclass__(cls, **options: object) -> None:
+        """What a class claims of its problem may not hold for a subclass that restates it."""
+        super().__init_subclass__(**options)
+        if "state" in vars(cls):
+            for claim in {"absorbs_shift", "sees_only_scores"} - vars(cls).keys():
+                setattr(cls, claim, False)
+
     @abstractmethod
     def state(self, examples: Examples) -> Program:
         """State the problem on these rows, with the way to read a model from its solution."""

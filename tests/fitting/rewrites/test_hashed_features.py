@@ -156,6 +156,15 @@ def test_a_subclass_that_restates_the_problem_sees_all_columns():
         fit(Own(), wide[:40], y)
 
 
+def test_a_subclass_that_restates_the_problem_sees_the_rows_uncentred():
+    class Own(F.Ordinal):
+        def state(self, examples):
+            raise LookupError(examples.X.min())
+
+    with pytest.raises(LookupError, match="1000"):
+        fit(Own(), 1000.0 + np.eye(4), [0, 1, 2, 2])
+
+
 @each([F.SoftMargin(), F.SoftMargin(kernel=RBF(0.1)), F.SoftMargin(kernel=Laplacian(0.1))])
 def test_a_scaling_follows_the_non_zeros(formulation, tmp_path):
     X, wide, y, _ = hashed()
