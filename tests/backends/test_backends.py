@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import svmkit
 from svmkit.backends import CVXOPT, CVXPY, OSQP, Clarabel, Deadline, QPSolvers
-from svmkit.formulations import SoftMargin
+from svmkit.formulations import SlackLP, SoftMargin
 from tests.support import (
     BACKENDS,
     FIVE,
@@ -24,7 +24,8 @@ def test_the_five_backends_are_enrolled():
 
 
 def test_auto_says_which_backend_solved():
-    assert svmkit.fit(SoftMargin(), *blobs()).backend in BACKENDS
+    assert svmkit.fit(SoftMargin(), *blobs()).backend == "coordinate"
+    assert svmkit.fit(SlackLP(), *blobs()).backend in BACKENDS
 
 
 @pytest.mark.parametrize(

@@ -201,12 +201,14 @@ def test_auto_abandons_a_solver_call_that_has_no_limit_of_its_own():
     assert caught.value.model is None
 
 
-def test_a_limit_covers_all_the_pairs_though_each_needs_one_call(monkeypatch):
+# A batch looks at the clock a few times for all its pairs.
+@pytest.mark.parametrize(("backend", "limit"), [("clarabel", 200), ("auto", 3)])
+def test_a_limit_covers_all_the_pairs_though_each_needs_one_call(backend, limit, monkeypatch):
     clock = iter(range(10**6))
     monkeypatch.setattr(time, "time", lambda: next(clock))
     X, y = np.eye(30).repeat(2, axis=0), np.arange(60) // 2
     with pytest.raises(svmkit.NotCertifiedError, match="time_limit"):
-        svmkit.fit(SoftMargin(), X, y, time_limit=200)
+        svmkit.fit(SoftMargin(), X, y, backend, time_limit=limit)
 
 
 def test_many_classes_fit_under_each_of_joblibs_backends(tmp_path):

@@ -261,7 +261,9 @@ def test_the_suites_objective_is_the_formulations(name, tmp_path):
     expected = pytest.approx(-optimum if name == "max-t" else optimum, rel=1e-6)
     result = in_process(case, tmp_path)
     assert result.objective == expected
-    assert has_kernel or result.first_objective == expected
+    # The first call of a fit that is not convex is on another objective.
+    if not (has_kernel or WORKLOADS[name].formulation.seeks_stationary):
+        assert result.first_objective == expected
     if name in STANDARD or (name.startswith("cvxpy-") and not has_kernel):
         plain = replace(case, tool=Tool("plain-cvxpy", is_peer=True))
         assert in_process(plain, tmp_path).objective == expected

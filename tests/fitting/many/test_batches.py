@@ -10,8 +10,8 @@ import svmkit
 from svmkit import formulations as F
 from svmkit.backends import Coordinate
 from svmkit.backends.coordinate.kernel.pairwise import Pairwise
-from svmkit.fitting import binary
 from svmkit.fitting.calibration.folds import Calibrator
+from svmkit.fitting.convex_fits import ConvexFits
 from svmkit.formulations import NuSoftMargin, SoftMargin
 from svmkit.kernels import RBF, Polynomial
 from tests.support import each
@@ -96,9 +96,7 @@ def ridge(loss, **options):
 @pytest.fixture
 def only_in_batches(monkeypatch):
     """Called once the expected model has been fitted."""
-    return lambda: monkeypatch.setattr(
-        binary, "choose_solver", lambda *_, **__: pytest.fail("Alone.")
-    )
+    return lambda: monkeypatch.setattr(ConvexFits, "solve", lambda *_: pytest.fail("Alone."))
 
 
 def draw(formulation, n_classes, n):
