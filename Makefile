@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 FLOORS := .venv-floors
 NEWEST := .venv-newest
+# Unlike pip, uv leaves no bytecode, and each Python that a test starts would compile the libraries.
+export UV_COMPILE_BYTECODE := 1
 INSTALL_FLOORS := $(FLOORS)/bin/uv pip install --quiet --python $(FLOORS)
 TEST_TOOLS := uv hypothesis pytest pytest-xdist liblinear-official libsvm-official skops
 BUILD_REQUIRES := import tomllib; \

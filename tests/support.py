@@ -43,6 +43,11 @@ def each(formulations):
     return pytest.mark.parametrize("formulation", formulations, ids=repr)
 
 
+def slow(*values, unless=False, **options):
+    """A case that only `make test-long` runs, since a case that stays makes the same check."""
+    return pytest.param(*values, marks=() if unless else pytest.mark.slow, **options)
+
+
 def powers(low, high):
     return st.floats(low, high).map(lambda exponent: 10.0**exponent)
 

@@ -19,6 +19,7 @@ from svmkit import formulations as F
 from svmkit import kernels as K
 from svmkit import svm
 from svmkit.base.linalg.matrices import order_for_fill, symmetric_lu
+from tests.support import slow
 
 ROOT = Path(__file__).parents[1]
 LIGHT = ("numpy", "scipy", "threadpoolctl")
@@ -89,7 +90,15 @@ def test_numpy_scipy_and_threadpoolctl_suffice_to_load_and_predict(tmp_path):
     assert_allclose(found["rbf"][3], models["rbf"].predict_proba(X))
 
 
-@pytest.mark.parametrize("absent", [["cvxopt", "osqp"], ["qpsolvers", "cvxpy"], ["clarabel"]])
+@pytest.mark.parametrize(
+    "absent",
+    [
+        ["cvxopt", "osqp", "qpsolvers", "cvxpy"],
+        ["clarabel"],
+        slow(["cvxopt", "osqp"]),
+        slow(["qpsolvers", "cvxpy"]),
+    ],
+)
 def test_a_missing_library_costs_only_its_own_backend(absent, tmp_path):
     code = """
         import json, sys, svmkit

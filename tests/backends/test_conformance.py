@@ -17,11 +17,14 @@ from svmkit.backends.coordinate.kernel.pairwise import Pairwise
 from svmkit.backends.coordinate.linear.methods import OnMultipliers
 from svmkit.testing import check_backend
 from svmkit.testing.conic import find_conic_faults
-from tests.backends.names import ALL_NAMED
-from tests.support import BACKENDS, Tampered
+from tests.backends.names import ALL_NAMED, FURTHER_SOLVERS
+from tests.support import BACKENDS, Tampered, slow
+
+# The others put a solver that conforms behind a front end that does.
+NAMED = [slow(name, unless=name in FURTHER_SOLVERS) for name in ALL_NAMED]
 
 
-@pytest.mark.parametrize("backend", [*BACKENDS, "auto", "coordinate", *ALL_NAMED])
+@pytest.mark.parametrize("backend", [*BACKENDS, "auto", "coordinate", *NAMED])
 def test_built_in_backends_conform(backend):
     check_backend(backend)
 

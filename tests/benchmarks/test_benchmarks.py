@@ -1,8 +1,6 @@
 import asyncio
 import csv
-import os
 import re
-import time
 from dataclasses import replace
 from functools import partial
 from io import StringIO
@@ -16,7 +14,6 @@ from sklearn.metrics.pairwise import rbf_kernel
 from typer.testing import CliRunner
 
 import svmkit
-from svmkit.backends import Clarabel
 from svmkit.benchmarks.cases import Case, Effort, Measurement, Tool
 from svmkit.benchmarks.data import generated, make, public, users_file
 from svmkit.benchmarks.means import SHIFT, shifted_mean
@@ -26,13 +23,15 @@ from svmkit.benchmarks.profiles import full, quick, tiny
 from svmkit.benchmarks.report import solvers
 from svmkit.benchmarks.report.output import publish
 from svmkit.benchmarks.running import cluster, environment, measure, runner
-from svmkit.benchmarks.running.isolation import read_resident_bytes, run_isolated
+from svmkit.benchmarks.running.isolation import run_isolated
 from svmkit.benchmarks.running.store import Store
 from svmkit.benchmarks.scores import Results, fit_exponent, judge_goal, tabulate_time_ratios
 from svmkit.benchmarks.targets import Target
 from svmkit.benchmarks.tools.names import DEFAULT, load_plugin
 from svmkit.benchmarks.tools.peers import PEERS
 from svmkit.cli import app
+from tests.benchmarks import children
+from tests.benchmarks.children import Boastful, footprint, hoard
 
 EFFORT = Effort(time_limit=60, repeats=1, budget=1)
 CASE = Case(generated("correlated", 60, 3), "soft-margin", DEFAULT, EFFORT)
@@ -40,40 +39,6 @@ PEER = replace(CASE, tool=Tool("SVC", is_peer=True))
 CERTIFIED = Measurement("ok", seconds=1.0, objective=10.0, certified_error=1e-9)
 FITS = [name for name, task in WORKLOADS.items() if name not in CELLS and not task.grid]
 HOSTILE = "=<img src=x onerror=a()>|$\\b$[red].csv"
-
-
-class Crashing(Clarabel):
-    name = "crashing"
-
-    def run(self, problem, settings, deadline):
-        os._exit(7)
-
-
-class Hanging(Clarabel):
-    name = "hanging"
-
-    def run(self, problem, settings, deadline):
-        time.sleep(600)
-
-
-class Boastful(Clarabel):
-    """Stops after two steps and calls that optimal."""
-
-    name = "_<b>$\\boast$"
-
-    def run(self, problem, settings, deadline):
-        result = super().run(problem, {"max_iter": 2}, deadline)
-        return replace(result, status=svmkit.Status.OPTIMAL)
-
-
-def hoard(size, seconds, allow):
-    held = np.ones(size // 8)
-    time.sleep(seconds)
-    return Measurement("ok", data_bytes=held.nbytes)
-
-
-def footprint(allow):
-    return Measurement("ok", peak_bytes=read_resident_bytes())
 
 
 def quiet():
@@ -99,7 +64,7 @@ def tiny_run(tmp_path_factory):
     arguments += ["--file", HOSTILE, "--data", "yours", "--formulation", "soft-margin"]
     arguments += ["--backend", "clarabel", "--backend", "SVC"]
     for name in ("Crashing", "Hanging", "Boastful"):
-        arguments += ["--plugin", f"{__name__}:{name}"]
+        arguments += ["--plugin", f"{children.__name__}:{name}"]
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         result = CliRunner().invoke(app, arguments, catch_exceptions=False)
@@ -138,13 +103,13 @@ def test_a_raw_cone_is_unsupported_and_a_raw_miss_keeps_its_figures(tmp_path):
     assert (
         in_process(replace(raw, formulation="gamma-soft-margin"), tmp_path).status == "unsupported"
     )
-    miss = in_process(replace(raw, tool=load_plugin(f"{__name__}:Boastful")), tmp_path)
+    miss = in_process(replace(raw, tool=load_plugin(f"{children.__name__}:Boastful")), tmp_path)
     assert (miss.status, miss.iterations) == ("uncertified", 2)
     assert miss.solver_gap > 1e-6
 
 
 def test_a_rescued_fit_counts_in_no_ranking(tmp_path):
-    case = replace(CASE, tool=load_plugin(f"{__name__}:Boastful"), reduce=False)
+    case = replace(CASE, tool=load_plugin(f"{children.__name__}:Boastful"), reduce=False)
     result = in_process(case, tmp_path)
     assert result.status == "rescued"
     ranking = solvers.build_section(Results({case: result}).frame([case])).tables[0]

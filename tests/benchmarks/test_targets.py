@@ -19,7 +19,7 @@ from svmkit.benchmarks.plan import Choices, make_plan
 from svmkit.benchmarks.profiles import tiny
 from svmkit.benchmarks.report import targets as report
 from svmkit.benchmarks.running import files, measure, runner, serving
-from svmkit.benchmarks.running.environment import hide_avx512, list_avx512_features
+from svmkit.benchmarks.running.environment import hide_avx512
 from svmkit.benchmarks.running.isolation import run_isolated
 from svmkit.benchmarks.running.store import Store
 from svmkit.benchmarks.scores import Results, judge_goal
@@ -27,6 +27,7 @@ from svmkit.benchmarks.suites.groups import GROUPS
 from svmkit.benchmarks.targets import Summary, by_peer, cost, default_fit, geometric_mean, speed_up
 from svmkit.benchmarks.tools.names import make_earlier_tool
 from svmkit.benchmarks.tools.peers import EARLIER, PEERS
+from tests.benchmarks.children import count_avx512_features
 from tests.benchmarks.test_benchmarks import CASE, CERTIFIED, EFFORT, in_process
 
 TWO, FOUR = CASE.data, generated("clusters", 100, 3)
@@ -43,10 +44,6 @@ def fit(formulation, X, y, progress):
 
 def took(seconds, objective=10.0):
     return replace(CERTIFIED, seconds=seconds, objective=objective)
-
-
-def count_avx512_features(allow):
-    return Measurement("ok", features=len(list_avx512_features()))
 
 
 @pytest.mark.parametrize(

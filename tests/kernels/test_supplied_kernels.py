@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 
 import svmkit
 from svmkit import formulations as F
-from tests.support import TOL, assert_near, blobs, close, each, each_backend, standardised
+from tests.support import TOL, assert_near, blobs, close, each, each_backend, slow, standardised
 
 PRECOMPUTED = F.SoftMargin(kernel="precomputed")
 
@@ -28,7 +28,7 @@ def as_callable(K):
     return lambda A, B: K[np.ix_(A[:, 0].astype(int), B[:, 0].astype(int))]
 
 
-@pytest.mark.parametrize("C", [1, 100])
+@pytest.mark.parametrize("C", [1, slow(100)])
 def test_float32_rounding_that_changes_the_model_is_refused(C):
     X, y = load_breast_cancer(return_X_y=True)
     K = X.astype(np.float32) @ X.astype(np.float32).T
@@ -41,7 +41,7 @@ def test_float32_rounding_that_changes_the_model_is_refused(C):
     [
         (569, 30, 1, rbf_kernel),
         (300, 2, 1, rbf_kernel),
-        (1200, 2, 10, rbf_kernel),
+        slow(1200, 2, 10, rbf_kernel),
         (3100, 3, 1, rbf_kernel),
         (300, 5, 1, lambda X: X @ X.T),
         (900, 5, 1, lambda X: X @ X.T),
@@ -63,9 +63,9 @@ def test_a_float32_matrix_of_standardised_data_fits(n, d, C, kernel):
     ("n", "entries", "cause"),
     [
         (600, (50, 50), "semidefinite"),
-        (3001, (50, 50), "semidefinite"),
+        slow(3001, (50, 50), "semidefinite"),
         (3001, (1.5, 1.5), "semidefinite"),
-        (3001, (-1, -1), "semidefinite"),
+        slow(3001, (-1, -1), "semidefinite"),
         (3001, (50, 0), "not symmetric"),
     ],
 )
@@ -119,8 +119,9 @@ def test_with_an_intercept_a_constant_in_the_kernel_changes_nothing(formulation,
     assert_near(model.decision_function(X + 0.1), plain.decision_function(-cdist(X + 0.1, X)))
 
 
-@pytest.mark.parametrize("n", [60, 700, 3100])
-@pytest.mark.parametrize("power", [1, 2])
+@pytest.mark.parametrize(
+    ("power", "n"), [(1, 60), (1, 700), slow(1, 3100), (2, 60), (2, 700), (2, 3100)]
+)
 def test_conditionally_definite_kernels_on_every_route(power, n):
     X, y = blobs(n)
     K = -(cdist(X, X) ** power) / power

@@ -18,7 +18,7 @@ from svmkit.kernels import RBF, Polynomial
 from svmkit.model import MulticlassModel
 from svmkit.model.functions import KernelFunction, LinearFunction
 from svmkit.model.inputs.schema import Schema
-from tests.support import blobs, close, each_backend, fit, seeds
+from tests.support import blobs, close, each_backend, fit, seeds, slow
 
 KERNELS = {
     "linear": None,
@@ -57,8 +57,14 @@ def labels_by_rule(model, scores):
     return model.classes[(scores >= 0 if model.task == "one-class" else scores > 0).astype(int)]
 
 
-@each_kernel
-@pytest.mark.parametrize("kind", ["one class", "two classes", "ovo", "ovr"])
+@pytest.mark.parametrize(
+    ("kind", "kernel"),
+    [
+        slow(kind, kernel, unless=name == "linear" or k == j, id=f"{kind}-{name}")
+        for k, kind in enumerate(["ovr", "ovo", "one class", "two classes"])
+        for j, (name, kernel) in enumerate(KERNELS.items())
+    ],
+)
 @given(seed=seeds)
 def test_a_rows_label_does_not_depend_on_the_rows_that_came_with_it(kind, kernel, seed):
     random = np.random.default_rng(seed)

@@ -15,7 +15,7 @@ from svmkit.solvers.conic.calling import call
 from tests.backends.agreement.accuracy import Accuracy, Answer, find_accuracy
 from tests.backends.agreement.problems import FAMILIES
 from tests.backends.names import FURTHER_SOLVERS
-from tests.support import seeds
+from tests.support import seeds, slow
 
 # Hypothesis marks only the tests that it wraps itself, and `make test-long` selects by this mark.
 pytestmark = pytest.mark.hypothesis
@@ -101,10 +101,15 @@ def assert_same_objective(answer, other):
     )
 
 
+def is_quick(backend, family):
+    """A further solver shares its adapter with a default one, which meets every formulation."""
+    return backend.name not in FURTHER_SOLVERS or family.startswith("random-")
+
+
 each_backend_and_family = pytest.mark.parametrize(
     ("backend", "family"),
     [
-        pytest.param(backend, family, id=f"{backend.name}-{family}")
+        slow(backend, family, unless=is_quick(backend, family), id=f"{backend.name}-{family}")
         for backend in BACKENDS
         for family in FAMILIES
         if takes(backend, family)
@@ -122,6 +127,9 @@ def test_the_point_and_multipliers_are_optimal(backend, family):
 @each_backend_and_family
 def test_the_objective_agrees_with_every_other(backend, family):
     peers = [peer for peer in BACKENDS if peer != backend and takes(peer, family)]
+    if is_quick(backend, family):
+        # The slow peers are compared with this backend in their own cases.
+        peers = [peer for peer in peers if is_quick(peer, family)]
     for seed, answers in collect_by_seed(backend, family).items():
         others = [other for peer in peers for other in collect_answers(peer, family, seed)]
         for other in list_planted_answers(family, seed) + others:

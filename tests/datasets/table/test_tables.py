@@ -6,6 +6,7 @@ import pytest
 from svmkit import DataError
 from svmkit.datasets import load, read
 from svmkit.formulations import EpsilonSVR, OneClass
+from tests.support import slow
 
 CLEAN = "a,b,kind\n1.5,20,café\n2.5,10,tea\n3,40,tea\n"
 X, Y = [[1.5, 20], [2.5, 10], [3, 40]], ["café", "tea", "tea"]
@@ -243,8 +244,9 @@ def test_a_one_class_table_has_no_label_unless_one_is_named(write):
     assert load(path, formulation=OneClass(), label="temp")[1].tolist() == [1, 6]
 
 
-def test_a_very_wide_table(write):
-    values = np.random.default_rng(0).integers(0, 9, (6, 100_000))
+@pytest.mark.parametrize("width", [20_000, slow(100_000)])
+def test_a_very_wide_table(write, width):
+    values = np.random.default_rng(0).integers(0, 9, (6, width))
     lines = [[f"g{j}" for j in range(values.shape[1])], *values.astype(str).tolist()]
     path = write("".join(f"{','.join(row)},{y}\n" for row, y in zip(lines, "ypqpqpq", strict=True)))
     train = read(path)

@@ -8,7 +8,7 @@ import pytest
 import svmkit
 from tests.fitting.acceptance.inputs import CASES, EPSILON
 from tests.fitting.acceptance.paths import PATHS, by_fit, quadratic
-from tests.support import AGREE, POINT, TOL, assert_near, close
+from tests.support import AGREE, POINT, TOL, assert_near, close, slow
 
 pytestmark = pytest.mark.filterwarnings("ignore::svmkit.ZeroWeightsWarning")
 
@@ -16,7 +16,18 @@ pytestmark = pytest.mark.filterwarnings("ignore::svmkit.ZeroWeightsWarning")
 BEYOND_FLOAT64 = {(quadratic, "shifted columns")}
 # Where f varies by less than this, it is compared as if it varied by so much.
 FLAT = 1e-7
-PAIRS = [(path, case) for path in PATHS for case in CASES if CASES[case].task in PATHS[path].tasks]
+# Each of these joins two paths that meet every input, so it is quick only on one of each kind.
+JOINED = {"lifted on a library", "cvxpy reduced", "cvxpy nystroem", "dask nystroem"}
+ONE_OF_EACH = {
+    *("classes", "a far target", "conflicting labels and huge C", "repeated rows", "zero weights"),
+    *("huge weights on labels", "huge C", "tiny C", "w = 0 in a tube", "shifted columns"),
+}
+PAIRS = [
+    slow(path, case, unless=path not in JOINED or case in ONE_OF_EACH)
+    for path in PATHS
+    for case in CASES
+    if CASES[case].task in PATHS[path].tasks
+]
 
 
 def recompute_objective(case, outcome):

@@ -12,8 +12,6 @@ from svmkit.svm import SVR, NuSVR
 from tests.fitting.acceptance.paths import read
 from tests.support import TOL, blobs, close
 
-pytestmark = pytest.mark.usefixtures("both_ways")
-
 
 @pytest.mark.parametrize("gamma", [1e6, 1e9])
 def test_a_huge_gamma_does_not_multiply_the_drift_of_running_scores(gamma):

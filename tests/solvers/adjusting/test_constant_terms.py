@@ -8,7 +8,7 @@ import svmkit
 from svmkit import formulations as F
 from svmkit.kernels import RBF
 from tests.formulations.test_user_defined import Huber
-from tests.support import TOL, blobs, close, each_backend
+from tests.support import TOL, blobs, close, each_backend, slow
 
 each_kernel = pytest.mark.parametrize("kernel", [None, "rbf"])
 
@@ -190,7 +190,7 @@ def test_binary_tables_with_noisy_labels_reach_their_floor(formulation, seed):
     assert model.slack.sum() == close(2 * is_flipped.sum())
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, *map(slow, range(1, 4))])
 @pytest.mark.parametrize("orders", [3, 6])
 def test_a_conflict_stays_at_its_floor_while_the_kinks_are_cleared(orders, seed):
     """Wide rows in mixed units are separable at a tiny ‖w‖, which the conflict would hide."""

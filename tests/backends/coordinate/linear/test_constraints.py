@@ -16,7 +16,7 @@ from tests.backends.coordinate.linear.test_descent import (
     SQUARED,
     data_for,
 )
-from tests.support import TOL, close, each, fit
+from tests.support import TOL, close, each, fit, slow
 
 D = 300
 RANDOM = np.random.default_rng(0)
@@ -80,8 +80,18 @@ def test_so_it_does_with_a_hard_or_a_free_margin(formulation, name):
     assert_agrees(replace(formulation, constraints=HOMOGENEOUS[name]), *data_for(formulation))
 
 
-@pytest.mark.parametrize("name", ["signs", "box", "no zero", "fixed weights", "overlapping bounds"])
-@each([*ON_WEIGHTS, F.Regularized(F.SquaredL2Norm(), F.Logistic())])
+LOGISTIC = F.Regularized(F.SquaredL2Norm(), F.Logistic())
+BOUNDS = ["signs", "box", "no zero", "fixed weights", "overlapping bounds"]
+
+
+@pytest.mark.parametrize(
+    ("formulation", "name"),
+    [
+        slow(formulation, name, unless=name == BOUNDS[k % len(BOUNDS)], id=f"{formulation}-{name}")
+        for k, formulation in enumerate([*ON_WEIGHTS, LOGISTIC])
+        for name in BOUNDS
+    ],
+)
 def test_descent_on_the_weights_takes_bounds(formulation, name):
     bounded = replace(formulation, constraints=CONSTRAINTS[name])
     assert_agrees(bounded, *data_for(formulation), PRIMAL)
