@@ -13,7 +13,8 @@ from svmkit.base.types import EPS, Array
 from svmkit.dual.blocks import Aim, Block, BlockSolver
 from svmkit.dual.coupling import Coupling
 from svmkit.dual.problem import DualProblem
-from svmkit.dual.rows import KernelRows
+from svmkit.dual.rows import KernelRows, Scratch
+from svmkit.dual.squares import square_terms
 from svmkit.dual.violations import Violations, choose_block, measure_violations, shrink
 
 # A block takes all the active variables if they are at most this many times what it would hold.
@@ -44,7 +45,7 @@ class Ascent:
         self.drift = 0.0
         """A bound on the rounding that the scores have gathered since they were computed afresh."""
         self._variables, self._largest_size = np.arange(len(dual)), max_abs(K.sizes)
-        self._random = np.random.default_rng(0)
+        self._random, self._scratch = np.random.default_rng(0), Scratch()
 
     @property
     def beta(self) -> Array:
@@ -194,31 +195,16 @@ class Ascent:
             index = index[np.argsort(dual.group[index], kind="stable")]
             groups, starts = np.unique(dual.group[index], return_index=True)
             ends, n_tied = np.append(starts, len(index)), int(groups.searchsorted(n_tied))
-        Q = self._square_terms(index)
+        Q = square_terms(dual.terms, self.K, index, self._scratch)
         if self.ridge != 1:
             Q /= self.ridge
         if dual.is_soft:
             Q.flat[:: len(index) + 1] += dual.softness[index]
         if self.coupling:
             self.coupling.renew_prices()
-            Q += self.coupling.square(index)
+            self.coupling.add_square(Q, index)
         gradient, low, high = self._compute_gradient(index), dual.low[index], dual.high[index]
         return index, Block(Q, self.x[index], gradient, low, high, ends, n_tied)
-
-    def _square_terms(self, index: Array) -> Array:
-        terms = self.dual.terms
-        if terms.is_single:
-            Q, factor = self.K.square(terms.place[0, index]), terms.factor[0, index]
-            if terms.is_scaled:
-                Q *= factor
-                Q *= factor[:, None]
-            return Q
-        from svmkit.dual.term_loops import combine_terms
-
-        column, row = np.divmod(terms.place.take(index, axis=1), terms.n_rows)
-        rows, position = np.unique(row, return_inverse=True)
-        factor, position = terms.factor.take(index, axis=1), position.reshape(row.shape)
-        return combine_terms(self.K.square(rows), position, column, factor, terms.n_columns)
 
     def _move(self, index: Array, x: Array, followed: Array) -> None:
         change = self.dual.terms.add_up(x - self.x[index], index)

@@ -12,6 +12,7 @@ from svmkit.base.linalg.matrices import group_max, max_abs, scale_matrix
 from svmkit.base.linalg.products import multiply_columns
 from svmkit.base.types import EPS, Array
 from svmkit.dual.problem import DualProblem
+from svmkit.dual.squares import add_outer_product
 
 # The penalty on an excess that does not fall grows by this factor, up to a limit.
 _STIFFENING, _MOST_STIFFENING = 4.0, 1e9
@@ -79,19 +80,18 @@ class Coupling:
     def stiffen(self, is_stuck: Array) -> None:
         """Raise the weights of these equalities, and leave `values` as they are."""
         values, weight = self.values, self.weight[self.shared]
-        weight[is_stuck] = np.minimum(_STIFFENING * weight, self._most_weight[self.shared])[
-            is_stuck
-        ]
+        raised = np.minimum(_STIFFENING * weight, self._most_weight[self.shared])
+        weight[is_stuck] = raised[is_stuck]
         self.price[self.shared] = (values - self.weight * self.sums)[self.shared]
 
-    def square(self, index: Array) -> Array:
-        """Its second derivative in these variables."""
+    def add_square(self, Q: Array, index: Array) -> None:
+        """Add its second derivative in these variables to Q."""
         M = scale_matrix(self.matrix[index], np.ones(len(index)), np.sqrt(self.weight))
         used = np.flatnonzero(np.bincount(M.indices, minlength=M.shape[1]))
         if M.nnz < _DENSE_SHARE * len(index) * len(used):
-            return multiply_columns(sp.csr_array(M.T))
-        dense = M[:, used].toarray()
-        return np.asarray(dense @ dense.T)
+            Q += multiply_columns(sp.csr_array(M.T))
+        else:
+            add_outer_product(Q, M[:, used].toarray())
 
 
 def _guess_curvature(dual: DualProblem) -> float:

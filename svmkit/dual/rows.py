@@ -26,17 +26,26 @@ class KernelRows(Protocol):
         """weights @ K[rows, columns], for a matrix of weights. Both lists are sorted sets."""
 
 
+class Scratch:
+    """Memory that is used again, since fresh pages cost more than the values that fill them."""
+
+    def __init__(self) -> None:
+        self._memory = np.empty(0)
+
+    def take_square(self, n: int) -> Array:
+        if len(self._memory) < n * n:
+            self._memory = np.empty(2 * n * n)
+        return self._memory[: n * n].reshape(n, n)
+
+
 class ComputedRows(KernelRows):
     """Nothing is kept."""
 
     def __init__(self, gram: Gram) -> None:
-        self.gram, self.sizes, self._memory = gram, gram.sizes, np.empty(0)
+        self.gram, self.sizes, self._scratch = gram, gram.sizes, Scratch()
 
     def square(self, index: Array) -> Array:
-        # Fresh memory costs more than the values that fill it.
-        if len(self._memory) < (size := len(index) ** 2):
-            self._memory = np.empty(2 * size)
-        return self.gram.block(index, index, out=self._memory[:size].reshape(len(index), -1))
+        return self.gram.block(index, index, out=self._scratch.take_square(len(index)))
 
     def product(self, weights: Array, rows: Array, columns: Array) -> Array:
         gram = self.gram
