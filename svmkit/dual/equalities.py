@@ -10,6 +10,8 @@ from svmkit.dual.problem import DualProblem
 
 # Each round ties those equalities that come first in all their variables. Few are left after these.
 _ROUNDS = 3
+# So few variables cost a sweep nothing as a group, and under a penalty they could hardly move.
+_ALWAYS_SHORT = 16
 # The excess is already small, so this share of it is rounding.
 _LEFT_SHARE, _MOST_ITERATIONS = 1e-12, 300
 
@@ -23,7 +25,7 @@ def choose_tied(E: Matrix, kin: Array, takes_long: bool) -> Array:
     row, column, count = row_of_entries(E), E.indices, E.shape[1]
     lengths = np.bincount(column, minlength=count)
     rank = np.argsort(np.lexsort((-lengths, -kin)))
-    is_tied, is_open = np.zeros(count, bool), takes_long | (lengths <= kin)
+    is_tied, is_open = np.zeros(count, bool), takes_long | (lengths <= np.maximum(kin, _ALWAYS_SHORT))
     for _ in range(_ROUNDS):
         row, column = row[is_open[column]], column[is_open[column]]
         first = np.full(E.shape[0], count)

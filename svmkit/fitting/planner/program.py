@@ -99,7 +99,9 @@ def choose_program_solver(program: Program, options: Options) -> ProgramSolver:
         dual = Branch(_solve_dual(program, options), reason)
     except NoDual:
         return conic
-    return FirstOf((dual, *[Branch(conic, when=AFTER_A_MISS)] * bool(options.backend.kinds)))
+    if not options.backend.kinds:
+        return dual
+    return FirstOf((dual, Branch(conic, when=AFTER_A_MISS)), "Solve its dual")
 
 
 def _solve_dual(program: Program, options: Options) -> ProgramSolver:

@@ -119,11 +119,14 @@ def read_limits(w: cp.Variable, conditions: list[Condition]) -> tuple[Constraint
 
 
 def _open_magnitude(constraint: cp.Constraint) -> list[cp.Constraint]:
-    """|u| ≤ c as two linear constraints."""
-    low, high = constraint.args
-    is_largest = isinstance(low, cp.norm_inf) and low.size == high.size == 1
-    if isinstance(constraint, Inequality) and (is_largest or isinstance(low, cp.abs)):
-        return [low.args[0] <= high, -low.args[0] <= high]
+    """k|u| + rest ≤ 0, with k > 0, as two linear constraints."""
+    if constraint.expr.is_affine() or not isinstance(constraint, Inequality):
+        return [constraint]
+    terms = sorted(split_sum(constraint.expr, 1.0), key=lambda pair: pair[1].is_affine())
+    (k, term), rest = terms[0], sum(factor * each for factor, each in terms[1:])
+    is_largest = isinstance(term, cp.norm_inf) and constraint.size == 1
+    if k > 0 and (is_largest or isinstance(term, cp.abs)):
+        return [sign * k * term.args[0] + rest <= 0 for sign in (1, -1)]
     return [constraint]
 
 

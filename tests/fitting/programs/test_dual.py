@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 import svmkit
 from svmkit import formulations as F
 from svmkit import rules
+from svmkit.dual.equalities import choose_tied
 from svmkit.kernels import RBF, Polynomial
 from tests.support import AGREE, blobs, seeds
 
@@ -363,3 +364,9 @@ def test_a_precomputed_matrix_gives_the_same_model():
     model = svmkit.fit(replace(formulation, kernel="precomputed"), KERNEL(X, X), Y, "coordinate")
     expected = svmkit.fit(formulation, X, Y).decision_function(NEW)
     assert_allclose(model.decision_function(KERNEL(NEW, X)), expected, atol=1e-4)
+
+
+def test_sweeps_keep_a_short_equality_and_leave_a_long_one_to_the_penalty():
+    """The first is an intercept's, and the second that of t in |mean score| ≤ t ≤ limit."""
+    E = sp.block_diag([np.ones((N, 1)), np.ones((3, 1))], format="csr")
+    assert choose_tied(E, np.ones(2), takes_long=False).tolist() == [False, True]

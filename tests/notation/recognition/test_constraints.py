@@ -110,6 +110,7 @@ LIMITS = {
     "sign": lambda w, b: [w >= 0],
     "box": lambda w, b: [w <= [0.1, 0.2, 50], 2 * w >= -0.3],
     "magnitude": lambda w, b: [cp.abs(w - 0.1) <= 0.2],
+    "scaled magnitude": lambda w, b: [cp.abs(cp.sum(w)) / 4 + w[0] <= 0.05],
     "largest": lambda w, b: [cp.norm(w, "inf") <= 0.2],
     "some": lambda w, b: [w[0] >= 1, w[2] >= 0.5, w[1] == 0],
     "simplex": lambda w, b: [cp.sum(w) == 1, w >= 0],
