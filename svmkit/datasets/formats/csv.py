@@ -46,6 +46,8 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _RECORDS_PACKED = 2**12
 # One thread decodes the text for all the others, and cannot feed more than these.
 _MOST_THREADS = 6
+# Prose may have one number where a row would, as in a date at the end of a line.
+_FEWEST_SWALLOWED_NUMBERS = 2
 
 
 class _OpenQuoteError(DataError):
@@ -222,6 +224,12 @@ def _split_records(
         )
 
     for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=True):
+        if len(texts) > 1 and _are_rows(texts, cells, delimiter):
+            raise DataError(
+                f"A quoted cell runs from line {numbers[0]} to line {numbers[-1]}, yet each of "
+                "those lines is a whole row. If the quotes are stray, remove them. If it is one "
+                "cell, give the table as Parquet or as a data frame."
+            )
         if keeps_blanks:
             cells = _restore_blanks(cells, "".join(texts), delimiter)
         if delimiter != sep:
@@ -232,6 +240,17 @@ def _split_records(
             empty.add(np.array(numbers[:1]))
         numbers.clear()
         texts.clear()
+
+
+def _are_rows(lines: list[str], cells: list[str], delimiter: str) -> bool:
+    """Whether each line of a record has its width, and numbers wherever its `cells` are numbers."""
+    rows = [line.split(delimiter) for line in lines]
+    if any(len(row) != len(cells) for row in rows):
+        return False
+    texts = [cell.strip().replace(",", ".") for row in (cells, *rows) for cell in row]
+    of_record, *of_lines = np.isfinite(parse_numbers(texts)).reshape(-1, len(cells))
+    swallowed = (len(lines) - 1) * of_record.sum()
+    return bool(swallowed >= _FEWEST_SWALLOWED_NUMBERS and np.array(of_lines)[:, of_record].all())
 
 
 def _restore_blanks(cells: list[str], text: str, delimiter: str) -> list[str]:

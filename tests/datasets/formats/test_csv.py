@@ -81,9 +81,9 @@ def test_blocks_change_no_message(text, message):
 
 @pytest.mark.usefixtures("short_blocks")
 def test_a_quoted_cell_that_looks_like_rows_is_one_cell():
-    data = read(write('a,y\n1,p\n2,"q\n3,r\n4,s\n5,t"\n6, "u,v"\n,\n7,p\n'))
+    data = read(write('a,y\n1,p\n2,"q\n3,r\nx,s\n5,t"\n6, "u,v"\n,\n7,p\n'))
     assert data.X[:, 0].tolist() == [1, 2, 6, 7]
-    assert data.y.tolist() == ["p", "q\n3,r\n4,s\n5,t", "u,v", "p"]
+    assert data.y.tolist() == ["p", "q\n3,r\nx,s\n5,t", "u,v", "p"]
     assert "first from line 3" in data.notes[0]
     assert "nothing in any cell: 8." in data.notes[1]
 

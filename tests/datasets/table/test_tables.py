@@ -163,10 +163,17 @@ def test_likely_slips_are_noted(write):
         load(write(",a,y\n0,5,p\n1,6,q\n"))
 
 
-def test_rows_swallowed_by_stray_quotes_are_noted(write):
+def test_rows_swallowed_by_stray_quotes_are_refused(write):
     text = 'size,a,y\nbig,1,p\n"7 inch,2,p\nbig,3,q\n9 inch",4,q\nbig,5,q\n'
-    with pytest.warns(UserWarning, match="in 1 row, first from line 3"):
+    with pytest.raises(DataError, match=r"from line 3 to line 5, yet each .* is a whole row"):
         load(write(text), drop="size")
+
+
+@pytest.mark.parametrize("cell", ["Dear Ann, Bob, Cy\nHello", "May 3, 1990, Rome\nHello", "a\nb"])
+def test_prose_of_several_lines_is_one_cell(write, cell):
+    with pytest.warns(UserWarning, match="in 1 row, first from line 3"):
+        X, _ = load(write(f'text,a,y\nhi,1,p\n"{cell}",4,q\nho,9,q\n'), drop="text")
+    assert X.ravel().tolist() == [1, 4, 9]
 
 
 def test_a_second_table_is_matched_to_the_first(write):
