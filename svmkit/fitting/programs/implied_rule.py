@@ -95,7 +95,18 @@ def imply_built_rule(
             'is no intercept, add variable("b", lb=0, ub=0).'
         )
     intercept = find_intercept(scores, name, task == "one-class")
+    if shifted.problem and _is_centred_inside(scores, examples.X):
+        raise DataError(
+            f'{name} adds "b" to products of w with rows that it has centred, so w·x + b is not '
+            "its score of a new row x. Leave the centring to scale, or give that variable another "
+            'name and let "b" equal it less w·mean by a constraint.'
+        )
     size = _measure_size(shifted, examples, task)
+    if task == "regression" and _moves_targets(shifted, examples, size):
+        raise DataError(
+            f"{name} sets its scores against targets that it has centred or moved, so w·x + b "
+            "does not predict y. Leave y as it is given, since an intercept takes up its mean."
+        )
     return ImpliedRule(builder, examples, task, intercept, size), scores
 
 
@@ -188,6 +199,21 @@ def _is_centred_inside(scores: ScoreRows, X: Matrix) -> bool:
     is_beside_w = with_b.sum() >= scores.n and first_weight[with_b].any()
     is_off_centre = (np.abs(X.mean(axis=0)) > SAME * abs(X).mean(axis=0)).any()
     return bool(is_beside_w and is_off_centre and not len(scores.index))
+
+
+def _moves_targets(shifted: Shifted, examples: Examples, size: float) -> bool:
+    """Whether the scores aim at y plus a number: one that centres y, or puts the tube beside it."""
+    scores, y = ScoreRows.find(shifted, follows=False), examples.y
+    if not scores.runs_over(examples.X):
+        return False
+    sides = size * (scores.problem.b[scores.index] / scores.factor).reshape(-1, scores.n)
+    offsets, noise = sides - y, SAME * np.abs(y).max()
+    if not np.ptp(y) or np.ptp(offsets, axis=1).max() > noise or abs(offsets.mean()) <= noise:
+        return False
+    is_equation = scores.index.min() < scores.problem.n_equalities
+    has_two_sides = is_equation or scores.factor.min() < 0 < scores.factor.max()
+    is_beside = has_two_sides and (offsets.min() > noise or offsets.max() < -noise)
+    return bool(is_beside or abs(sides.mean()) <= noise)
 
 
 def _measure_size(shifted: Shifted, examples: Examples, task: Task) -> float:

@@ -219,6 +219,47 @@ def test_an_intercept_of_centred_rows_is_not_the_models(d):
     assert_same_model(model, svmkit.fit(F.SoftMargin(), X, y), X)
 
 
+def test_a_b_beside_centred_rows_is_refused():
+    def centred(builder, X, y):
+        hinge(b=1.0)(builder, X - X.mean(axis=0), y)
+
+    X, y = shifted_blobs()
+    with pytest.raises(svmkit.DataError, match="rows that it has centred"):
+        svmkit.fit(Stated((centred,)), X, y)
+    assert svmkit.fit(Stated((centred,)), X, y, scale="standard").score(X, y) > 0.7
+
+
+def tube(change, below=0.1, above=0.1):
+    def step(builder, X, y):
+        builder.linear_cost(builder.variable("slack", len(y), lb=0), 10.0)
+        terms = {"w": X, builder.variable("b"): np.ones(len(y))}
+        builder.at_least("below", terms | {"slack": 1.0}, change(y) - below)
+        builder.at_most("above", terms | {"slack": -1.0}, change(y) + above)
+
+    return Stated((step,), "regression")
+
+
+@pytest.mark.parametrize(
+    "moved",
+    [
+        tube(lambda y: y - y.mean()),
+        tube(lambda y: y - y.mean(), 50.0, 50.0),
+        tube(lambda y: (y - y.mean()) / y.std()),
+        tube(lambda y: y - np.median(y)),
+    ],
+)
+def test_targets_that_build_has_moved_are_refused(moved):
+    X, _ = shifted_blobs()
+    with pytest.raises(svmkit.DataError, match="targets that it has centred or moved"):
+        svmkit.fit(moved, X, X @ [1.0, 2.0, 3.0])
+
+
+def test_a_tube_may_be_wider_on_one_side():
+    X, _ = shifted_blobs()
+    y = X @ [1.0, 2.0, 3.0]
+    assert np.abs(svmkit.fit(tube(lambda y: y, 0.1, 0.3), X, y).predict(X) - y).max() < 0.31
+
+
 def test_a_threshold_for_each_class_is_refused():
     def slab(builder, X, y):
         for name, sign in (("upper", 1.0), ("lower", -1.0)):
