@@ -90,7 +90,6 @@ nav:
       - The certificate: certificate.md
       - Plans and routes: plans.md
       - The methods: methods.md
-      - The coordinate backend: coordinate.md
       - Architecture: architecture.md
       - Benchmarks: benchmarks.md
       - Glossary: glossary.md

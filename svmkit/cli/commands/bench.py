@@ -32,7 +32,8 @@ def bench(
         Names,
         Option(
             metavar="NAME",
-            help="solvers, peers, scaling, targets, shapes, or one group of targets, such as tune.",
+            help="solvers, peers, scaling, targets, or one group of targets, such as tune; shapes "
+            "is the groups on text, kernels and tall data. An unknown name lists them all.",
         ),
     ] = None,
     data: Annotated[
