@@ -1,12 +1,14 @@
-"""A point of a conic problem with its multipliers, and the evidence of its residuals."""
+"""A point of a conic problem, the way back from a rewrite, and the evidence of its residuals."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from svmkit.base.candidate import Candidate
 from svmkit.base.types import Array
 from svmkit.conic.checks.residuals import Residuals
+from svmkit.conic.problem import Problem
 
 
 class ConicIterate(NamedTuple):
@@ -14,6 +16,17 @@ class ConicIterate(NamedTuple):
 
     x: Array
     z: Array
+
+
+class Rewritten(NamedTuple):
+    """A problem in another form, and the way from its points back to those of the original."""
+
+    problem: Problem
+    back: Callable[[ConicIterate], ConicIterate]
+
+    def then(self, further: "Rewritten") -> "Rewritten":
+        """Followed by `further`, a rewrite of this one's problem."""
+        return Rewritten(further.problem, lambda iterate: self.back(further.back(iterate)))
 
 
 @dataclass(frozen=True)

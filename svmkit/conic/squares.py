@@ -1,32 +1,24 @@
 """Adds a sum of squares to the objective, without filling in P."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.blocks import Block, RowBlocks
-from svmkit.conic.iterate import ConicIterate
+from svmkit.conic.iterate import ConicIterate, Rewritten
 from svmkit.conic.problem import Problem
 
 # If FᵀF may have this many times the entries of the problem, Fx gets variables of its own.
 _MOST_FILL = 50
 
 
-@dataclass(frozen=True)
-class Widened:
-    """`problem` has `extra` more variables, at the end, and as many more equalities, in front."""
+def add_squares(problem: Problem, F: Matrix, g: Array, weights: Array) -> Rewritten:
+    """Add Σ weightsᵢ · (Fx + g)ᵢ² / 2 to the objective, but for a constant.
 
-    problem: Problem
-    extra: int = 0
-
-    def back(self, iterate: ConicIterate) -> ConicIterate:
-        return ConicIterate(iterate.x[: len(iterate.x) - self.extra], iterate.z[self.extra :])
-
-
-def add_squares(problem: Problem, F: Matrix, g: Array, weights: Array) -> Widened:
-    """Add Σ weightsᵢ · (Fx + g)ᵢ² / 2 to the objective, but for a constant."""
+    Any variables that this adds come last, and their equalities first.
+    """
     lengths = np.diff(F.indptr).astype(np.float64)
     fill = min(lengths @ lengths, float(np.count_nonzero(np.bincount(F.indices))) ** 2)
     is_apart = (lengths > 1) & (fill > _MOST_FILL * (F.nnz + problem.A.nnz))
@@ -36,7 +28,7 @@ def add_squares(problem: Problem, F: Matrix, g: Array, weights: Array) -> Widene
     P.sum_duplicates()
     problem = replace(problem, P=P, q=problem.q + (in_cost * g) @ F)
     if not is_apart.any():
-        return Widened(problem)
+        return Rewritten(problem, lambda iterate: iterate)
     F, g, weights = F[np.flatnonzero(is_apart)], g[is_apart], weights[is_apart]
     k, n = F.shape
     later = (replace(block, start=block.start + k) for block in problem.constraints)
@@ -51,4 +43,4 @@ def add_squares(problem: Problem, F: Matrix, g: Array, weights: Array) -> Widene
         variables=(*problem.variables, Block("squared", "variable", n, k)),
         constraints=RowBlocks([Block("squares", "equality", 0, k), *later]),
     )
-    return Widened(widened, k)
+    return Rewritten(widened, lambda iterate: ConicIterate(iterate.x[:n], iterate.z[k:]))

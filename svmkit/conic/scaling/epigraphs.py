@@ -21,7 +21,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmkit.base.types import Array
-from svmkit.conic.iterate import ConicIterate
+from svmkit.conic.iterate import ConicIterate, Rewritten
 from svmkit.conic.problem import Problem
 from svmkit.conic.squares import add_squares
 
@@ -50,7 +50,7 @@ class _Epigraphs(NamedTuple):
         return np.concatenate([self.start, self.start[self.spread > 0] + 1])
 
 
-def rewrite_epigraphs(problem: Problem) -> "Folded | Capped | None":
+def rewrite_epigraphs(problem: Problem) -> "Rewritten | Capped | None":
     """One rewrite, if any applies. Another may then: a folded square can leave a squared norm."""
     found = _find_epigraphs(problem)
     cost, curvature = problem.q[found.column] / found.slope, problem.curvature[found.column]
@@ -63,7 +63,7 @@ def rewrite_epigraphs(problem: Problem) -> "Folded | Capped | None":
     can_fold &= (sp.csr_array(problem.P[found.column]) != 0).sum(axis=1) == (curvature > 0)
     if can_fold.any():
         weights = np.where(is_square, cost / k, curvature / found.slope**2)
-        return Folded(problem, found.select(can_fold), weights[can_fold])
+        return _fold(problem, found.select(can_fold), weights[can_fold])
     return _cap(problem, found)
 
 
@@ -110,38 +110,30 @@ def _make_idle(problem: Problem, columns: Array) -> Problem:
     return replace(problem, P=P, q=q, lb=lb, ub=ub)
 
 
-class Folded:
-    """`problem` is `source` with some cones turned into costs."""
+def _fold(problem: Problem, found: _Epigraphs, weights: Array) -> Rewritten:
+    """These cones as costs, each with its λ."""
+    A, b = problem.A, problem.b
+    number = np.full(len(b), -1)
+    number[found.start] = np.arange(len(found.start))
+    cone_of_row = number[problem.constraints.leaders]
+    kept = np.flatnonzero(cone_of_row < 0)
+    in_u = np.setdiff1d(np.flatnonzero(cone_of_row >= 0), found.limit_rows, assume_unique=True)
+    blocks = problem.constraints.select(cone_of_row < 0)
+    rest = replace(_make_idle(problem, found.column), A=A[kept], b=b[kept], constraints=blocks)
 
-    def __init__(self, source: Problem, found: _Epigraphs, weights: Array) -> None:
-        self._source, self._found, self._weights = source, found, weights
-        number = np.full(len(source.b), -1)
-        number[found.start] = np.arange(len(found.start))
-        self._cone_of_row = number[source.constraints.leaders]
-        self._is_kept, self._in_u = self._cone_of_row < 0, self._cone_of_row >= 0
-        self._in_u[found.limit_rows] = False
-        kept, u = np.flatnonzero(self._is_kept), np.flatnonzero(self._in_u)
-        rest = replace(
-            _make_idle(source, found.column),
-            A=source.A[kept],
-            b=source.b[kept],
-            constraints=source.constraints.select(self._is_kept),
-        )
-        self._widened = add_squares(rest, -source.A[u], source.b[u], weights[self._cone_of_row[u]])
-        self.problem = self._widened.problem
-
-    def back(self, iterate: ConicIterate) -> ConicIterate:
-        source, found = self._source, self._found
-        x, kept_z = self._widened.back(iterate)
-        x, u = x.copy(), (source.b - source.A @ x)[self._in_u]
-        squares = np.bincount(self._cone_of_row[self._in_u], u * u, len(found.start))
+    def back(iterate: ConicIterate) -> ConicIterate:
+        x, u = iterate.x.copy(), (b - A @ iterate.x)[in_u]
+        squares = np.bincount(cone_of_row[in_u], u * u, len(found.start))
         k = np.where(found.spread > 0, found.spread, 1.0)
         limit = np.where(found.spread > 0, (squares / k + k) / 2, np.sqrt(squares))
-        x[found.column] = (limit - source.b[found.start]) / found.slope
-        z = -self._weights[self._cone_of_row] * (source.b - source.A @ x)
+        x[found.column] = (limit - b[found.start]) / found.slope
+        z = -weights[cone_of_row] * (b - A @ x)
         z[found.start] *= -1
-        z[self._is_kept] = kept_z
+        z[kept] = iterate.z
         return ConicIterate(x, z)
+
+    with_costs = add_squares(rest, -A[in_u], b[in_u], weights[cone_of_row[in_u]])
+    return Rewritten(rest, back).then(with_costs)
 
 
 class Capped:

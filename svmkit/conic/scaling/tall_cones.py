@@ -4,7 +4,7 @@ With [A b] = Q [R c] and orthonormal columns in Q, that norm is ‖c - Rx‖₂,
 for each column. Its multipliers z' become z = Qz', of the same length and with the same Aᵀz.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import scipy.linalg
@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.base.types import Array, Matrix
 from svmkit.conic.blocks import Block, RowBlocks, pack_blocks
-from svmkit.conic.iterate import ConicIterate
+from svmkit.conic.iterate import ConicIterate, Rewritten
 from svmkit.conic.problem import Problem
 from svmkit.conic.second_order import SecondOrderCone
 
@@ -29,30 +29,14 @@ _MOST_PADDING = 4
 _SECONDS = 4e-10
 
 
-@dataclass(frozen=True)
-class Shortened:
-    """`problem` has the same variables. The rows `spans[k]` of it stand for `bases[k]` of them."""
-
-    problem: Problem
-    spans: tuple[slice, ...]
-    bases: tuple[Array, ...]
-
-    def back(self, iterate: ConicIterate) -> ConicIterate:
-        parts, done = [], 0
-        for span, Q in zip(self.spans, self.bases, strict=True):
-            parts += [iterate.z[done : span.start], Q @ iterate.z[span]]
-            done = span.stop
-        return ConicIterate(iterate.x, np.concatenate([*parts, iterate.z[done:]]))
-
-
-def shorten_cones(problem: Problem) -> Shortened | None:
+def shorten_cones(problem: Problem) -> Rewritten | None:
     """None if no second-order cone is tall."""
     A, b = problem.A, problem.b
     blocks = [part for block in problem.constraints for part in _part_if_large(A, block)]
     tall = {block.start: found for block in blocks if len(found := _find_tall_columns(A, block))}
     if not tall:
         return None
-    matrices, sides, spans, bases, done, saved = [], [], [], [], 0, 0
+    matrices, sides, cuts, bases, done, saved = [], [], [], [], 0, 0
     for place, block in enumerate(blocks):
         if (columns := tall.get(block.start)) is None or not block.size:
             continue
@@ -65,7 +49,7 @@ def shorten_cones(problem: Problem) -> Shortened | None:
         )
         matrices += [A[done : rows.start], short]
         sides += [b[done : rows.start], R[:, -1]]
-        spans.append(slice(rows.start - saved, rows.start - saved + height))
+        cuts += [rows.start - saved, rows.start - saved + height]
         bases.append(Q)
         blocks[place] = replace(block, size=_HEAD + height, cone=SecondOrderCone(_HEAD + height))
         done, saved = rows.stop, saved + len(Q) - height
@@ -75,7 +59,14 @@ def shorten_cones(problem: Problem) -> Shortened | None:
         b=np.concatenate([*sides, b[done:]]),
         constraints=RowBlocks(pack_blocks(blocks)[0]),
     )
-    return Shortened(shorter, tuple(spans), tuple(bases))
+
+    def back(iterate: ConicIterate) -> ConicIterate:
+        # Every second part is that of a shortened cone.
+        parts = np.split(iterate.z, cuts)
+        parts[1::2] = map(np.matmul, bases, parts[1::2])
+        return ConicIterate(iterate.x, np.concatenate(parts))
+
+    return Rewritten(shorter, back)
 
 
 def _part_if_large(A: Matrix, block: Block) -> list[Block]:

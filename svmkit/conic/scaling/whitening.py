@@ -1,6 +1,7 @@
 """A change of variables that makes nearly collinear columns orthogonal."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import scipy.linalg
@@ -8,7 +9,7 @@ import scipy.sparse as sp
 
 from svmkit.base.linalg.matrices import as_dense
 from svmkit.base.types import EPS, Matrix
-from svmkit.conic.iterate import ConicIterate
+from svmkit.conic.iterate import ConicIterate, Rewritten
 from svmkit.conic.problem import Problem
 from svmkit.conic.scaling.equilibration import nearest_power_of_two
 
@@ -19,18 +20,7 @@ _MOST_WHITENED_COLUMNS = 1500
 _RANK_CUTOFF = 16 * EPS
 
 
-@dataclass(frozen=True)
-class Whitened:
-    """`problem` has variables v with x = basis @ v; its rows and multipliers are unchanged."""
-
-    problem: Problem
-    basis: Matrix
-
-    def back(self, iterate: ConicIterate) -> ConicIterate:
-        return ConicIterate(self.basis @ iterate.x, iterate.z)
-
-
-def whiten(problem: Problem) -> Whitened | None:
+def whiten(problem: Problem) -> Rewritten | None:
     """Make the columns of the free, costless variables orthogonal, or None if that is too large.
 
     Scaling cannot part nearly collinear columns, and solvers then stop far from the optimum with
@@ -60,4 +50,9 @@ def whiten(problem: Problem) -> Whitened | None:
     P, A = sp.csr_array((P + P.T) / 2 + sp.diags_array(idle)), problem.A @ basis
     P.sum_duplicates()
     A.sum_duplicates()
-    return Whitened(replace(problem, P=P, A=A), basis)
+    # A child process can return a partial, and no closure.
+    return Rewritten(replace(problem, P=P, A=A), partial(_apply_basis, basis))
+
+
+def _apply_basis(basis: Matrix, iterate: ConicIterate) -> ConicIterate:
+    return ConicIterate(basis @ iterate.x, iterate.z)

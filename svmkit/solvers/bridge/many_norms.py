@@ -154,12 +154,11 @@ class _TangentQP:
             variables=(*problem.variables, Block("excesses", "variable", n, 3 * count)),
             constraints=RowBlocks([*(block for block in blocks if not block.cone), planes]),
         )
-        self.widened = add_squares(qp, self.across, self.shift, self.weights)
-        self.qp = self.widened.problem
+        self.qp, self._drop_squares = add_squares(qp, self.across, self.shift, self.weights)
 
     def back(self, iterate: ConicIterate) -> ConicIterate:
         """The multipliers make x stationary, but may lie outside their cones."""
-        (x, on_rows), first = self.widened.back(iterate), self.problem.n_linear
+        (x, on_rows), first = self._drop_squares(iterate), self.problem.n_linear
         z = on_rows[first:] @ self.planes
         z[self.in_u] += self.weights * (self.across @ x + self.shift)
         z[:first] = on_rows[:first]

@@ -12,11 +12,11 @@ from svmkit.base.errors import TooLargeError, UnsupportedProblemError
 from svmkit.base.memory import require_memory
 from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.conic.cost import estimate_seconds
-from svmkit.conic.iterate import ConicIterate
+from svmkit.conic.iterate import ConicIterate, Rewritten
 from svmkit.conic.problem import Problem
 from svmkit.conic.scaling.equilibration import Scaled, Units, scale
-from svmkit.conic.scaling.tall_cones import Shortened, shorten_cones
-from svmkit.conic.scaling.whitening import Whitened, whiten
+from svmkit.conic.scaling.tall_cones import shorten_cones
+from svmkit.conic.scaling.whitening import whiten
 from svmkit.solvers.bridge import Bridge
 from svmkit.solvers.conic.calling import Calling, list_present_backends
 from svmkit.solvers.interface import ConicSolver, Context, Found, Solver
@@ -76,30 +76,25 @@ class Retry(Solver[Problem, ConicIterate, Found]):
         for _ in range(_MOST_RESCALINGS):
             assumed = judge.size
             scaled = scale(problem, judge.units(), assumed)
-            rewrites: list[Shortened | Whitened] = []
-            posed = scaled.problem
-            if posed.cone_batches and (shortened := shorten_cones(posed)):
-                rewrites, posed = [shortened], shortened.problem
+            posed = Rewritten(scaled.problem, scaled.back)
+            if problem.cone_batches and (shortened := shorten_cones(posed.problem)):
+                posed = posed.then(shortened)
             if whitened:
-                if (rebased := call_stoppably(estimate_seconds(posed), whiten, posed)) is None:
+                seconds = estimate_seconds(posed.problem)
+                if (rebased := call_stoppably(seconds, whiten, posed.problem)) is None:
                     return
-                rewrites, posed = [*rewrites, rebased], rebased.problem
-            certify = partial(self._certify, scaled, rewrites)
+                posed = posed.then(rebased)
+            certify = partial(self._certify, posed, scaled)
             refining = Refining(solver, certify, self.anchor, self.is_bounded, self.suffices)
-            found = next(refining.solve(posed, context))
+            found = next(refining.solve(posed.problem, context))
             if found is not None:
                 judge.learn(found)
             yield found
             if not judge.size or (assumed and 1 / _WRONG_SIZE < judge.size / assumed < _WRONG_SIZE):
                 return
 
-    def _certify(
-        self, scaled: Scaled, rewrites: list[Shortened | Whitened], iterate: ConicIterate
-    ) -> Found:
-        """Undo the rewrites, last first, and judge the point on the problem as it was given."""
-        for rewrite in reversed(rewrites):
-            iterate = rewrite.back(iterate)
-        return self.judge.certify(scaled.back(iterate), scaled)
+    def _certify(self, posed: Rewritten, scaled: Scaled, iterate: ConicIterate) -> Found:
+        return self.judge.certify(posed.back(iterate), scaled)
 
 
 def list_able_backends(given: Backend, problem: Problem) -> Iterator[Backend]:
