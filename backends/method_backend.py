@@ -1,7 +1,7 @@
 """A backend that takes no conic problem."""
 
 from svmkit.backends.base import Backend, Result, Settings
-from svmkit.backends.registry import backend_names, get_backend
+from svmkit.backends.registry import suggest_backends
 from svmkit.base.deadline import Deadline
 from svmkit.base.errors import UnsupportedProblemError
 from svmkit.conic.problem import Problem
@@ -30,8 +30,7 @@ class MethodBackend(Backend):
         raise self._refuse(problem)
 
     def _refuse(self, problem: Problem) -> UnsupportedProblemError:
-        able = [name for name in backend_names() if {*problem.kinds} <= get_backend(name).kinds]
         return UnsupportedProblemError(
             f"{self.name} works on the rows of an SVM, and cannot take a general {problem.kind}. "
-            f"Use one of: {', '.join(able)}."
+            + suggest_backends(problem)
         )

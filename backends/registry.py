@@ -8,6 +8,7 @@ from svmkit.backends.base import Backend
 from svmkit.backends.front_end import FrontEnd
 from svmkit.base.checks import check_choice
 from svmkit.base.errors import DataError
+from svmkit.conic.problem import Problem
 
 ENTRY_POINTS = "svmkit.backends"
 BUILTINS = {
@@ -83,6 +84,12 @@ def get_backend(backend: str | Backend) -> Backend:
     if not issubclass(kind, FrontEnd):
         raise DataError(f"{name} takes no solver after a colon; cvxpy and qpsolvers do.")
     return kind(solver)
+
+
+def suggest_backends(problem: Problem) -> str:
+    """A sentence that names those which take the problem as it is."""
+    able = [name for name in backend_names() if {*problem.kinds} <= get_backend(name).kinds]
+    return f"Use one of: {', '.join(able)}."
 
 
 @cache

@@ -18,11 +18,6 @@ class Bridge(ConicSolver):
 
     inner: ConicSolver
 
-    def refuses(self, problem: Problem) -> str | None:
-        if problem.kinds != ("SOCP",):
-            return "The bridge covers only second-order cones."
-        return None
-
     def solve(
         self, problem: Problem, context: Context, start: ConicIterate | None = None
     ) -> Iterator[ConicCandidate | None]:

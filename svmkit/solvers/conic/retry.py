@@ -6,8 +6,8 @@ from functools import partial
 from itertools import product
 from typing import Protocol
 
-from svmkit.backends.base import Backend, Settings
-from svmkit.backends.registry import backend_names, get_backend
+from svmkit.backends.base import Backend
+from svmkit.backends.registry import suggest_backends
 from svmkit.base.errors import TooLargeError, UnsupportedProblemError
 from svmkit.base.memory import require_memory
 from svmkit.base.parallel.child_process import call_stoppably
@@ -54,15 +54,13 @@ class Retry(Solver[Problem, ConicIterate, Found]):
     is_bounded: bool = False
     suffices: Callable[[Found], bool] | None = None
 
-    def refuses(self, problem: Problem) -> str | None:
-        return refusal(self.backend.order(problem)[0], problem)
-
     def solve(
         self, problem: Problem, context: Context, start: ConicIterate | None = None
     ) -> Iterator[Found | None]:
         for backend in list_able_backends(self.backend, problem):
             for settings, whitened in product(backend.rungs(), (False, True)):
-                solver = bridge_if_needed(backend, settings, problem, self.backend.is_stoppable)
+                direct = Calling(backend, settings, self.backend.is_stoppable)
+                solver = Bridge(direct) if direct.refuses(problem) else direct
                 for found in self._solve_and_rescale(solver, problem, context, whitened):
                     yield found
                     if context.deadline.passed:
@@ -116,19 +114,12 @@ def list_able_backends(given: Backend, problem: Problem) -> Iterator[Backend]:
             yield backend
 
 
-def bridge_if_needed(
-    backend: Backend, settings: Settings, problem: Problem, is_stoppable: bool = False
-) -> ConicSolver:
-    direct = Calling(backend, settings, is_stoppable)
-    return Bridge(direct) if direct.refuses(problem) and "QP" in backend.kinds else direct
-
-
 def refusal(backend: Backend, problem: Problem) -> str | None:
     """Why the backend cannot take the problem even through the bridge, and which ones can."""
     if (reason := Calling(backend, {}).refuses(problem)) is None:
         return None
-    solver = bridge_if_needed(backend, {}, problem)
-    if (last := solver.refuses(problem)) is None:
-        return None
-    able = [name for name in backend_names() if {*problem.kinds} <= get_backend(name).kinds]
-    return " ".join([*dict.fromkeys([reason, last]), f"Use one of: {', '.join(able)}."])
+    if "QP" in backend.kinds:
+        if problem.kinds == ("SOCP",):
+            return None
+        reason += " The bridge covers only second-order cones."
+    return f"{reason} {suggest_backends(problem)}"

@@ -62,9 +62,6 @@ class Refining(Solver[Problem, ConicIterate, Found_co]):
     """Whether `certify` bounds the optimum of this very problem; see `credit_solver`."""
     suffices: Callable[[Found_co], bool] | None = None
 
-    def refuses(self, problem: Problem) -> str | None:
-        return self.inner.refuses(problem)
-
     def solve(
         self, problem: Problem, context: Context, start: ConicIterate | None = None
     ) -> Iterator[Found_co | None]:
