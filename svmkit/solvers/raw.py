@@ -4,7 +4,7 @@ Nothing is scaled, bridged, refined or repeated. svmkit only judges the point th
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from svmkit.backends.base import Backend
@@ -13,7 +13,6 @@ from svmkit.base.memory import require_memory
 from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 from svmkit.conic.scaling.equilibration import scale
-from svmkit.conic.solution import Solution, Status
 from svmkit.kernels.matrix.factors import convex_block
 from svmkit.risk.certificate import RiskCandidate, certify
 from svmkit.risk.certificate.kernel import certify_multipliers
@@ -24,7 +23,7 @@ from svmkit.risk.program import Program
 from svmkit.solvers.conic.calling import Calling, list_present_backends
 from svmkit.solvers.conic.residual_judge import as_solution, certify_residuals
 from svmkit.solvers.conic.unaided import call_unaided
-from svmkit.solvers.interface import Context, Found, RiskSolver, passes
+from svmkit.solvers.interface import Context, Found, RiskSolver
 from svmkit.solvers.programs.judge import ProgramCandidate, ProgramJudge, ProgramSolver
 from svmkit.solvers.programs.shift_origin import judge_net
 from svmkit.solvers.step import Step, example_qp
@@ -84,20 +83,12 @@ class ProgramOnce(ProgramSolver):
     def solve(
         self, problem: Program, context: Context, start: ConicIterate | None = None
     ) -> Iterator[ProgramCandidate | None]:
-        found = judge_net(problem.problem, solve_once(problem.problem, self.backend, context))
-        has_point = found.solution.x is not None
-        yield ProgramJudge(problem, context).certify_solution(found) if has_point else None
-
-
-def solve_once(problem: Problem, backend: Backend, context: Context) -> Solution:
-    """A bare problem. A claim that it has no optimum is not verified, so it counts as a failure."""
-    judge = partial(certify_residuals, problem, scaled=scale(problem, {}, None))
-    found = _call_once(problem, backend, judge, context, is_bounded=False)
-    attempts = tuple(context.attempts)
-    if found is None:
-        return Solution(problem, Status.FAILED, backend=backend.name, attempts=attempts)
-    status = Status.OPTIMAL if passes(found, context.tol) else Status.INACCURATE
-    return replace(as_solution(problem, found, status), attempts=attempts)
+        """A claim that there is no optimum is not verified, so it counts as a failure."""
+        conic = problem.problem
+        judge = partial(certify_residuals, conic, scaled=scale(conic, {}, None))
+        found = _call_once(conic, self.backend, judge, context, is_bounded=False)
+        net = judge_net(conic, as_solution(conic, found, context.tol))
+        yield found and ProgramJudge(problem, context).certify_solution(net)
 
 
 def _describe_call(example: Callable[[], Problem]) -> Step:

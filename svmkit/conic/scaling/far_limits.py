@@ -13,7 +13,9 @@ import numpy as np
 
 from svmkit.base.linalg.matrices import group_max, max_abs, row_of_entries
 from svmkit.base.types import Array
+from svmkit.conic.checks.proofs import FarkasRay
 from svmkit.conic.problem import Problem
+from svmkit.conic.solution import Solution
 
 _FAR = 1e5
 """Solvers lose about as many digits as a limit lies units away, and can spare five."""
@@ -23,17 +25,33 @@ _ANSWER_NOISE = 1e-12
 
 @dataclass(frozen=True)
 class Relaxed:
-    """`problem` has only the `rows` of the original (a mask), and lacks the `far` limits."""
+    """`problem` has only the `rows` of `source` (a mask), and lacks the `far` limits."""
 
+    source: Problem
     problem: Problem
     rows: Array
     far: Array
 
-    def back(self, z: Array) -> Array:
-        """Multipliers for all the rows of the original."""
-        padded = np.zeros(len(self.rows))
-        padded[self.rows] = z
-        return padded
+    def restore(self, solution: Solution) -> Solution:
+        """As one of `source`, with multipliers of 0 for the rows that were left out."""
+
+        def pad(z: Array) -> Array:
+            padded = np.zeros(len(self.rows))
+            padded[self.rows] = z
+            return padded
+
+        z, ray = solution.z, solution.ray
+        ray = replace(ray, z=pad(ray.z)) if isinstance(ray, FarkasRay) else ray
+        return replace(solution, problem=self.source, z=None if z is None else pad(z), ray=ray)
+
+    def measure_step(self, direction: Array) -> float:
+        """A multiple of `direction` up to which every far limit surely holds."""
+        use = -self.source.constraints.measure_room(-(self.source.A @ direction))
+        use = np.concatenate([use, direction, -direction])
+        is_met = self.far & (use > 0)
+        return float(
+            (measure_room_at_origin(self.source)[is_met] / use[is_met]).min(initial=np.inf)
+        )
 
 
 def without_far_limits(problem: Problem, units: Array) -> Relaxed:
@@ -42,7 +60,7 @@ def without_far_limits(problem: Problem, units: Array) -> Relaxed:
     far = (room / _FAR > measure_reaches(problem, units)) & np.isfinite(room)
     rows = ~far[problem.constraints.leaders]
     if not far.any():
-        return Relaxed(problem, rows, far)
+        return Relaxed(problem, problem, rows, far)
     above, below = np.split(far[m:], 2)
     relaxed = replace(
         problem,
@@ -52,7 +70,7 @@ def without_far_limits(problem: Problem, units: Array) -> Relaxed:
         ub=np.where(above, np.inf, problem.ub),
         constraints=problem.constraints.select(rows),
     )
-    return Relaxed(relaxed, rows, far)
+    return Relaxed(problem, relaxed, rows, far)
 
 
 def measure_room_at_origin(problem: Problem) -> Array:
@@ -67,14 +85,6 @@ def measure_reaches(problem: Problem, units: Array) -> Array:
     A = problem.A
     reach = group_max(row_of_entries(A), np.abs(A.data) * units[A.indices], len(problem.b))
     return np.concatenate([problem.constraints.pool(np.maximum, reach), units, units])
-
-
-def measure_steps_to_limits(problem: Problem, direction: Array) -> Array:
-    """For each limit with room at 0, a multiple of `direction` up to which it surely holds."""
-    use = -problem.constraints.measure_room(-(problem.A @ direction))
-    use = np.concatenate([use, direction, -direction])
-    with np.errstate(all="ignore"):
-        return np.where(use > 0, measure_room_at_origin(problem) / use, np.inf)
 
 
 def widen_units(units: Array, direction: Array, step: float) -> Array:

@@ -33,6 +33,8 @@ _CHECK_SECONDS = 2.0
 # A miss of the bound by less than this share may come from the solver's tolerances alone.
 _NARROW_MISS = 1e-3
 
+_SolveConvex = Callable[[Problem, Backend, Context], Solution]
+
 
 def choose_searcher(backend: Backend, problem: Problem) -> Backend:
     """The backend that acts for the given one. Raises if it cannot take the problem."""
@@ -56,10 +58,7 @@ def extend(context: Context) -> Context:
 
 
 def solve_with_integers(
-    problem: Problem,
-    backend: Backend,
-    context: Context,
-    solve_convex: Callable[[Problem, Backend, Context], Solution],
+    problem: Problem, backend: Backend, context: Context, solve_convex: _SolveConvex
 ) -> Solution:
     """Its x is the best point with the solver's integers, and its z belongs to that problem."""
     searcher = choose_searcher(backend, problem)
@@ -67,9 +66,8 @@ def solve_with_integers(
         result = _search(searcher, {**rung, **searcher.settings}, problem, context)
         answer = _check(problem, result, searcher, context, solve_convex)
         objective, bound = answer.objective or 0.0, answer.bound or 0.0
-        if answer.status != Status.INACCURATE or not abs(objective - bound) < _NARROW_MISS * abs(
-            objective
-        ):
+        is_narrow = abs(objective - bound) < _NARROW_MISS * abs(objective)
+        if answer.status != Status.INACCURATE or not is_narrow:
             break
     return answer
 
@@ -79,7 +77,7 @@ def _check(
     result: Result,
     searcher: Backend,
     context: Context,
-    solve_convex: Callable[[Problem, Backend, Context], Solution],
+    solve_convex: _SolveConvex,
 ) -> Solution:
     answer = Solution(problem, result.status, backend=searcher.name, route=(ROUTE,))
     # The check's own calls are not the solver's work.

@@ -17,7 +17,7 @@ from svmkit.conic.checks.proofs import DescentRay, FarkasRay, descends_for_ever,
 from svmkit.conic.checks.residuals import measure_residuals
 from svmkit.conic.problem import Problem
 from svmkit.conic.scaling.equilibration import scale, split_by_block
-from svmkit.conic.solution import Solution, Status
+from svmkit.conic.solution import Solution
 from svmkit.solvers.conic.residual_judge import as_solution, search_in_units
 from svmkit.solvers.interface import Context, better, passes
 
@@ -78,7 +78,7 @@ def _solve_auxiliary(
     with suppress(UnsupportedProblemError, OutOfTime):
         for found in search_in_units(auxiliary, np.ones(auxiliary.n_variables), backend, context):
             if (best := better(best, found)) is not None:
-                yield as_solution(auxiliary, best, Status.INACCURATE)
+                yield as_solution(auxiliary, best, _PROOF_TOL)
             if passes(best, _PROOF_TOL):
                 return
 

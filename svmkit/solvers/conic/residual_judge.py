@@ -14,8 +14,8 @@ from svmkit.conic.iterate import ConicCandidate, ConicIterate, ResidualCheck
 from svmkit.conic.problem import Problem
 from svmkit.conic.scaling.equilibration import Scaled, Units, scale, split_by_block
 from svmkit.conic.solution import Solution, Status
-from svmkit.solvers.conic.retry import Judge, Retry
-from svmkit.solvers.interface import Context
+from svmkit.solvers.conic.retry import Retry
+from svmkit.solvers.interface import Context, passes
 
 # Residuals below this need no tidying.
 _TIDY_RESIDUAL = 1e-12
@@ -26,27 +26,23 @@ _SMALLEST_SCALE, _LARGEST_SCALE = 1e-150, 1e150
 
 
 @dataclass
-class ResidualJudge(Judge[ConicCandidate]):
+class ResidualJudge:
     """`hints` are the expected units. Unless `keeps_hints`, they serve only for the first call."""
 
     problem: Problem
     hints: Units
     keeps_hints: bool = True
-    _size: float | None = None
-
-    @property
-    def size(self) -> float | None:
-        return self._size
+    size: float | None = None
 
     def units(self) -> Units:
-        return self.hints if self.keeps_hints or self._size is None else {}
+        return self.hints if self.keeps_hints or self.size is None else {}
 
     def certify(self, iterate: ConicIterate, scaled: Scaled) -> ConicCandidate:
         return certify_residuals(self.problem, iterate, scaled)
 
     def learn(self, found: ConicCandidate) -> None:
         if _SMALLEST_SCALE < found.evidence.size < _LARGEST_SCALE:
-            self._size = found.evidence.size
+            self.size = found.evidence.size
 
 
 def certify_residuals(problem: Problem, iterate: ConicIterate, scaled: Scaled) -> ConicCandidate:
@@ -81,14 +77,16 @@ def search_in_units(
     suffices: Callable[[ConicCandidate], bool] | None = None,
 ) -> Iterator[ConicCandidate | None]:
     """Candidates from a search that expects these magnitudes of the variables and the objective."""
-    judge = ResidualJudge(problem, split_by_block(problem, units), _size=size)
+    judge = ResidualJudge(problem, split_by_block(problem, units), size=size)
     return Retry(backend, judge, anchor=True, suffices=suffices).solve(problem, context)
 
 
-def as_solution(problem: Problem, found: ConicCandidate, status: Status) -> Solution:
+def as_solution(problem: Problem, found: ConicCandidate | None, tol: float) -> Solution:
+    if found is None:
+        return Solution(problem, Status.FAILED)
     return Solution(
         problem,
-        status,
+        Status.OPTIMAL if passes(found, tol) else Status.INACCURATE,
         *found.iterate,
         found.evidence.residuals,
         found.backend,

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -25,19 +24,15 @@ from svmkit.conic.checks.proofs import (
 )
 from svmkit.conic.iterate import ConicCandidate
 from svmkit.conic.problem import Problem
-from svmkit.conic.scaling.far_limits import (
-    Relaxed,
-    measure_steps_to_limits,
-    widen_units,
-    without_far_limits,
-)
+from svmkit.conic.scaling.far_limits import Relaxed, widen_units, without_far_limits
 from svmkit.conic.scaling.units import guess_plausible_units, without_noisy_sides
 from svmkit.conic.solution import Solution, Status
+from svmkit.solvers.conic.calling import Calling
 from svmkit.solvers.conic.integers import solve_with_integers
 from svmkit.solvers.conic.ray_search import find_direction, find_ray
 from svmkit.solvers.conic.residual_judge import as_solution, search_in_units
 from svmkit.solvers.conic.retry import list_able_backends
-from svmkit.solvers.conic.unaided import AsGiven
+from svmkit.solvers.conic.unaided import solve_as_given
 from svmkit.solvers.interface import Context, best_of, better, passes
 
 # Up to these sizes, scaling and refining to rounding take a few milliseconds, and so come first.
@@ -161,14 +156,10 @@ class _Search:
         """One solution for each solver that takes the problem as it stands."""
         context = self.context
         for backend in list_able_backends(self.backend, problem):
-            solver = AsGiven(backend, self.likely_units, self.backend.is_stoppable)
-            if solver.refuses(problem):
-                continue
-            if best := best_of(solver.solve(problem, context), context.tol):
-                status = Status.OPTIMAL if passes(best, context.tol) else Status.INACCURATE
-                yield as_solution(problem, best, status)
-            else:
-                yield Solution(problem, Status.FAILED)
+            calling = Calling(backend, {}, self.backend.is_stoppable)
+            if not calling.refuses(problem):
+                tries = solve_as_given(problem, calling, self.likely_units, context)
+                yield as_solution(problem, best_of(tries, context.tol), context.tol)
 
     def solve_each(self, problem: Problem, other_units: Iterable[Array]) -> Iterator[Solution]:
         """One solution for each guess at the units."""
@@ -183,45 +174,35 @@ class _Search:
 
     def _solve_near(self, problem: Problem, units: Array) -> Solution:
         """Solve without the far limits, and widen the units whenever the answer runs into one."""
+        deadline = self.context.deadline
         while True:
             relaxed = without_far_limits(problem, units)
-            restore = partial(_restore_rows, relaxed=relaxed, problem=problem)
-            solution = self._solve_whole(relaxed.problem, units, restore)
+            solution = relaxed.restore(self._solve_relaxed(relaxed, units))
             ray = solution.ray
             heading = ray.point if isinstance(ray, DescentRay) else solution.x
             if heading is None:
                 return solution
-            step = measure_steps_to_limits(problem, heading)[relaxed.far].min(initial=np.inf)
-            if step >= 1:
+            if relaxed.measure_step(heading) >= 1:
                 if not isinstance(ray, DescentRay) or descends_for_ever(problem, ray.direction):
                     return solution
                 # A far limit stops this direction, but there may be another that none stops.
-                other = find_direction(
-                    problem, self.likely_units, self.backend, self.context.deadline
-                )
+                other = find_direction(problem, self.likely_units, self.backend, deadline)
                 if other is not None:
                     return replace(solution, ray=DescentRay(ray.point, other))
                 heading = ray.direction
-                step = measure_steps_to_limits(problem, heading)[relaxed.far].min(initial=np.inf)
             with np.errstate(all="ignore"):
-                previous, units = units, widen_units(units, heading, step)
-            if (
-                self.context.deadline.passed
-                or not np.isfinite(units).all()
-                or (units == previous).all()
-            ):
+                previous, units = units, widen_units(units, heading, relaxed.measure_step(heading))
+            if deadline.passed or not np.isfinite(units).all() or (units == previous).all():
                 return Solution(problem, Status.FAILED)
 
-    def _solve_whole(
-        self, problem: Problem, units: Array, restore: Callable[[Solution], Solution]
-    ) -> Solution:
+    def _solve_relaxed(self, relaxed: Relaxed, units: Array) -> Solution:
         """Look for an optimum and, at the first sign that there is none, for a ray."""
-        backend, context = self.backend, self.context
+        problem, backend, context = relaxed.problem, self.backend, self.context
         best, is_diagnosed = None, False
         size = self.size if units is self.likely_units else None
 
         def suffices(found: ConicCandidate) -> bool:
-            solution = restore(as_solution(problem, found, Status.INACCURATE))
+            solution = relaxed.restore(as_solution(problem, found, context.tol))
             return self.stops_at is not None and self.stops_at(solution)
 
         search = search_in_units(
@@ -232,33 +213,17 @@ class _Search:
                 best = better(best, found)
                 if passes(best, context.tol) or context.deadline.passed:
                     break
-                verdict = context.attempts[-1].status
-                # A solver often stops just short of its own tolerance, and a ray is dear to seek.
-                if not count and verdict == Status.INACCURATE and best and suffices(best):
+                claim = context.attempts[-1].status
+                # A solver often stops just short of its own tolerance, and seeking a ray is slow.
+                if not count and claim == Status.INACCURATE and best and suffices(best):
                     break
-                if not is_diagnosed and (verdict != Status.OPTIMAL or count):
+                if not is_diagnosed and (claim != Status.OPTIMAL or count):
                     is_diagnosed = True
-                    if ray := find_ray(
-                        problem, units, self.likely_units, backend, context.deadline
-                    ):
-                        status = (
-                            Status.INFEASIBLE if isinstance(ray, FarkasRay) else Status.UNBOUNDED
-                        )
-                        return restore(Solution(problem, status, ray=ray))
+                    ray = find_ray(problem, units, self.likely_units, backend, context.deadline)
+                    if isinstance(ray, FarkasRay):
+                        return Solution(problem, Status.INFEASIBLE, ray=ray)
+                    if isinstance(ray, DescentRay):
+                        return Solution(problem, Status.UNBOUNDED, ray=ray)
                 if best and suffices(best):
                     break
-        if best is None:
-            return restore(Solution(problem, Status.FAILED))
-        status = Status.OPTIMAL if passes(best, context.tol) else Status.INACCURATE
-        return restore(as_solution(problem, best, status))
-
-
-def _restore_rows(solution: Solution, relaxed: Relaxed, problem: Problem) -> Solution:
-    """A solution of the relaxed problem, with multipliers of 0 for the rows that were left out."""
-    ray = solution.ray
-    return replace(
-        solution,
-        problem=problem,
-        z=None if solution.z is None else relaxed.back(solution.z),
-        ray=replace(ray, z=relaxed.back(ray.z)) if isinstance(ray, FarkasRay) else ray,
-    )
+        return as_solution(problem, best, context.tol)

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from svmkit.backends.base import Backend
 from svmkit.base.deadline import OutOfTime
 from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.base.types import Array
@@ -18,7 +17,7 @@ from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Status
 from svmkit.solvers.conic.calling import Calling
 from svmkit.solvers.conic.residual_judge import certify_residuals, scale_for_point
-from svmkit.solvers.interface import ConicSolver, Context, Found, better, passes
+from svmkit.solvers.interface import Context, Found, best_of, passes
 from svmkit.solvers.refinement.polish import polish
 from svmkit.solvers.solver_gap import credit_solver
 
@@ -48,61 +47,48 @@ def call_unaided(
     return credit_solver(best, own, residual_error, context, is_bounded=is_bounded)
 
 
-@dataclass(frozen=True)
-class AsGiven(ConicSolver):
+def solve_as_given(
+    problem: Problem, calling: Calling, units: Array, context: Context
+) -> Iterator[ConicCandidate | None]:
     """One candidate for each of the backend's settings, so that svmkit solves all that it does.
 
     Solvers have their own scaling, which on a large sparse problem often beats svmkit's guess at
     the `units`, the expected magnitudes of the variables. The guess serves only to judge the point.
     """
 
-    backend: Backend
-    units: Array
-    is_stoppable: bool = False
-    """Whether a long call runs in a child process."""
+    def judge(iterate: ConicIterate) -> ConicCandidate:
+        return certify_residuals(problem, iterate, scale_for_point(problem, units, iterate.x))
 
-    def refuses(self, problem: Problem) -> str | None:
-        return Calling(self.backend, {}).refuses(problem)
+    improve = partial(_polish_a_miss, problem, units, context)
+    for settings in calling.backend.rungs():
+        rung = replace(calling, settings=settings)
+        yield call_unaided(rung, problem, context, judge, is_bounded=False, improve=improve)
+        # Tighter settings help only a solver that has met the looser ones.
+        if context.attempts[-1].status != Status.OPTIMAL or context.deadline.passed:
+            return
 
-    def solve(
-        self, problem: Problem, context: Context, start: ConicIterate | None = None
-    ) -> Iterator[ConicCandidate | None]:
-        judge, improve = partial(self._judge, problem), partial(self._improve, problem, context)
-        for settings in self.backend.rungs():
-            calling = Calling(self.backend, settings, self.is_stoppable)
-            yield call_unaided(calling, problem, context, judge, is_bounded=False, improve=improve)
-            # Tighter settings help only a solver that has met the looser ones.
-            if context.attempts[-1].status != Status.OPTIMAL or context.deadline.passed:
-                return
 
-    def _judge(self, problem: Problem, iterate: ConicIterate) -> ConicCandidate:
-        return certify_residuals(problem, iterate, scale_for_point(problem, self.units, iterate.x))
-
-    def _improve(self, problem: Problem, context: Context, own: ConicCandidate) -> ConicCandidate:
-        """The solver's own point, polished only if it misses. The attempt notes both errors."""
-        if passes(own, context.tol) or not context.refine:
-            return own
-        if problem.cone_batches or context.deadline.passed:
-            return own
-        polished, seconds = None, _POLISH_SHARE * estimate_seconds(problem)
-        with suppress(OutOfTime, ChildProcessError):
-            polished = call_stoppably(seconds, _polish, problem, self.units, own, context.tol)
-        if polished is None:
-            return own
-        context.attempts[-1] = replace(context.attempts[-1], refined_error=polished.error)
-        return polished if polished.error < own.error else own
+def _polish_a_miss(
+    problem: Problem, units: Array, context: Context, own: ConicCandidate
+) -> ConicCandidate:
+    """The solver's own point, polished only if it misses. The attempt notes both errors."""
+    may_polish = context.refine and not problem.cone_batches and not context.deadline.passed
+    if passes(own, context.tol) or not may_polish:
+        return own
+    polished, seconds = None, _POLISH_SHARE * estimate_seconds(problem)
+    with suppress(OutOfTime, ChildProcessError):
+        polished = call_stoppably(seconds, _polish, problem, units, own, context.tol)
+    if polished is None:
+        return own
+    context.attempts[-1] = replace(context.attempts[-1], refined_error=polished.error)
+    return polished if polished.error < own.error else own
 
 
 def _polish(
     problem: Problem, units: Array, found: ConicCandidate, tol: float
 ) -> ConicCandidate | None:
-    """The first polished point within `tol`, or else the best."""
-    best = None
     with np.errstate(all="ignore"):
         scaled = scale_for_point(problem, units, found.iterate.x)
-        for point in polish(scaled.problem, scaled.forward(found.iterate)):
-            iterate = scaled.back(point)
-            best = better(best, certify_residuals(problem, iterate, scaled))
-            if passes(best, tol):
-                break
+        points = map(scaled.back, polish(scaled.problem, scaled.forward(found.iterate)))
+        best = best_of((certify_residuals(problem, point, scaled) for point in points), tol)
     return best and best.credited(found).append_step("refined")
