@@ -21,7 +21,7 @@ from svmkit.risk.problem import RiskProblem
 from svmkit.solvers.interface import Context, RiskSolver, best_of, better, passes
 from svmkit.solvers.reduction.band import Band
 from svmkit.solvers.reduction.crossings import find_crossings
-from svmkit.solvers.reduction.fixed_multipliers import FixingMultipliers
+from svmkit.solvers.reduction.fixed_multipliers import solve_with_fixed_multipliers
 from svmkit.solvers.reduction.interface import Guess, size_largest_band
 from svmkit.solvers.reduction.one_class_threshold import lower_threshold
 from svmkit.solvers.reduction.rounds import Round, solve_in_rounds
@@ -96,7 +96,7 @@ class BandReduction(RiskSolver):
         posed, guess = problem.on_rows(band.rows), RiskIterate(band.pieces.point)
         first, fixed = None, band.merged_multipliers
         if 0 < fixed.shape[1] < len(band.rows):
-            first = next(FixingMultipliers(self.backend, fixed).solve(posed, context, guess))
+            first = solve_with_fixed_multipliers(posed, fixed, guess.point, self.backend, context)
             # Only an exact answer shows that the merged rows did stay on their pieces.
             if passes(first, context.exact_tol) or context.deadline.passed:
                 return first
