@@ -104,10 +104,10 @@ _MOST_DENSIFIED = 10_000
 
 
 def refine_active_set(
-    problem: Problem, x: Array, z: Array, deadline: Deadline, most_steps: int = MOST_NEWTON_STEPS
-) -> tuple[Array, Array]:
+    problem: Problem, start: ConicIterate, deadline: Deadline, most_steps: int
+) -> ConicIterate:
     """Raises `NotImplementedError` if a cone has no Jacobian."""
-    return _Refinement(problem, x, z, deadline, most_steps).run()
+    return _Refinement(problem, start, deadline, most_steps).run()
 
 
 def balance_multipliers(
@@ -121,13 +121,10 @@ def balance_multipliers(
     again and holds those. The problem must be well scaled.
     """
     for holds_doubtful in (False, True):
-        refinement = _Refinement(problem, *iterate, deadline, MOST_NEWTON_STEPS)
+        refinement = _Refinement(problem, iterate, deadline, MOST_NEWTON_STEPS)
         refinement.ends_when_cut = not holds_doubtful
         for stage in _GENTLE_STAGES:
-            try:
-                with np.errstate(over="raise", invalid="raise", divide="raise"):
-                    balanced = refinement.run_stage(stage, holds_doubtful=holds_doubtful)
-            except (np.linalg.LinAlgError, FloatingPointError, NotImplementedError):
+            if (balanced := refinement.run_stage(stage, holds_doubtful=holds_doubtful)) is None:
                 return
             if refinement.ends_when_cut and refinement.was_cut:
                 break
@@ -141,14 +138,9 @@ def reach_no_cost(problem: Problem, x: Array, deadline: Deadline) -> ConicIterat
 
     With the right multipliers one stage ends at the optimum, and a gentle one has no sharp kinks.
     """
-    zero = np.zeros(len(problem.b))
-    refinement = _Refinement(problem, x, zero, deadline, _COSTLESS_STEPS)
-    try:
-        with np.errstate(over="raise", invalid="raise", divide="raise"):
-            x = refinement.run_stage(_GENTLE_STAGES[0]).x
-    except (np.linalg.LinAlgError, FloatingPointError, NotImplementedError):
-        return None
-    return ConicIterate(np.clip(x, problem.lb, problem.ub), zero)
+    start = ConicIterate(x, np.zeros(len(problem.b)))
+    reached = _Refinement(problem, start, deadline, _COSTLESS_STEPS).run_stage(_GENTLE_STAGES[0])
+    return reached and start._replace(x=np.clip(reached.x, problem.lb, problem.ub))
 
 
 def _densify_if_small(M: Matrix) -> Matrix:
@@ -164,7 +156,7 @@ class _Refinement:
     """Bounds are handled as further inequality rows, after the problem's own."""
 
     def __init__(
-        self, problem: Problem, x: Array, z: Array, deadline: Deadline, most_steps: int
+        self, problem: Problem, start: ConicIterate, deadline: Deadline, most_steps: int
     ) -> None:
         self.problem, self.system, self.m = problem, NewtonSystem(problem), len(problem.b)
         self.project = problem.constraints.project_duals
@@ -172,9 +164,8 @@ class _Refinement:
         self.side = np.concatenate([problem.b, sides])
         self.A, self.P = _densify_if_small(problem.A), _densify_if_small(problem.P)
         self.A_size, self.P_size = magnitudes(self.A), magnitudes(self.P)
-        self.x = x.copy()
-        box = np.maximum(self.signs * find_bound_duals(problem, x, z)[self.bounded], 0.0)
-        self.z = np.concatenate([z, box])
+        box = np.maximum(self.signs * find_bound_duals(problem, *start)[self.bounded], 0.0)
+        self.x, self.z = start.x.copy(), np.concatenate([start.z, box])
         self.dual_unit = self._estimate_dual_unit()
         self.steps, self.most_steps, self.deadline = 0, most_steps, deadline
         operations = max(sum_dense_blocks(problem, 3), self.system.count_large_cone_operations())
@@ -182,7 +173,7 @@ class _Refinement:
         self.factors: _Factors | None = None
         self.ends_when_cut = self.was_cut = False
 
-    def run(self) -> tuple[Array, Array]:
+    def run(self) -> ConicIterate:
         """The method of multipliers."""
         best, least, previous = (self.x, self.z), np.inf, np.inf
         goal = _CONE_ROUNDING if self.problem.cone_batches else 2 * _LINEAR_ROUNDING
@@ -214,23 +205,27 @@ class _Refinement:
             previous, previous_primal = error, primal_error
         return self._snap_to_bounds(*best)
 
-    def run_stage(self, stage: _Stage, *, holds_doubtful: bool = False) -> ConicIterate:
-        """One stage, with the same σ on every row.
-
-        A doubtful limit has both room and a multiplier. If it is held, it keeps that multiplier
-        and gets the lower weight that an interior-point method gives it.
-        """
-        excess = self._apply_rows(self.x) - self.side
-        sigma = np.full(len(excess), stage.penalty * self.dual_unit)
-        if holds_doubtful:
-            rows, m = self.problem.constraints, self.m
-            room = np.r_[rows.measure_room(-excess[:m])[rows.leaders], -excess[m:]]
-            size = np.r_[rows.pool(np.maximum, np.abs(self.z[:m])), self.z[m:]]
-            doubtful = (size > 0) & (size < sigma * room)
-            doubtful[: self.problem.n_equalities] = False
-            sigma[doubtful], excess[doubtful] = size[doubtful] / room[doubtful], 0.0
-        self.z = self._minimise(self.z + sigma * excess, sigma, stage)[0]
+    def run_stage(self, stage: _Stage, *, holds_doubtful: bool = False) -> ConicIterate | None:
+        """One stage, with the same σ on every row. None if the linear algebra breaks down."""
+        try:
+            with np.errstate(over="raise", invalid="raise", divide="raise"):
+                excess = self._apply_rows(self.x) - self.side
+                sigma = np.full(len(excess), stage.penalty * self.dual_unit)
+                if holds_doubtful:
+                    self._hold_doubtful(sigma, excess)
+                self.z = self._minimise(self.z + sigma * excess, sigma, stage)[0]
+        except (np.linalg.LinAlgError, FloatingPointError, NotImplementedError):
+            return None
         return ConicIterate(self.x, self.z[: self.m])
+
+    def _hold_doubtful(self, sigma: Array, excess: Array) -> None:
+        """A limit with both room and a multiplier keeps that, at an interior point's low weight."""
+        rows, m = self.problem.constraints, self.m
+        room = np.r_[rows.measure_room(-excess[:m])[rows.leaders], -excess[m:]]
+        size = np.r_[rows.pool(np.maximum, np.abs(self.z[:m])), self.z[m:]]
+        doubtful = (size > 0) & (size < sigma * room)
+        doubtful[: self.problem.n_equalities] = False
+        sigma[doubtful], excess[doubtful] = size[doubtful] / room[doubtful], 0.0
 
     def _minimise(self, t: Array, sigma: Array, stage: _Stage) -> tuple[Array, float]:
         """Newton's method on one stage. Returns the next multipliers and their relative residual.
@@ -342,10 +337,10 @@ class _Refinement:
         of_bounds = x_size[self.bounded] + np.abs(self.side[self.m :])
         return np.concatenate([terms + TINY, of_bounds])
 
-    def _snap_to_bounds(self, x: Array, z: Array) -> tuple[Array, Array]:
+    def _snap_to_bounds(self, x: Array, z: Array) -> ConicIterate:
         held = z[self.m :] > 0
         x[self.bounded[held]] = (self.signs * self.side[self.m :])[held]
-        return np.clip(x, self.problem.lb, self.problem.ub), z[: self.m]
+        return ConicIterate(np.clip(x, self.problem.lb, self.problem.ub), z[: self.m])
 
     def _apply_rows(self, x: Array) -> Array:
         return np.concatenate([self.A @ x, self.signs * x[self.bounded]])

@@ -10,8 +10,8 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 
 from svmkit.base.deadline import Deadline
 from svmkit.base.linalg.matrices import max_abs
-from svmkit.base.types import Array
 from svmkit.conic.checks.residuals import ROUNDING
+from svmkit.conic.iterate import ConicIterate
 from svmkit.conic.problem import Problem
 
 # From a solver's point the guess holds within a few steps, or else it cycles.
@@ -24,9 +24,8 @@ def is_dense_box(problem: Problem) -> bool:
     return isinstance(problem.P, np.ndarray) and problem.n_equalities == len(problem.b)
 
 
-def refine_box(
-    problem: Problem, x: Array, z: Array, deadline: Deadline
-) -> tuple[Array, Array] | None:
+def refine_box(problem: Problem, start: ConicIterate, deadline: Deadline) -> ConicIterate | None:
+    x, z = start
     P, E, lb, ub = problem.P, problem.A.toarray(), problem.lb, problem.ub
     curvature = np.maximum(P.diagonal(), _LEAST_CURVATURE)
     # `side` is -1 at lb, 1 at ub and 0 in between. It starts as none of these, so all change.
@@ -36,7 +35,7 @@ def refine_box(
         previous, side = side, np.where(target <= lb, -1, np.where(target >= ub, 1, 0))
         before, changes = changes, int((side != previous).sum())
         if not changes:
-            return np.clip(x, lb, ub), z
+            return ConicIterate(np.clip(x, lb, ub), z)
         free = np.flatnonzero(side == 0)
         is_diverging = step > 2 and changes > before + 2
         if is_diverging or len(free) < len(z) or deadline.passed:

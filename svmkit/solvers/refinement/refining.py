@@ -155,11 +155,11 @@ def _refine(
     breakdown = (np.linalg.LinAlgError, FloatingPointError)
     with np.errstate(over="raise", invalid="raise", divide="raise"):
         with suppress(*breakdown):
-            if is_dense_box(problem) and (point := refine_box(problem, *iterate, deadline)):
-                return ConicIterate(*point)
+            if is_dense_box(problem) and (point := refine_box(problem, iterate, deadline)):
+                return point
         with suppress(*breakdown):
             try:
-                return ConicIterate(*refine_active_set(problem, *iterate, deadline, most_steps))
+                return refine_active_set(problem, iterate, deadline, most_steps)
             except NotImplementedError:
                 # A cone has no Jacobian.
                 return raise_epigraphs(problem, iterate)
