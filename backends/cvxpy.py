@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from copy import deepcopy
 from functools import partial
 from math import inf
-from typing import Any
 
 import numpy as np
 
@@ -16,14 +15,6 @@ from svmkit.backends.front_end import FrontEnd, forward_interrupt
 from svmkit.base.deadline import Deadline
 from svmkit.base.parallel.child_process import call_stoppably
 from svmkit.conic.formats.cvxpy_size import CvxpySize
-from svmkit.conic.formats.to_cvxpy import (
-    CONES,
-    Stated,
-    state_bounds,
-    state_cost,
-    state_rows,
-    state_variable,
-)
 from svmkit.conic.problem import Problem
 from svmkit.conic.solution import Status
 
@@ -37,6 +28,8 @@ STATUSES = {
     "unbounded_inaccurate": Status.UNBOUNDED,
     "user_limit": Status.LIMIT,
 }
+# A solver takes a kind of cone if cvxpy lists one of these classes among its constraints.
+CONES = {"SOCP": {"SOC"}, "EXP": {"ExpCone"}, "POW": {"PowCone3D"}, "SDP": {"PSD", "SvecPSD"}}
 # Seconds. A time limit below the second ends a search about as soon as a user would.
 _SHORT_SEARCH, _LONG_SEARCH = 1.0, 10.0
 
@@ -110,18 +103,18 @@ class CVXPY(FrontEnd):
             return call_stoppably(inf, self.search, problem, settings, deadline, None)
 
     def call_library(
-        self,
-        problem: Problem,
-        options: dict[str, object],
-        report: Report | None = None,
+        self, problem: Problem, options: dict[str, object], report: Report | None = None
     ) -> Result:
+        from svmkit.conic.formats.to_cvxpy import as_solver_input
+
         verbose = options.pop("verbose", False)
         if self.solver == "osqp":
             # OSQP's own default. cvxpy turns polishing on, which prints when no row is active.
             options.setdefault("polishing", False)
         # cvxpy numbers its objects from an unguarded global counter.
         with GLOBAL_STATE:
-            model, x, rows = _translate(problem, self.solver.upper())
+            factored = not _takes_quadratic_cost(self.solver.upper(), problem)
+            model, x, rows = as_solver_input(problem, factored=factored)
             data, chain, inverse = model.get_problem_data(
                 self.solver.upper(),
                 canon_backend=CvxpySize.of(model).choose_canon_backend(),
@@ -162,18 +155,6 @@ class CVXPY(FrontEnd):
         return Result(status, answer.status, point, z, seconds, iterations)
 
 
-def _translate(problem: Problem, solver: str) -> tuple[Any, Any, list[Stated]]:
-    """The cvxpy problem, its variable, and the constraints that stand for the rows of A."""
-    import cvxpy as cp
-
-    x = state_variable(problem, slice(None))
-    cost = state_cost(problem, x, factored=not _takes_quadratic_cost(solver, problem))
-    rows = list(state_rows(problem, x))
-    constraints = [each.constraint for each in rows] + state_bounds(problem, x)
-    # Several of cvxpy's solvers refuse a problem with no constraint.
-    return cp.Problem(cp.Minimize(cost), constraints or [0 * x[0] <= 1]), x, rows
-
-
 def _takes_quadratic_cost(solver: str, problem: Problem) -> bool:
     from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
 
@@ -205,4 +186,4 @@ def _find_integer_kinds(solver: str) -> frozenset[str]:
 
 def _find_cones(constraints: Iterable[type]) -> set[str]:
     names = {constraint.__name__ for constraint in constraints}
-    return {kind for kind, notation in CONES.items() if names.intersection(notation.classes)}
+    return {kind for kind, classes in CONES.items() if names & classes}

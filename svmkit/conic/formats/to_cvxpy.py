@@ -1,9 +1,9 @@
-"""A problem in cvxpy's notation, for `Problem.to_cvxpy` and for the cvxpy backend."""
+"""A problem in cvxpy's notation, also for the cvxpy backend. Importing this imports cvxpy."""
 
 from collections.abc import Callable, Iterator
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+import cvxpy as cp
 import numpy as np
 
 from svmkit.base.errors import UnsupportedProblemError
@@ -12,34 +12,38 @@ from svmkit.conic.cones import ConeBatch
 from svmkit.conic.formats.square_root import find_square_root
 from svmkit.conic.problem import Problem
 
-if TYPE_CHECKING:
-    import cvxpy as cp
-
 
 class Stated(NamedTuple):
     """Some rows of A as a constraint of cvxpy's."""
 
     rows: slice | Array
-    constraint: "cp.Constraint"
+    constraint: cp.Constraint
     read_dual: Callable[[Array], Array] = np.ravel
     """From what cvxpy's chain returns for the constraint, the multipliers of the rows."""
 
 
-def as_cvxpy_problem(problem: Problem) -> "cp.Problem":
-    import cvxpy as cp
-
+def as_cvxpy_problem(problem: Problem) -> cp.Problem:
     blocks = (block for block in problem.variables if block.size)
-    x = cp.hstack([state_variable(problem, block.span, str(block.name)) for block in blocks])
-    cost = state_cost(problem, x) + problem.constant
-    constraints = [each.constraint for each in state_rows(problem, x)] + state_bounds(problem, x)
+    x = cp.hstack([_state_variable(problem, block.span, str(block.name)) for block in blocks])
+    cost = _state_cost(problem, x) + problem.constant
+    constraints = [each.constraint for each in _state_rows(problem, x)] + _state_bounds(problem, x)
     objective = cp.Minimize(cost) if problem.sense == "min" else cp.Maximize(-cost)
     return cp.Problem(objective, constraints)
 
 
-def state_variable(problem: Problem, span: slice, name: str | None = None) -> "cp.Variable":
-    """A run of the variables, with its integers."""
-    import cvxpy as cp
+def as_solver_input(
+    problem: Problem, *, factored: bool
+) -> tuple[cp.Problem, cp.Variable, list[Stated]]:
+    """The minimum over one vector, that vector, and the constraints that stand for the rows."""
+    x = _state_variable(problem, slice(None))
+    cost, rows = _state_cost(problem, x, factored=factored), list(_state_rows(problem, x))
+    constraints = [each.constraint for each in rows] + _state_bounds(problem, x)
+    # Several of cvxpy's solvers refuse a problem with no constraint.
+    return cp.Problem(cp.Minimize(cost), constraints or [0 * x[0] <= 1]), x, rows
 
+
+def _state_variable(problem: Problem, span: slice, name: str | None = None) -> cp.Variable:
+    """A run of the variables, with its integers."""
     size = len(problem.q[span])
     if problem.integer is None or not (is_whole := problem.integer[span]).any():
         return cp.Variable(size, name=name)
@@ -47,13 +51,11 @@ def state_variable(problem: Problem, span: slice, name: str | None = None) -> "c
     return cp.Variable(size, name=name, integer=len(places) == size or places)
 
 
-def state_cost(problem: Problem, x: "cp.Expression", *, factored: bool = True) -> "cp.Expression":
+def _state_cost(problem: Problem, x: cp.Expression, *, factored: bool = True) -> cp.Expression:
     """Without the constant. Only a solver that takes a quadratic cost can do without a factor.
 
     For any other, cvxpy would factor P itself, and it calls a singular P indefinite.
     """
-    import cvxpy as cp
-
     if not problem.P.diagonal().any():
         return problem.q @ x
     if factored:
@@ -61,9 +63,7 @@ def state_cost(problem: Problem, x: "cp.Expression", *, factored: bool = True) -
     return problem.q @ x + cp.quad_form(x, problem.P / 2, assume_PSD=True)
 
 
-def state_rows(problem: Problem, x: "cp.Expression") -> Iterator[Stated]:
-    import cvxpy as cp
-
+def _state_rows(problem: Problem, x: cp.Expression) -> Iterator[Stated]:
     A, b, blocks = problem.A, problem.b, problem.constraints
     if blocks.n_equalities:
         rows = slice(blocks.n_equalities)
@@ -77,20 +77,20 @@ def state_rows(problem: Problem, x: "cp.Expression") -> Iterator[Stated]:
                 f"svmkit cannot state a cone of the kind {batch.cone.kind} in cvxpy. Use cones of "
                 f"these kinds: {', '.join(CONES)}."
             )
-        yield from CONES[batch.cone.kind].state(cp, batch, lambda own: b[own] - A[own] @ x)
+        yield from CONES[batch.cone.kind](batch, lambda own: b[own] - A[own] @ x)
 
 
-def state_bounds(problem: Problem, x: "cp.Expression") -> "list[cp.Constraint]":
+def _state_bounds(problem: Problem, x: cp.Expression) -> list[cp.Constraint]:
     (upper,), (lower,) = (problem.ub < np.inf).nonzero(), (problem.lb > -np.inf).nonzero()
     above = [x[upper] <= problem.ub[upper]] if len(upper) else []
     return above + ([x[lower] >= problem.lb[lower]] if len(lower) else [])
 
 
-_Slack = Callable[[Array], "cp.Expression"]
+_Slack = Callable[[Array], cp.Expression]
 """b - Ax on the given rows."""
 
 
-def _state_second_order(cp: ModuleType, batch: ConeBatch, slack: _Slack) -> Iterator[Stated]:
+def _state_second_order(batch: ConeBatch, slack: _Slack) -> Iterator[Stated]:
     rows = batch.rows.ravel()
     if batch.cone.size == 1:
         yield Stated(rows, slack(rows) >= 0)
@@ -99,34 +99,28 @@ def _state_second_order(cp: ModuleType, batch: ConeBatch, slack: _Slack) -> Iter
         yield Stated(rows, cp.SOC(by_cone[:, 0], by_cone[:, 1:], axis=1))
 
 
-def _state_exponential(cp: ModuleType, batch: ConeBatch, slack: _Slack) -> Iterator[Stated]:
+def _state_exponential(batch: ConeBatch, slack: _Slack) -> Iterator[Stated]:
     yield Stated(batch.rows.ravel(), cp.ExpCone(*map(slack, batch.rows.T)))
 
 
-def _state_power(cp: ModuleType, batch: ConeBatch, slack: _Slack) -> Iterator[Stated]:
+def _state_power(batch: ConeBatch, slack: _Slack) -> Iterator[Stated]:
     cone: Any = batch.cone
     alpha = np.full(batch.count, cone.exponents)
     # Unlike those of the other cones, these multipliers come with a column for each cone.
     yield Stated(batch.rows.T.ravel(), cp.PowCone3D(*map(slack, batch.rows.T), alpha))
 
 
-def _state_semidefinite(cp: ModuleType, batch: ConeBatch, slack: _Slack) -> Iterator[Stated]:
+def _state_semidefinite(batch: ConeBatch, slack: _Slack) -> Iterator[Stated]:
     cone: Any = batch.cone
     for rows in batch.rows:
         matrix = cp.reshape(cone.unpacking @ slack(rows), (cone.order, cone.order), order="C")
         yield Stated(rows, cp.PSD(matrix), lambda dual: np.ravel(dual) @ cone.unpacking)
 
 
-class _Notation(NamedTuple):
-    classes: tuple[str, ...]
-    """A solver takes the cone if cvxpy lists one of these among its constraints."""
-    state: Callable[[ModuleType, ConeBatch, _Slack], Iterator[Stated]]
-
-
 CONES = {
-    "SOCP": _Notation(("SOC",), _state_second_order),
-    "EXP": _Notation(("ExpCone",), _state_exponential),
-    "POW": _Notation(("PowCone3D",), _state_power),
-    "SDP": _Notation(("PSD", "SvecPSD"), _state_semidefinite),
+    "SOCP": _state_second_order,
+    "EXP": _state_exponential,
+    "POW": _state_power,
+    "SDP": _state_semidefinite,
 }
 """By the cone's `kind`."""
