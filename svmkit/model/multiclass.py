@@ -12,9 +12,8 @@ from svmkit.base.linalg.matrices import stack
 from svmkit.base.solver_work import SolverWork, join_work
 from svmkit.base.types import Array, Matrix
 from svmkit.data.given.labels import label_list
-from svmkit.model.decisions import round_ties
+from svmkit.model.decisions import Decider, round_ties
 from svmkit.model.evaluation import SideBySide, make_evaluator
-from svmkit.model.functions import Pad
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.merging import FunctionGroup, merge_functions
 from svmkit.model.predictor import Predictor
@@ -151,28 +150,20 @@ class MulticlassModel(Predictor):
             )
         )
 
-    @property
-    def ignores_further_features(self) -> bool:
-        """Whether each of its binary models does."""
-        return all(model.ignores_further_features for model in self.parts)
-
-    def _with_padding(self, schema: Schema, pad: Pad) -> Self:
-        return replace(self.map_parts(lambda part: part._with_padding(schema, pad)), schema=schema)
-
     @cached_property
     def _groups(self) -> list[FunctionGroup]:
         return merge_functions([model.function for model in self.parts])
 
-    def _label(self, X: Matrix) -> Array:
-        if self.labelling != "svc":
-            return super()._label(X)
-        assert isinstance(self.scheme, OneVsOne)
-        return self._decide_by(round_ties(self.scheme.decide_as_libsvm), X, self.labels_of)
+    @property
+    def _decider(self) -> Decider:
+        return self.scheme.decide if self.labelling == "svmkit" else round_ties(self.scheme.decide)
 
-    def _decide(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
-        decider = self.scheme.decide
-        rounded = decider if self.labelling == "svmkit" else round_ties(decider)
-        return self._decide_by(rounded, X, keep)
+    @property
+    def _label_decider(self) -> Decider:
+        if self.labelling != "svc":
+            return super()._label_decider
+        assert isinstance(self.scheme, OneVsOne)
+        return round_ties(self.scheme.decide_as_libsvm)
 
     @property
     def _n_functions(self) -> int:

@@ -22,7 +22,7 @@ from svmkit.model.calibration import Calibration
 from svmkit.model.decisions import Decider, Labelling, decide, pick_labels, round_ties, take_values
 from svmkit.model.evaluation import Evaluator
 from svmkit.model.export.files import export_model
-from svmkit.model.functions import Pad, pad_columns
+from svmkit.model.functions import pad_columns
 from svmkit.model.inputs.imputer import Imputation
 from svmkit.model.inputs.layout import Layout, SvmlightLayout, TableLayout, Unknown
 from svmkit.model.inputs.loaded_rows import CutRows, refuse_cut_rows
@@ -32,10 +32,16 @@ from svmkit.model.inputs.spelling import read_like_classes
 from svmkit.model.scheme import Scheme
 from svmkit.model.scores import Tally, combine_tallies, tally_rows
 from svmkit.model.sharing import once_for_each, share_functions
+from svmkit.model.storage.archive import InColumns
 from svmkit.model.storage.document import Document
 from svmkit.model.storage.file import write_document
-from svmkit.model.storage.records import record_document, record_functions
-from svmkit.model.storage.statement import FormulationStub
+from svmkit.model.storage.records import (
+    record_calibration,
+    record_classes,
+    record_functions,
+    record_schema,
+)
+from svmkit.model.storage.statement import FormulationStub, record_formulation
 from svmkit.risk.formulation import Formulation, task_of
 
 if TYPE_CHECKING:
@@ -97,7 +103,7 @@ class Predictor(CreditsSolver):
         """The `parts` by their keys in `models`. A model that is its own part has the key None."""
 
     @abstractmethod
-    def map_parts(self, change: Callable[[Any], Any]) -> "Predictor":
+    def map_parts(self, change: Callable[[Any], Any]) -> Self:
         """The model that has `change(part)` in place of each of its `parts`."""
 
     @property
@@ -106,12 +112,9 @@ class Predictor(CreditsSolver):
         return None
 
     @property
-    def _predicts_likeliest(self) -> bool:
-        return self.calibration is not None and self.labelling == "svmkit"
-
     @abstractmethod
-    def _decide(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
-        """What `keep` takes from the decision values of each block of prepared features."""
+    def _decider(self) -> Decider:
+        """What turns the evaluator's values into scores."""
 
     @property
     @abstractmethod
@@ -124,9 +127,9 @@ class Predictor(CreditsSolver):
         """How many values the evaluator gives for a row."""
 
     @property
-    @abstractmethod
     def ignores_further_features(self) -> bool:
         """Whether features that were 0 in every training row leave its scores as they are."""
+        return all(part._sees_only_products for part in self.parts)
 
     def _prepare(self, X: Features, unknown: Unknown = "error") -> Matrix:
         if isinstance(X, CutRows) and not self.ignores_further_features:
@@ -152,7 +155,7 @@ class Predictor(CreditsSolver):
         """
         if is_distributed(X):
             return self._map_rows(Predictor.decision_function, X, unknown)
-        return self._decide(self._prepare(X, unknown), keep=np.ascontiguousarray)
+        return self._decide(self._decider, self._prepare(X, unknown))
 
     def predict(self, X: Features, *, unknown: Unknown = "error") -> "Array | DaskArray":
         """Predict the label or the target of each row.
@@ -171,12 +174,14 @@ class Predictor(CreditsSolver):
         """
         if is_distributed(X):
             return self._map_rows(Predictor.predict, X, unknown)
-        return self._label(self._prepare(X, unknown))
+        # Block by block, since the scores of all rows may take a column for each class.
+        return self._decide(self._label_decider, self._prepare(X, unknown), self.labels_of)
 
-    def _label(self, X: Matrix) -> Array:
-        """Block by block, since the scores of all rows may take a column for each class."""
-        choose = self._decide_by_probability if self._predicts_likeliest else self._decide
-        return choose(X, self.labels_of)
+    @property
+    def _label_decider(self) -> Decider:
+        if self.calibration is not None and self.labelling == "svmkit":
+            return self.calibration.decide
+        return self._decider
 
     def predict_proba(self, X: Features, *, unknown: Unknown = "error") -> "Array | DaskArray":
         """Compute the probability of each class, after a fit with `probability=True`.
@@ -199,7 +204,7 @@ class Predictor(CreditsSolver):
             )
         if is_distributed(X):
             return self._map_rows(Predictor.predict_proba, X, unknown)
-        return self._decide_by_probability(self._prepare(X, unknown), np.ascontiguousarray)
+        return self._decide(self.calibration.decide, self._prepare(X, unknown))
 
     def without_probabilities(self) -> Self:
         """The model as it would be without `probability=True`: its labels follow its scores."""
@@ -208,13 +213,12 @@ class Predictor(CreditsSolver):
     def evaluate_functions(self, X: Features) -> Array:
         """As `decision_function`, but for one-vs-one before the vote: a column for each pair."""
         decider = take_values if self.labelling == "svmkit" else round_ties(take_values)
-        return self._decide_by(decider, self._prepare(X), np.ascontiguousarray)
+        return self._decide(decider, self._prepare(X))
 
-    def _decide_by_probability(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
-        assert self.calibration is not None
-        return self._decide_by(self.calibration.decide, X, keep)
-
-    def _decide_by(self, decider: Decider, X: Matrix, keep: Callable[[Array], Array]) -> Array:
+    def _decide(
+        self, decider: Decider, X: Matrix, keep: Callable[[Array], Array] = np.ascontiguousarray
+    ) -> Array:
+        """What `keep` takes from the scores of each block of prepared features."""
         return decide(self._evaluator, decider, X, self._n_functions, keep)
 
     def _map_rows(
@@ -273,16 +277,16 @@ class Predictor(CreditsSolver):
 
     def _record_document(self) -> Document:
         functions, shared = record_functions(share_functions([p.function for p in self.parts]))
-        return record_document(
-            self.formulation,
-            self.schema,
-            self.classes,
-            self.calibration,
-            self.labelling,
-            self.scheme.name if self.scheme else None,
-            [part._record(function) for part, function in zip(self.parts, functions, strict=True)],
-            shared,
-        )
+        return {
+            "formulation": record_formulation(self.formulation),
+            "schema": record_schema(self.schema),
+            "classes": record_classes(self.classes),
+            "calibration": record_calibration(self.calibration) if self.calibration else None,
+            "labelling": self.labelling,
+            "multiclass": self.scheme.name if self.scheme else None,
+            "models": InColumns(p._record(f) for p, f in zip(self.parts, functions, strict=True)),
+            "shared": shared,
+        }
 
     def export(self, path: FilePath, format: str | None = None) -> tuple[Path, ...]:
         """Write a model file that an ONNX runtime, LIBSVM or LIBLINEAR can predict with.
@@ -365,11 +369,8 @@ class Predictor(CreditsSolver):
 
     def _with_schema(self, schema: Schema) -> Self:
         """The same model, for at least as many features."""
-        return self._with_padding(schema, once_for_each(partial(pad_columns, d=schema.width)))
-
-    @abstractmethod
-    def _with_padding(self, schema: Schema, pad: Pad) -> Self:
-        """Likewise, where `pad` takes an array to the schema's width."""
+        pad = once_for_each(partial(pad_columns, d=schema.width))
+        return replace(self.map_parts(lambda part: part._with_padding(schema, pad)), schema=schema)
 
     @abstractmethod
     def for_prediction(self) -> Self:

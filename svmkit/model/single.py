@@ -13,16 +13,16 @@ from svmkit.base.types import Array, Matrix
 from svmkit.conic.solution import Attempt
 from svmkit.kernels import Monomials, Polynomial
 from svmkit.model.decisions import (
+    Decider,
     decide_by_boundary,
     decide_by_largest,
     decide_by_sign,
     pick_labels,
 )
-from svmkit.model.evaluation import Evaluator, make_evaluator
+from svmkit.model.evaluation import Evaluator, RuledEvaluator, make_evaluator
 from svmkit.model.functions import Function, KernelFunction, LinearFunction, Pad, RowSum
 from svmkit.model.inputs.schema import Schema
 from svmkit.model.predictor import Predictor
-from svmkit.model.ruled import RuledEvaluator
 from svmkit.model.sharing import share_functions
 from svmkit.model.storage.document import BinaryRecord, FunctionRecord
 from svmkit.model.storage.pickling import Column, pack, unpack
@@ -135,7 +135,7 @@ class Model(Predictor):
     def keyed_parts(self) -> Mapping[Hashable, "Model"]:
         return {None: self}
 
-    def map_parts(self, change: Callable[["Model"], "Model"]) -> "Model":
+    def map_parts(self, change: Callable[[Self], Self]) -> Self:
         return change(self)
 
     @property
@@ -253,7 +253,7 @@ class Model(Predictor):
         )
 
     @property
-    def ignores_further_features(self) -> bool:
+    def _sees_only_products(self) -> bool:
         """Whether it sees a row only through products with its own vectors, unlike a distance."""
         kernel = self.function.kernel if isinstance(self.function, KernelFunction) else None
         by_products = kernel is None or type(kernel) in (Polynomial, Monomials)
@@ -293,13 +293,18 @@ class Model(Predictor):
             "history": self.history,
         }
 
-    def _decide(self, X: Matrix, keep: Callable[[Array], Array]) -> Array:
+    def _decide(
+        self, decider: Decider, X: Matrix, keep: Callable[[Array], Array] = np.ascontiguousarray
+    ) -> Array:
         if self.classes is None:
             return self.function(X) if self.rule is None else self._evaluator.estimate(X).values
+        return super()._decide(decider, X, keep)
+
+    @property
+    def _decider(self) -> Decider:
         if self._n_functions > 1:
-            return self._decide_by(decide_by_largest, X, keep)
-        decider = decide_by_boundary if self._is_zero_positive else decide_by_sign
-        return self._decide_by(decider, X, keep)
+            return decide_by_largest
+        return decide_by_boundary if self._is_zero_positive else decide_by_sign
 
     @property
     def _is_zero_positive(self) -> bool:

@@ -1,1 +1,1 @@
-"""Models in the file formats of LIBSVM and LIBLINEAR."""
+"""Models as ONNX graphs, and in the file formats of LIBSVM and LIBLINEAR."""

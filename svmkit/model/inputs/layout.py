@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from svmkit.base.checks import check_choice
-from svmkit.base.errors import DataError, Message, Remedy
+from svmkit.base.errors import DataError
 from svmkit.base.memory import require_memory
 from svmkit.base.parallel.threads import thread_map
 from svmkit.base.types import Array
@@ -137,12 +137,11 @@ class TableLayout:
 
     def _describe_unknown(self, name: str, value: object, place: str) -> DataError:
         advice = "To score such rows as being in none of them, pass"
-        return DataError(
-            Message(
-                f"Column {name!r} holds {spell_category(value)!r} in {place}, a value that the "
-                f"training data did not have. It had {quote_all(self.categories[name])}. ",
-                Remedy(f'{advice} unknown="ignore".', f"{advice} --unknown ignore."),
-            )
+        return DataError.with_remedy(
+            f"Column {name!r} holds {spell_category(value)!r} in {place}, a value that the "
+            f"training data did not have. It had {quote_all(self.categories[name])}. ",
+            f'{advice} unknown="ignore".',
+            f"{advice} --unknown ignore.",
         )
 
 

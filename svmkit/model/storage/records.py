@@ -13,44 +13,19 @@ from svmkit.base.types import Array, Matrix
 from svmkit.conic.solution import Attempt
 from svmkit.kernels import Kernel
 from svmkit.model.calibration import Calibration
-from svmkit.model.decisions import Labelling
 from svmkit.model.functions import Function, KernelFunction, LinearFunction
 from svmkit.model.inputs.layout import Layout, SvmlightLayout
 from svmkit.model.inputs.loaded_rows import SerialLayout
 from svmkit.model.inputs.scaler import Scaling
 from svmkit.model.inputs.schema import Schema
-from svmkit.model.scheme import SchemeName
 from svmkit.model.sharing import once_for_each
 from svmkit.model.storage import document as keys
-from svmkit.model.storage.archive import InColumns, Unpacked
-from svmkit.model.storage.statement import FormulationStub, record_formulation, record_kernel
+from svmkit.model.storage.archive import Unpacked
+from svmkit.model.storage.statement import record_kernel
 from svmkit.risk.certificate.certificate import Certificate
-from svmkit.risk.formulation import Formulation
 from svmkit.rules import RULES, Rule
 
 CERTIFICATE_KEYS = ("objective", "bound", "primal_residual", "dual_residual", "tol", "net_gap")
-
-
-def record_document(
-    formulation: Formulation | FormulationStub,
-    schema: Schema,
-    classes: Array | None,
-    calibration: Calibration | None,
-    labelling: Labelling,
-    scheme: SchemeName | None,
-    models: list[keys.BinaryRecord],
-    shared: list[Matrix | keys.Statement],
-) -> keys.Document:
-    return {
-        "formulation": record_formulation(formulation),
-        "schema": _record_schema(schema),
-        "classes": _record_classes(classes),
-        "calibration": None if calibration is None else _record_calibration(calibration),
-        "labelling": labelling,
-        "multiclass": scheme,
-        "models": InColumns(models),
-        "shared": shared,
-    }
 
 
 def record_functions(
@@ -123,7 +98,7 @@ def record_attempt(attempt: Attempt) -> keys.AttemptRecord:
     }
 
 
-def _record_classes(classes: Array | None) -> Array | list[keys.Scalar] | None:
+def record_classes(classes: Array | None) -> Array | list[keys.Scalar] | None:
     if classes is None or classes.dtype.kind not in "OT":
         return classes
     for label in classes:
@@ -135,7 +110,7 @@ def _record_classes(classes: Array | None) -> Array | list[keys.Scalar] | None:
     return list(classes)
 
 
-def _record_calibration(calibration: Calibration) -> keys.CalibrationRecord:
+def record_calibration(calibration: Calibration) -> keys.CalibrationRecord:
     return {
         "method": calibration.method,
         "slopes": calibration.slopes,
@@ -143,7 +118,7 @@ def _record_calibration(calibration: Calibration) -> keys.CalibrationRecord:
     }
 
 
-def _record_schema(schema: Schema) -> keys.SchemaRecord:
+def record_schema(schema: Schema) -> keys.SchemaRecord:
     scaling, imputation = schema.scaling, schema.imputation
     record: keys.SchemaRecord = {
         "n_features": schema.n_features,

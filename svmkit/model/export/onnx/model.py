@@ -131,16 +131,9 @@ def _find_largest(scores: Value) -> Value:
     return scores.apply("ArgMax", axis=1, keepdims=0)
 
 
-def _place_pairs(scheme: OneVsOne) -> Array:
-    """For two classes, the number of their pair. The diagonal has -1."""
-    places, (first, second) = np.full((scheme.n_classes,) * 2, -1), scheme.sides
-    places[first, second] = places[second, first] = np.arange(scheme.n_splits)
-    return places
-
-
 def _sum_own_values(scheme: OneVsOne, values: Value) -> Value:
     """For each class, those of the pairs in which it is second, less those in which it is first."""
-    k, places = scheme.n_classes, _place_pairs(scheme)
+    k, places = scheme.n_classes, scheme.number_pairs()
     signs = 1.0 - 2 * np.triu(np.ones((k, k - 1)))
     return (values.take(places[places >= 0].reshape(k, k - 1)) * signs).sum(keep=False)
 
@@ -171,7 +164,7 @@ def _couple_pairs(z: Value, k: int) -> Value:
     """The method of `model/calibration.py`: p is proportional to (Q + 11ᵀ)⁻¹1."""
     scheme, least = OneVsOne(k), LEAST_PAIR_PROBABILITY
     wins = _add_sigmoid(z).apply("Max", least).apply("Min", 1 - least)
-    places = _place_pairs(scheme) + scheme.n_splits * np.triu(np.ones((k, k), int), 1)
+    places = scheme.number_pairs() + scheme.n_splits * np.triu(np.ones((k, k), int), 1)
     chances = wins.join(1.0 - wins, fill_column(z, 0.0))
     r, transposed = chances.take(places), chances.take(places.T)
     diagonal = transposed.sum_squares() * np.eye(k)
