@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial
+from importlib import import_module
 from numbers import Real
 from types import ModuleType
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, cast
@@ -43,15 +44,16 @@ _MOST_LEGEND_COLUMNS = 5
 _WIDEST_LINEAR_SPAN = 20
 
 
-def _import_pyplot() -> ModuleType:
+def import_extra(module: str, need: str) -> ModuleType:
     """Imported on first use, so that `help(svmkit)` works without the extra."""
     try:
-        from matplotlib import pyplot
+        return import_module(module)
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            "Plots need matplotlib: pip install matplotlib", name=error.name
-        ) from error
-    return pyplot
+        raise ModuleNotFoundError(need, name=error.name) from error
+
+
+def _import_pyplot() -> ModuleType:
+    return import_extra("matplotlib.pyplot", "Plots need matplotlib: pip install matplotlib")
 
 
 def make_shades() -> Colormap:

@@ -242,7 +242,8 @@ def path(path: _Path, column: str | None = None, *, ax: Axes | None = None) -> A
     if column is not None:
         ax.plot(x, curves, ".-", color=get_colour(0))
         return ax
-    names = path.models[0].schema.columns or [f"feature {j}" for j in features]
+    columns = path.models[0].schema.columns
+    names = [columns[j] if columns else f"feature {j}" for j in features]
     # The weights that stay large for longest get the colours; the others form a backdrop.
     share = np.abs(curves) / np.maximum(np.abs(curves).max(axis=1, keepdims=True), TINY)
     ranked = np.argsort(-share.sum(axis=0), kind="stable")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import textwrap
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -55,12 +54,8 @@ def critical_difference(
     import pandas as pd
 
     ax = canvas.ensure_axes(ax, (7.5, 1.5 + 0.25 * len(ranks)))
-    try:
-        posthocs = import_module("scikit_posthocs")
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            "This diagram needs scikit-posthocs: pip install scikit-posthocs", name=error.name
-        ) from error
+    need = "This diagram needs scikit-posthocs: pip install scikit-posthocs"
+    posthocs = canvas.import_extra("scikit_posthocs", need)
 
     # It reads a p-value of exactly alpha in its own way, so it is given the verdicts.
     are_joined = np.eye(len(ranks))

@@ -145,23 +145,23 @@ def make_folds(
 
     if data.y is None:
         raise DataError("cv needs y to score against: 1 for inliers and -1 for outliers.")
-    y, is_number = data.y, isinstance(cv, int | np.integer)
+    y, n_folds = data.y, int(cv) if isinstance(cv, int | np.integer) else None
     if task == "classification":
         labels, y = encode_labels(y)
-        if isinstance(cv, int | np.integer):
-            _check_class_sizes(labels, np.bincount(y), int(cv), where)
+        if n_folds is not None:
+            _check_class_sizes(labels, np.bincount(y), n_folds, where)
     try:
-        if isinstance(cv, int | np.integer):
+        if n_folds is not None:
             kinds = (selection.KFold, selection.StratifiedKFold)
             if data.groups is not None:
-                if (count := len(np.unique(data.groups))) < cv:
+                if (count := len(np.unique(data.groups))) < n_folds:
                     raise ValueError(f"{cv} folds need as many groups, not {count}. Use fewer.")
                 kinds = (selection.GroupKFold, selection.StratifiedGroupKFold)
             cv = kinds[task == "classification"](cv, shuffle=True, random_state=seed)
         grouping = {} if data.groups is None else {"groups": data.groups}
         given = selection.check_cv(cv).split(data.X, y, **grouping)
         with warnings.catch_warnings():
-            if is_number:
+            if n_folds is not None:
                 # A small class has been named already.
                 warnings.filterwarnings("ignore", "The least populated class")
             pairs = [(_as_numbers(a, len(y)), _as_numbers(b, len(y))) for a, b in given]

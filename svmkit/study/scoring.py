@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
 OneScoring: TypeAlias = str | Callable[..., float] | None
 Scoring: TypeAlias = OneScoring | Iterable[OneScoring] | Mapping[str, OneScoring]
-# The scorers that judge one class of two.
 _NEED_EVERY_CLASS = ("roc_auc_ov", "top_k_accuracy")
+# The scorers that judge one class of two.
 _BINARY_SCORES = ("precision", "recall", "f1", "jaccard", "average_precision")
 _PROBABILITY_LOSSES = ("neg_log_loss", "neg_brier_score")
 
@@ -277,14 +277,10 @@ def _choose_scorer(
     ranks = scoring == "average_precision"
     if len(labels) > 2 and not ranks:
         mean = f"{scoring}_macro"
-        raise DataError(
-            Message(
-                f"{scoring} judges one class of two, but there are {len(labels)} classes. ",
-                Remedy(
-                    f"For the mean over them, pass scoring={mean!r}.",
-                    f"For the mean over them, pass --scoring {mean}.",
-                ),
-            )
+        raise DataError.with_remedy(
+            f"{scoring} judges one class of two, but there are {len(labels)} classes. ",
+            f"For the mean over them, pass scoring={mean!r}.",
+            f"For the mean over them, pass --scoring {mean}.",
         )
     if len(labels) == 2 and 1 not in labels:
         scorer = metrics.make_scorer(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Protocol, cast, runtime_checkable
+from typing import Protocol, cast, runtime_checkable
 
 import numpy as np
 
@@ -42,7 +42,7 @@ from svmkit.study.baselines import BaselineModel, Estimator, fit_baseline, inspe
 from svmkit.study.display import format_values
 from svmkit.study.methods import StudyMethod, is_formulation
 from svmkit.study.rows import StudyRows
-from svmkit.study.scoring import Scorers, join_notes
+from svmkit.study.scoring import Scorers, explain_error, join_notes
 
 OPTIMAL, NOT_SEPARABLE, NOT_CERTIFIED = "optimal", "not separable", "not certified"
 STATIONARY = "stationary"
@@ -105,22 +105,11 @@ class TrialResult:
     """Whether a scorer raised an exception of its own."""
 
 
-class Choice(NamedTuple):
-    """The trial of the formulation that a search chose, its parameters, and a note on them."""
-
-    trial: "Trial"
-    parameters: str
-    note: str
-    statuses: frozenset[str]
-    """Those of the search's own fits."""
-    edges: str
-
-
 @runtime_checkable
-class Chooser(Protocol):
+class Searching(Protocol):
     """A formulation that stands for the best of several, such as `Tuned`."""
 
-    def choose(self, trial: "Trial", rows: StudyRows) -> Choice: ...
+    def run_trial(self, trial: "Trial", rows: StudyRows) -> TrialResult: ...
 
 
 @dataclass(frozen=True)
@@ -204,8 +193,8 @@ class Trial:
     def fit(self, train: StudyRows, start: FittedModel | None = None) -> TrialResult:
         """Prepare the rows, and fit on them. A failure is a result too."""
         method, began = self.formulation, time.perf_counter()
-        if isinstance(method, Chooser):
-            run = partial(self._fit_choice, method, train)
+        if isinstance(method, Searching):
+            run = partial(method.run_trial, self, train)
         elif is_formulation(method):
             prepared = self.preparation.learn(train.X, train.weight)
             run = partial(self._fit_formulation, method, train, prepared, start)
@@ -217,21 +206,6 @@ class Trial:
         # A user's own formulation may raise anything, and the other rows are still wanted.
         except Exception as error:
             return _describe_failure(error, time.perf_counter() - began)
-
-    def _fit_choice(self, chooser: Chooser, train: StudyRows) -> TrialResult:
-        """Its time includes the search."""
-        with filter_trial_warnings():
-            began, choice = time.perf_counter(), chooser.choose(self, train)
-        search_time, result = time.perf_counter() - began, choice.trial.fit(train)
-        return replace(
-            result,
-            time=search_time + result.time,
-            note=join_notes(result.note, choice.note),
-            chosen=choice.parameters,
-            search_statuses=choice.statuses,
-            search_time=search_time,
-            edges=choice.edges,
-        )
 
     def _fit_estimator(
         self, estimator: Estimator, train: StudyRows, prepared: PreparedRows
@@ -306,10 +280,9 @@ def _with_figures(result: TrialResult, model: FittedModel) -> TrialResult:
 
 
 def _describe_failure(error: Exception, seconds: float) -> TrialResult:
-    if not isinstance(error, SvmkitError):
-        return TrialResult(FAILED, seconds, note=Message(f"{type(error).__name__}: {error}"))
     statuses = (status for kind, status in STATUSES.items() if isinstance(error, kind))
-    result = TrialResult(next(statuses, FAILED), seconds, note=error.message.without_mentions())
+    note = explain_error(error).without_mentions()
+    result = TrialResult(next(statuses, FAILED), seconds, note=note)
     if isinstance(error, NotCertifiedError) and error.model is not None:
         return _with_figures(result, error.model)
     return replace(result, work=error.solver_work) if isinstance(error, NoModelError) else result

@@ -40,19 +40,15 @@ def name_sources(datasets: Sources) -> dict[str, SourceLike]:
         if not all(isinstance(path, str | os.PathLike) for path in paths):
             raise DataError('datasets must list files, or name each one, as in {"heart": (X, y)}.')
         # Two paths may lead to one file.
-        distinct = list({os.path.realpath(path): path for path in paths}.values())
-        named, count = dict(zip(name_files(distinct), distinct, strict=True)), len(paths)
+        distinct = {os.path.realpath(path): path for path in paths}.values()
+        named, count = {Path(path).name: path for path in distinct}, len(paths)
+        if len(named) < len(distinct):
+            named = {os.fspath(path): path for path in distinct}
     if len(named) < count:
         raise DataError("A data set is given twice, and would count twice in the tests.")
     if not named:
         raise DataError("datasets is empty; give at least one.")
     return named
-
-
-def name_files(paths: Sequence[FilePath]) -> list[str]:
-    """Their names without the folder, or as they were given if those are not all different."""
-    names = [Path(path).name for path in paths]
-    return names if len(set(names)) == len(names) else [os.fspath(path) for path in paths]
 
 
 def read_source(source: SourceLike, method: object, impute: str | None) -> Source:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING
 from functools import partial
 from inspect import signature
 from pathlib import Path
@@ -14,7 +14,7 @@ from svmkit.formulations import Bounds, Dual, Regularized, formulation_classes
 from svmkit.kernels import KERNELS, RBF, Kernel, as_kernel
 from svmkit.risk.formulation import Composed, Formulation, check_formulation
 from svmkit.risk.parameters import list_parameters, with_parameters
-from svmkit.study.names.parts import spell_part, take_parts
+from svmkit.study.names.parts import find_changes, list_defaults, spell_part, take_parts
 from svmkit.study.names.user_files import explain_exceptions, load_object, split_reference
 
 _DUAL = "dual-"
@@ -60,12 +60,11 @@ def _make_named(text: str) -> Formulation:
             f"put {_DUAL} in front, as in {_DUAL}soft-margin. For your own, write my_file.py:Name."
         )
     kind = classes[name.lower()]
-    defaults = _list_defaults(kind)
+    defaults = list_defaults(kind)
     arguments = _read_arguments(name.lower(), settings, defaults)
-    for key in (
-        key for key, value in defaults.items() if value is MISSING and key not in arguments
-    ):
-        raise DataError(f"{name} needs {key}, as in {name}:{key}=3.")
+    for key, default in defaults.items():
+        if default is MISSING and key not in arguments:
+            raise DataError(f"{name} needs {key}, as in {name}:{key}=3.")
     return kind(**arguments)
 
 
@@ -158,45 +157,28 @@ def name_formulation(formulation: Formulation) -> str:
 def _spell(formulation: Formulation) -> str:
     if isinstance(formulation, Dual):
         return _DUAL + _spell(formulation.primal)
-    name, values = formulation.name, _find_changes(formulation)
+    name, values = formulation.name, find_changes(formulation)
     if isinstance(formulation, Regularized):
         name, of_parts = _REGULARIZED, dict[str, object]()
         for role in ("penalty", "loss"):
-            part = values.pop(role)
-            of_parts |= spell_part(role, part, _find_changes)
+            of_parts |= spell_part(role, values.pop(role))
         values = of_parts | values
     constraints = cast(tuple[object, ...], values.pop("constraints", ()))
     for constraint in constraints:
-        changes = _find_changes(constraint)
+        changes = find_changes(constraint)
         values |= {key: float(getattr(constraint, key)) for key in changes}
     if isinstance(kernel := values.pop("kernel", None), Kernel):
-        values["kernel"], changes = kernel.name, _find_changes(kernel)
+        values["kernel"], changes = kernel.name, find_changes(kernel)
         if kernel.draws_landmarks and isinstance(base := changes.pop("base", None), Kernel):
             values["kernel"] = (
                 kernel.name if base.name == RBF.name else f"{kernel.name}({base.name})"
             )
-            changes = {f"base.{key}": value for key, value in _find_changes(base).items()} | changes
+            changes = {f"base.{key}": value for key, value in find_changes(base).items()} | changes
         values |= {_KERNEL + key: value for key, value in changes.items()}
     settings = ",".join(
         f"{key}={str(value).lower().removesuffix('.0')}" for key, value in values.items()
     )
     return f"{name}:{settings}".rstrip(":")
-
-
-def _list_defaults(part: object) -> dict[str, object]:
-    """The default of each argument of a dataclass, the positional ones first."""
-    if not is_dataclass(part):
-        raise TypeError("only a dataclass has a short text")
-    in_order = sorted(fields(part), key=lambda field: bool(field.kw_only))
-    return {field.name: field.default for field in in_order if field.init}
-
-
-def _find_changes(part: object) -> dict[str, object]:
-    defaults = _list_defaults(part)
-    values = {key: getattr(part, key) for key in defaults}
-    if any(getattr(value, "ndim", 0) for value in values.values()):
-        raise TypeError("an array has no short text")
-    return {key: value for key, value in values.items() if value != defaults[key]}
 
 
 def _parse_settings(text: str) -> dict[str, object]:

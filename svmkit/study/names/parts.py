@@ -49,9 +49,23 @@ def _take_part(role: str, values: dict[str, object]) -> object:
     return _make_part(role, name, kinds[name], settings)
 
 
-def spell_part(
-    role: str, part: object, find_changes: Callable[[object], dict[str, object]]
-) -> dict[str, object]:
+def list_defaults(part: object) -> dict[str, object]:
+    """The default of each argument of a dataclass, the positional ones first."""
+    if not is_dataclass(part):
+        raise TypeError("only a dataclass has a short text")
+    in_order = sorted(fields(part), key=lambda field: bool(field.kw_only))
+    return {field.name: field.default for field in in_order if field.init}
+
+
+def find_changes(part: object) -> dict[str, object]:
+    defaults = list_defaults(part)
+    values = {key: getattr(part, key) for key in defaults}
+    if any(getattr(value, "ndim", 0) for value in values.values()):
+        raise TypeError("an array has no short text")
+    return {key: value for key, value in values.items() if value != defaults[key]}
+
+
+def spell_part(role: str, part: object) -> dict[str, object]:
     """The settings from which `take_parts` makes this part. Defaults are no changes."""
     base, default = _ROLES[role]
     name = next((name for name, kind in list_parts(base).items() if kind is type(part)), None)
@@ -60,7 +74,7 @@ def spell_part(
     settings: dict[str, object] = {} if name == default else {role: name}
     changes = find_changes(part)
     if role in changes:
-        changes = spell_part(role, changes.pop(role), find_changes) | changes
+        changes = spell_part(role, changes.pop(role)) | changes
     for key, value in changes.items():
         if isinstance(value, tuple | list):
             value = "/".join(map(_spell_entry, value))
@@ -77,8 +91,7 @@ def _spell_entry(entry: object) -> str:
 
 
 def _make_part(role: str, name: str, kind: type, settings: dict[str, object]) -> object:
-    assert is_dataclass(kind)
-    defaults = {field.name: field.default for field in fields(kind)}
+    defaults = list_defaults(kind)
     for key in settings.keys() - defaults.keys():
         valid = ", ".join(f"{role}.{each}" for each in defaults) or "none"
         raise DataError(f"The {role} {name} has no parameter {key!r}. Valid: {valid}.")

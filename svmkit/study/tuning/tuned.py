@@ -1,5 +1,6 @@
 """A formulation that chooses its own parameters, on the rows that it is fitted to."""
 
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
@@ -30,8 +31,8 @@ from svmkit.study.display import format_values
 from svmkit.study.methods import read_study_rows
 from svmkit.study.names.formulations import name_formulation, parse_formulation
 from svmkit.study.rows import Folds, StudyRows, make_folds
-from svmkit.study.scoring import Scorers, Scoring
-from svmkit.study.trials import Choice, Trial
+from svmkit.study.scoring import Scorers, Scoring, join_notes
+from svmkit.study.trials import Trial, TrialResult, filter_trial_warnings
 from svmkit.study.tuning.choice import GridEdgeWarning, describe_edges
 from svmkit.study.tuning.grid import Cell, GridLike, as_grid, list_cells
 from svmkit.study.tuning.search import Search, make_cells, run_search
@@ -151,18 +152,25 @@ class Tuned(Formulation):
         )
         return middle.formulation, trial.preparation, description
 
-    def choose(self, trial: Trial, rows: StudyRows) -> Choice:
-        """For a study: the trial of the best formulation. It is given only the training rows."""
-        trial = self._adopt(trial)
-        search = self._search(trial, rows)
-        chosen = format_values(search.best.values)
-        notes = [f"Tuning chose {chosen}.", describe_edges(search.edges)]
+    def run_trial(self, trial: Trial, rows: StudyRows) -> TrialResult:
+        """For a study: search and fit. It is given only the training rows."""
+        began, trial = time.perf_counter(), self._adopt(trial)
+        with filter_trial_warnings():
+            search = self._search(trial, rows)
+        search_time, chosen = time.perf_counter() - began, format_values(search.best.values)
+        result = replace(trial, formulation=search.best.formulation).fit(rows)
+        notes = [result.note, f"Tuning chose {chosen}.", describe_edges(search.edges)]
         if failed := search.count_unscored():
             notes.append(f"{failed} of the grid's {len(search.cells)} cells had no score.")
-        best = replace(trial, formulation=search.best.formulation)
-        statuses = frozenset(fold.status for cell in search.results for fold in cell)
-        edges = ", ".join(f"{edge.end} {edge.name}" for edge in search.edges)
-        return Choice(best, chosen, " ".join(filter(None, notes)), statuses, edges)
+        return replace(
+            result,
+            time=search_time + result.time,
+            note=join_notes(*notes),
+            chosen=chosen,
+            search_statuses=frozenset(fold.status for cell in search.results for fold in cell),
+            search_time=search_time,
+            edges=", ".join(f"{edge.end} {edge.name}" for edge in search.edges),
+        )
 
     def _adopt(self, trial: Trial) -> Trial:
         """The trial with this one's own settings, where it has any."""

@@ -81,9 +81,9 @@ def test_a_leaky_version_is_found_out(monkeypatch):
     class Leaky(Tuned):
         """Chooses on the first rows that it ever saw, which are all of them."""
 
-        def choose(self, trial, rows):
+        def _search(self, trial, rows):
             everything.append(rows)
-            return super().choose(trial, everything[0])
+            return super()._search(trial, everything[0])
 
     method = Leaky(SoftMargin(), GRID, cv=2)
     assert find_leaks(monkeypatch, method, backends=["auto"], scale="range")[0] == set(range(60))
