@@ -34,7 +34,6 @@ from svmkit.model import Certificate as Certificate
 from svmkit.model import Model as Model
 from svmkit.model import MulticlassModel as MulticlassModel
 from svmkit.notation import from_cvxpy as from_cvxpy
-from svmkit.solvers.conic.solve import solve as solve
 
 if TYPE_CHECKING:
     from svmkit import datasets as datasets
@@ -44,6 +43,7 @@ if TYPE_CHECKING:
     from svmkit.estimators import SVMClassifier as SVMClassifier
     from svmkit.estimators import SVMRegressor as SVMRegressor
     from svmkit.model.loading import load as load
+    from svmkit.solvers.conic.solve import solve as solve
     from svmkit.study.across.api import compare_datasets as compare_datasets
     from svmkit.study.across.corruption import label_noise as label_noise
     from svmkit.study.compare.api import compare as compare
@@ -52,7 +52,7 @@ if TYPE_CHECKING:
     from svmkit.study.tuning.choice import GridEdgeWarning as GridEdgeWarning
     from svmkit.study.tuning.tuned import Tuned as Tuned
 
-# These load pandas, scikit-learn or matplotlib, so they wait until they are used.
+# These load pandas, scikit-learn, matplotlib or the solvers, so they wait until they are used.
 _LAZY = {
     "GridEdgeWarning": "svmkit.study.tuning.choice",
     "SVMClassifier": "svmkit.estimators",
@@ -65,6 +65,7 @@ _LAZY = {
     "load": "svmkit.model.loading",
     "plots": "svmkit.plots",
     "regularization_path": "svmkit.study.path",
+    "solve": "svmkit.solvers.conic.solve",
     "svm": "svmkit.svm",
     "testing": "svmkit.testing",
     "tune": "svmkit.study.tuning.api",
@@ -75,7 +76,7 @@ def __getattr__(name: str) -> object:
     if name not in _LAZY:
         raise AttributeError(f"module 'svmkit' has no attribute {name!r}")
     module = import_module(_LAZY[name])
-    return module if _LAZY[name].endswith(f".{name}") else getattr(module, name)
+    return module if _LAZY[name] == f"svmkit.{name}" else getattr(module, name)
 
 
 def __dir__() -> list[str]:

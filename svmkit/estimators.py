@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass
 from inspect import getattr_static
 from typing import TYPE_CHECKING, ClassVar, Self
 
@@ -51,10 +52,18 @@ def undoing_failed_fit(estimator: BaseEstimator) -> Iterator[None]:
         raise
 
 
+@dataclass(eq=False, repr=False)
 class _SVM(BaseEstimator):  # type: ignore[misc]
     """Every parameter but `formulation` is the argument of `svmkit.fit` with that name."""
 
-    formulation: Formulation | None
+    formulation: Formulation | None = None
+    backend: str | Backend = "auto"
+    _: KW_ONLY
+    tol: float = 1e-6
+    time_limit: float | None = None
+    reduce: Reduce = "auto"
+    progress: bool | None = False
+
     _default: ClassVar[Formulation]
     _task: ClassVar[Task]
     # With metadata routing, the groups of a search reach the estimator's own folds too.
@@ -261,6 +270,7 @@ def _check_before_cast(X: Features) -> None:
         check_real("X", array)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SVMClassifier(ClassifierMixin, _SVM):  # type: ignore[misc]
     """Any formulation and backend as a scikit-learn classifier, for pipelines and searches.
 
@@ -291,33 +301,13 @@ class SVMClassifier(ClassifierMixin, _SVM):  # type: ignore[misc]
         ['b']
     """
 
+    class_weight: ClassWeight = None
+    probability: bool = False
+    multiclass: SchemeName = "ovo"
+    n_jobs: int | None = None
+
     _default = SoftMargin()
     _task = "classification"
-
-    def __init__(
-        self,
-        formulation: Formulation | None = None,
-        backend: str | Backend = "auto",
-        *,
-        tol: float = 1e-6,
-        time_limit: float | None = None,
-        class_weight: ClassWeight = None,
-        probability: bool = False,
-        reduce: Reduce = "auto",
-        multiclass: SchemeName = "ovo",
-        n_jobs: int | None = None,
-        progress: bool | None = False,
-    ) -> None:
-        self.formulation = formulation
-        self.backend = backend
-        self.tol = tol
-        self.time_limit = time_limit
-        self.class_weight = class_weight
-        self.probability = probability
-        self.reduce = reduce
-        self.multiclass = multiclass
-        self.n_jobs = n_jobs
-        self.progress = progress
 
     def decision_function(self, X: Features) -> Array:
         """Positive for `classes_[1]`; with more than two classes, one column for each.
@@ -394,23 +384,6 @@ class SVMRegressor(RegressorMixin, _SVM):  # type: ignore[misc]
 
     _default = EpsilonSVR()
     _task = "regression"
-
-    def __init__(
-        self,
-        formulation: Formulation | None = None,
-        backend: str | Backend = "auto",
-        *,
-        tol: float = 1e-6,
-        time_limit: float | None = None,
-        reduce: Reduce = "auto",
-        progress: bool | None = False,
-    ) -> None:
-        self.formulation = formulation
-        self.backend = backend
-        self.tol = tol
-        self.time_limit = time_limit
-        self.reduce = reduce
-        self.progress = progress
 
     def score(self, X: Features, y: Targets, sample_weight: Targets | None = None) -> float:
         """R² of the predictions for X against the targets y."""

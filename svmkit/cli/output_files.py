@@ -14,22 +14,19 @@ _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _PACKAGES = {"matplotlib": "matplotlib", "scikit_posthocs": "scikit-posthocs"}
 
 
-def check_output(path: Path, *inputs: str | Path | None) -> None:
-    """Refuse, before any work, a file that cannot be written or that the command reads."""
-    if path.is_dir() or not path.parent.is_dir():
-        raise DataError(f"{path} cannot be written: it is a folder, or its folder does not exist.")
-    for source in inputs:
-        if source and path.is_file() and os.path.exists(source) and path.samefile(source):
-            raise DataError(f"{path} is an input of this command; give the output another name.")
-
-
 def check_outputs(paths: Sequence[Path | None], *inputs: str | Path | None) -> None:
-    """As `check_output`, for those that are given. None may overwrite another."""
+    """Refuse, before any work, a file that cannot be written, or that the command also uses."""
     given = [path for path in paths if path is not None]
     if len({path.resolve() for path in given}) < len(given):
         raise DataError("The outputs must be different files.")
+    sources = [source for source in inputs if source and os.path.exists(source)]
     for path in given:
-        check_output(path, *inputs)
+        if path.is_dir() or not path.parent.is_dir():
+            raise DataError(
+                f"{path} cannot be written: it is a folder, or its folder does not exist."
+            )
+        if path.is_file() and any(map(path.samefile, sources)):
+            raise DataError(f"{path} is an input of this command; give the output another name.")
 
 
 def report_saving(path: Path | None) -> None:

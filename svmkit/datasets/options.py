@@ -139,10 +139,8 @@ class ReadOptions:
         """Refuse the options that `source` would ignore."""
         for option in fields(self):
             if option.name not in names and getattr(self, option.name) not in (option.default, []):
-                raise OptionError(
-                    spell_options(**{option.name: ...}),
-                    f" does not apply to {source}.",
-                )
+                named = spell_options(**{option.name: ...})
+                raise OptionError(named, f" does not apply to {source}.")
 
 
 def as_list(value: Column | Sequence[Column]) -> list[Column]:

@@ -1,8 +1,13 @@
-"""The fit of one problem: state the problem, plan, solve, and assemble the model."""
+"""The fit of one problem: state the problem, plan, solve, and assemble the model.
+
+A fit that ends in a batch needs none of the solvers, which are a quarter of what svmkit imports. So
+each other way is imported when it is taken.
+"""
 
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from svmkit.base.deadline import OutOfTime
 from svmkit.base.errors import DataError, NotSeparableError, TooLargeError, UnsupportedProblemError
@@ -11,15 +16,9 @@ from svmkit.base.records import vary
 from svmkit.base.solver_work import join_work, mark_rescue
 from svmkit.fitting.advice.refusal import raise_unless_certified
 from svmkit.fitting.batch.single import fit_in_batch
-from svmkit.fitting.convex_fits import ConvexFits
 from svmkit.fitting.options import Options
-from svmkit.fitting.outer.kernel_weights import OnLearnedKernel
-from svmkit.fitting.outer.of_notation import MajorisedNotation
-from svmkit.fitting.outer.of_parts import MajorisedParts
-from svmkit.fitting.outer.subsets import ChoosesFeatures, OnBestSubset
 from svmkit.fitting.planner.batches import Batching, choose_single_batch
 from svmkit.fitting.planner.plan import Part, describe_start, raise_if_refused
-from svmkit.fitting.programs.fit import fit_program, plan_program
 from svmkit.fitting.programs.recognition import Recognition, recognise
 from svmkit.fitting.starts import Unusable, translate_start
 from svmkit.fitting.way import Way
@@ -37,6 +36,9 @@ from svmkit.risk.problem import RiskProblem
 from svmkit.risk.program import NotRecognised, Programmed
 from svmkit.solvers.interface import Context
 from svmkit.solvers.step import Step
+
+if TYPE_CHECKING:
+    from svmkit.fitting.convex_fits import ConvexFits
 
 
 def fit_binary(
@@ -88,6 +90,12 @@ def _choose_way(
 ) -> Way:
     if has_parts(formulation):
         return _ByParts(formulation, workspace, options, start, n_fits)
+    from svmkit.fitting.convex_fits import ConvexFits
+    from svmkit.fitting.outer.kernel_weights import OnLearnedKernel
+    from svmkit.fitting.outer.of_notation import MajorisedNotation
+    from svmkit.fitting.outer.of_parts import MajorisedParts
+    from svmkit.fitting.outer.subsets import ChoosesFeatures, OnBestSubset
+
     if is_stated_by_parts(formulation):
         if learns_kernel(formulation):
             return OnLearnedKernel(ConvexFits(formulation, workspace, options))
@@ -144,7 +152,9 @@ class _ByParts:
         return None if verdict is None else self._fits.assemble(problem, verdict, context)
 
     @property
-    def _fits(self) -> ConvexFits:
+    def _fits(self) -> "ConvexFits":
+        from svmkit.fitting.convex_fits import ConvexFits
+
         return ConvexFits(self.formulation, self.workspace, self.options)
 
     def _choose_batch(self) -> Batching | None:
@@ -173,6 +183,8 @@ class _AsProgram:
     """What kept it from being recognised, if that was tried."""
 
     def describe(self) -> tuple[Step, str | None]:
+        from svmkit.fitting.programs.fit import plan_program
+
         step = plan_program(self.formulation, self.workspace, self.options)
         if self.obstacle:
             reasons = f"it is not a penalty plus a loss: {self.obstacle}", step.reason
@@ -180,6 +192,8 @@ class _AsProgram:
         return step, None
 
     def fit(self, context: Context) -> Model | None:
+        from svmkit.fitting.programs.fit import fit_program
+
         return fit_program(self.formulation, self.workspace, self.options, context)
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from svmkit.fitting.advice.refusal import note_causes
 from svmkit.fitting.assembly import assemble
 from svmkit.fitting.options import Options
-from svmkit.fitting.planner import choose_solver
 from svmkit.fitting.planner.low_rank import streams_features
+from svmkit.fitting.planner.structured import choose_solver
 from svmkit.fitting.workspace import Workspace
 from svmkit.model.single import Model
 from svmkit.risk.certificate.acceptance import Verdict

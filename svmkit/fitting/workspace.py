@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,7 +20,9 @@ from svmkit.risk.embedded import Embedded
 from svmkit.risk.formulation import Composed, Configured
 from svmkit.risk.parts.margins import sphere_targets
 from svmkit.risk.problem import RiskProblem
-from svmkit.solvers.reduction import BandCache
+
+if TYPE_CHECKING:
+    from svmkit.solvers.reduction import BandCache
 
 # A kernel fit holds the rows in float64 a few times over: centred, distinct, and as landmarks.
 _KERNEL_BYTES_PER_ENTRY = 32.0
@@ -81,11 +84,16 @@ class Workspace:
 
     training_set: TrainingSet
     shared_kernel: FixedKernel | None = None
-    bands: BandCache = field(default_factory=BandCache)
     alike: "Workspace | None" = None
     """One of the same rows and weights under other labels, whose statistics serve here too."""
     _centred: dict[bool, tuple[ColumnStatistics, ChunkedData]] = field(default_factory=dict)
     _features: "_Features | None" = None
+
+    @cached_property
+    def bands(self) -> "BandCache":
+        from svmkit.solvers.reduction import BandCache
+
+        return BandCache()
 
     def state_problem(
         self, formulation: Composed, *, centre: bool = True, holds_features: bool = True

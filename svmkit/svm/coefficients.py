@@ -33,11 +33,8 @@ def add_constant(X: Matrix, value: float) -> Matrix:
 def fold_constant(model: FittedModel, value: float) -> FittedModel:
     """The model for rows without that column. Its certificate is still that of the problem."""
     # The formulation alone would say that there is no intercept.
-    description, used = (
-        f"{model.formulation!r} with a constant feature of {value:g}",
-        model.schema.used,
-    )
-    stub = FormulationStub(description, model.task)
+    description = f"{model.formulation!r} with a constant feature of {value:g}"
+    stub, used = FormulationStub(description, model.task), model.schema.used
     schema = Schema(model.schema.n_features - 1, used=used and UsedColumns(used.numbers[:-1]))
     # The constant is the last column, and so the last of those in use.
     place = -1 if used is None else -2

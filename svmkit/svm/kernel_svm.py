@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmkit.base.errors import DataError
 from svmkit.base.linalg.matrices import as_dense
+from svmkit.base.parallel.blas import single_blas_thread
 from svmkit.base.types import Array, Features, Matrix, Targets
 from svmkit.data.given.features import as_features, check_container
 from svmkit.estimators import undoing_failed_fit
@@ -75,7 +76,9 @@ class KernelSVM(BaseSVM):
         with undoing_failed_fit(self):
             rows, y = self._read_training_data(X, y)
             weight = read_weights(sample_weight, rows.shape[0])
-            formulation = self._state(self._choose_kernel(rows))
+            # After a product on its own threads, BLAS would keep them spinning during the fit.
+            with single_blas_thread():
+                formulation = self._state(self._choose_kernel(rows))
             model = self._solve(formulation, rows, y, weight, groups, options)
         self._keep_model(model)
         self._keep_support(rows, y)

@@ -42,6 +42,13 @@ def test_an_unknown_option_lists_the_valid_ones(kind):
         kind(iterations=5)
 
 
+def test_a_small_fit_loads_none_of_the_solvers():
+    fit = "svmkit.fit(svmkit.formulations.SoftMargin(kernel='rbf'), [[0], [1], [3]], [0, 1, 2])"
+    out, _ = run_python(f"import sys, svmkit; {fit}; print(*sys.modules)")
+    loaded = {name for name in out.split() if name.startswith("svmkit.solvers.")}
+    assert loaded == {"svmkit.solvers.interface", "svmkit.solvers.step"}
+
+
 def test_importing_svmkit_loads_nothing_heavy():
     out, _ = run_python("import sys, svmkit; print(*sys.modules)")
     solvers = {"clarabel", "cvxopt", "cvxpy", "highspy", "osqp", "piqp", "qpsolvers", "scs"}

@@ -9,7 +9,7 @@ from typer import Option
 from svmkit.base.errors import DataError
 from svmkit.cli import options
 from svmkit.cli.output import say
-from svmkit.cli.output_files import check_output
+from svmkit.cli.output_files import check_outputs
 from svmkit.model import Predictor
 from svmkit.model.export.contents import read_contents
 from svmkit.model.export.files import choose_format, name_range_file
@@ -54,7 +54,7 @@ def export(
     ] = None,
 ) -> None:
     """Write an ONNX graph, or a LIBSVM or LIBLINEAR model file with FILE.range for its scaling."""
-    check_output(output, model_file)
+    check_outputs([output], model_file)
     model, range_file = load(model_file), name_range_file(output)
     if without_probabilities:
         model = model.without_probabilities()
@@ -63,7 +63,7 @@ def export(
         _export_graph(model.widened(n_features) if n_features else model, output)
         return
     if model.schema.scaling:
-        check_output(range_file, model_file)
+        check_outputs([range_file], model_file)
     exported = model.widened(n_features) if n_features and model.schema.scaling else model
     written = exported.export(output, format.value)
     say(f"Wrote {' and '.join(map(str, written))}.")

@@ -4,7 +4,7 @@ from svmkit.backends.registry import get_backend
 from svmkit.base.wording import count_noun
 from svmkit.cli import options
 from svmkit.cli.output import say, saying_warnings
-from svmkit.cli.output_files import check_output, report_saving
+from svmkit.cli.output_files import check_outputs, report_saving
 from svmkit.cli.quality import describe_quality
 from svmkit.cli.training import get_imputation, read_training
 from svmkit.datasets.data import Data
@@ -37,8 +37,7 @@ def fit(
     """Fit one certified model, and save it with its columns, encoding and scaling."""
     problem, solver = parse_formulation(formulation), get_backend(backend)
     task = task_of(problem)
-    if output is not None:
-        check_output(output, source, find_formulation_file(formulation))
+    check_outputs([output], source, find_formulation_file(formulation))
     data = read_training(source, [problem], reading)
     with saying_warnings():
         model = api.fit(

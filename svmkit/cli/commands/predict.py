@@ -15,7 +15,7 @@ from svmkit.base.wording import count_noun
 from svmkit.cli import options
 from svmkit.cli.census import Census
 from svmkit.cli.output import measure_width, say, show
-from svmkit.cli.output_files import check_output
+from svmkit.cli.output_files import check_outputs
 from svmkit.cli.quality import start_tally
 from svmkit.cli.writers import Run, open_writer
 from svmkit.datasets.data import Data
@@ -53,8 +53,7 @@ def predict(
     reading: dict[str, object],
 ) -> None:
     """Write labels, scores and probabilities, and report their quality if DATA has labels."""
-    if output is not None:
-        check_output(output, source, model_file)
+    check_outputs([output], source, model_file)
     model, to_stderr = load(model_file), output is None
     census, tally = Census(classes=model.task == "classification"), start_tally(model)
     runs = stream(source, model, keep=keep or (), **reading)

@@ -69,10 +69,8 @@ def write_table(result: "Study | Comparison", table: TableFile) -> None:
     suffix, what = table.path.suffix.lower(), {"what": table.what} if table.what else {}
     getattr(result, _TABLE_WRITERS[suffix])(table.path, **what)
     if suffix == ".csv":
-        apostrophes, names = (
-            Apostrophes(),
-            result.frame.filter(["dataset", "method", "formulation"]),
-        )
+        apostrophes = Apostrophes()
+        names = result.frame.filter(["dataset", "method", "formulation"])
         apostrophes.add_to(dict.fromkeys(names.to_numpy().ravel()))
         if apostrophes.count:
             say(f"{apostrophes.describe()} --json gives the names exactly.", stderr=True)

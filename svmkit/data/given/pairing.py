@@ -37,11 +37,7 @@ def pair_targets(
     """The checked targets and weights of the n rows of X, which is as the caller gave it."""
     y = None if task == "one-class" else gather_column("y", y)
     sample_weight = gather_column("sample_weight", sample_weight)
-    given = {"X": X, "y": y, "sample_weight": sample_weight}
-    indexes = {name: values.index for name, values in given.items() if is_pandas(values)}
-    first = next(iter(indexes.values()), None)
-    if not all(index.equals(first) for index in indexes.values()):
-        check_same_order({name: sum_index(index) for name, index in indexes.items()})
+    check_indexes({"X": X, "y": y, "sample_weight": sample_weight})
     weight = as_weights(sample_weight, n)
     return as_targets(task, y, n), weight
 
@@ -55,12 +51,19 @@ def pair_groups(X: Features, n: int, groups: Targets | None) -> Array | None:
     labels = as_given(groups)
     if labels.shape not in ((n,), (n, 1)):
         raise DataError(f"X has {n} rows, but groups has the shape {labels.shape}.")
-    if is_pandas(groups) and is_pandas(X) and not groups.index.equals(X.index):
-        check_same_order({"X": sum_index(X.index), "groups": sum_index(groups.index)})
+    check_indexes({"X": X, "groups": groups})
     numbers: Array = factorize(labels.ravel(), sort=True)[0]
     if (numbers < 0).any():
         raise DataError(f"groups[{numbers.argmin()}] is missing. Give every row a group.")
     return numbers
+
+
+def check_indexes(given: Mapping[str, object]) -> None:
+    """`check_same_order` for those of these named values that have an index."""
+    indexes = {name: values.index for name, values in given.items() if is_pandas(values)}
+    first, *others = indexes.values() or [None]
+    if not all(index.equals(first) for index in others):
+        check_same_order({name: sum_index(index) for name, index in indexes.items()})
 
 
 def check_same_order(indexes: Mapping[str, IndexSums]) -> None:

@@ -11,9 +11,9 @@ from svmkit.base.arrays import as_array
 from svmkit.base.errors import DataError
 from svmkit.base.types import Array, Features, Matrix
 from svmkit.data.dask.collections import is_distributed
-from svmkit.data.frames import as_pandas, foreign_column, frame_columns, is_pandas
+from svmkit.data.frames import as_pandas, foreign_column, frame_columns
 from svmkit.data.given.features import as_features, check_finite
-from svmkit.data.given.pairing import check_same_order, sum_index
+from svmkit.data.given.pairing import check_indexes
 
 SideLike: TypeAlias = Mapping[str, object] | None
 """As the caller gives it: for each name, anything with one entry for each row on its first axis."""
@@ -62,8 +62,7 @@ def as_side_features(name: str, values: Matrix) -> Matrix:
 def _as_rows(name: str, values: object, X: Features, n: int) -> Matrix:
     if is_distributed(values):
         raise DataError(f"{name} must be in memory. Call .compute() on it.")
-    if is_pandas(values) and is_pandas(X) and not values.index.equals(X.index):
-        check_same_order({"X": sum_index(X.index), name: sum_index(values.index)})
+    check_indexes({"X": X, name: values})
     try:
         rows = _convert(values)
     except ValueError as error:

@@ -56,18 +56,13 @@ def read_decisions(solved: Solved) -> Decisions:
     b, parts = (solved.b[0] + solved.b[1]) / 2, solved.problems.parts
     if not parts[0].margin.reward:
         return Decisions(np.ones(len(b)), b + solved.problems.y_centre, solved.b - b)
-    levels = solved.level.T.tolist()
-    points = ((each.margin, low, high) for each, (low, high) in zip(parts, levels, strict=True))
-    factor, shift, *shifts = np.array(
-        [
-            (
-                *margin.decision(Point(_NO_W, 0.0, (low + high) / 2)),
-                margin.decision(Point(_NO_W, 0.0, low))[1],
-                margin.decision(Point(_NO_W, 0.0, high))[1],
-            )
-            for margin, low, high in points
-        ]
-    ).T
+
+    def decide(levels: Array) -> Array:
+        pairs = zip(parts, levels.tolist(), strict=True)
+        return np.array([each.margin.decision(Point(_NO_W, 0.0, at)) for each, at in pairs]).T
+
+    factor, shift = decide((solved.level[0] + solved.level[1]) / 2)
+    shifts = np.array([decide(end)[1] for end in solved.level]) if shift.any() else shift
     spans = np.sort(factor * (solved.b - b) + shifts - shift, axis=0)
     return Decisions(factor, factor * b + shift + solved.problems.y_centre, spans)
 
@@ -92,10 +87,8 @@ class Assembler:
         method, tol, parts = self.solver.method, self.solver.options.tol, solved.problems.parts
         figures, count = solved.measured.figures, len(parts)
         factor, offset, spans = read_decisions(solved)
-        levels, lengths = (
-            (solved.level[0] + solved.level[1]) / 2,
-            np.sqrt(2 * np.abs(figures.penalty)),
-        )
+        levels = (solved.level[0] + solved.level[1]) / 2
+        lengths = np.sqrt(2 * np.abs(figures.penalty))
         alpha, slack, is_support = self._list_row_values(solved, factor, levels)
         functions = self._list_functions(solved, factor, offset)
         nus = solved.answer.a.sum(axis=(1, 2)) / solved.duals.cap.sum(axis=(1, 2))
@@ -122,7 +115,7 @@ class Assembler:
             b = offsets[p] if is_offset_b else function.b
             gap, margin, named = abs((objective - bound) / objective), 1 / length, {}
             if has_level:
-                point = Point(np.array([length]), 0.0, level)
+                point = Point(lengths[p : p + 1], 0.0, level)
                 margin = parts[p].margin.width(point)
                 named = {k: np.asarray(v) for k, v in parts[p].margin.name_values(point).items()}
             yield p, vary(

@@ -63,10 +63,8 @@ def _fit_sigmoids(
     order = pair.argsort(kind="stable")
     scores, is_second, weight, pair = scores[order], is_second[order], weight[order], pair[order]
     counts = np.bincount(pair)
-    add, repeat = (
-        partial(np.add.reduceat, indices=counts.cumsum() - counts),
-        partial(np.repeat, repeats=counts),
-    )
+    add = partial(np.add.reduceat, indices=counts.cumsum() - counts)
+    repeat = partial(np.repeat, repeats=counts)
     side = 2 * pair + is_second
     doubt, share = 1 / (np.bincount(side)[side] + 2), weight / repeat(add(weight))
     targets, middle = np.where(is_second, 1 - doubt, doubt), add(share * scores)

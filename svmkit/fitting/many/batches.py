@@ -150,10 +150,8 @@ class BatchFitter:
                 (factor, offset, _), (beta, *_, figures) = read_decisions(solved), solved.measured
                 coefficients, is_used = np.zeros((K.shape[1], len(numbers))), beta != 0
                 coefficients[problems.numbers[is_used], is_used.nonzero()[0]] = beta[is_used]
-                values[:, numbers], starts[key] = (
-                    factor * (K @ coefficients) + offset,
-                    problems.y * beta,
-                )
+                values[:, numbers] = factor * (K @ coefficients) + offset
+                starts[key] = problems.y * beta
                 gap = max(gap, max_abs(1 - np.divide(figures.bound, figures.objective)))
                 length = max(length, max_abs(factor * np.sqrt(2 * figures.penalty)))
                 count += len(numbers)
@@ -244,11 +242,8 @@ class BatchFitter:
         if sides[0, 0] == REST:
             own, index, n = [splits[0].take_classes(classes)] * len(numbers), None, 0
         else:
-            own, index, n = (
-                list(classes[sides[numbers]]),
-                solved.problems.numbers,
-                len(self.dataset.y),
-            )
+            own = list(classes[sides[numbers]])
+            index, n = solved.problems.numbers, len(self.dataset.y)
         listed = [splits[k] for k in numbers.tolist()]
         models = assembler.assemble(solved, own, index, n)
         return self.pairs.confirm(listed, models, solved.answer.scores)

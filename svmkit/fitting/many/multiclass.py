@@ -17,9 +17,7 @@ from svmkit.fitting.many.batches import BatchFitter
 from svmkit.fitting.many.problems import BinaryProblems
 from svmkit.fitting.many.row_sums import express_by_rows, has_row_sums
 from svmkit.fitting.options import Options
-from svmkit.fitting.planner.descent import count_fits_in_memory
 from svmkit.fitting.planner.plan import Plan, describe_help
-from svmkit.fitting.planner.structured import descends_side_by_side
 from svmkit.fitting.programs.recognition import recognise
 from svmkit.fitting.starts import Unusable, start_for
 from svmkit.fitting.workspace import FixedKernel, Workspace
@@ -112,6 +110,9 @@ def _count_threaded(
     alike: Workspace | None,
 ) -> int:
     """How many fits go to the threads together, or 0 if none do. The largest split decides."""
+    from svmkit.fitting.planner.descent import count_fits_in_memory
+    from svmkit.fitting.planner.structured import descends_side_by_side
+
     dataset = problems.dataset
     if not (has_parts(formulation) or may_have_parts(formulation)) or formulation.has_kernel:
         return 0

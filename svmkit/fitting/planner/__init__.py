@@ -3,5 +3,3 @@
 It reads the problem's shape and traits, and at most a sample of its rows. Whatever costs more to
 measure, such as a kernel's rank, becomes a branch whose test runs when the fit gets there.
 """
-
-from svmkit.fitting.planner.structured import choose_solver as choose_solver

@@ -12,7 +12,7 @@ from svmkit.base.types import Matrix
 from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import LocalDataset, TrainingSet
 from svmkit.fitting.options import Options
-from svmkit.fitting.planner.descent import is_wide_enough
+from svmkit.fitting.planner.width import is_wide_enough
 from svmkit.kernels import Kernel, Linear, as_kernel
 from svmkit.risk.formulation import Composed
 from svmkit.risk.objective import Parts
@@ -102,9 +102,8 @@ def choose_batching(
         )
     stores_all = n <= MOST_SHARED_ROWS and _BYTES_PER_ENTRY * n**2 <= method.cache_bytes
     is_wide = not formulation.has_kernel and is_wide_enough(options.backend, dataset.X)
-    most_rows = most_stored = (
-        most // 2 if stores_all and not is_wide else MOST_STORED_ROWS
-    ) // n_ramps
+    most_in_class = most // 2 if stores_all and not is_wide else MOST_STORED_ROWS
+    most_rows = most_stored = most_in_class // n_ramps
     if _get_kernel(formulation).strictly_definite and _is_plain_hinge(parts):
         most_rows = MOST_BATCHED_ROWS
     if len(small := counts[counts <= most_rows]) < 2:

@@ -13,6 +13,7 @@ from svmkit.base.types import Matrix
 from svmkit.data.chunks import LocalData
 from svmkit.data.given.features import subtract_centre
 from svmkit.fitting.planner.route import Route, pick_method, run_method, solve_on_kernel_values
+from svmkit.fitting.planner.width import FEWEST_CELLS, count_fewest_features, is_wide_enough
 from svmkit.risk.problem import RiskProblem, leave_in_place
 from svmkit.risk.traits import Trait
 from svmkit.solvers.by_method import ByMethod
@@ -21,10 +22,6 @@ from svmkit.solvers.hard_margin.separability import find_clash
 from svmkit.solvers.interface import RiskSolver
 from svmkit.solvers.kernel.merge_rows import Gathering
 
-FEWEST_CELLS = 50_000
-"""With fewer rows times features, the other routes take milliseconds, and end near rounding."""
-FEWEST_SPARSE_FEATURES, FEWEST_DENSE_FEATURES = 250, 500
-"""With fewer, the d x d matrices of row reduction cost less than the passes of a descent."""
 MOST_PAIRWISE_ROWS = 2000
 """On so few narrow rows, pairwise steps are as quick, and their finish is exact."""
 ROWS_PER_WEIGHT = 4
@@ -45,10 +42,7 @@ def descent_route(backend: Backend, problem: RiskProblem, is_wide: bool) -> Rout
     """`is_wide` says that row reduction is not the route to fall back on."""
     n, d = problem.data.n, problem.data.d
     assert isinstance(problem.data, LocalData)
-    fewest, is_worth = (
-        _count_fewest_features(problem.data.X),
-        is_wide_enough(backend, problem.data.X),
-    )
+    is_worth = is_wide_enough(backend, problem.data.X)
     if not backend.kinds:
         is_small = n <= MOST_PAIRWISE_ROWS and not is_worth
         if is_small and solve_on_kernel_values(backend, problem):
@@ -56,6 +50,7 @@ def descent_route(backend: Backend, problem: RiskProblem, is_wide: bool) -> Rout
         passes, reason = math.inf, f"{backend.name} takes no conic problem"
     elif is_worth and (is_wide or _is_read_in_place(problem)):
         passes = MOST_WIDE_PASSES if is_wide else MOST_TALL_PASSES
+        fewest = count_fewest_features(problem.data.X)
         reason = f"there are at least {fewest} features. It gets {passes:,} passes"
     else:
         return None
@@ -67,18 +62,6 @@ def descent_route(backend: Backend, problem: RiskProblem, is_wide: bool) -> Rout
     if (method := _pick_descent(backend, problem, variables, passes)) is None:
         return None
     return Route(Gathering(Route(run_method(method), holds=_may_be_solvable)), reason)
-
-
-def is_wide_enough(backend: Backend, X: Matrix) -> bool:
-    """Whether a descent on these rows beats the backend's other ways."""
-    n, d = X.shape
-    if not backend.kinds:
-        return bool(d >= FEWEST_SPARSE_FEATURES)
-    return bool(d >= _count_fewest_features(X) and n * d >= FEWEST_CELLS)
-
-
-def _count_fewest_features(X: Matrix) -> int:
-    return FEWEST_SPARSE_FEATURES if sp.issparse(X) else FEWEST_DENSE_FEATURES
 
 
 def count_fits_in_memory(X: Matrix, n: int) -> float:

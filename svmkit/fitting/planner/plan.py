@@ -12,8 +12,6 @@ from svmkit.conic.problem import Problem
 from svmkit.fitting.options import Options
 from svmkit.model.scheme import SCHEMES
 from svmkit.risk.formulation import Formulation
-from svmkit.solvers.conic.calling import Calling
-from svmkit.solvers.conic.retry import refusal
 from svmkit.solvers.step import ALWAYS, Step
 
 Path = tuple[str, ...]
@@ -155,6 +153,9 @@ def _list_calls(step: Step, backend: Backend) -> list[tuple[str, bool]]:
 
 
 def _find_refusal(step: Step, backend: Backend, problem: Problem) -> str | None:
+    from svmkit.solvers.conic.calling import Calling
+    from svmkit.solvers.conic.retry import refusal
+
     return Calling(backend, {}).refuses(problem) if step.is_raw else refusal(backend, problem)
 
 

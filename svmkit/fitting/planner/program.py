@@ -11,7 +11,6 @@ from svmkit.base.types import Array
 from svmkit.conic.cost import has_expensive_cones
 from svmkit.conic.problem import Problem
 from svmkit.fitting.options import Options, Reduce
-from svmkit.fitting.planner.descent import FEWEST_CELLS
 from svmkit.fitting.planner.kernel import MOST_FACTORED_ROWS, MOST_LOW_RANK, factor_whole
 from svmkit.fitting.planner.linear import (
     FEWEST_REDUCED_ROWS,
@@ -21,6 +20,7 @@ from svmkit.fitting.planner.linear import (
     ROWS_PER_FEATURE,
 )
 from svmkit.fitting.planner.route import MOST_WHOLE_DUAL
+from svmkit.fitting.planner.width import FEWEST_CELLS
 from svmkit.kernels import Linear
 from svmkit.kernels.matrix.factors import Spectrum
 from svmkit.risk.program import Examples, Program, Programmed

@@ -11,7 +11,6 @@ from svmkit.data.chunks import LocalData
 from svmkit.data.dataset import TrainingSet
 from svmkit.data.given.side import take_side
 from svmkit.data.given.targets import Task
-from svmkit.fitting.programs.no_optimum import describe_infeasibility
 from svmkit.fitting.workspace import FixedKernel, Workspace
 from svmkit.model.single import Model
 from svmkit.risk.formulation import Composed, Formulation
@@ -88,6 +87,8 @@ class Recognition:
         return Step(_STEP, action, branches=(inner,))
 
     def describe_conflict(self) -> str:
+        from svmkit.fitting.programs.no_optimum import describe_infeasibility
+
         conditions = "; ".join(map(str, self.found.conditions))
         return describe_infeasibility(self.stated, conditions)
 

@@ -71,7 +71,8 @@ class Gram:
     def compute_whole(self) -> Array:
         """K. A small one is made in one piece, which spares the threads and half the products."""
         n = len(self)
-        if n * n * (self.X.shape[1] + _COST_OF_A_VALUE) > _MOST_UNSHARED_WORK:
+        is_large = n * n * (self.X.shape[1] + _COST_OF_A_VALUE) > _MOST_UNSHARED_WORK
+        if is_large and len(cut_tasks(n, n)) > 1:
             return self.block(slice(None), slice(None))
         self.kernel.fill(K := np.empty((n, n)), self.X, self.landmarks)
         return K

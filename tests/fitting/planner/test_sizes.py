@@ -53,7 +53,8 @@ SPARSE = [
     REDUCTION,
     {"data.statistics._MOST_SAMPLED_SPARSE": 20, "data.statistics._MOST_WHOLE_ENTRIES": 0},
     {
-        "fitting.planner.descent.FEWEST_SPARSE_FEATURES": 2,
+        "fitting.planner.width.FEWEST_SPARSE_FEATURES": 2,
+        "fitting.planner.width.FEWEST_CELLS": 0,
         "fitting.planner.descent.FEWEST_CELLS": 0,
     },
     {"data.used_columns._FEWEST_COLUMNS": 2},
@@ -65,7 +66,11 @@ WIDE = [
         "solvers.feature_generation._FEWEST_JOINING": 4,
     },
     {"fitting.planner.route.MOST_WHOLE_DUAL": 10, "solvers.dual.blocks._FIRST_SIZE": 24},
-    {"fitting.planner.descent.FEWEST_DENSE_FEATURES": 2, "fitting.planner.descent.FEWEST_CELLS": 0},
+    {
+        "fitting.planner.width.FEWEST_DENSE_FEATURES": 2,
+        "fitting.planner.width.FEWEST_CELLS": 0,
+        "fitting.planner.descent.FEWEST_CELLS": 0,
+    },
     {"fitting.planner.program.FEWEST_DUAL_WEIGHTS": 2},
     {
         "risk.certificate.unpenalised._MOST_FEATURES": 2,
