@@ -91,7 +91,10 @@ def pack_terms(S: Matrix, offset: Array) -> tuple[Terms, Matrix]:
         )
         is_sum = counts > _MOST_TERMS
         if (count := int(is_sum.sum())) > min(_MOST_SUMS, n / 2):
-            raise NoDual("too many of its constraints or losses each read many rows")
+            raise NoDual(
+                "too many of its constraints or losses each read many rows (if they share a sum, "
+                "such as a mean score, let a variable equal that)"
+            )
         long, number = long[is_sum[key]], (is_sum.cumsum() - 1)[key[is_sum[key]]]
         sums = sp.csr_array((factor[long], (number, row[long])), (count, n))
         added = *np.divmod(keys[is_sum], n_columns), n + np.arange(count), np.ones(count)

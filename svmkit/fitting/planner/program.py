@@ -27,7 +27,7 @@ from svmkit.risk.program import Examples, Program, Programmed
 from svmkit.risk.scores import NoDual
 from svmkit.risk.traits import Trait
 from svmkit.solvers.combinators import Branch, FirstOf
-from svmkit.solvers.dual.of_program import dualise
+from svmkit.solvers.dual.of_program import dualise, require_ridge
 from svmkit.solvers.dual.program_ascent import ProgramByBlocks, ProgramByMethod
 from svmkit.solvers.programs.judge import ProgramSolver
 from svmkit.solvers.programs.whole import WholeProgram
@@ -94,11 +94,14 @@ def choose_program_solver(program: Program, options: Options) -> ProgramSolver:
     if not (reason := _why_dual(problem.n_linear, n_weights, options)):
         return conic
     try:
-        if not (n_weights and problem.curvature[problem.variable("w").span].all()):
-            raise NoDual("it has no cost in ‖w‖²")
+        if not n_weights:
+            raise NoDual("it has no weights")
+        require_ridge(problem)
         dual = Branch(_solve_dual(program, options), reason)
-    except NoDual:
-        return conic
+    except NoDual as error:
+        return Branch(
+            FirstOf((conic,), "Solve the primal"), f"svmkit cannot solve its dual: {error}"
+        )
     if not options.backend.kinds:
         return dual
     return FirstOf((dual, Branch(conic, when=AFTER_A_MISS)), "Solve its dual")

@@ -33,7 +33,7 @@ from svmkit.solvers.step import AFTER_A_MISS, Step
 
 
 def plan_program(formulation: Formulation, workspace: Workspace, options: Options) -> Step:
-    statements = _while_possible(list_statements(formulation, workspace, options))
+    statements = _while_possible(list_statements(formulation, workspace, options), [])
     first, *others = (_describe(stated, options) for stated in statements)
     if not others:
         return first
@@ -52,7 +52,7 @@ def fit_program(
     formulation: Formulation, workspace: Workspace, options: Options, context: Context
 ) -> Model | None:
     """On each statement in turn, until one is certified."""
-    statements = _while_possible(list_statements(formulation, workspace, options))
+    statements = _while_possible(list_statements(formulation, workspace, options), context.causes)
     fit_convex, best = partial(_fit_stated, formulation, workspace.training_set), None
     context.progress.update("Stating the problem")
     with suppress(OutOfTime):
@@ -76,11 +76,18 @@ def fit_program(
     return best
 
 
-def _while_possible(statements: Iterator[StatedProgram]) -> Iterator[StatedProgram]:
+def _while_possible(
+    statements: Iterator[StatedProgram], causes: list[str]
+) -> Iterator[StatedProgram]:
     """A later way that turns out too large is passed over."""
     yield next(statements)
-    with suppress(TooLargeError):
+    try:
         yield from statements
+    except TooLargeError:
+        causes.append(
+            "Its dual was not solved, and it is too large to solve in another way. A fit of fewer "
+            "rows can show whether it is infeasible or unbounded."
+        )
 
 
 def _fit_stated(

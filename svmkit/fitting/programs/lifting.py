@@ -94,7 +94,7 @@ class Parted:
             np.isfinite(problem.lb[weights]).any() or np.isfinite(problem.ub[weights]).any()
         )
         if is_limited or max_abs(problem.b[links]) or (links >= problem.n_equalities).any():
-            raise NoDual("it limits or charges for each weight by itself")
+            raise NoDual("it limits or charges for each weight by itself, or shifts w")
         if on_links[:, others].nnz or P[others].nnz:
             raise NoDual("it joins the weights to other variables, and not only through scores")
         rest = replace(
@@ -108,8 +108,8 @@ class Parted:
             variables=variables,
             constraints=RowBlocks(constraints),
         )
-        ridge, links = _read_by_column(P[weights], d), _read_by_column(on_links[:, weights], d)
-        return Parted(rest, A[:, weights], problem.q[weights], ridge, links, d)
+        by_column = _read_by_column(P[weights], d), _read_by_column(on_links[:, weights], d)
+        return Parted(rest, A[:, weights], problem.q[weights], *by_column, d)
 
     def check_against(self, other: "Parted", identity: Identity, X: Array) -> None:
         """Raise unless `other`, on the rows X, is this problem with X @ w for its scores."""

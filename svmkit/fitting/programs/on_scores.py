@@ -25,8 +25,11 @@ from svmkit.solvers.dual.of_program import dualise
 
 # A user's problem is first tried on so many rows, since on an identity it may take n² to state.
 _SCREENED_ROWS = 100
-# The number of random features on which it is checked for all rows.
-_PROBED_FEATURES = 3
+# Besides rows of all targets, the sample has so many of the most and of the least typical.
+_EXTREME_ROWS = 2
+# This power of a uniform number is a probe row's share of a half turn. Half of the rows then nearly
+# coincide, and a twelfth point the other way.
+_CROWDING = 8
 # The identity's rows have this share of their length in common.
 _SHARED = 0.6
 # Rules that differ by this share are the same.
@@ -44,8 +47,11 @@ class Span(NamedTuple):
     to_coefficients: Array | None = None
 
 
-def span_weights(gram: Gram, scores: Array, beta: Array) -> Span:
-    """A basis of the solution's columns, and one more feature for the rest of each row's length."""
+def span_weights(gram: Gram, scores: Array, beta: Array, seed: int = 0) -> Span:
+    """A basis of the solution's columns, and two more features for the rest of each row's length.
+
+    Those two stand for many, so the direction of a row in them is random.
+    """
     products = beta.T @ scores
     unit = np.sqrt(np.abs(products.diagonal()))
     unit[unit == 0] = 1.0
@@ -56,8 +62,10 @@ def span_weights(gram: Gram, scores: Array, beta: Array) -> Span:
     inverse = vectors / unit[:, None] / np.where(lengths > 0, lengths, np.inf)
     X = scores @ inverse
     rest = np.sqrt(np.maximum(gram.diagonal - (X**2).sum(axis=1), 0.0))
-    w = np.vstack([lengths[:, None] * vectors.T * unit, np.zeros(len(unit))])
-    return Span(np.column_stack([X, rest]), w, np.pad(beta @ inverse, [(0, 0), (0, 1)]))
+    angles = np.random.default_rng(seed).uniform(0, 2 * np.pi, len(X))
+    X = np.column_stack([X, rest * np.cos(angles), rest * np.sin(angles)])
+    w = np.pad(lengths[:, None] * vectors.T * unit, [(0, 2), (0, 0)])
+    return Span(X, w, np.pad(beta @ inverse, [(0, 0), (0, 2)]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +77,11 @@ class LiftedProgram(Program):
     mixing: Array
     has_kernel: bool
 
-    def find_span(self, x: Array) -> Span:
+    def find_span(self, x: Array, seed: int = 0) -> Span:
         assert self.scores is not None
         gram, (scores, beta) = self.scores.gram, self.scores.read(x)
         if self.has_kernel:
-            return span_weights(gram, scores, beta)
+            return span_weights(gram, scores, beta, seed)
         return Span(gram.X, gram.X.T @ beta)
 
     def read(self, x: Array, z: Array) -> Reading:
@@ -114,10 +122,7 @@ class RestatedProgram(LiftedProgram):
         span = self.find_span(x)
         reading = self._read_on(span, x, z)
         if not self.source.lacks_rule:
-            # The last feature stands for many, so nothing but its square may matter.
-            turned = span.X.copy()
-            turned[::2, -1] *= -1
-            others = self._read_on(span._replace(X=turned), x, z).rule.list_fields()
+            others = self._read_on(self.find_span(x, seed=1), x, z).rule.list_fields()
             for name, own in reading.rule.list_fields().items():
                 if max_abs(own - others[name]) > _SAME_RULE * max(max_abs(own), max_abs(span.w)):
                     raise NoDual(f"its rule's {name} depends on the distances between rows")
@@ -152,8 +157,7 @@ def state_on_scores(statement: Statement, gram: Gram, deficit: float = 0.0) -> L
         return LiftedProgram(problem, source, layout, mixing, has_kernel, scores=scores)
     is_screened = _screen(statement, gram)
     identity = Identity.like(gram.diagonal, _SHARED)
-    probe = np.random.default_rng(0).standard_normal((len(gram), min(_PROBED_FEATURES, len(gram))))
-    probe *= (identity.lengths / np.linalg.norm(probe, axis=1))[:, None]
+    probe = _draw_probe(identity.lengths)
     state = statement.state if is_screened else partial(statement.state_with_rule, checks=True)
     on_probe = _try("on a few features", lambda: state(probe))
     source, layout, parted = _compare(statement, identity, probe, on_probe.problem)
@@ -162,10 +166,29 @@ def state_on_scores(statement: Statement, gram: Gram, deficit: float = 0.0) -> L
     return RestatedProgram(problem, source, layout, mixing, has_kernel, state_on, scores=scores)
 
 
+def _draw_probe(lengths: Array) -> Array:
+    """Rows of these lengths, whose distances span all that the lengths allow.
+
+    A function that tests a distance against any limit then treats some rows otherwise than it does
+    on the identity, where all distances are alike.
+    """
+    random, n = np.random.default_rng(0), len(lengths)
+    angles, around = np.pi * random.random(n) ** _CROWDING, random.uniform(0, 2 * np.pi, n)
+    directions = np.cos(angles), np.sin(angles) * np.cos(around), np.sin(angles) * np.sin(around)
+    return np.asarray(lengths[:, None] * np.column_stack(directions)[:, :n])
+
+
+def _choose_sample(y: Array, gram: Gram) -> Array:
+    """Rows of all targets, and those that are nearest to their centre and furthest from it."""
+    n, spread = len(y), np.argsort(y)[space_evenly(len(y), _SCREENED_ROWS)]
+    means = gram.kernel.apply(gram.X, gram.landmarks[spread], np.full(len(spread), 1 / len(spread)))
+    by_distance = np.argsort((gram.diagonal - 2 * means)[:n])
+    return np.unique([*spread, *by_distance[:_EXTREME_ROWS], *by_distance[-_EXTREME_ROWS:]])
+
+
 def _screen(statement: Statement, gram: Gram) -> bool:
     """Compare the identity with a true factor of K on a sample, and say whether that could be."""
-    ranks = space_evenly(len(statement.examples.y), _SCREENED_ROWS)
-    sample, index = statement.take(np.argsort(statement.examples.y)[ranks], _SCREENED_ROWS)
+    sample, index = statement.take(_choose_sample(statement.examples.y, gram), _SCREENED_ROWS)
     gram = gram[index]
     L = full_factor(gram).L
     try:
@@ -175,6 +198,7 @@ def _screen(statement: Statement, gram: Gram) -> bool:
         return False
     identity = Identity.like((L**2).sum(axis=1), _SHARED)
     problem, _, scores = _lift(_compare(sample, identity, L, on_factor)[2], identity, gram, 0.0)
+    # A problem without a dual is turned down here, before it is stated on all rows.
     dualise(problem, scores)
     return True
 
@@ -184,7 +208,9 @@ def _compare(
 ) -> tuple[Program, Layout, Parted]:
     """The program on the identity, if it is the same as the problem on the features X."""
     require_qp(on_features)
-    source = _try("on sparse rows", lambda: statement.state(identity.rows))
+    source = _try(
+        "on a SciPy sparse array, whose row i is X[[i]],", lambda: statement.state(identity.rows)
+    )
     layout = Layout.by_size(source.problem, on_features)
     other = Parted.of(on_features, layout, X.shape[1])
     parted = Parted.of(source.problem, layout, len(X) + 1)

@@ -99,7 +99,8 @@ class ProgramDual:
         step = -excess[row] / value
         is_able = np.isinf(np.where(step > 0, system.ub[column], system.lb[column]))
         able = np.flatnonzero(is_able & (step != 0))
-        price = np.abs(slope[column] / value) * kinds.is_limit[column]
+        # A curved variable, such as the weight of a word in one row, is at its best value already.
+        price = np.where(kinds.is_limit[column], np.abs(slope[column] / value), np.inf)
         able = able[np.argsort(price[able], kind="stable")]
         chosen = able[np.unique(row[able], return_index=True)[1]]
         u[column[chosen]] += step[chosen]
@@ -164,10 +165,27 @@ def dualise(problem: Problem, scores: Scores | None, *, ties_frame: bool = True)
     return ProgramDual(dual, sums, scale, system, kinds, origin, tied, factors, scores, back)
 
 
+def require_ridge(problem: Problem) -> None:
+    """On the block "w", which the dual would otherwise have an equality for each entry of."""
+    if not ((problem.curvature > 0) | _has_curved_twin(problem))[problem.variable("w").span].all():
+        raise NoDual("it has no cost in ‖w‖²")
+
+
+def _has_curved_twin(problem: Problem) -> Array:
+    """Whether an equation ties it to just one curved variable, as t = w - w₀ for ‖w - w₀‖² does."""
+    A, has_twin = problem.A, np.zeros(problem.n_variables, bool)
+    starts = A.indptr[: problem.n_equalities + 1]
+    first = starts[:-1][np.diff(starts) == 2]
+    pairs = A.indices[np.stack([first, first + 1])]
+    has_twin[pairs[problem.curvature[pairs[::-1]] > 0]] = True
+    return has_twin
+
+
 def _find_local_blocks(problem: Problem, is_score: Array) -> list[bool]:
     """A curved variable stays, since putting its definition in its place would join others."""
     counts = np.bincount(problem.A.indices, minlength=problem.n_variables)
-    may_go = (counts > 0) & (counts <= _MOST_LOCAL_ROWS) & (problem.curvature == 0) & ~is_score
+    may_go = (counts > 0) & (counts <= _MOST_LOCAL_ROWS) | _has_curved_twin(problem)
+    may_go &= (problem.curvature == 0) & ~is_score
     return [each.size >= _FEWEST_LOCAL and may_go[each.span].all() for each in problem.variables]
 
 

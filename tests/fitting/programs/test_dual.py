@@ -305,7 +305,9 @@ NEAR_MISSES = {
     "each read many rows": hinged(
         lambda X, w: ridge(X, w) + cp.sum_squares((np.eye(X.shape[0]) - 0.01) @ X @ w)
     ),
-    "on sparse rows raised": hinged(ridge, lambda X: np.linalg.norm(np.asarray(X, float), axis=1)),
+    "on a SciPy sparse array": hinged(
+        ridge, lambda X: np.linalg.norm(np.asarray(X, float), axis=1)
+    ),
 }
 
 
@@ -335,13 +337,16 @@ def test_a_rule_that_reads_more_than_scores_keeps_the_factor():
 
 
 @pytest.mark.usefixtures("_always_dual")
-def test_an_infeasible_problem_is_still_proved_so():
+def test_an_infeasible_problem_is_still_proved_so(monkeypatch):
     @svmkit.from_cvxpy
     def Torn(X, y, w, b):
         cost = cp.sum_squares(w) + cp.sum(cp.pos(1 - margins(X, y, w, b)))
         return cp.Problem(cp.Minimize(cost), [X[:2] @ w >= 1, cp.sum(X[:2] @ w) <= 0])
 
     with pytest.raises(svmkit.DataError, match=r"infeasible.*constraint 0.*constraint 1"):
+        svmkit.fit(Torn(kernel=KERNEL), X, Y)
+    monkeypatch.setattr("svmkit.fitting.planner.kernel.MOST_FACTORED_ROWS", 20)
+    with pytest.raises(svmkit.NotCertifiedError, match="fewer rows can show"):
         svmkit.fit(Torn(kernel=KERNEL), X, Y)
 
 
@@ -370,3 +375,44 @@ def test_sweeps_keep_a_short_equality_and_leave_a_long_one_to_the_penalty():
     """The first is an intercept's, and the second that of t in |mean score| ≤ t ≤ limit."""
     E = sp.block_diag([np.ones((N, 1)), np.ones((3, 1))], format="csr")
     assert choose_tied(E, np.ones(2), takes_long=False).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("needs_all_rows", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_limit_on_distances_that_few_rows_pass_keeps_the_factor(seed, needs_all_rows):
+    rows, y = blobs(300, 3, seed=seed)
+    rows[7] += 30
+    costs = np.ones(len(y)) if needs_all_rows else 1.0
+
+    def weigh(X):
+        centre = X.mean(axis=0)
+        return costs * np.where((X * X).sum(axis=1) - 2 * X @ centre + centre @ centre > 1.2, 0, 1)
+
+    formulation = replace(hinged(ridge, weigh), kernel=RBF(0.05))
+    assert (weigh(find_features(formulation.kernel, rows)) == 0).sum() == 1
+    assert "depend on the distances" in " ".join(str(svmkit.plan(formulation, rows, y)).split())
+
+
+@pytest.mark.usefixtures("_always_dual")
+@pytest.mark.parametrize("row", [0, 1])
+def test_a_rule_outside_the_solutions_span_keeps_the_factor(row):
+    def add_row(X, w, b):
+        return rules.Linear(w + X[[row]].sum(axis=0), b)
+
+    model, plain = (svmkit.fit(hinged(ridge, rule=rule), X, Y) for rule in (add_row, None))
+    shift = model.decision_function(NEW) - plain.decision_function(NEW)
+    assert_allclose(shift, KERNEL(NEW, X[[row]]).ravel(), atol=1e-4)
+
+
+@pytest.mark.parametrize("origin", [0.0, 0.1])
+def test_wide_rows_with_words_of_their_own_under_a_shifted_ridge(origin):
+    @svmkit.from_cvxpy
+    def Adaptive(X, y, w, b):
+        ridge = cp.sum_squares(w - origin) + b**2
+        return cp.Problem(cp.Minimize(ridge + 0.1 * cp.sum(cp.pos(1 - margins(X, y, w, b)))))
+
+    rows = np.hstack([X, 0.1 * np.eye(N)])
+    model = svmkit.fit(Adaptive(), sp.csr_array(rows), Y, "coordinate")
+    expected = Adaptive.function(rows, Y, cp.Variable(N + 3), cp.Variable()).solve(cp.CLARABEL)
+    assert model.route == ("dual descent",)
+    assert model.objective == pytest.approx(expected, rel=AGREE)
