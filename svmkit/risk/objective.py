@@ -317,6 +317,10 @@ class Risk(Parts):
         first, *others = (ramp.excess(r) for ramp in self.ramps)
         return np.asarray(np.max([first, *others], axis=0)) if others else first
 
+    def mark_flat(self, r: Array, distance: Array | float) -> Array:
+        """Whether each row lies over this far inside the loss's flat part. A curve has none."""
+        return np.asarray((self.largest_excess(r) < -distance) & self.is_quadratic)
+
     def slack(self, r: Array, signed: bool) -> Array:
         """How far each row falls short of the margin, or lies outside the tube."""
         return np.asarray(np.maximum(r if signed else self.largest_excess(r), 0.0))

@@ -62,7 +62,7 @@ class RiskProblem:
     def with_weights(self, weights: PerRow) -> "RiskProblem":
         """The same rows, centred alike, with other weights."""
         data = self.data.with_weights(weights)
-        totals = np.sum(data.map(_sum_class_weights), axis=0)[-len(self.totals) :]
+        totals = self._sum_totals(data)
         # The spreads came from a sample by weight, which may have held only the heaviest rows.
         statistics = replace(
             column_statistics(data, totals, centre=False),
@@ -70,6 +70,16 @@ class RiskProblem:
             y_centre=self.statistics.y_centre,
         )
         return replace(self, data=data, totals=totals, statistics=statistics)
+
+    def take(self, index: Array) -> "RiskProblem":
+        """The problem on some of its rows, which must be in memory."""
+        assert isinstance(self.data, LocalData)
+        data = LocalData(replace(self.data.source, X=self.data.X)[index], self.data.centre)
+        numbers = index if self.numbers is None else self.numbers[index]
+        return replace(self, data=data, totals=self._sum_totals(data), numbers=numbers)
+
+    def _sum_totals(self, data: ChunkedData) -> Array:
+        return np.asarray(np.sum(data.map(_sum_class_weights), axis=0)[-len(self.totals) :])
 
     def on_rows(self, rows: Rows) -> "RiskProblem":
         """The same risk on other rows of the same features."""

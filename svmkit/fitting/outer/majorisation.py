@@ -65,15 +65,13 @@ class Majorants(Protocol[P]):
         """The point's model, with the certificate of the convex problem that gave it."""
 
 
-def majorise(majorants: Majorants[P], context: Context) -> Model | None:
-    """The model at a stationary point, or else the last one, whose certificate has not passed."""
-    if (point := majorants.begin()) is None:
-        return None
+def descend(majorants: Majorants[P], point: P, context: Context) -> tuple[P, list[float], float]:
+    """The last point, the objective of each, and how far the last is from stationary."""
     history, residual = [point.objective], math.inf
     with suppress(OutOfTime):
-        for count in range(1, _MOST_STEPS):
+        while len(history) < _MOST_STEPS:
             context.deadline.check()
-            context.progress.update(f"Step {count}: objective {point.objective:.7g}")
+            context.progress.update(f"Step {len(history)}: objective {point.objective:.7g}")
             following = majorants.leap(point)
             if following is None or not following.objective < point.objective:
                 if (stepped := majorants.step(point)) is None:
@@ -83,8 +81,16 @@ def majorise(majorants: Majorants[P], context: Context) -> Model | None:
                     break
             point, residual = following, math.inf
             history.append(point.objective)
-        else:
-            context.causes.append(f"The point was still moving after {_MOST_STEPS:,} steps.")
+    return point, history, residual
+
+
+def majorise(majorants: Majorants[P], context: Context) -> Model | None:
+    """The model at a stationary point, or else the last one, whose certificate has not passed."""
+    if (first := majorants.begin()) is None:
+        return None
+    point, history, residual = descend(majorants, first, context)
+    if len(history) == _MOST_STEPS:
+        context.causes.append(f"The point was still moving after {_MOST_STEPS:,} steps.")
     model, sign = majorants.assemble(point), majorants.sign
     certificate = Certificate(
         sign * point.objective,

@@ -4,10 +4,10 @@ import math
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
+from svmkit.backends.together import sharing_work
 from svmkit.base.types import TINY, Array
 from svmkit.data.chunks import Chunk, LocalData
 from svmkit.fitting.convex_fits import ConvexFits
@@ -17,6 +17,7 @@ from svmkit.fitting.outer.majorisation import (
     STEP_SHARE,
     Majorants,
     Stepped,
+    descend,
     describe_majorisation,
     majorise,
     refuse_start,
@@ -39,6 +40,11 @@ from svmkit.solvers.step import Step
 # A leap may reach another stationary point than plain steps do. So with fewer rows than this, where
 # steps are cheap, it waits for so many of those.
 _FEWEST_LEAPING_ROWS, _PLAIN_STEPS = 2000, 30
+# A row that lies so many margins inside the loss's flat part seldom leaves it again. Leaving such
+# rows out costs two more steps on all, so it waits until at most this share of the rows is left.
+_CLEAR, _NEAR_SHARE = 0.25, 0.6
+# With fewer rows, scoring them is too small a part of a step for that to pay.
+_FEWEST_NARROWED_ROWS = 10_000
 # A multiplier within this share of its cap is at its cap.
 _AT_CAP = 1e-12
 
@@ -71,7 +77,7 @@ class MajorisedParts:
         return self.formulation.parts(self.workspace.training_set.totals)
 
     def _fit(self, parts: Parts, context: Context) -> Model | None:
-        with context.deadline.enforced():
+        with context.deadline.enforced(), sharing_work():
             fits = self._prepare(parts)
             problem = fits.state()
             majorants = _OfParts(parts, fits, problem, context, self._translate_start(problem))
@@ -113,6 +119,11 @@ class _Visited:
     def iterate(self) -> RiskIterate:
         return self.verdict.candidate.iterate
 
+    def list_values(self) -> tuple[Array, Array]:
+        """The residual and the multiplier of each row."""
+        assert self.iterate.alpha is not None
+        return self.problem.data.column(self.residuals), self.problem.data.column(self.iterate.alpha)
+
 
 class _OfParts(Majorants[_Visited]):
     def __init__(
@@ -130,6 +141,8 @@ class _OfParts(Majorants[_Visited]):
         self.moves_targets = loss is not None and loss.moves_targets
         leaps = loss and Leaps(problem, parts.penalty, loss)
         self.leaps = leaps if leaps and leaps.are_possible else None
+        self.is_large = problem.data.n >= _FEWEST_LEAPING_ROWS
+        self.may_narrow = problem.kernel is not None and problem.data.n >= _FEWEST_NARROWED_ROWS
 
     @property
     def sign(self) -> float:
@@ -162,25 +175,53 @@ class _OfParts(Majorants[_Visited]):
             return None
         self.count += 1
         self.trail.append(self._trace(point))
-        is_large = self.problem.data.n >= _FEWEST_LEAPING_ROWS
         if point.expected <= self.context.tol:
             return None
-        if is_large and self.count == 1 and (long := self._find_long_leap()):
+        if self.may_narrow and (near := self._list_near_rows(point)) is not None:
+            found = self._descend_on(near, point)
+        elif self.is_large and self.count == 1 and (long := self._find_long_leap()):
             start = RiskIterate(long.run(point.iterate.point))
-            tangent = self._touch(start)
-        elif self.count > (1 if is_large else _PLAIN_STEPS):
-            (w, r), start = self.leaps.extend(self.trail), point.iterate
+            found = self._solve(self._touch(start), point, start)
+        elif self.count > (1 if self.is_large else _PLAIN_STEPS):
+            w, r = self.leaps.extend(self.trail)
             w = w if self.problem.kernel is None else np.array([np.linalg.norm(w)])
-            tangent = Tangent(self.parts, w, Stored(r))
+            found = self._solve(Tangent(self.parts, w, Stored(r)), point, point.iterate)
         else:
             return None
-        found = self._solve(tangent, point, start)
         return found if found and found.verdict.error <= self.context.tol else None
 
     def _find_long_leap(self) -> SmoothedLeap | None:
         loss = self.parts.loss
         leap = SmoothedLeap(self.problem, loss) if isinstance(loss, OfConvexLoss) else None
         return leap if leap and leap.suits else None
+
+    def _list_near_rows(self, point: _Visited) -> Array | None:
+        """With a kernel, a step's time goes into scoring the rows, though most may have no loss."""
+        problem = self.problem
+        r, distance = problem.data.column(point.residuals), _CLEAR * problem.statistics.y_spread
+        near = np.flatnonzero(~problem.risk.mark_flat(r, distance))
+        return near if 0 < len(near) <= _NEAR_SHARE * len(r) else None
+
+    def _descend_on(self, near: Array, point: _Visited) -> _Visited | None:
+        """Go to a stationary point of these rows alone, and repeat its last step on all."""
+        inner = _OfParts(self.parts, self.fits, self.problem.take(near), self.context, None)
+        inner.is_large = True
+        # Once is enough: further leaps on all rows take in any that have gained a loss.
+        inner.may_narrow = self.may_narrow = False
+        r, alpha = point.list_values()
+        first = inner._solve(
+            Tangent(self.parts, point.iterate.point.w, Stored(r[near])),
+            replace(point, problem=point.problem.take(near)),
+            RiskIterate(point.iterate.point, alpha=Stored(alpha[near])),
+        )
+        if first is None:
+            return None
+        last = descend(inner, first, self.context)[0]
+        assert last.tangent.residuals is not None
+        r[near] = inner.problem.data.column(last.tangent.residuals)
+        alpha[near] = last.list_values()[1]
+        start = RiskIterate(last.iterate.point, alpha=Stored(alpha))
+        return self._solve(replace(last.tangent, residuals=Stored(r)), None, start)
 
     def assemble(self, point: _Visited) -> Model:
         problem, verdict = point.problem, point.verdict
@@ -238,13 +279,13 @@ class _OfParts(Majorants[_Visited]):
         return RiskIterate(iterate.point).residuals
 
     def _trace(self, point: _Visited) -> Footprint:
-        data, (w, b, _), alpha = point.problem.data, point.iterate.point, point.iterate.alpha
+        data, stepped = self.problem.data, point.problem.data
         assert isinstance(data, LocalData)
-        assert alpha is not None
-        f = self.problem.data.column(partial(_restore_f, residuals=point.residuals))
+        assert isinstance(stepped, LocalData)
+        (w, b, _), (r, alpha), y = point.iterate.point, point.list_values(), data.source.y
         if self.problem.kernel is not None:
-            w = data.column(alpha) * data.source.sign / (self.parts.penalty.ridge(w[0]) or 1.0)
-        return Footprint(f, w, b)
+            w = alpha * stepped.source.sign / (self.parts.penalty.ridge(w[0]) or 1.0)
+        return Footprint(y * (1 - r) if data.signed else y - r, w, b)
 
 
 @dataclass(frozen=True)
@@ -260,10 +301,6 @@ class _Signed:
 
 def _at_origin(chunk: Chunk) -> Array:
     return np.ones(len(chunk.y))
-
-
-def _restore_f(chunk: Chunk, residuals: PerRow) -> Array:
-    return chunk.y * (1 - residuals(chunk)) if chunk.signed else chunk.y - residuals(chunk)
 
 
 def _agree(chunk: Chunk, first: Tangent, second: Tangent) -> bool:
