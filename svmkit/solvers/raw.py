@@ -88,7 +88,7 @@ class ProgramOnce(ProgramSolver):
         judge = partial(certify_residuals, conic, scaled=scale(conic, {}, None))
         found = _call_once(conic, self.backend, judge, context, is_bounded=False)
         net = judge_net(conic, as_solution(conic, found, context.tol))
-        yield found and ProgramJudge(problem, context).certify_solution(net)
+        yield None if found is None else ProgramJudge(problem, context).certify_solution(net)
 
 
 def _describe_call(example: Callable[[], Problem]) -> Step:

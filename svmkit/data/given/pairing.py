@@ -4,7 +4,7 @@ Rows are paired by position. Where pandas indexes show that to be a mistake, it 
 """
 
 from collections.abc import Iterable, Mapping
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -61,8 +61,7 @@ def pair_groups(X: Features, n: int, groups: Targets | None) -> Array | None:
 def check_indexes(given: Mapping[str, object]) -> None:
     """`check_same_order` for those of these named values that have an index."""
     indexes = {name: values.index for name, values in given.items() if is_pandas(values)}
-    first, *others = indexes.values() or [None]
-    if not all(index.equals(first) for index in others):
+    if not all(index.equals(following) for index, following in pairwise(indexes.values())):
         check_same_order({name: sum_index(index) for name, index in indexes.items()})
 
 

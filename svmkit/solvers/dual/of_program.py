@@ -186,7 +186,7 @@ def _find_local_blocks(problem: Problem, is_score: Array) -> list[bool]:
     counts = np.bincount(problem.A.indices, minlength=problem.n_variables)
     may_go = (counts > 0) & (counts <= _MOST_LOCAL_ROWS) | _has_curved_twin(problem)
     may_go &= (problem.curvature == 0) & ~is_score
-    return [each.size >= _FEWEST_LOCAL and may_go[each.span].all() for each in problem.variables]
+    return [v.size >= _FEWEST_LOCAL and bool(may_go[v.span].all()) for v in problem.variables]
 
 
 def _list_entries(A: Matrix, is_listed: Array) -> tuple[Array, Array, Array]:
