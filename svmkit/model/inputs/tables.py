@@ -28,6 +28,8 @@ from svmkit.model.inputs.values import (
 
 # Up to this many rows, making an object of each cell costs less than asking pandas for each column.
 _MOST_ROWS_AS_OBJECTS = 100
+# Of None, pandas' NA and NaT, and NumPy's masked. They are named, since pandas may be absent.
+_NULL_TYPES = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
 
 
 class NamedRows(NamedTuple):
@@ -55,7 +57,7 @@ def read_dicts(X: Features) -> NamedRows | None:
                 i,
                 f" than in its first row: {odd}. Give None for a missing value.",
             )
-    cells = as_object_array(["" if row[key] is None else row[key] for row in rows for key in keys])
+    cells = as_object_array([_blank_null(row[key]) for row in rows for key in keys])
     if (
         rows is not X
         and keys
@@ -66,6 +68,12 @@ def read_dicts(X: Features) -> NamedRows | None:
             "if they are columns."
         )
     return NamedRows(tuple(map(str, keys)), cells.reshape(len(rows), len(keys)))
+
+
+def _blank_null(value: object) -> object:
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return "" if np.isnat(value) else value
+    return "" if type(value).__name__ in _NULL_TYPES else value
 
 
 def read_inputs(

@@ -65,6 +65,16 @@ def test_a_frame_of_one_type_may_have_gaps(dtype):
     np.testing.assert_array_equal(prepared, model.schema.prepare(data.X))
 
 
+@pytest.mark.parametrize(
+    "null", [pd.NA, pd.NaT, np.datetime64("NaT", "s"), np.timedelta64("NaT", "s"), np.ma.masked]
+)
+@pytest.mark.parametrize("unknown", ["error", "ignore"])
+def test_every_null_in_a_dict_is_a_missing_value(data, model, null, unknown):
+    rows = TABLE.to_dict("records")
+    rows[1]["mass"] = rows[2]["site"] = null
+    np.testing.assert_array_equal(model.schema.prepare(rows, unknown), model.schema.prepare(data.X))
+
+
 def test_a_dict_is_one_row(data, model):
     assert model.decision_function(ROW).tolist() == model.decision_function(data.X[:1]).tolist()
     assert model.score(TABLE.to_dict("records"), TABLE["kind"]) == model.score(data.X, data.y)
