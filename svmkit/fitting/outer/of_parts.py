@@ -159,18 +159,25 @@ class _OfParts(Majorants[_Visited]):
 
     def step(self, point: _Visited) -> Stepped[_Visited] | None:
         tangent = Tangent(self.parts, point.iterate.point.w, point.residuals)
-        if self._repeats(tangent, point) and point.verdict.error <= self.context.tol:
+        tol = self.context.tol
+        if self._repeats(tangent, point) and point.verdict.error <= tol:
             return Stepped(point, point.verdict.error, is_certified=True)
+        penalty = self.parts.penalty
+        convex = penalty.majorise(tangent.w).value(tangent.w)
+        at_point = convex + self._add_up(tangent, point.residuals).convex_loss
+        # Weights at which a penalty has levelled off may remove all the loss. No relative gap
+        # certifies such a step's optimum of 0, but 0 bounds it, and the true penalty gives a scale.
+        negligible = 0.0 if self.moves_targets else tol * penalty.value(tangent.w)
+        if point.verdict.error > tol and at_point < negligible:
+            return Stepped(point, tol * at_point / negligible, is_certified=True)
         if (found := self._solve(tangent, point, point.iterate)) is None:
             return None
-        penalty = found.problem.risk.penalty.value(tangent.w)
-        at_point = penalty + self._add_up(tangent, point.residuals).convex_loss
         # The step's error also covers any constant that it had to set aside.
         reached = found.verdict.candidate.evidence.primal.objective
         residual = max(at_point - reached, 0.0) / (at_point + TINY) + found.verdict.error
         if self.moves_targets:
             residual = max(residual, found.expected)
-        return Stepped(found, residual, found.verdict.error <= self.context.tol)
+        return Stepped(found, residual, found.verdict.error <= tol or reached < negligible)
 
     def leap(self, point: _Visited) -> _Visited | None:
         if self.leaps is None:

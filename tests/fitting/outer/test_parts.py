@@ -25,6 +25,7 @@ from svmkit.formulations import (
     Rescaled,
     Smooth,
     SoftMargin,
+    SquaredError,
     SquaredHinge,
     SquaredL2Norm,
     Truncated,
@@ -187,6 +188,54 @@ def test_a_kernel_keeps_the_gamma_of_the_given_weights(leaps, monkeypatch):
     L = np.linalg.cholesky(kernel(X, X))
     assert_stationary(model)
     assert model.objective == close(loop_plainly(L, Y, np.ones(90), value, slope)[-1], SAME_POINT)
+
+
+@pytest.mark.parametrize("kind", ["plain", "weights", "equal rows", "regression"])
+@pytest.mark.parametrize("narrows", [False, True])
+def test_a_descent_on_the_near_rows_ends_stationary_on_all(kind, narrows, monkeypatch):
+    random, n, kernel = np.random.default_rng(0), 120, RBF(0.2)
+    X = random.normal(size=(n, 2))[np.arange(n) % (70 if kind == "equal rows" else n)]
+    weight = np.ones(n) if kind == "plain" else random.uniform(0.5, 2, n) * (np.arange(n) % 7 > 0)
+    is_wrong, is_regression = np.arange(n) % 20 == 1, kind == "regression"
+    if is_regression:
+        inner, y = EpsilonInsensitive(3, 0.5), np.sin(X[:, 0]) + 100 + 3 * is_wrong
+    else:
+        inner, y = Hinge(3), np.sign(X[:, 0]) * (1 - 2 * is_wrong)
+    descents, descend_on = [], of_parts._OfParts._descend_on
+
+    def record(self, near, point):
+        descents.append(descend_on(self, near, point))
+        return descents[-1]
+
+    monkeypatch.setattr(of_parts._OfParts, "_descend_on", record)
+    monkeypatch.setattr(of_parts, "_FEWEST_NARROWED_ROWS", 100 if narrows else n + 1)
+    formulation = Regularized(RIDGE, Rescaled(inner), kernel=kernel)
+    model = svmkit.fit(formulation, X, y, sample_weight=weight)
+    assert_stationary(model)
+    assert [found.objective in model.history for found in descents] == [True] * narrows
+
+    # The objective and the majorant at the model, from its predictions and in plain cvxpy.
+    f = model.predict(X) if is_regression else model.decision_function(X)
+    h = np.maximum(np.abs(y - f) - 0.5 if is_regression else 1 - y * f, 0)
+    beta = model.alpha * (1 if is_regression else y)
+    penalty, factor = beta @ kernel(X, X) @ beta / 2, 3 * weight * np.exp(-h)
+    assert model.objective == close(penalty + 3 * weight @ (1 - np.exp(-h)), 1e-9)
+    values, vectors = np.linalg.eigh(kernel(X, X))
+    L = vectors[:, values > 1e-12] * np.sqrt(values[values > 1e-12])
+    w, b = cp.Variable(L.shape[1]), cp.Variable()
+    excess = cp.abs(y - L @ w - b) - 0.5 if is_regression else 1 - cp.multiply(y, L @ w + b)
+    majorant = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + factor @ cp.pos(excess)))
+    assert majorant.solve(cp.CLARABEL) == close(penalty + factor @ h, 1.1 * TOL)
+
+
+@pytest.mark.parametrize("loss", [SquaredError(), Logistic(10)])
+def test_weights_that_cost_no_more_may_remove_all_the_loss(loss):
+    rows = X[:12, :3]
+    y = rows @ [1, 2, 0] if loss.task == "regression" else rows[:, 0] > np.median(rows[:, 0])
+    model = svmkit.fit(Regularized(MCP(0.1, a=3), loss), rows, y, "clarabel")
+    assert_stationary(model)
+    np.testing.assert_allclose(model.predict(rows), y, atol=1e-6)
+    assert model.objective == close(0.015 * np.count_nonzero(np.abs(model.w) > 0.3))
 
 
 def test_a_low_rank_kernel_of_full_rank_gives_the_kernels_model():
