@@ -1,5 +1,6 @@
 """Which reader a file needs, and the layout that its rows are matched to."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -31,6 +32,8 @@ from svmkit.model.predictor import Predictor
 _FORMAT_OPTIONS = ("sep", "decimal", "header", "skip", "encoding", "sheet", "matrix")
 # A run of svmlight lines ends once it has this many characters.
 _RUN_CHARACTERS = 2**23
+# An object with its first key, perhaps in a list; or a list of lists of numbers.
+_JSON_START = re.compile(r'\s*(\[?\s*\{\s*"[^"]*"\s*:|\[\s*\[\s*-?\d)')
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ def _read_text(blocks: Iterator[Block], request: Request) -> Iterator[Data]:
     if not first:
         below = " below the skipped lines" if request.options.skip else ""
         raise DataError(f"The file is empty{below}.")
+    if _JSON_START.match("".join(text for _, text in first)):
+        raise DataError("This is JSON, which svmkit does not read. Save it as CSV or Parquet.")
     if is_arff(first):
         frames = iter([read_arff(split_lines(blocks))])
         return read_frames(frames, request, "an ARFF file", allowed=("skip", "encoding"))

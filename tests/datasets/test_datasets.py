@@ -219,3 +219,17 @@ def test_svmlight_rows_to_predict_may_lack_labels(write):
     assert (data.y.tolist(), data.labelled.tolist()) == ([-1], [1])
     with pytest.warns(UserWarning, match="Empty lines were skipped"):
         assert datasets.load(write("1:4\n\n2:5\n"), train)[1] is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[{"a": 1, "y": 0}]',
+        '{"a": 1, "y": 0}\n{"a": 2, "y": 1}',
+        '[\n {\n  "a": 1\n }\n]',
+        "[[1, 2]]",
+    ],
+)
+def test_json_is_named(write, text):
+    with pytest.raises(DataError, match="This is JSON"):
+        datasets.load(write(text))
