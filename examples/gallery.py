@@ -18,6 +18,16 @@ def hinge(X, y, w, b):
     return cp.pos(1 - cp.multiply(y, X @ w + b))
 
 
+def list_groups(group):
+    """The numbers of the rows in each group."""
+    return [np.flatnonzero(group == each) for each in np.unique(group)]
+
+
+def list_pairs(y, query):
+    """The better and the worse row of each pair within a query."""
+    return np.hstack([rows[np.argwhere(y[rows, None] > y[rows]).T] for rows in list_groups(query)])
+
+
 @svmkit.from_cvxpy
 def GroupLasso(X, y, w, b, sample_weight, C=1.0, groups=None):
     """Whole groups of features are dropped together; by default, each five neighbours.
@@ -151,7 +161,7 @@ def Ranking(X, y, w, b, query, C=1.0):
 
     Joachims, "Optimizing search engines using clickthrough data", KDD 2002.
     """
-    better, worse = np.nonzero((y[:, None] > y) & (query[:, None] == query))
+    better, worse = list_pairs(y, query)
     loss = cp.sum(cp.pos(1 - (X[better] - X[worse]) @ w))
     return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * loss))
 
@@ -161,7 +171,7 @@ def concordance(model, X, y, query):
 
     svmkit gives it the held-out rows of `side["query"]`. A tie counts half.
     """
-    better, worse = np.nonzero((y[:, None] > y) & (query[:, None] == query))
+    better, worse = list_pairs(y, query)
     scores = model.predict(X)
     return np.mean(np.sign(scores[better] - scores[worse]) + 1) / 2 if len(better) else np.nan
 
@@ -263,8 +273,12 @@ def MultipleInstance(X, y, w, b, bag, C=1.0):
     A bag scores as its best row does, which is not convex. Andrews, Tsochantaridis and Hofmann,
     "Support vector machines for multiple-instance learning", NIPS 2002.
     """
-    f, bags = X @ w + b, [np.flatnonzero(bag == each) for each in np.unique(bag)]
-    margins = cp.hstack([y[rows[0]] * cp.max(f[rows]) for rows in bags])
+    bags = list_groups(bag)
+    # Repeating a row changes no maximum, and cvxpy is far quicker with one table than many lists.
+    longest = max(map(len, bags))
+    table = np.array([np.resize(rows, longest) for rows in bags])
+    f, labels = X @ w + b, y[table[:, 0]]
+    margins = cp.hstack([sign * cp.max(f[table[labels == sign]], axis=1) for sign in (-1, 1)])
     return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum(cp.pos(1 - margins))))
 
 
