@@ -44,6 +44,8 @@ _LEFT_IN = 1e-10
 _NARROWEST_BORDER = 40
 # With a larger share of the columns in the border, factoring them all dense costs little more.
 _LARGEST_BORDER_SHARE = 0.6
+# LAPACK does so many operations in the time that SciPy takes to put a bordered system together.
+_FEW_OPERATIONS = 3e7
 # LAPACK does so many operations in the time of one on a semidefinite block.
 _DENSE_SPEED_UP = 10
 # The border is eliminated in pieces of so many entries, which bounds the memory.
@@ -179,7 +181,7 @@ def _suits_dense_factors(
     if not sp.issparse(P) or entries <= _MOST_BLOCK_PADDING * sum_dense_blocks(problem, 2):
         return True
     if is_mostly_local:
-        return False
+        return columns * max(entries, columns**2) <= _FEW_OPERATIONS
     is_filled = max(entries, columns**2) <= _MOST_FILLED_PADDING * A.nnz
     if (columns > _MOST_DENSE_COLUMNS and not is_filled) or entries > _MOST_FACTORED_ENTRIES:
         return False

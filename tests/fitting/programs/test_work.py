@@ -110,12 +110,16 @@ def test_a_large_dense_cone_is_refined_on_two_factorisations(factorisations):
     assert len(factorisations) <= 2
 
 
-@pytest.mark.parametrize("at_once", [kkt._SOLVED_AT_ONCE, 5000])
-def test_a_border_changes_no_step(at_once, monkeypatch):
+@pytest.mark.parametrize(
+    ("at_once", "few"), [(kkt._SOLVED_AT_ONCE, 0), (5000, 0), (kkt._SOLVED_AT_ONCE, 1e9)]
+)
+def test_a_border_changes_no_step(at_once, few, monkeypatch):
     monkeypatch.setattr(kkt, "_SOLVED_AT_ONCE", at_once)
+    monkeypatch.setattr(kkt, "_FEW_OPERATIONS", few)
     problem = Huberised().build(np.random.default_rng(1).normal(size=(100, 50)), SIGNS[:100])
     system, random = kkt.NewtonSystem(problem), np.random.default_rng(2)
     assert len(system.border) == 51
+    assert system.is_dense == bool(few)
     h, rhs = random.random((2, problem.n_variables))
     weights = random.random(len(problem.b)) * (random.random(len(problem.b)) < 0.7)
     A = problem.A.toarray()
