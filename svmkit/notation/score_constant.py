@@ -43,7 +43,23 @@ def find_score_constant(
     problem: "cp.Problem", w: "cp.Variable", X: Matrix, targets: Array | None
 ) -> Array:
     """One for each column of w. In regression, `targets` is y in the units of X @ w."""
-    sums, probe = list(_list_sums(problem, w)), np.random.default_rng(0).random(X.shape[1])
+    for variable in problem.variables():
+        variable.save_value(np.zeros(variable.shape))
+    probe = np.random.default_rng(0).random(X.shape[1])
+    due = X @ probe
+    constant = _find_in_sums(problem, w, probe, due, targets)
+    if targets is None and w.ndim == 1:
+        # A constant that is multiplied by the labels stands in no sum beside X @ w.
+        rests = _list_signed_offsets(problem, w, probe, due) - constant
+        _require_both_sides(np.where(abs(rests) > _SAME * abs(constant), rests, 0.0))
+    return constant
+
+
+def _find_in_sums(
+    problem: "cp.Problem", w: "cp.Variable", probe: Array, due: Array, targets: Array | None
+) -> Array:
+    """`due` is X @ probe."""
+    sums = list(_list_sums(problem, w))
     terms = [term for each in sums for term in each.constants]
     if targets is not None:
         terms = [each for each in terms if not np.array_equal(abs(each), abs(targets))]
@@ -52,7 +68,6 @@ def find_score_constant(
     if not terms:
         return np.zeros(w.shape[1:])
     w.save_value(np.multiply.outer(probe, np.ones(w.shape[1:])))
-    due = X @ probe
     columns = [(slice(None), k) for k in range(w.shape[1])] if w.ndim == 2 else [()]
     scores = (_read_scores(sums, column, due, targets) for column in columns)
     found = [_find_shared(each, is_regression=targets is not None) for each in scores]
@@ -67,14 +82,56 @@ def _find_shared(scores: list[_Score], *, is_regression: bool) -> float:
     shared = Counter() if len(scores) == 1 and scores[0].is_one_sided else scores[0].constants
     for score in scores:
         shared = shared & score.constants
-    rests = [sum((score.constants - shared).elements()) for score in scores]
-    if (with_targets or not is_regression) and (min(rests) > 0 or max(rests) < 0):
+    if with_targets or not is_regression:
+        _require_both_sides(
+            np.array([sum((each.constants - shared).elements()) for each in scores])
+        )
+    return sum(shared.elements())
+
+
+def _require_both_sides(offsets: Array) -> None:
+    if len(offsets) and (offsets.min() > 0 or offsets.max() < 0):
         raise DataError(
             "The problem's margins or tube lie all to one side of w·x + b, so part of them may be "
             "a constant in the score. Return a rule beside the problem, such as "
             "svmkit.rules.Linear(w, b + that constant)."
         )
-    return sum(shared.elements())
+
+
+def _list_signed_offsets(
+    problem: "cp.Problem", w: "cp.Variable", probe: Array, due: Array
+) -> Array:
+    """The cᵢ of each affine expression that is ±(xᵢ·w + cᵢ) with both signs, if all else is 0."""
+    offsets = [np.zeros(0)]
+    for term in _list_affine(problem):
+        if term.size != len(due) or not any(each is w for each in term.variables()):
+            continue
+        w.save_value(np.zeros(w.shape))
+        at_zero = np.ravel(as_dense(term.value))
+        w.save_value(probe)
+        products = np.ravel(as_dense(term.value)) - at_zero
+        factors = np.sign(products * due) * max_abs(products) / (max_abs(due) or 1.0)
+        is_signed = factors.min() < 0 < factors.max()
+        if is_signed and max_abs(products - factors * due) <= _SAME * max_abs(products):
+            offsets.append(at_zero[factors != 0] / factors[factors != 0])
+    return np.concatenate(offsets)
+
+
+def _list_affine(problem: "cp.Problem") -> "Iterator[cp.Expression]":
+    """The affine expressions that are no part of a larger one."""
+    import cvxpy as cp
+
+    terms, visited = [problem.objective.expr, *problem.constraints], {}
+    while terms:
+        term = terms.pop()
+        if isinstance(term, cp.constraints.Inequality | cp.constraints.Equality):
+            term = term.expr
+        if isinstance(term, cp.Expression) and term.is_affine():
+            yield term
+        elif id(term) not in visited:
+            # Holding the term keeps its id from being used again.
+            visited[id(term)] = term
+            terms += term.args
 
 
 def _read_scores(
@@ -152,7 +209,9 @@ def _list_sums(problem: "cp.Problem", w: "cp.Variable") -> Iterator[_Sum]:
             if term.is_constant():
                 found.constants.append(factor * np.asarray(as_dense(term.value)))
             elif not any(each is w for each in term.variables()):
-                continue
+                # cvxpy wraps a term such as (b + 5) to give it a shape. The variables are all 0.
+                if term.is_affine() and AddExpression in term.atoms():
+                    found.constants.append(factor * np.asarray(as_dense(term.value)))
             elif is_product(term):
                 found.products.append((factor, term))
             elif id(term) not in visited:

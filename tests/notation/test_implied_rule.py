@@ -134,6 +134,7 @@ MARGINS = {
         lambda X, y, w, b: sum(cp.pos(1 - y[i] * (X[[i]] @ w + b + 5)) for i in range(4)),
         5,
     ),
+    "in brackets": (lambda X, y, w, b: cp.pos(1 - cp.multiply(y, X @ w + (b + 5))), 5),
     "uneven": (lambda X, y, w, b: cp.pos(2 + y - cp.multiply(y, X @ w + b)), 0),
     "uneven by class": (lambda X, y, w, b: by_class(X, y, w, b, 0, (3, 1)), 0),
     "uneven, constant": (lambda X, y, w, b: by_class(X, y, w, b, 5, (3, 1)), 5),
@@ -156,6 +157,7 @@ TUBES = {
     "centred": (lambda X, y, w, b: cp.abs(y - y.mean() - X @ w - b), TARGETS.mean()),
     "centred, in parts": (lambda X, y, w, b: in_parts(X, y - 3, w, b, np.arange(40) % 2), 3),
     "by target": (lambda X, y, w, b: in_parts(X, np.ceil(y / 4) + 9, w, b, np.ceil(y / 4)), 0),
+    "in brackets": (lambda X, y, w, b: tube(X @ w + np.ones(40) * (b - 5), y), -5),
     "centred tube": (lambda X, y, w, b: tube(X @ w + b, y - 0.05), 0.05),
     "uneven": (lambda X, y, w, b: tube(X @ w + b, y, 0.1, 2), 0),
     "uneven, constant": (lambda X, y, w, b: tube(X @ w + b + 5, y, 0.1, 2), 5),
@@ -211,6 +213,25 @@ def test_margins_all_to_one_side_need_a_rule():
     with pytest.raises(DataError, match=r"all to one side.*b \+ that constant"):
         svmkit.fit(Folded(), LINE, SIDES)
     assert svmkit.fit(Folded(has_rule=True), LINE, SIDES).b == pytest.approx(-3)
+
+
+@pytest.mark.parametrize(
+    "margins",
+    [
+        lambda X, y, w, b, c: (y[:, None] * X) @ w + y * b + c * y,
+        lambda X, y, w, b, c: (y[:, None] * X) @ w + y * (b + c),
+        lambda X, y, w, b, c: cp.multiply(y, X @ w + b) + c * y,
+        lambda X, y, w, b, c: cp.multiply(y, np.c_[X, np.ones(len(y))] @ cp.hstack([w, b + c])),
+    ],
+)
+def test_a_constant_times_the_labels_is_an_uneven_margin_or_is_refused(margins):
+    def fit(c):
+        return fit_loss(lambda *given: cp.pos(1 - margins(*given, c)), LINE, SIDES)
+
+    assert (fit(0.25).predict(LINE) == SIDES).all()
+    for c in (5, -5):
+        with pytest.raises(DataError, match="all to one side"):
+            fit(c)
 
 
 def test_b_may_be_tied_to_the_intercept_by_an_equation():
