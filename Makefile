@@ -13,6 +13,8 @@ BUILD_REQUIRES := import tomllib; \
 COMPILE := -m compileall -q svmkit backends benchmarks formulations
 # Each worker starts on its own half, so few files set up their fixtures or compile loops twice.
 WORKERS := -n 2 --dist worksteal
+# cvxpy 1.9.0 finds the shape of a sum by adding up uninitialised memory, which may hold a NaN.
+OLD_CVXPY := -W "ignore:invalid value encountered in reduce" -W "ignore:overflow encountered in reduce"
 
 .PHONY: demo test test-long test-floors test-newest lint docs bench
 
@@ -36,7 +38,7 @@ test-floors:
 	$(INSTALL_FLOORS) --no-deps --no-build-isolation --editable .
 	$(FLOORS)/bin/svmkit --help
 	$(FLOORS)/bin/python $(COMPILE)
-	$(FLOORS)/bin/pytest $(WORKERS) -m "not slow"
+	$(FLOORS)/bin/pytest $(WORKERS) -m "not slow" $(OLD_CVXPY)
 
 # The newest versions for the interpreter PYTHON. The environment is made anew, to get today's.
 test-newest:

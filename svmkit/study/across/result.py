@@ -205,7 +205,7 @@ class Study(Reported):
         check_whole_number("digits", digits, 0)
         if (column := self._find_column(what)) == "tests":
             return self._lay_out_tests(digits)
-        cells = self._write_cells(column, digits, plus_minus).replace("", _UNKNOWN).fillna(_FAILED)
+        cells = self._write_cells(column, digits, plus_minus).fillna(_FAILED).replace("", _UNKNOWN)
         rows = [[dataset, *row] for dataset, row in cells.iterrows()]
         align = "<" + ("<" if column == "chosen" else ">") * cells.shape[1]
         table = Table("", ["Data set", *cells.columns], align, rows)
