@@ -30,6 +30,8 @@ from svmkit.rules import Linear
 _SMALL_MOVE = 2.0**-16
 # Gains and losses that cancel to this share of their sizes say nothing.
 _CLEAR_LOSS = 1e-3
+# A reward that has nothing to do with the labels seldom has one sign on so many bundles of rows.
+_BUNDLES = 16
 # A weight that is in more rows of the problem than this is there with the data.
 _MOST_ROWS_WITHOUT_DATA = 100
 
@@ -74,12 +76,25 @@ class ImpliedRule:
         w = self._read_w(x).reshape(len(w), -1)
         feature = int(np.argmax(np.linalg.norm(w, axis=1)))
         moves = _SMALL_MOVE * sides @ w[feature] / np.linalg.norm(w[feature])
-        if (moved := self.builder.shift(feature, moves).problem) is None:
+
+        def measure_change(moves: Array) -> tuple[float, Array]:
+            """To first order, the optimum changes as the Lagrangian does at the solution."""
+            if (moved := self.builder.shift(feature, moves).problem) is None:
+                return 0.0, np.zeros(1)
+            in_cost = x @ ((moved.P - problem.P) @ x) / 2 + (moved.q - problem.q) @ x
+            return float(in_cost), z * ((moved.A - problem.A) @ x - (moved.b - problem.b))
+
+        in_cost, in_rows = measure_change(moves)
+        clear = _CLEAR_LOSS * np.abs(in_rows).sum()
+        if in_cost + in_rows.sum() <= clear:
             return False
-        # To first order, the optimum changes as the Lagrangian does at the solution.
-        in_cost = x @ ((moved.P - problem.P) @ x) / 2 + (moved.q - problem.q) @ x
-        in_rows = z * ((moved.A - problem.A) @ x - (moved.b - problem.b))
-        return bool(in_cost + in_rows.sum() > _CLEAR_LOSS * np.abs(in_rows).sum())
+        if in_rows.sum() >= -clear:
+            return True
+        # The cost outweighs constraints that want higher margins. As part of a loss it does so on
+        # all rows, and as a reward for other things than the labels it does not.
+        bundles = np.arange(len(y)) % _BUNDLES
+        changes = (measure_change(moves * (bundles == k))[0] for k in range(_BUNDLES))
+        return all(change >= -_CLEAR_LOSS * in_cost for change in changes)
 
 
 def imply_built_rule(

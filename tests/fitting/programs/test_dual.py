@@ -167,6 +167,17 @@ def test_random_problems(kernel, loss, ridge, extra, C, seed, intercept):
     assert_is_plain_optimum(formulation, rows, features, y, "coordinate", step)
 
 
+@pytest.mark.parametrize("loss", ["hinge", "ten worst rows", "defined"])
+def test_a_reward_that_outweighs_the_loss_does_not_mirror_the_score(loss):
+    rewards = np.random.default_rng(3).normal(size=N)
+    # The reward pushes two rows in three to their wrong side.
+    y = np.sign(rewards) * np.resize([1, 1, -1], N)
+    formulation = Mixed(loss, extra="reward", C=0.005, seed=3, intercept=False)
+    model = svmkit.fit(formulation, np.eye(N), y)
+    assert y @ model.w < 0
+    assert_allclose(model.w, model.values["w"])
+
+
 @svmkit.from_cvxpy
 def Limited(X, y, w, b):
     cost = cp.sum_squares(w) / 2 + cp.norm1(w) / 10 + cp.sum(cp.pos(1 - margins(X, y, w, b)))

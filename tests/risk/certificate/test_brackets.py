@@ -19,6 +19,7 @@ from svmkit.risk.certificate.batch import measure_batch
 from svmkit.risk.certificate.bound import restore_dual_feasibility
 from svmkit.risk.certificate.kernel import certify_dual, certify_expansion
 from svmkit.risk.certificate.on_matrix import MatrixProblem
+from svmkit.risk.certificate.primal import project_onto_ball
 from svmkit.risk.certificate.smooth_loss import certify_by_slopes
 from svmkit.risk.program import BuiltProgram
 from svmkit.risk.stacked_duals import classify_parts, stack_duals
@@ -123,7 +124,9 @@ def test_in_a_batch(formulation, seed, size):
 def test_from_the_slopes_of_a_smooth_loss(formulation, seed, size):
     problem, best = state(formulation)
     *w, b = size * np.random.default_rng(seed).normal(size=4)
-    found = certify_by_slopes(problem, Point(np.array(w), b, 1.0), np.empty(0))
+    # Outside DWD's ball, an objective may lie below the optimum.
+    point = Point(project_onto_ball(problem.risk, np.array(w)), b, 1.0)
+    found = certify_by_slopes(problem, point, np.empty(0))
     assert_candidate_brackets(problem, found, best)
 
 
