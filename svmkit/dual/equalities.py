@@ -25,10 +25,8 @@ def choose_tied(E: Matrix, kin: Array, takes_long: bool) -> Array:
     row, column, count = row_of_entries(E), E.indices, E.shape[1]
     lengths = np.bincount(column, minlength=count)
     rank = np.argsort(np.lexsort((-lengths, -kin)))
-    is_tied, is_open = (
-        np.zeros(count, bool),
-        takes_long | (lengths <= np.maximum(kin, _ALWAYS_SHORT)),
-    )
+    is_tied = np.zeros(count, bool)
+    is_open = takes_long | (lengths <= np.maximum(kin, _ALWAYS_SHORT))
     for _ in range(_ROUNDS):
         row, column = row[is_open[column]], column[is_open[column]]
         first = np.full(E.shape[0], count)

@@ -83,9 +83,8 @@ def _find_shared(scores: list[_Score], *, is_regression: bool) -> float:
     for score in scores:
         shared = shared & score.constants
     if with_targets or not is_regression:
-        _require_both_sides(
-            np.array([sum((each.constants - shared).elements()) for each in scores])
-        )
+        rests = [sum((score.constants - shared).elements()) for score in scores]
+        _require_both_sides(np.array(rests))
     return sum(shared.elements())
 
 

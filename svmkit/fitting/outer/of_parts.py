@@ -122,9 +122,8 @@ class _Visited:
     def list_values(self) -> tuple[Array, Array]:
         """The residual and the multiplier of each row."""
         assert self.iterate.alpha is not None
-        return self.problem.data.column(self.residuals), self.problem.data.column(
-            self.iterate.alpha
-        )
+        data = self.problem.data
+        return data.column(self.residuals), data.column(self.iterate.alpha)
 
 
 class _OfParts(Majorants[_Visited]):

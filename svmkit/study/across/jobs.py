@@ -1,26 +1,17 @@
-"""One method on one fold of one data set, and the warnings that it gives."""
+"""One method on one fold of one data set."""
 
-import threading
 import time
-import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from svmkit.base.types import Array
 from svmkit.study.across.corruption import CorruptedFold
 from svmkit.study.across.fingerprint import list_reachable
 from svmkit.study.across.generators import seeding_generators
+from svmkit.study.across.job_warnings import recording_warnings
 from svmkit.study.across.store import Outcome
 from svmkit.study.rows import StudyRows
 from svmkit.study.scoring import explain_error
 from svmkit.study.trials import FAILED, NOT_CERTIFIED, TOO_LARGE, Trial, TrialResult
-
-Said = dict[type[Warning], str]
-"""For each kind of warning, the first line of the latest."""
-
-_lock, _hook = threading.Lock(), ExitStack()
-_said_by_thread: dict[int, Said] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +31,7 @@ class StudyJob:
     def __call__(self) -> Outcome:
         self.trial.warm_up()
         # The study sums them up.
-        with _recording_warnings() as said:
+        with recording_warnings() as said:
             result = self._fit()
         # A search that lost a fit to time or memory might choose other parameters next time.
         statuses = {result.status, *result.search_statuses}
@@ -69,30 +60,3 @@ class StudyJob:
         except Exception as error:
             seconds, scores = time.perf_counter() - start, self.trial.scorers.unscored
             return TrialResult(FAILED, seconds, scores=scores, note=explain_error(error))
-
-
-@contextmanager
-def _recording_warnings() -> Iterator[Said]:
-    """Python has one hook for all threads, so the first job sets it and the last takes it away."""
-    said: Said = {}
-    with _lock:
-        if not _said_by_thread:
-            _hook.enter_context(warnings.catch_warnings())
-            # By default a warning is shown once for each line of code, and so for one job.
-            warnings.simplefilter("always", append=True)
-            warnings.showwarning = _record
-        _said_by_thread[threading.get_ident()] = said
-    try:
-        yield said
-    finally:
-        with _lock:
-            _said_by_thread.pop(threading.get_ident(), None)
-            if not _said_by_thread:
-                _hook.close()
-
-
-def _record(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
-    """A thread that a job has started counts for the oldest job that still runs."""
-    running = _said_by_thread.copy()
-    said = running.get(threading.get_ident(), next(iter(running.values()), {}))
-    said[category] = str(message).strip().split("\n")[0]

@@ -3,16 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from svmkit.base.deadline import Deadline
 from svmkit.base.errors import Message, SvmkitError
-from svmkit.base.types import Array, Features
+from svmkit.base.types import Array
 from svmkit.data.dataset import LocalDataset
-from svmkit.data.given.targets import Task
 from svmkit.fitting.many.sweep import SharedDistances, Sweep, Swept
 from svmkit.fitting.options import GivenData, Keywords, Options
 from svmkit.fitting.rewrites.base import Inputs
@@ -22,15 +20,12 @@ from svmkit.kernels.geometry import squared_lengths
 from svmkit.kernels.low_rank import draws_landmarks
 from svmkit.kernels.matrix.distances import Distances
 from svmkit.model import FittedModel
-from svmkit.model.decisions import pick_labels
-from svmkit.model.evaluation import Estimate
 from svmkit.model.inputs.preparation import Preparation
-from svmkit.model.scheme import SCHEMES, Scheme
-from svmkit.model.scores import combine_tallies, tally_rows
 from svmkit.risk.formulation import Formulation, has_parts, seeks_stationary
 from svmkit.risk.program import may_have_parts
 from svmkit.study.rows import StudyRows
 from svmkit.study.trials import NO_NOTE, OPTIMAL, Trial, filter_trial_warnings
+from svmkit.study.tuning.held_out import HeldOutModel
 
 Chain = Sequence[Formulation]
 
@@ -162,42 +157,3 @@ def _measure_length(model: FittedModel) -> float:
     if hasattr(model, "sparse_w"):
         return float(np.sqrt(squared_lengths(model.sparse_w).max()))
     return 1 / abs(model.margin) if model.margin else 0.0
-
-
-@cache
-def _make_scheme(name: str, n_classes: int) -> Scheme:
-    """Kept, since a scheme sets up a sparse matrix, which takes longer than counting votes."""
-    return SCHEMES[name](n_classes)
-
-
-@dataclass(frozen=True, eq=False)
-class HeldOutModel:
-    """A sweep's values on the held-out rows, which are all that a scorer may give it."""
-
-    task: Task
-    classes: Array | None
-    scores: Array
-    calibration = None
-
-    @classmethod
-    def of(cls, task: Task, classes: Array | None, values: Array, multiclass: str) -> Self:
-        """`values` has a column for each binary fit."""
-        if values.shape[1] == 1:
-            return cls(task, classes, values[:, 0])
-        assert classes is not None
-        exact = Estimate(values, np.zeros(values.shape[1]))
-        return cls(task, classes, _make_scheme(multiclass, len(classes)).decide(exact).scores)
-
-    def decision_function(self, X: Features) -> Array:
-        return self.scores
-
-    def predict(self, X: Features) -> Array:
-        return pick_labels(self.classes, self.scores, is_zero_positive=self.task == "one-class")
-
-    def score(self, X: Features, y: Array, sample_weight: Array | None = None) -> float:
-        weight = np.ones(len(y)) if sample_weight is None else sample_weight
-        tally = tally_rows(self.classes, self.predict(X), y, weight)
-        return combine_tallies([tally], regression=self.classes is None)
-
-    def widened(self, d: int) -> Self:
-        return self

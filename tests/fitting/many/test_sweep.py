@@ -31,7 +31,7 @@ from svmkit.formulations import (
 )
 from svmkit.kernels import RBF, Polynomial
 from svmkit.kernels.matrix.distances import Distances
-from svmkit.study.tuning.fold import HeldOutModel
+from svmkit.study.tuning.held_out import HeldOutModel
 from tests.fitting.many.test_batches import make_classes
 from tests.support import TOL
 
